@@ -1,0 +1,67 @@
+/* Turns the addresses in a command into pointers. */
+#include "abi/view.h"
+
+static lw_status through_regions(const lw_context *context, uint64_t address, uint64_t bytes, bool writing,
+                                 const char *tensor, const char *field, uint8_t **pointer,
+                                 const lw_report *report) {
+    bool read_only = false;
+    for (size_t i = 0; i < context->region_count; i++) {
+        const lw_region *region = &context->regions[i];
+        const uint64_t offset = address - region->address;
+        if (address < region->address || offset > region->bytes || bytes > region->bytes - offset)
+            continue;
+        if (!writing || region->writable) {
+            *pointer = (uint8_t *)region->local + offset;
+            return LW_OK;
+        }
+        read_only = true;
+    }
+    return LW_REFUSE(report, "%s.%s is 0x%llx, and its %llu bytes lie %s", tensor, field,
+                     (unsigned long long)address, (unsigned long long)bytes,
+                     read_only ? "in a region that is not writable" : "in none of the context's regions");
+}
+
+lw_status lw_translate(const lw_context *context, uint64_t address, uint64_t bytes, bool writing,
+                       const char *tensor, const char *field, uint8_t **pointer, const lw_report *report) {
+    if (address == 0)
+        return LW_REFUSE(report, "%s.%s is 0, which is never memory", tensor, field);
+    if (context->region_count)
+        return through_regions(context, address, bytes, writing, tensor, field, pointer, report);
+    if ((uintptr_t)address != address || bytes > UINTPTR_MAX - (uintptr_t)address)
+        return LW_REFUSE(report, "%s.%s is 0x%llx, and its %llu bytes pass the end of the address space",
+                         tensor, field, (unsigned long long)address, (unsigned long long)bytes);
+    *pointer = (uint8_t *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr): the ABI carries integers
+    return LW_OK;
+}
+
+lw_status lw_view_bind_data(lw_view *view, const lw_context *context, const lw_report *report) {
+    if (view->elements == 0)
+        return LW_OK;
+    uint8_t *start;
+    LW_TRY(lw_translate(context, view->storage.addr, view->storage.nbytes, view->is_output, view->name,
+                        "storage.addr", &start, report));
+    view->data = start + view->storage.storage_offset_bytes;
+    return LW_OK;
+}
+
+lw_status lw_view_bind_quant(lw_view *view, const lw_context *context, bool with_scales,
+                             const lw_report *report) {
+    lw_view_quant *quant = &view->quant;
+    const uint64_t bytes = (uint64_t)quant->count * 4;
+    if (bytes == 0 || (view->elements == 0 && (quant->scale_addr | quant->zero_point_addr) == 0))
+        return LW_OK;
+    uint8_t *scales = NULL, *zero_points = NULL;
+    if (with_scales)
+        LW_TRY(lw_translate(context, quant->scale_addr, bytes, false, view->name, "quant.scale_addr", &scales,
+                            report));
+    if (quant->zero_point_addr)
+        LW_TRY(lw_translate(context, quant->zero_point_addr, bytes, false, view->name,
+                            "quant.zero_point_addr", &zero_points, report));
+    quant->scales = scales;
+    quant->zero_points = zero_points;
+    if (quant->scheme == LW_QUANT_PER_TENSOR) {
+        quant->scale = lw_view_scale(view, 0);
+        quant->zero_point = lw_view_zero_point(view, 0);
+    }
+    return LW_OK;
+}

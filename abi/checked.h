@@ -1,0 +1,42 @@
+/* Size arithmetic that cannot wrap: results stick at LW_TOO_BIG, which every limit is below. */
+#ifndef LW_ABI_CHECKED_H
+#define LW_ABI_CHECKED_H
+
+#include <stdint.h>
+
+#define LW_TOO_BIG ((int64_t)1 << 61)
+
+/* Operands are not negative. */
+static inline int64_t lw_product(int64_t a, int64_t b) {
+    int64_t result;
+    return __builtin_mul_overflow(a, b, &result) || result > LW_TOO_BIG ? LW_TOO_BIG : result;
+}
+
+static inline int64_t lw_sum(int64_t a, int64_t b) {
+    int64_t result;
+    return __builtin_add_overflow(a, b, &result) || result > LW_TOO_BIG ? LW_TOO_BIG : result;
+}
+
+static inline int64_t lw_magnitude(int64_t value) {
+    if (value <= -LW_TOO_BIG || value >= LW_TOO_BIG)
+        return LW_TOO_BIG;
+    return value < 0 ? -value : value;
+}
+
+static inline int64_t lw_ceil_div(int64_t value, int64_t divisor) {
+    return value / divisor + (value % divisor > 0);
+}
+
+static inline int64_t lw_round_up(int64_t value, int64_t multiple) {
+    return lw_product(lw_ceil_div(value, multiple), multiple);
+}
+
+static inline int64_t lw_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t lw_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+#endif

@@ -1,0 +1,11 @@
+/* Lanewise: SIMD kernels behind one tensor-descriptor ABI, with the same bits on every CPU. */
+#ifndef LANEWISE_LANEWISE_H
+#define LANEWISE_LANEWISE_H
+
+#include "base.h"
+#include "command.h"
+#include "describe.h"
+#include "execute.h"
+#include "tensor.h"
+
+#endif

@@ -1,0 +1,17 @@
+/* Whether bound views share bytes. */
+#ifndef LW_ABI_OVERLAP_H
+#define LW_ABI_OVERLAP_H
+
+#include "abi/view.h"
+
+/* Element for element at the same bytes, with the same padding. */
+bool lw_same_addressing(const lw_view *a, const lw_view *b);
+
+/* Whether a range of bytes meets the span of a view, or its scales or zero points. */
+bool lw_view_meets(const lw_view *view, const void *start, uint64_t bytes);
+
+/* Refuses an output that overlaps the elements, scales or zero points of `other`. Pass the output as
+ * `other` to hold it against its own scales. With `in_place`, identical addressing is accepted. */
+lw_status lw_check_apart(const lw_view *output, const lw_view *other, bool in_place, const lw_report *report);
+
+#endif

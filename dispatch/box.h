@@ -1,0 +1,33 @@
+/* What the other operations ask of the converter: copying part of a tensor, in any layout, to or from a
+ * strided block. Bits are copied unchanged, on the calling thread and without scratch. */
+#ifndef LW_DISPATCH_BOX_H
+#define LW_DISPATCH_BOX_H
+
+#include "abi/view.h"
+#include "kernels/common.h"
+
+/* On each axis of the view, the elements origin + i * step for i below extent; all lie inside the view. */
+typedef struct lw_box {
+    int64_t origin[LW_MAX_RANK];
+    int64_t extent[LW_MAX_RANK];  /* At least 1. */
+    int64_t step[LW_MAX_RANK];    /* At least 1. */
+    int64_t strides[LW_MAX_RANK]; /* Bytes per i in the block. */
+} lw_box;
+
+/* A box of just element (0, ..., 0), to be widened. */
+static inline void lw_box_init(lw_box *box) {
+    for (unsigned axis = 0; axis < LW_MAX_RANK; axis++) {
+        box->origin[axis] = box->strides[axis] = 0;
+        box->extent[axis] = box->step[axis] = 1;
+    }
+}
+
+void lw_read_box(lw_tiers tiers, const lw_view *view, const lw_box *box, void *block);
+
+/* Touches only the box's elements, so that tasks may write different boxes of a view at once. */
+void lw_write_box(lw_tiers tiers, const lw_view *view, const lw_box *box, const void *block);
+
+/* Zeroes the padding of an output, and touches none of its elements. */
+void lw_zero_padding(const lw_view *view);
+
+#endif

@@ -1,0 +1,47 @@
+/* Results must not depend on the caller's rounding mode or flush-to-zero setting, so every entry point and
+ * every task runs between these two. Writing the register is slow, and is skipped when it is already right.
+ */
+#ifndef LW_DISPATCH_FLOAT_MODE_H
+#define LW_DISPATCH_FLOAT_MODE_H
+
+#include <stdint.h>
+
+#if defined(__SSE__)
+#include <xmmintrin.h>
+
+enum { LW_FLOAT_CONTROL_BITS = 0xffc0, LW_FLOAT_DEFAULT = 0x1f80 /* To nearest, exceptions masked. */ };
+
+static inline uintptr_t lw_get_float_mode(void) {
+    return _mm_getcsr();
+}
+
+static inline void lw_set_float_mode(uintptr_t mode) {
+    _mm_setcsr((unsigned)mode);
+}
+#else
+#include <fenv.h>
+
+enum { LW_FLOAT_CONTROL_BITS = 0x7fffffff, LW_FLOAT_DEFAULT = FE_TONEAREST };
+
+static inline uintptr_t lw_get_float_mode(void) {
+    return (uintptr_t)fegetround();
+}
+
+static inline void lw_set_float_mode(uintptr_t mode) {
+    fesetround((int)mode);
+}
+#endif
+
+static inline uintptr_t lw_enter_float_mode(void) {
+    const uintptr_t saved = lw_get_float_mode();
+    if ((saved & LW_FLOAT_CONTROL_BITS) != LW_FLOAT_DEFAULT)
+        lw_set_float_mode(LW_FLOAT_DEFAULT);
+    return saved;
+}
+
+static inline void lw_leave_float_mode(uintptr_t saved) {
+    if ((saved & LW_FLOAT_CONTROL_BITS) != LW_FLOAT_DEFAULT)
+        lw_set_float_mode(saved);
+}
+
+#endif

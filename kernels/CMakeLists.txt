@@ -1,0 +1,32 @@
+include(CheckCCompilerFlag)
+
+# Only a tier's own files get its flags, so one binary runs on every CPU of the architecture.
+# Dispatch sees LW_WITH_<TIER> for each tier that is built.
+function(lanewise_add_tier tier)
+  set(flags ${ARGN})
+  set(compiles TRUE)
+  set(needs "any C11 compiler")
+  if(flags)
+    list(JOIN flags " " flag_text)
+    check_c_compiler_flag("${flag_text}" LANEWISE_COMPILES_${tier})
+    set(needs "a compiler that takes ${flag_text}")
+    set(compiles ${LANEWISE_COMPILES_${tier}})
+  endif()
+  add_feature_info("tier ${tier}" compiles "needs ${needs}")
+  file(GLOB sources CONFIGURE_DEPENDS ${tier}/*.c)
+  if(compiles AND sources)
+    lanewise_add_objects(lanewise_${tier} ${sources})
+    target_compile_options(lanewise_${tier} PRIVATE ${flags})
+    string(TOUPPER ${tier} upper)
+    target_compile_definitions(lanewise_internal INTERFACE LW_WITH_${upper})
+  endif()
+endfunction()
+
+lanewise_add_tier(scalar)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  set(avx2 -mavx2 -mfma -mf16c -mbmi2)
+  lanewise_add_tier(avx2 ${avx2})
+  lanewise_add_tier(avxvnni ${avx2} -mavxvnni)
+  lanewise_add_tier(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni)
+endif()

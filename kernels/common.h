@@ -1,0 +1,53 @@
+/* What every kernel may use. Kernels are leaf functions of pointers and sizes, and know no descriptor. */
+#ifndef LW_KERNELS_COMMON_H
+#define LW_KERNELS_COMMON_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Within an architecture, lowest first. */
+typedef enum lw_tier {
+    LW_TIER_SCALAR,
+    LW_TIER_HIGHWAY,
+    LW_TIER_AVX2,
+    LW_TIER_AVXVNNI,
+    LW_TIER_AVX512,
+    LW_TIER_NEON,
+    LW_TIER_DOTPROD,
+    LW_TIER_I8MM,
+    LW_TIER_SVE,
+    LW_TIER_HELIUM,
+    LW_TIER_COUNT
+} lw_tier;
+
+/* A set of tiers, one bit each. */
+typedef uint32_t lw_tiers;
+
+static inline bool lw_has_tier(lw_tiers tiers, lw_tier tier) {
+    return tiers >> tier & 1;
+}
+
+/* For shared bodies whose constant arguments must fold away. */
+#define LW_INLINE static inline __attribute__((always_inline))
+#define LW_UNROLL _Pragma("GCC unroll 16")
+#define LW_COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+static inline size_t lw_min_size(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static inline int32_t lw_load_i32(const void *source) {
+    int32_t value;
+    memcpy(&value, source, sizeof value);
+    return value;
+}
+
+static inline float lw_load_f32(const void *source) {
+    float value;
+    memcpy(&value, source, sizeof value);
+    return value;
+}
+
+#endif
