@@ -1,0 +1,40 @@
+find_path(CRITERION_INCLUDE_DIR criterion/criterion.h)
+find_library(CRITERION_LIBRARY criterion)
+find_package(Threads)
+set(found FALSE)
+if(CRITERION_INCLUDE_DIR AND CRITERION_LIBRARY AND Threads_FOUND)
+  set(found TRUE)
+endif()
+add_feature_info(tests found "needs Criterion (libcriterion-dev)")
+if(NOT found)
+  return()
+endif()
+
+# What every test may use. Only expect.h depends on Criterion, so programs with a main link it too.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support SYSTEM PUBLIC ${CRITERION_INCLUDE_DIR})
+target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
+target_link_libraries(test_support PUBLIC lanewise_static lanewise_internal Threads::Threads m)
+
+add_custom_target(tests)
+
+# A folder with a CMakeLists.txt builds itself. In any other, the C files make one Criterion program,
+# test_<folder>, which ctest knows as <folder>.
+function(lanewise_add_criterion_test name)
+  add_executable(test_${name} ${ARGN})
+  target_link_libraries(test_${name} PRIVATE test_support ${CRITERION_LIBRARY})
+  add_test(NAME ${name} COMMAND test_${name})
+  add_dependencies(tests test_${name})
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES TRUE RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+list(REMOVE_ITEM folders support emulation)
+foreach(folder ${folders})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  elseif(sources)
+    lanewise_add_criterion_test(${folder} ${sources})
+  endif()
+endforeach()
