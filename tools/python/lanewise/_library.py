@@ -1,0 +1,95 @@
+"""The C interface. The library's own helpers fill the descriptors, so only commands have fields here."""
+
+import ctypes
+import functools
+import os
+from ctypes import POINTER, c_float, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+
+MAX_SPATIAL = 3
+CLAMP = 1
+
+
+class Error(Exception):
+    """The library refused a command, or could not be loaded. The text is its message."""
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (("words", c_uint64 * 48),)
+
+
+class ConvertCommand(ctypes.Structure):
+    _fields_ = (("header", c_uint64 * 3), ("tensors", Tensor * 2), ("params", c_uint32 * 4))
+
+
+class GemmCommand(ctypes.Structure):
+    _fields_ = (
+        ("header", c_uint64 * 3),
+        ("tensors", Tensor * 5),
+        ("requant", c_uint32),
+        ("activation", c_uint32),
+        ("min", c_float),
+        ("max", c_float),
+    )
+
+
+class ConvCommand(ctypes.Structure):
+    _fields_ = (
+        *GemmCommand._fields_,
+        ("groups", c_uint32),
+        ("stride", c_uint32 * MAX_SPATIAL),
+        ("dilation", c_uint32 * MAX_SPATIAL),
+        ("pad_before", c_uint32 * MAX_SPATIAL),
+        ("pad_after", c_uint32 * MAX_SPATIAL),
+        ("reserved", c_uint32),
+    )
+
+
+class _Info(ctypes.Structure):
+    _fields_ = (("scratch_bytes", c_uint64), ("packed_bytes", c_uint64), ("rest", c_uint64 * 14))
+
+
+_TENSOR = POINTER(Tensor)
+_CALL = [c_void_p, c_void_p, c_size_t]
+_SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
+    "lw_strided": (Tensor, [c_uint32, c_void_p, c_uint32, POINTER(c_int64), POINTER(c_int64)]),
+    "lw_set_scale": (None, [_TENSOR, c_float, c_int32]),
+    "lw_set_axis_scales": (None, [_TENSOR, c_uint32, c_void_p, c_void_p]),
+    "lw_set_row_scales": (None, [_TENSOR, c_void_p, c_void_p]),
+    "lw_set_packed": (None, [_TENSOR, c_void_p, c_size_t]),
+    "lw_make_convert": (ConvertCommand, [_TENSOR] * 2),
+    "lw_make_gemm": (GemmCommand, [_TENSOR] * 4),
+    "lw_make_conv": (ConvCommand, [_TENSOR] * 4),
+    "lw_execute": (c_int32, [*_CALL, c_void_p]),
+    "lw_query": (c_int32, [*_CALL, POINTER(_Info), c_void_p]),
+    "lw_pack_weights": (c_int32, [*_CALL, c_void_p, c_size_t, c_void_p]),
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL(os.environ.get("LANEWISE_LIBRARY") or "liblanewise.so.0")
+    except OSError as error:
+        raise Error(f"{error}; set LANEWISE_LIBRARY to the path of liblanewise.so") from None
+    for name, (result, arguments) in _SIGNATURES.items():
+        function = getattr(loaded, name)
+        function.restype, function.argtypes = result, arguments
+    return loaded
+
+
+def _call(name: str, command: ctypes.Structure, *arguments: object) -> None:
+    message = ctypes.create_string_buffer(256)
+    if getattr(library(), name)(None, ctypes.byref(command), ctypes.sizeof(command), *arguments, message):
+        raise Error(message.value.decode(errors="replace"))
+
+
+def execute(command: ctypes.Structure) -> None:
+    _call("lw_execute", command)
+
+
+def pack_weights(command: ctypes.Structure) -> bytes:
+    info = _Info()
+    _call("lw_query", command, info)
+    packed = ctypes.create_string_buffer(info.packed_bytes)
+    _call("lw_pack_weights", command, packed, info.packed_bytes)
+    return packed.raw

@@ -1,0 +1,102 @@
+# shellcheck shell=bash
+# Installs what a script needs, and only if it is missing. Source it.
+
+lanewise_cache=${LANEWISE_CACHE:-${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/lanewise}
+
+fail() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+
+# A probe is a program, a C header such as criterion/criterion.h, a path, or a function that tests for it.
+is_present() {
+    case $1 in
+    /*) compgen -G "$1" >/dev/null ;;
+    *.h) printf '#include <%s>\n' "$1" | "${CC:-cc}" -E -x c - >/dev/null 2>&1 ;;
+    has_*) "$1" >/dev/null 2>&1 ;;
+    *) command -v "$1" >/dev/null ;;
+    esac
+}
+
+has_venv() {
+    python3 -c 'import ensurepip, venv'
+}
+
+apt_install() {
+    local as_root=()
+    command -v apt-get >/dev/null || fail "install these packages (the names are Debian's), then run again: $*"
+    if [ "$(id -u)" != 0 ]; then
+        command -v sudo >/dev/null || fail "as root, run: apt-get install $*"
+        as_root=(sudo)
+    fi
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+    printf 'Installing %s\n' "$*" >&2
+    # One broken source in the user's list should not stop an installation that needs only the others.
+    "${apt[@]}" update >&2 || true
+    "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null || fail "could not install: $*"
+}
+
+# need PACKAGE:PROBE... installs the Debian packages whose probes fail.
+need() {
+    local pair missing=()
+    for pair; do
+        is_present "${pair#*:}" || missing+=("${pair%%:*}")
+    done
+    [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}"
+}
+
+need_compiler() {
+    need gcc:"${CC:-cc}" libc6-dev:stdio.h cmake:cmake
+    is_present ninja || need make:make
+}
+
+# python_venv FILE... prints the folder of a virtual environment that holds those pinned requirements.
+# It is kept in the cache, and made again when the files or Python change.
+python_venv() {
+    need python3:python3 python3-venv:has_venv
+    local key folder file options=()
+    key=$({ python3 -c 'import sys; print(sys.base_prefix, sys.version)' && cat -- "$@"; } | cksum) || return
+    folder=$lanewise_cache/venv-${key%% *}
+    for file; do
+        options+=(-r "$file")
+    done
+    mkdir -p "$lanewise_cache" || return
+    (
+        ! command -v flock >/dev/null || flock 9
+        [ ! -e "$folder/complete" ] || exit 0
+        echo "Installing the Python packages of $*"
+        python3 -m venv --clear "$folder" &&
+            "$folder/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check "${options[@]}" &&
+            touch "$folder/complete"
+    ) 9>"$folder.lock" >&2 || return
+    printf '%s\n' "$folder"
+}
+
+# configure FOLDER [CMAKE_OPTION...] sets up a build of the project in the current folder. It prints CMake's
+# output only on failure.
+configure() {
+    local folder=$1 options=()
+    shift
+    if [ ! -e "$folder/CMakeCache.txt" ]; then
+        ! is_present ninja || options+=(-G Ninja)
+        ! is_present ccache || options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache)
+    fi
+    quietly cmake -S . -B "$folder" "${options[@]}" "$@"
+}
+
+# build FOLDER [TARGET...]
+build() {
+    quietly cmake --build "$1" --parallel "$(cores)" ${2:+--target} "${@:2}"
+}
+
+cores() {
+    nproc 2>/dev/null || getconf _NPROCESSORS_ONLN
+}
+
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        printf '%s\n' "$output" >&2
+        return 1
+    }
+}
