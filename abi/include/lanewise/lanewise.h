@@ -6,6 +6,11 @@
 #include "command.h"
 #include "describe.h"
 #include "execute.h"
+#include "facts.h"
+#include "interop.h"
+#include "layouts.h"
+#include "sparse.h"
 #include "tensor.h"
+#include "views.h"
 
 #endif
