@@ -1,0 +1,121 @@
+#include "dispatch/convert/pair.h"
+
+#include "abi/overlap.h"
+#include "dispatch/convert/plan.h"
+
+/* From this many bytes read and written, the output would leave the caches before anyone could use it. */
+enum { STREAM_BYTES = 24 << 20 };
+
+static lw_status check_round_mode(const lw_view *output, uint32_t mode, const char *field,
+                                  const lw_report *report) {
+    if (mode > LW_ROUND_TO_NEG_INF && mode != LW_ROUND_HALF_AWAY)
+        return LW_REFUSE(report, "%s is %u, but must be from 0 to 4, or 128 (half away)", field,
+                         (unsigned)mode);
+    if (mode > LW_ROUND_TO_EVEN && output->type->is_float)
+        return LW_REFUSE(report,
+                         "%s is %u, but %s is %s, and floats round only to even (0, 2) or to zero (1)", field,
+                         (unsigned)mode, output->name, output->type->name);
+    return LW_OK;
+}
+
+lw_status lw_check_pair(const lw_call *call, const lw_view *input, const lw_view *output, uint32_t round_mode,
+                        const char *round_field) {
+    const lw_report *report = &call->report;
+    if (input->rank != output->rank)
+        return LW_REFUSE(report, "%s.rank is %u, but %s has rank %u", output->name, (unsigned)output->rank,
+                         input->name, (unsigned)input->rank);
+    for (unsigned axis = 0; axis < input->rank; axis++) {
+        const unsigned tag = output->tags[axis], wanted = input->tags[axis];
+        if (input->sizes[axis] != output->sizes[axis])
+            return LW_REFUSE(report, "%s.sizes[%u] is %lld, but that of %s is %lld", output->name, axis,
+                             (long long)output->sizes[axis], input->name, (long long)input->sizes[axis]);
+        if (tag && wanted && tag != wanted)
+            return LW_REFUSE(report,
+                             "%s.axis_semantics[%u] is %c, but that of %s is %c: list the axes in one order, "
+                             "and let the strides transpose",
+                             output->name, axis, "?NCDHW"[tag], input -> name, "?NCDHW"[wanted]);
+    }
+#if PTRDIFF_MAX < INT64_MAX
+    const lw_view *larger = input->high - input->low > output->high - output->low ? input : output;
+    if (larger->high - larger->low > PTRDIFF_MAX)
+        return LW_FAIL(report, LW_UNSUPPORTED, "%s spans %lld bytes, more than this target can address",
+                       larger->name, (long long)(larger->high - larger->low));
+#endif
+    return check_round_mode(output, round_mode, round_field, report);
+}
+
+lw_status lw_bind_pair(const lw_call *call, lw_view *input, lw_view *output) {
+    LW_TRY(lw_bind_tensor(call, input, NULL));
+    LW_TRY(lw_bind_tensor(call, output, NULL));
+    LW_TRY(lw_check_apart(output, input, true, &call->report));
+    return output->quant.count ? lw_check_apart(output, output, false, &call->report) : LW_OK;
+}
+
+/* A query cannot see parameters in memory, and takes them to differ unless they lie in one place. */
+static bool same_quantization(const lw_view *input, const lw_view *output) {
+    const lw_view_quant *a = &input->quant, *b = &output->quant;
+    if (a->scheme != b->scheme || a->axis != b->axis || a->inverse != b->inverse)
+        return false;
+    if (a->count && b->count && a->scale_addr == b->scale_addr && a->zero_point_addr == b->zero_point_addr)
+        return true;
+    if ((a->count && !a->scales) || (b->count && !b->scales))
+        return false;
+    for (size_t i = 0; i == 0 || i < a->count; i++)
+        if (lw_view_scale(input, i) != lw_view_scale(output, i) ||
+            lw_view_zero_point(input, i) != lw_view_zero_point(output, i))
+            return false;
+    return true;
+}
+
+static lw_route choose_route(const lw_view *input, const lw_view *output, uint32_t round_mode) {
+    if (input->dtype == output->dtype && same_quantization(input, output))
+        return LW_ROUTE_BITS;
+    const bool fits_float = input->type->bytes <= 2 || input->dtype == LW_FP32;
+    if (fits_float || input->quant.scheme || output->quant.scheme)
+        return LW_ROUTE_FLOAT;
+    if (output->dtype == LW_FP32)
+        return round_mode == LW_ROUND_TO_EVEN ? LW_ROUTE_FLOAT : LW_ROUTE_EXACT;
+    /* An integer that float32 rounds is past 2^24, where these outputs saturate anyway. */
+    const bool saturates = output->type->bytes <= 2 && output->dtype != LW_BF16;
+    return saturates && !input->type->is_float ? LW_ROUTE_FLOAT : LW_ROUTE_EXACT;
+}
+
+void lw_convert_pair(const lw_call *call, const lw_view *input, const lw_view *output, uint32_t round_mode) {
+    const bool query = call->purpose == LW_TO_QUERY;
+    if (output->elements == 0) {
+        if (query)
+            lw_format(call->info->kernel, sizeof call->info->kernel, "convert_copy_%s",
+                      lw_tier_name(lw_find_kernel(call->tiers, LW_SLOT_COPY).tier));
+        return;
+    }
+    round_mode = round_mode == LW_ROUND_DEFAULT ? LW_ROUND_TO_EVEN : round_mode;
+    lw_conversion conversion = {
+        .tiers = call->tiers,
+        .route = choose_route(input, output, round_mode),
+        .bytes = {input->type->bytes, output->type->bytes},
+        .round_mode = (uint8_t)round_mode,
+        .in_place = !query && input->data == output->data,
+        .view = {input, output},
+        .source = input->data,
+        .target = output->data,
+    };
+    conversion.stream = output->elements * (input->type->bytes + output->type->bytes) >= STREAM_BYTES &&
+                        LW_BUFFER_BYTES > 1024 && !conversion.in_place &&
+                        lw_find_kernel(call->tiers, LW_SLOT_STREAM).run;
+    lw_walk walk = {
+        .sides = {lw_side_of(input), lw_side_of(output)},
+        .extent = output->sizes,
+        .rank = output->rank,
+        .with_params = conversion.route == LW_ROUTE_FLOAT && (input->quant.count | output->quant.count) > 1,
+        .padded_axis =
+            output->padded && !conversion.in_place ? lw_find_padded_axis(input, output) : LW_NO_AXIS,
+    };
+    if (query) {
+        lw_name_conversion(&conversion, &walk, call->info->kernel, sizeof call->info->kernel);
+        return;
+    }
+    if (!conversion.in_place || conversion.route != LW_ROUTE_BITS)
+        lw_run_conversion(call, &conversion, &walk);
+    if (output->padded)
+        lw_zero_other_padding(call->tiers, output, walk.padded_axis);
+}

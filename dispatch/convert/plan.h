@@ -1,0 +1,68 @@
+/* A piece is converted block by block. A block passes through a chain of stages, with buffers in the
+ * first-level cache between them: gather, to float, from float, scatter, stream. Most chains have one or
+ * two. */
+#ifndef LW_DISPATCH_CONVERT_PLAN_H
+#define LW_DISPATCH_CONVERT_PLAN_H
+
+#include "dispatch/call.h"
+#include "dispatch/convert/pieces.h"
+#include "dispatch/convert/stage.h"
+
+typedef enum lw_route {
+    LW_ROUTE_BITS,  /* Copied unchanged. */
+    LW_ROUTE_FLOAT, /* Through float32. */
+    LW_ROUTE_EXACT  /* Rounded once, where float32 in between would round twice. */
+} lw_route;
+
+/* What holds for all pieces. Pairs are indexed by LW_FROM and LW_TO. */
+typedef struct lw_conversion {
+    lw_tiers tiers;
+    lw_route route;
+    uint8_t bytes[2];
+    uint8_t round_mode;
+    bool in_place;
+    bool stream;            /* The target is too large to stay in the caches. */
+    const lw_view *view[2]; /* Unless bits are copied. */
+    const uint8_t *source;
+    uint8_t *target;
+} lw_conversion;
+
+/* Where a stage reads or writes. The operands of nest.h are the first places, and buffers follow. */
+enum { LW_FIRST_BUFFER = LW_OPERANDS, LW_PLACES = LW_FIRST_BUFFER + 6 };
+
+/* How a piece is cut into blocks. Factor f of a block is `take` turns of a loop, or at its end `last`. */
+typedef struct lw_blocks {
+    lw_dim dims[LW_BLOCK_DIMS]; /* One block, in the target's order. */
+    unsigned rank;
+    size_t take[LW_FACTORS], last[LW_FACTORS];
+    size_t elements; /* In a whole block. */
+    size_t count;
+} lw_blocks;
+
+typedef struct lw_plan {
+    const lw_conversion *conversion;
+    lw_piece piece; /* Once planned, its loops go from block to block. */
+    lw_blocks blocks;
+    lw_stage stages[LW_MAX_STAGES];
+    unsigned stage_count, place_count;
+    /* Of each buffer. One of parameters holds the scales, then as many bytes of zero points. */
+    uint16_t buffer_start[LW_PLACES - LW_FIRST_BUFFER + 1];
+    lw_mover mover;
+} lw_plan;
+
+/* The loops by their stride in the source, smallest first; those that stand still come last. */
+void lw_source_order(const lw_dim *dims, unsigned rank, uint8_t *order);
+
+/* Takes blocks of at most `budget` elements out of the piece, with long runs on both sides. */
+void lw_cut_blocks(const lw_conversion *conversion, lw_piece *piece, size_t budget, lw_blocks *blocks);
+
+/* Plans plan->piece. */
+void lw_plan_piece(lw_plan *plan, const lw_conversion *conversion);
+
+/* Converts every piece of a walk. With a call, its threads take part. */
+void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_walk *walk);
+
+/* Names the main kernel of the walk's first piece. */
+void lw_name_conversion(const lw_conversion *conversion, lw_walk *walk, char *name, size_t capacity);
+
+#endif

@@ -1,0 +1,162 @@
+/* Takes plans over their blocks, on one thread or several. */
+#include "dispatch/convert/plan.h"
+#include "dispatch/tasks.h"
+
+enum { ITEMS_PER_TASK = 8, BYTES_PER_NANOSECOND = 32 };
+
+/* One thread's way through the blocks. */
+typedef struct worker {
+    const lw_plan *plan;
+    uint8_t *buffers;
+    ptrdiff_t offset[LW_OPERANDS];
+    size_t factors[LW_FACTORS];
+    /* The offset at which each side's parameters were last spread out over a whole block, or -1. */
+    ptrdiff_t spread_at[2];
+} worker;
+
+static uint8_t *buffer_at(const worker *at, unsigned place) {
+    return at->buffers + at->plan->buffer_start[place - LW_FIRST_BUFFER];
+}
+
+static size_t half_buffer(const worker *at, unsigned place) {
+    return (size_t)(buffer_at(at, place + 1) - buffer_at(at, place)) / 2;
+}
+
+static void find_params(const worker *at, unsigned place, lw_operands *operands) {
+    if (place >= LW_FIRST_BUFFER) {
+        operands->scales = buffer_at(at, place);
+        operands->zero_points = operands->scales + half_buffer(at, place);
+        return;
+    }
+    const lw_view_quant *quant = &at->plan->conversion->view[place - LW_FROM_PARAMS]->quant;
+    if (quant->scales) {
+        operands->scales = quant->scales + at->offset[place];
+        operands->zero_points = quant->zero_points ? quant->zero_points + at->offset[place] : NULL;
+    } else {
+        operands->scales = (const uint8_t *)&quant->scale;
+        operands->zero_points = quant->zero_point ? (const uint8_t *)&quant->zero_point : NULL;
+    }
+}
+
+static void spread_params(worker *at, const lw_stage *stage) {
+    ptrdiff_t *spread_at = &at->spread_at[stage->from - LW_FROM_PARAMS];
+    if (*spread_at == at->offset[stage->from])
+        return;
+    lw_operands operands = {.target = buffer_at(at, stage->to)};
+    find_params(at, stage->from, &operands);
+    operands.source = operands.scales;
+    lw_run_stage(stage, at->factors, &operands);
+    operands.source = operands.zero_points;
+    operands.target += half_buffer(at, stage->to);
+    if (operands.source)
+        lw_run_stage(stage, at->factors, &operands);
+    else
+        memset(operands.target, 0, half_buffer(at, stage->to));
+    const bool whole = memcmp(at->factors, at->plan->blocks.take, sizeof at->factors) == 0;
+    *spread_at = whole ? at->offset[stage->from] : -1;
+}
+
+static void run_block(worker *at) {
+    const lw_plan *plan = at->plan;
+    const uint8_t *source = plan->conversion->source + at->offset[LW_FROM];
+    uint8_t *target = plan->conversion->target + at->offset[LW_TO];
+    for (const lw_stage *stage = plan->stages; stage < plan->stages + plan->stage_count; stage++) {
+        if (stage->from == LW_FROM_PARAMS || stage->from == LW_TO_PARAMS) {
+            spread_params(at, stage);
+            continue;
+        }
+        lw_operands operands = {stage->from < LW_FIRST_BUFFER ? source : buffer_at(at, stage->from),
+                                stage->to < LW_FIRST_BUFFER ? target : buffer_at(at, stage->to), NULL, NULL};
+        if (stage->kind == LW_STAGE_CAST)
+            find_params(at, stage->params, &operands);
+        lw_run_stage(stage, at->factors, &operands);
+    }
+}
+
+static void run_blocks(const lw_plan *plan, size_t first, size_t count, uint8_t *buffers) {
+    const lw_piece *piece = &plan->piece;
+    worker at = {plan, NULL, {0}, {1, 1, 1}, {-1, -1}};
+    at.buffers = buffers;
+    size_t index[LW_PIECE_DIMS];
+    memcpy(at.offset, piece->offset, sizeof at.offset);
+    for (unsigned d = 0; d < piece->rank; d++) {
+        index[d] = first % piece->dims[d].count;
+        first /= piece->dims[d].count;
+        for (unsigned operand = 0; operand < LW_OPERANDS; operand++)
+            at.offset[operand] += (ptrdiff_t)index[d] * piece->dims[d].stride[operand];
+    }
+    for (; count; count--) {
+        for (unsigned d = 0; d < piece->rank; d++) {
+            const unsigned f = piece->dims[d].varies;
+            at.factors[f] =
+                index[d] + 1 == piece->dims[d].count ? plan->blocks.last[f] : plan->blocks.take[f];
+        }
+        run_block(&at);
+        lw_advance(piece->dims, piece->rank, index, at.offset);
+    }
+    if (plan->conversion->stream)
+        lw_find_kernel(plan->conversion->tiers, LW_SLOT_FENCE).run(NULL, NULL);
+}
+
+/* Apart, so that a plan without buffers takes no stack for them. */
+static __attribute__((noinline)) void run_buffered(const lw_plan *plan, size_t first, size_t count) {
+    _Alignas(LW_BUFFER_ALIGN) uint8_t buffers[LW_BUFFER_BYTES];
+    run_blocks(plan, first, count, buffers);
+}
+
+typedef struct job {
+    lw_plan plan;
+    size_t blocks_per_item;
+} job;
+
+static void run_item(const void *argument, size_t task, size_t item) {
+    (void)task;
+    const job *work = argument;
+    const size_t first = item * work->blocks_per_item;
+    const size_t count = lw_min_size(work->blocks_per_item, work->plan.blocks.count - first);
+    if (work->plan.place_count > LW_FIRST_BUFFER)
+        run_buffered(&work->plan, first, count);
+    else
+        run_blocks(&work->plan, first, count, NULL);
+}
+
+void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_walk *walk) {
+    job work;
+    const lw_blocks *blocks = &work.plan.blocks;
+    for (bool more = true; more;) {
+        more = lw_next_piece(walk, &work.plan.piece);
+        lw_plan_piece(&work.plan, conversion);
+        const int64_t bytes = (int64_t)(blocks->elements * blocks->count) *
+                              (conversion->bytes[LW_FROM] + conversion->bytes[LW_TO]);
+        const size_t tasks =
+            call && blocks->count > 1 ? lw_task_count(call, bytes / BYTES_PER_NANOSECOND) : 1;
+        if (tasks == 1) {
+            work.blocks_per_item = blocks->count;
+            run_item(&work, 0, 0);
+        } else {
+            work.blocks_per_item = (blocks->count - 1) / (tasks * ITEMS_PER_TASK) + 1;
+            lw_run_items(call, tasks, (blocks->count - 1) / work.blocks_per_item + 1, run_item, &work);
+        }
+    }
+}
+
+void lw_name_conversion(const lw_conversion *conversion, lw_walk *walk, char *name, size_t capacity) {
+    static const char *const names[] = {"copy", "copy", "zero", "shuffle", "transpose", "cast"};
+    lw_plan plan;
+    lw_next_piece(walk, &plan.piece);
+    lw_plan_piece(&plan, conversion);
+    /* The last cast, and the last move of elements; the one that does more than copy counts. */
+    const lw_stage *cast = NULL, *move = NULL;
+    for (const lw_stage *stage = plan.stages; stage < plan.stages + plan.stage_count; stage++) {
+        if (stage->kind == LW_STAGE_CAST)
+            cast = stage;
+        else if (stage->kind != LW_STAGE_ZERO && stage->from != LW_FROM_PARAMS &&
+                 stage->from != LW_TO_PARAMS && (!move || stage->kind > move->kind))
+            move = stage;
+    }
+    const lw_tier tier = cast ? cast->kernel.tier : move ? move->kernel.tier : LW_TIER_SCALAR;
+    if (cast && move && move->kind == LW_STAGE_STREAM)
+        move = NULL;
+    lw_format(name, capacity, "convert_%s%s%s%s", move ? names[move->kind] : "", move ? "_" : "",
+              cast ? "cast_" : "", lw_tier_name(tier));
+}

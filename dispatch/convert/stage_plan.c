@@ -1,0 +1,101 @@
+/* Picks the kernel of a stage, and puts first the loops that the kernel takes. */
+#include "dispatch/convert/stage.h"
+
+static const lw_convert_kernels *const tables[] = {
+    &lw_moves_scalar,
+    &lw_casts_scalar,
+};
+
+lw_kernel lw_find_kernel(lw_tiers tiers, unsigned slot) {
+    for (size_t row = 0; row < LW_COUNT_OF(tables); row++)
+        if (tables[row]->slots[slot] && lw_has_tier(tiers, tables[row]->tier))
+            return (lw_kernel){tables[row]->slots[slot], tables[row]->tier};
+    return (lw_kernel){NULL, LW_TIER_SCALAR};
+}
+
+static size_t turns(const lw_dim *dim, const lw_mover *mover) {
+    return dim->count * mover->factors[dim->varies];
+}
+
+static void bring_forward(lw_stage *stage, unsigned from, unsigned to) {
+    for (; from > to; from--) {
+        const lw_dim dim = stage->dims[from];
+        stage->dims[from] = stage->dims[from - 1];
+        stage->dims[from - 1] = dim;
+    }
+}
+
+static void take_run(lw_stage *stage, size_t unit) {
+    stage->run.count = unit * stage->dims[0].count;
+    stage->run.varies = stage->dims[0].varies;
+    stage->rank--;
+    for (unsigned d = 0; d < stage->rank; d++)
+        stage->dims[d] = stage->dims[d + 1];
+}
+
+void lw_find_run(lw_stage *stage, size_t element_bytes) {
+    const ptrdiff_t *stride = stage->dims[0].stride;
+    stage->rank = (uint8_t)lw_simplify(stage->dims, stage->rank);
+    stage->run.count = element_bytes;
+    stage->run.varies = 0;
+    if (stage->rank && stride[LW_FROM] == (ptrdiff_t)element_bytes && stride[LW_TO] == stride[LW_FROM])
+        take_run(stage, element_bytes);
+}
+
+void lw_plan_cast(lw_stage *stage, size_t source_bytes, size_t target_bytes) {
+    const ptrdiff_t *stride = stage->dims[0].stride;
+    stage->kind = LW_STAGE_CAST;
+    stage->rank = (uint8_t)lw_simplify(stage->dims, stage->rank);
+    stage->run.count = 1;
+    stage->run.varies = 0;
+    if (stage->rank && stride[LW_FROM] == (ptrdiff_t)source_bytes &&
+        stride[LW_TO] == (ptrdiff_t)target_bytes &&
+        (stride[LW_FROM_PARAMS] == 0 || stride[LW_FROM_PARAMS] == 4)) {
+        stage->cast.per_element = stride[LW_FROM_PARAMS];
+        take_run(stage, 1);
+    }
+    stage->cast.param_stride = stage->rank ? stride[LW_FROM_PARAMS] : 0;
+}
+
+void lw_plan_rows(lw_stage *stage, const lw_mover *mover, lw_stage_kind kind) {
+    enum { BYTES_WORTH_A_CALL = 512, ROWS_WORTH_A_CALL = 32 };
+    stage->kind = (uint8_t)kind;
+    stage->kernel = lw_find_kernel(mover->tiers, kind == LW_STAGE_STREAM ? LW_SLOT_STREAM : LW_SLOT_COPY);
+    /* The target is best written in order, unless that makes the calls too short. */
+    unsigned best = 0;
+    for (unsigned d = 1; d < stage->rank; d++) {
+        const size_t rows = turns(&stage->dims[best], mover);
+        if (rows < ROWS_WORTH_A_CALL && rows * turns(&stage->run, mover) < BYTES_WORTH_A_CALL &&
+            turns(&stage->dims[d], mover) > rows)
+            best = d;
+    }
+    bring_forward(stage, best, 0);
+}
+
+static bool plan_transpose(lw_stage *stage, const lw_mover *mover) {
+    const size_t bytes = stage->run.count;
+    if (bytes > 8 || (bytes & (bytes - 1)) || stage->dims[0].stride[LW_TO] != (ptrdiff_t)bytes ||
+        turns(&stage->dims[0], mover) < LW_MIN_TRANSPOSE)
+        return false;
+    for (unsigned d = 1; d < stage->rank; d++) {
+        const lw_dim *dim = &stage->dims[d];
+        if (dim->stride[LW_FROM] != (ptrdiff_t)bytes || turns(dim, mover) < LW_MIN_TRANSPOSE)
+            continue;
+        stage->kind = LW_STAGE_TRANSPOSE;
+        stage->kernel =
+            lw_find_kernel(mover->tiers, LW_SLOT_TRANSPOSE + (unsigned)__builtin_ctz((unsigned)bytes));
+        if (stage->kernel.run)
+            bring_forward(stage, d, 1);
+        return stage->kernel.run;
+    }
+    return false;
+}
+
+void lw_plan_move(lw_stage *stage, lw_mover *mover, size_t filled, size_t padding) {
+    const bool short_runs = stage->rank && !stage->run.varies && stage->run.count < LW_WINDOW_BYTES;
+    if (short_runs && (plan_transpose(stage, mover) ||
+                       (mover->may_shuffle && lw_plan_shuffle(stage, mover, filled, padding))))
+        stage->copy = lw_find_kernel(mover->tiers, LW_SLOT_COPY).run;
+    else
+        lw_plan_rows(stage, mover, LW_STAGE_COPY);
+}

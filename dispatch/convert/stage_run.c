@@ -1,0 +1,98 @@
+/* Takes a stage's kernel over one block. */
+#include "dispatch/convert/stage.h"
+
+void lw_zero_rows(const lw_rows *rows, lw_convert_fn copy) {
+    static const uint8_t zeros[64];
+    if (rows->count <= sizeof zeros) {
+        copy(&(lw_rows){zeros, rows->target, 0, rows->target_stride, rows->rows, rows->count}, NULL);
+        return;
+    }
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)rows->rows; row++)
+        memset(rows->target + row * rows->target_stride, 0, rows->count);
+}
+
+static size_t turns(const lw_stage *stage, unsigned d, const size_t *factors) {
+    return d < stage->rank ? stage->dims[d].count * factors[stage->dims[d].varies] : 1;
+}
+
+/* One pass over the rows for each vector of a step. Turns that are left over take a step that overlaps. */
+static void shuffle_rows(const lw_stage *stage, const lw_rows *rows) {
+    const lw_shuffle_plan *plan = &stage->shuffle;
+    const ptrdiff_t *stride = stage->dims[plan->repeat].stride;
+    const ptrdiff_t last = (ptrdiff_t)(rows->count - plan->group);
+    const size_t steps = rows->count / plan->group;
+    lw_shuffle shuffle = {plan->windows, 0, stride[LW_FROM] * plan->group, stride[LW_TO] * plan->group};
+    for (size_t v = 0; v < plan->vectors; v++) {
+        lw_rows part = *rows;
+        part.target += lw_min_size(v * LW_WINDOW_BYTES, plan->last_offset);
+        part.count = steps;
+        shuffle.window_count = plan->window_counts[v];
+        stage->kernel.run(&part, &shuffle);
+        if (steps * plan->group < rows->count) {
+            part.source += last * stride[LW_FROM];
+            part.target += last * stride[LW_TO];
+            part.count = 1;
+            stage->kernel.run(&part, &shuffle);
+        }
+        shuffle.windows += shuffle.window_count;
+    }
+}
+
+static void run_rows(const lw_stage *stage, unsigned kind, const lw_rows *rows, const lw_operands *operands,
+                     ptrdiff_t param_offset) {
+    if (kind == LW_STAGE_CAST) {
+        lw_cast cast = stage->cast;
+        cast.scales = operands->scales + param_offset;
+        cast.zero_points = operands->zero_points ? operands->zero_points + param_offset : NULL;
+        stage->kernel.run(rows, &cast);
+    } else if (kind == LW_STAGE_SHUFFLE) {
+        shuffle_rows(stage, rows);
+    } else if (kind == LW_STAGE_ZERO) {
+        lw_zero_rows(rows, stage->kernel.run);
+    } else {
+        (kind == stage->kind ? stage->kernel.run : stage->copy)(rows, NULL);
+    }
+}
+
+void lw_run_stage(const lw_stage *stage, const size_t *factors, const lw_operands *operands) {
+    unsigned kind = stage->kind, row_dim = 0;
+    lw_rows rows = {.count = stage->run.count * factors[stage->run.varies]};
+    if (kind == LW_STAGE_SHUFFLE) {
+        const size_t count = turns(stage, stage->shuffle.repeat, factors);
+        if (count < stage->shuffle.group) {
+            kind = LW_STAGE_COPY;
+        } else {
+            rows.count = count;
+            row_dim = stage->shuffle.repeat + 1U;
+        }
+    }
+    rows.rows = turns(stage, row_dim, factors);
+    if (row_dim < stage->rank) {
+        rows.source_stride = stage->dims[row_dim].stride[LW_FROM];
+        rows.target_stride = stage->dims[row_dim].stride[LW_TO];
+    }
+    unsigned outer = row_dim + 1;
+    if (kind == LW_STAGE_TRANSPOSE) {
+        if (lw_min_size(rows.rows, turns(stage, 1, factors)) < LW_MIN_TRANSPOSE) {
+            kind = LW_STAGE_COPY;
+        } else {
+            rows.count = turns(stage, 1, factors);
+            rows.target_stride = stage->dims[outer++].stride[LW_TO];
+        }
+    }
+
+    lw_dim loops[LW_BLOCK_DIMS];
+    size_t index[LW_BLOCK_DIMS];
+    unsigned rank = 0;
+    for (; outer < stage->rank; outer++, rank++) {
+        loops[rank] = stage->dims[outer];
+        loops[rank].count = turns(stage, outer, factors);
+        index[rank] = 0;
+    }
+    ptrdiff_t offset[LW_OPERANDS] = {0};
+    do {
+        rows.source = operands->source + offset[LW_FROM];
+        rows.target = operands->target + offset[LW_TO];
+        run_rows(stage, kind, &rows, operands, offset[LW_FROM_PARAMS]);
+    } while (lw_advance(loops, rank, index, offset));
+}

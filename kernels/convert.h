@@ -1,0 +1,85 @@
+/* The converter's kernels. Each works on a few rows, at any alignment, and touches no byte outside them.
+ * Casts go through float32, and the converter chains them with moves in cache-sized blocks. */
+#ifndef LW_KERNELS_CONVERT_H
+#define LW_KERNELS_CONVERT_H
+
+#include "kernels/common.h"
+
+#include <lanewise/command.h>
+
+/* `rows` and `count` are at least 1. Strides are the bytes from row to row. */
+typedef struct lw_rows {
+    const uint8_t *source;
+    uint8_t *target;
+    ptrdiff_t source_stride, target_stride;
+    size_t rows, count;
+} lw_rows;
+
+typedef struct lw_cast {
+    /* Floats and int32, unaligned. Only integers are scaled; for plain ones these point at 1 and NULL. */
+    const uint8_t *scales, *zero_points; /* No zero points means zeros. */
+    ptrdiff_t param_stride;              /* Bytes from row to row, in both arrays. */
+    bool per_element;                    /* Otherwise one pair serves a whole row. */
+    bool divide;                         /* By the scale, instead of multiplying. */
+    uint8_t round_mode;                  /* Never LW_ROUND_DEFAULT. */
+    uint8_t source_dtype, target_dtype;
+} lw_cast;
+
+enum { LW_WINDOW_BYTES = 16, LW_MAX_WINDOWS = 8, LW_NO_BYTE = 0x80 };
+
+/* 16 bytes of the source. Byte i of the result is byte picks[i] of them, or zero for LW_NO_BYTE. */
+typedef struct lw_window {
+    uint8_t picks[LW_WINDOW_BYTES];
+    ptrdiff_t offset;
+} lw_window;
+
+/* Step s of a row writes 16 bytes at s * target_step: the OR of the windows, taken from s * source_step. */
+typedef struct lw_shuffle {
+    const lw_window *windows;
+    size_t window_count; /* 1 to LW_MAX_WINDOWS */
+    ptrdiff_t source_step, target_step;
+} lw_shuffle;
+
+/* What `detail` points at, and what `count` counts, depends on the slot. */
+typedef void (*lw_convert_fn)(const lw_rows *rows, const void *detail);
+
+enum {
+    LW_DTYPE_SLOTS = 11,
+    LW_MIN_TRANSPOSE = 8,
+
+    /* Copies rows of `count` bytes. */
+    LW_SLOT_COPY = 0,
+    /* The same, past the caches. The stores are visible to other threads after LW_SLOT_FENCE. */
+    LW_SLOT_STREAM,
+    LW_SLOT_FENCE,
+    /* `count` steps of an lw_shuffle. */
+    LW_SLOT_SHUFFLE,
+    /* Plus log2 of the element's 1 to 8 bytes. Source row r, of `count` elements, becomes target column r.
+     * There are at least LW_MIN_TRANSPOSE rows and columns. */
+    LW_SLOT_TRANSPOSE,
+    /* The rest take an lw_cast and rows of `count` elements, and work in place if the sizes are equal.
+     * This one rounds the exact value once, and ignores scales. */
+    LW_SLOT_EXACT = LW_SLOT_TRANSPOSE + 4,
+    /* Plus LW_DTYPE_SLOT. To float32, always to even: f32(f32(q - zero_point) * scale) for an integer. */
+    LW_SLOT_TO_FLOAT,
+    /* Plus LW_DTYPE_SLOT. From float32: clamp(round(f32(x * scale)) + zero_point) for an integer. */
+    LW_SLOT_FROM_FLOAT = LW_SLOT_TO_FLOAT + LW_DTYPE_SLOTS,
+    LW_SLOT_COUNT = LW_SLOT_FROM_FLOAT + LW_DTYPE_SLOTS
+};
+
+#define LW_DTYPE_SLOT(dtype) ((dtype) < LW_FP64 ? (dtype) - LW_INT8 : (dtype) - LW_FP64 + LW_UINT32)
+#define LW_TO_FLOAT(dtype) (LW_SLOT_TO_FLOAT + LW_DTYPE_SLOT(dtype))
+#define LW_FROM_FLOAT(dtype) (LW_SLOT_FROM_FLOAT + LW_DTYPE_SLOT(dtype))
+
+/* Any slot may be NULL, and then the next table's serves. The scalar tables have the copy and every cast;
+ * without a shuffle, a transpose or a stream, the converter copies. */
+typedef struct lw_convert_kernels {
+    lw_tier tier;
+    lw_convert_fn slots[LW_SLOT_COUNT];
+} lw_convert_kernels;
+
+extern const lw_convert_kernels lw_casts_scalar, lw_moves_scalar;
+extern const lw_convert_kernels lw_widen_avx2, lw_narrow_avx2, lw_moves_avx2, lw_transposes_avx2;
+extern const lw_convert_kernels lw_casts_avx512, lw_moves_avx512;
+
+#endif
