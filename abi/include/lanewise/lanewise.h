@@ -10,6 +10,7 @@
 #include "interop.h"
 #include "layouts.h"
 #include "sparse.h"
+#include "packed.h"
 #include "tensor.h"
 #include "views.h"
 
