@@ -56,7 +56,21 @@ lanewise_add_objects(lanewise_core ${core_sources})
 add_subdirectory(kernels)
 
 install(TARGETS lanewise lanewise_static)
-install(DIRECTORY ${public_headers}/lanewise TYPE INCLUDE)
+install(DIRECTORY ${public_headers}/lanewise TYPE INCLUDE PATTERN pthreadpool.h EXCLUDE)
+
+# The ready parallel-for is a header alone, so the libraries never link pthreadpool.
+find_path(PTHREADPOOL_INCLUDE_DIR pthreadpool.h)
+find_library(PTHREADPOOL_LIBRARY pthreadpool)
+set(with_pthreadpool FALSE)
+if(PTHREADPOOL_INCLUDE_DIR AND PTHREADPOOL_LIBRARY)
+  set(with_pthreadpool TRUE)
+  add_library(lanewise_pthreadpool INTERFACE)
+  add_library(lanewise::pthreadpool ALIAS lanewise_pthreadpool)
+  target_include_directories(lanewise_pthreadpool SYSTEM INTERFACE ${PTHREADPOOL_INCLUDE_DIR})
+  target_link_libraries(lanewise_pthreadpool INTERFACE ${PTHREADPOOL_LIBRARY})
+  install(FILES ${public_headers}/lanewise/pthreadpool.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lanewise)
+endif()
+add_feature_info("ready parallel-for" with_pthreadpool "needs pthreadpool (libpthreadpool-dev)")
 
 if(LANEWISE_TOOLS)
   add_subdirectory(tools)

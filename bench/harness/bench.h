@@ -1,0 +1,78 @@
+/* The benchmark harness. A suite is one file in bench/ that adds cases; the harness gives all cases turns,
+ * round after round, and keeps each one's best sample.
+ *
+ *     BENCH_SUITE(copy, "conversions that only move bytes") {
+ *         if (!bench_wanted("copy/small"))
+ *             return;
+ *         lw_convert_command command = ...; // on memory from bench_alloc
+ *         bench_case test = bench_command(&command, sizeof command, bench_options.threads);
+ *         test.bytes = ...;
+ *         bench_add("copy/small", "lanewise", &test);
+ *     }
+ */
+#ifndef LANEWISE_BENCH_H
+#define LANEWISE_BENCH_H
+
+#include <lanewise/lanewise.h>
+
+#include <stdbool.h>
+
+#define BENCH_COUNT(array) (sizeof(array) / sizeof *(array))
+#define BENCH_PRINTF __attribute__((format(printf, 1, 2)))
+
+enum { BENCH_MAX_FILES = 16 };
+
+typedef struct bench_settings {
+    const char *isa;                     /* A ceiling, or NULL. */
+    const char *shapes[BENCH_MAX_FILES]; /* CSV files of layers. */
+    size_t shape_files;
+    uint32_t threads; /* For suites that do not set their own. */
+    bool uniform_weights;
+} bench_settings;
+
+extern bench_settings bench_options;
+
+typedef struct bench_case {
+    void (*run)(void *state); /* One call: this is what is timed. */
+    void *state;
+    const char *label;  /* The kernel's name. */
+    const char *beside; /* Optional: "item/contestant" of a case to compare with, per unit of work. */
+    double operations;  /* Per call, two for a multiply-accumulate; or else */
+    double bytes;       /* read plus written. */
+    uint32_t threads;
+} bench_case;
+
+/* Defines a suite, which runs when the command line names it. */
+#define BENCH_SUITE(name, summary)                                                                           \
+    static void suite_##name(void);                                                                          \
+    __attribute__((constructor)) static void register_##name(void) {                                         \
+        bench_register(#name, summary, suite_##name);                                                        \
+    }                                                                                                        \
+    static void suite_##name(void)
+
+void bench_register(const char *name, const char *summary, void (*add_cases)(void));
+
+/* An item is what contestants compete on, named "suite/more/parts". Ask before setting it up. */
+bool bench_wanted(const char *item);
+void bench_add(const char *item, const char *contestant, const bench_case *test);
+
+/* A case that runs a copy of a command through lw_execute, with the scratch that it asks for. */
+bench_case bench_command(const void *command, size_t command_bytes, uint32_t threads);
+/* A context under the ceiling of the command line, without scratch. */
+lw_context bench_context(uint32_t threads);
+/* Whether this process may use that many cores; says so once if not. */
+bool bench_has_cores(uint32_t count);
+
+/* Memory and text live until the process ends. Memory is zeroed and aligned to a cache line. */
+void *bench_alloc(size_t bytes);
+const char *bench_text(const char *format, ...) BENCH_PRINTF;
+/* The next 64 bits of a sequence; any state is a valid seed. */
+uint64_t bench_random(uint64_t *state);
+
+/* These end the process with a message. */
+void bench_fail(const char *format, ...) BENCH_PRINTF __attribute__((noreturn));
+void bench_check(lw_status status, const lw_error *error);
+
+int bench_main(int argc, char **argv);
+
+#endif
