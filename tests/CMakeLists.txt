@@ -11,7 +11,7 @@ if(NOT found)
 endif()
 
 # What every test may use. Only expect.h depends on Criterion, so programs with a main link it too.
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support SYSTEM PUBLIC ${CRITERION_INCLUDE_DIR})
 target_compile_definitions(test_support PUBLIC _GNU_SOURCE)

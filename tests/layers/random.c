@@ -1,0 +1,67 @@
+/* Every tier, scalar too, against the reference on seeded random layers. --verbose lists the kernels. */
+#include "tests/support/expect.h"
+#include "tests/support/layer/check.h"
+#include "tests/support/tiers.h"
+
+#include <stdio.h>
+
+enum { MOST_COMPLAINTS = 4, ENOUGH_TO_REACH_EVERY_PATH = 40 };
+
+typedef enum coverage {
+    ANY_KERNEL,
+    VECTOR_KERNEL, /* A tier may borrow this kind of kernel from a lower one, but not from scalar. */
+    OWN_KERNEL
+} coverage;
+
+static bool reached(const kernel_log *log, size_t tier, size_t kernel_tier) {
+    char ending[32];
+    snprintf(ending, sizeof ending, "%s ", tier_name(kernel_tier));
+    return strstr(log->names[tier].text, ending) != NULL;
+}
+
+static void check_coverage(const kernel_log *log, coverage wanted) {
+    for (size_t tier = 0; tier < tier_count(); tier++) {
+        bool enough = wanted == ANY_KERNEL || reached(log, tier, tier);
+        for (size_t lower = 1; wanted == VECTOR_KERNEL && lower < tier; lower++)
+            enough |= reached(log, tier, lower);
+        cr_log_info("%s: %s", tier_name(tier), log->names[tier].text);
+        cr_expect(enough, "tier %s reached only %s", tier_name(tier), log->names[tier].text);
+    }
+    cr_expect(wanted == ANY_KERNEL || log->parallel_calls, "no layer used the parallel-for");
+}
+
+static void check_random(shape_source *source, uint64_t cases, coverage wanted) {
+    static kernel_log log;
+    int complaints = 0;
+    FOR_EACH_SEED (seed, cases) {
+        rng random = {seed};
+        const layer_shape shape = source(&random);
+        layer model = layer_random(&shape, &random);
+        const char *complaint = check_layer(&model, seed, &log);
+        layer_free(&model);
+        EXPECT_NO_COMPLAINT(complaint);
+        if (complaint && ++complaints == MOST_COMPLAINTS)
+            return;
+    }
+    if (test_case_count(cases) >= ENOUGH_TO_REACH_EVERY_PATH)
+        check_coverage(&log, wanted);
+}
+
+#define RANDOM_TEST(source, cases, wanted)                                                                   \
+    Test(random, source) {                                                                                   \
+        check_random(source, cases, wanted);                                                                 \
+    }
+
+RANDOM_TEST(small_gemm, 2000, ANY_KERNEL)
+RANDOM_TEST(few_rows_gemm, 600, ANY_KERNEL)
+RANDOM_TEST(batched_gemm, 800, ANY_KERNEL)
+RANDOM_TEST(large_gemm, 80, OWN_KERNEL)
+RANDOM_TEST(deep_gemm, 40, ANY_KERNEL)
+RANDOM_TEST(any_conv, 1200, OWN_KERNEL)
+RANDOM_TEST(pointwise_conv, 300, OWN_KERNEL)
+RANDOM_TEST(grouped_conv, 800, VECTOR_KERNEL)
+RANDOM_TEST(depthwise_conv, 1000, VECTOR_KERNEL)
+RANDOM_TEST(first_conv, 400, VECTOR_KERNEL)
+RANDOM_TEST(winograd_conv, 150, VECTOR_KERNEL)
+RANDOM_TEST(large_conv, 60, OWN_KERNEL)
+RANDOM_TEST(empty_layer, 400, ANY_KERNEL)

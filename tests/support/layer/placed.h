@@ -1,0 +1,26 @@
+/* A layer as a command in guarded memory. */
+#ifndef LW_TESTS_PLACED_H
+#define LW_TESTS_PLACED_H
+
+#include "tests/support/layer/layer.h"
+#include "tests/support/site.h"
+
+typedef struct placed_layer {
+    site memory;
+    lw_conv_command command; /* A GEMM is the start of it. */
+    size_t command_bytes;
+    placed_output output;
+} placed_layer;
+
+/* With `any_layout`, each operand may be strided, padded, tiled or tagged in another order; without, all are
+ * dense. Says which in `notes`. */
+void layer_place(const layer *model, bool any_layout, uint64_t seed, placed_layer *placed, line *notes);
+void placed_free(placed_layer *placed);
+
+/* A command of that shape with dense tensors, no addresses, and an int32 output. */
+lw_conv_command bare_command(const layer_shape *shape, uint32_t input, uint32_t weights);
+
+/* Lists the placement's regions in the context, if it uses any. */
+void placed_enter(const placed_layer *placed, lw_context *context);
+
+#endif

@@ -1,0 +1,219 @@
+/* Random shapes. Each number is drawn in a statement of its own, so that a seed gives the same shape whatever
+ * order a compiler evaluates arguments in. */
+#include "tests/support/layer/layer.h"
+
+/* Small sizes, and those around a multiple of a vector or a tile, more often than others. */
+static int64_t size_up_to(int64_t most, rng *random) {
+    const int64_t any = rng_between(random, 1, most), small = rng_between(random, 1, 8);
+    const int64_t unit = RNG_PICK(random, 4, 8, 16, 32, 64);
+    const int64_t edge = (any + unit - 1) / unit * unit + RNG_PICK(random, -1, 0, 0, 1);
+    const int64_t size = RNG_PICK(random, any, any, any, small, edge, edge);
+    return size < most ? size : most;
+}
+
+static layer_shape gemm_up_to(int64_t m, int64_t n, int64_t k, rng *random) {
+    m = size_up_to(m, random);
+    n = size_up_to(n, random);
+    return gemm_shape(m, n, size_up_to(k, random));
+}
+
+/* Draws until the work is within a limit, which keeps the reference quick. */
+static layer_shape at_most(int64_t multiplies, shape_source *source, rng *random) {
+    for (;;) {
+        const layer_shape shape = source(random);
+        if (shape_multiplies(&shape) <= multiplies)
+            return shape;
+    }
+}
+
+layer_shape small_gemm(rng *random) {
+    return gemm_up_to(40, 130, 130, random);
+}
+
+layer_shape few_rows_gemm(rng *random) {
+    return gemm_up_to(RNG_PICK(random, 1, 2, 4, 8), 300, 600, random);
+}
+
+layer_shape batched_gemm(rng *random) {
+    layer_shape shape = gemm_up_to(20, 50, 50, random);
+    const int64_t rows = shape.batch[0];
+    shape.batch_rank = (uint32_t)RNG_PICK(random, 2, 2, 2, 3, 3, 4, 7);
+    for (uint32_t i = 0; i + 1 < shape.batch_rank; i++)
+        shape.batch[i] = rng_between(random, 1, shape.batch_rank > 3 ? 2 : 4);
+    shape.batch[shape.batch_rank - 1] = rows;
+    shape.batched_weights = rng_chance(random, 65);
+    return shape;
+}
+
+static layer_shape any_large_gemm(rng *random) {
+    int64_t sizes[3];
+    const int64_t longest = rng_between(random, 0, 3);
+    for (int i = 0; i < 3; i++)
+        sizes[i] =
+            i == longest ? rng_between(random, 1000, 5000) : size_up_to(RNG_PICK(random, 40, 600), random);
+    return sizes[0] * sizes[1] > 300000 ? gemm_shape(sizes[0], 33, sizes[2])
+                                        : gemm_shape(sizes[0], sizes[1], sizes[2]);
+}
+
+layer_shape large_gemm(rng *random) {
+    return at_most(60000000, any_large_gemm, random);
+}
+
+/* Up to the largest K that is allowed with any zero points. */
+layer_shape deep_gemm(rng *random) {
+    layer_shape shape = gemm_up_to(14, 40, 1, random);
+    shape.inputs = rng_chance(random, 40) ? 33025 : rng_between(random, 8000, 33025);
+    return shape;
+}
+
+static window usual_window(int64_t size, int64_t kernel, int64_t stride, rng *random) {
+    window axis = {size, kernel, stride, 1, kernel / 2, kernel / 2};
+    if (rng_chance(random, 30)) {
+        axis.before = rng_between(random, 0, kernel / 2);
+        axis.after = rng_between(random, 0, kernel / 2);
+    }
+    if (window_outputs(&axis) == 0)
+        axis.after = kernel - size - axis.before;
+    return axis;
+}
+
+/* Any stride, dilation and padding, also padding so wide that whole windows lie in it. */
+static window wild_window(int64_t most, rng *random) {
+    window axis;
+    axis.size = rng_between(random, 1, most);
+    axis.kernel = RNG_PICK(random, 1, 1, 2, 2, 3, 3, 3, 4, 5, 7);
+    axis.stride = RNG_PICK(random, 1, 1, 1, 1, 2, 2, 3, 5);
+    axis.dilation = RNG_PICK(random, 1, 1, 1, 1, 2, 2, 3, 6, 12, 1000);
+    const int64_t reach = axis.dilation * (axis.kernel - 1);
+    axis.before = rng_chance(random, 30) ? reach / 2 : rng_between(random, 0, reach + 2);
+    const int64_t needed = reach + 1 - axis.size - axis.before;
+    axis.after = (needed > 0 ? needed : 0) + RNG_PICK(random, 0, 0, 1, 2, 3, 7);
+    if (rng_chance(random, 2)) { /* Far apart, and mostly in the padding. */
+        axis.stride = RNG_PICK(random, 100000, INT32_MAX, UINT32_MAX);
+        axis.after = axis.stride;
+    }
+    return axis;
+}
+
+static layer_shape conv_of(int64_t groups, int64_t inputs, int64_t outputs, rng *random) {
+    const int64_t batch = RNG_PICK(random, 1, 1, 1, 2, 3);
+    return (layer_shape){
+        .batch_rank = 1, .batch = {batch}, .groups = groups, .inputs = inputs, .outputs = outputs};
+}
+
+static layer_shape conv_up_to(int64_t inputs, int64_t outputs, rng *random) {
+    inputs = size_up_to(inputs, random);
+    return conv_of(1, inputs, size_up_to(outputs, random), random);
+}
+
+static layer_shape with_image(layer_shape shape, int64_t least, int64_t most, int64_t kernel, int64_t stride,
+                              rng *random) {
+    shape.spatial_rank = 2;
+    for (int i = 0; i < 2; i++)
+        shape.axes[i] = usual_window(rng_between(random, least, most), kernel, stride, random);
+    return shape;
+}
+
+static layer_shape with_wild_windows(layer_shape shape, rng *random) {
+    static const int64_t most[] = {0, 70, 14, 5};
+    shape.spatial_rank = (uint32_t)RNG_PICK(random, 1, 2, 2, 2, 3);
+    for (uint32_t i = 0; i < shape.spatial_rank; i++)
+        shape.axes[i] = wild_window(most[shape.spatial_rank], random);
+    return shape;
+}
+
+/* Mostly the square kernels and strides of real networks. */
+static layer_shape with_any_windows(layer_shape shape, int64_t most, rng *random) {
+    if (rng_chance(random, 35))
+        return with_wild_windows(shape, random);
+    const int64_t kernel = RNG_PICK(random, 1, 3, 3, 3, 3, 5, 7);
+    shape = with_image(shape, 1, most, kernel, RNG_PICK(random, 1, 1, 2), random);
+    const int64_t dilation = RNG_PICK(random, 1, 1, 1, 1, 1, 1, 2, 4);
+    for (window *axis = shape.axes; dilation > 1 && axis < shape.axes + 2; axis++) {
+        axis->dilation = dilation;
+        axis->before = axis->after = kernel / 2 * dilation;
+    }
+    return shape;
+}
+
+static layer_shape draw_any(rng *random) {
+    return with_any_windows(conv_up_to(40, 70, random), 14, random);
+}
+
+static layer_shape draw_grouped(rng *random) {
+    const int64_t groups = RNG_PICK(random, 2, 2, 3, 4, 5, 8, 9, 32);
+    const int64_t inputs = RNG_PICK(random, 1, 2, 3, 4, 8, 12, 16, 24);
+    const int64_t outputs = rng_chance(random, 40) ? inputs : RNG_PICK(random, 1, 2, 3, 4, 8, 12, 16, 24, 33);
+    return with_any_windows(conv_of(groups, inputs, outputs, random), 12, random);
+}
+
+static layer_shape draw_depthwise(rng *random) {
+    const int64_t channels = size_up_to(RNG_PICK(random, 70, 70, 300), random);
+    const int64_t multiplier = RNG_PICK(random, 1, 1, 1, 1, 1, 1, 2, 3, 4, 8);
+    const layer_shape shape = conv_of(channels, 1, multiplier, random);
+    return with_any_windows(shape, RNG_PICK(random, 8, 20, 40), random);
+}
+
+static layer_shape draw_first(rng *random) {
+    return with_any_windows(conv_up_to(4, 70, random), 45, random);
+}
+
+static layer_shape draw_pointwise(rng *random) {
+    const layer_shape shape = conv_up_to(150, 150, random);
+    return with_image(shape, 1, 15, 1, RNG_PICK(random, 1, 1, 2), random);
+}
+
+static layer_shape draw_winograd(rng *random) {
+    const int64_t inputs = 15 + size_up_to(245, random), outputs = 15 + size_up_to(245, random);
+    layer_shape shape = conv_of(RNG_PICK(random, 1, 1, 1, 1, 1, 1, 1, 2), inputs, outputs, random);
+    if (rng_chance(random, 50)) {
+        shape.inputs = RNG_PICK(random, 16, 32, 64, 128, 256, 512);
+        shape.outputs = RNG_PICK(random, 16, 32, 64, 128, 256);
+    }
+    return with_image(shape, 4, RNG_PICK(random, 9, 16, 40), 3, 1, random);
+}
+
+static layer_shape draw_large(rng *random) {
+    layer_shape shape = conv_up_to(RNG_PICK(random, 4, 40, 600), 100, random);
+    if (rng_chance(random, 30))
+        shape = conv_of(size_up_to(1100, random), 1, 1, random);
+    const int64_t kernel = RNG_PICK(random, 1, 3, 3, 5, 7),
+                  widest = shape.groups * (shape.inputs + shape.outputs);
+    shape = with_image(shape, 8, widest > 200 ? 20 : 60, kernel, RNG_PICK(random, 1, 2), random);
+    if (widest <= 200 && rng_chance(random, 30)) { /* One row is larger than a cache block. */
+        shape.axes[0] = usual_window(3, kernel, 1, random);
+        shape.axes[1].size = rng_between(random, 500, 1500);
+    }
+    return shape;
+}
+
+#define BOUNDED(name, draw, multiplies)                                                                      \
+    layer_shape name(rng *random) {                                                                          \
+        return at_most(multiplies, draw, random);                                                            \
+    }
+
+BOUNDED(any_conv, draw_any, 1500000)
+BOUNDED(grouped_conv, draw_grouped, 1000000)
+BOUNDED(depthwise_conv, draw_depthwise, 500000)
+BOUNDED(first_conv, draw_first, 1500000)
+BOUNDED(pointwise_conv, draw_pointwise, 2000000)
+BOUNDED(winograd_conv, draw_winograd, 60000000)
+BOUNDED(large_conv, draw_large, 40000000)
+
+/* No rows, no channels or no depth; or an empty image, whose outputs all lie in the padding. */
+layer_shape empty_layer(rng *random) {
+    static shape_source *const sources[] = {small_gemm, batched_gemm, any_conv, grouped_conv};
+    layer_shape shape = sources[rng_between(random, 0, 3)](random);
+    const int64_t choice = rng_between(random, 0, shape.spatial_rank ? 4 : 3);
+    if (choice == 0) {
+        shape.batch[rng_between(random, 0, shape.batch_rank - 1)] = 0;
+    } else if (choice == 1) {
+        shape.outputs = 0;
+    } else if (choice < 4) {
+        shape.inputs = 0;
+    } else {
+        shape.axes[0].before += shape.axes[0].size;
+        shape.axes[0].size = 0;
+    }
+    return shape;
+}
