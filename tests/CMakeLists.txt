@@ -17,13 +17,19 @@ target_include_directories(test_support SYSTEM PUBLIC ${CRITERION_INCLUDE_DIR})
 target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
 target_link_libraries(test_support PUBLIC lanewise_static lanewise_internal Threads::Threads m)
 
+add_library(test_criterion INTERFACE)
+target_link_libraries(test_criterion INTERFACE test_support ${CRITERION_LIBRARY})
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_sources(test_criterion INTERFACE emulation/relaunch.c)
+endif()
+
 add_custom_target(tests)
 
 # A folder with a CMakeLists.txt builds itself. In any other, the C files make one Criterion program,
 # test_<folder>, which ctest knows as <folder>.
 function(lanewise_add_criterion_test name)
   add_executable(test_${name} ${ARGN})
-  target_link_libraries(test_${name} PRIVATE test_support ${CRITERION_LIBRARY})
+  target_link_libraries(test_${name} PRIVATE test_criterion)
   add_test(NAME ${name} COMMAND test_${name})
   add_dependencies(tests test_${name})
 endfunction()

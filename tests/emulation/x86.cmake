@@ -2,7 +2,7 @@
 find_program(LANEWISE_CLANG clang-19 REQUIRED)
 find_program(LANEWISE_LLC llc-19 REQUIRED)
 
-file(GLOB stand_ins CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
+set(stand_ins ${CMAKE_CURRENT_LIST_DIR}/integer.c ${CMAKE_CURRENT_LIST_DIR}/float.c)
 lanewise_add_objects(lanewise_stand_ins ${stand_ins})
 target_compile_options(lanewise_stand_ins PRIVATE -mavx512f -mavx512bw -mf16c)
 

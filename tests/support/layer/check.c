@@ -245,7 +245,8 @@ const char *check_layer(const layer *model, uint64_t seed, kernel_log *log) {
     layer_describe(model, &notes);
     print_on_crash(notes.text);
     const bool any_layout = rng_chance(&random, 40);
-    layer_place(model, any_layout, rng_next(&random), &placed, &notes);
+    const layer_placing placing = {any_layout, .in_regions = rng_chance(&random, 15)};
+    layer_place(model, placing, rng_next(&random), &placed, &notes);
     const size_t shared_length = notes.length, shared_regions = placed.memory.region_count;
     bool right = true;
     for (size_t tier = 0; right && tier < tier_count(); tier++) {

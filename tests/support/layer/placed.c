@@ -83,14 +83,14 @@ static void spoil_unread_fields(lw_conv_command *command, rng *random) {
         command->bias.quant.scheme = LW_QUANT_PER_AXIS;
 }
 
-void layer_place(const layer *model, bool any_layout, uint64_t seed, placed_layer *placed, line *notes) {
+void layer_place(const layer *model, layer_placing placing, uint64_t seed, placed_layer *placed, line *notes) {
     static const char *const letters[][2] = {
         {NULL, NULL}, {"NWC", "NHC"}, {"NHWC", "NDWC"}, {"NDHWC", "NDHWC"}};
     const uint32_t spatial_rank = model->shape.spatial_rank;
     *placed = (placed_layer){.memory.random = {seed}};
     rng *random = &placed->memory.random;
-    placed->memory.uses_regions = rng_chance(random, 15);
-    const placer how = {&placed->memory, notes, any_layout ? 45 : 0,
+    placed->memory.uses_regions = placing.in_regions;
+    const placer how = {&placed->memory, notes, placing.any_layout ? 45 : 0,
                         letters[spatial_rank][rng_chance(random, 20)]};
 
     lw_conv_command *command = &placed->command;

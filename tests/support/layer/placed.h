@@ -12,9 +12,13 @@ typedef struct placed_layer {
     placed_output output;
 } placed_layer;
 
-/* With `any_layout`, each operand may be strided, padded, tiled or tagged in another order; without, all are
- * dense. Says which in `notes`. */
-void layer_place(const layer *model, bool any_layout, uint64_t seed, placed_layer *placed, line *notes);
+typedef struct layer_placing {
+    bool any_layout; /* Each operand may be strided, padded, tiled or tagged in another order, not just dense. */
+    bool in_regions;
+} layer_placing;
+
+/* Says in `notes` which layouts the seed gave. */
+void layer_place(const layer *model, layer_placing placing, uint64_t seed, placed_layer *placed, line *notes);
 void placed_free(placed_layer *placed);
 
 /* A command of that shape with dense tensors, no addresses, and an int32 output. */

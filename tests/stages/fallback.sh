@@ -1,0 +1,23 @@
+# shellcheck shell=bash
+# The native build under QEMU, on x86 CPUs that lack AVX2 or have nothing newer.
+is_x86 || skip "this is no x86 machine"
+need qemu-user:qemu-x86_64
+build_tests native
+LANEWISE_TEST_EMULATOR=$(command -v qemu-x86_64)
+export LANEWISE_TEST_EMULATOR LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-1%}
+
+# run_on CPU TIERS PROGRAM...
+run_on() {
+    echo "$1: $2"
+    for program in "${@:3}"; do
+        QEMU_CPU=$1,check=off LANEWISE_TEST_TIERS=$2 quietly "$LANEWISE_TEST_EMULATOR" "$program"
+    done
+}
+
+# Everything runs on one CPU for each tier. The others only have to choose the right one.
+programs=build/native/tests
+run_on qemu64 scalar "$programs"/test_*
+run_on Haswell "scalar avx2" "$programs"/test_*
+for cpu in Nehalem SandyBridge Haswell,-xsave; do
+    run_on "$cpu" scalar "$programs/test_dispatch"
+done

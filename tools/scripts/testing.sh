@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# What the stages in tests/stages share. They run in the project's root.
+source tools/scripts/setup.sh
+
+# build_tests NAME [CMAKE_OPTION...] builds everything in build/NAME.
+build_tests() {
+    configure_tests "$@"
+    build "build/$1"
+}
+
+configure_tests() {
+    need_compiler
+    need libcriterion-dev:criterion/criterion.h libpthreadpool-dev:pthreadpool.h
+    configure "build/$1" -DLANEWISE_TESTS=ON -DLANEWISE_BENCH=OFF -DLANEWISE_WERROR="${LANEWISE_WERROR:-OFF}" "${@:2}"
+}
+
+# run_tests NAME [CTEST_OPTION...]. Criterion uses every core for each program.
+run_tests() {
+    (cd "build/$1" && ctest --output-on-failure --no-tests=error --timeout 900 "${@:2}")
+}
+
+need_clang() {
+    need clang-19:clang-19 llvm-19:llc-19 'libclang-rt-19-dev:/usr/lib/llvm-19/lib/clang/19/lib/linux/libclang_rt.asan*'
+}
+
+is_x86() {
+    [ "$(uname -m)" = x86_64 ]
+}
+
+# For a stage that makes no sense on this machine.
+skip() {
+    echo "Skipped: $*"
+    exit 0
+}
+
+quick_venv() {
+    python_venv tests/python/requirements.txt
+}
+
+full_venv() {
+    python_venv tests/python/requirements.txt tests/python/requirements-all.txt
+}
+
+# run_pytest VENV ARGUMENT... tests the native build.
+run_pytest() {
+    build_tests native
+    LANEWISE_LIBRARY=$PWD/build/native/liblanewise.so "$1/bin/python" -m pytest "${@:2}"
+}
