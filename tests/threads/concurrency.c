@@ -1,5 +1,5 @@
-/* Several callers at once share one input and one set of packed weights, and each splits its call over threads
- * of its own. Under ThreadSanitizer this finds races; anywhere it checks the bytes. */
+/* Several callers at once share one input and one set of packed weights, and each splits its call over
+ * threads of its own. Under ThreadSanitizer this finds races; anywhere it checks the bytes. */
 #include "tests/support/layer/placed.h"
 #include "tests/support/parallel.h"
 #include "tests/support/tiers.h"
@@ -48,7 +48,8 @@ static void run_callers(lw_context context, const lw_conv_command *command, plac
         lw_info info;
         require(lw_query(&self->context, command, sizeof *command, &info, NULL) == LW_OK, "lw_query failed");
         self->context.scratch_bytes = (size_t)info.scratch_bytes;
-        self->context.scratch = i + 1 < CALLERS ? site_alloc(&placed->memory, (size_t)info.scratch_bytes) : NULL;
+        self->context.scratch =
+            i + 1 < CALLERS ? site_alloc(&placed->memory, (size_t)info.scratch_bytes) : NULL;
     }
     for (caller *self = callers; self < callers + CALLERS; self++)
         require(pthread_create(&self->thread, NULL, execute, self) == 0, "no thread");
@@ -67,14 +68,15 @@ static void pack_on_threads(lw_context context, lw_conv_command *command, site *
     require(lw_query(&context, command, sizeof *command, &info, &error) == LW_OK, error.message);
     const size_t bytes = (size_t)info.packed_bytes;
     void *packed = site_alloc(memory, bytes);
-    require(lw_pack_weights(&context, command, sizeof *command, packed, bytes, &error) == LW_OK, error.message);
+    require(lw_pack_weights(&context, command, sizeof *command, packed, bytes, &error) == LW_OK,
+            error.message);
     guard_freeze(&memory->pool, packed);
     lw_set_packed(&command->weights, packed, bytes);
 }
 
 static void check_seed(uint64_t seed) {
-    static shape_source *const sources[] = {large_gemm, winograd_conv, depthwise_conv, large_conv, grouped_conv,
-                                            first_conv, few_rows_gemm, batched_gemm};
+    static shape_source *const sources[] = {large_gemm,   winograd_conv, depthwise_conv, large_conv,
+                                            grouped_conv, first_conv,    few_rows_gemm,  batched_gemm};
     rng random = {seed};
     layer_shape shape;
     do
@@ -123,7 +125,7 @@ static void check_conversion(void) {
         values[i] = (float)(i % 509) - 250;
     const lw_tensor input =
         lw_strided(LW_FP32, values, 2, (const int64_t[]){ROWS, COLUMNS}, (const int64_t[]){4, 4 * ROWS});
-    FOR_EACH_TIER(context) {
+    FOR_EACH_TIER (context) {
         lw_context threaded = context;
         test_workers workers;
         use_real_threads(&threaded, &workers, 4);
@@ -134,7 +136,8 @@ static void check_conversion(void) {
             lw_set_scale(&output, 2, 1);
             const lw_convert_command command = lw_make_convert(&input, &output);
             lw_error error;
-            require(lw_execute(i ? &threaded : &context, &command, sizeof command, &error) == LW_OK, error.message);
+            require(lw_execute(i ? &threaded : &context, &command, sizeof command, &error) == LW_OK,
+                    error.message);
         }
         require(workers.calls > 0, "the conversion did not use the parallel-for");
         require(memcmp(results[0], results[1], sizeof results[0]) == 0, "the conversions differ");
@@ -144,7 +147,7 @@ static void check_conversion(void) {
 int main(void) {
     check_first_calls();
     check_conversion();
-    FOR_EACH_SEED(seed, 96) {
+    FOR_EACH_SEED (seed, 96) {
         check_seed(seed);
     }
     require(parallel_calls > 0 || test_case_count(96) < 8, "no layer used the parallel-for");

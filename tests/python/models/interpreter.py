@@ -61,8 +61,12 @@ class Interpreter:
 
     def QGemm(self, name, x, sx, zx, w, sw, zw, bias, sy, zy, *, transB):
         if name not in self.packed:
-            self.packed[name] = lanewise.pack_gemm_weights(w.T if transB else w, x.shape, quant=Quant(sw, zw, axis=1))
-        return lanewise.gemm(x, self.packed[name], bias, input_quant=Quant(sx, zx), output_quant=Quant(sy, zy))
+            self.packed[name] = lanewise.pack_gemm_weights(
+                w.T if transB else w, x.shape, quant=Quant(sw, zw, axis=1)
+            )
+        return lanewise.gemm(
+            x, self.packed[name], bias, input_quant=Quant(sx, zx), output_quant=Quant(sy, zy)
+        )
 
     def QLinearAdd(self, name, a, sa, za, b, sb, zb, sy, zy):
         """In the order of operations that ONNX Runtime has on x86."""

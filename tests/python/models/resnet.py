@@ -28,7 +28,9 @@ def photograph(name):
     image = Image.open(Path(skimage.data_dir) / name).convert("RGB")
     half = min(image.size) * 0.95 / 2
     x, y = image.width / 2, image.height / 2
-    pixels = np.asarray(image.resize((SIDE, SIDE), Image.BICUBIC, box=(x - half, y - half, x + half, y + half)))
+    pixels = np.asarray(
+        image.resize((SIDE, SIDE), Image.BICUBIC, box=(x - half, y - half, x + half, y + half))
+    )
     normalized = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     return np.ascontiguousarray(normalized.transpose(2, 0, 1)[None], np.float32)
 
@@ -53,6 +55,9 @@ class GraphBuilder:
         )
         gain = gain / np.sqrt(variance + np.float32(1e-5))
         filters = self.weights[f"{name}.weight"] * gain[:, None, None, None]
+        # A few channels died in training. Their tiny scales would overflow the int32 bias, and ONNX Runtime
+        # 1.24's repair for that crashes on per-channel weights.
+        filters[np.abs(filters).max(axis=(1, 2, 3)) < 1e-4] = 0
         pads = [filters.shape[-1] // 2] * 4
         x = self.add("Conv", name, [x], [filters, shift - mean * gain], strides=[stride] * 2, pads=pads)
         return self.add("Relu", f"{name}.relu", [x]) if relu else x
@@ -62,7 +67,9 @@ class GraphBuilder:
         count = 3 if f"{name}.conv3.weight" in self.weights else 2
         y = x
         for i in range(1, count + 1):
-            y = self.conv(y, f"{name}.conv{i}", f"{name}.bn{i}", stride if i == count - 1 else 1, relu=i < count)
+            y = self.conv(
+                y, f"{name}.conv{i}", f"{name}.bn{i}", stride if i == count - 1 else 1, relu=i < count
+            )
         if f"{name}.downsample.0.weight" in self.weights:
             x = self.conv(x, f"{name}.downsample.0", f"{name}.downsample.1", stride, relu=False)
         return self.add("Relu", f"{name}.relu", [self.add("Add", f"{name}.add", [y, x])])

@@ -53,5 +53,8 @@ def test_every_layer_equals_onnx_runtime(name, layers, session, interpreter):
         np.testing.assert_array_equal(found[layer], wanted, err_msg=layer, strict=True)
         assert len(np.unique(wanted)) > 10, f"{layer} is nearly constant, so it tests nothing"
     best = int(found["scores"].argmax())
-    print(f"\n{name}: {len(layers)} layers equal, top class {best} {EXPECTED.get(name, {}).get(best, '')}", end="")
+    print(
+        f"\n{name}: {len(layers)} layers equal, top class {best} {EXPECTED.get(name, {}).get(best, '')}",
+        end="",
+    )
     assert name not in EXPECTED or best in EXPECTED[name]

@@ -83,7 +83,8 @@ static void spoil_unread_fields(lw_conv_command *command, rng *random) {
         command->bias.quant.scheme = LW_QUANT_PER_AXIS;
 }
 
-void layer_place(const layer *model, layer_placing placing, uint64_t seed, placed_layer *placed, line *notes) {
+void layer_place(const layer *model, layer_placing placing, uint64_t seed, placed_layer *placed,
+                 line *notes) {
     static const char *const letters[][2] = {
         {NULL, NULL}, {"NWC", "NHC"}, {"NHWC", "NDWC"}, {"NDHWC", "NDHWC"}};
     const uint32_t spatial_rank = model->shape.spatial_rank;

@@ -13,7 +13,8 @@ typedef struct placed_layer {
 } placed_layer;
 
 typedef struct layer_placing {
-    bool any_layout; /* Each operand may be strided, padded, tiled or tagged in another order, not just dense. */
+    bool any_layout; /* Each operand may be strided, padded, tiled or tagged in another order, not just dense.
+                      */
     bool in_regions;
 } layer_placing;
 
