@@ -126,7 +126,7 @@ lw_status lw_check_constraint(const lw_tensor *tensor, const lw_constraint *cons
                               lw_error *error) {
     lw_report report = {error, "constraint"};
     lw_view view;
-    LW_TRY(lw_open_tensor(&view, tensor, "tensor", LW_VIEW_MAY_BE_PACKED, &report));
+    LW_TRY(lw_open_argument(&view, tensor, "tensor", LW_VIEW_MAY_BE_PACKED, &report));
     LW_TRY(check_well_formed(constraint, &report));
     uint32_t found = 0;
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {

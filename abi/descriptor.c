@@ -4,8 +4,8 @@
 
 #include <lanewise/describe.h>
 
-lw_status lw_open_tensor(lw_view *view, const lw_tensor *tensor, const char *name, unsigned options,
-                         const lw_report *report) {
+lw_status lw_open_argument(lw_view *view, const lw_tensor *tensor, const char *name, unsigned options,
+                           const lw_report *report) {
     if (!tensor)
         return LW_REFUSE(report, "%s is NULL", name);
     return lw_view_open(view, tensor, name, options, report);
@@ -22,7 +22,7 @@ lw_status lw_deliver(const lw_tensor *made, const char *name, lw_tensor *result,
 
 lw_status lw_open_for_export(lw_view *view, const lw_tensor *tensor, const char *other,
                              const lw_report *report) {
-    LW_TRY(lw_open_tensor(view, tensor, "tensor", LW_VIEW_MAY_BE_PACKED, report));
+    LW_TRY(lw_open_argument(view, tensor, "tensor", LW_VIEW_MAY_BE_PACKED, report));
     if (view->kind == LW_OPAQUE)
         return LW_CANNOT(report, "tensor.physical_kind is 2 (opaque), but %s has no packed weights", other);
     if (view->quant.scheme != LW_QUANT_NONE)

@@ -11,8 +11,8 @@
 #define LW_TAG_LETTERS "?NCDHW"
 
 /* lw_view_open for a pointer that may be NULL. */
-lw_status lw_open_tensor(lw_view *view, const lw_tensor *tensor, const char *name, unsigned options,
-                         const lw_report *report);
+lw_status lw_open_argument(lw_view *view, const lw_tensor *tensor, const char *name, unsigned options,
+                           const lw_report *report);
 
 /* Hands over a descriptor that was put together, unless it breaks a rule. */
 lw_status lw_deliver(const lw_tensor *made, const char *name, lw_tensor *result, const lw_report *report);

@@ -20,7 +20,7 @@ static bool is_dense(const lw_view *view) {
 lw_status lw_query_tensor(const lw_tensor *tensor, lw_tensor_facts *facts, lw_error *error) {
     const lw_report report = {error, "query_tensor"}, quiet = {NULL, ""};
     lw_view view;
-    LW_TRY(lw_open_tensor(&view, tensor, "tensor", ANY_TENSOR, &report));
+    LW_TRY(lw_open_argument(&view, tensor, "tensor", ANY_TENSOR, &report));
     LW_REQUIRE(facts, &report);
     *facts = (lw_tensor_facts){.elements = (uint64_t)view.elements,
                                .bytes = (uint64_t)(view.high - view.low),
@@ -134,7 +134,7 @@ static void put_tensor(line *out, const lw_view *view) {
 lw_status lw_print_tensor(const lw_tensor *tensor, char *text, size_t capacity, lw_error *error) {
     const lw_report report = {error, "print_tensor"};
     lw_view view;
-    LW_TRY(lw_open_tensor(&view, tensor, "tensor", ANY_TENSOR, &report));
+    LW_TRY(lw_open_argument(&view, tensor, "tensor", ANY_TENSOR, &report));
     LW_REQUIRE(text, &report);
     line out = {NULL, 0};
     put_tensor(&out, &view);

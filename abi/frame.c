@@ -4,7 +4,7 @@
 
 lw_status lw_frame_open(lw_frame *frame, const lw_tensor *tensor, const lw_report *report) {
     lw_view view;
-    LW_TRY(lw_open_tensor(&view, tensor, "tensor", LW_VIEW_MAY_BE_PACKED, report));
+    LW_TRY(lw_open_argument(&view, tensor, "tensor", LW_VIEW_MAY_BE_PACKED, report));
     if (view.kind != LW_STRIDED)
         return LW_CANNOT(report, "tensor.physical_kind is %s, but only a strided tensor has views",
                          view.kind == LW_TILED ? "1 (tiled)" : "2 (opaque)");

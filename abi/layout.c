@@ -145,7 +145,7 @@ lw_status lw_lay_out(const lw_tensor *like, const char *layout, const int64_t *t
     const lw_report report = {error, "lay_out"};
     lw_view view;
     lw_tensor made;
-    LW_TRY(lw_open_tensor(&view, like, "tensor", LW_VIEW_ANY_STORAGE | LW_VIEW_MAY_BE_PACKED, &report));
+    LW_TRY(lw_open_argument(&view, like, "tensor", LW_VIEW_ANY_STORAGE | LW_VIEW_MAY_BE_PACKED, &report));
     LW_TRY(lw_check_layout_name(layout, &report));
     LW_REQUIRE(tensor, &report);
     if (tile_sizes && !lw_is_name(layout, "SIMA"))

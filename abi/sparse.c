@@ -168,7 +168,7 @@ static void scatter(const lw_sparsity *sparsity, const level_axis *axes, const u
 
 static lw_status open_output(lw_view *view, const lw_tensor *output, const lw_report *report) {
     const lw_context plain = LW_CONTEXT_INIT;
-    LW_TRY(lw_open_tensor(view, output, "output", LW_VIEW_OUTPUT | LW_VIEW_IGNORE_QUANT, report));
+    LW_TRY(lw_open_argument(view, output, "output", LW_VIEW_OUTPUT | LW_VIEW_IGNORE_QUANT, report));
     if (view->kind != LW_STRIDED || view->high - view->low != view->elements * view->type->bytes)
         return LW_CANNOT(report,
                          "output has tiles, gaps or padding: expand into a dense tensor, and convert that");

@@ -123,8 +123,8 @@ static uint64_t stored_bytes(const lw_view *view, bool with_padding) {
 lw_status lw_query_step(const lw_tensor *from, const lw_tensor *to, lw_step *step, lw_error *error) {
     const lw_report report = {error, "query_step"};
     lw_view source, target;
-    LW_TRY(lw_open_tensor(&source, from, "from", LW_VIEW_MAY_BE_PACKED, &report));
-    LW_TRY(lw_open_tensor(&target, to, "to", LW_VIEW_MAY_BE_PACKED, &report));
+    LW_TRY(lw_open_argument(&source, from, "from", LW_VIEW_MAY_BE_PACKED, &report));
+    LW_TRY(lw_open_argument(&target, to, "to", LW_VIEW_MAY_BE_PACKED, &report));
     LW_REQUIRE(step, &report);
     const uint32_t kind = kind_of_step(&source, from, &target);
     const bool moves = kind > LW_STEP_VIEW;
