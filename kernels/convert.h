@@ -71,6 +71,24 @@ enum {
 #define LW_TO_FLOAT(dtype) (LW_SLOT_TO_FLOAT + LW_DTYPE_SLOT(dtype))
 #define LW_FROM_FLOAT(dtype) (LW_SLOT_FROM_FLOAT + LW_DTYPE_SLOT(dtype))
 
+/* The dtypes that vector tiers cast to and from float32. */
+#define LW_VECTOR_DTYPES(X) X(INT8) X(UINT8) X(INT16) X(UINT16) X(INT32) X(UINT32) X(BF16) X(FP16) X(FP64)
+
+/* No zero point brings this many steps back into the range of an 8-bit or 16-bit integer. */
+enum { LW_PAST_SHORT_INTEGERS = 1 << 17 };
+
+/* With r = f32(1 / s) and q = f32(x * r), fma(fma(-q, s, x), r, q) is f32(x / s) unless something overflows
+ * or underflows; tests/exhaustive checks every pair of fractions that comes near enough to a tie to differ.
+ * For these scales nothing does while the quotient is from 1/4 to LW_PAST_SHORT_INTEGERS. */
+static inline bool lw_reciprocals_suffice(const lw_rows *rows, const lw_cast *cast) {
+    for (ptrdiff_t row = cast->param_stride ? (ptrdiff_t)rows->rows : 1; row--;) {
+        const float scale = lw_load_f32(cast->scales + row * cast->param_stride);
+        if (scale < 0x1p-60F || scale > 0x1p60F)
+            return false;
+    }
+    return true;
+}
+
 /* Any slot may be NULL, and then the next table's serves. The scalar tables have the copy and every cast;
  * without a shuffle, a transpose or a stream, the converter copies. */
 typedef struct lw_convert_kernels {

@@ -2,8 +2,10 @@
 #include "dispatch/convert/stage.h"
 
 static const lw_convert_kernels *const tables[] = {
-    &lw_moves_scalar,
-    &lw_casts_scalar,
+#ifdef LW_WITH_AVX2
+    &lw_moves_avx2,   &lw_transposes_avx2, &lw_widen_avx2, &lw_narrow_avx2,
+#endif
+    &lw_moves_scalar, &lw_casts_scalar,
 };
 
 lw_kernel lw_find_kernel(lw_tiers tiers, unsigned slot) {

@@ -1,0 +1,114 @@
+/* The loop that takes an AVX2 cast over its rows. */
+#ifndef LW_KERNELS_AVX2_CONVERT_ROWS_H
+#define LW_KERNELS_AVX2_CONVERT_ROWS_H
+
+#include "kernels/convert.h"
+
+#include <immintrin.h>
+
+/* A row, and what was worked out for it. */
+typedef struct cast_row {
+    const uint8_t *source, *scales, *zero_points;
+    uint8_t *target;
+    __m256 scale, reciprocal, limit;
+    __m256i zero_point;
+    bool per_element, divide;
+    unsigned round_mode;
+} cast_row;
+
+/* A kernel's constants. `form` is its own to define. */
+typedef struct cast_kind {
+    unsigned slot, dtype, form;
+    size_t source_bytes, target_bytes;
+} cast_kind;
+
+typedef void (*prepare_fn)(cast_row *row, cast_kind kind);
+/* Converts 1 or 4 vectors of 8 elements, from element `at` on. */
+typedef void (*group_fn)(const cast_row *row, size_t at, size_t vectors, cast_kind kind);
+
+LW_INLINE size_t bytes_of(unsigned dtype) {
+    if (dtype == LW_INT8 || dtype == LW_UINT8)
+        return 1;
+    return dtype >= LW_FP64 ? 8 : dtype == LW_INT32 || dtype == LW_UINT32 ? 4 : 2;
+}
+
+LW_INLINE __m256i load_256(const uint8_t *source) {
+    return _mm256_loadu_si256((const __m256i *)source);
+}
+
+LW_INLINE __m128i load_128(const uint8_t *source) {
+    return _mm_loadu_si128((const __m128i *)source);
+}
+
+LW_INLINE void store_256(uint8_t *target, __m256i value) {
+    _mm256_storeu_si256((__m256i *)target, value);
+}
+
+LW_INLINE void store_128(uint8_t *target, __m128i value) {
+    _mm_storeu_si128((__m128i *)target, value);
+}
+
+LW_INLINE void take_pair(cast_row *row, cast_kind kind) {
+    (void)kind;
+    row->scale = _mm256_set1_ps(lw_load_f32(row->scales));
+    row->zero_point = _mm256_set1_epi32(row->zero_points ? lw_load_i32(row->zero_points) : 0);
+}
+
+LW_INLINE __m256 scaled(const cast_row *row, size_t at, __m256 value) {
+    const __m256 scale = row->per_element ? _mm256_castsi256_ps(load_256(row->scales + 4 * at)) : row->scale;
+    return row->divide ? _mm256_div_ps(value, scale) : _mm256_mul_ps(value, scale);
+}
+
+LW_INLINE __m256i zero_points(const cast_row *row, size_t at) {
+    return row->per_element && row->zero_points ? load_256(row->zero_points + 4 * at) : row->zero_point;
+}
+
+/* The scalar kernel takes the elements from `first` on, of every row. */
+static __attribute__((noinline, unused)) void finish_rows(const lw_rows *rows, const lw_cast *cast,
+                                                          size_t first, cast_kind kind) {
+    lw_rows rest = *rows;
+    lw_cast moved = *cast;
+    rest.source += first * kind.source_bytes;
+    rest.target += first * kind.target_bytes;
+    rest.count -= first;
+    if (cast->per_element) {
+        moved.scales += 4 * first;
+        moved.zero_points = cast->zero_points ? cast->zero_points + 4 * first : NULL;
+    }
+    lw_casts_scalar.slots[kind.slot](&rest, &moved);
+}
+
+/* The last vector of a row overlaps the one before, except in place. */
+LW_INLINE void each_group(const lw_rows *rows, const lw_cast *cast, cast_kind kind, prepare_fn prepare,
+                          group_fn convert) {
+    const size_t count =
+        rows->count < 8 || rows->source == rows->target ? rows->count & ~(size_t)7 : rows->count;
+    cast_row row = {.source = rows->source,
+                    .target = rows->target,
+                    .scales = cast->scales,
+                    .zero_points = cast->zero_points,
+                    .per_element = cast->per_element,
+                    .divide = cast->divide,
+                    .round_mode = cast->round_mode};
+    prepare(&row, kind);
+    for (size_t left = rows->rows;;) {
+        size_t at = 0;
+        for (; at + 32 <= count; at += 32)
+            convert(&row, at, 4, kind);
+        for (; at < count; at += 8)
+            convert(&row, lw_min_size(at, count - 8), 1, kind);
+        if (--left == 0)
+            break;
+        row.source += rows->source_stride;
+        row.target += rows->target_stride;
+        if (cast->param_stride) {
+            row.scales += cast->param_stride;
+            row.zero_points = row.zero_points ? row.zero_points + cast->param_stride : NULL;
+            prepare(&row, kind);
+        }
+    }
+    if (count < rows->count)
+        finish_rows(rows, cast, count, kind);
+}
+
+#endif
