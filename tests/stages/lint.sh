@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # clang-format, clang-tidy, ruff, mypy and shellcheck.
 need clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck
+need g++:c++ libbenchmark-dev:/usr/include/benchmark/benchmark.h
 venv=$(full_venv)
 configure_tests lint -DLANEWISE_BENCH=ON
 folders=(abi bench dispatch kernels tests tools)

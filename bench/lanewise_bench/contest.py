@@ -1,0 +1,87 @@
+"""Runs the harness with the peers beside Lanewise, and checks everyone's output."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from .harness import Harness
+from .layer import Array, Layer, judge
+from .machine import amx_was_granted
+from .peers import Peer, Runner, UnsupportedError
+from .peers.onednn import OneDnn
+from .peers.ort import OnnxRuntime
+from .peers.xnnpack import Xnnpack
+
+
+def _findings(peer: Peer, variant: str, runner: Runner, small: Sequence[Layer]) -> dict[str, object]:
+    """Errors count as saturation only if they vanish with weights that are too small to saturate."""
+    runner.run()
+    found = judge(runner.layers, runner.outputs())
+    if found.wrong:
+        retry = peer.prepare(small, variant, 1)
+        retry.run()
+        if judge(retry.layers, retry.outputs()).wrong:
+            raise UnsupportedError("its output is wrong, and saturation does not explain it")
+    verdict = "saturates" if found.wrong else "rounds" if found.rounded_otherwise else "exact"
+    return {"verdict": verdict, "wrong_share": found.wrong / found.outputs}
+
+
+class _Contest:
+    def __init__(self, harness: Harness, peers: list[Peer]) -> None:
+        self._harness, self._peers = harness, peers
+        self._empty_calls: set[str] = set()
+        self.findings: dict[str, dict[str, object]] = {}
+        self.absences: list[str] = []
+
+    def _empty_call(self, peer: Peer, layer_count: int) -> str:
+        item = f"empty/{layer_count}"
+        name = f"{item}/{peer.name}"
+        if name not in self._empty_calls:
+            self._empty_calls.add(name)
+            self._harness.add(item, peer.name, peer.empty_call(layer_count), "", 0, 1)
+        return name
+
+    def enter(
+        self, item: str, layers: list[Layer], outputs: list[Array], operations: float, threads: int
+    ) -> None:
+        own = judge(layers, outputs)
+        if own.wrong or own.rounded_otherwise:
+            raise RuntimeError(f"{item}: Lanewise's output is not the exact result: {own}")
+        small = [layer.with_small_weights() for layer in layers]
+        for peer in self._peers:
+            for variant in peer.variants(layers):
+                contestant = f"{peer.name}-{variant}"
+                try:
+                    runner = peer.prepare(layers, variant, threads)
+                    findings = _findings(peer, variant, runner, small)
+                except UnsupportedError as reason:
+                    self.absences.append(f"{contestant} is left out of {item}: {reason}.")
+                    continue
+                findings["empty_call"] = self._empty_call(peer, len(layers))
+                self.findings[f"{item}/{contestant}"] = findings
+                label = runner.label if len(layers) == 1 else ""
+                self._harness.add(item, contestant, runner.run, label, operations, threads)
+
+
+def run(library: Path, onednn: Path | None, ceiling: str, arguments: Sequence[str], output: Path) -> int:
+    peers: list[Peer] = [Xnnpack(), *([OneDnn(onednn)] if onednn else []), OnnxRuntime()]
+    harness = Harness(library)
+    contest = _Contest(harness, peers)
+    print("Preparing and checking every contestant, then timing them in turns.", file=sys.stderr)
+    status = harness.main([*arguments, "--json", str(output)], contest.enter)
+    if status:
+        return status
+    remarks = contest.absences
+    if not onednn:
+        remarks.append("oneDNN is left out: no build of it was found.")
+    if ceiling:
+        remarks.append(f"The ceiling {ceiling} does not bind ONNX Runtime and XNNPACK, which take none.")
+    if amx_was_granted():
+        remarks.append("AMX could not be turned off: ONNX Runtime and XNNPACK may have used it.")
+    results = json.loads(output.read_text(encoding="utf-8", errors="surrogateescape"))
+    results["context"] |= {"peers": ", ".join(peer.version for peer in peers), "remarks": " ".join(remarks)}
+    for entry in results["benchmarks"]:
+        entry |= contest.findings.get(entry["name"], {})
+    output.write_text(json.dumps(results, indent=2) + "\n", encoding="utf-8")
+    return 0

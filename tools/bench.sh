@@ -1,0 +1,95 @@
+#!/usr/bin/env bash
+# Installs what the benchmarks need, builds them and runs them. docs/benchmarks.md has the method.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# shellcheck source=tools/scripts/setup.sh
+source "$root/tools/scripts/setup.sh"
+release=$root/build/benchmarks
+onednn_version=3.13
+
+usage() {
+    cat <<'END'
+usage: tools/bench.sh [SUITE...] [OPTION...]   Lanewise beside its peers; with no suite, all of them
+       tools/bench.sh short                    a short pass of every suite, without the peers
+       tools/bench.sh report FILE              the tables and the page for a result file
+       tools/bench.sh compare FILE FILE...     the trend, oldest first, and the changes beyond the noise
+       tools/bench.sh gate [--update]          instruction counts against bench/baseline.json
+
+  --no-peers         Lanewise alone
+  --out PATH         the folder for results (build/benchmarks/results), or compare's HTML file
+  --filter REGEX     only the items whose names match, such as 'depthwise|bert'
+  --shapes FILE      layers from this CSV file
+  --isa TIER         a ceiling for Lanewise and oneDNN
+  --seconds S        time for each case
+
+build/benchmarks/bench/lanewise-bench --help lists the suites and further options.
+END
+}
+
+# build_harness FOLDER [CMAKE_OPTION...]
+build_harness() (
+    cd "$root"
+    need_compiler
+    need g++:"${CXX:-c++}" libbenchmark-dev:/usr/include/benchmark/benchmark.h libpthreadpool-dev:pthreadpool.h
+    configure "$@" -DCMAKE_BUILD_TYPE=Release -DLANEWISE_TESTS=OFF -DLANEWISE_TOOLS=OFF
+    build "$1" lanewise-bench
+)
+
+# Prints the path of a libdnnl on OpenMP, or nothing if there is none to be had.
+find_onednn() {
+    local folder=$lanewise_cache/onednn-$onednn_version installer
+    if [ -n "${LANEWISE_ONEDNN:-}" ]; then
+        [ -f "$LANEWISE_ONEDNN" ] || fail "LANEWISE_ONEDNN is $LANEWISE_ONEDNN, which is not a file"
+        echo "$LANEWISE_ONEDNN"
+        return
+    fi
+    for installer in micromamba mamba conda; do
+        if [ ! -e "$folder/lib/libdnnl.so.3" ] && is_present "$installer"; then
+            quietly "$installer" create --yes --prefix "$folder" --override-channels --channel conda-forge \
+                "onednn=$onednn_version.*=omp*" || true
+        fi
+    done
+    if [ -e "$folder/lib/libdnnl.so.3" ]; then
+        echo "$folder/lib/libdnnl.so.3"
+    elif [ "$(uname -m)" = x86_64 ]; then
+        echo "Using oneDNN 3.2 from PyPI. With micromamba or conda, it would be $onednn_version." >&2
+        need libgomp1:'/usr/lib*/*/libgomp.so.1'
+        folder=$(python_venv "$root/bench/requirements-onednn.txt") || return
+        echo "$folder/lib/libdnnl.so.3"
+    fi
+}
+
+python=python3
+tool() {
+    need python3:python3
+    # Idle BLAS workers would spin beside the contestants.
+    PYTHONPATH=$root/bench OPENBLAS_NUM_THREADS=1 exec "$python" -m lanewise_bench "$@"
+}
+
+run() {
+    local options=(--build "$release/bench" --out "$release/results") venv onednn
+    build_harness "$release"
+    if [[ " $* " != *" --no-peers "* ]]; then
+        venv=$(python_venv "$root/tests/python/requirements.txt" "$root/bench/requirements.txt")
+        python=$venv/bin/python
+        onednn=$(find_onednn)
+        options+=(${onednn:+--onednn "$onednn"})
+    fi
+    [[ $# != 0 && $1 != -* ]] || set -- all "$@"
+    tool run "${options[@]}" peak --seconds 0.3 --rounds 10 "$@"
+}
+
+case ${1:-} in
+-h | --help) usage ;;
+short) run all --no-peers --seconds 0.03 --rounds 3 --out "$release/short" "${@:2}" ;;
+report) tool "$@" ;;
+compare) tool compare --out "$release/trend.html" "${@:2}" ;;
+gate)
+    # Counts belong to one compiler and its flags.
+    [ "$(uname -m)" = x86_64 ] || fail "the baseline holds x86-64 instruction counts"
+    need gcc-12:gcc-12 valgrind:valgrind
+    build_harness "$root/build/gate" -DCMAKE_C_COMPILER=gcc-12 -DCMAKE_C_FLAGS=
+    tool "$@" --build "$root/build/gate/bench"
+    ;;
+*) run "$@" ;;
+esac
