@@ -1,0 +1,249 @@
+/* Small inputs on which other kernel libraries have gone wrong. The answers are written out, not computed,
+ * and both the reference and every tier must give them, in every lane and tail position. */
+#include "tests/support/expect.h"
+#include "tests/support/layer/check.h"
+#include "tests/support/layer/placed.h"
+#include "tests/support/tiers.h"
+
+#include <stdlib.h>
+
+enum { LONGEST = 65 };
+
+#define FOR_EACH_LENGTH(length) for (int64_t length = 1; (length) <= LONGEST; (length)++)
+#define LIST(...) (const int64_t[]){__VA_ARGS__}, sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)
+
+/* Element i gets values[i / run % count]. */
+static void repeat(operand *tensor, int64_t run, const int64_t *values, size_t count) {
+    for (size_t i = 0; i < operand_count(tensor); i++)
+        operand_set(tensor, i, values[i / (size_t)run % count]);
+}
+
+static void quantize(operand *tensor, float scale, int32_t zero_point) {
+    operand_quantize(tensor, LW_QUANT_PER_TENSOR, 0);
+    tensor->scales[0] = scale;
+    tensor->zero_points[0] = zero_point;
+}
+
+static void set_bias(layer *model, const int64_t *values, size_t count) {
+    const int64_t channels = shape_channels(&model->shape);
+    model->bias = operand_make(LW_INT32, 1, &channels);
+    repeat(&model->bias, 1, values, count);
+}
+
+/* Frees the layer. */
+static void expect_output(layer *model, int64_t run, const int64_t *values, size_t count) {
+    static uint64_t seed;
+    int32_t *sums = reference_sums(model);
+    reference_output(model, sums);
+    free(sums);
+    for (size_t i = 0; i < operand_count(&model->output); i++)
+        if (operand_get(&model->output, i) != values[i / (size_t)run % count])
+            cr_assert_fail("the reference gives %lld at %zu", (long long)operand_get(&model->output, i), i);
+    const char *complaint = check_layer(model, test_first_seed() + seed++, NULL);
+    layer_free(model);
+    cr_assert_null(complaint, "%s", complaint);
+}
+
+/* The number of rows varies along with that of columns, and passes every tile height. */
+static layer gemm(int64_t n, int64_t k, uint32_t input, uint32_t weights, uint32_t output) {
+    const layer_shape shape = gemm_shape(1 + n * 7 % 17, n, k);
+    return layer_make(&shape, input, weights, output);
+}
+
+static void expect_pair_sum(uint32_t input_dtype, int64_t input, int64_t weight, int64_t sum) {
+    FOR_EACH_LENGTH (n) {
+        const int64_t k = 2 + n % 11, pair = n * 5 % (k - 1);
+        layer model = gemm(n, k, input_dtype, LW_INT8, LW_INT32);
+        operand_fill(&model.input, input);
+        for (int64_t i = pair * n; i < (pair + 2) * n; i++)
+            operand_set(&model.weights, (size_t)i, weight);
+        expect_output(&model, 1, LIST(sum));
+    }
+}
+
+Test(sums, pairs_do_not_saturate) {
+    expect_pair_sum(LW_UINT8, 255, 127, 64770);
+    expect_pair_sum(LW_UINT8, 255, -128, -65280);
+    expect_pair_sum(LW_INT8, -128, -128, 32768);
+}
+
+Test(sums, the_deepest_sum_is_exact_and_one_more_is_refused) {
+    for (int64_t n = 1; n <= 33; n += 16) {
+        layer model = gemm(n, 33025, LW_UINT8, LW_UINT8, LW_INT32);
+        operand_fill(&model.input, 255);
+        operand_fill(&model.weights, 255);
+        expect_output(&model, 1, LIST(2147450625));
+    }
+    static uint8_t values[33026];
+    int32_t sum = 7;
+    const lw_tensor input = lw_matrix(LW_UINT8, values, 1, 33026),
+                    weights = lw_matrix(LW_UINT8, values, 33026, 1);
+    const lw_tensor output = lw_matrix(LW_INT32, &sum, 1, 1);
+    const lw_gemm_command command = lw_make_gemm(&input, &weights, NULL, &output);
+    FOR_EACH_TIER (context) {
+        EXPECT_REFUSED(&context, command, &sum, sizeof sum, LW_INVALID,
+                       "K = 33026, so a sum could overflow int32");
+    }
+}
+
+/* The limit follows the zero points. The raw products, 255 * 255, overflow long before it. */
+Test(sums, centred_operands_allow_deeper_sums) {
+    layer model = gemm(17, 131071, LW_UINT8, LW_UINT8, LW_INT32);
+    quantize(&model.input, 1, 127);
+    quantize(&model.weights, 1, 127);
+    operand_fill(&model.input, 255);
+    operand_fill(&model.weights, 255);
+    expect_output(&model, 1, LIST(131071LL * 128 * 128));
+}
+
+Test(sums, the_bias_saturates) {
+    FOR_EACH_LENGTH (n) {
+        layer model = gemm(n, 1, LW_UINT8, LW_INT8, LW_UINT8);
+        operand_fill(&model.input, 1);
+        operand_fill(&model.weights, 1);
+        set_bias(&model, LIST(INT32_MAX));
+        quantize(&model.output, 0x1p25F, 128);
+        expect_output(&model, 1, LIST(192));
+    }
+}
+
+Test(sums, no_depth_gives_zeros_or_the_bias) {
+    FOR_EACH_LENGTH (n) {
+        const layer_shape shape = gemm_shape(2, 3 * n, 0);
+        layer model = layer_make(&shape, LW_UINT8, LW_INT8, LW_INT32);
+        expect_output(&model, 1, LIST(0));
+        model = layer_make(&shape, LW_UINT8, LW_INT8, LW_INT32);
+        set_bias(&model, LIST(7, -8, 9));
+        expect_output(&model, 1, LIST(7, -8, 9));
+    }
+}
+
+Test(sums, zero_points_per_channel) {
+    FOR_EACH_LENGTH (n) {
+        layer model = gemm(2 * n, 1, LW_UINT8, LW_UINT8, LW_INT32);
+        operand_fill(&model.input, 1);
+        operand_fill(&model.weights, 5);
+        layer_quantize_weights_per_channel(&model);
+        for (int64_t i = 0; i < 2 * n; i++)
+            model.weights.zero_points[i] = 1 + (int32_t)(i % 2);
+        expect_output(&model, 1, LIST(4, 3));
+    }
+}
+
+/* A GEMM or a depthwise convolution whose accumulators are its bias, since each has its own output stage. */
+static layer accumulators(int64_t n, bool depthwise, uint32_t output, const int64_t *values, size_t count) {
+    const window axis = {4, 3, 1, 1, 1, 1};
+    const layer_shape shape = {2, {axis, axis}, 1, {1}, false, .groups = n, .inputs = 1, .outputs = 1};
+    layer model =
+        depthwise ? layer_make(&shape, LW_UINT8, LW_INT8, output) : gemm(n, 1, LW_UINT8, LW_INT8, output);
+    set_bias(&model, values, count);
+    return model;
+}
+
+static void expect_requantized(int64_t acc, float scale, const int64_t by_mode[3]) {
+    for (uint32_t mode = 0; mode < 3; mode++) {
+        FOR_EACH_LENGTH (n) {
+            layer model = accumulators(n, n % 3 == mode, LW_INT8, LIST(acc));
+            quantize(&model.input, mode == LW_REQUANT_FLOAT ? scale : 1, 0);
+            quantize(&model.output, 1, 0);
+            model.requant = mode;
+            if (mode != LW_REQUANT_FLOAT) {
+                int32_t row[2];
+                lw_multiplier(scale, row, NULL);
+                model.multipliers = operand_make(LW_INT32, 2, (const int64_t[]){n % 2 ? n : 1, 2});
+                repeat(&model.multipliers, 1, LIST(row[0], row[1]));
+            }
+            expect_output(&model, 1, LIST(by_mode[mode]));
+        }
+    }
+}
+
+Test(requantization, ties_in_each_mode) {
+    expect_requantized(1, 0.5F, (const int64_t[]){0, 1, 1});
+    expect_requantized(-3, 0.5F, (const int64_t[]){-2, -1, -1});
+    expect_requantized(1, 0.25F, (const int64_t[]){0, 1, 0});
+    expect_requantized(-2, 0.25F, (const int64_t[]){0, -1, 0});
+    expect_requantized(10, 0.25F, (const int64_t[]){2, 3, 3});
+}
+
+Test(requantization, large_accumulators) {
+    expect_requantized((1 << 24) + 1, 0x1p-25F, (const int64_t[]){0, 1, 1});
+    expect_requantized(1 << 30, 4, (const int64_t[]){127, 127, 127});
+}
+
+Test(requantization, float_scales) {
+    FOR_EACH_LENGTH (n) {
+        layer model = accumulators(3 * n, n % 2, LW_UINT8, LIST(-3, 0, 3));
+        quantize(&model.input, 4.5F, 0);
+        quantize(&model.output, 1, 100);
+        expect_output(&model, 1, LIST(86, 100, 114));
+        model = accumulators(n, n % 2, LW_UINT8, LIST(5));
+        quantize(&model.input, 0.1F, 0);
+        quantize(&model.weights, 0.1F, 0);
+        quantize(&model.output, 0.1F, 0);
+        expect_output(&model, 1, LIST(1));
+    }
+}
+
+/* n channels that each give the answer: from one input channel, or depthwise from n equal ones. */
+static void expect_conv(uint32_t rank, window axis, int32_t zero_point, const int64_t *pixels,
+                        size_t pixel_count, const int64_t *answers, size_t answer_count) {
+    FOR_EACH_LENGTH (n) {
+        for (int depthwise = 0; depthwise < 2; depthwise++) {
+            const layer_shape shape = {rank,  {axis, axis},      1, {1},
+                                       false, depthwise ? n : 1, 1, depthwise ? 1 : n};
+            layer model = layer_make(&shape, LW_UINT8, LW_INT8, LW_INT32);
+            quantize(&model.input, 1, zero_point);
+            repeat(&model.input, shape.groups, pixels, pixel_count);
+            operand_fill(&model.weights, 1);
+            expect_output(&model, n, answers, answer_count);
+        }
+    }
+}
+
+Test(convolution, padding_holds_the_zero_point) {
+    expect_conv(2, (window){1, 3, 1, 1, 1, 1}, 10, LIST(12), LIST(2));
+}
+
+Test(convolution, dilation) {
+    int64_t pixels[25];
+    for (int i = 0; i < 25; i++)
+        pixels[i] = i + 1;
+    expect_conv(2, (window){5, 3, 1, 2, 0, 0}, 1, pixels, 25, LIST(108));
+}
+
+Test(convolution, uneven_padding) {
+    expect_conv(1, (window){4, 4, 1, 1, 1, 2}, 10, LIST(11, 12, 13, 14), LIST(6, 10, 9, 7));
+}
+
+Test(convolution, group_offsets) {
+    FOR_EACH_LENGTH (n) {
+        const window axis = {1 + n % 4, 1, 1, 1, 0, 0};
+        const layer_shape shape = {2,     {axis, axis},    1,           {1},
+                                   false, .groups = 2 * n, .inputs = 2, .outputs = 2};
+        layer model = layer_make(&shape, LW_UINT8, LW_INT8, LW_INT32);
+        repeat(&model.input, 1, LIST(1, 2, 3, 4));
+        repeat(&model.weights, 1, LIST(1, 2, 3, 4, 5, 6, 7, 8));
+        expect_output(&model, 1, LIST(5, 11, 39, 53));
+    }
+}
+
+/* Each of M, N and K, and a depthwise layer's channels and width. The checker puts every buffer against a
+ * guard page, at an end that the seed picks. */
+Test(memory, every_length_between_guard_pages) {
+    FOR_EACH_SEED (seed, 6 * 5 * LONGEST) {
+        rng random = {seed};
+        const uint64_t which = seed / LONGEST % 5;
+        layer_shape shape = which < 3 ? small_gemm(&random) : depthwise_conv(&random);
+        window *width = &shape.axes[shape.spatial_rank ? shape.spatial_rank - 1 : 0];
+        int64_t *const sizes[] = {&shape.batch[0], &shape.outputs, &shape.inputs, &shape.groups,
+                                  &width->size};
+        *width = (window){width->size, 3, 1, 1, 1, 1};
+        *sizes[which] = 1 + (int64_t)(seed % LONGEST);
+        layer model = layer_random(&shape, &random);
+        const char *complaint = check_layer(&model, seed, NULL);
+        layer_free(&model);
+        if (complaint)
+            cr_assert_fail("%s", complaint);
+    }
+}
