@@ -9,8 +9,13 @@ namespace {
 
 using Run = benchmark::BenchmarkReporter::Run;
 
-struct Quickest : benchmark::BenchmarkReporter {
+class Quickest : public benchmark::BenchmarkReporter {
     bench_sample best = {0, 0, 0};
+
+  public:
+    bench_sample sample() const {
+        return best;
+    }
 
     bool ReportContext(const Context & /*context*/) override {
         return true;
@@ -41,7 +46,7 @@ bench_sample bench_google_time(void (*run)(void *), void *state, int64_t calls, 
     Quickest reporter;
     benchmark::RunSpecifiedBenchmarks(&reporter, "turn");
     benchmark::ClearRegisteredBenchmarks();
-    return reporter.best;
+    return reporter.sample();
 }
 
 void bench_google_context(const char *key, const char *value) {

@@ -114,7 +114,7 @@ static bench_shape read_shape(const reader *in) {
     if (in->field_count != in->column_count)
         refuse(in,
                bench_text("it has %zu fields, but the header has %zu", in->field_count, in->column_count));
-    int32_t v[MAX_FIELDS - NAME_FIELDS] = {[8] = 1};
+    int32_t v[MAX_FIELDS - NAME_FIELDS] = {1, 1, 1, 1, 1, 1, 1, 1, 1};
     for (size_t column = NAME_FIELDS; column < in->column_count; column++)
         v[column - NAME_FIELDS] = number(in, column);
     const bench_shape shape = in->columns == gemm_columns

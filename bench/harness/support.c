@@ -30,7 +30,7 @@ void bench_check(lw_status status, const lw_error *error) {
 void *bench_alloc(size_t bytes) {
     static void *volatile newest;
     const size_t total = (bytes / CACHE_LINE + 2) * CACHE_LINE;
-    void **block = total > bytes ? aligned_alloc(CACHE_LINE, total) : NULL;
+    void **block = total > bytes ? (void **)aligned_alloc(CACHE_LINE, total) : NULL;
     if (!block)
         bench_fail("no memory for %zu bytes", bytes);
     memset((void *)block, 0, total);

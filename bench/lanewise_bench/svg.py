@@ -93,7 +93,7 @@ class Bar:
 
 
 def bar_chart(heading: Heading, groups: dict[str, list[Bar]], axis: Axis) -> str:
-    place = axis.scale(210, _WIDTH - 110)
+    place = axis.scale(240, _WIDTH - 130)
     y, parts = float(_TOP), []
     for title, bars in groups.items():
         y += 6
@@ -101,9 +101,10 @@ def bar_chart(heading: Heading, groups: dict[str, list[Bar]], axis: Axis) -> str
         y += _ROW
         for bar in bars:
             dots = [] if math.isnan(bar.dot) else [place(bar.dot)]
-            end = max(place(bar.value), place(axis.origin), *dots)
+            # A number right after a dot would be taken for the dot's.
+            end = place(axis.ticks[-1] if dots else max(bar.value, axis.origin))
             label = bar.label if len(bar.label) <= 30 else "…" + bar.label[-29:]
-            parts += [_text(200, y, label, "end"), _box(place(axis.origin), place(bar.value), y, bar.colour)]
+            parts += [_text(230, y, label, "end"), _box(place(axis.origin), place(bar.value), y, bar.colour)]
             parts += [*(_dot(x, y) for x in dots), _text(end + 8, y, bar.text)]
             y += _ROW
     grid = []
