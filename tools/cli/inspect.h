@@ -1,0 +1,11 @@
+#ifndef LW_CLI_INSPECT_H
+#define LW_CLI_INSPECT_H
+
+#include "files.h"
+
+bool is_command_block(const input_file *file);
+
+/* Prints the block, then fails if the library would refuse it. */
+void inspect_command_block(const input_file *file);
+
+#endif

@@ -1,0 +1,27 @@
+/* Library calls that end the program if they fail. */
+#include "cli.h"
+
+lw_tensor_facts facts_of(const lw_tensor *tensor) {
+    lw_tensor_facts facts;
+    lw_error error;
+    check(lw_query_tensor(tensor, &facts, &error), &error, NULL);
+    return facts;
+}
+
+const char *tensor_text(const lw_tensor *tensor) {
+    static char text[1024];
+    static lw_error error;
+    return lw_print_tensor(tensor, text, sizeof text, &error) == LW_OK ? text : error.message;
+}
+
+void convert_tensor(const lw_context *context, const lw_tensor *input, const lw_tensor *output,
+                    uint32_t round_mode) {
+    lw_convert_command command = lw_make_convert(input, output);
+    lw_error error;
+    command.round_mode = round_mode;
+    check(lw_execute(context, &command, sizeof command, &error), &error, NULL);
+}
+
+bool is_float(uint32_t dtype) {
+    return dtype == LW_BF16 || dtype == LW_FP16 || dtype == LW_FP32 || dtype == LW_FP64;
+}
