@@ -22,5 +22,5 @@ lint '*.py' "$venv/bin/ruff" check --no-cache --quiet
 lint '*.py' "$venv/bin/ruff" format --no-cache --check --quiet
 find tools bench -name '*.py' -print0 | xargs -0 "$venv/bin/mypy" --cache-dir build/lint/mypy || failed+=(mypy)
 compiled_sources | xargs -d '\n' -n 4 -P "$(cores)" clang-tidy-19 --quiet -p build/lint 2>&1 |
-    sed '/ generated\.$/d' || failed+=(clang-tidy)
+    sed '/ generated\.$/d; /] Processing file /d' || failed+=(clang-tidy)
 [ ${#failed[@]} = 0 ] || fail "${failed[*]} found faults"

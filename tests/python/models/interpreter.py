@@ -23,7 +23,7 @@ def saturated(values):
 
 
 def fma(a, b, c):
-    """Exact for these operands: an 8-bit integer times a float, plus a float of similar size, fits a double."""
+    """Rounds once: an 8-bit integer times a float, plus a float of similar size, fits a double."""
     return (np.float64(a) * np.float64(b) + np.float64(c)).astype(np.float32)
 
 

@@ -1,4 +1,4 @@
-"""ResNet-18 on real photographs. Lanewise runs on its own results throughout, and never sees ONNX Runtime's."""
+"""ResNet-18 on real photographs. Lanewise runs on its own results, never on ONNX Runtime's."""
 
 from collections import Counter
 
