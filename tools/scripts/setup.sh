@@ -45,9 +45,13 @@ need() {
     [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}"
 }
 
+has_builder() {
+    is_present ninja || is_present make
+}
+
+# need_compiler [PACKAGE:PROBE...]
 need_compiler() {
-    need gcc:"${CC:-cc}" libc6-dev:stdio.h cmake:cmake
-    is_present ninja || need make:make
+    need gcc:"${CC:-cc}" libc6-dev:stdio.h cmake:cmake make:has_builder "$@"
 }
 
 # python_venv FILE... prints the folder of a virtual environment that holds those pinned requirements.

@@ -9,8 +9,7 @@ build_tests() {
 }
 
 configure_tests() {
-    need_compiler
-    need libcriterion-dev:criterion/criterion.h libpthreadpool-dev:pthreadpool.h
+    need_compiler libcriterion-dev:criterion/criterion.h libpthreadpool-dev:pthreadpool.h
     configure "build/$1" -DLANEWISE_TESTS=ON -DLANEWISE_BENCH=OFF -DLANEWISE_WERROR="${LANEWISE_WERROR:-OFF}" "${@:2}"
 }
 
