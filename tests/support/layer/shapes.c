@@ -47,7 +47,7 @@ layer_shape batched_gemm(rng *random) {
 
 static layer_shape any_large_gemm(rng *random) {
     int64_t sizes[3];
-    const int64_t longest = rng_between(random, 0, 3);
+    const int64_t longest = rng_between(random, 0, 2);
     for (int i = 0; i < 3; i++)
         sizes[i] =
             i == longest ? rng_between(random, 1000, 5000) : size_up_to(RNG_PICK(random, 40, 600), random);
@@ -55,8 +55,12 @@ static layer_shape any_large_gemm(rng *random) {
                                         : gemm_shape(sizes[0], sizes[1], sizes[2]);
 }
 
+/* One size is in the thousands, or all three are in the hundreds. */
 layer_shape large_gemm(rng *random) {
-    return at_most(60000000, any_large_gemm, random);
+    if (rng_chance(random, 88))
+        return at_most(60000000, any_large_gemm, random);
+    const int64_t m = rng_between(random, 150, 400), n = rng_between(random, 150, 500);
+    return gemm_shape(m, n, rng_between(random, 300, 1300));
 }
 
 /* Up to the largest K that is allowed with any zero points. */
@@ -185,6 +189,14 @@ static layer_shape draw_large(rng *random) {
         shape.axes[1].size = rng_between(random, 500, 1500);
     }
     return shape;
+}
+
+/* So many channels that a sum scaled up by a transform would no longer fit int32. */
+layer_shape deep_conv(rng *random) {
+    const int64_t inputs = rng_chance(random, 30) ? 33025 / 9 : rng_between(random, 200, 33025 / 9);
+    layer_shape shape = conv_of(1, inputs, RNG_PICK(random, 16, 24, 32), random);
+    shape.batch[0] = 1;
+    return with_image(shape, 4, 12, 3, 1, random);
 }
 
 #define BOUNDED(name, draw, multiplies)                                                                      \
