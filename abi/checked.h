@@ -31,6 +31,22 @@ static inline int64_t lw_round_up(int64_t value, int64_t multiple) {
     return lw_product(lw_ceil_div(value, multiple), multiple);
 }
 
+static inline int64_t lw_gcd(int64_t a, int64_t b) {
+    while (b) {
+        const int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* Takes the lowest digit off a number in mixed radix, such as the index of an item of work. */
+static inline int64_t lw_take_digit(int64_t *number, int64_t radix) {
+    const int64_t whole = *number;
+    *number = whole < radix ? 0 : whole / radix;
+    return whole - *number * radix;
+}
+
 static inline int64_t lw_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

@@ -216,5 +216,7 @@ lw_status lw_view_open(lw_view *view, const void *descriptor, const char *name, 
         return LW_OK;
     lw_quant quant;
     READ_FIELD(quant, descriptor, quant);
+    if (options & LW_VIEW_IGNORE_SCALES)
+        quant.scale = 1;
     return lw_view_open_quant(view, &quant, found.flags, report);
 }

@@ -59,7 +59,8 @@ enum {
     LW_VIEW_OPTIONAL = 2,     /* It may be absent. */
     LW_VIEW_IGNORE_QUANT = 4, /* Its quantization is neither checked nor kept. */
     LW_VIEW_MAY_BE_PACKED = 8,
-    LW_VIEW_ANY_STORAGE = 16 /* The layout is not held against nbytes. */
+    LW_VIEW_IGNORE_SCALES = 32, /* Of its quantization, only the zero points count. */
+    LW_VIEW_ANY_STORAGE = 16    /* The layout is not held against nbytes. */
 };
 
 /* Checks all that can be checked without touching data. `descriptor` is an lw_tensor at any alignment. */

@@ -1,9 +1,65 @@
-#include "dispatch/call.h"
+/* GEMM: checks the shapes, and states them as a layer. */
+#include "dispatch/layer/layer.h"
 
-lw_status lw_op_gemm(lw_call *call) {
-    return LW_FAIL(&call->report, LW_UNSUPPORTED, "this build does not have the operation");
+static lw_status check_ranks(const lw_layer *layer, const lw_report *report) {
+    const unsigned rank = layer->input.view.rank, weights = layer->weights.view.rank;
+    if (rank < 2)
+        return LW_REFUSE(report, "input.rank is %u, but [..., M, K] needs at least 2", rank);
+    if (weights != 2 && weights != rank)
+        return LW_REFUSE(report, "weights.rank is %u, but must be 2 or the input's rank, %u", weights, rank);
+    if (layer->output.view.rank != rank)
+        return LW_REFUSE(report, "output.rank is %u, but the input's is %u",
+                         (unsigned)layer->output.view.rank, rank);
+    return LW_OK;
 }
 
-lw_status lw_op_conv(lw_call *call) {
-    return lw_op_gemm(call);
+static lw_status check_size(const lw_view *view, unsigned axis, int64_t wanted, const char *source,
+                            const lw_report *report) {
+    if (view->sizes[axis] == wanted)
+        return LW_OK;
+    return LW_REFUSE(report, "%s.sizes[%u] is %lld, but %s is %lld", view->name, axis,
+                     (long long)view->sizes[axis], source, (long long)wanted);
+}
+
+static lw_status check_sizes(const lw_layer *layer, const lw_report *report) {
+    const lw_view *input = &layer->input.view, *weights = &layer->weights.view, *output = &layer->output.view;
+    const unsigned last = input->rank - 1;
+    LW_TRY(check_size(weights, weights->rank - 2, input->sizes[last], "the input's K", report));
+    for (unsigned axis = 0; axis + 1 < last; axis++) {
+        if (weights->rank > 2)
+            LW_TRY(check_size(weights, axis, input->sizes[axis], "the input's batch size", report));
+        LW_TRY(check_size(output, axis, input->sizes[axis], "the input's batch size", report));
+    }
+    LW_TRY(check_size(output, last - 1, input->sizes[last - 1], "the input's M", report));
+    return check_size(output, last, weights->sizes[weights->rank - 1], "the weights' N", report);
+}
+
+static void name_axes(lw_operand *operand, bool is_weights) {
+    const uint8_t last = (uint8_t)(operand->view.rank - 1);
+    operand->batch_axis = 0;
+    operand->batch_rank = last - 1;
+    operand->spatial_axis[LW_Z] = operand->spatial_axis[LW_Y] = LW_NO_AXIS;
+    operand->spatial_axis[LW_X] = is_weights ? LW_NO_AXIS : last - 1;
+    operand->channel_axis = is_weights ? last - 1 : last;
+    operand->column_axis = last;
+}
+
+lw_status lw_op_gemm(lw_call *call) {
+    lw_layer layer;
+    const lw_view *input = &layer.input.view;
+    LW_TRY(lw_open_layer(&layer, call));
+    LW_TRY(check_ranks(&layer, &call->report));
+    LW_TRY(check_sizes(&layer, &call->report));
+    const unsigned m_axis = input->rank - 2;
+    if (input->quant.scheme == LW_QUANT_PER_AXIS && input->quant.axis != m_axis)
+        return LW_REFUSE(&call->report,
+                         "input.quant.quant_axis is %u, but only the rows, axis %u, may differ",
+                         (unsigned)input->quant.axis, m_axis);
+    name_axes(&layer.input, false);
+    name_axes(&layer.weights, true);
+    name_axes(&layer.output, false);
+    layer.axis[LW_X].in = layer.axis[LW_X].out = input->sizes[m_axis];
+    layer.groups = 1;
+    layer.n = layer.output.view.sizes[m_axis + 1];
+    return lw_run_layer(&layer);
 }

@@ -1,0 +1,207 @@
+/* The checks of a layer that need only its descriptors. */
+#include "abi/checked.h"
+#include "dispatch/layer/layer.h"
+
+#define MAX_COLUMNS ((int64_t)1 << 30)
+
+static lw_status check_bytes(const lw_view *view, const lw_report *report) {
+    if (view->type->bytes == 1)
+        return LW_OK;
+    return LW_REFUSE(report, "%s.dtype is %s, but must be int8 or uint8", view->name, view->type->name);
+}
+
+static lw_status choose_stage(lw_layer *layer, const lw_report *report) {
+    const lw_view *output = &layer->output.view;
+    const uint32_t dtype = output->dtype, scheme = output->quant.scheme, requant = layer->params.requant;
+    lw_stage *stage = &layer->stage;
+    *stage = (lw_stage){.element_bytes = output->type->bytes};
+    if (dtype == LW_INT8 || dtype == LW_UINT8 || dtype == LW_INT16) {
+        if (scheme != LW_QUANT_PER_TENSOR)
+            return LW_REFUSE(report,
+                             "output.quant.scheme is %u, but an output of %s must be quantized per tensor",
+                             (unsigned)scheme, output->type->name);
+        stage->kind = (lw_stage_kind)(LW_STAGE_REQUANT + requant);
+        return LW_OK;
+    }
+    if (dtype != LW_INT32 && dtype != LW_FP32 && dtype != LW_BF16 && dtype != LW_FP16)
+        return LW_REFUSE(report,
+                         "output.dtype is %s, but must be int8, uint8, int16, int32, fp32, bf16 or fp16",
+                         output->type->name);
+    if (scheme != LW_QUANT_NONE)
+        return LW_REFUSE(report, "output.quant.scheme is %u, but an output of int32 must be plain",
+                         (unsigned)scheme);
+    if (requant != LW_REQUANT_FLOAT)
+        return LW_REFUSE(report,
+                         "requant is %u, a fixed-point mode, but output.dtype is %s, which is not quantized",
+                         (unsigned)requant, output->type->name);
+    stage->kind = dtype == LW_INT32  ? LW_STAGE_INT32
+                  : dtype == LW_FP32 ? LW_STAGE_FP32
+                  : dtype == LW_BF16 ? LW_STAGE_BF16
+                                     : LW_STAGE_FP16;
+    return LW_OK;
+}
+
+static lw_status integer_bound(const char *name, float bound, const lw_dtype_facts *type, int32_t *result,
+                               const lw_report *report) {
+    /* From 2^23 on, every float is whole. */
+    if (bound > -0x1p23F && bound < 0x1p23F && (float)(int32_t)bound != bound)
+        return LW_REFUSE(report, "%s is %g, but must be whole or infinite for an output of %s", name,
+                         (double)bound, type->name);
+    *result = bound <= (float)type->min   ? (int32_t)type->min
+              : bound >= (float)type->max ? (int32_t)type->max
+                                          : (int32_t)bound;
+    return LW_OK;
+}
+
+static lw_status take_clamp(lw_layer *layer, const lw_report *report) {
+    const lw_layer_params *params = &layer->params;
+    const lw_dtype_facts *type = layer->output.view.type;
+    lw_stage *stage = &layer->stage;
+    if (params->activation > LW_ACTIVATION_CLAMP)
+        return LW_REFUSE(report, "activation is %u, but must be 0 (none) or 1 (clamp)",
+                         (unsigned)params->activation);
+    stage->min = params->activation ? params->min : -__builtin_inff();
+    stage->max = params->activation ? params->max : __builtin_inff();
+    if (!(stage->min <= stage->max))
+        return LW_REFUSE(report, "min is %g and max is %g, but a clamp needs min <= max", (double)stage->min,
+                         (double)stage->max);
+    if (type->is_float)
+        return LW_OK;
+    LW_TRY(integer_bound("min", stage->min, type, &stage->low, report));
+    return integer_bound("max", stage->max, type, &stage->high, report);
+}
+
+static lw_status open_tensors(lw_layer *layer, const lw_call *call) {
+    const unsigned scales = layer->params.requant == LW_REQUANT_FLOAT ? 0 : LW_VIEW_IGNORE_SCALES;
+    const unsigned optional = LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT;
+    LW_TRY(lw_open_tensor(call, offsetof(lw_gemm_command, input), "input", scales, &layer->input.view));
+    LW_TRY(lw_open_tensor(call, offsetof(lw_gemm_command, weights), "weights", scales | LW_VIEW_MAY_BE_PACKED,
+                          &layer->weights.view));
+    LW_TRY(lw_open_tensor(call, offsetof(lw_gemm_command, bias), "bias", optional, &layer->bias));
+    LW_TRY(lw_open_tensor(call, offsetof(lw_gemm_command, multipliers), "multipliers", optional,
+                          &layer->multipliers));
+    return lw_open_tensor(call, offsetof(lw_gemm_command, output), "output", scales | LW_VIEW_OUTPUT,
+                          &layer->output.view);
+}
+
+lw_status lw_open_layer(lw_layer *layer, lw_call *call) {
+    const lw_report *report = &call->report;
+    layer->call = call;
+    lw_read_params(call, offsetof(lw_gemm_command, requant), &layer->params, sizeof layer->params);
+    if (layer->params.requant > LW_REQUANT_SINGLE_ROUND)
+        return LW_REFUSE(report, "requant is %u, but must be 0 (float), 1 (double round) or 2 (single round)",
+                         (unsigned)layer->params.requant);
+    LW_TRY(open_tensors(layer, call));
+    LW_TRY(check_bytes(&layer->input.view, report));
+    LW_TRY(check_bytes(&layer->weights.view, report));
+    LW_TRY(choose_stage(layer, report));
+    layer->per_row = layer->input.view.quant.scheme > LW_QUANT_PER_TENSOR;
+    for (unsigned i = 0; i < 3; i++)
+        layer->axis[i] = (lw_axis){1, 1, 1, 1, 1, 0};
+    return take_clamp(layer, report);
+}
+
+static lw_status check_bias(const lw_layer *layer, const lw_report *report) {
+    const lw_view *bias = &layer->bias;
+    if (bias->dtype == LW_ABSENT)
+        return LW_OK;
+    if (bias->dtype != LW_INT32 && (bias->dtype != LW_FP32 || !layer->output.view.type->is_float))
+        return LW_REFUSE(report, "bias.dtype is %s, but must be int32, or fp32 with a float output",
+                         bias->type->name);
+    if (bias->rank != 1)
+        return LW_REFUSE(report, "bias.rank is %u, but must be 1", (unsigned)bias->rank);
+    if (bias->sizes[0] != layer->n)
+        return LW_REFUSE(report, "bias.sizes[0] is %lld, but there are %lld output channels",
+                         (long long)bias->sizes[0], (long long)layer->n);
+    return LW_OK;
+}
+
+static lw_status check_multipliers(const lw_layer *layer, const lw_report *report) {
+    const lw_view *multipliers = &layer->multipliers;
+    const unsigned requant = layer->params.requant;
+    if (requant == LW_REQUANT_FLOAT) {
+        if (multipliers->dtype != LW_ABSENT)
+            return LW_REFUSE(report,
+                             "multipliers.dtype is %s, but with requant 0 (float) the tensor must be absent",
+                             multipliers->type->name);
+        return LW_OK;
+    }
+    if (multipliers->dtype != LW_INT32)
+        return LW_REFUSE(report, "multipliers.dtype is %s, but requant %u needs int32 multipliers",
+                         multipliers->dtype ? multipliers->type->name : "0 (absent)", requant);
+    if (multipliers->rank != 2)
+        return LW_REFUSE(report, "multipliers.rank is %u, but must be 2", (unsigned)multipliers->rank);
+    if ((multipliers->sizes[0] != 1 && multipliers->sizes[0] != layer->n) || multipliers->sizes[1] != 2)
+        return LW_REFUSE(report, "multipliers.sizes are [%lld, %lld], but must be [%lld, 2] or [1, 2]",
+                         (long long)multipliers->sizes[0], (long long)multipliers->sizes[1],
+                         (long long)layer->n);
+    return LW_OK;
+}
+
+lw_status lw_check_layer_columns(const lw_layer *layer) {
+    const lw_report *report = &layer->call->report;
+    const lw_view_quant *quant = &layer->weights.view.quant;
+    if (layer->n > MAX_COLUMNS)
+        return LW_FAIL(report, LW_UNSUPPORTED,
+                       "weights.sizes[%u] is %lld, past the limit of 2^30 output channels",
+                       layer->weights.column_axis, (long long)layer->n);
+    if (quant->scheme == LW_QUANT_PER_ROW)
+        return LW_REFUSE(report, "weights.quant.scheme is 128 (per row), but must be per tensor or per axis");
+    if (quant->scheme == LW_QUANT_PER_AXIS && quant->axis != layer->weights.column_axis)
+        return LW_REFUSE(report,
+                         "weights.quant.quant_axis is %u, but only the output channels, axis %u, may differ",
+                         (unsigned)quant->axis, layer->weights.column_axis);
+    LW_TRY(check_bias(layer, report));
+    return check_multipliers(layer, report);
+}
+
+static void count_matrices(lw_layer *layer) {
+    const lw_operand *weights = &layer->weights;
+    layer->matrices = 1;
+    for (unsigned axis = 0; axis < weights->batch_rank; axis++)
+        if (!(layer->shared_axes >> axis & 1))
+            layer->matrices = lw_product(layer->matrices, weights->view.sizes[axis]);
+}
+
+static lw_status check_packed_shape(const lw_layer *layer, const lw_report *report) {
+    const lw_packed_header *header = &layer->stored.header;
+    const lw_view *view = &layer->weights.view;
+    if (header->dtype != view->dtype)
+        return LW_REFUSE(report, "weights.dtype is %s, but they were packed as %s", view->type->name,
+                         lw_find_dtype(header->dtype)->name);
+    if (header->k != layer->k || header->n != layer->n || header->matrices != layer->matrices)
+        return LW_REFUSE(
+            report,
+            "weights.sizes give %lld matrices of K = %lld by N = %lld, but %u of %u by %u were packed",
+            (long long)layer->matrices, (long long)layer->k, (long long)layer->n, (unsigned)header->matrices,
+            (unsigned)header->k, (unsigned)header->n);
+    return LW_OK;
+}
+
+lw_status lw_open_layer_weights(lw_layer *layer) {
+    const lw_call *call = layer->call;
+    lw_view *view = &layer->weights.view;
+    layer->packed = NULL;
+    layer->shared_axes = 0;
+    for (unsigned axis = 0; axis < layer->weights.batch_rank; axis++)
+        if (view->sizes[axis] == 1 || view->elements == 0 ||
+            (view->kind != LW_TILED && view->strides[axis] == 0))
+            layer->shared_axes |= (uint8_t)(1U << axis);
+    count_matrices(layer);
+    if (layer->matrices > MAX_COLUMNS)
+        return LW_FAIL(&call->report, LW_UNSUPPORTED,
+                       "weights.sizes give %lld matrices, past the limit of 2^30",
+                       (long long)layer->matrices);
+    const bool readable = call->purpose != LW_TO_QUERY || (view->kind == LW_OPAQUE && view->storage.addr);
+    if (readable)
+        LW_TRY(lw_view_bind_data(view, &call->context, &call->report));
+    if (view->kind != LW_OPAQUE || !view->data)
+        return LW_OK;
+
+    LW_TRY(lw_open_packed(&layer->stored, view->data, (uint64_t)view->high, &call->report));
+    view->high = (int64_t)layer->stored.header.bytes;
+    layer->packed = view->data;
+    layer->shared_axes = layer->stored.header.shared_axes;
+    count_matrices(layer);
+    return check_packed_shape(layer, &call->report);
+}

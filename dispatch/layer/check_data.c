@@ -1,0 +1,150 @@
+/* The checks of a layer that read its scales, zero points, bias and multipliers. They also learn which
+ * shortcuts the values allow. */
+#include "abi/checked.h"
+#include "abi/overlap.h"
+#include "dispatch/layer/columns.h"
+
+#include <float.h>
+
+enum { CHUNK = 32 };
+
+typedef struct findings {
+    lw_quant_bounds input, weights, output;
+    int64_t sum_bound; /* Of |S|. */
+    int64_t bias_bound;
+} findings;
+
+/* Before execution, parameters in memory are taken to be the most harmless ones. */
+static lw_status find_bounds(const lw_layer *layer, lw_view *view, lw_quant_bounds *bounds) {
+    const lw_view_quant *quant = &view->quant;
+    if (layer->call->purpose == LW_TO_EXECUTE)
+        return lw_bind_quant(layer->call, view, layer->params.requant == LW_REQUANT_FLOAT, bounds);
+    const int32_t zero_point = quant->count ? (int32_t)(view->type->min + 128) : quant->zero_point;
+    *bounds = (lw_quant_bounds){quant->scale, quant->scale, {zero_point, zero_point}};
+    return LW_OK;
+}
+
+static int64_t farthest_value(const lw_view *view, lw_range zero_points) {
+    return lw_max(view->type->max - zero_points.least, zero_points.most - view->type->min);
+}
+
+static lw_status check_sum(const lw_layer *layer, findings *found) {
+    const int64_t input = farthest_value(&layer->input.view, found->input.zero_points);
+    const int64_t weights = farthest_value(&layer->weights.view, found->weights.zero_points);
+    found->sum_bound = lw_product(layer->k, input * weights);
+    if (found->sum_bound <= INT32_MAX)
+        return LW_OK;
+    return LW_REFUSE(
+        &layer->call->report,
+        "weights.sizes give K = %lld, so a sum could overflow int32: with inputs up to %lld and weights "
+        "up to %lld from their zero points, K is at most %lld",
+        (long long)layer->k, (long long)input, (long long)weights,
+        (long long)(INT32_MAX / (input * weights)));
+}
+
+static float largest_scale(const lw_view *view, const lw_quant_bounds *bounds) {
+    return lw_true_scale(view, view->quant.inverse ? bounds->least_scale : bounds->most_scale);
+}
+
+/* Rounding is monotonic, so the largest scales give the largest product. */
+static lw_status check_scales(const lw_layer *layer, const findings *found, float *largest) {
+    const lw_report *report = &layer->call->report;
+    const float input = largest_scale(&layer->input.view, &found->input);
+    const float weights = largest_scale(&layer->weights.view, &found->weights);
+    const float output = largest_scale(&layer->output.view, &found->output);
+    *largest = input * weights;
+    if (!(*largest <= FLT_MAX))
+        return LW_REFUSE(report, "input.quant scale %g times weights.quant scale %g is not finite",
+                         (double)input, (double)weights);
+    *largest /= output;
+    if (!(*largest <= FLT_MAX))
+        return LW_REFUSE(
+            report,
+            "input.quant scale %g times weights.quant scale %g over output.quant scale %g is not finite",
+            (double)input, (double)weights, (double)output);
+    return LW_OK;
+}
+
+static int64_t largest_bias(const lw_layer *layer) {
+    const size_t n = (size_t)layer->n, step = lw_is_dense(&layer->bias) ? n : CHUNK;
+    int64_t largest = 0;
+    int32_t buffer[CHUNK];
+    for (size_t first = 0; first < n; first += step) {
+        const size_t count = lw_min_size(step, n - first);
+        const uint8_t *values = lw_read_entries(layer, &layer->bias, first, count, buffer);
+        const lw_range range = lw_range_of(layer->call->tiers, values, count);
+        largest = lw_max(largest, lw_max(-(int64_t)range.least, range.most));
+    }
+    return largest;
+}
+
+static lw_status check_multipliers(lw_layer *layer) {
+    const size_t rows = (size_t)layer->multipliers.sizes[0],
+                 step = lw_is_dense(&layer->multipliers) ? rows : CHUNK / 2;
+    int32_t buffer[CHUNK];
+    bool shifts_left = false;
+    for (size_t first = 0; first < rows; first += step) {
+        const size_t count = lw_min_size(step, rows - first);
+        const uint8_t *pairs = lw_read_entries(layer, &layer->multipliers, first, count, buffer);
+        for (size_t i = 0; i < count; i++) {
+            const int32_t multiplier = lw_load_i32(pairs + 8 * i), exponent = lw_load_i32(pairs + 8 * i + 4);
+            if (multiplier < 0 || exponent < -31 || exponent > 30)
+                return LW_REFUSE(&layer->call->report,
+                                 "multipliers[%zu] is (%d, %d), but needs 0 <= M < 2^31 and -31 <= e <= 30",
+                                 first + i, (int)multiplier, (int)exponent);
+            shifts_left |= exponent > 0;
+        }
+    }
+    layer->stage.shifts_left = shifts_left;
+    return LW_OK;
+}
+
+static lw_status bind_and_separate(lw_layer *layer) {
+    const lw_call *call = layer->call;
+    lw_view *output = &layer->output.view;
+    lw_view *const views[] = {output, &layer->input.view, &layer->weights.view, &layer->bias,
+                              &layer->multipliers};
+    for (size_t i = 0; i < LW_COUNT_OF(views); i++) {
+        LW_TRY(lw_view_bind_data(views[i], &call->context, &call->report));
+        LW_TRY(lw_check_apart(output, views[i], false, &call->report));
+    }
+    return LW_OK;
+}
+
+static void note_shortcuts(lw_layer *layer, const findings *found, float largest_scale) {
+    const lw_view *output = &layer->output.view;
+    const int32_t centre = (int32_t)layer->weights.view.type->min + 128;
+    const int64_t bound = found->sum_bound + found->bias_bound;
+    layer->stage.zero_point = output->quant.zero_point;
+    layer->stage.output_scale = lw_true_scale(output, output->quant.scale);
+    layer->has_weight_zeros =
+        found->weights.zero_points.least != centre || found->weights.zero_points.most != centre;
+    layer->late_bias = bound > INT32_MAX;
+    layer->fits_sink = layer->stage.kind == LW_STAGE_REQUANT && output->type->bytes == 1 && !layer->per_row &&
+                       !layer->late_bias && (float)(int32_t)bound * largest_scale < 0x1p31F;
+}
+
+lw_status lw_check_layer_data(lw_layer *layer) {
+    const bool executing = layer->call->purpose == LW_TO_EXECUTE;
+    const lw_stage_kind kind = layer->stage.kind;
+    findings found = {.bias_bound = 0};
+    LW_TRY(find_bounds(layer, &layer->input.view, &found.input));
+    LW_TRY(find_bounds(layer, &layer->weights.view, &found.weights));
+    LW_TRY(find_bounds(layer, &layer->output.view, &found.output));
+    LW_TRY(check_sum(layer, &found));
+    const bool scales_known = executing || !(layer->input.view.quant.count | layer->weights.view.quant.count |
+                                             layer->output.view.quant.count);
+    float largest = 0;
+    if (scales_known && kind != LW_STAGE_INT32 && kind <= LW_STAGE_REQUANT)
+        LW_TRY(check_scales(layer, &found, &largest));
+    if (!executing)
+        return LW_OK;
+
+    LW_TRY(bind_and_separate(layer));
+    if (layer->multipliers.elements)
+        LW_TRY(check_multipliers(layer));
+    if (layer->bias.dtype == LW_INT32)
+        found.bias_bound = largest_bias(layer);
+    note_shortcuts(layer, &found, largest);
+    return LW_OK;
+}

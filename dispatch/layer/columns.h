@@ -1,0 +1,42 @@
+/* A stretch of output channels, made ready for the kernels: panels, offsets and the output stage's arrays. */
+#ifndef LW_DISPATCH_LAYER_COLUMNS_H
+#define LW_DISPATCH_LAYER_COLUMNS_H
+
+#include "dispatch/layer/weights.h"
+
+/* Lies in a task's scratch, and is followed by its arrays. */
+typedef struct lw_columns {
+    const lw_layer *layer;
+    const lw_output_kernel *kernel;
+    lw_panel_format format;
+    bool signed_input;
+    size_t capacity;
+    uint8_t *panel_buffer; /* For weights that are not packed in this format. */
+
+    int64_t matrix; /* What is loaded; -1 at first. */
+    size_t first, count;
+    const uint8_t *panels;
+    int32_t *offsets, *weight_zeros, *centred_sums;
+    const int32_t *late_bias; /* NULL unless layer->late_bias. */
+    lw_stage stage;
+} lw_columns;
+
+/* For up to `capacity` columns, a multiple of LW_COLUMN_PAD and of the panel's columns. */
+size_t lw_columns_bytes(size_t capacity);
+void lw_init_columns(lw_columns *columns, const lw_layer *layer, const lw_panel_format *format,
+                     bool signed_input, size_t capacity, uint8_t *panel_buffer);
+
+/* `first` starts a panel, and the columns lie in one section. Loading the same ones again is free. */
+void lw_load_columns(lw_columns *columns, int64_t matrix, size_t first, size_t count);
+
+/* A sink for the loaded columns: fused if `out` is given, else for int32 rows at `sums`. */
+lw_sink lw_fused_sink(const lw_columns *columns, uint8_t *out, ptrdiff_t stride);
+lw_sink lw_raw_sink(const lw_columns *columns, int32_t *sums, size_t row_step);
+
+/* For the bias and the multipliers: whether they are row-major, and rows [first, first + count) in that
+ * form, where they lie or else copied to `buffer`. */
+bool lw_is_dense(const lw_view *view);
+const uint8_t *lw_read_entries(const lw_layer *layer, const lw_view *view, size_t first, size_t count,
+                               void *buffer);
+
+#endif

@@ -1,0 +1,96 @@
+/* The drivers that run a layer. Each makes a plan from the shapes alone, so that a query and the call agree,
+ * and then runs it in scratch of `tasks * task_bytes`. */
+#ifndef LW_DISPATCH_LAYER_ENGINES_H
+#define LW_DISPATCH_LAYER_ENGINES_H
+
+#include "dispatch/layer/weights.h"
+#include "kernels/depthwise.h"
+#include "kernels/gemm.h"
+#include "kernels/winograd.h"
+
+typedef struct lw_plan {
+    const lw_layer *layer;
+    const char *name;
+    lw_panel_format format;
+    size_t tasks, task_bytes;
+    uint8_t *scratch; /* Set before it runs. */
+} lw_plan;
+
+/* Any layer: rows of K inputs times panels. Fails only if no blocks are small enough for the budget. */
+typedef struct lw_matmul_plan {
+    lw_plan common;
+    const lw_gemm_kernel *kernel;
+    size_t block_rows, gather_rows; /* Rows packed, and gathered, at a time. */
+    size_t gather_stride, packed_stride;
+    size_t columns, buffered_columns; /* Columns prepared, and packed on the way, at a time. */
+    size_t sum_count;                 /* Accumulators that fit in scratch. */
+    size_t column_parts;              /* Into how many items a row block's columns are split. */
+    struct {
+        size_t columns, gathered, packed, row_values, work, panels, sums;
+    } at;
+} lw_matmul_plan;
+
+bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan);
+void lw_run_matmul(const lw_matmul_plan *plan);
+
+/* Along one axis, the outputs that lie `period` apart form an undilated convolution, with stride `stride`,
+ * of the inputs that lie `input_step` apart. Each such phase is cut into tiles. */
+typedef struct lw_lattice {
+    int64_t period, input_step, stride;
+    int64_t phases, longest; /* How many there are, and the outputs in the first. */
+} lw_lattice;
+
+lw_lattice lw_make_lattice(const lw_axis *axis);
+
+/* Depthwise and narrow groups. Fails for any other layer. */
+typedef struct lw_depthwise_plan {
+    lw_plan common;
+    const lw_depthwise_kernel *kernel;
+    bool by_rows; /* True depthwise: a lane holds rows, not channels. */
+    lw_lattice y, x;
+    size_t lines, pixels; /* Outputs in a tile. */
+    size_t row_step;      /* Input rows between staged rows. */
+    size_t row_taps, planes, tap_count;
+    size_t staged_width, plane_bytes;
+    size_t columns;
+    size_t copy_stride; /* Bytes per pixel, when the input is copied before it is staged. */
+    struct {
+        size_t columns, taps, work, panels, copy, staged, sums;
+    } at;
+} lw_depthwise_plan;
+
+bool lw_plan_depthwise(const lw_layer *layer, lw_depthwise_plan *plan);
+void lw_run_depthwise(const lw_depthwise_plan *plan);
+
+enum { LW_WINOGRAD_SUM_COLUMNS = 64 /* Go through the output stage together. */ };
+
+/* 3 x 3 at stride 1, from filters in an appendix of the packed weights. */
+typedef struct lw_winograd_plan {
+    lw_plan common;
+    const lw_winograd_kernel *kernel;
+    const uint8_t *filters;
+    lw_lattice y, x;
+    int64_t tiles_down, tiles_across, tiles; /* In a phase, in a phase, and in all. */
+    size_t block_tiles, column_parts;
+    size_t position_bytes;
+    struct {
+        size_t columns, patch, inputs, products, sums, row_sums, pixel_sums;
+    } at;
+} lw_winograd_plan;
+
+/* The most scratch that a Winograd plan for this layer could take, whatever its weights hold. */
+size_t lw_winograd_scratch(const lw_layer *layer, const lw_plan *direct);
+
+/* Fails unless the weights have filters that make this layer faster than `direct`. */
+bool lw_plan_winograd(const lw_layer *layer, const lw_plan *direct, lw_winograd_plan *plan);
+void lw_run_winograd(const lw_winograd_plan *plan);
+
+/* The appendix that suits the layer's shapes: its size, which may be 0, and writing it. */
+int64_t lw_winograd_appendix_bytes(const lw_layer *layer, const lw_plan *direct);
+void lw_write_winograd_appendix(const lw_layer *layer, const lw_plan *direct, uint8_t *appendix);
+
+/* lw_pack_weights, and how many bytes it writes. */
+int64_t lw_packed_size(const lw_plan *plan);
+lw_status lw_pack_layer(const lw_plan *plan);
+
+#endif

@@ -1,0 +1,86 @@
+/* GEMM and CONV, once checked, are the same thing: a layer. GEMM is a pointwise convolution along M. */
+#ifndef LW_DISPATCH_LAYER_LAYER_H
+#define LW_DISPATCH_LAYER_LAYER_H
+
+#include "abi/packed.h"
+#include "dispatch/call.h"
+#include "kernels/output.h"
+
+enum { LW_Z, LW_Y, LW_X, LW_NO_AXIS = 255 };
+
+/* A spatial axis that the command lacks has sizes and steps of 1. */
+typedef struct lw_axis {
+    int64_t in, out, kernel, stride, dilation, pad;
+} lw_axis;
+
+/* A tensor, and what each of its axes stands for. */
+typedef struct lw_operand {
+    lw_view view;
+    uint8_t batch_axis, batch_rank; /* The batch axes are consecutive. */
+    uint8_t spatial_axis[3];        /* On weights, the kernel's. May be LW_NO_AXIS. */
+    uint8_t channel_axis;           /* On weights, the input channel. */
+    uint8_t column_axis;            /* Weights only: the output channel. */
+    bool direct;                    /* Strided, with channels side by side: kernels can address it. */
+    bool flat;                      /* Direct, and all pixels of all batches lie stride[LW_X] apart. */
+    ptrdiff_t stride[3];
+} lw_operand;
+
+/* The parameters that the two commands share. */
+typedef struct lw_layer_params {
+    uint32_t requant, activation;
+    float min, max;
+} lw_layer_params;
+
+typedef struct lw_layer {
+    lw_call *call;
+    lw_operand input, weights, output;
+    lw_view bias, multipliers;
+    lw_layer_params params;
+
+    lw_axis axis[3];
+    int64_t batches, rows; /* A row is an output pixel; `rows` counts those of all batches. */
+    int64_t groups, n, k;
+    int64_t group_channels, group_columns; /* Input and output channels in a group. */
+    bool pointwise;                        /* Each output pixel reads just the input pixel at its place. */
+    bool per_row;                          /* The input's quantization differs from row to row. */
+    uint8_t shared_axes;                   /* The weights' batch axes along which they are broadcast. */
+    int64_t matrices;                      /* Distinct matrices of weights. */
+
+    const uint8_t *packed; /* NULL unless the weights are packed and their address is known. */
+    lw_packed_layout stored;
+
+    /* These follow from the data, and are known only when executing. */
+    lw_stage stage;        /* Without its arrays. */
+    bool has_weight_zeros; /* Some zero point of the weights, as int8, is not 0. */
+    bool late_bias;        /* The bias could saturate, so it is added after the sum. */
+    bool fits_sink;        /* The stage is the one that kernels fuse. */
+} lw_layer;
+
+/* Opens the tensors and checks all that does not depend on their shapes. */
+lw_status lw_open_layer(lw_layer *layer, lw_call *call);
+
+/* Once the operation has named the axes and set `axis`, `groups` and `n`: checks the rest, and then answers
+ * the query, packs the weights or runs. */
+lw_status lw_run_layer(lw_layer *layer);
+
+/* Steps of lw_run_layer. The last binds all addresses if the call executes, and else checks what it can. */
+lw_status lw_check_layer_columns(const lw_layer *layer);
+lw_status lw_open_layer_weights(lw_layer *layer);
+lw_status lw_check_layer_data(lw_layer *layer);
+
+/* A scale as the arithmetic uses it. */
+static inline float lw_true_scale(const lw_view *view, float stored) {
+    return view->quant.inverse ? 1 / stored : stored;
+}
+
+/* What takes an input byte to the signedness that a kernel wants. */
+static inline uint8_t lw_input_flip(const lw_layer *layer, bool signed_input) {
+    return (layer->input.view.dtype == LW_INT8) == signed_input ? 0 : 0x80;
+}
+
+/* What does the same to its zero point, by addition. */
+static inline int32_t lw_input_shift(const lw_layer *layer, bool signed_input) {
+    return lw_input_flip(layer, signed_input) ? (signed_input ? -128 : 128) : 0;
+}
+
+#endif

@@ -1,0 +1,135 @@
+/* Chooses the GEMM kernel and its blocks.
+ *
+ * A block of rows is packed once and stays in L2 while panels stream past it. K is never split: a panel
+ * that outgrows L1 streams from L2 at no measurable cost, and whole sums let the output stage be fused. */
+#include "abi/checked.h"
+#include "dispatch/layer/arena.h"
+#include "dispatch/layer/columns.h"
+#include "dispatch/layer/engines.h"
+#include "dispatch/tasks.h"
+
+static const lw_gemm_kernel *const gemm_kernels[] = {
+#ifdef LW_WITH_AVX512
+    &lw_gemm_small_avx512,  &lw_gemm_6x64_avx512,
+#endif
+#ifdef LW_WITH_AVXVNNI
+    &lw_gemm_small_avxvnni, &lw_gemm_6x16_avxvnni,
+#endif
+#ifdef LW_WITH_AVX2
+    &lw_gemm_small_avx2,    &lw_gemm_4x16_avx2,
+#endif
+    &lw_gemm_1x1_scalar,
+};
+
+enum {
+    BLOCK_BYTES = 256 << 10, /* Of packed rows: half of the smallest common L2... */
+    BLOCK_LEAST_ROWS = 96,   /* ...unless that would leave too few rows to pay for fetching a panel... */
+    BLOCK_MOST_BYTES = 1 << 20,
+    BLOCK_MOST_ROWS = 256,
+    GATHER_BYTES = 12 << 10, /* Gathered rows wait in L1 to be packed. */
+    PANELS_BYTES = 64 << 10,
+    MOST_COLUMNS = 512,
+    SUM_COUNT = 8192,
+    MOST_HALVINGS = 10
+};
+
+static size_t whole_tiles(size_t count, size_t tile) {
+    return count <= tile ? tile : count - count % tile;
+}
+
+/* Rows that are multiplied by one matrix. The descriptor alone decides, so that packing changes no plan. */
+static int64_t rows_per_matrix(const lw_layer *layer) {
+    const lw_view *weights = &layer->weights.view;
+    for (unsigned axis = 0; axis < layer->weights.batch_rank; axis++)
+        if (weights->sizes[axis] > 1 && (weights->kind == LW_TILED || weights->strides[axis]))
+            return layer->axis[LW_X].out;
+    return layer->rows;
+}
+
+/* Threads that share rows each fetch all the weights, and threads that share columns each pack all the rows.
+ */
+static void split_work(lw_matmul_plan *plan, int64_t rows, size_t most_rows) {
+    const lw_layer *layer = plan->common.layer;
+    const int64_t tasks = (int64_t)plan->common.tasks, tile = plan->kernel->tile_rows;
+    plan->column_parts = 1;
+    if (rows <= tile && tasks == 1) {
+        plan->block_rows = (size_t)tile;
+        return;
+    }
+    int64_t blocks = lw_ceil_div(rows, (int64_t)most_rows);
+    const int64_t others = lw_product(layer->groups, layer->rows / rows);
+    if (tasks > 1 && lw_product(blocks, others) < 8 * tasks) {
+        if (layer->group_columns >= 2 * rows)
+            plan->column_parts = (size_t)(4 * tasks);
+        else
+            blocks = lw_round_up(lw_max(blocks, lw_min(4 * tasks, rows / 48)), tasks);
+    }
+    plan->block_rows = (size_t)lw_round_up(lw_ceil_div(rows, blocks), tile);
+}
+
+/* Every limit is halved `halvings` times. */
+static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
+    const lw_layer *layer = plan->common.layer;
+    const lw_gemm_kernel *kernel = plan->kernel;
+    const size_t k = (size_t)layer->k, padded_k = lw_align(k, kernel->k_align), strip = kernel->tile_columns;
+    const size_t all_columns = lw_align((size_t)layer->group_columns + !layer->group_columns, LW_COLUMN_PAD);
+    plan->gather_stride = padded_k;
+    plan->packed_stride = padded_k * kernel->bytes_per_k + kernel->row_extra;
+
+    const size_t row_bytes = plan->packed_stride + 1;
+    size_t most_rows = lw_min_size(BLOCK_BYTES / row_bytes, BLOCK_MOST_ROWS);
+    if (most_rows < BLOCK_LEAST_ROWS)
+        most_rows = lw_min_size(BLOCK_MOST_BYTES / row_bytes, BLOCK_LEAST_ROWS);
+    split_work(plan, rows, whole_tiles(most_rows >> halvings, kernel->tile_rows));
+    plan->gather_rows = plan->block_rows;
+    if (plan->block_rows * padded_k > (size_t)GATHER_BYTES >> halvings)
+        plan->gather_rows = whole_tiles((GATHER_BYTES >> halvings) / padded_k, kernel->tile_rows);
+
+    const size_t least_columns = lw_min_size(lw_align(strip, LW_COLUMN_PAD), all_columns);
+    plan->columns =
+        lw_min_size(whole_tiles(MOST_COLUMNS >> halvings, lw_align(strip, LW_COLUMN_PAD)), all_columns);
+    plan->buffered_columns = plan->columns;
+    if (plan->columns * padded_k > (size_t)PANELS_BYTES >> halvings)
+        plan->buffered_columns =
+            lw_min_size(whole_tiles((PANELS_BYTES >> halvings) / padded_k, strip), plan->columns);
+    plan->sum_count = lw_min_size(SUM_COUNT >> halvings, plan->block_rows * plan->columns);
+    if (plan->sum_count < plan->block_rows * least_columns)
+        plan->sum_count = plan->block_rows * least_columns;
+
+    size_t used = LW_SCRATCH_ALIGN; /* The task's own state. */
+    plan->at.columns = lw_reserve(&used, lw_columns_bytes(plan->columns));
+    plan->at.row_values = lw_reserve(&used, 3 * plan->block_rows * 4);
+    plan->at.packed = lw_reserve(&used, plan->block_rows * plan->packed_stride);
+    plan->at.work = lw_reserve(&used, kernel->work_per_k ? padded_k * kernel->work_per_k + 64 : 0);
+    plan->at.gathered = lw_reserve(&used, plan->gather_rows * padded_k);
+    plan->at.sums = lw_reserve(&used, plan->sum_count * 4);
+    plan->at.panels = lw_reserve(&used, plan->buffered_columns * lw_align(k, kernel->k_group));
+    plan->common.task_bytes = used;
+}
+
+bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
+    const int64_t rows = lw_max(rows_per_matrix(layer), 1);
+    const lw_gemm_kernel *const *row = gemm_kernels;
+    while (!lw_has_tier(layer->call->tiers, (*row)->tier) || ((*row)->max_rows && rows > (*row)->max_rows))
+        row++;
+    const lw_gemm_kernel *kernel = plan->kernel = *row;
+    /* Few rows wait for the weights, and a short K for the output stage. */
+    const int64_t macs = lw_product(lw_product(layer->rows + 1, layer->n), layer->k + 8);
+    plan->common = (lw_plan){
+        .layer = layer,
+        .name = kernel->name,
+        .format = {kernel->panel_columns, kernel->k_group, (uint32_t)layer->group_columns},
+        .tasks =
+            layer->call->context.threads == 1 ? 1 : lw_task_count(layer->call, macs / kernel->macs_per_ns)};
+    for (unsigned halvings = 0;;) {
+        size_blocks(plan, rows, halvings);
+        if (lw_within_budget(layer->call, plan->common.tasks, plan->common.task_bytes))
+            return true;
+        if (halvings < MOST_HALVINGS)
+            halvings++;
+        else if (plan->common.tasks > 1)
+            plan->common.tasks /= 2;
+        else
+            return false;
+    }
+}

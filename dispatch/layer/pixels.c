@@ -1,0 +1,283 @@
+#include "dispatch/layer/pixels.h"
+
+#include "abi/checked.h"
+#include "dispatch/box.h"
+
+static const lw_row_sums_kernel *const row_sums_kernels[] = {
+#ifdef LW_WITH_AVX2
+    &lw_row_sums_avx2,
+#endif
+    &lw_row_sums_scalar,
+};
+
+/* Joins an axis, outside those so far, to a run of `*count` pixels that lie `*stride` apart. */
+static bool joins(const lw_view *view, unsigned axis, int64_t *stride, int64_t *count) {
+    if (view->sizes[axis] == 1)
+        return true;
+    if (*count == 1)
+        *stride = view->strides[axis];
+    int64_t span;
+    const bool follows = !__builtin_mul_overflow(*stride, *count, &span) && view->strides[axis] == span;
+    *count *= view->sizes[axis];
+    return follows;
+}
+
+void lw_classify_operand(lw_operand *operand) {
+    const lw_view *view = &operand->view;
+    const unsigned channel = operand->channel_axis;
+    const bool strided = view->kind == LW_STRIDED && view->elements;
+    operand->direct = operand->flat =
+        strided && (view->sizes[channel] == 1 || view->strides[channel] == view->type->bytes);
+    int64_t stride = 0, count = 1;
+    for (int i = LW_X; i >= LW_Z; i--) {
+        const unsigned axis = operand->spatial_axis[i];
+        operand->stride[i] = strided && axis != LW_NO_AXIS ? (ptrdiff_t)view->strides[axis] : 0;
+        operand->flat = operand->flat && (axis == LW_NO_AXIS || joins(view, axis, &stride, &count));
+    }
+    for (unsigned i = operand->batch_rank; operand->flat && i-- > 0;)
+        operand->flat = joins(view, operand->batch_axis + i, &stride, &count);
+    if (operand->flat && operand->spatial_axis[LW_X] != LW_NO_AXIS &&
+        view->sizes[operand->spatial_axis[LW_X]] == 1)
+        operand->stride[LW_X] = (ptrdiff_t)stride;
+}
+
+uint8_t *lw_area_start(const lw_operand *operand, const lw_area *area) {
+    const lw_view *view = &operand->view;
+    int64_t offset = area->z * operand->stride[LW_Z] + area->y * operand->stride[LW_Y] +
+                     area->x * operand->stride[LW_X] + (int64_t)area->channel * view->type->bytes;
+    int64_t batch = area->batch;
+    for (unsigned axis = operand->batch_axis + operand->batch_rank; batch && axis-- > operand->batch_axis;) {
+        offset += batch % view->sizes[axis] * view->strides[axis];
+        batch /= view->sizes[axis];
+    }
+    return view->data + offset;
+}
+
+lw_area lw_area_at_row(const lw_layer *layer, int64_t row, size_t count) {
+    int64_t place[3] = {0};
+    for (int i = LW_X; row && i >= LW_Z; i--) {
+        place[i] = row % layer->axis[i].out;
+        row /= layer->axis[i].out;
+    }
+    const size_t pixels = (size_t)lw_min((int64_t)count, layer->axis[LW_X].out - place[LW_X]);
+    return (lw_area){row, place[LW_Z], place[LW_Y], place[LW_X], 1, 1, 1, pixels, 0, 0};
+}
+
+void lw_clip(int64_t start, int64_t step, size_t count, int64_t size, size_t *begin, size_t *end) {
+    const int64_t all = (int64_t)count;
+    const int64_t from = start >= 0 ? 0 : -start <= step ? 1 : lw_ceil_div(-start, step);
+    const int64_t to = start + (all - 1) * step < size ? all
+                       : step == 1                     ? size - start
+                                                       : lw_ceil_div(size - start, step);
+    *begin = (size_t)lw_min(from, all);
+    *end = (size_t)lw_max(to, (int64_t)*begin);
+}
+
+static void area_box(const lw_operand *operand, const lw_area *area, int64_t line_stride,
+                     int64_t pixel_stride, lw_box *box) {
+    const int64_t origin[] = {area->z, area->y, area->x}, step[] = {1, area->y_step, area->x_step};
+    const int64_t extent[] = {1, (int64_t)area->lines, (int64_t)area->pixels},
+                  strides[] = {0, line_stride, pixel_stride};
+    lw_box_init(box);
+    int64_t batch = area->batch;
+    for (unsigned axis = operand->batch_axis + operand->batch_rank; axis-- > operand->batch_axis;) {
+        box->origin[axis] = batch % operand->view.sizes[axis];
+        batch /= operand->view.sizes[axis];
+    }
+    for (int i = LW_X; i >= LW_Z && operand->spatial_axis[i] != LW_NO_AXIS; i--) {
+        const unsigned axis = operand->spatial_axis[i];
+        box->origin[axis] = origin[i];
+        box->extent[axis] = extent[i];
+        box->step[axis] = extent[i] > 1 ? step[i] : 1;
+        box->strides[axis] = strides[i];
+    }
+    box->origin[operand->channel_axis] = (int64_t)area->channel;
+    box->extent[operand->channel_axis] = (int64_t)area->channels;
+    box->strides[operand->channel_axis] = operand->view.type->bytes;
+}
+
+/* Copies runs of `piece` to 2 * `piece` bytes as two pieces that may overlap. */
+LW_INLINE void copy_ends(uint8_t *to, size_t to_stride, const uint8_t *from, ptrdiff_t from_stride,
+                         size_t count, size_t bytes, size_t piece) {
+    if (bytes == piece) {
+        for (size_t i = 0; i < count; i++)
+            memcpy(to + i * to_stride, from + (ptrdiff_t)i * from_stride, piece);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        memcpy(to + i * to_stride, from + (ptrdiff_t)i * from_stride, piece);
+        memcpy(to + i * to_stride + bytes - piece, from + (ptrdiff_t)i * from_stride + bytes - piece, piece);
+    }
+}
+
+/* First layers copy runs of a few bytes, for which a call of memcpy would cost more than the arithmetic. */
+static void copy_runs(uint8_t *to, size_t to_stride, const uint8_t *from, ptrdiff_t from_stride, size_t count,
+                      size_t bytes) {
+    if (to_stride == bytes && from_stride == (ptrdiff_t)bytes)
+        memcpy(to, from, count * bytes);
+    else if (bytes > 64)
+        copy_ends(to, to_stride, from, from_stride, count, bytes, bytes);
+    else if (bytes >= 32)
+        copy_ends(to, to_stride, from, from_stride, count, bytes, 32);
+    else if (bytes >= 16)
+        copy_ends(to, to_stride, from, from_stride, count, bytes, 16);
+    else if (bytes >= 8)
+        copy_ends(to, to_stride, from, from_stride, count, bytes, 8);
+    else if (bytes >= 4)
+        copy_ends(to, to_stride, from, from_stride, count, bytes, 4);
+    else if (bytes >= 2)
+        copy_ends(to, to_stride, from, from_stride, count, bytes, 2);
+    else
+        copy_ends(to, to_stride, from, from_stride, count, 1, 1);
+}
+
+static void fill_runs(const lw_layer *layer, uint8_t *to, size_t stride, size_t count, size_t bytes) {
+    for (size_t i = 0; i < count; i++)
+        memset(to + i * stride, (uint8_t)layer->input.view.quant.zero_point, bytes);
+}
+
+static __attribute__((noinline)) void convert_area(const lw_layer *layer, const lw_area *area, uint8_t *block,
+                                                   size_t line_stride, size_t pixel_stride) {
+    lw_box box;
+    area_box(&layer->input, area, (int64_t)line_stride, (int64_t)pixel_stride, &box);
+    lw_read_box(layer->call->tiers, &layer->input.view, &box, block);
+}
+
+void lw_read_area(const lw_layer *layer, const lw_area *area, uint8_t *block, size_t line_stride,
+                  size_t pixel_stride) {
+    const lw_operand *input = &layer->input;
+    size_t top = 0, bottom = 0, left, right;
+    lw_clip(area->x, area->x_step, area->pixels, layer->axis[LW_X].in, &left, &right);
+    if (left < right && area->z >= 0 && area->z < layer->axis[LW_Z].in)
+        lw_clip(area->y, area->y_step, area->lines, layer->axis[LW_Y].in, &top, &bottom);
+    for (size_t line = 0; line < area->lines; line++) {
+        const bool inside = line >= top && line < bottom;
+        uint8_t *start = block + line * line_stride;
+        fill_runs(layer, start, pixel_stride, inside ? left : area->pixels, area->channels);
+        if (inside && right < area->pixels)
+            fill_runs(layer, start + right * pixel_stride, pixel_stride, area->pixels - right,
+                      area->channels);
+    }
+    if (top == bottom)
+        return;
+
+    lw_area inner = *area;
+    inner.y += (int64_t)top * area->y_step;
+    inner.x += (int64_t)left * area->x_step;
+    inner.lines = bottom - top;
+    inner.pixels = right - left;
+    block += top * line_stride + left * pixel_stride;
+    if (!input->direct) {
+        convert_area(layer, &inner, block, line_stride, pixel_stride);
+        return;
+    }
+    const uint8_t *source = lw_area_start(input, &inner);
+    for (size_t line = 0; line < inner.lines; line++)
+        copy_runs(block + line * line_stride, pixel_stride,
+                  source + (int64_t)line * area->y_step * input->stride[LW_Y],
+                  lw_step_stride(input, LW_X, area->x_step, inner.pixels), inner.pixels, area->channels);
+}
+
+/* When a kernel row's taps lie side by side in memory, one copy takes them all. `area` is that of the first
+ * tap. */
+static void gather_joined_taps(const lw_layer *layer, lw_area area, uint8_t *rows, size_t stride) {
+    const lw_axis *axis = &layer->axis[LW_X];
+    const size_t channels = area.channels, taps = (size_t)axis->kernel;
+    const int64_t first_x = area.x;
+    area.x = 0;
+    const uint8_t *line = lw_area_start(&layer->input, &area);
+    size_t left, right;
+    lw_clip(first_x, axis->stride, area.pixels, axis->in - axis->kernel + 1, &left, &right);
+    if (left < right)
+        copy_runs(
+            rows + left * stride, stride, line + (first_x + (int64_t)left * axis->stride) * (int64_t)channels,
+            lw_step_stride(&layer->input, LW_X, axis->stride, right - left), right - left, taps * channels);
+    for (size_t i = left ? 0 : right; i < area.pixels; i = i + 1 == left ? right : i + 1) {
+        const int64_t x = first_x + (int64_t)i * axis->stride;
+        size_t begin, end;
+        lw_clip(x, 1, taps, axis->in, &begin, &end);
+        fill_runs(layer, rows + i * stride, 0, 1, taps * channels);
+        if (begin < end)
+            memcpy(rows + i * stride + begin * channels, line + (x + (int64_t)begin) * (int64_t)channels,
+                   (end - begin) * channels);
+    }
+}
+
+static void gather_line(const lw_layer *layer, const lw_area *outputs, uint8_t *rows, size_t stride) {
+    const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[LW_Y], *x = &layer->axis[LW_X];
+    const bool joined =
+        layer->input.direct && x->dilation == 1 && layer->input.stride[LW_X] == layer->group_channels;
+    const size_t row_bytes = (size_t)x->kernel * outputs->channels;
+    lw_area area = *outputs;
+    area.x_step = x->stride;
+    for (int64_t kz = 0; kz < z->kernel; kz++) {
+        area.z = outputs->z * z->stride - z->pad + kz * z->dilation;
+        for (int64_t ky = 0; ky < y->kernel; ky++, rows += row_bytes) {
+            area.y = outputs->y * y->stride - y->pad + ky * y->dilation;
+            area.x = outputs->x * x->stride - x->pad;
+            if (area.z < 0 || area.z >= z->in || area.y < 0 || area.y >= y->in)
+                fill_runs(layer, rows, stride, area.pixels, row_bytes);
+            else if (joined)
+                gather_joined_taps(layer, area, rows, stride);
+            else
+                for (size_t done = 0; done < row_bytes; done += area.channels, area.x += x->dilation)
+                    lw_read_area(layer, &area, rows + done, 0, stride);
+        }
+    }
+}
+
+void lw_gather_rows(const lw_layer *layer, int64_t first_row, size_t count, int64_t group, uint8_t *rows,
+                    size_t stride) {
+    for (size_t done = 0; layer->k && done < count;) {
+        lw_area outputs = lw_area_at_row(layer, first_row + (int64_t)done, count - done);
+        outputs.channel = (size_t)(group * layer->group_channels);
+        outputs.channels = (size_t)layer->group_channels;
+        gather_line(layer, &outputs, rows + done * stride, stride);
+        done += outputs.pixels;
+    }
+}
+
+void lw_sum_rows(const lw_layer *layer, const lw_rows *rows, bool signed_input, int32_t *sums) {
+    const lw_row_sums_kernel *kernel;
+    LW_PICK(kernel, row_sums_kernels, layer->call->tiers);
+    lw_rows as_unsigned = *rows;
+    as_unsigned.flip = lw_input_flip(layer, false);
+    kernel->sum(&as_unsigned, sums);
+    for (size_t i = 0; signed_input && i < rows->count; i++)
+        sums[i] -= 128 * (int32_t)rows->k;
+}
+
+static __attribute__((noinline)) void convert_results(const lw_layer *layer, const lw_area *area,
+                                                      const lw_results *results) {
+    lw_box box;
+    area_box(&layer->output, area, results->line_stride, results->row_stride, &box);
+    lw_write_box(layer->call->tiers, &layer->output.view, &box, results->out);
+}
+
+void lw_write_area(const lw_columns *columns, size_t column, const float *row_scales, const lw_area *area,
+                   lw_results *results) {
+    const lw_operand *output = &columns->layer->output;
+    lw_stage stage = columns->stage;
+    stage.row_scales = row_scales;
+    stage.scales += column;
+    stage.float_bias += column;
+    stage.multipliers += column;
+    stage.exponents += column;
+    results->lines = area->lines;
+    results->rows = area->pixels;
+    results->columns = area->channels;
+    if (output->direct) {
+        results->out = lw_area_start(output, area);
+        results->row_stride = lw_step_stride(output, LW_X, area->x_step, area->pixels);
+        results->line_stride = lw_step_stride(output, LW_Y, area->y_step, area->lines);
+    } else {
+        results->out = (uint8_t *)results->sums;
+        results->row_stride = (ptrdiff_t)(4 * results->row_step);
+        results->line_stride = (ptrdiff_t)(4 * results->line_step);
+    }
+    if (columns->late_bias)
+        columns->kernel->add_bias(results, columns->late_bias + column);
+    columns->kernel->finish(results, &stage);
+    if (!output->direct)
+        convert_results(columns->layer, area, results);
+}

@@ -1,0 +1,50 @@
+/* Reading a layer's input and writing its output, in whatever layout they have. */
+#ifndef LW_DISPATCH_LAYER_PIXELS_H
+#define LW_DISPATCH_LAYER_PIXELS_H
+
+#include "dispatch/layer/columns.h"
+#include "kernels/gemm.h"
+
+/* Lines of pixels in one plane of one batch, and some of their channels. */
+typedef struct lw_area {
+    int64_t batch, z, y, x;
+    int64_t y_step, x_step;
+    size_t lines, pixels;
+    size_t channel, channels;
+} lw_area;
+
+/* Sets `direct`, `flat` and `stride`. */
+void lw_classify_operand(lw_operand *operand);
+
+/* The first element of an area of a direct operand. */
+uint8_t *lw_area_start(const lw_operand *operand, const lw_area *area);
+
+/* Bytes between `count` pixels that lie `step` apart. A step that is never taken may be too big to multiply.
+ */
+static inline ptrdiff_t lw_step_stride(const lw_operand *operand, int axis, int64_t step, size_t count) {
+    return count > 1 ? (ptrdiff_t)step * operand->stride[axis] : 0;
+}
+
+/* The area that starts at output row `row`, and ends with its line or after `count` pixels. */
+lw_area lw_area_at_row(const lw_layer *layer, int64_t row, size_t count);
+
+/* The i in [*begin, *end), below `count`, for which start + i * step lies in [0, size). */
+void lw_clip(int64_t start, int64_t step, size_t count, int64_t size, size_t *begin, size_t *end);
+
+/* Copies an area of the input. What lies outside the image becomes the zero point. */
+void lw_read_area(const lw_layer *layer, const lw_area *area, uint8_t *block, size_t line_stride,
+                  size_t pixel_stride);
+
+/* Copies the K inputs that each of `count` output rows reads in a group. */
+void lw_gather_rows(const lw_layer *layer, int64_t first_row, size_t count, int64_t group, uint8_t *rows,
+                    size_t stride);
+
+/* The sum of each row's values, as a kernel of that signedness sees them. Ignores rows->flip. */
+void lw_sum_rows(const lw_layer *layer, const lw_rows *rows, bool signed_input, int32_t *sums);
+
+/* Runs the output stage on the accumulators of `results`, which it may overwrite, and stores an area.
+ * `column` is the area's first channel among the loaded columns. */
+void lw_write_area(const lw_columns *columns, size_t column, const float *row_scales, const lw_area *area,
+                   lw_results *results);
+
+#endif

@@ -1,0 +1,164 @@
+/* Picks a layer's driver, and then answers the query, packs the weights or runs. */
+#include "abi/checked.h"
+#include "dispatch/box.h"
+#include "dispatch/layer/engines.h"
+#include "dispatch/layer/pixels.h"
+
+typedef struct choice {
+    const lw_plan *plan; /* One of the two. */
+    bool is_depthwise;
+    union {
+        lw_matmul_plan matmul;
+        lw_depthwise_plan depthwise;
+    };
+    size_t scratch_bytes;
+} choice;
+
+static void measure(lw_layer *layer) {
+    const lw_operand *output = &layer->output;
+    layer->group_channels = layer->weights.view.sizes[layer->weights.channel_axis];
+    layer->group_columns = layer->groups == 1 ? layer->n : layer->n / layer->groups;
+    layer->batches = 1;
+    for (unsigned i = 0; i < output->batch_rank; i++)
+        layer->batches = lw_product(layer->batches, output->view.sizes[output->batch_axis + i]);
+    layer->rows = layer->batches;
+    layer->k = layer->group_channels;
+    layer->pointwise = true;
+    for (unsigned i = 0; i < 3; i++) {
+        const lw_axis *axis = &layer->axis[i];
+        layer->rows = lw_product(layer->rows, axis->out);
+        layer->k = lw_product(layer->k, axis->kernel);
+        layer->pointwise &= axis->kernel == 1 && axis->stride == 1 && axis->pad == 0 && axis->in == axis->out;
+    }
+    lw_classify_operand(&layer->input);
+    lw_classify_operand(&layer->weights);
+    lw_classify_operand(&layer->output);
+}
+
+static lw_status choose(const lw_layer *layer, choice *chosen) {
+    const lw_call *call = layer->call;
+    chosen->is_depthwise = lw_plan_depthwise(layer, &chosen->depthwise);
+    chosen->plan = chosen->is_depthwise ? &chosen->depthwise.common : &chosen->matmul.common;
+    const bool fits = chosen->is_depthwise || lw_plan_matmul(layer, &chosen->matmul);
+    chosen->scratch_bytes = chosen->plan->tasks * chosen->plan->task_bytes;
+    if (layer->output.view.elements == 0) {
+        chosen->scratch_bytes = 0;
+        return LW_OK;
+    }
+    if (!fits && call->purpose != LW_TO_PACK)
+        return LW_FAIL(&call->report, LW_NO_MEMORY,
+                       "context.scratch_budget is %zu, but with K = %lld the smallest blocks take %zu bytes",
+                       call->context.scratch_budget, (long long)layer->k,
+                       lw_scratch_needed(chosen->scratch_bytes));
+    const size_t winograd = lw_winograd_scratch(layer, chosen->plan);
+    if (winograd > chosen->scratch_bytes)
+        chosen->scratch_bytes = winograd;
+    return LW_OK;
+}
+
+static uint32_t implicit_copies(const lw_plan *plan) {
+    const lw_layer *layer = plan->layer;
+    uint32_t flags = 0;
+    if (layer->weights.view.elements && layer->weights.view.kind != LW_OPAQUE)
+        flags |= LW_INFO_WEIGHTS_PLAIN;
+    if (layer->packed && !lw_is_packed_as(layer, &plan->format))
+        flags |= LW_INFO_WEIGHTS_STALE;
+    if (layer->input.view.elements && !layer->input.direct)
+        flags |= LW_INFO_INPUT_CONVERTED;
+    if (layer->output.view.elements && !layer->output.direct)
+        flags |= LW_INFO_OUTPUT_CONVERTED;
+    return flags;
+}
+
+/* Refuses the copies in `flags` or traces them, as the context's policy says. */
+static __attribute__((noinline)) lw_status apply_policy(const lw_layer *layer, uint32_t flags) {
+    const lw_call *call = layer->call;
+    const char *const layout = "its channels do not lie side by side in a strided layout";
+    const struct {
+        const lw_view *view;
+        size_t offset;
+        const char *reason;
+    } copies[] = {
+        {&layer->weights.view, offsetof(lw_gemm_command, weights), "it is not packed"},
+        {&layer->weights.view, offsetof(lw_gemm_command, weights), "it was packed for another kernel"},
+        {&layer->input.view, offsetof(lw_gemm_command, input), layout},
+        {&layer->output.view, offsetof(lw_gemm_command, output), layout},
+    };
+    for (size_t i = 0; i < LW_COUNT_OF(copies); i++) {
+        const lw_view *view = copies[i].view;
+        if (!(flags >> i & 1))
+            continue;
+        if (call->context.policy == LW_POLICY_STRICT)
+            return LW_FAIL(&call->report, LW_UNSUPPORTED,
+                           "%s would be copied, since %s, but context.policy is strict", view->name,
+                           copies[i].reason);
+        lw_tensor descriptor;
+        lw_read_params(call, copies[i].offset, &descriptor, sizeof descriptor);
+        const lw_trace_entry entry = {call->report.subject,
+                                      view->name,
+                                      copies[i].reason,
+                                      &descriptor,
+                                      (uint64_t)view->elements * view->type->bytes,
+                                      LW_STEP_PACK};
+        call->context.trace(call->context.trace_user, &entry);
+    }
+    return LW_OK;
+}
+
+static lw_status answer(const lw_layer *layer, const choice *chosen) {
+    lw_info *info = layer->call->info;
+    lw_winograd_plan winograd;
+    const bool fast = lw_plan_winograd(layer, chosen->plan, &winograd);
+    info->flags = implicit_copies(chosen->plan);
+    /* A strict engine still has to ask how big its packed weights will be. */
+    if (layer->call->context.policy == LW_POLICY_STRICT)
+        LW_TRY(apply_policy(layer, info->flags & (LW_INFO_INPUT_CONVERTED | LW_INFO_OUTPUT_CONVERTED)));
+    info->scratch_bytes = lw_scratch_needed(chosen->scratch_bytes);
+    info->packed_bytes = (uint64_t)lw_packed_size(chosen->plan);
+    lw_format(info->kernel, sizeof info->kernel, "%s", fast ? winograd.common.name : chosen->plan->name);
+    return LW_OK;
+}
+
+static __attribute__((noinline)) bool run_winograd(const lw_layer *layer, const lw_plan *direct,
+                                                   uint8_t *scratch) {
+    lw_winograd_plan plan;
+    if (!lw_plan_winograd(layer, direct, &plan))
+        return false;
+    plan.common.scratch = scratch;
+    lw_run_winograd(&plan);
+    return true;
+}
+
+static lw_status execute(const lw_layer *layer, choice *chosen) {
+    const lw_context *context = &layer->call->context;
+    const lw_view *const views[] = {&layer->input.view, &layer->weights.view, &layer->bias,
+                                    &layer->multipliers, &layer->output.view};
+    if (layer->output.view.elements == 0)
+        return LW_OK;
+    uint8_t *scratch;
+    LW_TRY(lw_take_scratch(layer->call, chosen->scratch_bytes, views, LW_COUNT_OF(views), &scratch));
+    if (context->policy == LW_POLICY_STRICT || (context->policy == LW_POLICY_TRACED && context->trace))
+        LW_TRY(apply_policy(layer, implicit_copies(chosen->plan)));
+    if (layer->output.view.padded)
+        lw_zero_padding(&layer->output.view);
+    if (chosen->is_depthwise) {
+        chosen->depthwise.common.scratch = scratch;
+        lw_run_depthwise(&chosen->depthwise);
+    } else if (!run_winograd(layer, chosen->plan, scratch)) {
+        chosen->matmul.common.scratch = scratch;
+        lw_run_matmul(&chosen->matmul);
+    }
+    return LW_OK;
+}
+
+lw_status lw_run_layer(lw_layer *layer) {
+    measure(layer);
+    LW_TRY(lw_check_layer_columns(layer));
+    LW_TRY(lw_open_layer_weights(layer));
+    LW_TRY(lw_check_layer_data(layer));
+    choice chosen;
+    LW_TRY(choose(layer, &chosen));
+    if (layer->call->purpose == LW_TO_EXECUTE)
+        return execute(layer, &chosen);
+    return layer->call->purpose == LW_TO_QUERY ? answer(layer, &chosen) : lw_pack_layer(chosen.plan);
+}

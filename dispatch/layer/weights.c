@@ -1,0 +1,191 @@
+#include "dispatch/layer/weights.h"
+
+#include "abi/checked.h"
+#include "dispatch/box.h"
+#include "dispatch/layer/arena.h"
+#include "kernels/gemm.h"
+
+enum { PIECE_BYTES = __STDC_HOSTED__ ? 4096 : 256 };
+
+static const lw_panels_kernel *const panels_kernels[] = {
+#ifdef LW_WITH_AVX2
+    &lw_panels_16x4_avx2,
+#endif
+    &lw_panels_scalar,
+};
+
+size_t lw_panel_bytes(const lw_panel_format *format, size_t k) {
+    return lw_align(k, format->k_group) * format->panel_columns;
+}
+
+bool lw_is_packed_as(const lw_layer *layer, const lw_panel_format *format) {
+    const lw_packed_header *header = &layer->stored.header;
+    return layer->packed && header->panel_columns == format->panel_columns &&
+           header->k_group == format->k_group && header->section_columns == format->section_columns &&
+           header->element_bytes == 1;
+}
+
+size_t lw_panel_index(const lw_packed_layout *layout, int64_t matrix, size_t column) {
+    const uint32_t section = (uint32_t)column / layout->header.section_columns;
+    const uint32_t within = (uint32_t)column % layout->header.section_columns;
+    return (size_t)((matrix * layout->sections + section) * layout->section_panels) +
+           within / layout->header.panel_columns;
+}
+
+int64_t lw_matrix_of(const lw_layer *layer, int64_t batch) {
+    int64_t matrix = 0, weight = 1;
+    for (unsigned axis = layer->weights.batch_rank; axis-- > 0;) {
+        const int64_t size = layer->weights.view.sizes[axis];
+        if (!(layer->shared_axes >> axis & 1)) {
+            matrix += batch % size * weight;
+            weight *= size;
+        }
+        batch /= size;
+    }
+    return matrix;
+}
+
+/* A box of one weight: the first of a column of a matrix. */
+static void start_box(const lw_layer *layer, int64_t matrix, size_t column, lw_box *box) {
+    const lw_operand *weights = &layer->weights;
+    lw_box_init(box);
+    box->origin[weights->column_axis] = (int64_t)column;
+    for (unsigned axis = weights->batch_rank; axis-- > 0;) {
+        if (layer->shared_axes >> axis & 1)
+            continue;
+        box->origin[axis] = matrix % weights->view.sizes[axis];
+        matrix /= weights->view.sizes[axis];
+    }
+}
+
+/* Whether one stride leads through all of K. */
+static bool find_k_stride(const lw_layer *layer, ptrdiff_t *k_stride) {
+    const lw_operand *weights = &layer->weights;
+    if (weights->view.kind != LW_STRIDED)
+        return false;
+    int64_t stride = weights->view.strides[weights->channel_axis], count = layer->group_channels;
+    for (int i = LW_X; i >= LW_Z; i--) {
+        if (layer->axis[i].kernel == 1)
+            continue;
+        if (count == 1)
+            stride = weights->stride[i];
+        else if (weights->stride[i] != stride * count)
+            return false;
+        count *= layer->axis[i].kernel;
+    }
+    *k_stride = count == 1 ? 1 : (ptrdiff_t)stride;
+    return true;
+}
+
+/* These two copy a part to [columns][k] bytes. */
+static void read_plain(const lw_layer *layer, const lw_weights_part *part, uint8_t *piece) {
+    const lw_operand *weights = &layer->weights;
+    lw_box box;
+    start_box(layer, part->matrix, part->first_column, &box);
+    box.extent[weights->column_axis] = (int64_t)part->columns;
+    box.strides[weights->column_axis] = (int64_t)part->k;
+    box.strides[weights->channel_axis] = 1;
+    for (size_t done = 0; done < part->k; done += (size_t)box.extent[weights->channel_axis]) {
+        const int64_t k = (int64_t)(part->first_k + done), channel = k % layer->group_channels;
+        int64_t tap = k / layer->group_channels;
+        for (int i = LW_X; i >= LW_Z && weights->spatial_axis[i] != LW_NO_AXIS; i--) {
+            box.origin[weights->spatial_axis[i]] = tap % layer->axis[i].kernel;
+            tap /= layer->axis[i].kernel;
+        }
+        box.origin[weights->channel_axis] = channel;
+        box.extent[weights->channel_axis] =
+            lw_min(layer->group_channels - channel, (int64_t)(part->k - done));
+        lw_read_box(layer->call->tiers, &weights->view, &box, piece + done);
+    }
+}
+
+static void read_packed(const lw_layer *layer, const lw_weights_part *part, uint8_t *piece) {
+    const lw_packed_layout *stored = &layer->stored;
+    const lw_packed_header *header = &stored->header;
+    const size_t group = header->k_group, width = header->element_bytes;
+    const size_t group_bytes = header->panel_columns * group * width;
+    for (size_t column = part->first_column; column < part->first_column + part->columns; column++) {
+        const size_t place = column % header->section_columns % header->panel_columns;
+        const uint8_t *panel = layer->packed + stored->panels_offset +
+                               lw_panel_index(stored, part->matrix, column) * (size_t)stored->panel_bytes;
+        size_t offset = part->first_k / group * group_bytes + place * group * width,
+               within = part->first_k % group;
+        for (size_t k = 0; k < part->k; k++) {
+            *piece++ = panel[offset + within * width]; /* The low byte of a wider element is its value. */
+            if (++within == group) {
+                within = 0;
+                offset += group_bytes;
+            }
+        }
+    }
+}
+
+static void pack(const lw_layer *layer, const lw_panels_job *job) {
+    const bool unit_stride = job->k_stride == 1 || job->column_stride == 1;
+    for (size_t row = 0;; row++) {
+        const lw_panels_kernel *kernel = panels_kernels[row];
+        const bool fits =
+            unit_stride && kernel->panel_columns == job->panel_columns && kernel->k_group == job->k_group;
+        if (lw_has_tier(layer->call->tiers, kernel->tier) && (fits || kernel->panel_columns == 0)) {
+            kernel->pack(job);
+            return;
+        }
+    }
+}
+
+/* Weights that no pair of strides describes go through a small buffer, one piece of a panel at a time. */
+static __attribute__((noinline)) void pack_in_pieces(const lw_layer *layer, const lw_weights_part *part,
+                                                     const lw_panels_job *whole) {
+    uint8_t buffer[PIECE_BYTES];
+    const size_t width = whole->panel_columns, k_step = PIECE_BYTES / width;
+    for (size_t column = 0; column < part->columns; column += width) {
+        for (size_t k = 0; k < part->k; k += k_step) {
+            const lw_weights_part piece = {part->matrix, part->first_column + column,
+                                           lw_min_size(width, part->columns - column), part->first_k + k,
+                                           lw_min_size(k_step, part->k - k)};
+            (layer->packed ? read_packed : read_plain)(layer, &piece, buffer);
+            lw_panels_job job = *whole;
+            job.weights = buffer;
+            job.k_stride = 1;
+            job.column_stride = (ptrdiff_t)piece.k;
+            job.k = piece.k;
+            job.columns = piece.columns;
+            job.panels += column / width * whole->panel_bytes + k * width;
+            job.sums += 4 * column;
+            pack(layer, &job);
+        }
+    }
+}
+
+static const uint8_t *first_weight(const lw_layer *layer, const lw_weights_part *part) {
+    const lw_view *view = &layer->weights.view;
+    lw_box box;
+    start_box(layer, part->matrix, part->first_column, &box);
+    int64_t offset = 0;
+    for (unsigned axis = 0; axis < view->rank; axis++)
+        offset += box.origin[axis] * view->strides[axis];
+    return view->data + offset;
+}
+
+void lw_make_panels(const lw_layer *layer, const lw_panel_format *format, const lw_weights_part *part,
+                    uint8_t *panels, uint8_t *sums) {
+    const lw_view *view = &layer->weights.view;
+    lw_panels_job job = {.k = part->k,
+                         .columns = part->columns,
+                         .flip = view->dtype == LW_UINT8 && !layer->packed ? 0x80 : 0,
+                         .panel_columns = format->panel_columns,
+                         .k_group = format->k_group,
+                         .panels = panels,
+                         .panel_bytes = lw_panel_bytes(format, part->k),
+                         .sums = sums};
+    memset(sums, 0, 4 * lw_align(part->columns, format->panel_columns));
+    if (part->k == 0)
+        return;
+    if (!find_k_stride(layer, &job.k_stride)) {
+        pack_in_pieces(layer, part, &job);
+        return;
+    }
+    job.weights = first_weight(layer, part) + (ptrdiff_t)part->first_k * job.k_stride;
+    job.column_stride = (ptrdiff_t)view->strides[layer->weights.column_axis];
+    pack(layer, &job);
+}

@@ -1,0 +1,35 @@
+/* Making panels out of a layer's weights, whatever form they come in. */
+#ifndef LW_DISPATCH_LAYER_WEIGHTS_H
+#define LW_DISPATCH_LAYER_WEIGHTS_H
+
+#include "dispatch/layer/layer.h"
+
+/* The panels that a kernel reads. */
+typedef struct lw_panel_format {
+    uint32_t panel_columns, k_group; /* Powers of two, at most 64. */
+    uint32_t section_columns;
+} lw_panel_format;
+
+/* Some of the weights: columns of one section, and a stretch of K. */
+typedef struct lw_weights_part {
+    int64_t matrix;
+    size_t first_column, columns;
+    size_t first_k, k;
+} lw_weights_part;
+
+size_t lw_panel_bytes(const lw_panel_format *format, size_t k);
+
+/* Whether the weights are packed, in just this format. */
+bool lw_is_packed_as(const lw_layer *layer, const lw_panel_format *format);
+
+/* The place of the panel that holds a column, among all that are stored. */
+size_t lw_panel_index(const lw_packed_layout *layout, int64_t matrix, size_t column);
+
+/* The matrix that serves a batch. */
+int64_t lw_matrix_of(const lw_layer *layer, int64_t batch);
+
+/* Writes whole panels, lw_panel_bytes(format, part->k) each, and their unaligned int32 sums. */
+void lw_make_panels(const lw_layer *layer, const lw_panel_format *format, const lw_weights_part *part,
+                    uint8_t *panels, uint8_t *sums);
+
+#endif

@@ -1,0 +1,159 @@
+/* The Winograd driver: transforms a block of tiles once, and runs it past every panel of filters. */
+#include "abi/checked.h"
+#include "dispatch/layer/arena.h"
+#include "dispatch/layer/engines.h"
+#include "dispatch/layer/pixels.h"
+#include "dispatch/tasks.h"
+
+/* An item is a block of tiles, in one group, times a part of that group's columns. */
+typedef struct job {
+    const lw_winograd_plan *plan;
+    size_t parts, part_columns;
+} job;
+
+/* The tiles that a task has transformed. It lies at the start of the task's scratch. */
+typedef struct block {
+    int64_t first_tile, group; /* first_tile is -1 at first. */
+    size_t tiles;
+    lw_winograd_inputs inputs;
+} block;
+
+_Static_assert(sizeof(block) <= LW_SCRATCH_ALIGN, "the plan reserves this much");
+
+/* The outputs of the block's tiles from `done` on, as far as they lie side by side. Returns how many do. */
+static size_t next_strip(const lw_winograd_plan *plan, const block *tiles, size_t done, lw_area *outputs) {
+    const lw_layer *layer = plan->common.layer;
+    const size_t m = plan->kernel->m;
+    int64_t rest = tiles->first_tile + (int64_t)done;
+    const int64_t across = lw_take_digit(&rest, plan->tiles_across);
+    const int64_t x = lw_take_digit(&rest, plan->x.phases) + across * (int64_t)m * plan->x.period;
+    const int64_t y_phase = lw_take_digit(&rest, plan->y.phases);
+    const int64_t y = y_phase + lw_take_digit(&rest, plan->tiles_down) * (int64_t)m * plan->y.period;
+    const int64_t z = lw_take_digit(&rest, layer->axis[LW_Z].out);
+    const size_t count = (size_t)lw_min((int64_t)(tiles->tiles - done), plan->tiles_across - across);
+    size_t unused;
+    *outputs = (lw_area){rest, z, y, x, plan->y.period, plan->x.period, 0, 0, 0, 0};
+    lw_clip(y, plan->y.period, m, layer->axis[LW_Y].out, &unused, &outputs->lines);
+    lw_clip(x, plan->x.period, count * m, layer->axis[LW_X].out, &unused, &outputs->pixels);
+    return count;
+}
+
+/* The sum of each output's window, which the weights' zero points multiply. */
+static void sum_windows(const lw_winograd_plan *plan, const lw_rows *patch, size_t width, int32_t *pixel_sums,
+                        int32_t *sums, size_t line_step) {
+    lw_sum_rows(plan->common.layer, patch, true, pixel_sums);
+    for (size_t line = 0; line < plan->kernel->m; line++) {
+        int32_t *top = pixel_sums + line * width;
+        for (size_t x = 0; x < width; x++)
+            top[x] += top[x + width] + top[x + 2 * width];
+        for (size_t x = 0; x + 2 < width; x++)
+            sums[line * line_step + x] = top[x] + top[x + 1] + top[x + 2];
+    }
+}
+
+static void load_tiles(const lw_winograd_plan *plan, const block *tiles, uint8_t *scratch) {
+    const lw_layer *layer = plan->common.layer;
+    const size_t m = plan->kernel->m, channels = tiles->inputs.channels, pixel_bytes = lw_align(channels, 16);
+    uint8_t *pixels = scratch + plan->at.patch;
+    for (size_t done = 0, count; done < tiles->tiles; done += count) {
+        lw_area area;
+        count = next_strip(plan, tiles, done, &area);
+        area.z = area.z * layer->axis[LW_Z].stride - layer->axis[LW_Z].pad;
+        area.y -= layer->axis[LW_Y].pad;
+        area.x -= layer->axis[LW_X].pad;
+        area.lines = m + 2;
+        area.pixels = count * m + 2;
+        area.channel = (size_t)tiles->group * channels;
+        area.channels = channels;
+        const lw_winograd_patch patch = {pixels, area.pixels * pixel_bytes, pixel_bytes,
+                                         lw_input_flip(layer, true)};
+        if (pixel_bytes != channels)
+            memset(pixels, patch.flip, area.lines * patch.row_stride);
+        lw_read_area(layer, &area, pixels, patch.row_stride, pixel_bytes);
+        plan->kernel->transform_inputs(&patch, &tiles->inputs, done, count);
+        if (layer->has_weight_zeros) {
+            const lw_rows rows = {pixels, (ptrdiff_t)pixel_bytes, area.lines * area.pixels, channels, 0};
+            sum_windows(plan, &rows, area.pixels, (int32_t *)(scratch + plan->at.pixel_sums),
+                        (int32_t *)(scratch + plan->at.row_sums) + done * m, tiles->tiles * m);
+        }
+    }
+    plan->kernel->seal_inputs(&tiles->inputs, tiles->tiles);
+}
+
+static void multiply_columns(const lw_winograd_plan *plan, const block *tiles, const lw_columns *columns,
+                             uint8_t *scratch) {
+    const lw_layer *layer = plan->common.layer;
+    const lw_winograd_kernel *kernel = plan->kernel;
+    const size_t m = kernel->m,
+                 panel_bytes = (m + 2) * (m + 2) * lw_winograd_filter_bytes(tiles->inputs.channels);
+    const uint8_t *filters = plan->filters + lw_panel_index(&layer->stored, 0, columns->first) * panel_bytes;
+    int32_t *products = (int32_t *)(scratch + plan->at.products),
+            *sums = (int32_t *)(scratch + plan->at.sums);
+    const size_t row_step = lw_align(columns->count, LW_WINOGRAD_COLUMNS);
+    lw_results results = {.sums = sums,
+                          .row_step = row_step,
+                          .line_step = tiles->tiles * m * row_step,
+                          .lines = m,
+                          .rows = tiles->tiles * m,
+                          .columns = columns->count};
+    for (size_t column = 0; column < columns->count; column += LW_WINOGRAD_COLUMNS, filters += panel_bytes) {
+        kernel->multiply(&tiles->inputs, tiles->tiles, filters, products);
+        kernel->transform_outputs(products, tiles->tiles, columns->offsets + column, sums + column, row_step,
+                                  results.line_step);
+    }
+    if (layer->has_weight_zeros)
+        columns->kernel->subtract_products(&results, (int32_t *)(scratch + plan->at.row_sums),
+                                           columns->weight_zeros);
+    for (size_t done = 0, count; done < tiles->tiles; done += count) {
+        lw_area area;
+        count = next_strip(plan, tiles, done, &area);
+        area.channel = columns->first;
+        area.channels = columns->count;
+        results.sums = sums + done * m * row_step;
+        if (area.lines && area.pixels)
+            lw_write_area(columns, 0, NULL, &area, &results);
+    }
+}
+
+static void run_item(const void *argument, size_t task, size_t item) {
+    const job *work = argument;
+    const lw_winograd_plan *plan = work->plan;
+    const lw_layer *layer = plan->common.layer;
+    uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
+    int64_t rest = (int64_t)item;
+    const size_t first = (size_t)lw_take_digit(&rest, (int64_t)work->parts) * work->part_columns;
+    const int64_t group = lw_take_digit(&rest, layer->groups), first_tile = rest * (int64_t)plan->block_tiles;
+
+    block *tiles = (block *)scratch;
+    if (tiles->first_tile != first_tile || tiles->group != group) {
+        tiles->first_tile = first_tile;
+        tiles->group = group;
+        tiles->tiles = (size_t)lw_min((int64_t)plan->block_tiles, plan->tiles - first_tile);
+        load_tiles(plan, tiles, scratch);
+    }
+    lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
+    const size_t end = lw_min_size(first + work->part_columns, (size_t)layer->group_columns);
+    for (size_t column = first; column < end; column += LW_WINOGRAD_SUM_COLUMNS) {
+        lw_load_columns(columns, 0, (size_t)(group * layer->group_columns) + column,
+                        lw_min_size(LW_WINOGRAD_SUM_COLUMNS, end - column));
+        multiply_columns(plan, tiles, columns, scratch);
+    }
+}
+
+void lw_run_winograd(const lw_winograd_plan *plan) {
+    const lw_layer *layer = plan->common.layer;
+    for (size_t task = 0; task < plan->common.tasks; task++) {
+        uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
+        *(block *)scratch = (block){
+            .first_tile = -1,
+            .inputs = {scratch + plan->at.inputs, plan->position_bytes, (size_t)layer->group_channels}};
+        lw_init_columns((lw_columns *)(scratch + plan->at.columns), layer, &plan->common.format, true,
+                        LW_WINOGRAD_SUM_COLUMNS, NULL);
+    }
+    const int64_t part_columns =
+        lw_round_up(lw_ceil_div(layer->group_columns, (int64_t)plan->column_parts), LW_WINOGRAD_COLUMNS);
+    const job work = {plan, (size_t)lw_ceil_div(layer->group_columns, part_columns), (size_t)part_columns};
+    const int64_t blocks = lw_ceil_div(plan->tiles, (int64_t)plan->block_tiles);
+    lw_run_items(layer->call, plan->common.tasks, (size_t)(blocks * layer->groups) * work.parts, run_item,
+                 &work);
+}

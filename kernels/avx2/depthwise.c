@@ -1,0 +1,47 @@
+/* Two int16 taps per lane. Inputs are at most 255 and weights less their zero point 255, so vpmaddwd is
+ * exact. */
+#include "kernels/avx2/position.h"
+
+#define LANE_TAPS 2
+
+LW_INLINE __m256i interleave_eight(const uint8_t *top, const uint8_t *bottom) {
+    const __m256i both = _mm256_blend_epi32(_mm256_broadcastq_epi64(_mm_loadu_si64(top)),
+                                            _mm256_broadcastq_epi64(_mm_loadu_si64(bottom)), 0xcc);
+    const __m256i order = _mm256_setr_epi16(0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15);
+    return _mm256_shuffle_epi8(both, _mm256_or_si256(order, _mm256_set1_epi16(INT16_MIN)));
+}
+
+LW_INLINE position interleave(const uint8_t *const rows[LANE_TAPS]) {
+    return (position){interleave_eight(rows[0], rows[1]), interleave_eight(rows[0] + 8, rows[1] + 8)};
+}
+
+LW_INLINE position shuffle_for(const uint8_t *firsts, size_t plane) {
+    return spread_firsts(firsts, 0x00010001, 0x80018000 + (uint32_t)plane * 0x00020002);
+}
+
+LW_INLINE __m256i to_eight_weights(__m256i lanes, const int32_t *zeros, size_t count) {
+    const __m256i weights = _mm256_srai_epi16(_mm256_slli_epi16(lanes, 8), 8);
+    if (!zeros)
+        return weights;
+    const __m256i zero = lw_load32(zeros);
+    return _mm256_sub_epi16(
+        weights,
+        _mm256_blend_epi16(zero, count == 2 ? _mm256_slli_epi32(zero, 16) : _mm256_setzero_si256(), 0xaa));
+}
+
+LW_INLINE position to_weights(position lanes, const int32_t *zeros, size_t count) {
+    return (position){to_eight_weights(lanes.low, zeros, count),
+                      to_eight_weights(lanes.high, zeros ? zeros + 8 : NULL, count)};
+}
+
+LW_INLINE position dot(position sums, position inputs, position weights) {
+    sums.low = _mm256_add_epi32(sums.low, _mm256_madd_epi16(inputs.low, weights.low));
+    sums.high = _mm256_add_epi32(sums.high, _mm256_madd_epi16(inputs.high, weights.high));
+    __asm__("" : "+x"(sums.low), "+x"(sums.high)); /* Or GCC copies the sums on every turn of the loop. */
+    return sums;
+}
+
+#include "kernels/depthwise_template.h"
+
+const lw_depthwise_kernel lw_depthwise_avx2 = {LW_TIER_AVX2, "depthwise_avx2", LANE_TAPS,    false,
+                                               30,           stage_rows,       stage_groups, multiply};

@@ -1,0 +1,174 @@
+/* Every output stage, on 16 columns at a time. */
+#include "kernels/output.h"
+
+#include "kernels/avx2/bytes.h"
+
+/* Eight columns. The 64-bit fields are for the even and for the odd ones. */
+typedef struct eight {
+    __m256 scale, bias;
+    __m256i multiplier[2];
+    __m256i left, right, half;             /* Double rounding. */
+    __m256i nudge[2], shift[2], excess[2]; /* Single rounding. */
+} eight;
+
+typedef struct strip {
+    eight columns[2];
+    __m256 output_scale, min, max;
+    __m256i zero_point, low, high; /* int16 for an output of bytes, else int32. */
+} strip;
+
+LW_INLINE void open_fixed_point(eight *columns, const lw_stage *stage, size_t column) {
+    const __m256i exponent = lw_load32(stage->exponents + column), one = _mm256_set1_epi64x(1);
+    const __m256i shift = _mm256_sub_epi32(_mm256_set1_epi32(31), exponent),
+                  top = _mm256_set1_epi64x(INT64_MIN);
+    columns->multiplier[0] = lw_load32(stage->multipliers + column);
+    columns->multiplier[1] = _mm256_srli_epi64(columns->multiplier[0], 32);
+    columns->left = _mm256_max_epi32(exponent, _mm256_setzero_si256());
+    columns->right = _mm256_sub_epi32(columns->left, exponent);
+    columns->half = _mm256_srli_epi32(_mm256_sllv_epi32(_mm256_set1_epi32(1), columns->right), 1);
+    columns->shift[0] = _mm256_blend_epi32(shift, _mm256_setzero_si256(), 0xaa);
+    columns->shift[1] = _mm256_srli_epi64(shift, 32);
+    /* There is no arithmetic shift of 64 bits: 2^63 is added before a logical one, and taken off after. */
+    LW_UNROLL
+    for (int odd = 0; odd < 2; odd++) {
+        columns->nudge[odd] =
+            _mm256_or_si256(_mm256_sllv_epi64(one, _mm256_sub_epi64(columns->shift[odd], one)), top);
+        columns->excess[odd] = _mm256_srlv_epi64(top, columns->shift[odd]);
+    }
+}
+
+LW_INLINE strip open_strip(const lw_stage *stage, size_t column, lw_stage_form form) {
+    const bool bytes = form.element_bytes == 1;
+    strip opened = {.output_scale = _mm256_set1_ps(stage->output_scale),
+                    .min = _mm256_set1_ps(stage->min),
+                    .max = _mm256_set1_ps(stage->max),
+                    .zero_point = bytes ? _mm256_set1_epi16((int16_t)stage->zero_point)
+                                        : _mm256_set1_epi32(stage->zero_point),
+                    .low = bytes ? _mm256_set1_epi16((int16_t)stage->low)
+                                 : _mm256_set1_epi32(stage->low - stage->zero_point),
+                    .high = bytes ? _mm256_set1_epi16((int16_t)stage->high)
+                                  : _mm256_set1_epi32(stage->high - stage->zero_point)};
+    LW_UNROLL
+    for (size_t v = 0; v < 2; v++) {
+        opened.columns[v].scale = _mm256_loadu_ps(stage->scales + column + 8 * v);
+        opened.columns[v].bias = _mm256_loadu_ps(stage->float_bias + column + 8 * v);
+        if (form.kind > LW_STAGE_REQUANT)
+            open_fixed_point(&opened.columns[v], stage, column + 8 * v);
+    }
+    return opened;
+}
+
+/* `value` where `fits`, and elsewhere the end of the int32 range that has the sign of `sign`. */
+LW_INLINE __m256i saturate(__m256i value, __m256i fits, __m256i sign) {
+    return _mm256_blendv_epi8(_mm256_xor_si256(_mm256_srai_epi32(sign, 31), _mm256_set1_epi32(INT32_MAX)),
+                              value, fits);
+}
+
+LW_INLINE __m256i double_round(const eight *columns, __m256i sum, bool shifts_left) {
+    if (shifts_left) {
+        const __m256i raised = _mm256_sllv_epi32(sum, columns->left);
+        sum = saturate(raised, _mm256_cmpeq_epi32(_mm256_srav_epi32(raised, columns->left), sum), sum);
+    }
+    const __m256i nudge = _mm256_set1_epi64x(1 << 30);
+    const __m256i even = _mm256_add_epi64(_mm256_mul_epi32(sum, columns->multiplier[0]), nudge);
+    const __m256i odd =
+        _mm256_add_epi64(_mm256_mul_epi32(_mm256_srli_epi64(sum, 32), columns->multiplier[1]), nudge);
+    const __m256i high = _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xaa);
+    return _mm256_sign_epi32(
+        _mm256_srlv_epi32(_mm256_add_epi32(_mm256_abs_epi32(high), columns->half), columns->right), high);
+}
+
+/* Without a positive exponent, the result fits int32. */
+LW_INLINE __m256i single_round(const eight *columns, __m256i sum, bool shifts_left) {
+    __m256i wide[2];
+    LW_UNROLL
+    for (int odd = 0; odd < 2; odd++) {
+        const __m256i product =
+            _mm256_mul_epi32(odd ? _mm256_srli_epi64(sum, 32) : sum, columns->multiplier[odd]);
+        wide[odd] = _mm256_sub_epi64(
+            _mm256_srlv_epi64(_mm256_add_epi64(product, columns->nudge[odd]), columns->shift[odd]),
+            columns->excess[odd]);
+    }
+    const __m256i low = _mm256_blend_epi32(wide[0], _mm256_slli_epi64(wide[1], 32), 0xaa);
+    if (!shifts_left)
+        return low;
+    const __m256i high = _mm256_blend_epi32(_mm256_srli_epi64(wide[0], 32), wide[1], 0xaa);
+    return saturate(low, _mm256_cmpeq_epi32(_mm256_srai_epi32(low, 31), high), high);
+}
+
+/* Only arithmetic makes NaNs here, so they are quiet; rounding could carry out of one. */
+LW_INLINE __m256i round_to_bf16(__m256 value) {
+    const __m256i bits = _mm256_castps_si256(value);
+    const __m256i nudge = _mm256_add_epi32(
+        _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1)), _mm256_set1_epi32(0x7fff));
+    const __m256i is_number = _mm256_castps_si256(_mm256_cmp_ps(value, value, _CMP_ORD_Q));
+    return _mm256_srai_epi32(_mm256_add_epi32(bits, _mm256_and_si256(nudge, is_number)), 16);
+}
+
+/* Eight results in int32 lanes: a float's bits, or an integer before its zero point and clamp. */
+LW_INLINE __m256i compute(const strip *all, const eight *columns, __m256i sum, float row_scale,
+                          lw_stage_form form) {
+    if (form.kind == LW_STAGE_INT32)
+        return sum;
+    if (form.kind == LW_STAGE_DOUBLE_ROUND)
+        return double_round(columns, sum, form.shifts_left);
+    if (form.kind == LW_STAGE_SINGLE_ROUND)
+        return single_round(columns, sum, form.shifts_left);
+    __m256 scale = form.per_row ? _mm256_mul_ps(_mm256_set1_ps(row_scale), columns->scale) : columns->scale;
+    if (form.per_row && form.kind == LW_STAGE_REQUANT)
+        scale = _mm256_div_ps(scale, all->output_scale);
+    __m256 value = _mm256_mul_ps(_mm256_cvtepi32_ps(sum), scale);
+    /* What is too low converts to INT32_MIN, which is right as it is. */
+    if (form.kind == LW_STAGE_REQUANT)
+        return _mm256_cvtps_epi32(_mm256_min_ps(value, _mm256_set1_ps(0x1p20F)));
+    value = _mm256_min_ps(all->max, _mm256_max_ps(all->min, _mm256_add_ps(value, columns->bias)));
+    return form.kind == LW_STAGE_BF16 ? round_to_bf16(value) : _mm256_castps_si256(value);
+}
+
+LW_INLINE void store_up_to32(uint8_t *out, __m256i bytes, size_t count) {
+    if (__builtin_expect(count >= 32, 1)) {
+        lw_store32(out, bytes);
+        return;
+    }
+    lw_store_up_to16(out, _mm256_castsi256_si128(bytes), count);
+    if (count > 16)
+        lw_store_some(out + 16, _mm256_extracti128_si256(bytes, 1), count - 16);
+}
+
+LW_INLINE void finish_row(const strip *all, const int32_t *sums, float row_scale, uint8_t *out,
+                          size_t columns, lw_stage_form form) {
+    __m256i values[2];
+    LW_UNROLL
+    for (size_t v = 0; v < 2; v++) {
+        values[v] = compute(all, &all->columns[v], lw_load32(sums + 8 * v), row_scale, form);
+        if (form.kind == LW_STAGE_INT32 || (form.kind >= LW_STAGE_REQUANT && form.element_bytes == 2))
+            values[v] = _mm256_min_epi32(_mm256_max_epi32(values[v], all->low), all->high);
+        if (form.kind >= LW_STAGE_REQUANT && form.element_bytes == 2)
+            values[v] = _mm256_add_epi32(values[v], all->zero_point);
+    }
+    const __m256i words = _mm256_packs_epi32(values[0], values[1]);
+    if (form.element_bytes == 4) {
+        store_up_to32(out, values[0], 4 * columns);
+        if (columns > 8)
+            store_up_to32(out + 32, values[1], 4 * columns - 32);
+    } else if (form.kind == LW_STAGE_FP16) {
+        store_up_to32(out,
+                      lw_join(_mm256_cvtps_ph(_mm256_castsi256_ps(values[0]), _MM_FROUND_TO_NEAREST_INT),
+                              _mm256_cvtps_ph(_mm256_castsi256_ps(values[1]), _MM_FROUND_TO_NEAREST_INT)),
+                      2 * columns);
+    } else if (form.element_bytes == 2) {
+        store_up_to32(out, _mm256_permute4x64_epi64(words, 0xd8), 2 * columns);
+    } else {
+        const __m256i clamped = _mm256_min_epi16(
+            _mm256_max_epi16(_mm256_adds_epi16(words, all->zero_point), all->low), all->high);
+        const __m256i bytes = _mm256_shuffle_epi8(clamped, _mm256_set1_epi64x(0x0e0c0a0806040200));
+        lw_store_up_to16(
+            out, _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)),
+            columns);
+    }
+}
+
+#include "kernels/finish_template.h"
+
+const lw_output_kernel lw_output_avx2 = {
+    LW_TIER_AVX2, lw_offsets_avx2, lw_scales_avx2, lw_subtract_products_avx2, lw_add_bias_avx2, finish};

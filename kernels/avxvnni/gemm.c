@@ -1,0 +1,96 @@
+/* GEMM on the 256-bit vpdpbusd, which wraps and so is exact. Rows are read where they lie, and panels as
+ * bytes. */
+#include "kernels/gemm.h"
+
+#include "kernels/avx2/sink.h"
+#include "kernels/avxvnni/dot.h"
+
+enum { MAX_ROWS = 6, MAX_PANELS = 4 };
+
+/* Leaves the outlet at the tile's last panel. */
+LW_INLINE void multiply_tile(const lw_gemm_job *job, lw_outlet *outlet, const uint8_t *panel,
+                             size_t first_row, int rows, int panels) {
+    const ptrdiff_t stride = job->input_stride;
+    const size_t panel_bytes = job->panel_bytes;
+    const uint8_t *input = job->input + (ptrdiff_t)first_row * stride;
+    __m256i sums[MAX_PANELS][MAX_ROWS][2];
+    LW_UNROLL
+    for (size_t v = 0; v < 2 * (size_t)panels; v++) {
+        LW_UNROLL
+        for (int row = 0; row < rows; row++)
+            sums[v / 2][row][v % 2] = lw_load32(outlet->offsets + 8 * v);
+    }
+    for (const uint8_t *end = panel + panel_bytes; panel != end; panel += 64, input += 4) {
+        LW_UNROLL
+        for (size_t p = 0; p < (size_t)panels; p++) {
+            const __m256i low = lw_load32(panel + p * panel_bytes),
+                          high = lw_load32(panel + p * panel_bytes + 32);
+            LW_UNROLL
+            for (int row = 0; row < rows; row++) {
+                const __m256i quad = lw_broadcast4(input + row * stride);
+                sums[p][row][0] = lw_dot256(sums[p][row][0], quad, low);
+                sums[p][row][1] = lw_dot256(sums[p][row][1], quad, high);
+            }
+        }
+    }
+    LW_UNROLL
+    for (int p = 0; p < panels; p++) {
+        if (p)
+            lw_next_panel(outlet);
+        lw_store_rows(outlet, outlet->data + (ptrdiff_t)first_row * outlet->stride, sums[p], rows, 2);
+    }
+}
+
+static void multiply_panel(const lw_gemm_job *job, lw_outlet *outlet, const uint8_t *panel) {
+    size_t row = 0;
+    for (; row + MAX_ROWS <= job->rows; row += MAX_ROWS)
+        multiply_tile(job, outlet, panel, row, MAX_ROWS, 1);
+    LW_UNROLL
+    for (int rows = 1; rows < MAX_ROWS; rows++)
+        if (row + (size_t)rows == job->rows)
+            multiply_tile(job, outlet, panel, row, rows, 1);
+}
+
+static void multiply(const lw_gemm_job *job) {
+    lw_outlet outlet = lw_open_outlet(&job->sink, job->columns);
+    for (size_t column = 0; column < job->columns; column += 16, lw_next_panel(&outlet))
+        multiply_panel(job, &outlet, job->panels + column / 16 * job->panel_bytes);
+}
+
+/* One or two rows take several panels at once, so that enough sums are in flight to hide the latency. */
+static void multiply_small(const lw_gemm_job *job) {
+    lw_outlet outlet = lw_open_outlet(&job->sink, job->columns);
+    for (size_t column = 0; column < job->columns; column += 16, lw_next_panel(&outlet)) {
+        const uint8_t *panel = job->panels + column / 16 * job->panel_bytes;
+        if (job->rows == 1 && outlet.columns > 48) {
+            multiply_tile(job, &outlet, panel, 0, 1, MAX_PANELS);
+            column += 48;
+        } else if (job->rows == 2 && outlet.columns > 16) {
+            multiply_tile(job, &outlet, panel, 0, 2, 2);
+            column += 16;
+        } else {
+            multiply_panel(job, &outlet, panel);
+        }
+    }
+}
+
+const lw_gemm_kernel lw_gemm_6x16_avxvnni = {
+    .tier = LW_TIER_AVXVNNI,
+    .name = "gemm_6x16_avxvnni",
+    .tile_rows = MAX_ROWS,
+    .tile_columns = 16,
+    LW_VNNI_OPERANDS,
+    .macs_per_ns = 180,
+    .multiply = multiply,
+};
+
+const lw_gemm_kernel lw_gemm_small_avxvnni = {
+    .tier = LW_TIER_AVXVNNI,
+    .name = "gemm_small_avxvnni",
+    .max_rows = 2,
+    .tile_rows = 2,
+    .tile_columns = 16 * MAX_PANELS,
+    LW_VNNI_OPERANDS,
+    .macs_per_ns = 100,
+    .multiply = multiply_small,
+};

@@ -1,0 +1,64 @@
+/* The loops of lw_output_kernel.finish, specialised for each kind of stage. A tier defines, before this:
+ *
+ *   strip                            what 16 columns need, held in registers over all rows
+ *   open_strip(stage, column, form)  makes one
+ *   finish_row(strip, sums, row_scale, out, columns, form)
+ *                                    stores one row of it, of `columns` elements, or 16 if that is more
+ *
+ * `form` is a lw_stage_form with constant fields, and `row_scale` is read only if form.per_row. */
+LW_INLINE void finish_as(const lw_results *shared, const lw_stage *stage, lw_stage_form form) {
+    const lw_results results = *shared;
+    const float *row_scales = stage->row_scales;
+    for (size_t column = 0; column < results.columns; column += 16) {
+        const strip columns = open_strip(stage, column, form);
+        for (size_t line = 0; line < results.lines; line++) {
+            const int32_t *sums = lw_results_row(&results, line, 0) + column;
+            uint8_t *out = lw_results_out(&results, line, 0) + column * form.element_bytes;
+            for (size_t row = 0; row < results.rows; row++)
+                finish_row(&columns, sums + row * results.row_step, form.per_row ? row_scales[row] : 0,
+                           out + (ptrdiff_t)row * results.row_stride, results.columns - column, form);
+        }
+    }
+}
+
+LW_INLINE void finish_sized(const lw_results *results, const lw_stage *stage, lw_stage_kind kind,
+                            uint8_t bytes) {
+    const bool fixed = kind > LW_STAGE_REQUANT;
+    if (fixed ? stage->shifts_left : kind != LW_STAGE_INT32 && stage->row_scales)
+        finish_as(results, stage, (lw_stage_form){kind, bytes, !fixed, fixed});
+    else
+        finish_as(results, stage, (lw_stage_form){kind, bytes, false, false});
+}
+
+LW_INLINE void finish_quantized(const lw_results *results, const lw_stage *stage, lw_stage_kind kind) {
+    if (stage->element_bytes == 1)
+        finish_sized(results, stage, kind, 1);
+    else
+        finish_sized(results, stage, kind, 2);
+}
+
+static void finish(const lw_results *results, const lw_stage *stage) {
+    switch (stage->kind) {
+    case LW_STAGE_INT32:
+        finish_sized(results, stage, LW_STAGE_INT32, 4);
+        break;
+    case LW_STAGE_FP32:
+        finish_sized(results, stage, LW_STAGE_FP32, 4);
+        break;
+    case LW_STAGE_BF16:
+        finish_sized(results, stage, LW_STAGE_BF16, 2);
+        break;
+    case LW_STAGE_FP16:
+        finish_sized(results, stage, LW_STAGE_FP16, 2);
+        break;
+    case LW_STAGE_REQUANT:
+        finish_quantized(results, stage, LW_STAGE_REQUANT);
+        break;
+    case LW_STAGE_DOUBLE_ROUND:
+        finish_quantized(results, stage, LW_STAGE_DOUBLE_ROUND);
+        break;
+    case LW_STAGE_SINGLE_ROUND:
+        finish_quantized(results, stage, LW_STAGE_SINGLE_ROUND);
+        break;
+    }
+}

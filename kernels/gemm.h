@@ -1,0 +1,82 @@
+/* The kernels behind GEMM, and behind convolution through rows gathered from the image. */
+#ifndef LW_KERNELS_GEMM_H
+#define LW_KERNELS_GEMM_H
+
+#include "kernels/output.h"
+
+/* Rows of k bytes, each taken as byte ^ flip. Nothing past a row's end may be read. */
+typedef struct lw_rows {
+    const uint8_t *data;
+    ptrdiff_t stride;
+    size_t count, k;
+    uint8_t flip;
+} lw_rows;
+
+typedef struct lw_gemm_job {
+    const uint8_t *input; /* What pack_rows wrote; or, if the kernel reads rows in place, maybe those. */
+    ptrdiff_t input_stride;
+    const uint8_t *panels; /* Unaligned; the layout is in abi/packed.h. */
+    size_t panel_bytes;
+    size_t rows, columns, k; /* k may be 0. */
+    uint8_t *work;           /* Aligned: work_per_k bytes for each k, rounded up to k_align, plus 64. */
+    lw_sink sink;
+} lw_gemm_job;
+
+typedef struct lw_gemm_kernel {
+    lw_tier tier;
+    const char *name;
+    uint8_t max_rows; /* Not 0: a kernel for small M, picked only up to this many rows. */
+    uint8_t tile_rows, tile_columns;
+    uint8_t panel_columns, k_group;
+    bool signed_input; /* It takes the input as int8, not uint8. */
+    bool
+        rows_in_place; /* Packing only copies, so rows that need no flip and fill their last group skip it. */
+    /* A packed row takes bytes_per_k for each k, rounded up to k_align (a power of two), plus row_extra.
+     * Within a tile of rows, the layout is the kernel's own. */
+    uint8_t k_align, bytes_per_k, row_extra;
+    uint8_t work_per_k;
+    uint8_t macs_per_ns; /* Roughly, to decide whether threads pay. */
+    /* `packed` is aligned, starts a tile, and has room for whole tiles. */
+    void (*pack_rows)(const lw_rows *rows, uint8_t *packed, size_t stride);
+    void (*multiply)(const lw_gemm_job *job);
+} lw_gemm_kernel;
+
+extern const lw_gemm_kernel lw_gemm_1x1_scalar, lw_gemm_4x16_avx2, lw_gemm_small_avx2, lw_gemm_6x16_avxvnni,
+    lw_gemm_small_avxvnni, lw_gemm_6x64_avx512, lw_gemm_small_avx512;
+
+/* What every kernel on vpdpbusd takes. */
+void lw_copy_rows_avx2(const lw_rows *rows, uint8_t *packed, size_t stride);
+#define LW_VNNI_OPERANDS                                                                                     \
+    .panel_columns = 16, .k_group = 4, .rows_in_place = true, .k_align = 16, .bytes_per_k = 1,               \
+    .pack_rows = lw_copy_rows_avx2
+
+/* The sum of each row, as unsigned bytes. */
+typedef struct lw_row_sums_kernel {
+    lw_tier tier;
+    void (*sum)(const lw_rows *rows, int32_t *sums);
+} lw_row_sums_kernel;
+
+extern const lw_row_sums_kernel lw_row_sums_scalar, lw_row_sums_avx2;
+
+/* Turns k x columns plain weights, each byte ^ flip, into panels, padding included. */
+typedef struct lw_panels_job {
+    const uint8_t *weights;
+    ptrdiff_t k_stride, column_stride;
+    size_t k, columns;
+    uint8_t flip;
+    size_t panel_columns, k_group;
+    uint8_t *panels;
+    size_t panel_bytes;
+    uint8_t *sums; /* Unaligned int32, for whole panels. Each column's sum is added to its entry. */
+} lw_panels_job;
+
+typedef struct lw_panels_kernel {
+    lw_tier tier;
+    uint8_t panel_columns,
+        k_group; /* The format that it writes, from weights with a stride of 1; 0 for any. */
+    void (*pack)(const lw_panels_job *job);
+} lw_panels_kernel;
+
+extern const lw_panels_kernel lw_panels_scalar, lw_panels_16x4_avx2;
+
+#endif

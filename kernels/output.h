@@ -1,0 +1,113 @@
+/* The output stage of GEMM and convolution: from int32 accumulators to stored elements.
+ *
+ * Arrays with one entry per column lie in scratch, aligned, and are readable to the next multiple of
+ * LW_COLUMN_PAD. So are the rows of accumulators. */
+#ifndef LW_KERNELS_OUTPUT_H
+#define LW_KERNELS_OUTPUT_H
+
+#include "kernels/common.h"
+
+#define LW_COLUMN_PAD 16
+
+/* Where a multiplying kernel puts its sums, each with its column's offset added, wrapping. */
+typedef struct lw_sink {
+    uint8_t *data;
+    ptrdiff_t stride; /* Bytes from row to row. */
+    const int32_t *offsets;
+    /* NULL: store int32, and feel free to fill the last panel. Otherwise store the byte
+     * clamp(round_even(f32(f32(sum) * scale)) + zero_point, low, high) ^ flip. The product is below 2^31 in
+     * magnitude, and the three bounds are in 0..255: a signed output has them raised by 128, and flip 0x80.
+     */
+    const float *scales;
+    uint8_t zero_point, low, high, flip;
+} lw_sink;
+
+/* What a sink does with one sum, for the scalar kernels. */
+void lw_sink_one(const lw_sink *sink, uint8_t *row, size_t column, uint32_t sum);
+
+typedef enum lw_stage_kind {
+    LW_STAGE_INT32,
+    LW_STAGE_FP32,
+    LW_STAGE_BF16,
+    LW_STAGE_FP16,
+    LW_STAGE_REQUANT, /* By float scales. This and the following ones store 1 or 2 bytes. */
+    LW_STAGE_DOUBLE_ROUND,
+    LW_STAGE_SINGLE_ROUND
+} lw_stage_kind;
+
+/* Any output stage. docs/arithmetic.md has the formulas. */
+typedef struct lw_stage {
+    lw_stage_kind kind;
+    uint8_t element_bytes;
+    bool shifts_left;        /* Some exponent is above 0. */
+    const float *scales;     /* The whole product or quotient; or, with row_scales, the weights' scales. */
+    const float *row_scales; /* NULL, or the input's scale for each row. */
+    float output_scale;      /* With row_scales; 1 for a float output. */
+    const float *float_bias; /* Float outputs; -0 stands for none, since adding it changes nothing. */
+    const int32_t *multipliers, *exponents;
+    int32_t zero_point, low, high; /* Integer outputs; the bounds are within the dtype's range. */
+    float min, max;                /* Float outputs. */
+} lw_stage;
+
+/* The facts about a stage that vector kernels are specialised for. */
+typedef struct lw_stage_form {
+    lw_stage_kind kind;
+    uint8_t element_bytes;
+    bool per_row, shifts_left;
+} lw_stage_form;
+
+/* Accumulators, as lines of rows. `out` may be `sums` itself, with the same strides in bytes. */
+typedef struct lw_results {
+    int32_t *sums;
+    size_t row_step, line_step; /* In accumulators. */
+    uint8_t *out;
+    ptrdiff_t row_stride, line_stride;
+    size_t lines, rows, columns;
+} lw_results;
+
+static inline int32_t *lw_results_row(const lw_results *results, size_t line, size_t row) {
+    return results->sums + line * results->line_step + row * results->row_step;
+}
+
+static inline uint8_t *lw_results_out(const lw_results *results, size_t line, size_t row) {
+    return results->out + (ptrdiff_t)line * results->line_stride + (ptrdiff_t)row * results->row_stride;
+}
+
+/* Per-column preparation. Sources are unaligned and end exactly at `count`. Integers wrap. */
+typedef struct lw_offsets_job {
+    const uint8_t *sums, *bias, *zero_points; /* int32; the last two may be NULL, for zeros. */
+    int32_t zero_point;                       /* Added to each of zero_points, giving weight_zeros. */
+    int32_t k, input_zero;
+    int32_t *weight_zeros;
+    int32_t *centred_sums; /* sums - k * weight_zeros */
+    int32_t *offsets;      /* bias - input_zero * centred_sums */
+} lw_offsets_job;
+
+typedef struct lw_scales_job {
+    const uint8_t *stored; /* float */
+    bool inverse;
+    float input_scale, output_scale;
+    float *scales; /* f32(f32(input_scale * weight scale) / output_scale) */
+} lw_scales_job;
+
+typedef struct lw_output_kernel {
+    lw_tier tier;
+    /* These two do the columns [from, to). */
+    void (*offsets)(const lw_offsets_job *job, size_t from, size_t to);
+    void (*scales)(const lw_scales_job *job, size_t from, size_t to);
+    /* sums[row][column] -= by_row[row] * by_column[column], wrapping. Lines count on in by_row. */
+    void (*subtract_products)(const lw_results *results, const int32_t *by_row, const int32_t *by_column);
+    /* sums[row][column] += bias[column], saturating. */
+    void (*add_bias)(const lw_results *results, const int32_t *bias);
+    void (*finish)(const lw_results *results, const lw_stage *stage);
+} lw_output_kernel;
+
+extern const lw_output_kernel lw_output_scalar, lw_output_avx2, lw_output_avx512;
+
+/* The steps that higher x86 tiers share. */
+void lw_offsets_avx2(const lw_offsets_job *job, size_t from, size_t to);
+void lw_scales_avx2(const lw_scales_job *job, size_t from, size_t to);
+void lw_subtract_products_avx2(const lw_results *results, const int32_t *by_row, const int32_t *by_column);
+void lw_add_bias_avx2(const lw_results *results, const int32_t *bias);
+
+#endif

@@ -1,0 +1,126 @@
+/* The output stage, as docs/arithmetic.md states it. */
+#include "kernels/output.h"
+
+#include "kernels/convert_number.h"
+
+static int32_t wrap_subtract_product(int32_t from, int32_t a, int32_t b) {
+    return (int32_t)((uint32_t)from - (uint32_t)a * (uint32_t)b);
+}
+
+static int32_t clamp(int64_t value, int32_t low, int32_t high) {
+    return value < low ? low : value > high ? high : (int32_t)value;
+}
+
+static void offsets(const lw_offsets_job *job, size_t from, size_t to) {
+    for (size_t n = from; n < to; n++) {
+        const int32_t zero = job->zero_point + (job->zero_points ? lw_load_i32(job->zero_points + 4 * n) : 0);
+        const int32_t centred = wrap_subtract_product(lw_load_i32(job->sums + 4 * n), job->k, zero);
+        job->offsets[n] =
+            wrap_subtract_product(job->bias ? lw_load_i32(job->bias + 4 * n) : 0, job->input_zero, centred);
+        job->weight_zeros[n] = zero;
+        job->centred_sums[n] = centred;
+    }
+}
+
+static void scales(const lw_scales_job *job, size_t from, size_t to) {
+    for (size_t n = from; n < to; n++) {
+        const float stored = lw_load_f32(job->stored + 4 * n);
+        job->scales[n] = job->input_scale * (job->inverse ? 1 / stored : stored) / job->output_scale;
+    }
+}
+
+static void subtract_products(const lw_results *results, const int32_t *by_row, const int32_t *by_column) {
+    for (size_t line = 0; line < results->lines; line++) {
+        for (size_t row = 0; row < results->rows; row++, by_row++) {
+            int32_t *sums = lw_results_row(results, line, row);
+            for (size_t n = 0; n < results->columns; n++)
+                sums[n] = wrap_subtract_product(sums[n], *by_row, by_column[n]);
+        }
+    }
+}
+
+static void add_bias(const lw_results *results, const int32_t *bias) {
+    for (size_t line = 0; line < results->lines; line++) {
+        for (size_t row = 0; row < results->rows; row++) {
+            int32_t *sums = lw_results_row(results, line, row);
+            for (size_t n = 0; n < results->columns; n++)
+                sums[n] = clamp((int64_t)sums[n] + bias[n], INT32_MIN, INT32_MAX);
+        }
+    }
+}
+
+static float scaled(const lw_stage *stage, int32_t sum, size_t row, size_t n) {
+    const float scale = stage->row_scales ? stage->row_scales[row] * stage->scales[n] / stage->output_scale
+                                          : stage->scales[n];
+    return (float)sum * scale;
+}
+
+/* Adding 1.5 * 2^23 leaves no bits for a fraction. Any output saturates long before 2^20. */
+static int32_t round_even(float value) {
+    const float bounded = value < -0x1p20F ? -0x1p20F : value > 0x1p20F ? 0x1p20F : value;
+    return (int32_t)(bounded + 0x1.8p23F) - 0xc00000;
+}
+
+static int64_t double_round(int32_t sum, int32_t multiplier, int32_t exponent) {
+    const int left = exponent > 0 ? exponent : 0, right = left - exponent;
+    const int64_t raised = clamp(sum * ((int64_t)1 << left), INT32_MIN, INT32_MAX);
+    const int64_t high = (raised * multiplier + (1 << 30)) >> 31, half = (int64_t)1 << right >> 1;
+    return high < 0 ? -((half - high) >> right) : (high + half) >> right;
+}
+
+static int64_t single_round(int32_t sum, int32_t multiplier, int32_t exponent) {
+    return ((int64_t)sum * multiplier + ((int64_t)1 << (30 - exponent))) >> (31 - exponent);
+}
+
+static uint32_t float_result(const lw_stage *stage, float value) {
+    if (value < stage->min)
+        value = stage->min;
+    if (value > stage->max)
+        value = stage->max;
+    const uint32_t bits = (uint32_t)lw_load_i32(&value);
+    if (stage->kind == LW_STAGE_FP32)
+        return bits;
+    const lw_number_format narrow = lw_number_format_of(stage->kind == LW_STAGE_BF16 ? LW_BF16 : LW_FP16);
+    return (uint32_t)lw_float_of_number(lw_number_of_float(bits, lw_number_format_of(LW_FP32)), narrow,
+                                        LW_ROUND_TO_EVEN);
+}
+
+static uint32_t result(const lw_stage *stage, int32_t sum, size_t row, size_t n) {
+    int64_t value = sum;
+    if (stage->kind == LW_STAGE_REQUANT)
+        value = round_even(scaled(stage, sum, row, n));
+    else if (stage->kind == LW_STAGE_DOUBLE_ROUND)
+        value = double_round(sum, stage->multipliers[n], stage->exponents[n]);
+    else if (stage->kind == LW_STAGE_SINGLE_ROUND)
+        value = single_round(sum, stage->multipliers[n], stage->exponents[n]);
+    else if (stage->kind != LW_STAGE_INT32)
+        return float_result(stage, scaled(stage, sum, row, n) + stage->float_bias[n]);
+    return (uint32_t)clamp(value + stage->zero_point, stage->low, stage->high);
+}
+
+static void finish(const lw_results *results, const lw_stage *stage) {
+    for (size_t line = 0; line < results->lines; line++) {
+        for (size_t row = 0; row < results->rows; row++) {
+            const int32_t *sums = lw_results_row(results, line, row);
+            uint8_t *out = lw_results_out(results, line, row);
+            for (size_t n = 0; n < results->columns; n++) {
+                const uint32_t bits = result(stage, sums[n], row, n);
+                for (unsigned byte = 0; byte < stage->element_bytes; byte++)
+                    *out++ = (uint8_t)(bits >> 8 * byte);
+            }
+        }
+    }
+}
+
+void lw_sink_one(const lw_sink *sink, uint8_t *row, size_t column, uint32_t sum) {
+    const int32_t total = (int32_t)(sum + (uint32_t)sink->offsets[column]);
+    if (!sink->scales) {
+        memcpy(row + 4 * column, &total, 4);
+        return;
+    }
+    const int32_t value = round_even((float)total * sink->scales[column]) + sink->zero_point;
+    row[column] = (uint8_t)(clamp(value, sink->low, sink->high) ^ sink->flip);
+}
+
+const lw_output_kernel lw_output_scalar = {LW_TIER_SCALAR,    offsets,  scales,
+                                           subtract_products, add_bias, finish};
