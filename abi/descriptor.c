@@ -56,6 +56,15 @@ void lw_plain_strides(const lw_view *view, int64_t unit, int64_t *strides) {
     }
 }
 
+int64_t lw_pair_stride(const lw_view *view, unsigned axis) {
+    if (view->quant.scheme == LW_QUANT_PER_AXIS)
+        return axis == view->quant.axis;
+    int64_t rows = view->quant.scheme == LW_QUANT_PER_ROW && view->quant.count && axis + 1 < view->rank;
+    for (unsigned inner = axis + 1; rows && inner + 1 < view->rank; inner++)
+        rows *= view->sizes[inner];
+    return rows;
+}
+
 void lw_axes_by_stride(const lw_view *view, uint8_t *order) {
     int64_t strides[LW_MAX_RANK];
     lw_plain_strides(view, 1, strides);

@@ -28,6 +28,9 @@ lw_status lw_check_strides(const lw_view *view, unsigned rules, const char *othe
 /* The strides of a strided view in units of `unit` bytes, with row-major values where any would do. */
 void lw_plain_strides(const lw_view *view, int64_t unit, int64_t *strides);
 
+/* How far a step along an axis moves in the arrays of scales and zero points. */
+int64_t lw_pair_stride(const lw_view *view, unsigned axis);
+
 /* The axes of a strided view, largest stride first. Ties keep their order. */
 void lw_axes_by_stride(const lw_view *view, uint8_t *order);
 

@@ -9,17 +9,9 @@ lw_status lw_frame_open(lw_frame *frame, const lw_tensor *tensor, const lw_repor
         return LW_CANNOT(report, "tensor.physical_kind is %s, but only a strided tensor has views",
                          view.kind == LW_TILED ? "1 (tiled)" : "2 (opaque)");
     *frame = (lw_frame){.rank = view.rank, .elements = view.elements};
-    int64_t rows = 1;
-    for (unsigned axis = view.rank; axis-- > 0;) {
-        lw_frame_axis *made = &frame->axes[axis];
-        *made = (lw_frame_axis){view.sizes[axis], view.strides[axis], 0, view.tags[axis]};
-        if (view.quant.scheme == LW_QUANT_PER_AXIS) {
-            made->pairs = axis == view.quant.axis;
-        } else if (view.quant.count && view.quant.scheme == LW_QUANT_PER_ROW && axis + 1 < view.rank) {
-            made->pairs = rows;
-            rows *= made->size;
-        }
-    }
+    for (unsigned axis = 0; axis < view.rank; axis++)
+        frame->axes[axis] = (lw_frame_axis){view.sizes[axis], view.strides[axis], lw_pair_stride(&view, axis),
+                                            view.tags[axis]};
     return LW_OK;
 }
 

@@ -5,7 +5,8 @@
 #include "abi/descriptor.h"
 
 /* With `part`, the arrays of `to` may be a stretch of those of `from`, as a view's are. */
-static bool same_quant(const lw_view_quant *from, const lw_view_quant *to, bool part) {
+static bool same_quant(const lw_view *source, const lw_view *target, bool part) {
+    const lw_view_quant *from = &source->quant, *to = &target->quant;
     if (from->inverse != to->inverse || (from->count == 0) != (to->count == 0))
         return false;
     if (from->count == 0)
@@ -15,7 +16,10 @@ static bool same_quant(const lw_view_quant *from, const lw_view_quant *to, bool 
         return false;
     if (part)
         return to->count <= from->count && shift <= 4 * (uint64_t)(from->count - to->count);
-    return shift == 0 && from->scheme == to->scheme && from->axis == to->axis;
+    bool same = shift == 0 && from->count == to->count;
+    for (unsigned axis = 0; same && axis < target->rank; axis++)
+        same = target->sizes[axis] == 1 || lw_pair_stride(source, axis) == lw_pair_stride(target, axis);
+    return same;
 }
 
 /* The elements of a strided view as nested runs, smallest stride first. */
@@ -101,10 +105,10 @@ static uint32_t kind_of_step(lw_view *from, const lw_tensor *tensor, const lw_vi
     if (from->storage.addr_space != to->storage.addr_space)
         return LW_STEP_TRANSFER;
     if (to->storage.addr && !to->padded && !same_bytes(from, to) && lies_within(from, to) &&
-        same_quant(&from->quant, &to->quant, true))
+        same_quant(from, to, true))
         return LW_STEP_VIEW;
     const bool reshaped = !same_sizes(from, to) && reshape_like(from, tensor, to);
-    if (from->dtype != to->dtype || !same_quant(&from->quant, &to->quant, false))
+    if (from->dtype != to->dtype || !same_quant(from, to, false))
         return LW_STEP_CONVERT;
     if (!same_bytes(from, to))
         return LW_STEP_PACK;

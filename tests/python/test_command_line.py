@@ -237,7 +237,7 @@ def test_blocked_layout_has_its_stored_dimensions():
 
 
 def test_the_documented_tiles():
-    x = (np.arange(18, dtype=np.int16) * 257 + 0x8101 - 0x10000).reshape(3, 3, 2)
+    x = (np.arange(18, dtype=np.uint16) * 257 + 0x8101).reshape(3, 3, 2)
     wanted = bytes.fromhex(
         "01028182 03048384 07088788 090a898a 05068586 0b0c8b8c 00000000 00000000"
         "0d0e8d8e 0f108f90 00000000 00000000 11129192 00000000 00000000 00000000"
