@@ -184,8 +184,7 @@ lw_status lw_open_layer_weights(lw_layer *layer) {
     layer->packed = NULL;
     layer->shared_axes = 0;
     for (unsigned axis = 0; axis < layer->weights.batch_rank; axis++)
-        if (view->sizes[axis] == 1 || view->elements == 0 ||
-            (view->kind != LW_TILED && view->strides[axis] == 0))
+        if (view->sizes[axis] == 1 || (view->sizes[axis] && (view->elements == 0 || (view->kind != LW_TILED && view->strides[axis] == 0))))
             layer->shared_axes |= (uint8_t)(1U << axis);
     count_matrices(layer);
     if (layer->matrices > MAX_COLUMNS)

@@ -8,6 +8,7 @@
 #include "dispatch/layer/engines.h"
 #include "dispatch/tasks.h"
 
+/* Within a tier, the kernel for small M comes first. */
 static const lw_gemm_kernel *const gemm_kernels[] = {
 #ifdef LW_WITH_AVX512
     &lw_gemm_small_avx512,  &lw_gemm_6x64_avx512,
@@ -37,11 +38,11 @@ static size_t whole_tiles(size_t count, size_t tile) {
     return count <= tile ? tile : count - count % tile;
 }
 
-/* Rows that are multiplied by one matrix. The descriptor alone decides, so that packing changes no plan. */
+/* Rows that are multiplied by one matrix. The sizes alone decide, so that packing changes no plan. */
 static int64_t rows_per_matrix(const lw_layer *layer) {
     const lw_view *weights = &layer->weights.view;
     for (unsigned axis = 0; axis < layer->weights.batch_rank; axis++)
-        if (weights->sizes[axis] > 1 && (weights->kind == LW_TILED || weights->strides[axis]))
+        if (weights->sizes[axis] > 1)
             return layer->axis[LW_X].out;
     return layer->rows;
 }
@@ -91,7 +92,7 @@ static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     plan->buffered_columns = plan->columns;
     if (plan->columns * padded_k > (size_t)PANELS_BYTES >> halvings)
         plan->buffered_columns =
-            lw_min_size(whole_tiles((PANELS_BYTES >> halvings) / padded_k, strip), plan->columns);
+            lw_min_size(whole_tiles((PANELS_BYTES >> halvings) / padded_k, halvings ? kernel->panel_columns : strip), plan->columns);
     plan->sum_count = lw_min_size(SUM_COUNT >> halvings, plan->block_rows * plan->columns);
     if (plan->sum_count < plan->block_rows * least_columns)
         plan->sum_count = plan->block_rows * least_columns;
@@ -107,20 +108,15 @@ static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     plan->common.task_bytes = used;
 }
 
-bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
-    const int64_t rows = lw_max(rows_per_matrix(layer), 1);
-    const lw_gemm_kernel *const *row = gemm_kernels;
-    while (!lw_has_tier(layer->call->tiers, (*row)->tier) || ((*row)->max_rows && rows > (*row)->max_rows))
-        row++;
-    const lw_gemm_kernel *kernel = plan->kernel = *row;
+static bool plan_with(const lw_layer *layer, const lw_gemm_kernel *kernel, int64_t rows, lw_matmul_plan *plan) {
     /* Few rows wait for the weights, and a short K for the output stage. */
     const int64_t macs = lw_product(lw_product(layer->rows + 1, layer->n), layer->k + 8);
+    plan->kernel = kernel;
     plan->common = (lw_plan){
         .layer = layer,
         .name = kernel->name,
         .format = {kernel->panel_columns, kernel->k_group, (uint32_t)layer->group_columns},
-        .tasks =
-            layer->call->context.threads == 1 ? 1 : lw_task_count(layer->call, macs / kernel->macs_per_ns)};
+        .tasks = layer->call->context.threads == 1 ? 1 : lw_task_count(layer->call, macs / kernel->macs_per_ns)};
     for (unsigned halvings = 0;;) {
         size_blocks(plan, rows, halvings);
         if (lw_within_budget(layer->call, plan->common.tasks, plan->common.task_bytes))
@@ -132,4 +128,16 @@ bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
         else
             return false;
     }
+}
+
+bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
+    const int64_t rows = lw_max(rows_per_matrix(layer), 1);
+    const lw_gemm_kernel *const *best = gemm_kernels;
+    while (!lw_has_tier(layer->call->tiers, (*best)->tier))
+        best++;
+    const lw_gemm_kernel *const *row = best;
+    while ((*row)->max_rows && rows > (*row)->max_rows)
+        row++;
+    /* The kernel for small M takes any M, more slowly, and needs less scratch. */
+    return plan_with(layer, *row, rows, plan) || (row != best && plan_with(layer, *best, rows, plan));
 }
