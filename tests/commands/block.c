@@ -80,7 +80,7 @@ Test(context, scratch) {
 }
 
 enum { BUS = 0x1000 };
-static lw_region regions[2];
+static lw_region regions[3];
 
 /* A read-only region for the operands, and straight after it a writable one for the output's 8 bytes. */
 static void reset_with_regions(void) {
@@ -111,8 +111,8 @@ Test(context, regions_bound_every_address) {
     REFUSED_ON_EXECUTION("in a region that is not writable", regions[1].writable = 0);
     REFUSED_ON_EXECUTION("weights.quant.scale_addr is 0x1", s.command.weights.quant.scale_addr = 1);
     REFUSED_ON_EXECUTION("weights.quant.zero_point_addr is 0x1", s.command.weights.quant.zero_point_addr = 1);
-    REFUSED_ON_EXECUTION("is 0, which is never memory", regions[0].address = 0,
-                         s.command.input.storage.addr = 0);
+    REFUSED_ON_EXECUTION("is 0, which is never memory", regions[2] = (lw_region){0, 6, s.data.input, 0, 0},
+                         s.context.region_count = 3, s.command.input.storage.addr = 0);
     /* Two bus addresses for the same memory. */
     REFUSED_ON_EXECUTION("output.storage overlaps input", regions[1].local = s.data.input);
 }

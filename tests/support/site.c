@@ -21,14 +21,12 @@ uint64_t site_address(site *memory, void *buffer, size_t bytes, bool writable) {
         return (uintptr_t)buffer;
     if (memory->region_count == SITE_MAX_REGIONS)
         abort();
-    /* Regions follow one another without a gap, and each starts a little before its buffer. */
+    /* Regions follow one another without a gap. */
     const lw_region *last = memory->region_count ? &memory->regions[memory->region_count - 1] : NULL;
     const uint64_t start =
         last ? last->address + last->bytes : (uint64_t)RNG_PICK(&memory->random, 1, 1LL << 62);
-    const uint64_t lead = (uint64_t)rng_between(&memory->random, 0, 9);
-    memory->regions[memory->region_count++] =
-        (lw_region){start, lead + bytes, (uint8_t *)buffer - lead, writable, 0};
-    return start + lead;
+    memory->regions[memory->region_count++] = (lw_region){start, bytes, buffer, writable, 0};
+    return start;
 }
 
 static uint64_t place_array(site *memory, const void *values, size_t count) {

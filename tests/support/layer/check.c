@@ -9,9 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 
-/* No layer here may be refused for a budget of this much for each thread. */
-enum { AMPLE_BUDGET = 1 << 20 };
-
 typedef enum packing { PLAIN, PACKED, PACKED_ELSEWHERE, PACKED_AGAIN } packing;
 
 typedef struct run {
@@ -42,6 +39,14 @@ static lw_status query(run *now, const lw_conv_command *command, lw_info *info) 
     return lw_query(&now->context, command, now->placed->command_bytes, info, &now->error);
 }
 
+/* No layer may be refused for this budget. The smallest blocks hold a few whole rows and columns. */
+static size_t ample_budget(const layer_shape *shape) {
+    size_t depth = (size_t)shape->inputs;
+    for (uint32_t i = 0; i < shape->spatial_rank; i++)
+        depth *= (size_t)shape->axes[i].kernel;
+    return (64 << 10) + 128 * depth;
+}
+
 static bool pick_context(run *now) {
     lw_context *context = &now->context;
     const uint32_t threads = (uint32_t)RNG_PICK(now->random, 1, 1, 1, 1, 2, 2, 3, 4, 7, 33);
@@ -52,7 +57,7 @@ static bool pick_context(run *now) {
     if (rng_chance(now->random, 25))
         context->scratch_budget = (size_t)1 << rng_between(now->random, 9, 18);
     /* A budget may be too small, but then a larger one does. */
-    while (context->scratch_budget && context->scratch_budget < (size_t)AMPLE_BUDGET * threads &&
+    while (context->scratch_budget && context->scratch_budget < ample_budget(&now->model->shape) &&
            query(now, &now->command, NULL) == LW_NO_MEMORY)
         context->scratch_budget *= 2;
     line_add(&notes, "; tier %s threads %u budget %zu", context->isa, (unsigned)threads,
