@@ -13,7 +13,15 @@ typedef struct lw_rows {
     uint8_t *target;
     ptrdiff_t source_stride, target_stride;
     size_t rows, count;
+    /* Not 0: the source is in no cache, and the kernel may prefetch this many bytes on from what it reads. */
+    ptrdiff_t ahead;
 } lw_rows;
+
+/* The address need not be memory. */
+LW_INLINE void lw_prefetch(const uint8_t *near, ptrdiff_t distance) {
+    __builtin_prefetch(
+        (const void *)((uintptr_t)near + (uintptr_t)distance)); // NOLINT(performance-no-int-to-ptr)
+}
 
 typedef struct lw_cast {
     /* Floats and int32, unaligned. Only integers are scaled; for plain ones these point at 1 and NULL. */

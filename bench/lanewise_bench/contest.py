@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from . import conversion
 from .harness import Harness
 from .layer import Array, Layer, judge
 from .machine import amx_was_granted
@@ -63,11 +64,26 @@ class _Contest:
                 label = runner.label if len(layers) == 1 else ""
                 self._harness.add(item, contestant, runner.run, label, operations, threads)
 
+    def enter_conversion(self, item: str, job: conversion.Conversion, moved_bytes: float) -> None:
+        onednn = next((peer for peer in self._peers if isinstance(peer, OneDnn)), None)
+        entries, absences = conversion.entries(job, onednn)
+        for reason in absences:
+            remark = f"onednn is left out of some conversions: {reason}."
+            self.absences += [remark] * (remark not in self.absences)
+        for entry in entries:
+            empty = f"empty/convert-{job.dtypes[0]}-{job.dtypes[1]}"
+            if f"{empty}/{entry.name}" not in self._empty_calls:
+                self._empty_calls.add(f"{empty}/{entry.name}")
+                self._harness.add(empty, entry.name, entry.empty_call, "", 0, 1)
+            self.findings[f"{item}/{entry.name}"] = {"empty_call": f"{empty}/{entry.name}"}
+            self._harness.add(item, entry.name, entry.run, entry.label, 0, 1, moved_bytes)
+
 
 def run(library: Path, onednn: Path | None, ceiling: str, arguments: Sequence[str], output: Path) -> int:
     peers: list[Peer] = [Xnnpack(), *([OneDnn(onednn)] if onednn else []), OnnxRuntime()]
     harness = Harness(library)
     contest = _Contest(harness, peers)
+    harness.on_conversion(contest.enter_conversion)
     print("Preparing and checking every contestant, then timing them in turns.", file=sys.stderr)
     status = harness.main([*arguments, "--json", str(output)], contest.enter)
     if status:

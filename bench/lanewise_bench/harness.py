@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .conversion import Conversion
 from .layer import Array, Layer
 
 _RUN = c.CFUNCTYPE(None, c.c_void_p)
@@ -90,11 +91,19 @@ class Harness:
         label: str,
         operations: float,
         threads: int,
+        moved_bytes: float = 0,
     ) -> None:
         callback = _RUN(_fatal(lambda _state: run()))
         self._callbacks.append(callback)
-        case = _Case(run=callback, label=label.encode(), operations=operations, threads=threads)
+        case = _Case(
+            run=callback, label=label.encode(), operations=operations, bytes=moved_bytes, threads=threads
+        )
         self._library.bench_add(os.fsencode(item), contestant.encode(), c.byref(case))
+
+    def on_conversion(self, enter: Callable[[str, Conversion, float], None]) -> None:
+        visit = _fatal(lambda item, job, moved_bytes: enter(os.fsdecode(item), job[0], moved_bytes))
+        self._callbacks.append(c.CFUNCTYPE(None, c.c_char_p, c.POINTER(Conversion), c.c_double)(visit))
+        self._library.bench_set_conversion_peers(self._callbacks[-1])
 
     def main(self, arguments: Sequence[str], contest: Contest) -> int:
         def visit(item: bytes, raw: Any, count: int, lanewise: Any) -> None:

@@ -50,8 +50,11 @@ static void choose_shape(const lw_conversion *conversion, const lw_piece *piece,
     /* A run and its padding stay together. */
     if (piece->filled > conversion->bytes[LW_TO])
         widen(block, dims, 0, SIZE_MAX);
+    /* A square; out of cache, stretched along the side with the wider elements. */
+    const size_t from = conversion->stream ? conversion->bytes[LW_FROM] : 1,
+                 to = conversion->stream ? conversion->bytes[LW_TO] : 1;
     size_t side = 1;
-    while (4 * side * side <= budget && side * conversion->bytes[LW_FROM] < 256)
+    while (4 * side * side * to <= budget * from)
         side *= 2;
     size_t run = 1;
     for (unsigned i = 0; i < piece->rank && run < side && dims[order[i]].stride[LW_FROM]; i++) {
@@ -64,6 +67,16 @@ static void choose_shape(const lw_conversion *conversion, const lw_piece *piece,
     }
     for (unsigned d = 0; d < piece->rank && widen(block, dims, d, budget); d++) {
     }
+}
+
+/* Streaming stores do not care where the last block ended, but reads do. */
+static __attribute__((noinline)) void follow_source(lw_piece *piece) {
+    uint8_t order[LW_PIECE_DIMS];
+    lw_dim dims[LW_PIECE_DIMS];
+    lw_source_order(piece->dims, piece->rank, order);
+    memcpy(dims, piece->dims, sizeof dims);
+    for (unsigned d = 0; d < piece->rank; d++)
+        piece->dims[d] = dims[order[d]];
 }
 
 void lw_cut_blocks(const lw_conversion *conversion, lw_piece *piece, size_t budget, lw_blocks *blocks) {
@@ -109,4 +122,6 @@ void lw_cut_blocks(const lw_conversion *conversion, lw_piece *piece, size_t budg
         blocks->count *= dim.count;
     }
     piece->rank = outer;
+    if (LW_HAS_CACHES && conversion->stream)
+        follow_source(piece);
 }

@@ -3,11 +3,12 @@
 #include "dispatch/convert/plan.h"
 
 static void copy_box(lw_conversion *conversion, const lw_view *view, const lw_box *box, unsigned view_side) {
-    lw_walk walk = {.extent = box->extent, .rank = view->rank, .padded_axis = LW_NO_AXIS};
+    lw_walk walk;
+    lw_start_walk(&walk, box->extent, view->rank);
     walk.sides[view_side] = lw_side_of(view);
     walk.sides[view_side].origin = box->origin;
     walk.sides[view_side].step = box->step;
-    walk.sides[!view_side].strides = box->strides;
+    walk.sides[!view_side] = (lw_side){.strides = box->strides};
     conversion->bytes[LW_FROM] = conversion->bytes[LW_TO] = view->type->bytes;
     lw_run_conversion(NULL, conversion, &walk);
 }

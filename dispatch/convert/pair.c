@@ -100,16 +100,15 @@ void lw_convert_pair(const lw_call *call, const lw_view *input, const lw_view *o
         .target = output->data,
     };
     conversion.stream = output->elements * (input->type->bytes + output->type->bytes) >= STREAM_BYTES &&
-                        LW_BUFFER_BYTES > 1024 && !conversion.in_place &&
+                        LW_HAS_CACHES && !conversion.in_place &&
                         lw_find_kernel(call->tiers, LW_SLOT_STREAM).run;
-    lw_walk walk = {
-        .sides = {lw_side_of(input), lw_side_of(output)},
-        .extent = output->sizes,
-        .rank = output->rank,
-        .with_params = conversion.route == LW_ROUTE_FLOAT && (input->quant.count | output->quant.count) > 1,
-        .padded_axis =
-            output->padded && !conversion.in_place ? lw_find_padded_axis(input, output) : LW_NO_AXIS,
-    };
+    lw_walk walk;
+    lw_start_walk(&walk, output->sizes, output->rank);
+    walk.sides[LW_FROM] = lw_side_of(input);
+    walk.sides[LW_TO] = lw_side_of(output);
+    walk.with_params = conversion.route == LW_ROUTE_FLOAT && (input->quant.count | output->quant.count) > 1;
+    if (output->padded && !conversion.in_place)
+        walk.padded_axis = lw_find_padded_axis(input, output);
     if (query) {
         lw_name_conversion(&conversion, &walk, call->info->kernel, sizeof call->info->kernel);
         return;

@@ -16,6 +16,10 @@ static int64_t coordinate(const lw_side *side, unsigned axis, int64_t position) 
     return side->origin ? side->origin[axis] + position * side->step[axis] : position;
 }
 
+static bool is_box(const lw_walk *walk) {
+    return walk->sides[LW_FROM].origin || walk->sides[LW_TO].origin;
+}
+
 static int64_t param_stride(const lw_view *view, unsigned axis) {
     if (view->quant.scheme == LW_QUANT_PER_AXIS)
         return axis == view->quant.axis ? 4 : 0;
@@ -67,32 +71,69 @@ static int64_t count_repeats(const cursor *at, int64_t unit, int64_t most) {
     return 1;
 }
 
-/* Adds the loops of one axis, leaving room for one on each later axis. Returns the elements covered. */
+static void add_loop(const cursor at[2], int64_t count, int64_t unit, lw_piece *piece) {
+    lw_dim *dim = &piece->dims[piece->rank++];
+    dim->count = (size_t)count;
+    dim->varies = 0;
+    for (unsigned s = 0; s < 2; s++) {
+        dim->stride[s] = (ptrdiff_t)(offset_of(&at[s], unit) - offset_of(&at[s], 0));
+        dim->stride[LW_FROM_PARAMS + s] = (ptrdiff_t)(unit * at[s].param_stride);
+    }
+}
+
+/* Tiles and blocks that do not nest cut an axis into many short parts, but the cuts repeat. Gives the length
+ * after which they do, if it fits twice before `end`, where the whole tiles end; otherwise 0. */
+static int64_t find_period(const cursor at[2], int64_t *end) {
+    int64_t period = 1;
+    bool nested = true;
+    for (unsigned s = 0; s < 2; s++) {
+        if (!at[s].tiled)
+            continue;
+        const int64_t tile = at[s].tiled->tile_sizes[at[s].axis],
+                      block = at[s].tiled->inner_block[at[s].axis];
+        int64_t divisor = period;
+        for (int64_t other = tile; other;) {
+            const int64_t rest = divisor % other;
+            divisor = other;
+            other = rest;
+        }
+        nested &= (tile < block || tile % block == 0) && (divisor == period || divisor == tile);
+        period = lw_product(period, tile / divisor);
+        *end = lw_min(*end, lw_whole_tiles_end(at[s].tiled, at[s].axis));
+    }
+    return nested || 2 * period > *end ? 0 : period;
+}
+
+/* Adds the loops of one axis, leaving room for one on each later axis. Returns where the next part starts. */
 static int64_t add_axis(const lw_walk *walk, unsigned axis, const lw_tile_strides *tiles, lw_piece *piece) {
     const cursor at[2] = {place_cursor(walk, 0, axis, &tiles[0]), place_cursor(walk, 1, axis, &tiles[1])};
-    const int64_t left = walk->extent[axis] - walk->position[axis];
     for (unsigned s = 0; s < 2; s++) {
         piece->offset[s] += (ptrdiff_t)offset_of(&at[s], 0);
         piece->offset[LW_FROM_PARAMS + s] += (ptrdiff_t)(at[s].x * at[s].param_stride);
     }
+    const unsigned most_loops = LW_PIECE_DIMS - (walk->rank - axis - 1);
+    const int64_t start = walk->position[axis];
+    int64_t end = walk->extent[axis], after = end, repeating = end;
+    if ((at[0].tiled || at[1].tiled) && !is_box(walk) && piece->rank + 2 <= most_loops) {
+        const int64_t period = find_period(at, &repeating);
+        if (start < period) {
+            add_loop(at, repeating / period, period, piece);
+            end = period;
+            after = repeating / period * period;
+        }
+    }
     int64_t unit = 1;
-    while (2 * unit <= left && piece->rank + (walk->rank - axis) <= LW_PIECE_DIMS) {
-        int64_t count = unit > 1 ? left / unit : left;
+    while (2 * unit <= end - start && piece->rank < most_loops) {
+        int64_t count = unit > 1 ? (end - start) / unit : end - start;
         for (unsigned s = 0; s < 2; s++)
             if (at[s].tiled)
                 count = count_repeats(&at[s], unit, count);
         if (count == 1)
             break;
-        lw_dim *dim = &piece->dims[piece->rank++];
-        dim->count = (size_t)count;
-        dim->varies = 0;
-        for (unsigned s = 0; s < 2; s++) {
-            dim->stride[s] = (ptrdiff_t)(offset_of(&at[s], unit) - offset_of(&at[s], 0));
-            dim->stride[LW_FROM_PARAMS + s] = (ptrdiff_t)(unit * at[s].param_stride);
-        }
+        add_loop(at, count, unit, piece);
         unit *= count;
     }
-    return unit;
+    return start + unit == end ? after : start + unit;
 }
 
 static ptrdiff_t find_tiles(const lw_walk *walk, const lw_side *side, lw_tile_strides *tiles) {
@@ -126,15 +167,13 @@ bool lw_next_piece(lw_walk *walk, lw_piece *piece) {
     unsigned unfinished = LW_NO_AXIS;
     int64_t next = 0;
     for (unsigned axis = 0; axis < walk->rank; axis++) {
-        const int64_t covered = walk->extent[axis] > 1 || walk->sides[0].origin || walk->sides[1].origin
-                                    ? add_axis(walk, axis, tiles, piece)
-                                    : 1;
-        if (walk->position[axis] + covered < walk->extent[axis]) {
+        const int64_t end = walk->extent[axis] > 1 || is_box(walk) ? add_axis(walk, axis, tiles, piece) : 1;
+        if (end < walk->extent[axis]) {
             unfinished = axis;
-            next = walk->position[axis] + covered;
+            next = end;
         } else if (axis == walk->padded_axis) {
             const lw_view *target = walk->sides[LW_TO].view;
-            piece->filled = (size_t)covered * target->type->bytes;
+            piece->filled = (size_t)(end - walk->position[axis]) * target->type->bytes;
             piece->padding = (size_t)lw_padding_after(target, axis) * target->type->bytes;
         }
     }

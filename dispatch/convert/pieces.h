@@ -28,11 +28,21 @@ typedef struct lw_walk {
     unsigned rank;
     bool with_params;
     unsigned padded_axis; /* The target's padding on this axis is left to the pieces; or LW_NO_AXIS. */
-    int64_t position[LW_MAX_RANK]; /* Starts at zeros. */
+    int64_t position[LW_MAX_RANK];
 } lw_walk;
 
 static inline lw_side lw_side_of(const lw_view *view) {
     return (lw_side){view, view->kind == LW_TILED ? NULL : view->strides, NULL, NULL};
+}
+
+/* All but the sides. Field by field, as compilers clear a struct of this size with a slow string instruction.
+ */
+static inline void lw_start_walk(lw_walk *walk, const int64_t *extent, unsigned rank) {
+    walk->extent = extent;
+    walk->rank = rank;
+    walk->with_params = false;
+    walk->padded_axis = LW_NO_AXIS;
+    memset(walk->position, 0, sizeof walk->position);
 }
 
 /* Gives the piece at the walk's position and moves on. False if that was the last. */

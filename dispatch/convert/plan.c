@@ -6,7 +6,13 @@ enum {
     SHORT_PARAM_RUN = 16,   /* If the scale changes sooner, the scales are spread out to one per element. */
     SHUFFLE_ELEMENTS = 512, /* Fewer do not repay making the tables. */
     STREAM_RUN = 256,       /* Bytes. Shorter runs leave too many lines partly written. */
-    CACHED_BYTES = LW_BUFFER_BYTES / 2,
+    CACHED_BYTES = 16384,
+    /* Rows of a buffer that are a multiple of ALIASING long get a line between them, or they would compete
+     * for a few sets of the cache. That and the buffers' alignment take the rest of the room. */
+    ALIASING = 512,
+    LINE = LW_HAS_CACHES ? 64 : 0,
+    BUFFER_ROOM =
+        (LW_BUFFER_BYTES - (LW_PLACES - LW_FIRST_BUFFER) * LW_BUFFER_ALIGN) * ALIASING / (ALIASING + LINE),
     UNBUFFERED_BYTES = 1 << 17
 };
 
@@ -88,10 +94,11 @@ static size_t block_budget(const lw_plan *plan, const needs *need) {
     if (conversion->route == LW_ROUTE_BITS ? is_plain(plan)
                                            : buffers == 0 && !need->stream && !piece->padding)
         return UNBUFFERED_BYTES / widest;
-    const size_t cached = (LW_BUFFER_BYTES > 1024 ? CACHED_BYTES : UNBUFFERED_BYTES) / widest;
     const size_t buffered = buffers + to * need->stream;
-    const size_t room = LW_BUFFER_BYTES - (LW_PLACES - LW_FIRST_BUFFER) * LW_BUFFER_ALIGN;
-    return buffered * cached <= room ? cached : room / buffered;
+    size_t cached = (buffered ? 2 * CACHED_BYTES : CACHED_BYTES) / widest;
+    if (!LW_HAS_CACHES || (conversion->stream && buffered))
+        cached = UNBUFFERED_BYTES;
+    return buffered * cached <= BUFFER_ROOM ? cached : BUFFER_ROOM / buffered;
 }
 
 static void operand_layout(const lw_plan *plan, unsigned operand, layout *block) {
@@ -111,12 +118,19 @@ static uint8_t new_buffer(lw_plan *plan, size_t bytes) {
 /* Lays a block out densely, with `padding` bytes after every `filled`. Returns its size. */
 static size_t lay_out(const lw_plan *plan, const uint8_t *order, size_t filled, size_t padding,
                       layout *block) {
-    size_t size = block->bytes;
+    const unsigned side = order == target_order ? LW_TO : LW_FROM;
+    size_t size = block->bytes, gap = LINE;
     for (unsigned i = 0;; i++) {
         size += size == filled ? padding : 0;
         if (i == plan->blocks.rank)
             return size;
         const lw_dim *dim = &plan->blocks.dims[order[i]];
+        /* Only where the tensor has a gap too, so that no run gets shorter. */
+        if (size % ALIASING == 0 &&
+            lw_distance(dim->stride[side]) / plan->conversion->bytes[side] != size / block->bytes) {
+            size += gap;
+            gap = 0;
+        }
         block->stride[order[i]] = (ptrdiff_t)size;
         size *= dim->count * plan->blocks.take[dim->varies];
     }
@@ -132,6 +146,7 @@ static lw_stage *new_stage(lw_plan *plan, const layout *from, const layout *to, 
     lw_stage *stage = &plan->stages[plan->stage_count++];
     stage->from = from->place;
     stage->to = to->place;
+    stage->cold = plan->conversion->stream && from->place == LW_FROM;
     stage->params = params ? params->place : LW_FROM_PARAMS;
     stage->rank = (uint8_t)plan->blocks.rank;
     for (unsigned d = 0; d < stage->rank; d++) {
@@ -164,18 +179,10 @@ static void add_padded_rows(lw_plan *plan, const layout *from, const layout *to,
 
 static void add_cast(lw_plan *plan, unsigned slot, const layout *from, const layout *to,
                      const layout *params) {
-    const lw_conversion *conversion = plan->conversion;
-    const bool reads = slot < LW_SLOT_FROM_FLOAT, writes = slot == LW_SLOT_EXACT || !reads;
-    const lw_view_quant *quant = &conversion->view[reads ? LW_FROM : LW_TO]->quant;
     lw_stage *stage = new_stage(plan, from, to, params);
-    stage->kernel = lw_find_kernel(conversion->tiers, slot);
-    stage->cast = (lw_cast){
-        .divide = quant->scheme != LW_QUANT_NONE && quant->inverse == reads,
-        .round_mode = writes ? conversion->round_mode : LW_ROUND_TO_EVEN,
-        .source_dtype = (uint8_t)(reads ? conversion->view[LW_FROM]->dtype : LW_FP32),
-        .target_dtype = (uint8_t)(writes ? conversion->view[LW_TO]->dtype : LW_FP32),
-    };
-    lw_plan_cast(stage, from->bytes, to->bytes);
+    stage->kernel = lw_find_kernel(plan->conversion->tiers, slot);
+    stage->cast = lw_describe_cast(plan->conversion, slot);
+    lw_plan_cast(stage, &plan->mover, from->bytes, to->bytes);
 }
 
 /* One side's cast to or from float32, after spreading its parameters if need be. */

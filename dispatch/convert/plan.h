@@ -50,6 +50,18 @@ typedef struct lw_plan {
     lw_mover mover;
 } lw_plan;
 
+/* All of an lw_cast but where its parameters lie. */
+static inline lw_cast lw_describe_cast(const lw_conversion *conversion, unsigned slot) {
+    const bool reads = slot < LW_SLOT_FROM_FLOAT, writes = slot == LW_SLOT_EXACT || !reads;
+    const lw_view_quant *quant = &conversion->view[reads ? LW_FROM : LW_TO]->quant;
+    return (lw_cast){
+        .divide = quant->scheme != LW_QUANT_NONE && quant->inverse == reads,
+        .round_mode = writes ? conversion->round_mode : LW_ROUND_TO_EVEN,
+        .source_dtype = (uint8_t)(reads ? conversion->view[LW_FROM]->dtype : LW_FP32),
+        .target_dtype = (uint8_t)(writes ? conversion->view[LW_TO]->dtype : LW_FP32),
+    };
+}
+
 /* The loops by their stride in the source, smallest first; those that stand still come last. */
 void lw_source_order(const lw_dim *dims, unsigned rank, uint8_t *order);
 

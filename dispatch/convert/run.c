@@ -120,11 +120,52 @@ static void run_item(const void *argument, size_t task, size_t item) {
         run_blocks(&work->plan, first, count, NULL);
 }
 
+static void cast_short_run(const lw_conversion *conversion, unsigned side, const lw_rows *run) {
+    const lw_view *view = conversion->view[side];
+    const unsigned slot = side == LW_FROM ? LW_TO_FLOAT(view->dtype) : LW_FROM_FLOAT(view->dtype);
+    lw_cast cast = lw_describe_cast(conversion, slot);
+    cast.scales = (const uint8_t *)&view->quant.scale;
+    cast.zero_points = (const uint8_t *)&view->quant.zero_point;
+    lw_find_kernel(conversion->tiers, slot).run(run, &cast);
+}
+
+/* A plan would take longer than one short, contiguous run with one scale. False for any other piece. */
+static __attribute__((noinline)) bool convert_short_run(const lw_conversion *conversion,
+                                                        const lw_piece *piece) {
+    uint8_t floats[LW_HAS_CACHES ? 1024 : 64];
+    const lw_dim *dim = piece->dims;
+    if (piece->rank != 1 || dim->count > sizeof floats / 4 ||
+        dim->stride[LW_FROM] != conversion->bytes[LW_FROM] ||
+        dim->stride[LW_TO] != conversion->bytes[LW_TO] || piece->padding || piece->planes[LW_FROM] ||
+        piece->planes[LW_TO])
+        return false;
+    const uint8_t *source = conversion->source + piece->offset[LW_FROM];
+    uint8_t *target = conversion->target + piece->offset[LW_TO];
+    if (conversion->route == LW_ROUTE_BITS) {
+        memcpy(target, source, dim->count * conversion->bytes[LW_TO]);
+        return true;
+    }
+    const lw_view *input = conversion->view[LW_FROM], *output = conversion->view[LW_TO];
+    if (conversion->route == LW_ROUTE_EXACT ||
+        (input->quant.scheme | output->quant.scheme) > LW_QUANT_PER_TENSOR)
+        return false;
+    if (input->dtype != LW_FP32) {
+        uint8_t *middle = output->dtype == LW_FP32 ? target : floats;
+        cast_short_run(conversion, LW_FROM, &(lw_rows){source, middle, .rows = 1, .count = dim->count});
+        source = middle;
+    }
+    if (output->dtype != LW_FP32)
+        cast_short_run(conversion, LW_TO, &(lw_rows){source, target, .rows = 1, .count = dim->count});
+    return true;
+}
+
 void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_walk *walk) {
     job work;
     const lw_blocks *blocks = &work.plan.blocks;
     for (bool more = true; more;) {
         more = lw_next_piece(walk, &work.plan.piece);
+        if (convert_short_run(conversion, &work.plan.piece))
+            continue;
         lw_plan_piece(&work.plan, conversion);
         const int64_t bytes = (int64_t)(blocks->elements * blocks->count) *
                               (conversion->bytes[LW_FROM] + conversion->bytes[LW_TO]);

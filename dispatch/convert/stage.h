@@ -7,11 +7,11 @@
 
 /* Everything lies on the stack, so a microcontroller gets small blocks and no shuffle tables. */
 #if UINTPTR_MAX > UINT32_MAX || defined(__linux__)
-enum { LW_BUFFER_BYTES = 32768, LW_BUFFER_ALIGN = 64, LW_BLOCK_DIMS = 6, LW_MAX_PADDED_RUN = 64 };
-enum { LW_SHUFFLE_VECTORS = 8, LW_PLAN_WINDOWS = 96, LW_MAX_STAGES = 8 };
+enum { LW_BUFFER_BYTES = 37248, LW_BUFFER_ALIGN = 64, LW_BLOCK_DIMS = 6, LW_MAX_PADDED_RUN = 64 };
+enum { LW_SHUFFLE_VECTORS = 8, LW_PLAN_WINDOWS = 96, LW_MAX_STAGES = 8, LW_HAS_CACHES = 1 };
 #else
 enum { LW_BUFFER_BYTES = 384, LW_BUFFER_ALIGN = 4, LW_BLOCK_DIMS = 2, LW_MAX_PADDED_RUN = 0 };
-enum { LW_SHUFFLE_VECTORS = 1, LW_PLAN_WINDOWS = 1, LW_MAX_STAGES = 6 };
+enum { LW_SHUFFLE_VECTORS = 1, LW_PLAN_WINDOWS = 1, LW_MAX_STAGES = 6, LW_HAS_CACHES = 0 };
 #endif
 
 /* A block has two loops that may be cut short; factor 0 is always 1. */
@@ -46,6 +46,7 @@ typedef struct lw_stage {
     lw_dim run;                     /* What is contiguous: bytes, or in a cast elements. */
     uint8_t rank, kind;
     uint8_t from, to, params; /* Places; see plan.h. */
+    bool cold;                /* It reads a source that is in no cache. */
     lw_kernel kernel;
     lw_convert_fn copy; /* For a block too small for the kernel. */
     union {
@@ -69,7 +70,7 @@ void lw_plan_rows(lw_stage *stage, const lw_mover *mover, lw_stage_kind kind);
 /* After every `filled` bytes of the target, the stage may write `padding` zeros. */
 void lw_plan_move(lw_stage *stage, lw_mover *mover, size_t filled, size_t padding);
 bool lw_plan_shuffle(lw_stage *stage, lw_mover *mover, size_t filled, size_t padding);
-void lw_plan_cast(lw_stage *stage, size_t source_bytes, size_t target_bytes);
+void lw_plan_cast(lw_stage *stage, const lw_mover *mover, size_t source_bytes, size_t target_bytes);
 
 typedef struct lw_operands {
     const uint8_t *source;

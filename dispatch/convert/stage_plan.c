@@ -44,7 +44,20 @@ void lw_find_run(lw_stage *stage, size_t element_bytes) {
         take_run(stage, element_bytes);
 }
 
-void lw_plan_cast(lw_stage *stage, size_t source_bytes, size_t target_bytes) {
+/* The target is best written in order, unless that makes the kernel's calls too short. */
+static void choose_rows(lw_stage *stage, const lw_mover *mover, size_t worth_a_call) {
+    enum { ENOUGH_ROWS = 32 };
+    unsigned best = 0;
+    for (unsigned d = 1; d < stage->rank; d++) {
+        const size_t rows = turns(&stage->dims[best], mover);
+        if (rows < ENOUGH_ROWS && rows * turns(&stage->run, mover) < worth_a_call &&
+            turns(&stage->dims[d], mover) > rows)
+            best = d;
+    }
+    bring_forward(stage, best, 0);
+}
+
+void lw_plan_cast(lw_stage *stage, const lw_mover *mover, size_t source_bytes, size_t target_bytes) {
     const ptrdiff_t *stride = stage->dims[0].stride;
     stage->kind = LW_STAGE_CAST;
     stage->rank = (uint8_t)lw_simplify(stage->dims, stage->rank);
@@ -56,22 +69,14 @@ void lw_plan_cast(lw_stage *stage, size_t source_bytes, size_t target_bytes) {
         stage->cast.per_element = stride[LW_FROM_PARAMS];
         take_run(stage, 1);
     }
+    choose_rows(stage, mover, 1024);
     stage->cast.param_stride = stage->rank ? stride[LW_FROM_PARAMS] : 0;
 }
 
 void lw_plan_rows(lw_stage *stage, const lw_mover *mover, lw_stage_kind kind) {
-    enum { BYTES_WORTH_A_CALL = 512, ROWS_WORTH_A_CALL = 32 };
     stage->kind = (uint8_t)kind;
     stage->kernel = lw_find_kernel(mover->tiers, kind == LW_STAGE_STREAM ? LW_SLOT_STREAM : LW_SLOT_COPY);
-    /* The target is best written in order, unless that makes the calls too short. */
-    unsigned best = 0;
-    for (unsigned d = 1; d < stage->rank; d++) {
-        const size_t rows = turns(&stage->dims[best], mover);
-        if (rows < ROWS_WORTH_A_CALL && rows * turns(&stage->run, mover) < BYTES_WORTH_A_CALL &&
-            turns(&stage->dims[d], mover) > rows)
-            best = d;
-    }
-    bring_forward(stage, best, 0);
+    choose_rows(stage, mover, 2048);
 }
 
 static bool plan_transpose(lw_stage *stage, const lw_mover *mover) {

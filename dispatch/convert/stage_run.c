@@ -4,7 +4,7 @@
 void lw_zero_rows(const lw_rows *rows, lw_convert_fn copy) {
     static const uint8_t zeros[64];
     if (rows->count <= sizeof zeros) {
-        copy(&(lw_rows){zeros, rows->target, 0, rows->target_stride, rows->rows, rows->count}, NULL);
+        copy(&(lw_rows){zeros, rows->target, 0, rows->target_stride, rows->rows, rows->count, 0}, NULL);
         return;
     }
     for (ptrdiff_t row = 0; row < (ptrdiff_t)rows->rows; row++)
@@ -54,6 +54,16 @@ static void run_rows(const lw_stage *stage, unsigned kind, const lw_rows *rows, 
     }
 }
 
+/* Hardware prefetchers lose their way in short rows. A transposer is told of its next band of rows. */
+static ptrdiff_t prefetch_distance(const lw_stage *stage, const lw_rows *rows) {
+    enum { ELEMENTS_AHEAD = 512, BYTES_AHEAD = 1024 };
+    if (stage->kind == LW_STAGE_TRANSPOSE)
+        return rows->source_stride * (stage->run.count >= 4 ? 8 : 16);
+    if (rows->rows == 1 || rows->count > 2 * ELEMENTS_AHEAD)
+        return BYTES_AHEAD;
+    return rows->source_stride * (ptrdiff_t)((ELEMENTS_AHEAD + rows->count - 1) / rows->count);
+}
+
 void lw_run_stage(const lw_stage *stage, const size_t *factors, const lw_operands *operands) {
     unsigned kind = stage->kind, row_dim = 0;
     lw_rows rows = {.count = stage->run.count * factors[stage->run.varies]};
@@ -80,6 +90,8 @@ void lw_run_stage(const lw_stage *stage, const size_t *factors, const lw_operand
             rows.target_stride = stage->dims[outer++].stride[LW_TO];
         }
     }
+
+    rows.ahead = stage->cold ? prefetch_distance(stage, &rows) : 0;
 
     lw_dim loops[LW_BLOCK_DIMS];
     size_t index[LW_BLOCK_DIMS];

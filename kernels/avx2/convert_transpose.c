@@ -69,10 +69,10 @@ LW_INLINE void store_tile(const __m256i *v, uint8_t *target, ptrdiff_t stride, t
     }
 }
 
-LW_INLINE void transpose_tile(const lw_rows *r, ptrdiff_t row, ptrdiff_t column, tile_kind kind) {
+LW_INLINE void transpose_tile(const lw_rows *r, tile_kind kind) {
     const ptrdiff_t count = kind.rows * kind.columns * kind.bytes / 16;
     __m256i v[16], next[16];
-    load_tile(v, r->source + row * r->source_stride + column * kind.bytes, r->source_stride, kind);
+    load_tile(v, r->source, r->source_stride, kind);
     LW_UNROLL
     for (int round = 0; round < __builtin_ctz((unsigned)kind.rows); round++) {
         LW_UNROLL
@@ -82,12 +82,12 @@ LW_INLINE void transpose_tile(const lw_rows *r, ptrdiff_t row, ptrdiff_t column,
         for (ptrdiff_t i = 0; i < count; i++)
             v[i] = next[i];
     }
-    store_tile(v, r->target + column * r->target_stride + row * kind.bytes, r->target_stride, kind);
+    store_tile(v, r->target, r->target_stride, kind);
 }
 
 /* Rows a large power of two apart compete for the same few places in the cache. */
 static bool source_is_touchier(const lw_rows *r) {
-    return (r->source_stride & -r->source_stride) >= (r->target_stride & -r->target_stride);
+    return r->ahead || (r->source_stride & -r->source_stride) >= (r->target_stride & -r->target_stride);
 }
 
 /* Tiles at an edge overlap their neighbours. The inner loop finishes the lines of the touchier side. */
@@ -109,7 +109,10 @@ LW_INLINE void transpose_tiles(lw_rows r, tile_kind kind) {
             lw_rows tile = r;
             tile.source = source + inner * source_inner;
             tile.target = target + inner * target_inner;
-            transpose_tile(&tile, 0, 0, kind);
+            if (r.ahead && inner * kind.bytes % 64 == 0)
+                for (ptrdiff_t row = 0; row < height; row++)
+                    lw_prefetch(tile.source + row * r.source_stride, r.ahead);
+            transpose_tile(&tile, kind);
         }
     }
 }

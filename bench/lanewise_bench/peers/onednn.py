@@ -13,7 +13,7 @@ from . import Runner, UnsupportedError, aligned
 
 # From dnnl_types.h and dnnl_common_types.h; fixed throughout version 3.
 _CPU, _IN_ORDER, _FORMAT_ANY, _INFERENCE, _DIRECT, _USER_SCRATCHPAD, _UNIMPLEMENTED = 1, 1, 1, 96, 1, 1, 3
-_DTYPES = {"float32": 3, "int8": 5, "uint8": 6}
+_DTYPES = {"float16": 1, "bfloat16": 2, "float32": 3, "int8": 5, "uint8": 6}
 _SOURCE, _DESTINATION, _WEIGHTS, _BIAS, _SCRATCHPAD, _SCALES = 1, 17, 33, 41, 80, 4096
 _QUERY_NAME, _QUERY_WEIGHTS, _QUERY_SCRATCHPAD = 8, 131, 136
 
@@ -141,6 +141,38 @@ class OneDnn:
                 function(*step)
 
         return run
+
+    def _tagged(self, array: Array, tag: str) -> c.c_void_p:
+        """The tags' numbers change between releases, so they are found by name."""
+        name_of = self._c.dnnl_fmt_tag2str
+        name_of.restype = c.c_char_p
+        number = next(number for number in range(1000) if name_of(number) == tag.encode())
+        shape = array.ndim, _dims(*array.shape), _DTYPES[array.dtype.name]
+        return self._create("memory_desc_create_with_tag", *shape, number)
+
+    def reorder(
+        self, source: tuple[Array, str | None], target: tuple[Array, str | None], scale: float
+    ) -> tuple[Callable[[], None], str]:
+        """A side is an array and its format tag, or None for its strides. `scale` is for int8, or 0."""
+        self._c.omp_set_num_threads(1)
+        sides = [
+            self._tagged(array, tag) if tag else self._describe(array) for array, tag in (source, target)
+        ]
+        memories = {
+            _SOURCE: self._memory(source[0], sides[0]),
+            _DESTINATION: self._memory(target[0], sides[1]),
+        }
+        attributes = self._create("primitive_attr_create")
+        if scale:
+            role = _SOURCE if source[0].dtype == np.int8 else _DESTINATION
+            self._call("primitive_attr_set_scales_mask", attributes, role, 0)
+            memories[_SCALES | role] = self._memory(np.array([scale], np.float32))
+        places = sides[0], self._engine, sides[1], self._engine
+        plan = self._create("reorder_primitive_desc_create", *places, attributes)
+        kernel = c.c_char_p()
+        self._call("primitive_desc_query", plan, _QUERY_NAME, 0, c.byref(kernel))
+        run = self._sequence(self._c.dnnl_primitive_execute, [self._step(plan, memories)], 1)
+        return run, (kernel.value or b"").decode()
 
     def variants(self, layers: Sequence[Layer]) -> list[str]:
         """The primitive that does a GEMM: which is quickest depends on the shape."""
