@@ -17,7 +17,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-PROGRAM = Path(os.environ["LANEWISE_LIBRARY"]).with_name("lanewise").resolve()
+PROGRAM = Path(os.environ["LANEWISE_LIBRARY"]).resolve().parent / "bin" / "lanewise"
 BF16 = ml_dtypes.bfloat16
 DTYPES = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "float16", "float32", "float64"]
 
