@@ -29,8 +29,8 @@ typedef struct operands {
 } operands;
 
 static void *data_of(const lw_tensor *tensor) {
-    return (void *)(uintptr_t)
-        tensor->storage.addr; // NOLINT(performance-no-int-to-ptr): the ABI carries integers
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the ABI carries integers
+    return (void *)(uintptr_t)tensor->storage.addr;
 }
 
 static lw_tensor new_tensor(uint32_t dtype, const char *layout, int64_t n, int64_t side, int64_t channels) {
