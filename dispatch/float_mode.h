@@ -18,6 +18,19 @@ static inline uintptr_t lw_get_float_mode(void) {
 static inline void lw_set_float_mode(uintptr_t mode) {
     _mm_setcsr((unsigned)mode);
 }
+#elif defined(__aarch64__)
+/* FPCR holds only controls: rounding, FZ, FZ16, DN, AHP, the traps, and FIZ, AH and NEP. All must be 0. */
+enum { LW_FLOAT_CONTROL_BITS = 0x07ffffff, LW_FLOAT_DEFAULT = 0 };
+
+static inline uintptr_t lw_get_float_mode(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return (uintptr_t)mode;
+}
+
+static inline void lw_set_float_mode(uintptr_t mode) {
+    __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)mode) : "memory");
+}
 #else
 #include <fenv.h>
 

@@ -34,3 +34,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND CMAKE_SIZEOF_VOID_P E
     include(${PROJECT_SOURCE_DIR}/tests/emulation/x86.cmake)
   endif()
 endif()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  lanewise_add_tier(neon)
+  lanewise_add_tier(dotprod -march=armv8.2-a+dotprod)
+  lanewise_add_tier(i8mm -march=armv8.2-a+dotprod+i8mm+bf16)
+  if(NOT APPLE)
+    # Without dotprod, which the A64FX lacks.
+    lanewise_add_tier(sve -march=armv8.2-a+sve)
+  endif()
+endif()

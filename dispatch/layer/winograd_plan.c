@@ -188,6 +188,8 @@ static bool write_filters(const lw_layer *layer, const lw_winograd_kernel *kerne
 /* Weights too large for the best kernel get the next one, whose filters are smaller. */
 void lw_write_winograd_appendix(const lw_layer *layer, const lw_plan *direct, uint8_t *appendix) {
     const lw_winograd_kernel *const *row = best_row(layer, direct);
+    if (!*row)
+        return;
     lw_appendix_header header = {0};
     uint8_t *filters = appendix + sizeof header;
     const size_t room = (size_t)lw_winograd_appendix_bytes(layer, direct) - sizeof header;

@@ -15,7 +15,7 @@ static void flush_denormals(void) {
     _mm_setcsr(_mm_getcsr() | MXCSR_FLUSH);
 }
 #elif defined(__aarch64__)
-enum { FPCR_FLUSH = 1 << 24 | 1 << 19 };
+enum { FPCR_FLUSH = 1 << 26 | 1 << 25 | 1 << 24 | 1 << 19 }; /* AHP and DN too, with FZ and FZ16. */
 
 uint64_t read_float_mode(void) {
     uint64_t mode;

@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Cross builds for AArch64, and running them under QEMU. Source it after testing.sh.
+
+aarch64_packages=(libcriterion3 libpthreadpool-dev libbenchmark-dev libhwy-dev libsleef-dev)
+aarch64_key=$(cksum <<<"${aarch64_packages[*]}")
+# shellcheck disable=SC2154 # setup.sh sets it.
+aarch64_root=$lanewise_cache/aarch64-${aarch64_key%% *}
+
+# Unpacks arm64 packages into the cache. Installing them would make dpkg remove the host's Criterion.
+need_aarch64_root() {
+    [ ! -e "$aarch64_root/complete" ] || return 0
+    command -v apt-get >/dev/null || fail "the arm64 libraries come from apt-get, which this machine lacks"
+    mkdir -p "$aarch64_root"
+    (
+        flock 9
+        [ ! -e "$aarch64_root/complete" ] || exit 0
+        echo "Unpacking ${aarch64_packages[*]} for arm64"
+        local state=$aarch64_root/apt package
+        mkdir -p "$state/lists/partial" "$state/archives/partial" && : >"$state/status"
+        local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::Cache=$state"
+            -o "Dir::State::Lists=$state/lists" -o "Dir::State::status=$state/status" -o Debug::NoLocking=1
+            -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)")
+        "${apt[@]}" update || true
+        "${apt[@]}" install -y --download-only --no-install-recommends "${aarch64_packages[@]}" >/dev/null
+        # Alone, since it depends on a compiler's worth of other packages.
+        (cd "$state/archives" && "${apt[@]}" download libcriterion-dev)
+        for package in "$state"/archives/*.deb; do
+            dpkg -x "$package" "$aarch64_root"
+        done
+        rm -rf "$state"
+        touch "$aarch64_root/complete"
+    ) 9>"$aarch64_root.lock"
+}
+
+need_aarch64_compiler() {
+    need_compiler gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc g++-aarch64-linux-gnu:aarch64-linux-gnu-g++ \
+        libc6-dev-arm64-cross:/usr/aarch64-linux-gnu/include/stdio.h qemu-user:qemu-aarch64
+}
+
+# configure_aarch64 NAME [CMAKE_OPTION...] sets up build/NAME.
+configure_aarch64() {
+    need_aarch64_compiler
+    configure "build/$1" -DCMAKE_TOOLCHAIN_FILE="$PWD/tools/toolchains/aarch64-linux-gnu.cmake" \
+        -DLANEWISE_WERROR="${LANEWISE_WERROR:-OFF}" "${@:2}"
+}
+
+# Builds everything, tests included, in build/aarch64; or only the targets given.
+build_aarch64_tests() {
+    need_aarch64_root
+    configure_aarch64 aarch64 -DCMAKE_FIND_ROOT_PATH="$aarch64_root"
+    build build/aarch64 "$@"
+}
+
+# on_aarch64 CPU PROGRAM [ARGUMENT...]. A CPU is one of QEMU's, or sveN for its newest with vectors of N bytes.
+on_aarch64() {
+    local cpu=$1 emulator
+    [[ $cpu != sve* ]] || cpu=max,sve-default-vector-length=${cpu#sve}
+    # Signing return addresses with the architecture's own cipher is slow to emulate.
+    [[ $cpu != max* ]] || cpu+=,pauth-impdef=on
+    emulator=$(command -v qemu-aarch64)
+    QEMU_CPU=$cpu QEMU_LD_PREFIX=$aarch64_root LANEWISE_TEST_EMULATOR=$emulator "$emulator" "${@:2}"
+}
