@@ -9,8 +9,9 @@ enum { MOST_COMPLAINTS = 4, ENOUGH_TO_REACH_EVERY_PATH = 40 };
 
 typedef enum coverage {
     ANY_KERNEL,
-    VECTOR_KERNEL, /* A tier may borrow this kind of kernel from a lower one, but not from scalar. */
-    OWN_KERNEL
+    SPLIT_OVER_THREADS,
+    OWN_KERNEL, /* That, and each tier runs a kernel of its own, where otherwise it may borrow from a lower
+                   one. */
 } coverage;
 
 static bool reached(const kernel_log *log, size_t tier, size_t kernel_tier) {
@@ -21,11 +22,11 @@ static bool reached(const kernel_log *log, size_t tier, size_t kernel_tier) {
 
 static void check_coverage(const kernel_log *log, coverage wanted) {
     for (size_t tier = 0; tier < tier_count(); tier++) {
-        bool enough = wanted == ANY_KERNEL || reached(log, tier, tier);
-        for (size_t lower = 1; wanted == VECTOR_KERNEL && lower < tier; lower++)
-            enough |= reached(log, tier, lower);
         cr_log_info("%s: %s", tier_name(tier), log->names[tier].text);
-        cr_expect(enough, "tier %s reached only %s", tier_name(tier), log->names[tier].text);
+        cr_expect(wanted != OWN_KERNEL || reached(log, tier, tier), "tier %s reached only %s",
+                  tier_name(tier), log->names[tier].text);
+        cr_expect(tier == 0 || !reached(log, tier, 0), "tier %s fell to scalar: %s", tier_name(tier),
+                  log->names[tier].text);
     }
     cr_expect(wanted == ANY_KERNEL || log->parallel_calls, "no layer used the parallel-for");
 }
@@ -59,10 +60,10 @@ RANDOM_TEST(large_gemm, 80, OWN_KERNEL)
 RANDOM_TEST(deep_gemm, 40, ANY_KERNEL)
 RANDOM_TEST(any_conv, 1200, OWN_KERNEL)
 RANDOM_TEST(pointwise_conv, 300, OWN_KERNEL)
-RANDOM_TEST(grouped_conv, 800, VECTOR_KERNEL)
-RANDOM_TEST(depthwise_conv, 1000, VECTOR_KERNEL)
-RANDOM_TEST(first_conv, 400, VECTOR_KERNEL)
-RANDOM_TEST(winograd_conv, 150, VECTOR_KERNEL)
+RANDOM_TEST(grouped_conv, 800, SPLIT_OVER_THREADS)
+RANDOM_TEST(depthwise_conv, 1000, SPLIT_OVER_THREADS)
+RANDOM_TEST(first_conv, 400, SPLIT_OVER_THREADS)
+RANDOM_TEST(winograd_conv, 150, SPLIT_OVER_THREADS)
 RANDOM_TEST(large_conv, 60, OWN_KERNEL)
 RANDOM_TEST(deep_conv, 30, ANY_KERNEL)
 RANDOM_TEST(empty_layer, 400, ANY_KERNEL)

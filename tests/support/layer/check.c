@@ -97,6 +97,7 @@ static lw_conv_command other_hint(const run *now) {
         *axis = (window){size, axis->kernel, stride, 1, axis->kernel / 2, axis->kernel / 2};
     }
     lw_conv_command hint = bare_command(&shape, (uint32_t)RNG_PICK(now->random, LW_INT8, LW_UINT8), LW_INT8);
+    lw_set_scale(&hint.input, 1, hint.input.dtype == LW_UINT8 ? 128 : 0); /* Allows the deepest sums. */
     hint.weights = now->command.weights;
     return hint;
 }
