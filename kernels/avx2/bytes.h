@@ -6,6 +6,10 @@
 
 #include <immintrin.h>
 
+/* Sums that live across a loop have these types. As __m256i, GCC copies each of them on every turn. */
+typedef uint32_t lw_sums32 __attribute__((vector_size(32)));
+typedef uint16_t lw_sums16 __attribute__((vector_size(32)));
+
 LW_INLINE __m128i lw_load16(const void *source) {
     return _mm_loadu_si128((const __m128i *)source);
 }

@@ -12,7 +12,7 @@ LW_INLINE __m256i interleave_eight(const uint8_t *top, const uint8_t *bottom) {
 }
 
 LW_INLINE position interleave(const uint8_t *const rows[LANE_TAPS]) {
-    return (position){interleave_eight(rows[0], rows[1]), interleave_eight(rows[0] + 8, rows[1] + 8)};
+    return make_position(interleave_eight(rows[0], rows[1]), interleave_eight(rows[0] + 8, rows[1] + 8));
 }
 
 LW_INLINE position shuffle_for(const uint8_t *firsts, size_t plane) {
@@ -30,14 +30,13 @@ LW_INLINE __m256i to_eight_weights(__m256i lanes, const int32_t *zeros, size_t c
 }
 
 LW_INLINE position to_weights(position lanes, const int32_t *zeros, size_t count) {
-    return (position){to_eight_weights(lanes.low, zeros, count),
-                      to_eight_weights(lanes.high, zeros ? zeros + 8 : NULL, count)};
+    return make_position(to_eight_weights((__m256i)lanes.low, zeros, count),
+                         to_eight_weights((__m256i)lanes.high, zeros ? zeros + 8 : NULL, count));
 }
 
 LW_INLINE position dot(position sums, position inputs, position weights) {
-    sums.low = _mm256_add_epi32(sums.low, _mm256_madd_epi16(inputs.low, weights.low));
-    sums.high = _mm256_add_epi32(sums.high, _mm256_madd_epi16(inputs.high, weights.high));
-    __asm__("" : "+x"(sums.low), "+x"(sums.high)); /* Or GCC copies the sums on every turn of the loop. */
+    sums.low += (lw_sums32)_mm256_madd_epi16((__m256i)inputs.low, (__m256i)weights.low);
+    sums.high += (lw_sums32)_mm256_madd_epi16((__m256i)inputs.high, (__m256i)weights.high);
     return sums;
 }
 

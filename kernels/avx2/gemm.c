@@ -66,7 +66,8 @@ LW_INLINE void multiply_rows(const lw_identity_job *job, const lw_outlet *outlet
     const uint8_t *tile = job->tiles;
     lw_lookahead ahead = job->ahead;
     uint8_t *out = outlet->data;
-    __m256i start[2], sums[LW_IDENTITY_ROWS][2];
+    __m256i start[2];
+    lw_sums32 sums[LW_IDENTITY_ROWS][2];
     for (ptrdiff_t v = 0; v < 2; v++)
         start[v] = _mm256_sub_epi32(lw_load32(outlet->offsets + 8 * v), lw_load32(job->wide + 32 * v));
     size_t rows = job->rows;

@@ -26,7 +26,7 @@ typedef struct streams {
     const uint8_t *input[2], *panel[2];
 } streams;
 
-LW_INLINE void add_quad(__m256i low[2][2], __m256i high[2][2], const streams *at, size_t quad, int rows,
+LW_INLINE void add_quad(lw_sums16 low[2][2], lw_sums16 high[2][2], const streams *at, size_t quad, int rows,
                         int panels) {
     __m256i weights[2], a = _mm256_setzero_si256(), b = a;
     LW_UNROLL
@@ -43,24 +43,25 @@ LW_INLINE void add_quad(__m256i low[2][2], __m256i high[2][2], const streams *at
                 weights[v] = lw_load32(at->panel[s] + 64 * quad + 32 * v);
                 __asm__("" : "+x"(weights[v]));
             }
-            low[s][v] = _mm256_add_epi16(low[s][v], _mm256_maddubs_epi16(a, weights[v]));
-            high[s][v] = _mm256_add_epi16(high[s][v], _mm256_maddubs_epi16(b, weights[v]));
+            low[s][v] += (lw_sums16)_mm256_maddubs_epi16(a, weights[v]);
+            high[s][v] += (lw_sums16)_mm256_maddubs_epi16(b, weights[v]);
             __asm__ volatile("" : "+x"(low[s][v]), "+x"(high[s][v]));
         }
     }
 }
 
-LW_INLINE void add_quads(__m256i sums[2][2], const streams *at, size_t quads, int rows, int panels) {
-    __m256i low[2][2] = {0}, high[2][2] = {0};
+LW_INLINE void add_quads(lw_sums32 sums[2][2], const streams *at, size_t quads, int rows, int panels) {
+    lw_sums16 low[2][2] = {0}, high[2][2] = {0};
     LW_UNROLL
     for (size_t quad = 0; quad < SAFE_QUADS; quad++)
         if (quad < quads)
             add_quad(low, high, at, quad, rows, panels);
     LW_UNROLL
     for (int i = 0; i < 2 * rows * panels; i++) {
-        const __m256i both = _mm256_add_epi32(_mm256_madd_epi16(low[i / 2][i % 2], _mm256_set1_epi16(1)),
-                                              _mm256_madd_epi16(high[i / 2][i % 2], _mm256_set1_epi16(16)));
-        sums[i / 2][i % 2] = _mm256_add_epi32(sums[i / 2][i % 2], both);
+        const __m256i both =
+            _mm256_add_epi32(_mm256_madd_epi16((__m256i)low[i / 2][i % 2], _mm256_set1_epi16(1)),
+                             _mm256_madd_epi16((__m256i)high[i / 2][i % 2], _mm256_set1_epi16(16)));
+        sums[i / 2][i % 2] += (lw_sums32)both;
     }
 }
 
@@ -69,10 +70,10 @@ LW_INLINE void multiply_tile(const lw_gemm_job *job, lw_outlet *outlet, const ui
     const uint8_t *input = job->input + (ptrdiff_t)row * job->input_stride;
     streams at = {{input, input + (rows - 1) * job->input_stride},
                   {panel, panel + (size_t)(panels - 1) * job->panel_bytes}};
-    __m256i sums[2][2];
+    lw_sums32 sums[2][2];
     LW_UNROLL
     for (ptrdiff_t i = 0; i < (ptrdiff_t)2 * rows * panels; i++)
-        sums[i / 2][i % 2] = lw_load32(outlet->offsets + 8 * (panels == 2 ? i : i % 2));
+        sums[i / 2][i % 2] = (lw_sums32)lw_load32(outlet->offsets + 8 * (panels == 2 ? i : i % 2));
     size_t quads = (job->k + 3) / 4;
     for (; quads >= SAFE_QUADS; quads -= SAFE_QUADS) {
         add_quads(sums, &at, SAFE_QUADS, rows, panels);

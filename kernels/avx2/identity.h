@@ -55,7 +55,7 @@ LW_INLINE size_t lw_lookahead_step(size_t quad_bytes, size_t rows) {
 }
 
 /* `sums` starts as `start`, which holds the column terms negated, and ends as the products of a tile. */
-LW_INLINE void lw_identity_tile(__m256i sums[][2], int rows, int vectors, const __m256i start[2],
+LW_INLINE void lw_identity_tile(lw_sums32 sums[][2], int rows, int vectors, const __m256i start[2],
                                 const uint8_t *tile, size_t row_bytes, const uint8_t *wide, size_t quads,
                                 lw_lookahead *ahead) {
     LW_UNROLL
@@ -63,7 +63,7 @@ LW_INLINE void lw_identity_tile(__m256i sums[][2], int rows, int vectors, const 
         const __m256i term = lw_broadcast4(tile + LW_IDENTITY_ROWS * row_bytes + 4 * row);
         LW_UNROLL
         for (int v = 0; v < vectors; v++)
-            sums[row][v] = _mm256_sub_epi32(start[v], term);
+            sums[row][v] = (lw_sums32)_mm256_sub_epi32(start[v], term);
     }
     wide += LW_TERMS_BYTES;
     for (const uint8_t *end = wide + quads * LW_WIDE_QUAD_BYTES; wide != end;
@@ -100,7 +100,7 @@ LW_INLINE void lw_identity_tile(__m256i sums[][2], int rows, int vectors, const 
             }
             LW_UNROLL
             for (int v = 0; v < vectors; v++) {
-                sums[row][v] = _mm256_add_epi32(sums[row][v], left[v]);
+                sums[row][v] += (lw_sums32)left[v];
                 __asm__ volatile("" : "+x"(sums[row][v]));
             }
         }

@@ -34,26 +34,26 @@ LW_INLINE void lw_next_panel(lw_outlet *outlet) {
     outlet->columns -= 16;
 }
 
-LW_INLINE __m256i lw_scale_row(const lw_outlet *outlet, const __m256i sums[2], int vectors) {
+LW_INLINE __m256i lw_scale_row(const lw_outlet *outlet, const lw_sums32 sums[2], int vectors) {
     __m256i rounded[2];
     LW_UNROLL
     for (ptrdiff_t v = 0; v < vectors; v++)
         rounded[v] = _mm256_cvtps_epi32(
-            _mm256_mul_ps(_mm256_cvtepi32_ps(sums[v]), _mm256_load_ps(outlet->scales + 8 * v)));
+            _mm256_mul_ps(_mm256_cvtepi32_ps((__m256i)sums[v]), _mm256_load_ps(outlet->scales + 8 * v)));
     return _mm256_adds_epi16(_mm256_packs_epi32(rounded[0], rounded[vectors - 1]), outlet->zero_point);
 }
 
 /* Stores `rows` rows of sums from `out` on; their offsets are already in. With 1 vector, 8 columns are left.
  */
-LW_INLINE void lw_store_rows(const lw_outlet *outlet, uint8_t *out, __m256i sums[][2], int rows,
+LW_INLINE void lw_store_rows(const lw_outlet *outlet, uint8_t *out, lw_sums32 sums[][2], int rows,
                              int vectors) {
     const ptrdiff_t stride = outlet->stride;
     const size_t columns = outlet->columns;
     if (!outlet->scales) {
         LW_UNROLL
         for (int row = 0; row < rows; row++) {
-            lw_store32(out + row * stride, sums[row][0]);
-            lw_store32(out + row * stride + 32, sums[row][vectors - 1]);
+            lw_store32(out + row * stride, (__m256i)sums[row][0]);
+            lw_store32(out + row * stride + 32, (__m256i)sums[row][vectors - 1]);
         }
         return;
     }

@@ -13,8 +13,8 @@ LW_INLINE __m256i transpose_bytes(__m256i quads) {
 LW_INLINE position interleave(const uint8_t *const rows[LANE_TAPS]) {
     const __m256i top = lw_join(lw_load16(rows[0]), lw_load16(rows[1])),
                   bottom = lw_join(lw_load16(rows[2]), lw_load16(rows[3]));
-    return (position){transpose_bytes(_mm256_unpacklo_epi32(top, bottom)),
-                      transpose_bytes(_mm256_unpackhi_epi32(top, bottom))};
+    return make_position(transpose_bytes(_mm256_unpacklo_epi32(top, bottom)),
+                         transpose_bytes(_mm256_unpackhi_epi32(top, bottom)));
 }
 
 LW_INLINE position shuffle_for(const uint8_t *firsts, size_t plane) {
@@ -22,8 +22,8 @@ LW_INLINE position shuffle_for(const uint8_t *firsts, size_t plane) {
 }
 
 LW_INLINE position dot(position sums, position inputs, position weights) {
-    return (position){lw_dot256(sums.low, inputs.low, weights.low),
-                      lw_dot256(sums.high, inputs.high, weights.high)};
+    return (position){lw_dot256(sums.low, (__m256i)inputs.low, (__m256i)weights.low),
+                      lw_dot256(sums.high, (__m256i)inputs.high, (__m256i)weights.high)};
 }
 
 #include "kernels/depthwise_template.h"

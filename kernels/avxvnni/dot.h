@@ -1,17 +1,15 @@
 #ifndef LW_KERNELS_AVXVNNI_DOT_H
 #define LW_KERNELS_AVXVNNI_DOT_H
 
-#include "kernels/common.h"
-
-#include <immintrin.h>
+#include "kernels/avx2/bytes.h"
 
 /* vpdpbusd. GCC copies the accumulator around the intrinsic, which costs a tile its registers. */
-LW_INLINE __m256i lw_dot256(__m256i sums, __m256i input, __m256i weights) {
+LW_INLINE lw_sums32 lw_dot256(lw_sums32 sums, __m256i input, __m256i weights) {
 #if defined(__GNUC__) && !defined(__clang__)
     __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(input), "x"(weights));
     return sums;
 #else
-    return _mm256_dpbusd_avx_epi32(sums, input, weights);
+    return (lw_sums32)_mm256_dpbusd_avx_epi32((__m256i)sums, input, weights);
 #endif
 }
 

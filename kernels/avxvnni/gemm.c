@@ -13,12 +13,12 @@ LW_INLINE void multiply_tile(const lw_gemm_job *job, lw_outlet *outlet, const ui
     const ptrdiff_t stride = job->input_stride;
     const size_t panel_bytes = job->panel_bytes;
     const uint8_t *input = job->input + (ptrdiff_t)first_row * stride;
-    __m256i sums[MAX_PANELS][MAX_ROWS][2];
+    lw_sums32 sums[MAX_PANELS][MAX_ROWS][2];
     LW_UNROLL
     for (size_t v = 0; v < 2 * (size_t)panels; v++) {
         LW_UNROLL
         for (int row = 0; row < rows; row++)
-            sums[v / 2][row][v % 2] = lw_load32(outlet->offsets + 8 * v);
+            sums[v / 2][row][v % 2] = (lw_sums32)lw_load32(outlet->offsets + 8 * v);
     }
     for (const uint8_t *end = panel + panel_bytes; panel != end; panel += 64, input += 4) {
         LW_UNROLL
