@@ -10,6 +10,9 @@
 typedef uint32_t lw_sums32 __attribute__((vector_size(32)));
 typedef uint16_t lw_sums16 __attribute__((vector_size(32)));
 
+/* Makes the compiler compute a vector here, in a register, and in order with the other pinned ones. */
+#define LW_PIN(vector) __asm__ volatile("" : "+x"(vector))
+
 LW_INLINE __m128i lw_load16(const void *source) {
     return _mm_loadu_si128((const __m128i *)source);
 }

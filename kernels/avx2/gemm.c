@@ -4,7 +4,7 @@
 
 #include "kernels/avx2/identity.h"
 
-LW_INLINE void pack_tile(const lw_rows *rows, size_t first, uint8_t *tile, size_t row_bytes, bool flips) {
+LW_INLINE void pack_tile(const lw_rows *rows, size_t first, uint8_t *tile, bool flips) {
     const __m256i flip = _mm256_set1_epi8(flips ? INT8_MIN : 0);
     const size_t end = rows->k;
     const uint8_t *source[LW_IDENTITY_ROWS];
@@ -20,7 +20,7 @@ LW_INLINE void pack_tile(const lw_rows *rows, size_t first, uint8_t *tile, size_
         for (size_t row = 0; row < LW_IDENTITY_ROWS; row++) {
             const __m256i bytes = _mm256_broadcastsi128_si256(lw_load16(source[row] + k));
             const __m256i values = lw_spread_row(_mm256_xor_si256(bytes, flip), false);
-            lw_store32(tile + row * row_bytes + 2 * k, values);
+            lw_store32(tile + 8 * k + 32 * row, values);
             terms[row] = lw_add_row_terms(terms[row], values);
         }
     }
@@ -29,19 +29,19 @@ LW_INLINE void pack_tile(const lw_rows *rows, size_t first, uint8_t *tile, size_
         for (size_t row = 0; row < LW_IDENTITY_ROWS; row++) {
             const __m128i bytes = lw_load_tail(source[row], k, end, _mm256_castsi256_si128(flip));
             const __m256i values = lw_spread_row(lw_join(bytes, bytes), false);
-            lw_store32(tile + row * row_bytes + 2 * k, values);
+            lw_store32(tile + 8 * k + 32 * row, values);
             terms[row] = lw_add_row_terms(terms[row], values);
         }
     }
-    lw_store16(tile + LW_IDENTITY_ROWS * row_bytes, lw_sum_row_terms(terms));
+    lw_store16(tile + (end + 15) / 16 * LW_CHUNK_BYTES, lw_sum_row_terms(terms));
 }
 
 static void pack_rows(const lw_rows *rows, uint8_t *packed, size_t stride) {
     for (size_t row = 0; row < rows->count; row += LW_IDENTITY_ROWS) {
         if (rows->flip)
-            pack_tile(rows, row, packed + row * stride, stride - LW_IDENTITY_ROW_EXTRA, true);
+            pack_tile(rows, row, packed + row * stride, true);
         else
-            pack_tile(rows, row, packed + row * stride, stride - LW_IDENTITY_ROW_EXTRA, false);
+            pack_tile(rows, row, packed + row * stride, false);
     }
 }
 
@@ -61,42 +61,10 @@ static void widen(const uint8_t *panel, size_t quads, uint8_t *wide) {
     lw_store32(wide + 32, terms[1]);
 }
 
-LW_INLINE void multiply_rows(const lw_identity_job *job, const lw_outlet *outlet, int vectors) {
-    const size_t row_bytes = job->row_bytes, quads = job->quads;
-    const uint8_t *tile = job->tiles;
-    lw_lookahead ahead = job->ahead;
-    uint8_t *out = outlet->data;
-    __m256i start[2];
-    lw_sums32 sums[LW_IDENTITY_ROWS][2];
-    for (ptrdiff_t v = 0; v < 2; v++)
-        start[v] = _mm256_sub_epi32(lw_load32(outlet->offsets + 8 * v), lw_load32(job->wide + 32 * v));
-    size_t rows = job->rows;
-    for (; rows >= LW_IDENTITY_ROWS; rows -= LW_IDENTITY_ROWS) {
-        lw_identity_tile(sums, LW_IDENTITY_ROWS, vectors, start, tile, row_bytes, job->wide, quads, &ahead);
-        lw_store_rows(outlet, out, sums, LW_IDENTITY_ROWS, vectors);
-        tile += LW_IDENTITY_ROWS * (row_bytes + LW_IDENTITY_ROW_EXTRA);
-        out += LW_IDENTITY_ROWS * outlet->stride;
-    }
-    LW_UNROLL
-    for (int last = 1; last < LW_IDENTITY_ROWS; last++) {
-        if (rows == (size_t)last) {
-            lw_identity_tile(sums, last, vectors, start, tile, row_bytes, job->wide, quads, &ahead);
-            lw_store_rows(outlet, out, sums, last, vectors);
-        }
-    }
-}
-
-void lw_multiply_wide_avx2(const lw_identity_job *job, const lw_outlet *outlet) {
-    if (outlet->columns > 8)
-        multiply_rows(job, outlet, 2);
-    else
-        multiply_rows(job, outlet, 1);
-}
-
 static void multiply(const lw_gemm_job *job) {
     lw_outlet outlet = lw_open_outlet(&job->sink, job->columns);
     lw_identity_job rows = {.tiles = job->input,
-                            .row_bytes = (size_t)job->input_stride - LW_IDENTITY_ROW_EXTRA,
+
                             .rows = job->rows,
                             .quads = (job->k + 3) / 4,
                             .wide = job->work,

@@ -41,11 +41,12 @@ LW_INLINE void add_quad(lw_sums16 low[2][2], lw_sums16 high[2][2], const streams
         for (size_t v = 0; v < 2; v++) {
             if (s < panels) {
                 weights[v] = lw_load32(at->panel[s] + 64 * quad + 32 * v);
-                __asm__("" : "+x"(weights[v]));
+                LW_PIN(weights[v]);
             }
             low[s][v] += (lw_sums16)_mm256_maddubs_epi16(a, weights[v]);
             high[s][v] += (lw_sums16)_mm256_maddubs_epi16(b, weights[v]);
-            __asm__ volatile("" : "+x"(low[s][v]), "+x"(high[s][v]));
+            LW_PIN(low[s][v]);
+            LW_PIN(high[s][v]);
         }
     }
 }

@@ -7,14 +7,20 @@
  * in parentheses must fit int16; all else wraps in int32.
  *
  * A wide panel is 16 int32 column terms, then for each four k: the pairs (w0, w2) and then (w1, w3) of
- * columns 0 to 7, and the same of columns 8 to 15. A tile of rows is four rows of (a0, a2, a1, a3), each
- * padded with zeros to a multiple of 16 values, then their four int32 row terms in 32 bytes. */
+ * columns 0 to 7, and the same of columns 8 to 15. A tile of four rows holds, for each 16 k, 32 bytes of each
+ * row in the order (a0, a2, a1, a3), padded with zeros; and then the four int32 row terms in 32 bytes. */
 #ifndef LW_KERNELS_AVX2_IDENTITY_H
 #define LW_KERNELS_AVX2_IDENTITY_H
 
 #include "kernels/avx2/sink.h"
 
-enum { LW_IDENTITY_ROWS = 4, LW_IDENTITY_ROW_EXTRA = 8, LW_TERMS_BYTES = 64, LW_WIDE_QUAD_BYTES = 128 };
+enum {
+    LW_IDENTITY_ROWS = 4,
+    LW_IDENTITY_ROW_EXTRA = 8,
+    LW_CHUNK_BYTES = 32 * LW_IDENTITY_ROWS,
+    /* Of 16 k in a tile. */ LW_TERMS_BYTES = 64,
+    LW_WIDE_QUAD_BYTES = 128
+};
 
 /* Spreads 16 bytes, present in both halves, to int16 in a row's order; `high` puts them in the upper bytes.
  */
@@ -42,7 +48,7 @@ LW_INLINE __m256i lw_even_bytes(__m256i bytes) {
     return _mm256_maddubs_epi16(_mm256_set1_epi16(1), bytes);
 }
 
-/* Memory to fetch while multiplying: each four k move on by `step` bytes. It may be any address. */
+/* Memory to fetch into L2 while multiplying: each 16 k move on by `step` bytes. It may be any address. */
 typedef struct lw_lookahead {
     uintptr_t next;
     size_t step;
@@ -51,66 +57,12 @@ typedef struct lw_lookahead {
 /* The step that spreads the next panel, of `quad_bytes` for each four k, over the tiles of this one. */
 LW_INLINE size_t lw_lookahead_step(size_t quad_bytes, size_t rows) {
     const size_t tiles = (rows + LW_IDENTITY_ROWS - 1) / LW_IDENTITY_ROWS;
-    return lw_min_size((quad_bytes + tiles - 1) / tiles, 64);
-}
-
-/* `sums` starts as `start`, which holds the column terms negated, and ends as the products of a tile. */
-LW_INLINE void lw_identity_tile(lw_sums32 sums[][2], int rows, int vectors, const __m256i start[2],
-                                const uint8_t *tile, size_t row_bytes, const uint8_t *wide, size_t quads,
-                                lw_lookahead *ahead) {
-    LW_UNROLL
-    for (ptrdiff_t row = 0; row < rows; row++) {
-        const __m256i term = lw_broadcast4(tile + LW_IDENTITY_ROWS * row_bytes + 4 * row);
-        LW_UNROLL
-        for (int v = 0; v < vectors; v++)
-            sums[row][v] = (lw_sums32)_mm256_sub_epi32(start[v], term);
-    }
-    wide += LW_TERMS_BYTES;
-    for (const uint8_t *end = wide + quads * LW_WIDE_QUAD_BYTES; wide != end;
-         wide += LW_WIDE_QUAD_BYTES, tile += 8) {
-        __m256i even[2], odd[2];
-        LW_UNROLL
-        for (ptrdiff_t v = 0; v < vectors; v++) {
-            even[v] = lw_load32(wide + 64 * v);
-            odd[v] = lw_load32(wide + 64 * v + 32);
-            __asm__("" : "+x"(even[v]), "+x"(odd[v]));
-        }
-        __builtin_prefetch((const void *)ahead->next, 0, 2); // NOLINT(performance-no-int-to-ptr)
-        ahead->next += ahead->step;
-        LW_UNROLL
-        for (int row = 0; row < rows; row++) {
-            const __m256i a = lw_broadcast4(tile + row * row_bytes),
-                          b = lw_broadcast4(tile + row * row_bytes + 4);
-            __m256i left[2], right[2];
-            /* The empty statements fix the order. All 16 registers are in use, and any other spills. */
-            LW_UNROLL
-            for (int v = 0; v < vectors; v++) {
-                left[v] = _mm256_add_epi16(a, odd[v]);
-                __asm__ volatile("" : "+x"(left[v]));
-            }
-            LW_UNROLL
-            for (int v = 0; v < vectors; v++) {
-                right[v] = _mm256_add_epi16(b, even[v]);
-                __asm__ volatile("" : "+x"(right[v]));
-            }
-            LW_UNROLL
-            for (int v = 0; v < vectors; v++) {
-                left[v] = _mm256_madd_epi16(left[v], right[v]);
-                __asm__ volatile("" : "+x"(left[v]));
-            }
-            LW_UNROLL
-            for (int v = 0; v < vectors; v++) {
-                sums[row][v] += (lw_sums32)left[v];
-                __asm__ volatile("" : "+x"(sums[row][v]));
-            }
-        }
-    }
+    return lw_min_size((4 * quad_bytes + tiles - 1) / tiles, 128);
 }
 
 /* Rows, and what they are multiplied by. */
 typedef struct lw_identity_job {
     const uint8_t *tiles;
-    size_t row_bytes; /* Without the row's share of the terms. */
     size_t rows, quads;
     const uint8_t *wide;
     lw_lookahead ahead;

@@ -13,6 +13,7 @@ typedef struct lw_outlet {
     const int32_t *offsets;
     const float *scales;
     size_t columns; /* From this panel to the end. */
+    bool adjusts;   /* There is a clamp or a flip. */
 } lw_outlet;
 
 LW_INLINE lw_outlet lw_open_outlet(const lw_sink *sink, size_t columns) {
@@ -24,7 +25,8 @@ LW_INLINE lw_outlet lw_open_outlet(const lw_sink *sink, size_t columns) {
                        sink->stride,
                        sink->offsets,
                        sink->scales,
-                       columns};
+                       columns,
+                       sink->low || sink->high < 255 || sink->flip};
 }
 
 LW_INLINE void lw_next_panel(lw_outlet *outlet) {
@@ -34,52 +36,74 @@ LW_INLINE void lw_next_panel(lw_outlet *outlet) {
     outlet->columns -= 16;
 }
 
-LW_INLINE __m256i lw_scale_row(const lw_outlet *outlet, const lw_sums32 sums[2], int vectors) {
-    __m256i rounded[2];
+enum { LW_MOST_SINK_ROWS = 6 };
+
+/* Each step is taken for all rows before the next, so that few instructions wait in the scheduler. */
+LW_INLINE void lw_narrow_rows(const lw_outlet *outlet, lw_sums32 sums[][2], int rows, int vectors,
+                              __m128i *bytes) {
+    __m256 values[LW_MOST_SINK_ROWS][2];
+    __m256i words[LW_MOST_SINK_ROWS];
     LW_UNROLL
-    for (ptrdiff_t v = 0; v < vectors; v++)
-        rounded[v] = _mm256_cvtps_epi32(
-            _mm256_mul_ps(_mm256_cvtepi32_ps((__m256i)sums[v]), _mm256_load_ps(outlet->scales + 8 * v)));
-    return _mm256_adds_epi16(_mm256_packs_epi32(rounded[0], rounded[vectors - 1]), outlet->zero_point);
+    for (int i = 0; i < rows * vectors; i++) {
+        values[i / vectors][i % vectors] = _mm256_cvtepi32_ps((__m256i)sums[i / vectors][i % vectors]);
+        LW_PIN(values[i / vectors][i % vectors]);
+    }
+    const __m256 scales[] = {_mm256_load_ps(outlet->scales), _mm256_load_ps(outlet->scales + 8)};
+    LW_UNROLL
+    for (int i = 0; i < rows * vectors; i++) {
+        values[i / vectors][i % vectors] =
+            _mm256_mul_ps(values[i / vectors][i % vectors], scales[i % vectors]);
+        LW_PIN(values[i / vectors][i % vectors]);
+    }
+    LW_UNROLL
+    for (int row = 0; row < rows; row++) {
+        words[row] = _mm256_packs_epi32(_mm256_cvtps_epi32(values[row][0]),
+                                        _mm256_cvtps_epi32(values[row][vectors - 1]));
+        LW_PIN(words[row]);
+    }
+    LW_UNROLL
+    for (int row = 0; row < rows; row += 2) {
+        const __m256i first = _mm256_adds_epi16(words[row], outlet->zero_point);
+        __m256i pair = _mm256_packus_epi16(
+            first, row + 1 < rows ? _mm256_adds_epi16(words[row + 1], outlet->zero_point) : first);
+        if (outlet->adjusts)
+            pair = _mm256_xor_si256(_mm256_min_epu8(_mm256_max_epu8(pair, outlet->low), outlet->high),
+                                    outlet->flip);
+        const __m128i low = _mm256_castsi256_si128(pair), high = _mm256_extracti128_si256(pair, 1);
+        bytes[row] = _mm_unpacklo_epi32(low, high);
+        bytes[row + 1] = _mm_unpackhi_epi32(low, high);
+    }
 }
 
-/* Stores `rows` rows of sums from `out` on; their offsets are already in. With 1 vector, 8 columns are left.
- */
+/* Stores `rows` rows of sums from `out` on; their offsets are already in. With 1 vector, at most 8 columns
+ * are left. */
 LW_INLINE void lw_store_rows(const lw_outlet *outlet, uint8_t *out, lw_sums32 sums[][2], int rows,
                              int vectors) {
     const ptrdiff_t stride = outlet->stride;
     const size_t columns = outlet->columns;
     if (!outlet->scales) {
         LW_UNROLL
-        for (int row = 0; row < rows; row++) {
-            lw_store32(out + row * stride, (__m256i)sums[row][0]);
-            lw_store32(out + row * stride + 32, (__m256i)sums[row][vectors - 1]);
+        for (int row = 0; row < rows; row++, out += stride) {
+            lw_store32(out, (__m256i)sums[row][0]);
+            lw_store32(out + 32, (__m256i)sums[row][vectors - 1]);
         }
         return;
     }
-    __m256i pairs[4];
-    LW_UNROLL
-    for (int row = 0; row < rows; row += 2) {
-        const __m256i first = lw_scale_row(outlet, sums[row], vectors);
-        __m256i bytes =
-            _mm256_packus_epi16(first, row + 1 < rows ? lw_scale_row(outlet, sums[row + 1], vectors) : first);
-        bytes = _mm256_xor_si256(_mm256_min_epu8(_mm256_max_epu8(bytes, outlet->low), outlet->high),
-                                 outlet->flip);
-        pairs[row / 2] = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-    }
+    __m128i bytes[LW_MOST_SINK_ROWS];
+    lw_narrow_rows(outlet, sums, rows, vectors, bytes);
     if (vectors == 2 && __builtin_expect(columns >= 16, 1)) {
         LW_UNROLL
-        for (int row = 0; row < rows; row++)
-            lw_store16(out + row * stride, row & 1 ? _mm256_extracti128_si256(pairs[row / 2], 1)
-                                                   : _mm256_castsi256_si128(pairs[row / 2]));
-        return;
+        for (int row = 0; row < rows; row++, out += stride)
+            lw_store16(out, bytes[row]);
+    } else if (columns == 8) {
+        LW_UNROLL
+        for (int row = 0; row < rows; row++, out += stride)
+            _mm_storeu_si64(out, bytes[row]);
+    } else {
+        LW_UNROLL
+        for (int row = 0; row < rows; row++, out += stride)
+            lw_store_some(out, bytes[row], columns);
     }
-    LW_UNROLL
-    for (int row = 0; row < rows; row++)
-        lw_store_some(out + row * stride,
-                      row & 1 ? _mm256_extracti128_si256(pairs[row / 2], 1)
-                              : _mm256_castsi256_si128(pairs[row / 2]),
-                      columns);
 }
 
 #endif

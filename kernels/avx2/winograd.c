@@ -115,8 +115,8 @@ LW_INLINE void transform_filters(const uint8_t *taps, size_t tap_bytes, size_t f
 
 /* Where a tile's row lies within a position. */
 static inline size_t row_offset(size_t tile, size_t channels) {
-    const size_t bytes = lw_winograd_row_bytes(channels);
-    return tile * bytes - tile % LW_IDENTITY_ROWS * LW_IDENTITY_ROW_EXTRA;
+    return tile / LW_IDENTITY_ROWS * LW_IDENTITY_ROWS * lw_winograd_row_bytes(channels) +
+           tile % LW_IDENTITY_ROWS * 32;
 }
 
 /* Neighbouring tiles share two columns, which go through the vertical transform once. */
@@ -138,7 +138,8 @@ LW_INLINE void transform_inputs(const lw_winograd_patch *patch, const lw_winogra
                 }
                 input_line(d, down[x], m);
             }
-            uint8_t *row = inputs->data + row_offset(first + tile, inputs->channels) + 2 * channel;
+            uint8_t *row =
+                inputs->data + row_offset(first + tile, inputs->channels) + channel / 16 * LW_CHUNK_BYTES;
             for (int y = 0; y < m + 2; y++, row += position_bytes) {
                 __m256i d[MAX_SIDE], v[MAX_SIDE];
                 LW_UNROLL
@@ -166,7 +167,8 @@ LW_INLINE void seal_inputs(const lw_winograd_inputs *inputs, size_t tiles, int m
             for (size_t offset = 0; offset < row_bytes; offset += 32) {
                 LW_UNROLL
                 for (size_t row = 0; row < LW_IDENTITY_ROWS; row++)
-                    terms[row] = lw_add_row_terms(terms[row], lw_load32(tile + row * row_bytes + offset));
+                    terms[row] =
+                        lw_add_row_terms(terms[row], lw_load32(tile + LW_IDENTITY_ROWS * offset + 32 * row));
             }
             lw_store16(tile + LW_IDENTITY_ROWS * row_bytes, lw_sum_row_terms(terms));
         }
@@ -180,8 +182,7 @@ LW_INLINE void multiply(const lw_winograd_inputs *inputs, size_t tiles, const ui
                  filter_bytes = lw_winograd_filter_bytes(inputs->channels);
     lw_outlet outlet = {
         .stride = (ptrdiff_t)positions * 64, .offsets = no_offsets, .columns = LW_WINOGRAD_COLUMNS};
-    lw_identity_job job = {.row_bytes = lw_winograd_row_bytes(inputs->channels) - LW_IDENTITY_ROW_EXTRA,
-                           .rows = tiles,
+    lw_identity_job job = {.rows = tiles,
                            .quads = (inputs->channels + 3) / 4,
                            .ahead.step = lw_lookahead_step(LW_WIDE_QUAD_BYTES, tiles)};
     for (size_t position = 0; position < positions; position++) {
