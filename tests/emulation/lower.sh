@@ -6,6 +6,10 @@ set -euo pipefail
 clang=$1 llc=$2
 shift 3
 
+# Optimising a kernel that is full of sanitizer checks takes ten times as long.
+level=-O1
+[[ $* != *-fsanitize=* ]] || level=-O0
+
 arguments=()
 while [ $# -gt 0 ]; do
     if [ "$1" = -o ]; then
@@ -23,4 +27,4 @@ sed -E -e 's/"(target-cpu|target-features|tune-cpu)"="[^"]*"//g' \
     -e '/^declare .*@llvm\.x86\.avx512/s/ immarg//g' \
     -e 's/@llvm\.x86\.avx512\.?/@lw_stand_in_/g' \
     -e ':dot' -e 's/(@lw_stand_in_[a-z0-9_]*)\./\1_/' -e 't dot' "$object.ll" |
-    "$llc" -O1 -mcpu=haswell -relocation-model=pic -filetype=obj -o "$object"
+    "$llc" $level -mcpu=haswell -relocation-model=pic -filetype=obj -o "$object"
