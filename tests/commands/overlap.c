@@ -20,8 +20,9 @@ Test(overlap, the_axes_of_an_output_must_nest) {
 }
 
 Test(overlap, with_each_operand) {
+    const uint8_t *before_weights = s.data.input + sizeof s.data.input - 8;
     REFUSED_ON_EXECUTION("gemm: output.storage overlaps input", move_output(s.data.input + 5, 4, 1));
-    REFUSED_ON_EXECUTION("output.storage overlaps weights", move_output(s.data.weights - 7, 4, 1));
+    REFUSED_ON_EXECUTION("output.storage overlaps weights", move_output(before_weights + 1, 4, 1));
     REFUSED_ON_EXECUTION("output.storage overlaps bias", move_output(s.data.bias, 4, 1));
     REFUSED_ON_EXECUTION("output.storage overlaps multipliers", move_output(s.data.multipliers[3], 4, 1));
     REFUSED_ON_EXECUTION("zero points at weights.quant.zero_point_addr",
@@ -29,7 +30,7 @@ Test(overlap, with_each_operand) {
     REFUSED_ON_EXECUTION("scales at weights.quant.scale_addr", reset_gemm(),
                          move_output(s.data.scales, 4, 1));
     ACCEPTED(move_output(s.data.input + 6, 4, 1));
-    ACCEPTED(move_output(s.data.weights - 8, 4, 1));
+    ACCEPTED(move_output(before_weights, 4, 1));
 }
 
 Test(overlap, channel_slices_of_one_buffer) {
