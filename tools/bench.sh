@@ -76,7 +76,7 @@ run() {
         options+=(${onednn:+--onednn "$onednn"})
     fi
     [[ $# != 0 && $1 != -* ]] || set -- all "$@"
-    tool run "${options[@]}" peak --seconds 0.3 --rounds 10 "$@"
+    tool run "${options[@]}" peak --seconds 0.2 --rounds 10 "$@"
 }
 
 case ${1:-} in

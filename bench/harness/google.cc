@@ -9,12 +9,12 @@ namespace {
 
 using Run = benchmark::BenchmarkReporter::Run;
 
-class Quickest : public benchmark::BenchmarkReporter {
-    bench_sample best = {0, 0, 0};
+class Collector : public benchmark::BenchmarkReporter {
+    bench_sample taken = {0, 0, 0};
 
   public:
     bench_sample sample() const {
-        return best;
+        return taken;
     }
 
     bool ReportContext(const Context & /*context*/) override {
@@ -22,12 +22,10 @@ class Quickest : public benchmark::BenchmarkReporter {
     }
 
     void ReportRuns(const std::vector<Run> &runs) override {
-        for (const Run &run : runs) {
-            const auto calls = static_cast<double>(run.iterations);
-            const double seconds = run.real_accumulated_time / calls;
-            if (run.run_type == Run::RT_Iteration && (best.calls == 0 || seconds < best.seconds))
-                best = {static_cast<int64_t>(run.iterations), seconds, run.cpu_accumulated_time / calls};
-        }
+        const Run &run = runs.front();
+        const auto calls = static_cast<double>(run.iterations);
+        taken = {static_cast<int64_t>(run.iterations), run.real_accumulated_time / calls,
+                 run.cpu_accumulated_time / calls};
     }
 };
 
@@ -35,15 +33,15 @@ std::vector<Run> results;
 
 } // namespace
 
-bench_sample bench_google_time(void (*run)(void *), void *state, int64_t calls, int samples) {
+bench_sample bench_google_time(void (*run)(void *), void *state, int64_t calls) {
     const auto loop = [=](benchmark::State &timer) {
         while (timer.KeepRunningBatch(calls))
             for (int64_t call = 0; call < calls; call++)
                 run(state);
     };
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns the benchmark.
-    benchmark::RegisterBenchmark("turn", loop)->Iterations(calls)->Repetitions(samples);
-    Quickest reporter;
+    benchmark::RegisterBenchmark("turn", loop)->Iterations(calls);
+    Collector reporter;
     benchmark::RunSpecifiedBenchmarks(&reporter, "turn");
     benchmark::ClearRegisteredBenchmarks();
     return reporter.sample();

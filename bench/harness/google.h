@@ -15,8 +15,7 @@ typedef struct bench_sample {
     double seconds, cpu_seconds; /* Per call. */
 } bench_sample;
 
-/* Takes `samples` samples of `calls` calls each, and returns the quickest. */
-bench_sample bench_google_time(void (*run)(void *), void *state, int64_t calls, int samples);
+bench_sample bench_google_time(void (*run)(void *), void *state, int64_t calls);
 
 typedef struct bench_counter {
     const char *name;

@@ -8,10 +8,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define FORMAT_VERSION "1"
 #define SAMPLE_SECONDS 200e-6 /* Long against reading the clocks, short against the scheduler's tick. */
-#define WAKE_SECONDS 10e-3    /* Workers that slept need a while to find a core of their own. */
+#define LONG_CALL_SECONDS 20e-3
+#define WAKE_SECONDS 10e-3 /* Workers that slept need a while to find a core of their own. */
 
 typedef struct entry {
     struct entry *next;
@@ -49,22 +51,29 @@ size_t bench_case_count(void) {
     return entry_count;
 }
 
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+/* The clock ends a turn, not a count of samples, so that a busy machine cannot drag it out. */
 static void take_turn(entry *at, double seconds) {
     const bench_case *test = &at->test;
-    if (at->turn_count == 0)
-        at->best = bench_google_time(test->run, test->state, 1, 1);
-    if (at->turn_count == 0 && at->best.seconds < seconds)
-        at->best = bench_google_time(test->run, test->state, 1, 3);
-    if (test->threads > 1)
-        seconds += WAKE_SECONDS;
-    const double call = fmax(at->best.seconds, 1e-9), calls = ceil(SAMPLE_SECONDS / call);
-    /* A turn's first sample meets cold caches, which matters unless one call is long. */
-    const double samples = fmax(call < 20e-3 ? 2 : 1, round(seconds / (calls * call)));
-    const bench_sample sample = bench_google_time(test->run, test->state, (int64_t)calls, (int)samples);
-    if (at->turn_count == 0 || sample.seconds < at->best.seconds)
-        at->best = sample;
-    at->turns[at->turn_count++] = sample.seconds;
-    at->spent += samples * calls * sample.seconds;
+    const double start = now(), end = start + seconds + (test->threads > 1 ? WAKE_SECONDS : 0);
+    double quickest = INFINITY;
+    bool more = true;
+    for (int taken = 0; more; taken++) {
+        const double calls = at->best.calls ? ceil(SAMPLE_SECONDS / fmax(at->best.seconds, 1e-9)) : 1;
+        const bench_sample sample = bench_google_time(test->run, test->state, (int64_t)calls);
+        quickest = fmin(quickest, sample.seconds);
+        if (at->best.calls == 0 || sample.seconds < at->best.seconds)
+            at->best = sample;
+        /* A turn's first sample meets cold caches, which matters unless one call is long. */
+        more = now() < end || (taken == 0 && sample.seconds < LONG_CALL_SECONDS);
+    }
+    at->turns[at->turn_count++] = quickest;
+    at->spent += now() - start;
 }
 
 void bench_measure(double seconds, int rounds) {
