@@ -7,6 +7,9 @@
 #endif
 
 static const lw_range_kernel *const range_kernels[] = {
+#ifdef LW_WITH_NEON
+    &lw_range_neon,
+#endif
 #ifdef LW_WITH_AVX2
     &lw_range_avx2,
 #endif

@@ -39,8 +39,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$" AND CMAKE_SIZEOF_VOI
   lanewise_add_tier(neon)
   lanewise_add_tier(dotprod -march=armv8.2-a+dotprod)
   lanewise_add_tier(i8mm -march=armv8.2-a+dotprod+i8mm+bf16)
-  if(NOT APPLE)
+  if(LANEWISE_COMPILES_i8mm AND NOT APPLE)
     # Without dotprod, which the A64FX lacks.
     lanewise_add_tier(sve -march=armv8.2-a+sve)
+    set_source_files_properties(sve/gemm_i8mm.c PROPERTIES COMPILE_OPTIONS -march=armv8.2-a+sve+i8mm)
   endif()
 endif()

@@ -5,11 +5,16 @@
  *   finish_row(strip, sums, row_scale, out, columns, form)
  *                                    stores one row of it, of `columns` elements, or 16 if that is more
  *
- * `form` is a lw_stage_form with constant fields, and `row_scale` is read only if form.per_row. */
+ * `form` is a lw_stage_form with constant fields, and `row_scale` is read only if form.per_row. A tier may
+ * define STRIP_COLUMNS to stand for 16 in all this, even as a value that is known only at run time. */
+#ifndef STRIP_COLUMNS
+#define STRIP_COLUMNS 16
+#endif
+
 LW_INLINE void finish_as(const lw_results *shared, const lw_stage *stage, lw_stage_form form) {
     const lw_results results = *shared;
     const float *row_scales = stage->row_scales;
-    for (size_t column = 0; column < results.columns; column += 16) {
+    for (size_t column = 0; column < results.columns; column += STRIP_COLUMNS) {
         const strip columns = open_strip(stage, column, form);
         for (size_t line = 0; line < results.lines; line++) {
             const int32_t *sums = lw_results_row(&results, line, 0) + column;

@@ -24,6 +24,7 @@ typedef struct lw_gemm_job {
 
 typedef struct lw_gemm_kernel {
     lw_tier tier;
+    lw_tiers also_needs; /* Lower tiers that its own does not imply. */
     const char *name;
     uint8_t max_rows; /* Not 0: a kernel for small M, picked only up to this many rows. */
     uint8_t tile_rows, tile_columns;
@@ -50,13 +51,30 @@ void lw_copy_rows_avx2(const lw_rows *rows, uint8_t *packed, size_t stride);
     .panel_columns = 16, .k_group = 4, .rows_in_place = true, .k_align = 16, .bytes_per_k = 1,               \
     .pack_rows = lw_copy_rows_avx2
 
+extern const lw_gemm_kernel lw_gemm_2x16_neon, lw_gemm_6x16_dotprod, lw_gemm_6x16_i8mm, lw_gemm_dot_sve,
+    lw_gemm_mmla_sve;
+
+/* What the kernels on sdot and on smmla take. None of it depends on SVE's vector length. */
+enum { LW_ARM_TILE_ROWS = 6 };
+void lw_copy_rows_neon(const lw_rows *rows, uint8_t *packed, size_t stride);
+void lw_pair_rows_i8mm(const lw_rows *rows, uint8_t *packed, size_t stride);
+#define LW_ARM_OPERANDS                                                                                      \
+    .tile_rows = LW_ARM_TILE_ROWS, .panel_columns = 16, .signed_input = true, .k_align = 16, .bytes_per_k = 1
+#define LW_SDOT_OPERANDS LW_ARM_OPERANDS, .k_group = 4, .rows_in_place = true, .pack_rows = lw_copy_rows_neon
+#define LW_SMMLA_OPERANDS LW_ARM_OPERANDS, .k_group = 8, .pack_rows = lw_pair_rows_i8mm
+
+/* Where lw_pair_rows_i8mm starts a row. A tile is [k / 8][6 rows][8]. */
+static inline size_t lw_paired_row_offset(size_t row, size_t stride) {
+    return (row - row % LW_ARM_TILE_ROWS) * stride + row % LW_ARM_TILE_ROWS * 8;
+}
+
 /* The sum of each row, as unsigned bytes. */
 typedef struct lw_row_sums_kernel {
     lw_tier tier;
     void (*sum)(const lw_rows *rows, int32_t *sums);
 } lw_row_sums_kernel;
 
-extern const lw_row_sums_kernel lw_row_sums_scalar, lw_row_sums_avx2;
+extern const lw_row_sums_kernel lw_row_sums_scalar, lw_row_sums_avx2, lw_row_sums_neon;
 
 /* Turns k x columns plain weights, each byte ^ flip, into panels, padding included. */
 typedef struct lw_panels_job {
@@ -77,6 +95,6 @@ typedef struct lw_panels_kernel {
     void (*pack)(const lw_panels_job *job);
 } lw_panels_kernel;
 
-extern const lw_panels_kernel lw_panels_scalar, lw_panels_16x4_avx2;
+extern const lw_panels_kernel lw_panels_scalar, lw_panels_16x4_avx2, lw_panels_16x4_neon, lw_panels_16x8_neon;
 
 #endif

@@ -102,12 +102,20 @@ typedef struct lw_output_kernel {
     void (*finish)(const lw_results *results, const lw_stage *stage);
 } lw_output_kernel;
 
-extern const lw_output_kernel lw_output_scalar, lw_output_avx2, lw_output_avx512;
+extern const lw_output_kernel lw_output_scalar, lw_output_avx2, lw_output_avx512, lw_output_neon,
+    lw_output_i8mm, lw_output_sve;
 
 /* The steps that higher x86 tiers share. */
 void lw_offsets_avx2(const lw_offsets_job *job, size_t from, size_t to);
 void lw_scales_avx2(const lw_scales_job *job, size_t from, size_t to);
 void lw_subtract_products_avx2(const lw_results *results, const int32_t *by_row, const int32_t *by_column);
 void lw_add_bias_avx2(const lw_results *results, const int32_t *bias);
+
+/* And those that the Arm tiers share. */
+void lw_offsets_neon(const lw_offsets_job *job, size_t from, size_t to);
+void lw_scales_neon(const lw_scales_job *job, size_t from, size_t to);
+void lw_subtract_products_neon(const lw_results *results, const int32_t *by_row, const int32_t *by_column);
+void lw_add_bias_neon(const lw_results *results, const int32_t *bias);
+#define LW_NEON_COLUMN_STEPS lw_offsets_neon, lw_scales_neon, lw_subtract_products_neon, lw_add_bias_neon
 
 #endif

@@ -7,6 +7,15 @@
 enum { OFFSETS, WEIGHT_ZEROS, CENTRED_SUMS, BIAS, SCALES, EXPONENTS, ARRAYS, MULTIPLIERS = SCALES };
 
 static const lw_output_kernel *const output_kernels[] = {
+#ifdef LW_WITH_SVE
+    &lw_output_sve,
+#endif
+#ifdef LW_WITH_I8MM
+    &lw_output_i8mm,
+#endif
+#ifdef LW_WITH_NEON
+    &lw_output_neon,
+#endif
 #ifdef LW_WITH_AVX512
     &lw_output_avx512,
 #endif

@@ -6,6 +6,15 @@
 #include "dispatch/tasks.h"
 
 static const lw_depthwise_kernel *const depthwise_kernels[] = {
+#ifdef LW_WITH_SVE
+    &lw_depthwise_sve,
+#endif
+#ifdef LW_WITH_DOTPROD
+    &lw_depthwise_dotprod,
+#endif
+#ifdef LW_WITH_NEON
+    &lw_depthwise_neon,
+#endif
 #ifdef LW_WITH_AVX512
     &lw_depthwise_avx512,
 #endif

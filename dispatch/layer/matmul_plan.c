@@ -10,6 +10,18 @@
 
 /* Within a tier, the kernel for small M comes first. */
 static const lw_gemm_kernel *const gemm_kernels[] = {
+#ifdef LW_WITH_SVE
+    &lw_gemm_mmla_sve,      &lw_gemm_dot_sve,
+#endif
+#ifdef LW_WITH_I8MM
+    &lw_gemm_6x16_i8mm,
+#endif
+#ifdef LW_WITH_DOTPROD
+    &lw_gemm_6x16_dotprod,
+#endif
+#ifdef LW_WITH_NEON
+    &lw_gemm_2x16_neon,
+#endif
 #ifdef LW_WITH_AVX512
     &lw_gemm_small_avx512,  &lw_gemm_6x64_avx512,
 #endif
@@ -91,8 +103,9 @@ static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
         lw_min_size(whole_tiles(MOST_COLUMNS >> halvings, lw_align(strip, LW_COLUMN_PAD)), all_columns);
     plan->buffered_columns = plan->columns;
     if (plan->columns * padded_k > (size_t)PANELS_BYTES >> halvings)
-        plan->buffered_columns =
-            lw_min_size(whole_tiles((PANELS_BYTES >> halvings) / padded_k, halvings ? kernel->panel_columns : strip), plan->columns);
+        plan->buffered_columns = lw_min_size(
+            whole_tiles((PANELS_BYTES >> halvings) / padded_k, halvings ? kernel->panel_columns : strip),
+            plan->columns);
     plan->sum_count = lw_min_size(SUM_COUNT >> halvings, plan->block_rows * plan->columns);
     if (plan->sum_count < plan->block_rows * least_columns)
         plan->sum_count = plan->block_rows * least_columns;
@@ -108,7 +121,8 @@ static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     plan->common.task_bytes = used;
 }
 
-static bool plan_with(const lw_layer *layer, const lw_gemm_kernel *kernel, int64_t rows, lw_matmul_plan *plan) {
+static bool plan_with(const lw_layer *layer, const lw_gemm_kernel *kernel, int64_t rows,
+                      lw_matmul_plan *plan) {
     /* Few rows wait for the weights, and a short K for the output stage. */
     const int64_t macs = lw_product(lw_product(layer->rows + 1, layer->n), layer->k + 8);
     plan->kernel = kernel;
@@ -116,7 +130,8 @@ static bool plan_with(const lw_layer *layer, const lw_gemm_kernel *kernel, int64
         .layer = layer,
         .name = kernel->name,
         .format = {kernel->panel_columns, kernel->k_group, (uint32_t)layer->group_columns},
-        .tasks = layer->call->context.threads == 1 ? 1 : lw_task_count(layer->call, macs / kernel->macs_per_ns)};
+        .tasks =
+            layer->call->context.threads == 1 ? 1 : lw_task_count(layer->call, macs / kernel->macs_per_ns)};
     for (unsigned halvings = 0;;) {
         size_blocks(plan, rows, halvings);
         if (lw_within_budget(layer->call, plan->common.tasks, plan->common.task_bytes))
@@ -133,7 +148,7 @@ static bool plan_with(const lw_layer *layer, const lw_gemm_kernel *kernel, int64
 bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
     const int64_t rows = lw_max(rows_per_matrix(layer), 1);
     const lw_gemm_kernel *const *best = gemm_kernels;
-    while (!lw_has_tier(layer->call->tiers, (*best)->tier))
+    while ((1U << (*best)->tier | (*best)->also_needs) & ~layer->call->tiers)
         best++;
     const lw_gemm_kernel *const *row = best;
     while ((*row)->max_rows && rows > (*row)->max_rows)

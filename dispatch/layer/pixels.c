@@ -4,6 +4,9 @@
 #include "dispatch/box.h"
 
 static const lw_row_sums_kernel *const row_sums_kernels[] = {
+#ifdef LW_WITH_NEON
+    &lw_row_sums_neon,
+#endif
 #ifdef LW_WITH_AVX2
     &lw_row_sums_avx2,
 #endif

@@ -1,0 +1,14 @@
+/* Four byte taps per lane, on sdot. */
+#define LANE_TAPS 4
+
+#include "kernels/neon/position.h"
+
+LW_INLINE position dot(position sums, position inputs, position weights) {
+    POSITION_OF(vreinterpretq_u8_s32(
+        vdotq_s32(words_of(sums, i), vreinterpretq_s8_u8(inputs.v[i]), vreinterpretq_s8_u8(weights.v[i]))));
+}
+
+#include "kernels/depthwise_template.h"
+
+const lw_depthwise_kernel lw_depthwise_dotprod = {LW_TIER_DOTPROD, "depthwise_dotprod", LANE_TAPS, true, 15,
+                                                  stage_rows,      stage_groups,        multiply};
