@@ -4,7 +4,6 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/scripts/setup.sh
 
-# shellcheck disable=SC2119 # It needs no further packages.
 need_compiler
 echo "Building in build/demo" >&2
 configure build/demo -DLANEWISE_TESTS=OFF -DLANEWISE_BENCH=OFF

@@ -50,6 +50,7 @@ has_builder() {
 }
 
 # need_compiler [PACKAGE:PROBE...]
+# shellcheck disable=SC2120 # The arguments are optional.
 need_compiler() {
     need gcc:"${CC:-cc}" libc6-dev:stdio.h cmake:cmake make:has_builder "$@"
 }
