@@ -80,7 +80,11 @@ enum {
 #define LW_FROM_FLOAT(dtype) (LW_SLOT_FROM_FLOAT + LW_DTYPE_SLOT(dtype))
 
 /* The dtypes that vector tiers cast to and from float32. */
-#define LW_VECTOR_DTYPES(X) X(INT8) X(UINT8) X(INT16) X(UINT16) X(INT32) X(UINT32) X(BF16) X(FP16) X(FP64)
+#define LW_SHORT_DTYPES(X) X(INT8) X(UINT8) X(INT16) X(UINT16) X(BF16) X(FP16)
+#define LW_VECTOR_DTYPES(X) LW_SHORT_DTYPES(X) X(INT32) X(UINT32) X(FP64)
+
+/* Adding this and truncating rounds half away. With 0.5 itself, the float just below 0.5 would sum to 1. */
+#define LW_ALMOST_HALF 0x1.fffffep-2F
 
 /* No zero point brings this many steps back into the range of an 8-bit or 16-bit integer. */
 enum { LW_PAST_SHORT_INTEGERS = 1 << 17 };

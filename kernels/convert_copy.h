@@ -56,4 +56,20 @@ LW_INLINE void lw_copy_rows(lw_rows r, size_t widest, size_t long_row, lw_chunk_
     }
 }
 
+/* Only whole lines are streamed: a part of one would cost a write of its own to memory. `part` copies fewer
+ * than 64 bytes. */
+LW_INLINE void lw_stream_rows(lw_rows r, lw_chunk_fn line, lw_chunk_fn part) {
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)r.rows; row++) {
+        const uint8_t *source = r.source + row * r.source_stride;
+        uint8_t *target = r.target + row * r.target_stride;
+        size_t at = lw_min_size(-(uintptr_t)target % 64, r.count);
+        if (at)
+            part(target, source, at);
+        for (; at + 64 <= r.count; at += 64)
+            line(target + at, source + at, 64);
+        if (at < r.count)
+            part(target + at, source + at, r.count - at);
+    }
+}
+
 #endif

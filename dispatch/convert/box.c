@@ -10,7 +10,8 @@ static void copy_box(lw_conversion *conversion, const lw_view *view, const lw_bo
     walk.sides[view_side].step = box->step;
     walk.sides[!view_side] = (lw_side){.strides = box->strides};
     conversion->bytes[LW_FROM] = conversion->bytes[LW_TO] = view->type->bytes;
-    lw_run_conversion(NULL, conversion, &walk);
+    lw_stage move;
+    lw_run_conversion(NULL, conversion, &walk, &move);
 }
 
 void lw_read_box(lw_tiers tiers, const lw_view *view, const lw_box *box, void *block) {

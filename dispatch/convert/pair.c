@@ -80,6 +80,16 @@ static lw_route choose_route(const lw_view *input, const lw_view *output, uint32
     return saturates && !input->type->is_float ? LW_ROUTE_FLOAT : LW_ROUTE_EXACT;
 }
 
+/* Apart, so that the stages have left the stack when the padding is zeroed. */
+static __attribute__((noinline)) void run_or_name(const lw_call *call, const lw_conversion *conversion,
+                                                  lw_walk *walk) {
+    lw_stage stages[LW_MAX_STAGES];
+    if (call->purpose == LW_TO_QUERY)
+        lw_name_conversion(conversion, walk, stages, call->info);
+    else if (!conversion->in_place || conversion->route != LW_ROUTE_BITS)
+        lw_run_conversion(call, conversion, walk, stages);
+}
+
 void lw_convert_pair(const lw_call *call, const lw_view *input, const lw_view *output, uint32_t round_mode) {
     const bool query = call->purpose == LW_TO_QUERY;
     if (output->elements == 0) {
@@ -109,12 +119,7 @@ void lw_convert_pair(const lw_call *call, const lw_view *input, const lw_view *o
     walk.with_params = conversion.route == LW_ROUTE_FLOAT && (input->quant.count | output->quant.count) > 1;
     if (output->padded && !conversion.in_place)
         walk.padded_axis = lw_find_padded_axis(input, output);
-    if (query) {
-        lw_name_conversion(&conversion, &walk, call->info->kernel, sizeof call->info->kernel);
-        return;
-    }
-    if (!conversion.in_place || conversion.route != LW_ROUTE_BITS)
-        lw_run_conversion(call, &conversion, &walk);
-    if (output->padded)
+    run_or_name(call, &conversion, &walk);
+    if (output->padded && !query)
         lw_zero_other_padding(call->tiers, output, walk.padded_axis);
 }

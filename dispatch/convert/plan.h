@@ -43,12 +43,36 @@ typedef struct lw_plan {
     const lw_conversion *conversion;
     lw_piece piece; /* Once planned, its loops go from block to block. */
     lw_blocks blocks;
-    lw_stage stages[LW_MAX_STAGES];
+    lw_stage *stages;
     unsigned stage_count, place_count;
     /* Of each buffer. One of parameters holds the scales, then as many bytes of zero points. */
     uint16_t buffer_start[LW_PLACES - LW_FIRST_BUFFER + 1];
     lw_mover mover;
 } lw_plan;
+
+/* Rows of a buffer that are a multiple of LW_ALIASING long get a line between them, or they would compete
+ * for a few sets of the cache. That and the buffers' alignment take the rest of the room. */
+enum {
+    LW_ALIASING = 512,
+    LW_ROW_GAP = LW_HAS_CACHES ? 64 : 0,
+    LW_BUFFER_ROOM = (LW_BUFFER_BYTES - (LW_PLACES - LW_FIRST_BUFFER) * LW_BUFFER_ALIGN) * LW_ALIASING /
+                     (LW_ALIASING + LW_ROW_GAP)
+};
+
+typedef struct lw_needs {
+    size_t budget;     /* The most elements in a block. */
+    bool source_order; /* The casts run in the source's order, not the target's. */
+    bool buffered[2];  /* The source is gathered; the target is scattered. */
+    bool spread[2];    /* That side's parameters are copied out, one for each element. */
+    bool stream, streams_directly;
+} lw_needs;
+
+void lw_find_needs(const lw_plan *plan, lw_needs *need);
+
+static inline bool lw_has_float_buffer(const lw_conversion *conversion) {
+    return conversion->route == LW_ROUTE_FLOAT && conversion->view[LW_FROM]->dtype != LW_FP32 &&
+           conversion->view[LW_TO]->dtype != LW_FP32;
+}
 
 /* All of an lw_cast but where its parameters lie. */
 static inline lw_cast lw_describe_cast(const lw_conversion *conversion, unsigned slot) {
@@ -62,6 +86,9 @@ static inline lw_cast lw_describe_cast(const lw_conversion *conversion, unsigned
     };
 }
 
+/* The loops as a piece lists them. */
+extern const uint8_t lw_target_order[LW_PIECE_DIMS];
+
 /* The loops by their stride in the source, smallest first; those that stand still come last. */
 void lw_source_order(const lw_dim *dims, unsigned rank, uint8_t *order);
 
@@ -71,10 +98,11 @@ void lw_cut_blocks(const lw_conversion *conversion, lw_piece *piece, size_t budg
 /* Plans plan->piece. */
 void lw_plan_piece(lw_plan *plan, const lw_conversion *conversion);
 
-/* Converts every piece of a walk. With a call, its threads take part. */
-void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_walk *walk);
+/* Converts every piece of a walk. With a call, its threads take part. `stages` has room for LW_MAX_STAGES;
+ * for one, if bits are copied without streaming or padding. */
+void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_walk *walk, lw_stage *stages);
 
-/* Names the main kernel of the walk's first piece. */
-void lw_name_conversion(const lw_conversion *conversion, lw_walk *walk, char *name, size_t capacity);
+/* Names the main kernels of the walk's first piece. */
+void lw_name_conversion(const lw_conversion *conversion, lw_walk *walk, lw_stage *stages, lw_info *info);
 
 #endif

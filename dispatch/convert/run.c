@@ -159,8 +159,10 @@ static __attribute__((noinline)) bool convert_short_run(const lw_conversion *con
     return true;
 }
 
-void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_walk *walk) {
+void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_walk *walk,
+                       lw_stage *stages) {
     job work;
+    work.plan.stages = stages;
     const lw_blocks *blocks = &work.plan.blocks;
     for (bool more = true; more;) {
         more = lw_next_piece(walk, &work.plan.piece);
@@ -181,9 +183,10 @@ void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_
     }
 }
 
-void lw_name_conversion(const lw_conversion *conversion, lw_walk *walk, char *name, size_t capacity) {
+void lw_name_conversion(const lw_conversion *conversion, lw_walk *walk, lw_stage *stages, lw_info *info) {
     static const char *const names[] = {"copy", "copy", "zero", "shuffle", "transpose", "cast"};
     lw_plan plan;
+    plan.stages = stages;
     lw_next_piece(walk, &plan.piece);
     lw_plan_piece(&plan, conversion);
     /* The last cast, and the last move of elements; the one that does more than copy counts. */
@@ -198,6 +201,6 @@ void lw_name_conversion(const lw_conversion *conversion, lw_walk *walk, char *na
     const lw_tier tier = cast ? cast->kernel.tier : move ? move->kernel.tier : LW_TIER_SCALAR;
     if (cast && move && move->kind == LW_STAGE_STREAM)
         move = NULL;
-    lw_format(name, capacity, "convert_%s%s%s%s", move ? names[move->kind] : "", move ? "_" : "",
-              cast ? "cast_" : "", lw_tier_name(tier));
+    lw_format(info->kernel, sizeof info->kernel, "convert_%s%s%s%s", move ? names[move->kind] : "",
+              move ? "_" : "", cast ? "cast_" : "", lw_tier_name(tier));
 }

@@ -5,8 +5,9 @@
 #include "dispatch/convert/nest.h"
 #include "kernels/convert.h"
 
-/* Everything lies on the stack, so a microcontroller gets small blocks and no shuffle tables. */
-#if UINTPTR_MAX > UINT32_MAX || defined(__linux__)
+/* Everything lies on the stack, so a microcontroller gets small blocks and hardly any shuffle tables. Define
+ * LW_SMALL_STACK to have that anywhere. */
+#if (UINTPTR_MAX > UINT32_MAX || defined(__linux__)) && !defined(LW_SMALL_STACK)
 enum { LW_BUFFER_BYTES = 37248, LW_BUFFER_ALIGN = 64, LW_BLOCK_DIMS = 6, LW_MAX_PADDED_RUN = 64 };
 enum { LW_SHUFFLE_VECTORS = 8, LW_PLAN_WINDOWS = 96, LW_MAX_STAGES = 8, LW_HAS_CACHES = 1 };
 #else

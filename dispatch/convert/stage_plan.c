@@ -2,6 +2,9 @@
 #include "dispatch/convert/stage.h"
 
 static const lw_convert_kernels *const tables[] = {
+#ifdef LW_WITH_AVX512
+    &lw_moves_avx512, &lw_casts_avx512,
+#endif
 #ifdef LW_WITH_AVX2
     &lw_moves_avx2,   &lw_transposes_avx2, &lw_widen_avx2, &lw_narrow_avx2,
 #endif

@@ -16,23 +16,18 @@ static void copy(const lw_rows *rows, const void *unused) {
     lw_copy_rows(*rows, 64, 1024, move);
 }
 
-/* Only whole lines are streamed: a part of one would cost a write of its own to memory. */
+LW_INLINE void stream_line(uint8_t *target, const uint8_t *source, size_t bytes) {
+    for (size_t at = 0; at < bytes; at += 32)
+        _mm256_stream_si256((__m256i *)(target + at), load_256(source + at));
+}
+
+LW_INLINE void move_part(uint8_t *target, const uint8_t *source, size_t bytes) {
+    memcpy(target, source, bytes);
+}
+
 static void stream(const lw_rows *rows, const void *unused) {
     (void)unused;
-    const size_t count = rows->count;
-    for (ptrdiff_t row = 0; row < (ptrdiff_t)rows->rows; row++) {
-        const uint8_t *source = rows->source + row * rows->source_stride;
-        uint8_t *target = rows->target + row * rows->target_stride;
-        size_t at = lw_min_size(-(uintptr_t)target % 64, count);
-        if (at)
-            memcpy(target, source, at);
-        for (; at + 64 <= count; at += 64) {
-            _mm256_stream_si256((__m256i *)(target + at), load_256(source + at));
-            _mm256_stream_si256((__m256i *)(target + at + 32), load_256(source + at + 32));
-        }
-        if (at < count)
-            memcpy(target + at, source + at, count - at);
-    }
+    lw_stream_rows(*rows, stream_line, move_part);
 }
 
 static void fence(const lw_rows *no_rows, const void *unused) {

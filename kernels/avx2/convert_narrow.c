@@ -21,10 +21,9 @@ LW_INLINE __m256 round_directed(__m256 value, unsigned mode) {
         return _mm256_ceil_ps(value);
     if (mode == LW_ROUND_TO_NEG_INF)
         return _mm256_floor_ps(value);
-    /* With 0.5 itself, the float just below 0.5 would sum to 1. */
     if (mode == LW_ROUND_HALF_AWAY)
         value = _mm256_add_ps(
-            value, _mm256_or_ps(_mm256_and_ps(value, _mm256_set1_ps(-0.0F)), _mm256_set1_ps(0x1.fffffep-2F)));
+            value, _mm256_or_ps(_mm256_and_ps(value, _mm256_set1_ps(-0.0F)), _mm256_set1_ps(LW_ALMOST_HALF)));
     return _mm256_round_ps(value, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
 }
 

@@ -2,6 +2,7 @@
  */
 #include "tests/convert/trial.h"
 #include "tests/support/expect.h"
+#include "tests/support/parallel.h"
 #include "tests/support/tiers.h"
 
 #include <string.h>
@@ -155,6 +156,20 @@ Test(cases, one_channel_slice_to_another_of_the_same_buffer) {
         for (size_t i = 0; i < 1200; i++)
             wrong += pixels[i / 3][i % 3] != i % 251 + 1 || pixels[i / 3][3 + i % 3] != i % 251 + 1;
         cr_assert_eq(wrong, 0);
+    }
+}
+
+Test(cases, only_large_jobs_use_the_threads) {
+    static float source[1 << 18];
+    static uint16_t target[1 << 18];
+    for (int64_t count = 1 << 10; count <= 1 << 18; count <<= 8) {
+        lw_context context = LW_CONTEXT_INIT;
+        test_workers workers;
+        use_shuffled_tasks(&context, &workers, 4, 1);
+        const lw_tensor input = lw_vector(LW_FP32, source, count), output = lw_vector(LW_BF16, target, count);
+        const lw_convert_command command = lw_make_convert(&input, &output);
+        ASSERT_RUNS(&context, command);
+        cr_assert_eq(workers.calls, count > 1 << 10);
     }
 }
 
