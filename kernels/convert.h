@@ -54,6 +54,8 @@ typedef void (*lw_convert_fn)(const lw_rows *rows, const void *detail);
 enum {
     LW_DTYPE_SLOTS = 11,
     LW_MIN_TRANSPOSE = 8,
+    LW_MAX_INTERLEAVE = 4,
+    LW_MIN_PLANE_BYTES = 32,
 
     /* Copies rows of `count` bytes. */
     LW_SLOT_COPY = 0,
@@ -65,9 +67,12 @@ enum {
     /* Plus log2 of the element's 1 to 8 bytes. Source row r, of `count` elements, becomes target column r.
      * There are at least LW_MIN_TRANSPOSE rows and columns. */
     LW_SLOT_TRANSPOSE,
+    /* Plus log2 of 1 to 4 bytes. The same, for 2 to LW_MAX_INTERLEAVE planes of LW_MIN_PLANE_BYTES or more on
+     * one side, and pixels without gaps on the other. */
+    LW_SLOT_INTERLEAVE = LW_SLOT_TRANSPOSE + 4,
     /* The rest take an lw_cast and rows of `count` elements, and work in place if the sizes are equal.
      * This one rounds the exact value once, and ignores scales. */
-    LW_SLOT_EXACT = LW_SLOT_TRANSPOSE + 4,
+    LW_SLOT_EXACT = LW_SLOT_INTERLEAVE + 3,
     /* Plus LW_DTYPE_SLOT. To float32, always to even: f32(f32(q - zero_point) * scale) for an integer. */
     LW_SLOT_TO_FLOAT,
     /* Plus LW_DTYPE_SLOT. From float32: clamp(round(f32(x * scale)) + zero_point) for an integer. */
@@ -102,14 +107,15 @@ static inline bool lw_reciprocals_suffice(const lw_rows *rows, const lw_cast *ca
 }
 
 /* Any slot may be NULL, and then the next table's serves. The scalar tables have the copy and every cast;
- * without a shuffle, a transpose or a stream, the converter copies. */
+ * without the other moves, the converter copies. */
 typedef struct lw_convert_kernels {
     lw_tier tier;
     lw_convert_fn slots[LW_SLOT_COUNT];
 } lw_convert_kernels;
 
 extern const lw_convert_kernels lw_casts_scalar, lw_moves_scalar;
-extern const lw_convert_kernels lw_widen_avx2, lw_narrow_avx2, lw_moves_avx2, lw_transposes_avx2;
+extern const lw_convert_kernels lw_widen_avx2, lw_narrow_avx2, lw_moves_avx2, lw_transposes_avx2,
+    lw_interleaves_avx2;
 extern const lw_convert_kernels lw_casts_avx512, lw_moves_avx512;
 
 #endif

@@ -184,7 +184,7 @@ void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_
 }
 
 void lw_name_conversion(const lw_conversion *conversion, lw_walk *walk, lw_stage *stages, lw_info *info) {
-    static const char *const names[] = {"copy", "copy", "zero", "shuffle", "transpose", "cast"};
+    static const char *const names[] = {"copy", "copy", "zero", "shuffle", "interleave", "transpose", "cast"};
     lw_plan plan;
     plan.stages = stages;
     lw_next_piece(walk, &plan.piece);

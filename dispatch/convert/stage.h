@@ -30,6 +30,7 @@ typedef enum lw_stage_kind {
     LW_STAGE_STREAM,
     LW_STAGE_ZERO,
     LW_STAGE_SHUFFLE,
+    LW_STAGE_INTERLEAVE,
     LW_STAGE_TRANSPOSE,
     LW_STAGE_CAST
 } lw_stage_kind;

@@ -6,7 +6,7 @@ static const lw_convert_kernels *const tables[] = {
     &lw_moves_avx512, &lw_casts_avx512,
 #endif
 #ifdef LW_WITH_AVX2
-    &lw_moves_avx2,   &lw_transposes_avx2, &lw_widen_avx2, &lw_narrow_avx2,
+    &lw_moves_avx2,   &lw_transposes_avx2, &lw_interleaves_avx2, &lw_widen_avx2, &lw_narrow_avx2,
 #endif
     &lw_moves_scalar, &lw_casts_scalar,
 };
@@ -82,18 +82,32 @@ void lw_plan_rows(lw_stage *stage, const lw_mover *mover, lw_stage_kind kind) {
     choose_rows(stage, mover, 2048);
 }
 
+/* Whether a loop makes pixels of a few channels, that lie without gaps along another, longer one. */
+static bool is_interleave(const lw_dim *channels, const lw_dim *pixels, unsigned side,
+                          const lw_mover *mover) {
+    enum { PLANE_WORTH_A_CALL = 4 * LW_MIN_PLANE_BYTES };
+    const size_t bytes = (size_t)channels->stride[side];
+    return bytes <= 4 && !channels->varies && channels->count <= LW_MAX_INTERLEAVE &&
+           pixels->stride[side] == (ptrdiff_t)(bytes * channels->count) &&
+           turns(pixels, mover) * bytes >= PLANE_WORTH_A_CALL;
+}
+
 static bool plan_transpose(lw_stage *stage, const lw_mover *mover) {
     const size_t bytes = stage->run.count;
-    if (bytes > 8 || (bytes & (bytes - 1)) || stage->dims[0].stride[LW_TO] != (ptrdiff_t)bytes ||
-        turns(&stage->dims[0], mover) < LW_MIN_TRANSPOSE)
+    const lw_dim *rows = stage->dims;
+    if (bytes > 8 || (bytes & (bytes - 1)) || rows->stride[LW_TO] != (ptrdiff_t)bytes)
         return false;
     for (unsigned d = 1; d < stage->rank; d++) {
-        const lw_dim *dim = &stage->dims[d];
-        if (dim->stride[LW_FROM] != (ptrdiff_t)bytes || turns(dim, mover) < LW_MIN_TRANSPOSE)
+        const lw_dim *columns = &stage->dims[d];
+        if (columns->stride[LW_FROM] != (ptrdiff_t)bytes)
             continue;
-        stage->kind = LW_STAGE_TRANSPOSE;
-        stage->kernel =
-            lw_find_kernel(mover->tiers, LW_SLOT_TRANSPOSE + (unsigned)__builtin_ctz((unsigned)bytes));
+        const bool few =
+            is_interleave(rows, columns, LW_TO, mover) || is_interleave(columns, rows, LW_FROM, mover);
+        if (!few && lw_min_size(turns(rows, mover), turns(columns, mover)) < LW_MIN_TRANSPOSE)
+            continue;
+        stage->kind = few ? LW_STAGE_INTERLEAVE : LW_STAGE_TRANSPOSE;
+        stage->kernel = lw_find_kernel(mover->tiers, (few ? LW_SLOT_INTERLEAVE : LW_SLOT_TRANSPOSE) +
+                                                         (unsigned)__builtin_ctz((unsigned)bytes));
         if (stage->kernel.run)
             bring_forward(stage, d, 1);
         return stage->kernel.run;

@@ -64,6 +64,13 @@ static ptrdiff_t prefetch_distance(const lw_stage *stage, const lw_rows *rows) {
     return rows->source_stride * (ptrdiff_t)((ELEMENTS_AHEAD + rows->count - 1) / rows->count);
 }
 
+/* Whether a block at an edge is too small for the transposing kernel. */
+static bool is_sliver(const lw_stage *stage, size_t rows, size_t columns) {
+    if (stage->kind == LW_STAGE_TRANSPOSE)
+        return lw_min_size(rows, columns) < LW_MIN_TRANSPOSE;
+    return (rows > columns ? rows : columns) * stage->run.count < LW_MIN_PLANE_BYTES;
+}
+
 void lw_run_stage(const lw_stage *stage, const size_t *factors, const lw_operands *operands) {
     unsigned kind = stage->kind, row_dim = 0;
     lw_rows rows = {.count = stage->run.count * factors[stage->run.varies]};
@@ -82,8 +89,8 @@ void lw_run_stage(const lw_stage *stage, const size_t *factors, const lw_operand
         rows.target_stride = stage->dims[row_dim].stride[LW_TO];
     }
     unsigned outer = row_dim + 1;
-    if (kind == LW_STAGE_TRANSPOSE) {
-        if (lw_min_size(rows.rows, turns(stage, 1, factors)) < LW_MIN_TRANSPOSE) {
+    if (kind == LW_STAGE_TRANSPOSE || kind == LW_STAGE_INTERLEAVE) {
+        if (is_sliver(stage, rows.rows, turns(stage, 1, factors))) {
             kind = LW_STAGE_COPY;
         } else {
             rows.count = turns(stage, 1, factors);

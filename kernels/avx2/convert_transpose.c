@@ -1,6 +1,5 @@
-/* Each half of the registers holds a tile, row-major. Interleaving the first half of the registers with the
- * second rotates the bits of every element's index left by one, so log2(rows) rounds transpose the tile. */
-#include "kernels/avx2/convert_rows.h"
+/* Transposes in register tiles. */
+#include "kernels/avx2/convert_tile.h"
 
 /* Where the tile in the upper halves lies in the source, if there is one. */
 typedef enum second_tile { NONE, BELOW, BESIDE } second_tile;
@@ -9,16 +8,6 @@ typedef struct tile_kind {
     ptrdiff_t bytes, rows, columns; /* Of one half. A row or a column of it takes 8 or 16 bytes. */
     second_tile second;
 } tile_kind;
-
-LW_INLINE __m256i interleave(__m256i a, __m256i b, ptrdiff_t bytes, bool high) {
-    if (bytes == 1)
-        return high ? _mm256_unpackhi_epi8(a, b) : _mm256_unpacklo_epi8(a, b);
-    if (bytes == 2)
-        return high ? _mm256_unpackhi_epi16(a, b) : _mm256_unpacklo_epi16(a, b);
-    if (bytes == 4)
-        return high ? _mm256_unpackhi_epi32(a, b) : _mm256_unpacklo_epi32(a, b);
-    return high ? _mm256_unpackhi_epi64(a, b) : _mm256_unpacklo_epi64(a, b);
-}
 
 /* One line of 16 bytes, or two of 8. */
 LW_INLINE __m128i load_lines(const uint8_t *source, ptrdiff_t stride, ptrdiff_t line_bytes) {
@@ -70,18 +59,9 @@ LW_INLINE void store_tile(const __m256i *v, uint8_t *target, ptrdiff_t stride, t
 }
 
 LW_INLINE void transpose_tile(const lw_rows *r, tile_kind kind) {
-    const ptrdiff_t count = kind.rows * kind.columns * kind.bytes / 16;
-    __m256i v[16], next[16];
+    __m256i v[16];
     load_tile(v, r->source, r->source_stride, kind);
-    LW_UNROLL
-    for (int round = 0; round < __builtin_ctz((unsigned)kind.rows); round++) {
-        LW_UNROLL
-        for (ptrdiff_t i = 0; i < count; i++)
-            next[i] = interleave(v[i / 2], v[i / 2 + count / 2], kind.bytes, i % 2);
-        LW_UNROLL
-        for (ptrdiff_t i = 0; i < count; i++)
-            v[i] = next[i];
-    }
+    transpose_halves(v, kind.rows * kind.columns * kind.bytes / 16, kind.rows, kind.bytes);
     store_tile(v, r->target, r->target_stride, kind);
 }
 
