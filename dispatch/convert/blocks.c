@@ -80,7 +80,7 @@ static __attribute__((noinline)) void follow_source(lw_piece *piece) {
 }
 
 void lw_cut_blocks(const lw_conversion *conversion, lw_piece *piece, size_t budget, lw_blocks *blocks) {
-    shape block;
+    shape block = {.rank = 0};
     size_t elements = 1;
     for (unsigned d = 0; d < piece->rank; d++)
         elements *= piece->dims[d].count;
@@ -88,7 +88,6 @@ void lw_cut_blocks(const lw_conversion *conversion, lw_piece *piece, size_t budg
     for (unsigned d = 0; d < piece->rank; d++)
         block.take[d] = fits ? piece->dims[d].count : 1;
     block.elements = fits ? elements : 1;
-    block.rank = 0;
     if (!fits)
         choose_shape(conversion, piece, budget, &block);
 

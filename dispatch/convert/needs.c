@@ -71,7 +71,7 @@ static size_t block_budget(const lw_plan *plan, const lw_needs *need) {
     size_t cached = (buffered ? 2 * CACHED_BYTES : CACHED_BYTES) / widest;
     if (!LW_HAS_CACHES || (conversion->stream && buffered))
         cached = UNBUFFERED_BYTES;
-    return buffered * cached <= LW_BUFFER_ROOM ? cached : LW_BUFFER_ROOM / buffered;
+    return buffered == 0 || buffered * cached <= LW_BUFFER_ROOM ? cached : LW_BUFFER_ROOM / buffered;
 }
 
 static bool can_stream(const lw_plan *plan) {

@@ -116,7 +116,7 @@ static int64_t add_axis(const lw_walk *walk, unsigned axis, const lw_tile_stride
     int64_t end = walk->extent[axis], after = end, repeating = end;
     if ((at[0].tiled || at[1].tiled) && !is_box(walk) && piece->rank + 2 <= most_loops) {
         const int64_t period = find_period(at, &repeating);
-        if (start < period) {
+        if (period && start < period) {
             add_loop(at, repeating / period, period, piece);
             end = period;
             after = repeating / period * period;

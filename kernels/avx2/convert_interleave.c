@@ -8,20 +8,28 @@ typedef struct threes {
     __m256i to_places[3], from_places[3], places[3];
 } threes;
 
+LW_INLINE char from_place(size_t at, size_t channel, size_t bytes) {
+    return (char)((3 * (at / bytes) + channel) * bytes % 16 + at % bytes);
+}
+
+/* Its inverse, as 3 * 11 % 16 is 1. */
+LW_INLINE char to_place(size_t at, size_t channel, size_t bytes) {
+    return (char)(11 * (at / bytes + 16 - channel) * bytes % 16 + at % bytes);
+}
+
+LW_INLINE char is_place(size_t at, size_t remainder, size_t bytes) {
+    return (char)(at / bytes % 3 == remainder ? -1 : 0);
+}
+
+#define FOUR(f, at) f(at, c, bytes), f((at) + 1, c, bytes), f((at) + 2, c, bytes), f((at) + 3, c, bytes)
+#define TABLE(f) _mm256_broadcastsi128_si256(_mm_setr_epi8(FOUR(f, 0), FOUR(f, 4), FOUR(f, 8), FOUR(f, 12)))
+
 LW_INLINE void find_threes(threes *tables, size_t bytes) {
-    const size_t n = 16 / bytes;
     LW_UNROLL
     for (size_t c = 0; c < 3; c++) {
-        uint8_t to[16], from[16], mask[16];
-        LW_UNROLL
-        for (size_t at = 0; at < 16; at++) {
-            from[at] = (uint8_t)((3 * (at / bytes) + c) % n * bytes + at % bytes);
-            to[at] = (uint8_t)(11 * (at / bytes + 16 - c) % n * bytes + at % bytes); /* 3 * 11 % 16 is 1. */
-            mask[at] = at / bytes % 3 == c ? 0xff : 0;
-        }
-        tables->to_places[c] = _mm256_broadcastsi128_si256(load_128(to));
-        tables->from_places[c] = _mm256_broadcastsi128_si256(load_128(from));
-        tables->places[c] = _mm256_broadcastsi128_si256(load_128(mask));
+        tables->to_places[c] = TABLE(to_place);
+        tables->from_places[c] = TABLE(from_place);
+        tables->places[c] = TABLE(is_place);
     }
 }
 

@@ -7,10 +7,10 @@
 enum { ANY_PAIRS, ONE_MULTIPLIER, ONE_DIVISOR };
 
 typedef struct cast_row {
-    const uint8_t *source, *scales, *zero_points;
-    uint8_t *target;
     __m512 scale, reciprocal, limit;
     __m512i zero_point;
+    const uint8_t *source, *scales, *zero_points;
+    uint8_t *target;
     bool per_element, divide;
     unsigned round_mode;
 } cast_row;

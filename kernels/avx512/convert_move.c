@@ -18,7 +18,7 @@ static void copy(const lw_rows *rows, const void *unused) {
 }
 
 LW_INLINE void move_part(uint8_t *target, const uint8_t *source, size_t bytes) {
-    const __mmask64 mask = ((uint64_t)1 << bytes) - 1;
+    const __mmask64 mask = ((uint64_t)1 << bytes % 64) - 1;
     _mm512_mask_storeu_epi8(target, mask, _mm512_maskz_loadu_epi8(mask, source));
 }
 
