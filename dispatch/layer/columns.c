@@ -165,9 +165,9 @@ static void load_multipliers(lw_columns *columns) {
     }
 }
 
-void lw_load_columns(lw_columns *columns, int64_t matrix, size_t first, size_t count) {
+bool lw_load_columns(lw_columns *columns, int64_t matrix, size_t first, size_t count) {
     if (columns->matrix == matrix && columns->first == first && columns->count == count)
-        return;
+        return false;
     columns->matrix = matrix;
     columns->first = first;
     columns->count = count;
@@ -176,6 +176,7 @@ void lw_load_columns(lw_columns *columns, int64_t matrix, size_t first, size_t c
     else if (columns->stage.kind != LW_STAGE_INT32)
         load_scales(columns);
     load_offsets(columns, load_panels(columns));
+    return true;
 }
 
 lw_sink lw_fused_sink(const lw_columns *columns, uint8_t *out, ptrdiff_t stride) {

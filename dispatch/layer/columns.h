@@ -26,8 +26,8 @@ size_t lw_columns_bytes(size_t capacity);
 void lw_init_columns(lw_columns *columns, const lw_layer *layer, const lw_panel_format *format,
                      bool signed_input, size_t capacity, uint8_t *panel_buffer);
 
-/* `first` starts a panel, and the columns lie in one section. Loading the same ones again is free. */
-void lw_load_columns(lw_columns *columns, int64_t matrix, size_t first, size_t count);
+/* `first` starts a panel, and the columns lie in one section. Returns false if they were loaded already. */
+bool lw_load_columns(lw_columns *columns, int64_t matrix, size_t first, size_t count);
 
 /* A sink for the loaded columns: fused if `out` is given, else for int32 rows at `sums`. */
 lw_sink lw_fused_sink(const lw_columns *columns, uint8_t *out, ptrdiff_t stride);

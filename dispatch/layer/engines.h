@@ -6,6 +6,7 @@
 #include "dispatch/layer/weights.h"
 #include "kernels/depthwise.h"
 #include "kernels/gemm.h"
+#include "kernels/window.h"
 #include "kernels/winograd.h"
 
 typedef struct lw_plan {
@@ -13,7 +14,8 @@ typedef struct lw_plan {
     const char *name;
     lw_panel_format format;
     size_t tasks, task_bytes;
-    uint8_t *scratch; /* Set before it runs. */
+    uint8_t *scratch;                        /* Set before it runs. */
+    void (*run)(const struct lw_plan *plan); /* The plan is the first member of its driver's. */
 } lw_plan;
 
 /* Any layer: rows of K inputs times panels. Fails only if no blocks are small enough for the budget. */
@@ -31,7 +33,7 @@ typedef struct lw_matmul_plan {
 } lw_matmul_plan;
 
 bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan);
-void lw_run_matmul(const lw_matmul_plan *plan);
+void lw_run_matmul(const lw_plan *common);
 
 /* Along one axis, the outputs that lie `period` apart form an undilated convolution, with stride `stride`,
  * of the inputs that lie `input_step` apart. Each such phase is cut into tiles. */
@@ -60,7 +62,23 @@ typedef struct lw_depthwise_plan {
 } lw_depthwise_plan;
 
 bool lw_plan_depthwise(const lw_layer *layer, lw_depthwise_plan *plan);
-void lw_run_depthwise(const lw_depthwise_plan *plan);
+void lw_run_depthwise(const lw_plan *common);
+
+/* Depthwise 3 x 3 on an input that kernels can address. Fails for any other layer, and on tiers without a
+ * kernel. */
+typedef struct lw_window_plan {
+    lw_plan common;
+    const lw_window_kernel *kernel;
+    lw_lattice y, x;
+    size_t stretches, columns,
+        capacity;      /* Stretches of channels; the last may have up to 15 more than `columns`. */
+    size_t sum_pixels; /* How many go through scratch at a time, if the output stage is not fused. */
+    struct {
+        size_t columns, weights, fill, sums, panels;
+    } at;
+} lw_window_plan;
+
+bool lw_plan_window(const lw_layer *layer, lw_window_plan *plan);
 
 enum { LW_WINOGRAD_SUM_COLUMNS = 64 /* Go through the output stage together. */ };
 

@@ -164,7 +164,8 @@ static void run_item(const void *argument, size_t task, size_t item) {
     multiply_columns(plan, rows, lw_matrix_of(layer, batch), start + first, start + end, scratch);
 }
 
-void lw_run_matmul(const lw_matmul_plan *plan) {
+void lw_run_matmul(const lw_plan *common) {
+    const lw_matmul_plan *plan = (const lw_matmul_plan *)common;
     const lw_layer *layer = plan->common.layer;
     for (size_t task = 0; task < plan->common.tasks; task++) {
         uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;

@@ -129,6 +129,7 @@ static bool plan_with(const lw_layer *layer, const lw_gemm_kernel *kernel, int64
     plan->common = (lw_plan){
         .layer = layer,
         .name = kernel->name,
+        .run = lw_run_matmul,
         .format = {kernel->panel_columns, kernel->k_group, (uint32_t)layer->group_columns},
         .tasks =
             layer->call->context.threads == 1 ? 1 : lw_task_count(layer->call, macs / kernel->macs_per_ns)};

@@ -5,11 +5,11 @@
 #include "dispatch/layer/pixels.h"
 
 typedef struct choice {
-    const lw_plan *plan; /* One of the two. */
-    bool is_depthwise;
     union {
+        lw_plan plan;
         lw_matmul_plan matmul;
         lw_depthwise_plan depthwise;
+        lw_window_plan window;
     };
     size_t scratch_bytes;
 } choice;
@@ -37,10 +37,9 @@ static void measure(lw_layer *layer) {
 
 static lw_status choose(const lw_layer *layer, choice *chosen) {
     const lw_call *call = layer->call;
-    chosen->is_depthwise = lw_plan_depthwise(layer, &chosen->depthwise);
-    chosen->plan = chosen->is_depthwise ? &chosen->depthwise.common : &chosen->matmul.common;
-    const bool fits = chosen->is_depthwise || lw_plan_matmul(layer, &chosen->matmul);
-    chosen->scratch_bytes = chosen->plan->tasks * chosen->plan->task_bytes;
+    const bool fits = lw_plan_window(layer, &chosen->window) ||
+                      lw_plan_depthwise(layer, &chosen->depthwise) || lw_plan_matmul(layer, &chosen->matmul);
+    chosen->scratch_bytes = chosen->plan.tasks * chosen->plan.task_bytes;
     if (layer->output.view.elements == 0) {
         chosen->scratch_bytes = 0;
         return LW_OK;
@@ -50,7 +49,7 @@ static lw_status choose(const lw_layer *layer, choice *chosen) {
                        "context.scratch_budget is %zu, but with K = %lld the smallest blocks take %zu bytes",
                        call->context.scratch_budget, (long long)layer->k,
                        lw_scratch_needed(chosen->scratch_bytes));
-    const size_t winograd = lw_winograd_scratch(layer, chosen->plan);
+    const size_t winograd = lw_winograd_scratch(layer, &chosen->plan);
     if (winograd > chosen->scratch_bytes)
         chosen->scratch_bytes = winograd;
     return LW_OK;
@@ -108,23 +107,22 @@ static __attribute__((noinline)) lw_status apply_policy(const lw_layer *layer, u
 static lw_status answer(const lw_layer *layer, const choice *chosen) {
     lw_info *info = layer->call->info;
     lw_winograd_plan winograd;
-    const bool fast = lw_plan_winograd(layer, chosen->plan, &winograd);
-    info->flags = implicit_copies(chosen->plan);
+    const bool fast = lw_plan_winograd(layer, &chosen->plan, &winograd);
+    info->flags = implicit_copies(&chosen->plan);
     /* A strict engine still has to ask how big its packed weights will be. */
     if (layer->call->context.policy == LW_POLICY_STRICT)
         LW_TRY(apply_policy(layer, info->flags & (LW_INFO_INPUT_CONVERTED | LW_INFO_OUTPUT_CONVERTED)));
     info->scratch_bytes = lw_scratch_needed(chosen->scratch_bytes);
-    info->packed_bytes = (uint64_t)lw_packed_size(chosen->plan);
-    lw_format(info->kernel, sizeof info->kernel, "%s", fast ? winograd.common.name : chosen->plan->name);
+    info->packed_bytes = (uint64_t)lw_packed_size(&chosen->plan);
+    lw_format(info->kernel, sizeof info->kernel, "%s", fast ? winograd.common.name : chosen->plan.name);
     return LW_OK;
 }
 
-static __attribute__((noinline)) bool run_winograd(const lw_layer *layer, const lw_plan *direct,
-                                                   uint8_t *scratch) {
+static __attribute__((noinline)) bool run_winograd(const lw_layer *layer, const lw_plan *direct) {
     lw_winograd_plan plan;
     if (!lw_plan_winograd(layer, direct, &plan))
         return false;
-    plan.common.scratch = scratch;
+    plan.common.scratch = direct->scratch;
     lw_run_winograd(&plan);
     return true;
 }
@@ -138,16 +136,12 @@ static lw_status execute(const lw_layer *layer, choice *chosen) {
     uint8_t *scratch;
     LW_TRY(lw_take_scratch(layer->call, chosen->scratch_bytes, views, LW_COUNT_OF(views), &scratch));
     if (context->policy == LW_POLICY_STRICT || (context->policy == LW_POLICY_TRACED && context->trace))
-        LW_TRY(apply_policy(layer, implicit_copies(chosen->plan)));
+        LW_TRY(apply_policy(layer, implicit_copies(&chosen->plan)));
     if (layer->output.view.padded)
         lw_zero_padding(&layer->output.view);
-    if (chosen->is_depthwise) {
-        chosen->depthwise.common.scratch = scratch;
-        lw_run_depthwise(&chosen->depthwise);
-    } else if (!run_winograd(layer, chosen->plan, scratch)) {
-        chosen->matmul.common.scratch = scratch;
-        lw_run_matmul(&chosen->matmul);
-    }
+    chosen->plan.scratch = scratch;
+    if (!run_winograd(layer, &chosen->plan))
+        chosen->plan.run(&chosen->plan);
     return LW_OK;
 }
 
@@ -160,5 +154,5 @@ lw_status lw_run_layer(lw_layer *layer) {
     LW_TRY(choose(layer, &chosen));
     if (layer->call->purpose == LW_TO_EXECUTE)
         return execute(layer, &chosen);
-    return layer->call->purpose == LW_TO_QUERY ? answer(layer, &chosen) : lw_pack_layer(chosen.plan);
+    return layer->call->purpose == LW_TO_QUERY ? answer(layer, &chosen) : lw_pack_layer(&chosen.plan);
 }

@@ -1,18 +1,12 @@
 /* Two int16 taps per lane. Inputs are at most 255 and weights less their zero point 255, so vpmaddwd is
  * exact. */
+#include "kernels/avx2/pairs.h"
 #include "kernels/avx2/position.h"
 
 #define LANE_TAPS 2
 
-LW_INLINE __m256i interleave_eight(const uint8_t *top, const uint8_t *bottom) {
-    const __m256i both = _mm256_blend_epi32(_mm256_broadcastq_epi64(_mm_loadu_si64(top)),
-                                            _mm256_broadcastq_epi64(_mm_loadu_si64(bottom)), 0xcc);
-    const __m256i order = _mm256_setr_epi16(0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15);
-    return _mm256_shuffle_epi8(both, _mm256_or_si256(order, _mm256_set1_epi16(INT16_MIN)));
-}
-
 LW_INLINE position interleave(const uint8_t *const rows[LANE_TAPS]) {
-    return make_position(interleave_eight(rows[0], rows[1]), interleave_eight(rows[0] + 8, rows[1] + 8));
+    return make_position(lw_pair_bytes(rows[0], rows[1]), lw_pair_bytes(rows[0] + 8, rows[1] + 8));
 }
 
 LW_INLINE position shuffle_for(const uint8_t *firsts, size_t plane) {

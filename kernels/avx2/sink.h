@@ -39,8 +39,8 @@ LW_INLINE void lw_next_panel(lw_outlet *outlet) {
 enum { LW_MOST_SINK_ROWS = 6 };
 
 /* Each step is taken for all rows before the next, so that few instructions wait in the scheduler. */
-LW_INLINE void lw_narrow_rows(const lw_outlet *outlet, lw_sums32 sums[][2], int rows, int vectors,
-                              __m128i *bytes) {
+LW_INLINE void lw_narrow_rows(const lw_outlet *outlet, const __m256 scales[2], lw_sums32 sums[][2], int rows,
+                              int vectors, __m128i *bytes) {
     __m256 values[LW_MOST_SINK_ROWS][2];
     __m256i words[LW_MOST_SINK_ROWS];
     LW_UNROLL
@@ -48,7 +48,7 @@ LW_INLINE void lw_narrow_rows(const lw_outlet *outlet, lw_sums32 sums[][2], int 
         values[i / vectors][i % vectors] = _mm256_cvtepi32_ps((__m256i)sums[i / vectors][i % vectors]);
         LW_PIN(values[i / vectors][i % vectors]);
     }
-    const __m256 scales[] = {_mm256_load_ps(outlet->scales), _mm256_load_ps(outlet->scales + 8)};
+
     LW_UNROLL
     for (int i = 0; i < rows * vectors; i++) {
         values[i / vectors][i % vectors] =
@@ -90,7 +90,8 @@ LW_INLINE void lw_store_rows(const lw_outlet *outlet, uint8_t *out, lw_sums32 su
         return;
     }
     __m128i bytes[LW_MOST_SINK_ROWS];
-    lw_narrow_rows(outlet, sums, rows, vectors, bytes);
+    const __m256 scales[] = {_mm256_loadu_ps(outlet->scales), _mm256_loadu_ps(outlet->scales + 8)};
+    lw_narrow_rows(outlet, scales, sums, rows, vectors, bytes);
     if (vectors == 2 && __builtin_expect(columns >= 16, 1)) {
         LW_UNROLL
         for (int row = 0; row < rows; row++, out += stride)
