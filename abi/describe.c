@@ -3,6 +3,8 @@
 #include "abi/checked.h"
 #include "abi/report.h"
 
+#include <lanewise/operations.h>
+
 #include <string.h>
 
 enum { NO_SUCH_TAG = 255 };
@@ -136,6 +138,45 @@ lw_conv_command lw_make_conv(const lw_tensor *input, const lw_tensor *weights, c
     lw_conv_command command = {.groups = 0};
     memcpy(&command, &shared, sizeof shared);
     command.header.op_type = LW_OP_CONV;
+    return command;
+}
+
+lw_binary_command lw_make_binary(uint32_t function, const lw_tensor *a, const lw_tensor *b,
+                                 const lw_tensor *output) {
+    lw_binary_command command = {.header = header_for(LW_OP_BINARY, 2), .function = function};
+    place(&command.a, a);
+    place(&command.b, b);
+    place(&command.output, output);
+    return command;
+}
+
+lw_pool_command lw_make_pool(uint32_t function, const lw_tensor *input, const lw_tensor *output) {
+    lw_pool_command command = {.header = header_for(LW_OP_POOL, 1), .function = function};
+    place(&command.input, input);
+    place(&command.output, output);
+    return command;
+}
+
+lw_activation_command lw_make_activation(uint32_t function, const lw_tensor *input, const lw_tensor *table,
+                                         const lw_tensor *output) {
+    lw_activation_command command = {.header = header_for(LW_OP_ACTIVATION, 2), .function = function};
+    place(&command.input, input);
+    place(&command.table, table);
+    place(&command.output, output);
+    return command;
+}
+
+lw_softmax_command lw_make_softmax(const lw_tensor *input, const lw_tensor *output) {
+    lw_softmax_command command = {.header = header_for(LW_OP_SOFTMAX, 1)};
+    place(&command.input, input);
+    place(&command.output, output);
+    return command;
+}
+
+lw_dynamic_quantize_command lw_make_dynamic_quantize(const lw_tensor *input, const lw_tensor *output) {
+    lw_dynamic_quantize_command command = {.header = header_for(LW_OP_DYNAMIC_QUANTIZE, 1)};
+    place(&command.input, input);
+    place(&command.output, output);
     return command;
 }
 

@@ -30,6 +30,11 @@ lw_status lw_op_convert(lw_call *call);
 lw_status lw_op_detessdequant(lw_call *call);
 lw_status lw_op_gemm(lw_call *call);
 lw_status lw_op_conv(lw_call *call);
+lw_status lw_op_binary(lw_call *call);
+lw_status lw_op_pool(lw_call *call);
+lw_status lw_op_activation(lw_call *call);
+lw_status lw_op_softmax(lw_call *call);
+lw_status lw_op_dynamic_quantize(lw_call *call);
 
 /* Copies parameters out of the block. What lies past its end reads as zero. */
 void lw_read_params(const lw_call *call, size_t offset, void *params, size_t bytes);

@@ -1,6 +1,7 @@
 /* CONV: checks the shapes, and states them as a layer. */
 #include "abi/checked.h"
 #include "dispatch/layer/layer.h"
+#include "dispatch/spatial.h"
 
 typedef struct geometry {
     uint32_t groups;
@@ -8,34 +9,12 @@ typedef struct geometry {
     uint32_t reserved;
 } geometry;
 
-/* The axes in the order first, spatial..., channel: by their tags if all are known and differ. */
-static lw_status order_axes(const lw_view *view, uint8_t *order, const lw_report *report) {
-    static const uint8_t tag_order[] = {LW_AXIS_N, LW_AXIS_D, LW_AXIS_H, LW_AXIS_W, LW_AXIS_C};
-    unsigned seen = 1U << LW_AXIS_UNKNOWN;
-    bool tagged = true;
-    for (unsigned axis = 0; axis < view->rank; axis++) {
-        order[axis] = (uint8_t)axis;
-        tagged &= !(seen >> view->tags[axis] & 1);
-        seen |= 1U << view->tags[axis];
-    }
-    if (!tagged)
-        return LW_OK;
-    if (!(seen >> LW_AXIS_N & 1) || !(seen >> LW_AXIS_C & 1))
-        return LW_REFUSE(report, "%s.axis_semantics tags every axis, but none as %s", view->name,
-                         seen >> LW_AXIS_N & 1 ? "C" : "N");
-    for (size_t i = 0; i < sizeof tag_order; i++)
-        for (unsigned axis = 0; axis < view->rank; axis++)
-            if (view->tags[axis] == tag_order[i])
-                *order++ = (uint8_t)axis;
-    return LW_OK;
-}
-
 static lw_status name_axes(lw_operand *operand, unsigned rank, bool is_weights, const lw_report *report) {
     if (operand->view.rank != rank)
         return LW_REFUSE(report, "%s.rank is %u, but the input's is %u", operand->view.name,
                          (unsigned)operand->view.rank, rank);
     uint8_t order[LW_MAX_RANK] = {0};
-    LW_TRY(order_axes(&operand->view, order, report));
+    LW_TRY(lw_order_axes(&operand->view, order, report));
     operand->batch_axis = operand->column_axis = order[0];
     operand->batch_rank = !is_weights;
     operand->channel_axis = order[rank - 1];
@@ -82,18 +61,13 @@ static lw_status take_axis(lw_layer *layer, unsigned which, const geometry *give
                       .pad = given->pad_before[entry]};
     if (axis->kernel < 1)
         return LW_REFUSE(report, "weights.sizes[%u] is 0, but a kernel size is at least 1", kernel_axis);
-    const int64_t padded = axis->in + axis->pad + given->pad_after[entry];
-    const int64_t slack = padded - lw_product(axis->dilation, axis->kernel - 1) - 1;
-    const int64_t wanted = axis->stride == 1 ? slack + 1 : 1 - lw_ceil_div(-slack, axis->stride);
-    if (axis->out != wanted)
-        return LW_REFUSE(
-            report,
-            "output.sizes[%u] is %lld, but an input of %lld with padding %u and %u, kernel %lld, "
-            "dilation %lld and stride %lld gives %lld",
-            out_axis, (long long)axis->out, (long long)axis->in, (unsigned)given->pad_before[entry],
-            (unsigned)given->pad_after[entry], (long long)axis->kernel, (long long)axis->dilation,
-            (long long)axis->stride, (long long)wanted);
-    return LW_OK;
+    const lw_window_rule rule = {axis->in,
+                                 axis->kernel,
+                                 axis->stride,
+                                 axis->dilation,
+                                 given->pad_before[entry],
+                                 given->pad_after[entry]};
+    return lw_check_output_size(&rule, out_axis, axis->out, report);
 }
 
 lw_status lw_op_conv(lw_call *call) {

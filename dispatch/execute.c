@@ -2,6 +2,8 @@
 #include "dispatch/call.h"
 #include "dispatch/float_mode.h"
 
+#include <lanewise/operations.h>
+
 #if __STDC_HOSTED__
 #include <stdlib.h>
 #endif
@@ -21,9 +23,24 @@ typedef struct operation {
     {name, lw_op_convert, op_type, offsetof(lw_convert_command, round_mode), sizeof(lw_convert_command), 1,  \
      1,    false}
 
+#define BETWEEN(name, op_type, inputs)                                                                       \
+    {#name,                                                                                                  \
+     lw_op_##name,                                                                                           \
+     op_type,                                                                                                \
+     sizeof(lw_header) + ((inputs) + 1) * sizeof(lw_tensor),                                                 \
+     sizeof(lw_##name##_command),                                                                            \
+     inputs,                                                                                                 \
+     1,                                                                                                      \
+     false}
+
 static const operation operations[] = {
     {"gemm", lw_op_gemm, LW_OP_GEMM, offsetof(lw_gemm_command, requant), sizeof(lw_gemm_command), 4, 1, true},
     {"conv", lw_op_conv, LW_OP_CONV, offsetof(lw_conv_command, requant), sizeof(lw_conv_command), 4, 1, true},
+    BETWEEN(binary, LW_OP_BINARY, 2),
+    BETWEEN(pool, LW_OP_POOL, 1),
+    BETWEEN(activation, LW_OP_ACTIVATION, 2),
+    BETWEEN(softmax, LW_OP_SOFTMAX, 1),
+    BETWEEN(dynamic_quantize, LW_OP_DYNAMIC_QUANTIZE, 1),
     CONVERSION("convert", LW_OP_CONVERT),
     CONVERSION("quantize", LW_OP_QUANTIZE),
     CONVERSION("dequantize", LW_OP_DEQUANTIZE),

@@ -1,5 +1,6 @@
 /* The checks of a layer that need only its descriptors. */
 #include "abi/checked.h"
+#include "dispatch/clamp.h"
 #include "dispatch/layer/layer.h"
 
 #define MAX_COLUMNS ((int64_t)1 << 30)
@@ -41,34 +42,16 @@ static lw_status choose_stage(lw_layer *layer, const lw_report *report) {
     return LW_OK;
 }
 
-static lw_status integer_bound(const char *name, float bound, const lw_dtype_facts *type, int32_t *result,
-                               const lw_report *report) {
-    /* From 2^23 on, every float is whole. */
-    if (bound > -0x1p23F && bound < 0x1p23F && (float)(int32_t)bound != bound)
-        return LW_REFUSE(report, "%s is %g, but must be whole or infinite for an output of %s", name,
-                         (double)bound, type->name);
-    *result = bound <= (float)type->min   ? (int32_t)type->min
-              : bound >= (float)type->max ? (int32_t)type->max
-                                          : (int32_t)bound;
-    return LW_OK;
-}
-
 static lw_status take_clamp(lw_layer *layer, const lw_report *report) {
     const lw_layer_params *params = &layer->params;
-    const lw_dtype_facts *type = layer->output.view.type;
-    lw_stage *stage = &layer->stage;
-    if (params->activation > LW_ACTIVATION_CLAMP)
-        return LW_REFUSE(report, "activation is %u, but must be 0 (none) or 1 (clamp)",
-                         (unsigned)params->activation);
-    stage->min = params->activation ? params->min : -__builtin_inff();
-    stage->max = params->activation ? params->max : __builtin_inff();
-    if (!(stage->min <= stage->max))
-        return LW_REFUSE(report, "min is %g and max is %g, but a clamp needs min <= max", (double)stage->min,
-                         (double)stage->max);
-    if (type->is_float)
-        return LW_OK;
-    LW_TRY(integer_bound("min", stage->min, type, &stage->low, report));
-    return integer_bound("max", stage->max, type, &stage->high, report);
+    lw_clamp_bounds bounds;
+    LW_TRY(lw_check_clamp(params->activation, params->min, params->max, "", layer->output.view.type, &bounds,
+                          report));
+    layer->stage.min = bounds.min;
+    layer->stage.max = bounds.max;
+    layer->stage.low = bounds.low;
+    layer->stage.high = bounds.high;
+    return LW_OK;
 }
 
 static lw_status open_tensors(lw_layer *layer, const lw_call *call) {
@@ -184,7 +167,9 @@ lw_status lw_open_layer_weights(lw_layer *layer) {
     layer->packed = NULL;
     layer->shared_axes = 0;
     for (unsigned axis = 0; axis < layer->weights.batch_rank; axis++)
-        if (view->sizes[axis] == 1 || (view->sizes[axis] && (view->elements == 0 || (view->kind != LW_TILED && view->strides[axis] == 0))))
+        if (view->sizes[axis] == 1 ||
+            (view->sizes[axis] &&
+             (view->elements == 0 || (view->kind != LW_TILED && view->strides[axis] == 0))))
             layer->shared_axes |= (uint8_t)(1U << axis);
     count_matrices(layer);
     if (layer->matrices > MAX_COLUMNS)

@@ -2,13 +2,10 @@
 #include "kernels/output.h"
 
 #include "kernels/convert_number.h"
+#include "kernels/rounding.h"
 
 static int32_t wrap_subtract_product(int32_t from, int32_t a, int32_t b) {
     return (int32_t)((uint32_t)from - (uint32_t)a * (uint32_t)b);
-}
-
-static int32_t clamp(int64_t value, int32_t low, int32_t high) {
-    return value < low ? low : value > high ? high : (int32_t)value;
 }
 
 static void offsets(const lw_offsets_job *job, size_t from, size_t to) {
@@ -44,7 +41,7 @@ static void add_bias(const lw_results *results, const int32_t *bias) {
         for (size_t row = 0; row < results->rows; row++) {
             int32_t *sums = lw_results_row(results, line, row);
             for (size_t n = 0; n < results->columns; n++)
-                sums[n] = clamp((int64_t)sums[n] + bias[n], INT32_MIN, INT32_MAX);
+                sums[n] = lw_clamp((int64_t)sums[n] + bias[n], INT32_MIN, INT32_MAX);
         }
     }
 }
@@ -53,19 +50,6 @@ static float scaled(const lw_stage *stage, int32_t sum, size_t row, size_t n) {
     const float scale = stage->row_scales ? stage->row_scales[row] * stage->scales[n] / stage->output_scale
                                           : stage->scales[n];
     return (float)sum * scale;
-}
-
-/* Adding 1.5 * 2^23 leaves no bits for a fraction. Any output saturates long before 2^20. */
-static int32_t round_even(float value) {
-    const float bounded = value < -0x1p20F ? -0x1p20F : value > 0x1p20F ? 0x1p20F : value;
-    return (int32_t)(bounded + 0x1.8p23F) - 0xc00000;
-}
-
-static int64_t double_round(int32_t sum, int32_t multiplier, int32_t exponent) {
-    const int left = exponent > 0 ? exponent : 0, right = left - exponent;
-    const int64_t raised = clamp(sum * ((int64_t)1 << left), INT32_MIN, INT32_MAX);
-    const int64_t high = (raised * multiplier + (1 << 30)) >> 31, half = (int64_t)1 << right >> 1;
-    return high < 0 ? -((half - high) >> right) : (high + half) >> right;
 }
 
 static int64_t single_round(int32_t sum, int32_t multiplier, int32_t exponent) {
@@ -88,14 +72,14 @@ static uint32_t float_result(const lw_stage *stage, float value) {
 static uint32_t result(const lw_stage *stage, int32_t sum, size_t row, size_t n) {
     int64_t value = sum;
     if (stage->kind == LW_STAGE_REQUANT)
-        value = round_even(scaled(stage, sum, row, n));
+        value = lw_round_even(scaled(stage, sum, row, n));
     else if (stage->kind == LW_STAGE_DOUBLE_ROUND)
-        value = double_round(sum, stage->multipliers[n], stage->exponents[n]);
+        value = lw_double_round(sum, stage->multipliers[n], stage->exponents[n]);
     else if (stage->kind == LW_STAGE_SINGLE_ROUND)
         value = single_round(sum, stage->multipliers[n], stage->exponents[n]);
     else if (stage->kind != LW_STAGE_INT32)
         return float_result(stage, scaled(stage, sum, row, n) + stage->float_bias[n]);
-    return (uint32_t)clamp(value + stage->zero_point, stage->low, stage->high);
+    return (uint32_t)lw_clamp(value + stage->zero_point, stage->low, stage->high);
 }
 
 static void finish(const lw_results *results, const lw_stage *stage) {
@@ -118,8 +102,8 @@ void lw_sink_one(const lw_sink *sink, uint8_t *row, size_t column, uint32_t sum)
         memcpy(row + 4 * column, &total, 4);
         return;
     }
-    const int32_t value = round_even((float)total * sink->scales[column]) + sink->zero_point;
-    row[column] = (uint8_t)(clamp(value, sink->low, sink->high) ^ sink->flip);
+    const int32_t value = lw_round_even((float)total * sink->scales[column]) + sink->zero_point;
+    row[column] = (uint8_t)(lw_clamp(value, sink->low, sink->high) ^ sink->flip);
 }
 
 const lw_output_kernel lw_output_scalar = {LW_TIER_SCALAR,    offsets,  scales,

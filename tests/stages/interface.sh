@@ -9,7 +9,7 @@ for header in abi/include/lanewise/*.h; do
     cc -std=c99 "${strict[@]}" -fsyntax-only -x c "$header"
     c++ -std=c++11 "${strict[@]}" -fsyntax-only -x c++ "$header"
 done
-c++ -std=c++11 "${strict[@]}" -x c++ - -x none "$folder/liblanewise.a" -o "$folder/from_cpp" <<'END'
+c++ -std=c++11 "${strict[@]}" -x c++ - -x none "$folder/liblanewise.a" -lsleef -o "$folder/from_cpp" <<'END'
 #include <lanewise/lanewise.h>
 int main() {
     const lw_context context = LW_CONTEXT_INIT;

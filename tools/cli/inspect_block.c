@@ -24,12 +24,20 @@ static void print_list_rounding(const void *block) {
         printf("  rounding %u:   %s\n", i, round_name(command->params[i].round_mode));
 }
 
-static void print_gemm(const void *block) {
+static void print_name(const char *label, uint32_t value, const char *const *names, size_t count) {
+    printf("  %-13s %s\n", label, value < count ? names[value] : "unknown");
+}
+
+static void print_requant(const lw_requant_params *params) {
     static const char *const modes[] = {"float", "double rounding", "single rounding"};
+    print_name("requant:", params->requant, modes, COUNT_OF(modes));
+    if (params->activation == LW_ACTIVATION_CLAMP)
+        printf("  clamp:        %g to %g\n", (double)params->min, (double)params->max);
+}
+
+static void print_gemm(const void *block) {
     const lw_gemm_command *command = block;
-    printf("  requant:      %s\n", command->requant < COUNT_OF(modes) ? modes[command->requant] : "unknown");
-    if (command->activation == LW_ACTIVATION_CLAMP)
-        printf("  clamp:        %g to %g\n", (double)command->min, (double)command->max);
+    print_requant(&(lw_requant_params){command->requant, command->activation, command->min, command->max});
 }
 
 static void print_spatial(const char *label, const uint32_t *values, uint32_t count, uint32_t usual) {
@@ -50,6 +58,39 @@ static void print_conv(const void *block) {
     print_spatial("pad after:", command->pad_after, spatial, 0);
 }
 
+static void print_binary(const void *block) {
+    static const char *const names[] = {"add", "multiply"};
+    const lw_binary_command *command = block;
+    print_name("function:", command->function, names, COUNT_OF(names));
+    print_requant(&command->params);
+}
+
+static void print_pool(const void *block) {
+    static const char *const names[] = {"max", "average", "average with padding"};
+    const lw_pool_command *command = block;
+    const uint32_t spatial = command->input.logical.rank - 2;
+    print_name("function:", command->function, names, COUNT_OF(names));
+    print_requant(&command->params);
+    print_spatial("window:", command->window, spatial, 0);
+    print_spatial("stride:", command->stride, spatial, 1);
+    print_spatial("dilation:", command->dilation, spatial, 1);
+    print_spatial("pad before:", command->pad_before, spatial, 0);
+    print_spatial("pad after:", command->pad_after, spatial, 0);
+}
+
+static void print_activation(const void *block) {
+    static const char *const names[] = {"table", "sigmoid", "tanh", "SiLU", "GELU", "hard-swish"};
+    print_name("function:", ((const lw_activation_command *)block)->function, names, COUNT_OF(names));
+}
+
+static void print_softmax(const void *block) {
+    const lw_softmax_command *command = block;
+    printf("  axis:         %lld\n", -1LL - command->axis_from_last);
+    printf("  beta:         %g\n", command->beta == 0 ? 1 : (double)command->beta);
+}
+
+static const char *const two_to_one[] = {"a", "b", "output", NULL};
+static const char *const with_table[] = {"input", "table", "output", NULL};
 static const char *const one_to_one[] = {"input", "output", NULL};
 static const char *const layer[] = {"input", "weights", "bias", "multipliers", "output", NULL};
 
@@ -70,6 +111,11 @@ static const struct operation {
     {LW_OP_CONVERT, "CONVERT", one_to_one, print_convert},
     {LW_OP_GEMM, "GEMM", layer, print_gemm},
     {LW_OP_CONV, "CONV", layer, print_conv},
+    {LW_OP_BINARY, "BINARY", two_to_one, print_binary},
+    {LW_OP_POOL, "POOL", one_to_one, print_pool},
+    {LW_OP_ACTIVATION, "ACTIVATION", with_table, print_activation},
+    {LW_OP_SOFTMAX, "SOFTMAX", one_to_one, print_softmax},
+    {LW_OP_DYNAMIC_QUANTIZE, "DYNAMIC_QUANTIZE", one_to_one, NULL},
 };
 
 static const struct operation *find_operation(uint16_t op_type) {

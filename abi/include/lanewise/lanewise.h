@@ -9,8 +9,9 @@
 #include "facts.h"
 #include "interop.h"
 #include "layouts.h"
-#include "sparse.h"
+#include "operations.h"
 #include "packed.h"
+#include "sparse.h"
 #include "tensor.h"
 #include "views.h"
 

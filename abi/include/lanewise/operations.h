@@ -1,0 +1,175 @@
+/* Command blocks for what lies between a network's layers. docs/operations.md has the arithmetic.
+ *
+ * The rules of command.h hold. Any tensor may have any strides or be tiled; what the kernels cannot take as
+ * it lies is copied through scratch, block by block. An 8-bit tensor is INT8 or UINT8 and quantized per
+ * tensor; without quantization it has scale 1 and zero point 0. */
+#ifndef LANEWISE_OPERATIONS_H
+#define LANEWISE_OPERATIONS_H
+
+#include "command.h"
+
+/* lw_header.op_type */
+enum {
+    LW_OP_BINARY = 259,
+    LW_OP_POOL = 260,
+    LW_OP_ACTIVATION = 261,
+    LW_OP_SOFTMAX = 262,
+    LW_OP_DYNAMIC_QUANTIZE = 263
+};
+
+/* lw_binary_command.function */
+enum { LW_BINARY_ADD = 0, LW_BINARY_MULTIPLY = 1 };
+
+/* lw_pool_command.function */
+enum {
+    LW_POOL_MAX = 0,
+    LW_POOL_AVERAGE = 1,       /* Over the part of the window that lies in the input. */
+    LW_POOL_AVERAGE_PADDED = 2 /* Over the whole window, with the padding as real zeros. Float mode only. */
+};
+
+/* lw_activation_command.function. All but the table need a build with SLEEF. */
+enum {
+    LW_FUNCTION_TABLE = 0,
+    LW_FUNCTION_SIGMOID = 1,
+    LW_FUNCTION_TANH = 2,
+    LW_FUNCTION_SILU = 3,
+    LW_FUNCTION_GELU = 4, /* The form with erf. */
+    LW_FUNCTION_HARD_SWISH = 5
+};
+
+#define LW_TABLE_BYTES 256
+
+/* How a result becomes an 8-bit output. */
+typedef struct lw_requant_params {
+    /* LW_REQUANT_FLOAT, as ONNX Runtime, or LW_REQUANT_DOUBLE_ROUND, as TFLite Micro. Both work from the
+     * tensors' scales. */
+    uint32_t requant;
+    uint32_t activation; /* LW_ACTIVATION_NONE or LW_ACTIVATION_CLAMP */
+    float min;           /* CLAMP's bounds in the output's stored units: whole or infinite. */
+    float max;
+} lw_requant_params;
+
+/* a + b or a * b, on 8-bit tensors; 2 inputs, 1 output. An input's axes line up with the output's last
+ * ones, and a size of 1 or a stride of 0 broadcasts. It may run in place on either input. */
+typedef struct lw_binary_command {
+    lw_header header;
+    lw_tensor a;
+    lw_tensor b;
+    lw_tensor output;
+    lw_requant_params params;
+    uint32_t function;
+    uint32_t reserved;
+} lw_binary_command;
+
+/* 8-bit input [batch, spatial..., C] to output [batch, spatial..., C]; 1 input, 1 output. Axes, tags and the
+ * output's sizes are as in lw_conv_command. The maximum and the fixed-point average need one dtype and
+ * quantization on both sides. A window has at most 2^23 positions. */
+typedef struct lw_pool_command {
+    lw_header header;
+    lw_tensor input;
+    lw_tensor output;
+    lw_requant_params params;
+    uint32_t function;
+    uint32_t window[LW_MAX_SPATIAL];   /* One entry per spatial axis, outermost first; 0 means all of it. */
+    uint32_t stride[LW_MAX_SPATIAL];   /* 0 means 1. */
+    uint32_t dilation[LW_MAX_SPATIAL]; /* 0 means 1. */
+    uint32_t pad_before[LW_MAX_SPATIAL];
+    uint32_t pad_after[LW_MAX_SPATIAL];
+} lw_pool_command;
+
+/* A function of each element, from FP32 to FP32 or from 8 bits to 8 bits; 2 inputs, 1 output. It may run in
+ * place. */
+typedef struct lw_activation_command {
+    lw_header header;
+    lw_tensor input;
+    /* Present exactly with LW_FUNCTION_TABLE: [256], of the output's dtype. It is indexed by the input's
+     * byte, so an INT8 -1 takes entry 255. No tensor's quantization is read then. */
+    lw_tensor table;
+    lw_tensor output;
+    uint32_t function;
+    uint32_t reserved;
+} lw_activation_command;
+
+/* exp(beta * x), divided by its sum along one axis; 1 input, 1 output. It may run in place.
+ * From FP32 to FP32 in a build with SLEEF, or from 8 bits to 8 bits in fixed point, as TFLite Micro. An 8-bit
+ * output has the scale 1/256 and its dtype's minimum as zero point. */
+typedef struct lw_softmax_command {
+    lw_header header;
+    lw_tensor input;
+    lw_tensor output;
+    uint32_t axis_from_last; /* 0 is the last axis, 1 the one before it. */
+    float beta;              /* Finite and positive; 0 means 1. */
+} lw_softmax_command;
+
+/* FP32 to 8 bits, with a scale and zero point chosen from the values; 1 input, 1 output.
+ * They are written to the output's scale_addr and zero_point_addr, so its descriptor serves unchanged as the
+ * input of a GEMM. Its scheme is PER_TENSOR with param_count 1, or PER_ROW. An INT8 output whose
+ * zero_point_addr is 0 is quantized symmetrically. */
+typedef struct lw_dynamic_quantize_command {
+    lw_header header;
+    lw_tensor input;
+    lw_tensor output;
+} lw_dynamic_quantize_command;
+
+/* Commands with every other parameter at its default, which makes a pool global. `table` may be NULL. */
+LW_API lw_binary_command lw_make_binary(uint32_t function, const lw_tensor *a, const lw_tensor *b,
+                                        const lw_tensor *output);
+LW_API lw_pool_command lw_make_pool(uint32_t function, const lw_tensor *input, const lw_tensor *output);
+LW_API lw_activation_command lw_make_activation(uint32_t function, const lw_tensor *input,
+                                                const lw_tensor *table, const lw_tensor *output);
+LW_API lw_softmax_command lw_make_softmax(const lw_tensor *input, const lw_tensor *output);
+LW_API lw_dynamic_quantize_command lw_make_dynamic_quantize(const lw_tensor *input, const lw_tensor *output);
+
+/* The table with which LW_FUNCTION_TABLE equals `function` on these 8-bit tensors, for a fused layer or for
+ * firmware. Only their dtypes, flags and quantization are read. */
+LW_API lw_status lw_activation_table(uint32_t function, const lw_tensor *input, const lw_tensor *output,
+                                     uint8_t table[LW_TABLE_BYTES], lw_error *error);
+
+LW_ASSERT_SIZE(lw_requant_params, 16);
+LW_ASSERT_OFFSET(lw_requant_params, requant, 0);
+LW_ASSERT_OFFSET(lw_requant_params, activation, 4);
+LW_ASSERT_OFFSET(lw_requant_params, min, 8);
+LW_ASSERT_OFFSET(lw_requant_params, max, 12);
+
+LW_ASSERT_SIZE(lw_binary_command, 1200);
+LW_ASSERT_OFFSET(lw_binary_command, header, 0);
+LW_ASSERT_OFFSET(lw_binary_command, a, 24);
+LW_ASSERT_OFFSET(lw_binary_command, b, 408);
+LW_ASSERT_OFFSET(lw_binary_command, output, 792);
+LW_ASSERT_OFFSET(lw_binary_command, params, 1176);
+LW_ASSERT_OFFSET(lw_binary_command, function, 1192);
+LW_ASSERT_OFFSET(lw_binary_command, reserved, 1196);
+
+LW_ASSERT_SIZE(lw_pool_command, 872);
+LW_ASSERT_OFFSET(lw_pool_command, header, 0);
+LW_ASSERT_OFFSET(lw_pool_command, input, 24);
+LW_ASSERT_OFFSET(lw_pool_command, output, 408);
+LW_ASSERT_OFFSET(lw_pool_command, params, 792);
+LW_ASSERT_OFFSET(lw_pool_command, function, 808);
+LW_ASSERT_OFFSET(lw_pool_command, window, 812);
+LW_ASSERT_OFFSET(lw_pool_command, stride, 824);
+LW_ASSERT_OFFSET(lw_pool_command, dilation, 836);
+LW_ASSERT_OFFSET(lw_pool_command, pad_before, 848);
+LW_ASSERT_OFFSET(lw_pool_command, pad_after, 860);
+
+LW_ASSERT_SIZE(lw_activation_command, 1184);
+LW_ASSERT_OFFSET(lw_activation_command, header, 0);
+LW_ASSERT_OFFSET(lw_activation_command, input, 24);
+LW_ASSERT_OFFSET(lw_activation_command, table, 408);
+LW_ASSERT_OFFSET(lw_activation_command, output, 792);
+LW_ASSERT_OFFSET(lw_activation_command, function, 1176);
+LW_ASSERT_OFFSET(lw_activation_command, reserved, 1180);
+
+LW_ASSERT_SIZE(lw_softmax_command, 800);
+LW_ASSERT_OFFSET(lw_softmax_command, header, 0);
+LW_ASSERT_OFFSET(lw_softmax_command, input, 24);
+LW_ASSERT_OFFSET(lw_softmax_command, output, 408);
+LW_ASSERT_OFFSET(lw_softmax_command, axis_from_last, 792);
+LW_ASSERT_OFFSET(lw_softmax_command, beta, 796);
+
+LW_ASSERT_SIZE(lw_dynamic_quantize_command, 792);
+LW_ASSERT_OFFSET(lw_dynamic_quantize_command, header, 0);
+LW_ASSERT_OFFSET(lw_dynamic_quantize_command, input, 24);
+LW_ASSERT_OFFSET(lw_dynamic_quantize_command, output, 408);
+
+#endif

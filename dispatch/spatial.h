@@ -1,0 +1,20 @@
+/* What convolution and pooling ask of tensors [batch, spatial..., C]. */
+#ifndef LW_DISPATCH_SPATIAL_H
+#define LW_DISPATCH_SPATIAL_H
+
+#include "abi/view.h"
+
+/* The axes in the order first, spatial..., channel: by their tags if all are known and differ. */
+lw_status lw_order_axes(const lw_view *view, uint8_t *order, const lw_report *report);
+
+/* On one spatial axis. The kernel, stride and dilation are at least 1. */
+typedef struct lw_window_rule {
+    int64_t in, kernel, stride, dilation;
+    uint32_t pad_before, pad_after;
+} lw_window_rule;
+
+/* Refuses any `size` of the output's `axis` but the one that the rule gives. */
+lw_status lw_check_output_size(const lw_window_rule *rule, unsigned axis, int64_t size,
+                               const lw_report *report);
+
+#endif
