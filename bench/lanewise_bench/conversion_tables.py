@@ -20,8 +20,8 @@ class _Job:
         return self.results[contestant].rate if contestant in self.results else math.nan
 
     def over(self, rivals: list[str]) -> float:
-        rates = [self.rate(rival) for rival in rivals if rival in self.results]
-        return self.rate("lanewise") / max(rates) if rates and max(rates) else math.nan
+        best = max((self.rate(rival) for rival in rivals if rival in self.results), default=0.0)
+        return self.rate("lanewise") / best if best else math.nan
 
 
 def _jobs(run: Run, suite: str) -> list[_Job]:
