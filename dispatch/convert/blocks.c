@@ -32,6 +32,7 @@ static bool widen(shape *block, const lw_dim *dims, unsigned d, size_t budget) {
     const size_t had = block->take[d], count = dims[d].count;
     if (had == 1 && block->rank == LW_BLOCK_DIMS)
         return false;
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a block takes at least one turn of every loop
     const size_t others = had == 1 ? block->elements : block->elements / had, most = budget / others;
     const size_t take = count <= most ? count : most > had ? part_of(count, most) : had;
     if (take > had) {

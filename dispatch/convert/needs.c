@@ -68,6 +68,7 @@ static size_t block_budget(const lw_plan *plan, const lw_needs *need) {
                                            : buffers == 0 && !need->stream && !piece->padding)
         return UNBUFFERED_BYTES / widest;
     const size_t buffered = buffers + to * need->stream;
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): an element has at least one byte
     size_t cached = (buffered ? 2 * CACHED_BYTES : CACHED_BYTES) / widest;
     if (!LW_HAS_CACHES || (conversion->stream && buffered))
         cached = UNBUFFERED_BYTES;
