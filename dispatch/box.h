@@ -1,5 +1,5 @@
 /* What the other operations ask of the converter: copying part of a tensor, in any layout, to or from a
- * strided block. Bits are copied unchanged, on the calling thread and without scratch. */
+ * strided block. All of it runs on the calling thread and without scratch. */
 #ifndef LW_DISPATCH_BOX_H
 #define LW_DISPATCH_BOX_H
 
@@ -22,10 +22,19 @@ static inline void lw_box_init(lw_box *box) {
     }
 }
 
+/* This and lw_write_box copy bits unchanged. */
 void lw_read_box(lw_tiers tiers, const lw_view *view, const lw_box *box, void *block);
 
 /* Touches only the box's elements, so that tasks may write different boxes of a view at once. */
 void lw_write_box(lw_tiers tiers, const lw_view *view, const lw_box *box, const void *block);
+
+/* The same from a block of floats, as CONVERT does. `round_mode` is not LW_ROUND_DEFAULT. */
+void lw_convert_box(lw_tiers tiers, const lw_view *view, const lw_box *box, uint32_t round_mode,
+                    const void *floats);
+
+/* Floats to a run of elements of the view's dtype, which is not FP32, by pair `pair` of its quantization. */
+void lw_convert_floats(lw_tiers tiers, const lw_view *view, size_t pair, uint32_t round_mode,
+                       const void *floats, void *target, size_t count);
 
 /* Zeroes the padding of an output, and touches none of its elements. */
 void lw_zero_padding(const lw_view *view);

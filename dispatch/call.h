@@ -28,6 +28,7 @@ typedef struct lw_call {
  * fail any more. Each is a row of the table in execute.c. */
 lw_status lw_op_convert(lw_call *call);
 lw_status lw_op_detessdequant(lw_call *call);
+lw_status lw_op_preproc(lw_call *call);
 lw_status lw_op_gemm(lw_call *call);
 lw_status lw_op_conv(lw_call *call);
 lw_status lw_op_binary(lw_call *call);

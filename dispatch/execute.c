@@ -3,6 +3,7 @@
 #include "dispatch/float_mode.h"
 
 #include <lanewise/operations.h>
+#include <lanewise/preproc.h>
 
 #if __STDC_HOSTED__
 #include <stdlib.h>
@@ -50,6 +51,8 @@ static const operation operations[] = {
     CONVERSION("quanttess", LW_OP_QUANTTESS),
     {"detessdequant", lw_op_detessdequant, LW_OP_DETESSDEQUANT, offsetof(lw_detessdequant_command, params),
      sizeof(lw_detessdequant_command), ANY_COUNT, ANY_COUNT, false},
+    {"preproc", lw_op_preproc, LW_OP_PREPROC, offsetof(lw_preproc_command, crop_x),
+     sizeof(lw_preproc_command), 1, 1, false},
 };
 
 /* The first byte in [from, to) that is not zero, or `to`. */

@@ -19,11 +19,11 @@ enum {
     LW_OP_DEQUANTIZE = 4,    /* Quantized input, float output. */
     LW_OP_QUANTTESS = 5,     /* Float input; quantized, tiled output. */
     LW_OP_DETESSDEQUANT = 6, /* lw_detessdequant_command */
-    LW_OP_PREPROC = 7,
-    LW_OP_CAST = 8,      /* Neither side is quantized. */
-    LW_OP_CONVERT = 256, /* lw_convert_command */
-    LW_OP_GEMM = 257,    /* lw_gemm_command */
-    LW_OP_CONV = 258     /* lw_conv_command */
+    LW_OP_PREPROC = 7,       /* lw_preproc_command, in preproc.h */
+    LW_OP_CAST = 8,          /* Neither side is quantized. */
+    LW_OP_CONVERT = 256,     /* lw_convert_command */
+    LW_OP_GEMM = 257,        /* lw_gemm_command */
+    LW_OP_CONV = 258         /* lw_conv_command */
 };
 
 /* round_mode. A float output takes only the default, LW_ROUND_TO_EVEN and LW_ROUND_TO_ZERO. */

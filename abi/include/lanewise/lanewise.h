@@ -11,6 +11,8 @@
 #include "layouts.h"
 #include "operations.h"
 #include "packed.h"
+#include "packed.h"
+#include "preproc.h"
 #include "sparse.h"
 #include "tensor.h"
 #include "views.h"
