@@ -16,7 +16,9 @@ lw_tiers lw_detect_tiers(char *features, size_t capacity);
 
 /* Sets `kernel` to the first row of a table, best first, whose tier is allowed. The last row is scalar. */
 #define LW_PICK(kernel, table, tiers)                                                                        \
-    for (size_t row_ = 0; (kernel) = (table)[row_], !lw_has_tier((tiers), (kernel)->tier); row_++) {         \
+    for (size_t row_ = 0;                                                                                    \
+         (kernel) = (table)[row_], row_ + 1 < LW_COUNT_OF(table) && !lw_has_tier((tiers), (kernel)->tier);   \
+         row_++) {                                                                                           \
     }
 
 #endif

@@ -12,9 +12,11 @@ enum { LW_WINDOW_BLOCK = 16, LW_WINDOW_ROWS = 4 };
 /* Channels go in blocks of 16. There are at least 16, and the last block is the last 16: it may overlap the
  * one before. So the per-column arrays and raw sums are read and written at any column. */
 typedef struct lw_window_job {
-    const uint8_t *rows[LW_WINDOW_ROWS]; /* Each at its first pixel inside the image; NULL for padding. */
-    ptrdiff_t pixel_stride;
-    size_t before, source_pixels; /* Pixels of padding at the left, and pixels inside the image. */
+    const uint8_t
+        *source; /* [source_rows][source_pixels]: the part of the inputs that is inside the image. */
+    ptrdiff_t row_stride, pixel_stride;
+    size_t source_rows, source_pixels;
+    size_t above, before; /* Rows and pixels of padding that come first. */
     const uint8_t *fill;
     uint8_t flip;
     size_t stride, lines, pixels, channels;

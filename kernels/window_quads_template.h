@@ -1,6 +1,7 @@
 /* The functions of a lw_window_kernel for tiers with four byte taps per lane, from the definitions that
  * depthwise_template.h takes. A lane holds a column of four rows, which serves both lines: their weights are
  * (w0, w1, w2, 0) and (0, w0, w1, w2). A block's weights are [line][kernel column] positions. */
+#define SPECIALISE_FLIPS false
 #include "kernels/window_template.h"
 
 enum { WINDOW_BLOCK_BYTES = 6 * LW_POSITION_BYTES };
@@ -55,8 +56,9 @@ LW_INLINE void multiply_line(const lw_window_job *job, const position *columns, 
     store_pixels(&to, out + (sink.scales ? channel : 4 * channel), sums, pixels);
 }
 
-LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, uint8_t *out, int stride,
-                             int pixels, bool flips) {
+LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int stride, int pixels,
+                             bool flips) {
+    uint8_t *out = inputs->out;
     const int count = (pixels - 1) * stride + 3;
     const uint8_t *prepared = job->weights;
     for (size_t next = 0; next < job->channels; next += LW_WINDOW_BLOCK, prepared += WINDOW_BLOCK_BYTES) {
@@ -67,10 +69,11 @@ LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, uin
             const uint8_t *const *at = inputs->at[x];
             const uint8_t *const rows[] = {at[0] + channel, at[1] + channel, at[2] + channel,
                                            at[4 - stride] + channel};
-            columns[x] = flips ? xor_positions(interleave(rows), splat_lane(0x80808080)) : interleave(rows);
+            columns[x] = flips ? xor_positions(interleave(rows), splat_lane(job->flip * 0x01010101U))
+                               : interleave(rows);
         }
         multiply_line(job, columns, prepared, channel, out, 0, stride, pixels);
-        if (stride == 1 && job->lines == 2)
+        if (stride == 1 && inputs->second_line)
             multiply_line(job, columns, prepared, channel, out + job->line_stride, 1, stride, pixels);
     }
 }

@@ -1,49 +1,79 @@
-/* The loops of lw_window_kernel.multiply. After including this, a tier defines multiply_tile. */
+/* The loops of lw_window_kernel.multiply. A tier defines SPECIALISE_FLIPS before this, as true if an input
+ * without a flip deserves code of its own, and multiply_tile after it. */
 
 enum { TILE_PIXELS = 4, TILE_COLUMNS = 2 * TILE_PIXELS + 1 };
 
-/* The inputs of a tile, as [column][row], at the job's first channel. */
+/* The addresses of one column of a tile, so that one vector addition moves on to the next. */
+typedef uintptr_t column_addresses __attribute__((vector_size(LW_WINDOW_ROWS * sizeof(uintptr_t))));
+
+/* The inputs of a tile, as [column][row], at the job's first channel, and its outputs. */
 typedef struct window {
     const uint8_t *at[TILE_COLUMNS][LW_WINDOW_ROWS];
+    uint8_t *out;
+    bool second_line;
 } window;
 
-/* All channels of a tile. Every argument after `out` is a constant. */
-LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, uint8_t *out, int stride,
-                             int pixels, bool flips);
+/* All channels of a tile. The last three arguments are constants. */
+LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int stride, int pixels,
+                             bool flips);
 
-LW_INLINE void run_tile(const lw_window_job *job, size_t pixel, int stride, int pixels, bool flips) {
-    const int columns = (pixels - 1) * stride + 3, rows = stride == 1 ? 4 : 3;
-    window inputs;
+/* Where the rows of the tiles in one line start, and how far their pixels lie apart. */
+typedef struct tile_rows {
+    column_addresses next, step;
+} tile_rows;
+
+LW_INLINE void run_tile(const lw_window_job *job, tile_rows *rows, window *inputs, size_t pixel, int stride,
+                        int pixels, bool flips) {
+    const int columns = (pixels - 1) * stride + 3;
+    const column_addresses fill = (column_addresses){0} + (uintptr_t)job->fill;
+    column_addresses next = rows->next;
     LW_UNROLL
-    for (int column = 0; column < columns; column++) {
-        const size_t x = pixel * (size_t)stride + (size_t)column - job->before;
-        LW_UNROLL
-        for (int row = 0; row < rows; row++)
-            inputs.at[column][row] = x < job->source_pixels && job->rows[row]
-                                         ? job->rows[row] + (ptrdiff_t)x * job->pixel_stride
-                                         : job->fill;
+    for (int column = 0; column < columns; column++, next += rows->step) {
+        if (__builtin_expect(pixel * (size_t)stride + (size_t)column - job->before < job->source_pixels, 1))
+            memcpy((void *)inputs->at[column], &next, sizeof next);
+        else
+            memcpy((void *)inputs->at[column], &fill, sizeof fill);
     }
-    multiply_tile(job, &inputs, job->sink.data + (ptrdiff_t)pixel * job->sink.stride, stride, pixels, flips);
+    __asm__("" : "+m"(*inputs)); /* The addresses stay in memory: there are too many for registers. */
+    multiply_tile(job, inputs, stride, pixels, flips);
+    rows->next += rows->step * (uintptr_t)(stride * pixels);
+    inputs->out += pixels * job->sink.stride;
 }
 
-LW_INLINE void run_line(const lw_window_job *job, int stride, bool flips) {
-    size_t pixel = 0;
-    for (; pixel + TILE_PIXELS <= job->pixels; pixel += TILE_PIXELS)
-        run_tile(job, pixel, stride, TILE_PIXELS, flips);
-    LW_UNROLL
-    for (int pixels = 1; pixels < TILE_PIXELS; pixels++)
-        if (pixel + (size_t)pixels == job->pixels)
-            run_tile(job, pixel, stride, pixels, flips);
+LW_INLINE void run_lines(const lw_window_job *job, int stride, bool flips) {
+    for (size_t line = 0; line < job->lines; line += 3 - (size_t)stride) {
+        tile_rows rows = {0};
+        LW_UNROLL
+        for (size_t i = 0; i < LW_WINDOW_ROWS; i++) {
+            const size_t row = line * (size_t)stride + i - job->above;
+            const bool inside = row < job->source_rows;
+            const uintptr_t start = (uintptr_t)job->source + row * (uintptr_t)job->row_stride -
+                                    job->before * (uintptr_t)job->pixel_stride;
+            rows.next[i] = inside ? start : (uintptr_t)job->fill;
+            rows.step[i] = inside ? (uintptr_t)job->pixel_stride : 0;
+        }
+        window inputs;
+        inputs.out = job->sink.data + (ptrdiff_t)line * job->line_stride;
+        inputs.second_line = line + 1 < job->lines;
+        size_t pixel = 0;
+        for (; pixel + TILE_PIXELS <= job->pixels; pixel += TILE_PIXELS)
+            run_tile(job, &rows, &inputs, pixel, stride, TILE_PIXELS, flips);
+        LW_UNROLL
+        for (int pixels = 1; pixels < TILE_PIXELS; pixels++)
+            if (pixel + (size_t)pixels == job->pixels)
+                run_tile(job, &rows, &inputs, pixel, stride, pixels, flips);
+    }
 }
 
 static void multiply(const lw_window_job *shared) {
     const lw_window_job job = *shared;
-    if (job.stride == 1 && job.flip)
-        run_line(&job, 1, true);
+    const bool flips = !SPECIALISE_FLIPS || job.flip;
+    if (job.stride == 1 && flips)
+        run_lines(&job, 1, true);
     else if (job.stride == 1)
-        run_line(&job, 1, false);
-    else if (job.flip)
-        run_line(&job, 2, true);
+        run_lines(&job, 1, false);
+    else if (flips)
+        run_lines(&job, 2, true);
     else
-        run_line(&job, 2, false);
+        run_lines(&job, 2, false);
 }

@@ -71,7 +71,9 @@ typedef struct lw_window_plan {
     const lw_window_kernel *kernel;
     lw_lattice y, x;
     size_t stretches, columns,
-        capacity;      /* Stretches of channels; the last may have up to 15 more than `columns`. */
+        capacity; /* Stretches of channels; the last may have up to 15 more than `columns`. */
+    size_t band_lines;
+    int64_t bands;     /* In a phase. */
     size_t sum_pixels; /* How many go through scratch at a time, if the output stage is not fused. */
     struct {
         size_t columns, weights, fill, sums, panels;

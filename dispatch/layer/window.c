@@ -21,6 +21,7 @@ static const lw_window_kernel *const window_kernels[] = {
 enum {
     WEIGHTS_BYTES = 14 << 10, /* Prepared weights stay in L1. */
     SUM_COUNT = 3072,
+    BAND_PIXELS = 1024,
     PANEL_BYTES = 9 * LW_WINDOW_BLOCK
 };
 
@@ -46,20 +47,22 @@ static void find_inputs(const lw_window_plan *plan, const lw_area *outputs, lw_w
     const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[LW_Y], *x = &layer->axis[LW_X];
     lw_area inputs = *outputs;
     inputs.z = outputs->z * z->stride - z->pad;
-    inputs.y = 0;
+    inputs.y = outputs->y * y->stride - y->pad;
     inputs.x = outputs->x * x->stride - x->pad;
-    size_t end;
-    lw_clip(inputs.x, plan->x.input_step, (outputs->pixels - 1) * job->stride + 3, x->in, &job->before, &end);
-    job->source_pixels = end - job->before;
-    job->pixel_stride = lw_step_stride(&layer->input, LW_X, plan->x.input_step, job->source_pixels);
+    size_t bottom, right;
+    lw_clip(inputs.y, plan->y.input_step, (outputs->lines - 1) * job->stride + 3, y->in, &job->above,
+            &bottom);
+    lw_clip(inputs.x, plan->x.input_step, (outputs->pixels - 1) * job->stride + 3, x->in, &job->before,
+            &right);
+    if (job->above == bottom || job->before == right || inputs.z < 0 || inputs.z >= z->in)
+        return;
+    inputs.y += (int64_t)job->above * plan->y.input_step;
     inputs.x += (int64_t)job->before * plan->x.input_step;
-    const uint8_t *top = job->source_pixels && inputs.z >= 0 && inputs.z < z->in
-                             ? lw_area_start(&layer->input, &inputs)
-                             : NULL;
-    for (int64_t i = 0; i < LW_WINDOW_ROWS; i++) {
-        const int64_t row = outputs->y * y->stride - y->pad + i * plan->y.input_step;
-        job->rows[i] = top && row >= 0 && row < y->in ? top + row * layer->input.stride[LW_Y] : NULL;
-    }
+    job->source = lw_area_start(&layer->input, &inputs);
+    job->source_rows = bottom - job->above;
+    job->source_pixels = right - job->before;
+    job->row_stride = lw_step_stride(&layer->input, LW_Y, plan->y.input_step, job->source_rows);
+    job->pixel_stride = lw_step_stride(&layer->input, LW_X, plan->x.input_step, job->source_pixels);
 }
 
 static void run_area(const lw_window_plan *plan, const lw_columns *columns, const lw_area *outputs,
@@ -89,34 +92,51 @@ static void run_area(const lw_window_plan *plan, const lw_columns *columns, cons
         lw_write_area(columns, 0, NULL, outputs, &results);
 }
 
-/* An item is the lines of one tile, across the image, in a stretch of channels. */
+/* Results that are not fused go through scratch, a few lines or part of two at a time. */
+static void run_band(const lw_window_plan *plan, const lw_columns *columns, const lw_area *band,
+                     uint8_t *scratch) {
+    const lw_layer *layer = plan->common.layer;
+    if (layer->fits_sink && layer->output.direct) {
+        run_area(plan, columns, band, true, scratch);
+        return;
+    }
+    const size_t pixels = lw_min_size(band->pixels, plan->sum_pixels), lines = plan->sum_pixels / pixels * 2;
+    lw_area part = *band;
+    for (size_t line = 0; line < band->lines; line += lines) {
+        part.y = band->y + (int64_t)line * band->y_step;
+        part.lines = lw_min_size(lines, band->lines - line);
+        for (size_t pixel = 0; pixel < band->pixels; pixel += pixels) {
+            part.x = band->x + (int64_t)pixel * band->x_step;
+            part.pixels = lw_min_size(pixels, band->pixels - pixel);
+            run_area(plan, columns, &part, false, scratch);
+        }
+    }
+}
+
+/* An item is a band of lines, in a stretch of channels. */
 static void run_item(const void *argument, size_t task, size_t item) {
     const lw_window_plan *plan = argument;
     const lw_layer *layer = plan->common.layer;
     uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
-    const int64_t lines = 3 - plan->y.stride, width = layer->axis[LW_X].out;
     int64_t rest = (int64_t)item;
-    lw_area outputs = {.y_step = plan->y.period, .x_step = plan->x.period};
-    outputs.y = lw_take_digit(&rest, lw_ceil_div(plan->y.longest, lines)) * lines * plan->y.period;
-    outputs.y += lw_take_digit(&rest, plan->y.phases);
-    outputs.z = lw_take_digit(&rest, layer->axis[LW_Z].out);
-    outputs.batch = lw_take_digit(&rest, layer->batches);
-    outputs.channel = (size_t)rest * plan->columns;
-    outputs.channels =
-        (size_t)rest + 1 == plan->stretches ? (size_t)layer->n - outputs.channel : plan->columns;
+    lw_area band = {.y_step = plan->y.period, .x_step = plan->x.period};
+    const size_t stretch = (size_t)lw_take_digit(&rest, (int64_t)plan->stretches);
+    band.y = lw_take_digit(&rest, plan->bands) * (int64_t)plan->band_lines * plan->y.period;
+    band.y += lw_take_digit(&rest, plan->y.phases);
+    band.z = lw_take_digit(&rest, layer->axis[LW_Z].out);
+    band.batch = rest;
+    band.channel = stretch * plan->columns;
+    band.channels = stretch + 1 == plan->stretches ? (size_t)layer->n - band.channel : plan->columns;
     size_t unused;
-    lw_clip(outputs.y, plan->y.period, (size_t)lines, layer->axis[LW_Y].out, &unused, &outputs.lines);
+    lw_clip(band.y, plan->y.period, plan->band_lines, layer->axis[LW_Y].out, &unused, &band.lines);
 
     lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
-    if (lw_load_columns(columns, 0, outputs.channel, outputs.channels))
+    if (lw_load_columns(columns, 0, band.channel, band.channels))
         prepare_weights(plan, columns, scratch + plan->at.weights);
-    const bool fused = layer->fits_sink && layer->output.direct;
-    const size_t step = fused ? (size_t)plan->x.longest : plan->sum_pixels;
-    for (int64_t phase = 0; outputs.lines && phase < plan->x.phases; phase++) {
-        for (outputs.x = phase; outputs.x < width; outputs.x += (int64_t)step * plan->x.period) {
-            lw_clip(outputs.x, plan->x.period, step, width, &unused, &outputs.pixels);
-            run_area(plan, columns, &outputs, fused, scratch);
-        }
+    for (band.x = 0; band.lines && band.x < plan->x.phases; band.x++) {
+        lw_clip(band.x, plan->x.period, (size_t)plan->x.longest, layer->axis[LW_X].out, &unused,
+                &band.pixels);
+        run_band(plan, columns, &band, scratch);
     }
 }
 
@@ -129,7 +149,7 @@ static void run(const lw_plan *common) {
                         plan->kernel->signed_input, plan->capacity, scratch + plan->at.panels);
         memset(scratch + plan->at.fill, (uint8_t)layer->input.view.quant.zero_point, plan->capacity);
     }
-    const int64_t down = lw_ceil_div(plan->y.longest, 3 - plan->y.stride) * plan->y.phases;
+    const int64_t down = plan->bands * plan->y.phases;
     lw_run_items(layer->call, common->tasks,
                  (size_t)(down * layer->axis[LW_Z].out * layer->batches) * plan->stretches, run_item, plan);
 }
@@ -148,6 +168,14 @@ static void size_blocks(const lw_layer *layer, lw_window_plan *plan) {
     plan->stretches = (n - LW_WINDOW_BLOCK) / plan->columns + 1;
     plan->capacity = lw_align(plan->columns + LW_WINDOW_BLOCK - 1, LW_WINDOW_BLOCK);
     plan->sum_pixels = lw_align(SUM_COUNT / 2 / plan->capacity + 1, 4);
+    /* Bands are many enough for threads to share, and long enough to pay for preparing the weights. */
+    const int64_t tasks = (int64_t)plan->common.tasks, height = lw_max(plan->y.longest, 1);
+    const int64_t wanted =
+        tasks == 1 ? 1 : lw_ceil_div((plan->stretches == 1 ? 4 : 2) * tasks, (int64_t)plan->stretches);
+    const int64_t lines =
+        lw_min(lw_ceil_div(height, wanted), lw_max(BAND_PIXELS / lw_max(plan->x.longest, 1), 8));
+    plan->band_lines = lw_align((size_t)lines, 2);
+    plan->bands = lw_ceil_div(height, (int64_t)plan->band_lines);
     size_t used = 0;
     plan->at.columns = lw_reserve(&used, lw_columns_bytes(plan->capacity));
     plan->at.weights = lw_reserve(&used, plan->capacity / LW_WINDOW_BLOCK * plan->kernel->block_bytes);

@@ -6,6 +6,8 @@
 
 #include "kernels/avx2/pairs.h"
 #include "kernels/avx2/sink.h"
+
+#define SPECIALISE_FLIPS true
 #include "kernels/window_template.h"
 
 /* The weight vectors of one line, for eight channels. An output starts on an even column, or on an odd one.
@@ -99,12 +101,15 @@ LW_INLINE void store_line(const lw_outlet *outlet, const lw_sums32 *sums, size_t
     lw_narrow_rows(outlet, scales, rows, (pixels + 1) / 2, 2, bytes);
     LW_UNROLL
     for (int i = 0; i < pixels; i++)
-        _mm_storeu_si64(out + i * stride + channel,
-                        i % 2 ? _mm_unpackhi_epi64(bytes[i / 2], bytes[i / 2]) : bytes[i / 2]);
+        if (i % 2)
+            _mm_storeh_pi((__m64 *)(out + i * stride + channel), _mm_castsi128_ps(bytes[i / 2]));
+        else
+            _mm_storeu_si64(out + i * stride + channel, bytes[i / 2]);
 }
 
-LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, uint8_t *out, int stride,
-                             int pixels, bool flips) {
+LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int stride, int pixels,
+                             bool flips) {
+    uint8_t *out = inputs->out;
     const lw_outlet outlet = lw_open_outlet(&job->sink, LW_WINDOW_BLOCK);
     const size_t last_block = (job->channels - 1) / LW_WINDOW_BLOCK * LW_WINDOW_BLOCK;
     const size_t overlap = last_block + LW_WINDOW_BLOCK - job->channels;
@@ -116,7 +121,7 @@ LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, uin
             sums[i / TILE_PIXELS][i % TILE_PIXELS] = (lw_sums32)lw_load32(outlet.offsets + channel);
         sum_tile(sums, inputs, channel, weights, stride, pixels, flips);
         store_line(&outlet, sums[0], channel, out, pixels);
-        if (stride == 1 && job->lines == 2)
+        if (stride == 1 && inputs->second_line)
             store_line(&outlet, sums[1], channel, out + job->line_stride, pixels);
         channel += 8;
         if (__builtin_expect(overlap && weights + HALF_BYTES == job->weights + last_block / 8 * HALF_BYTES,
