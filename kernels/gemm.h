@@ -55,17 +55,17 @@ extern const lw_gemm_kernel lw_gemm_2x16_neon, lw_gemm_6x16_dotprod, lw_gemm_6x1
     lw_gemm_mmla_sve;
 
 /* What the kernels on sdot and on smmla take. None of it depends on SVE's vector length. */
-enum { LW_ARM_TILE_ROWS = 6 };
+enum { LW_PAIRED_TILE_ROWS = 6 };
 void lw_copy_rows_neon(const lw_rows *rows, uint8_t *packed, size_t stride);
 void lw_pair_rows_i8mm(const lw_rows *rows, uint8_t *packed, size_t stride);
-#define LW_ARM_OPERANDS                                                                                      \
-    .tile_rows = LW_ARM_TILE_ROWS, .panel_columns = 16, .signed_input = true, .k_align = 16, .bytes_per_k = 1
+#define LW_ARM_OPERANDS .panel_columns = 16, .signed_input = true, .k_align = 16, .bytes_per_k = 1
 #define LW_SDOT_OPERANDS LW_ARM_OPERANDS, .k_group = 4, .rows_in_place = true, .pack_rows = lw_copy_rows_neon
-#define LW_SMMLA_OPERANDS LW_ARM_OPERANDS, .k_group = 8, .pack_rows = lw_pair_rows_i8mm
+#define LW_SMMLA_OPERANDS                                                                                    \
+    LW_ARM_OPERANDS, .k_group = 8, .tile_rows = LW_PAIRED_TILE_ROWS, .pack_rows = lw_pair_rows_i8mm
 
 /* Where lw_pair_rows_i8mm starts a row. A tile is [k / 8][6 rows][8]. */
 static inline size_t lw_paired_row_offset(size_t row, size_t stride) {
-    return (row - row % LW_ARM_TILE_ROWS) * stride + row % LW_ARM_TILE_ROWS * 8;
+    return (row - row % LW_PAIRED_TILE_ROWS) * stride + row % LW_PAIRED_TILE_ROWS * 8;
 }
 
 /* The sum of each row, as unsigned bytes. */

@@ -3,7 +3,7 @@
 
 #include "kernels/neon/bytes.h"
 
-enum { TILE_ROWS = LW_ARM_TILE_ROWS, OCTET_BYTES = 128 };
+enum { TILE_ROWS = LW_PAIRED_TILE_ROWS, OCTET_BYTES = 128 };
 
 void lw_pair_rows_i8mm(const lw_rows *shared, uint8_t *packed, size_t stride) {
     const lw_rows rows = *shared;

@@ -80,16 +80,20 @@ LW_INLINE uint8x16_t lw_load_up_to16(const uint8_t *row, size_t from, size_t end
 
 /* The first `count` bytes, which is below 16. */
 LW_INLINE void lw_store_some(uint8_t *target, uint8x16_t bytes, size_t count) {
-    LW_UNROLL
-    for (int power = 3; power >= 0; power--) {
-        const size_t piece = (size_t)1 << power;
-        if (count & piece) {
-            const uint64_t low = vgetq_lane_u64(vreinterpretq_u64_u8(bytes), 0);
-            memcpy(target, &low, piece);
-            target += piece;
-            bytes = lw_shift_bytes(bytes, (ptrdiff_t)piece);
-        }
+    if (count & 8) {
+        vst1_u8(target, vget_low_u8(bytes));
+        bytes = vextq_u8(bytes, bytes, 8);
     }
+    if (count & 4) {
+        memcpy(target + (count & 8), &(uint32_t){vgetq_lane_u32(vreinterpretq_u32_u8(bytes), 0)}, 4);
+        bytes = vextq_u8(bytes, bytes, 4);
+    }
+    if (count & 2) {
+        memcpy(target + (count & 12), &(uint16_t){vgetq_lane_u16(vreinterpretq_u16_u8(bytes), 0)}, 2);
+        bytes = vextq_u8(bytes, bytes, 2);
+    }
+    if (count & 1)
+        vst1q_lane_u8(target + (count & 14), bytes, 0);
 }
 
 /* The first `count` bytes, or all 16 if it is more. */

@@ -42,33 +42,39 @@ LW_INLINE const int32_t *correct_offsets(const lw_gemm_job *job, const uint8_t *
     return corrected;
 }
 
-/* An even quad, and the odd one after it if `both`. halves[row][v] has two lanes for each of two columns. */
+LW_INLINE int8x8x2_t load_pair(const int8_t *source) {
+    return (int8x8x2_t){{vld1_s8(source), vld1_s8(source + 8)}};
+}
+
+/* An even quad, and the odd one after it if `both`. halves[row][v] has two lanes for each of two columns.
+ * Weights load well ahead of their use, for cores that run in order. */
 LW_INLINE void add_quads(int32x4_t halves[][8], const int8_t *input, ptrdiff_t stride, const int8_t *weights,
                          int rows, bool both) {
-    int8x8_t inputs[TILE_ROWS][2];
-    int16x8_t products[8][TILE_ROWS];
+    int8x8x2_t even = load_pair(weights), inputs[TILE_ROWS];
     LW_UNROLL
-    for (int i = 0; i < 2 * rows; i++)
-        inputs[i / 2][i % 2] = vld1_s8(input + i / 2 * stride + 8 * (ptrdiff_t)(i % 2));
+    for (int row = 0; row < rows; row++)
+        inputs[row] = load_pair(input + row * stride);
     LW_UNROLL
-    for (size_t step = 0; step < 4; step++) {
+    for (size_t v = 0; v < 8; v += 2) {
+        const int8x8x2_t odd = both ? load_pair(weights + QUAD_BYTES + 8 * v) : even;
+        int16x8_t products[2 * TILE_ROWS];
         LW_UNROLL
-        for (size_t quad = 0; quad < 1U + both; quad++) {
-            const int8_t *pair = weights + quad * QUAD_BYTES + 16 * step;
-            const int8x8_t loaded[2] = {vld1_s8(pair), vld1_s8(pair + 8)};
-            LW_UNROLL
-            for (int i = 0; i < 2 * rows; i++) {
-                int16x8_t *product = &products[2 * step + (size_t)i % 2][i / 2];
-                *product = quad ? vmlsl_s8(*product, inputs[i / 2][1], loaded[i % 2])
-                                : vmull_s8(inputs[i / 2][0], loaded[i % 2]);
-                LW_PIN(*product);
-            }
+        for (size_t i = 0; i < 2 * (size_t)rows; i++) {
+            products[i] = vmull_s8(inputs[i / 2].val[0], even.val[i % 2]);
+            LW_PIN(products[i]);
+        }
+        if (v + 2 < 8)
+            even = load_pair(weights + 8 * (v + 2));
+        LW_UNROLL
+        for (size_t i = 0; i < 2 * (size_t)rows; i++) {
+            if (both)
+                products[i] = vmlsl_s8(products[i], inputs[i / 2].val[1], odd.val[i % 2]);
+            LW_PIN(products[i]);
         }
         LW_UNROLL
-        for (int i = 0; i < 2 * rows; i++) {
-            const size_t v = 2 * step + (size_t)i % 2;
-            halves[i / 2][v] = vpadalq_s16(halves[i / 2][v], products[v][i / 2]);
-            LW_PIN(halves[i / 2][v]);
+        for (size_t i = 0; i < 2 * (size_t)rows; i++) {
+            halves[i / 2][v + i % 2] = vpadalq_s16(halves[i / 2][v + i % 2], products[i]);
+            LW_PIN(halves[i / 2][v + i % 2]);
         }
     }
 }

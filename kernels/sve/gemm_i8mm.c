@@ -4,16 +4,24 @@
 
 #include "kernels/sve/gemm_template.h"
 
+/* Clang would merge a change of lane size into an access through a pointer, and then keep the sums in memory.
+ */
+LW_INLINE svint32_t opaque(svint32_t words) {
+    __asm__("" : "+w"(words));
+    return words;
+}
+
 /* Between two rows of sums, and their squares of two by two: those of the lower columns, then the upper. */
 LW_INLINE void regroup(tile_sums sums, tile_form form, bool to_squares) {
     LW_UNROLL
     for (int v = 0; v < form.vectors; v++) {
         LW_UNROLL
         for (int row = 0; row < form.rows; row += 2) {
-            const svint64_t a = svreinterpret_s64_s32(*sums[v][row]),
-                            b = svreinterpret_s64_s32(*sums[v][row + 1]);
-            *sums[v][row] = svreinterpret_s32_s64(to_squares ? svzip1_s64(a, b) : svuzp1_s64(a, b));
-            *sums[v][row + 1] = svreinterpret_s32_s64(to_squares ? svzip2_s64(a, b) : svuzp2_s64(a, b));
+            const svint64_t a = svreinterpret_s64_s32(opaque(*sums[v][row])),
+                            b = svreinterpret_s64_s32(opaque(*sums[v][row + 1]));
+            *sums[v][row] = opaque(svreinterpret_s32_s64(to_squares ? svzip1_s64(a, b) : svuzp1_s64(a, b)));
+            *sums[v][row + 1] =
+                opaque(svreinterpret_s32_s64(to_squares ? svzip2_s64(a, b) : svuzp2_s64(a, b)));
         }
     }
 }
@@ -37,8 +45,8 @@ LW_INLINE void add_products(const lw_gemm_job *job, size_t first_row, size_t col
          at += GROUP_BYTES, input += (size_t)K_GROUP * TILE_ROWS) {
         svint8_t a, b, c, *const pairs[TILE_ROWS / 2] = {&a, &b, &c};
         LW_UNROLL
-        for (ptrdiff_t row = 0; row < form.rows; row += 2)
-            *pairs[row / 2] = svld1rq_s8(all, input + K_GROUP * row);
+        for (ptrdiff_t pair = 0; pair < (form.rows + 1) / 2; pair++)
+            *pairs[pair] = svld1rq_s8(all, input + 16 * pair);
         LW_UNROLL
         for (int half = 0; half < 2 * form.vectors; half++) {
             const svint8_t weights = form.gathers ? gather_weights(job, at, column + (size_t)half * svcntd())

@@ -3,7 +3,7 @@
 #include "kernels/gemm.h"
 #include "kernels/sve/sink.h"
 
-enum { TILE_ROWS = LW_ARM_TILE_ROWS, TILE_VECTORS = 4, GROUP_BYTES = 16 * K_GROUP };
+enum { TILE_ROWS = LW_PAIRED_TILE_ROWS, TILE_VECTORS = 4, GROUP_BYTES = 16 * K_GROUP };
 
 /* The constants that a tile is specialised for. */
 typedef struct tile_form {
@@ -56,18 +56,22 @@ LW_INLINE void multiply_tile(const lw_gemm_job *job, size_t first_row, size_t co
     }
 }
 
+/* Returns the row after the tile, or `row` if too few are left. */
+LW_INLINE size_t try_tile(const lw_gemm_job *job, size_t row, size_t column, tile_form form) {
+    if (row + (size_t)form.rows > job->rows)
+        return row;
+    multiply_tile(job, row, column, form);
+    return row + (size_t)form.rows;
+}
+
 /* Returns the column after the strip. */
 LW_INLINE size_t multiply_strip(const lw_gemm_job *job, size_t column, int vectors, bool gathers) {
     size_t row = 0;
     for (; row + TILE_ROWS <= job->rows; row += TILE_ROWS)
         multiply_tile(job, row, column, (tile_form){TILE_ROWS, vectors, gathers});
-    LW_UNROLL
-    for (int power = 2; power >= 0; power--) {
-        if (row + (1U << power) <= job->rows) {
-            multiply_tile(job, row, column, (tile_form){1 << power, vectors, gathers});
-            row += 1U << power;
-        }
-    }
+    row = try_tile(job, row, column, (tile_form){4, vectors, gathers});
+    row = try_tile(job, row, column, (tile_form){2, vectors, gathers});
+    try_tile(job, row, column, (tile_form){1, vectors, gathers});
     return column + (size_t)vectors * svcntw();
 }
 
