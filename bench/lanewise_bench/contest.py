@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import conversion
+from . import conversion, preprocess
 from .harness import Harness
 from .layer import Array, Layer, judge
 from .machine import amx_was_granted
@@ -78,12 +78,19 @@ class _Contest:
             self.findings[f"{item}/{entry.name}"] = {"empty_call": f"{empty}/{entry.name}"}
             self._harness.add(item, entry.name, entry.run, entry.label, 0, 1, moved_bytes)
 
+    def enter_preproc(
+        self, item: str, job: preprocess.Job, frame: int, tensor: int, moved_bytes: float
+    ) -> None:
+        if chain := preprocess.opencv_chain(job, frame, tensor):
+            self._harness.add(item, "opencv", *chain, 0, 1, moved_bytes)
+
 
 def run(library: Path, onednn: Path | None, ceiling: str, arguments: Sequence[str], output: Path) -> int:
     peers: list[Peer] = [Xnnpack(), *([OneDnn(onednn)] if onednn else []), OnnxRuntime()]
     harness = Harness(library)
     contest = _Contest(harness, peers)
     harness.on_conversion(contest.enter_conversion)
+    harness.on_preproc(contest.enter_preproc)
     print("Preparing and checking every contestant, then timing them in turns.", file=sys.stderr)
     status = harness.main([*arguments, "--json", str(output)], contest.enter)
     if status:

@@ -12,6 +12,7 @@ import numpy as np
 
 from .conversion import Conversion
 from .layer import Array, Layer
+from .preprocess import Job
 
 _RUN = c.CFUNCTYPE(None, c.c_void_p)
 _SIZES = ("height", "width", "in_channels", "out_channels", "kernel", "stride", "pad", "groups", "dilation")
@@ -104,6 +105,12 @@ class Harness:
         visit = _fatal(lambda item, job, moved_bytes: enter(os.fsdecode(item), job[0], moved_bytes))
         self._callbacks.append(c.CFUNCTYPE(None, c.c_char_p, c.POINTER(Conversion), c.c_double)(visit))
         self._library.bench_set_conversion_peers(self._callbacks[-1])
+
+    def on_preproc(self, enter: Callable[[str, Job, int, int, float], None]) -> None:
+        visit = _fatal(lambda item, job, *rest: enter(os.fsdecode(item), job[0], *rest))
+        signature = c.CFUNCTYPE(None, c.c_char_p, c.POINTER(Job), c.c_void_p, c.c_void_p, c.c_double)
+        self._callbacks.append(signature(visit))
+        self._library.bench_set_preproc_peers(self._callbacks[-1])
 
     def main(self, arguments: Sequence[str], contest: Contest) -> int:
         def visit(item: bytes, raw: Any, count: int, lanewise: Any) -> None:

@@ -12,7 +12,7 @@ from .results import Result, Run
 _PEER_PICKS: dict[str, Pick] = {"Best exact": Contest.best_exact, "Fastest": Contest.fastest}
 _LEADS = ["/ best exact", "/ fastest"]
 _STAR = "* saturates: some outputs are wrong."
-_OWN_TABLES = {"layers", "networks", "scaling", "cliffs", "empty", *conversion_tables.SUITES}
+_OWN_TABLES = {"layers", "networks", "scaling", "cliffs", "empty", "preproc", *conversion_tables.SUITES}
 
 
 def _show(form: str, value: float) -> str:
@@ -132,6 +132,22 @@ def _empty_calls(run: Run) -> Table:
     return Table("Empty calls, taken off the peers' times", ["Peer", "Layers", "µs"], rows)
 
 
+def _preprocessing(run: Run) -> Table:
+    results = run.suite("preproc")
+    peers = {result.item: result for result in results if result.contestant == "opencv"}
+    rows = [
+        [own.item, own.label, _microseconds(own)]
+        + (
+            [peer.label, _microseconds(peer), f"{peer.seconds / own.seconds:.2f}×"]
+            if (peer := peers.get(own.item))
+            else [""] * 3
+        )
+        for own in results
+        if own.contestant == "lanewise"
+    ]
+    return Table("Preprocessing, µs", ["", "Kernel", "Lanewise", "Calls", "OpenCV", "Lead"], rows)
+
+
 def summary(run: Run) -> list[Table]:
     layers = figures.contests(run, "layers")
     networks = _contests("Networks, GOPS", figures.contests(run, "networks"))
@@ -142,5 +158,5 @@ def summary(run: Run) -> list[Table]:
 def details(run: Run) -> list[Table]:
     layers = figures.contests(run, "layers")
     tables = [_contests("Shapes, GOPS", layers), _verdicts(layers), _empty_calls(run)]
-    tables += conversion_tables.details(run)
+    tables += [*conversion_tables.details(run), _preprocessing(run)]
     return [table for table in (*tables, *_plain_suites(run), _scaling(run), _cliffs(run)) if table.rows]
