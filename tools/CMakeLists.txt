@@ -6,3 +6,14 @@ target_compile_definitions(lanewise_cli PRIVATE _XOPEN_SOURCE=700 _FILE_OFFSET_B
 set_target_properties(lanewise_cli PROPERTIES OUTPUT_NAME lanewise
                                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS lanewise_cli)
+
+find_package(PNG 1.6.32 QUIET)
+find_package(JPEG QUIET)
+add_feature_info("PNG files in lanewise preprocess" PNG_FOUND "need libpng (libpng-dev)")
+add_feature_info("JPEG files in lanewise preprocess" JPEG_FOUND "need libjpeg (libjpeg-dev)")
+foreach(format PNG JPEG)
+  if(${format}_FOUND)
+    target_link_libraries(lanewise_cli PRIVATE ${format}::${format})
+    target_compile_definitions(lanewise_cli PRIVATE LW_WITH_${format})
+  endif()
+endforeach()

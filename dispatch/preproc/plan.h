@@ -8,7 +8,7 @@
 #include "kernels/preproc.h"
 
 /* Channels of the frame that lie close enough together to be gathered at once. */
-typedef struct lw_source {
+typedef struct lw_frame_part {
     const lw_view *view;
     ptrdiff_t offset; /* From the view's data to the channel at the lowest address. */
     ptrdiff_t stride, row_stride, frame_stride, channel_step;
@@ -17,7 +17,7 @@ typedef struct lw_source {
     uint8_t planes[3];   /* Where each channel goes. */
     uint8_t window_room; /* 0: the scalar kernel gathers it. */
     bool repeats;        /* It has the windows of the source before it. */
-} lw_source;
+} lw_frame_part;
 
 /* Where a task's buffers start in its scratch. Those with planes have three, a pitch apart. */
 typedef struct lw_strip_layout {
@@ -32,7 +32,7 @@ typedef struct lw_preproc_plan {
     const lw_preproc *preproc;
     const lw_preproc_kernels *kernels;
     lw_tiers tiers;
-    lw_source sources[3];
+    lw_frame_part sources[3];
     unsigned source_count;
     bool blends;      /* Otherwise every output pixel is one tap. */
     bool by_table;    /* The output is bytes, each a function of its pixel and channel. Otherwise floats. */

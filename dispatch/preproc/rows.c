@@ -25,7 +25,7 @@ static void read_taps(const worker *at, int32_t y, uint8_t *const *planes) {
     const lw_preproc_plan *plan = at->plan;
     const lw_preproc_params *params = &plan->preproc->params;
     for (unsigned i = 0; i < plan->source_count; i++) {
-        const lw_source *source = &plan->sources[i];
+        const lw_frame_part *source = &plan->sources[i];
         const ptrdiff_t row =
             (ptrdiff_t)at->frame * source->frame_stride + (y >> source->shift) * source->row_stride;
         uint8_t *const targets[] = {planes[source->planes[0]], planes[source->planes[1]],

@@ -5,12 +5,12 @@
 
 enum { MAX_FOOTPRINT = 8, HALF = LW_PIXEL_STEP / 2 };
 
-static int32_t footprint(const lw_source *source) {
+static int32_t footprint(const lw_frame_part *source) {
     return (int32_t)((source->channels - 1) * source->channel_step + 1);
 }
 
 /* Each window starts at a tap, and the next one past the last tap that fits. That bounds their number. */
-static void reserve_windows(const lw_preproc_plan *plan, lw_source *source) {
+static void reserve_windows(const lw_preproc_plan *plan, lw_frame_part *source) {
     const lw_span *span = &plan->preproc->spans[LW_X];
     const int64_t reach = (int64_t)((span->whole - 1) >> source->shift) * source->stride;
     const int64_t bytes = lw_magnitude(reach) + footprint(source);
@@ -25,7 +25,8 @@ static void reserve_windows(const lw_preproc_plan *plan, lw_source *source) {
 }
 
 /* Channels that are `source.channel_step` apart go to the planes from `plane` on, in steps of `turn`. */
-static void add_channels(lw_preproc_plan *plan, lw_source source, unsigned channels, int plane, int turn) {
+static void add_channels(lw_preproc_plan *plan, lw_frame_part source, unsigned channels, int plane,
+                         int turn) {
     if (source.channel_step < 0) {
         source.offset += (ptrdiff_t)(channels - 1) * source.channel_step;
         source.channel_step = -source.channel_step;
@@ -35,7 +36,7 @@ static void add_channels(lw_preproc_plan *plan, lw_source source, unsigned chann
     const bool together = (channels - 1) * (int64_t)source.channel_step < MAX_FOOTPRINT;
     source.channels = (uint8_t)(together ? channels : 1);
     for (unsigned first = 0; first < channels; first += source.channels) {
-        lw_source *added = &plan->sources[plan->source_count++];
+        lw_frame_part *added = &plan->sources[plan->source_count++];
         *added = source;
         added->offset += (ptrdiff_t)first * source.channel_step;
         for (unsigned c = 0; c < source.channels; c++)
@@ -46,17 +47,17 @@ static void add_channels(lw_preproc_plan *plan, lw_source source, unsigned chann
     }
 }
 
-static lw_source source_of(const lw_picture *picture, uint8_t shift) {
-    return (lw_source){.view = &picture->view,
-                       .stride = lw_picture_stride(picture, LW_X),
-                       .row_stride = lw_picture_stride(picture, LW_Y),
-                       .frame_stride = lw_picture_stride(picture, LW_FRAME),
-                       .channel_step = lw_picture_stride(picture, LW_CHANNEL),
-                       .shift = shift};
+static lw_frame_part source_of(const lw_picture *picture, uint8_t shift) {
+    return (lw_frame_part){.view = &picture->view,
+                           .stride = lw_picture_stride(picture, LW_X),
+                           .row_stride = lw_picture_stride(picture, LW_Y),
+                           .frame_stride = lw_picture_stride(picture, LW_FRAME),
+                           .channel_step = lw_picture_stride(picture, LW_CHANNEL),
+                           .shift = shift};
 }
 
-static lw_source stacked_chroma(const lw_preproc *preproc) {
-    lw_source chroma = source_of(preproc->inputs, 1);
+static lw_frame_part stacked_chroma(const lw_preproc *preproc) {
+    lw_frame_part chroma = source_of(preproc->inputs, 1);
     const int32_t height = preproc->spans[LW_Y].whole;
     chroma.offset = height * chroma.row_stride;
     if (preproc->params.color_in == LW_COLOR_NV12) {
@@ -85,7 +86,8 @@ void lw_find_sources(lw_preproc_plan *plan) {
 }
 
 /* Covers half a step's taps with windows, lowest first, and leaves the others empty. Returns how many. */
-static size_t cover(const lw_source *source, const int32_t *columns, size_t half, lw_tap_window *windows) {
+static size_t cover(const lw_frame_part *source, const int32_t *columns, size_t half,
+                    lw_tap_window *windows) {
     const int32_t last_start = source->high - LW_TAP_WINDOW, last_pick = LW_TAP_WINDOW - footprint(source);
     int32_t offsets[HALF], covered = source->low;
     for (size_t i = 0; i < HALF; i++)
@@ -113,7 +115,7 @@ static size_t cover(const lw_source *source, const int32_t *columns, size_t half
     return used;
 }
 
-static void make_windows(const lw_source *source, lw_tap_window *windows, lw_taps *taps) {
+static void make_windows(const lw_frame_part *source, lw_tap_window *windows, lw_taps *taps) {
     taps->windows = windows;
     for (size_t i = 0; i < taps->count; i += LW_PIXEL_STEP, windows += source->window_room) {
         for (size_t half = 0; half < 2; half++) {
@@ -150,7 +152,7 @@ void lw_prepare_strip(const lw_preproc_plan *plan, lw_strip *strip, int32_t left
     strip->count = (size_t)lw_round_up(strip->shown, LW_PIXEL_STEP);
     find_columns(plan, strip);
     for (unsigned i = 0; i < plan->source_count; i++) {
-        const lw_source *source = &plan->sources[i];
+        const lw_frame_part *source = &plan->sources[i];
         lw_taps *taps = &strip->taps[i];
         *taps = (lw_taps){.columns = lw_strip_buffer(strip, plan->layout.columns),
                           .stride = source->stride,

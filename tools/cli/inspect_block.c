@@ -91,6 +91,24 @@ static void print_softmax(const void *block) {
 
 static const char *const two_to_one[] = {"a", "b", "output", NULL};
 static const char *const with_table[] = {"input", "table", "output", NULL};
+#define NAME_OF(names, code) ((code) < COUNT_OF(names) ? (names)[code] : "unknown")
+
+static void print_preproc(const void *block) {
+    static const char *const colors[] = {"default", "RGB", "BGR", "GRAY8", "NV12", "I420"};
+    static const char *const fits[] = {"stretch", "letterbox", "centre crop"}, *const ways[] = {"bilinear",
+                                                                                                "nearest"};
+    const lw_preproc_command *command = block;
+    for (unsigned i = 0; i < 2; i++)
+        if (command->chroma[i].dtype != LW_ABSENT)
+            printf("  chroma %u:     %s\n", i, tensor_text(&command->chroma[i]));
+    printf("  colour:       %s to %s\n", NAME_OF(colors, command->color_in),
+           NAME_OF(colors, command->color_out));
+    printf("  resize:       %s, %s\n", NAME_OF(fits, command->fit), NAME_OF(ways, command->interpolation));
+    double map[6];
+    if (lw_preproc_inverse_map(command, map, NULL) == LW_OK)
+        printf("  inverse map:  %g * x %+g, %g * y %+g\n", map[0], map[2], map[4], map[5]);
+}
+
 static const char *const one_to_one[] = {"input", "output", NULL};
 static const char *const layer[] = {"input", "weights", "bias", "multipliers", "output", NULL};
 
@@ -106,7 +124,7 @@ static const struct operation {
     {LW_OP_DEQUANTIZE, "DEQUANTIZE", one_to_one, print_convert},
     {LW_OP_QUANTTESS, "QUANTTESS", one_to_one, print_convert},
     {LW_OP_DETESSDEQUANT, "DETESSDEQUANT", NULL, print_list_rounding},
-    {LW_OP_PREPROC, "PREPROC", one_to_one, NULL},
+    {LW_OP_PREPROC, "PREPROC", one_to_one, print_preproc},
     {LW_OP_CAST, "CAST", one_to_one, print_convert},
     {LW_OP_CONVERT, "CONVERT", one_to_one, print_convert},
     {LW_OP_GEMM, "GEMM", layer, print_gemm},

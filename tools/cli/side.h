@@ -15,7 +15,14 @@ static inline setting side_option(const side *which, const char *name) {
     return get_twin(which->given, name, which->from);
 }
 
-/* side_quant.c */
+/* Doubles hold every scale and zero point exactly. */
+typedef struct numbers {
+    double *values;
+    uint64_t count;
+} numbers;
+
+/* side_quant.c. Numbers are a list with commas or a .npy file, and the caller frees them. */
+numbers parse_numbers(const setting *given);
 void set_quantization(side *which, lw_tensor *tensor);
 
 /* side_layout.c. Gives a dense tensor the side's layout, with address 0. Where `order` is not NULL, axis i

@@ -7,12 +7,6 @@
 #include <string.h>
 #include <strings.h>
 
-/* Doubles hold every scale and zero point exactly. */
-typedef struct numbers {
-    double *values;
-    uint64_t count;
-} numbers;
-
 static numbers read_numbers(const char *path) {
     const input_file file = open_input(path);
     const npy_array array = read_npy(&file);
@@ -26,7 +20,7 @@ static numbers read_numbers(const char *path) {
 }
 
 /* Text goes through a double, so that 0.1 here is what numpy.float32(0.1) is. */
-static numbers parse_numbers(const setting *given) {
+numbers parse_numbers(const setting *given) {
     if (has_suffix(given->text, ".npy"))
         return read_numbers(given->text);
     numbers found = {allocate((strlen(given->text) + 1) * sizeof(double)), 0};

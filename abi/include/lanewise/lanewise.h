@@ -11,7 +11,6 @@
 #include "layouts.h"
 #include "operations.h"
 #include "packed.h"
-#include "packed.h"
 #include "preproc.h"
 #include "sparse.h"
 #include "tensor.h"

@@ -6,6 +6,7 @@ The shared library is the file that LANEWISE_LIBRARY names, or else the installe
 from ._library import Error
 from ._operands import PackedWeights, Quant
 from ._operations import conv, convert, dequantize, gemm, pack_conv_weights, pack_gemm_weights, quantize
+from ._preprocess import preprocess
 
 __all__ = [
     "Error",
@@ -17,5 +18,6 @@ __all__ = [
     "gemm",
     "pack_conv_weights",
     "pack_gemm_weights",
+    "preprocess",
     "quantize",
 ]

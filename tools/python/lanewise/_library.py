@@ -44,6 +44,23 @@ class ConvCommand(ctypes.Structure):
     )
 
 
+class PreprocCommand(ctypes.Structure):
+    _fields_ = (
+        ("header", c_uint64 * 3),
+        ("tensors", Tensor * 2),
+        ("crop", c_int32 * 4),
+        ("resize", c_int32 * 2),
+        ("color_in", c_uint32),
+        ("color_out", c_uint32),
+        ("scale", c_float * 4),
+        ("bias", c_float * 4),
+        *((name, c_uint32) for name in ("interpolation", "fit", "yuv_matrix", "yuv_range")),
+        ("fill", ctypes.c_uint8 * 4),
+        ("rest", c_uint32 * 3),
+        ("chroma", Tensor * 2),
+    )
+
+
 class _Info(ctypes.Structure):
     _fields_ = (("scratch_bytes", c_uint64), ("packed_bytes", c_uint64), ("rest", c_uint64 * 14))
 
@@ -59,6 +76,8 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "lw_make_convert": (ConvertCommand, [_TENSOR] * 2),
     "lw_make_gemm": (GemmCommand, [_TENSOR] * 4),
     "lw_make_conv": (ConvCommand, [_TENSOR] * 4),
+    "lw_make_preproc": (PreprocCommand, [_TENSOR] * 2),
+    "lw_preproc_inverse_map": (c_int32, [c_void_p] * 3),
     "lw_execute": (c_int32, [*_CALL, c_void_p]),
     "lw_query": (c_int32, [*_CALL, POINTER(_Info), c_void_p]),
     "lw_pack_weights": (c_int32, [*_CALL, c_void_p, c_size_t, c_void_p]),
@@ -77,10 +96,20 @@ def library() -> ctypes.CDLL:
     return loaded
 
 
-def _call(name: str, command: ctypes.Structure, *arguments: object) -> None:
+def _checked(name: str, *arguments: object) -> None:
     message = ctypes.create_string_buffer(256)
-    if getattr(library(), name)(None, ctypes.byref(command), ctypes.sizeof(command), *arguments, message):
+    if getattr(library(), name)(*arguments, message):
         raise Error(message.value.decode(errors="replace"))
+
+
+def _call(name: str, command: ctypes.Structure, *arguments: object) -> None:
+    _checked(name, None, ctypes.byref(command), ctypes.sizeof(command), *arguments)
+
+
+def inverse_map(command: PreprocCommand) -> list[float]:
+    entries = (ctypes.c_double * 6)()
+    _checked("lw_preproc_inverse_map", ctypes.byref(command), entries)
+    return list(entries)
 
 
 def execute(command: ctypes.Structure) -> None:
