@@ -1,6 +1,8 @@
 /* Frames to network inputs. lanewise_bench/preprocess.py puts OpenCV beside them. */
 #include "bench/harness/bench.h"
 
+#include <string.h>
+
 enum {
     PIXELS,   /* uint8 as they are, or int8 less 128 */
     UNIT,     /* From 0 to 1. */
@@ -34,6 +36,9 @@ static const job jobs[] = {
     {"nv12-1080p-640-int8-normalized", LW_COLOR_NV12, 1920, 1080, 640, 640, BOXED, LW_INT8, STANDARD, "NHWC"},
     {"nv12-1080p-640-int8-nchw", LW_COLOR_NV12, 1920, 1080, 640, 640, BOXED, LW_INT8, PIXELS, "NCHW"},
     {"nv12-1080p-640-int8-nhwc4", LW_COLOR_NV12, 1920, 1080, 640, 640, BOXED, LW_INT8, PIXELS, "NHWC4"},
+    {"nv12-1080p-640-int8-tiles", LW_COLOR_NV12, 1920, 1080, 640, 640, BOXED, LW_INT8, PIXELS, "SIMA"},
+    {"nv12-1080p-640-bf16-tiles", LW_COLOR_NV12, 1920, 1080, 640, 640, BOXED, LW_BF16, UNIT, "SIMA"},
+    {"nv12-1080p-640-int16", LW_COLOR_NV12, 1920, 1080, 640, 640, BOXED, LW_INT16, PIXELS, "NHWC"},
     {"nv12-1080p-640-fp32", LW_COLOR_NV12, 1920, 1080, 640, 640, BOXED, LW_FP32, UNIT, "NHWC"},
     {"nv12-1080p-640-fp32-nchw", LW_COLOR_NV12, 1920, 1080, 640, 640, BOXED, LW_FP32, UNIT, "NCHW"},
     {"nv12-1080p-640-fp16-nchw", LW_COLOR_NV12, 1920, 1080, 640, 640, BOXED, LW_FP16, UNIT, "NCHW"},
@@ -79,7 +84,10 @@ static void add_job(const char *item, const job *work) {
     lw_tensor output =
         lw_dense(work->dtype, NULL, 4, (int64_t[]){1, work->out_height, work->out_width, yuv ? 3 : channels});
     lw_error error;
-    bench_check(lw_lay_out(&output, work->layout, NULL, &output, &error), &error);
+    const int64_t tile[] = {1, 16, 32, 0};
+    bench_check(
+        lw_lay_out(&output, work->layout, strcmp(work->layout, "SIMA") ? NULL : tile, &output, &error),
+        &error);
     void *tensor = bench_alloc((size_t)output.storage.nbytes);
     output.storage.addr = (uintptr_t)tensor;
     lw_preproc_command command = lw_make_preproc(&input, &output);

@@ -102,8 +102,8 @@ class _Chain:
 
 def opencv_chain(job: Job, frame_address: int, tensor_address: int) -> tuple[Step, str] | None:
     """The chain and a label, once its result is within 2 levels of Lanewise's: 1 for colour, 1 for resizing.
-    None for a layout that OpenCV does not have."""
-    if job.layout not in (b"NHWC", b"NCHW"):
+    None for the outputs that have no chain here."""
+    if job.layout not in (b"NHWC", b"NCHW") or job.dtype not in _DTYPES:
         return None
     cv2.setNumThreads(1)
     channels, dtype = 1 if job.color == _GRAY else 3, _DTYPES[job.dtype]

@@ -45,6 +45,9 @@ class Interpreter:
         return values
 
     def QuantizeLinear(self, name, x, scale, zero_point):
+        """A feed may be a function that makes the quantized input itself."""
+        if callable(x):
+            return x(Quant(scale, zero_point))
         return lanewise.quantize(x, Quant(scale, zero_point), zero_point.dtype)
 
     def DequantizeLinear(self, name, x, scale, zero_point):

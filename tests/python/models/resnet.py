@@ -11,6 +11,8 @@ from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 from safetensors.numpy import load_file
 
+import lanewise
+
 SIDE = 224
 PHOTOGRAPHS = (
     "chelsea.png",
@@ -23,16 +25,12 @@ PHOTOGRAPHS = (
 )
 
 
-def photograph(name):
-    """One of scikit-image's, cropped and normalized as timm does, in NCHW."""
-    image = Image.open(Path(skimage.data_dir) / name).convert("RGB")
-    half = min(image.size) * 0.95 / 2
-    x, y = image.width / 2, image.height / 2
-    pixels = np.asarray(
-        image.resize((SIDE, SIDE), Image.BICUBIC, box=(x - half, y - half, x + half, y + half))
-    )
-    normalized = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    return np.ascontiguousarray(normalized.transpose(2, 0, 1)[None], np.float32)
+def photograph(name, quant=None):
+    """One of scikit-image's through PREPROC, with timm's crop and normalization, in NCHW."""
+    pixels = np.asarray(Image.open(Path(skimage.data_dir) / name).convert("RGB"))
+    mean, std = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+    steps = {"resize": int(SIDE / 0.95), "fit": "center_crop", "scale": 1 / (255 * std), "bias": -mean / std}
+    return lanewise.preprocess(pixels[None], SIDE, **steps, output_quant=quant)[0].transpose(0, 3, 1, 2)
 
 
 class GraphBuilder:

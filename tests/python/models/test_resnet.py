@@ -1,6 +1,7 @@
 """ResNet-18 on real photographs. Lanewise runs on its own results, never on ONNX Runtime's."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import onnx
@@ -48,7 +49,7 @@ def test_no_layer_is_left_in_floats(model, layers):
 @pytest.mark.parametrize("name", resnet.PHOTOGRAPHS)
 def test_every_layer_equals_onnx_runtime(name, layers, session, interpreter):
     feeds = {"image": resnet.photograph(name)}
-    found = interpreter.run(feeds)
+    found = interpreter.run({"image": partial(resnet.photograph, name)})
     for layer, wanted in zip(layers, session.run(list(layers), feeds), strict=True):
         np.testing.assert_array_equal(found[layer], wanted, err_msg=layer, strict=True)
         assert len(np.unique(wanted)) > 10, f"{layer} is nearly constant, so it tests nothing"
