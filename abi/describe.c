@@ -1,4 +1,5 @@
 #include <lanewise/describe.h>
+#include <lanewise/layers.h>
 
 #include "abi/checked.h"
 #include "abi/report.h"
@@ -177,6 +178,13 @@ lw_dynamic_quantize_command lw_make_dynamic_quantize(const lw_tensor *input, con
     lw_dynamic_quantize_command command = {.header = header_for(LW_OP_DYNAMIC_QUANTIZE, 1)};
     place(&command.input, input);
     place(&command.output, output);
+    return command;
+}
+
+lw_transposed_conv_command lw_make_transposed_conv(const lw_tensor *input, const lw_tensor *weights,
+                                                   const lw_tensor *bias, const lw_tensor *output) {
+    lw_transposed_conv_command command = {.conv = lw_make_conv(input, weights, bias, output)};
+    command.conv.header.op_type = LW_OP_TRANSPOSED_CONV;
     return command;
 }
 

@@ -1,12 +1,15 @@
-/* CONV: checks the shapes, and states them as a layer. */
+/* CONV and its transpose: checks the shapes, and states them as a layer. */
 #include "abi/checked.h"
-#include "dispatch/layer/layer.h"
+#include "dispatch/layer/fusion.h"
 #include "dispatch/spatial.h"
+
+#include <lanewise/layers.h>
 
 typedef struct geometry {
     uint32_t groups;
     uint32_t stride[3], dilation[3], pad_before[3], pad_after[3];
     uint32_t reserved;
+    uint32_t output_padding[3], last_reserved; /* Only if transposed. */
 } geometry;
 
 static lw_status name_axes(lw_operand *operand, unsigned rank, bool is_weights, const lw_report *report) {
@@ -47,6 +50,22 @@ static lw_status check_channels(lw_layer *layer, const lw_report *report) {
     return LW_OK;
 }
 
+static lw_status check_transposed_size(const lw_window_rule *rule, uint32_t output_padding, unsigned axis,
+                                       int64_t size, const lw_report *report) {
+    const int64_t reach =
+        lw_sum(lw_product(rule->in, rule->stride), lw_product(rule->dilation, rule->kernel - 1));
+    const int64_t wanted = reach - rule->stride + 1 - rule->pad_before - rule->pad_after + output_padding;
+    if (size == wanted)
+        return LW_OK;
+    return LW_REFUSE(
+        report,
+        "output.sizes[%u] is %lld, but an input of %lld with stride %lld, kernel %lld, dilation %lld, "
+        "padding %u and %u, and output_padding %u gives %lld",
+        axis, (long long)size, (long long)rule->in, (long long)rule->stride, (long long)rule->kernel,
+        (long long)rule->dilation, (unsigned)rule->pad_before, (unsigned)rule->pad_after,
+        (unsigned)output_padding, (long long)wanted);
+}
+
 /* `entry` is the axis's place in the command's arrays. */
 static lw_status take_axis(lw_layer *layer, unsigned which, const geometry *given, unsigned entry,
                            const lw_report *report) {
@@ -67,6 +86,8 @@ static lw_status take_axis(lw_layer *layer, unsigned which, const geometry *give
                                  axis->dilation,
                                  given->pad_before[entry],
                                  given->pad_after[entry]};
+    if (layer->transposed)
+        return check_transposed_size(&rule, given->output_padding[entry], out_axis, axis->out, report);
     return lw_check_output_size(&rule, out_axis, axis->out, report);
 }
 
@@ -75,9 +96,10 @@ lw_status lw_op_conv(lw_call *call) {
     lw_layer layer;
     geometry given;
     LW_TRY(lw_open_layer(&layer, call));
+    layer.transposed = call->header.op_type == LW_OP_TRANSPOSED_CONV;
     lw_read_params(call, offsetof(lw_conv_command, groups), &given, sizeof given);
     const unsigned rank = layer.input.view.rank;
-    if (given.reserved)
+    if (given.reserved || (layer.transposed && given.last_reserved))
         return LW_REFUSE(report, "reserved is not zero");
     if (rank < 3 || rank > 5)
         return LW_REFUSE(report, "input.rank is %u, but [batch, spatial..., C] has 3 to 5 axes", rank);
@@ -91,5 +113,5 @@ lw_status lw_op_conv(lw_call *call) {
     LW_TRY(check_channels(&layer, report));
     for (unsigned entry = 0; entry + 2 < rank; entry++)
         LW_TRY(take_axis(&layer, entry + 5 - rank, &given, entry, report));
-    return lw_run_layer(&layer);
+    return layer.transposed ? lw_run_layer(&layer) : lw_run_fused_layer(&layer, sizeof(lw_conv_command));
 }

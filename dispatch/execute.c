@@ -5,6 +5,8 @@
 #include <lanewise/operations.h>
 #include <lanewise/preproc.h>
 
+#include <lanewise/layers.h>
+
 #if __STDC_HOSTED__
 #include <stdlib.h>
 #endif
@@ -35,8 +37,12 @@ typedef struct operation {
      false}
 
 static const operation operations[] = {
-    {"gemm", lw_op_gemm, LW_OP_GEMM, offsetof(lw_gemm_command, requant), sizeof(lw_gemm_command), 4, 1, true},
-    {"conv", lw_op_conv, LW_OP_CONV, offsetof(lw_conv_command, requant), sizeof(lw_conv_command), 4, 1, true},
+    {"gemm", lw_op_gemm, LW_OP_GEMM, offsetof(lw_gemm_command, requant), sizeof(lw_fused_gemm_command), 4, 1,
+     true},
+    {"conv", lw_op_conv, LW_OP_CONV, offsetof(lw_conv_command, requant), sizeof(lw_fused_conv_command), 4, 1,
+     true},
+    {"transposed_conv", lw_op_conv, LW_OP_TRANSPOSED_CONV, offsetof(lw_conv_command, requant),
+     sizeof(lw_transposed_conv_command), 4, 1, true},
     BETWEEN(binary, LW_OP_BINARY, 2),
     BETWEEN(pool, LW_OP_POOL, 1),
     BETWEEN(activation, LW_OP_ACTIVATION, 2),

@@ -1,5 +1,5 @@
 /* GEMM: checks the shapes, and states them as a layer. */
-#include "dispatch/layer/layer.h"
+#include "dispatch/layer/fusion.h"
 
 static lw_status check_ranks(const lw_layer *layer, const lw_report *report) {
     const unsigned rank = layer->input.view.rank, weights = layer->weights.view.rank;
@@ -61,5 +61,5 @@ lw_status lw_op_gemm(lw_call *call) {
     layer.axis[LW_X].in = layer.axis[LW_X].out = input->sizes[m_axis];
     layer.groups = 1;
     layer.n = layer.output.view.sizes[m_axis + 1];
-    return lw_run_layer(&layer);
+    return lw_run_fused_layer(&layer, sizeof(lw_gemm_command));
 }

@@ -70,6 +70,9 @@ static lw_status open_tensors(lw_layer *layer, const lw_call *call) {
 lw_status lw_open_layer(lw_layer *layer, lw_call *call) {
     const lw_report *report = &call->report;
     layer->call = call;
+    layer->fused = NULL;
+    layer->phase = NULL;
+    layer->transposed = false;
     lw_read_params(call, offsetof(lw_gemm_command, requant), &layer->params, sizeof layer->params);
     if (layer->params.requant > LW_REQUANT_SINGLE_ROUND)
         return LW_REFUSE(report, "requant is %u, but must be 0 (float), 1 (double round) or 2 (single round)",
@@ -141,6 +144,8 @@ lw_status lw_check_layer_columns(const lw_layer *layer) {
 static void count_matrices(lw_layer *layer) {
     const lw_operand *weights = &layer->weights;
     layer->matrices = 1;
+    for (unsigned i = 0; i < 3 && layer->transposed && layer->k; i++)
+        layer->matrices = lw_product(layer->matrices, layer->axis[i].kernel);
     for (unsigned axis = 0; axis < weights->batch_rank; axis++)
         if (!(layer->shared_axes >> axis & 1))
             layer->matrices = lw_product(layer->matrices, weights->view.sizes[axis]);

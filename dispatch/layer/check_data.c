@@ -2,7 +2,7 @@
  * shortcuts the values allow. */
 #include "abi/checked.h"
 #include "abi/overlap.h"
-#include "dispatch/layer/columns.h"
+#include "dispatch/layer/fusion.h"
 
 #include <float.h>
 
@@ -31,15 +31,15 @@ static int64_t farthest_value(const lw_view *view, lw_range zero_points) {
 static lw_status check_sum(const lw_layer *layer, findings *found) {
     const int64_t input = farthest_value(&layer->input.view, found->input.zero_points);
     const int64_t weights = farthest_value(&layer->weights.view, found->weights.zero_points);
-    found->sum_bound = lw_product(layer->k, input * weights);
+    const int64_t k = layer->transposed ? lw_product(layer->k, layer->matrices) : layer->k;
+    found->sum_bound = lw_product(k, input * weights);
     if (found->sum_bound <= INT32_MAX)
         return LW_OK;
     return LW_REFUSE(
         &layer->call->report,
         "weights.sizes give K = %lld, so a sum could overflow int32: with inputs up to %lld and weights "
         "up to %lld from their zero points, K is at most %lld",
-        (long long)layer->k, (long long)input, (long long)weights,
-        (long long)(INT32_MAX / (input * weights)));
+        (long long)k, (long long)input, (long long)weights, (long long)(INT32_MAX / (input * weights)));
 }
 
 static float largest_scale(const lw_view *view, const lw_quant_bounds *bounds) {
@@ -121,7 +121,8 @@ static void note_shortcuts(lw_layer *layer, const findings *found, float largest
         found->weights.zero_points.least != centre || found->weights.zero_points.most != centre;
     layer->late_bias = bound > INT32_MAX;
     layer->fits_sink = layer->stage.kind == LW_STAGE_REQUANT && output->type->bytes == 1 && !layer->per_row &&
-                       !layer->late_bias && (float)(int32_t)bound * largest_scale < 0x1p31F;
+                       !layer->late_bias && !lw_result_waits(layer) &&
+                       (float)(int32_t)bound * largest_scale < 0x1p31F;
 }
 
 lw_status lw_check_layer_data(lw_layer *layer) {

@@ -86,7 +86,11 @@ static const uint8_t *load_panels(lw_columns *columns) {
     }
     const lw_weights_part part = {columns->matrix, columns->first, columns->count, 0, (size_t)layer->k};
     uint8_t *sums = array(columns, CENTRED_SUMS);
-    lw_make_panels(layer, &columns->format, &part, columns->panel_buffer, sums);
+    if (layer->phase)
+        lw_join_taps(layer->phase, &columns->format, columns->first, columns->count, columns->panel_buffer,
+                     sums);
+    else
+        lw_make_panels(layer, &columns->format, &part, columns->panel_buffer, sums);
     columns->panels = columns->panel_buffer;
     return sums;
 }

@@ -132,7 +132,7 @@ static void run_tile(tile *now, const lw_columns *columns) {
     const lw_layer *layer = plan->common.layer;
     const lw_operand *output = &layer->output;
     lw_area *outputs = &now->outputs;
-    const bool fused = layer->fits_sink && output->direct;
+    const bool fused = layer->fits_sink;
     lw_results results = {.sums = (int32_t *)(now->scratch + plan->at.sums),
                           .row_step = LW_BLOCK_CHANNELS,
                           .line_step = outputs->pixels * LW_BLOCK_CHANNELS};
@@ -169,6 +169,10 @@ static void run_tile(tile *now, const lw_columns *columns) {
             outputs->channels = block.channels;
             lw_write_area(columns, column, NULL, outputs, &results);
         }
+    }
+    if (fused) {
+        outputs->channels = columns->count;
+        lw_area_stored(layer, outputs);
     }
 }
 

@@ -35,6 +35,12 @@ typedef struct lw_matmul_plan {
 bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan);
 void lw_run_matmul(const lw_plan *common);
 
+/* Sets gather_stride and packed_stride. A plan also serves any smaller K, once this is called with it. */
+void lw_set_row_strides(lw_matmul_plan *plan, size_t k);
+
+/* Transposed convolution: one run of that driver for each phase. */
+bool lw_plan_transposed(const lw_layer *whole, lw_matmul_plan *plan);
+
 /* Along one axis, the outputs that lie `period` apart form an undilated convolution, with stride `stride`,
  * of the inputs that lie `input_step` apart. Each such phase is cut into tiles. */
 typedef struct lw_lattice {

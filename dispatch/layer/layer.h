@@ -31,8 +31,21 @@ typedef struct lw_layer_params {
     float min, max;
 } lw_layer_params;
 
+/* The outputs first + i * stride of a transposed convolution, and the taps that reach them. */
+typedef struct lw_phase_axis {
+    int64_t first, last_tap, tap_period, taps;
+} lw_phase_axis;
+
+typedef struct lw_phase {
+    const struct lw_layer *whole;
+    lw_phase_axis axis[3];
+} lw_phase;
+
 typedef struct lw_layer {
     lw_call *call;
+    const struct lw_fused_steps *fused; /* NULL if nothing follows the layer. */
+    bool transposed;       /* Then each tap has a matrix of its own, and k is the channels of a group. */
+    const lw_phase *phase; /* NULL unless this is one phase of such a layer. */
     lw_operand input, weights, output;
     lw_view bias, multipliers;
     lw_layer_params params;
@@ -41,10 +54,11 @@ typedef struct lw_layer {
     int64_t batches, rows; /* A row is an output pixel; `rows` counts those of all batches. */
     int64_t groups, n, k;
     int64_t group_channels, group_columns; /* Input and output channels in a group. */
-    bool pointwise;                        /* Each output pixel reads just the input pixel at its place. */
-    bool per_row;                          /* The input's quantization differs from row to row. */
-    uint8_t shared_axes;                   /* The weights' batch axes along which they are broadcast. */
-    int64_t matrices;                      /* Distinct matrices of weights. */
+    int64_t tap_bytes;   /* From tap to tap in a gathered row: a group's channels, which only a phase pads. */
+    bool pointwise;      /* Each output pixel reads just the input pixel at its place. */
+    bool per_row;        /* The input's quantization differs from row to row. */
+    uint8_t shared_axes; /* The weights' batch axes along which they are broadcast. */
+    int64_t matrices;    /* Distinct matrices of weights. */
 
     const uint8_t *packed; /* NULL unless the weights are packed and their address is known. */
     lw_packed_layout stored;
@@ -53,7 +67,7 @@ typedef struct lw_layer {
     lw_stage stage;        /* Without its arrays. */
     bool has_weight_zeros; /* Some zero point of the weights, as int8, is not 0. */
     bool late_bias;        /* The bias could saturate, so it is added after the sum. */
-    bool fits_sink;        /* The stage is the one that kernels fuse. */
+    bool fits_sink;        /* Kernels can do the output stage, and store to the output. */
 } lw_layer;
 
 /* Opens the tensors and checks all that does not depend on their shapes. */

@@ -2,7 +2,7 @@
 #include "abi/checked.h"
 #include "dispatch/layer/arena.h"
 #include "dispatch/layer/engines.h"
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/fusion.h"
 #include "dispatch/tasks.h"
 
 /* An item is a block of rows of one matrix, in one group, times a part of that group's columns. */
@@ -82,6 +82,18 @@ static void load_rows(const lw_matmul_plan *plan, block *rows, uint8_t *scratch)
         load_row_quantization(plan, rows);
 }
 
+/* The outputs of the block's rows from `done` on, as far as one stride leads through them. */
+static lw_area next_outputs(const lw_layer *layer, const block *rows, size_t done,
+                            const lw_columns *columns) {
+    lw_area area = lw_area_at_row(layer, rows->first_row + (int64_t)done, rows->rows - done);
+    if (layer->output.flat &&
+        (!layer->fused || layer->fused->residual.flat || !layer->fused->residual.view.elements))
+        area.pixels = rows->rows - done;
+    area.channel = columns->first;
+    area.channels = columns->count;
+    return area;
+}
+
 static void write_sums(const lw_matmul_plan *plan, const block *rows, const lw_columns *columns,
                        int32_t *sums, size_t row_step) {
     const lw_layer *layer = plan->common.layer;
@@ -94,10 +106,7 @@ static void write_sums(const lw_matmul_plan *plan, const block *rows, const lw_c
     if (layer->per_row)
         columns->kernel->subtract_products(&results, zeros, columns->centred_sums);
     for (size_t done = 0; done < rows->rows;) {
-        lw_area area = lw_area_at_row(layer, rows->first_row + (int64_t)done, rows->rows - done);
-        area.pixels = layer->output.flat ? rows->rows : area.pixels;
-        area.channel = columns->first;
-        area.channels = columns->count;
+        const lw_area area = next_outputs(layer, rows, done, columns);
         results.sums = sums + done * row_step;
         lw_write_area(columns, 0, layer->per_row ? scales + done : NULL, &area, &results);
         done += area.pixels;
@@ -138,6 +147,11 @@ static void multiply_columns(const lw_matmul_plan *plan, const block *rows, int6
         plan->kernel->multiply(&tiles);
         if (!out)
             write_sums(plan, rows, columns, sums, row_step);
+        for (size_t done = 0; out && layer->fused && done < rows->rows;) {
+            const lw_area area = next_outputs(layer, rows, done, columns);
+            lw_area_stored(layer, &area);
+            done += area.pixels;
+        }
     }
 }
 

@@ -80,14 +80,18 @@ static void split_work(lw_matmul_plan *plan, int64_t rows, size_t most_rows) {
     plan->block_rows = (size_t)lw_round_up(lw_ceil_div(rows, blocks), tile);
 }
 
+void lw_set_row_strides(lw_matmul_plan *plan, size_t k) {
+    plan->gather_stride = lw_align(k, plan->kernel->k_align);
+    plan->packed_stride = plan->gather_stride * plan->kernel->bytes_per_k + plan->kernel->row_extra;
+}
+
 /* Every limit is halved `halvings` times. */
 static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     const lw_layer *layer = plan->common.layer;
     const lw_gemm_kernel *kernel = plan->kernel;
     const size_t k = (size_t)layer->k, padded_k = lw_align(k, kernel->k_align), strip = kernel->tile_columns;
     const size_t all_columns = lw_align((size_t)layer->group_columns + !layer->group_columns, LW_COLUMN_PAD);
-    plan->gather_stride = padded_k;
-    plan->packed_stride = padded_k * kernel->bytes_per_k + kernel->row_extra;
+    lw_set_row_strides(plan, k);
 
     const size_t row_bytes = plan->packed_stride + 1;
     size_t most_rows = lw_min_size(BLOCK_BYTES / row_bytes, BLOCK_MOST_ROWS);

@@ -56,6 +56,12 @@ uint8_t *lw_area_start(const lw_operand *operand, const lw_area *area) {
     return view->data + offset;
 }
 
+void lw_aim_results(const lw_operand *operand, const lw_area *area, lw_results *results) {
+    results->out = lw_area_start(operand, area);
+    results->row_stride = lw_step_stride(operand, LW_X, area->x_step, area->pixels);
+    results->line_stride = lw_step_stride(operand, LW_Y, area->y_step, area->lines);
+}
+
 lw_area lw_area_at_row(const lw_layer *layer, int64_t row, size_t count) {
     int64_t place[3] = {0};
     for (int i = LW_X; row && i >= LW_Z; i--) {
@@ -76,8 +82,8 @@ void lw_clip(int64_t start, int64_t step, size_t count, int64_t size, size_t *be
     *end = (size_t)lw_max(to, (int64_t)*begin);
 }
 
-static void area_box(const lw_operand *operand, const lw_area *area, int64_t line_stride,
-                     int64_t pixel_stride, lw_box *box) {
+void lw_area_box(const lw_operand *operand, const lw_area *area, int64_t line_stride, int64_t pixel_stride,
+                 lw_box *box) {
     const int64_t origin[] = {area->z, area->y, area->x}, step[] = {1, area->y_step, area->x_step};
     const int64_t extent[] = {1, (int64_t)area->lines, (int64_t)area->pixels},
                   strides[] = {0, line_stride, pixel_stride};
@@ -139,11 +145,12 @@ static void fill_runs(const lw_layer *layer, uint8_t *to, size_t stride, size_t 
         memset(to + i * stride, (uint8_t)layer->input.view.quant.zero_point, bytes);
 }
 
-static __attribute__((noinline)) void convert_area(const lw_layer *layer, const lw_area *area, uint8_t *block,
-                                                   size_t line_stride, size_t pixel_stride) {
+__attribute__((noinline)) void lw_convert_area(const lw_layer *layer, const lw_operand *operand,
+                                               const lw_area *area, uint8_t *block, size_t line_stride,
+                                               size_t pixel_stride) {
     lw_box box;
-    area_box(&layer->input, area, (int64_t)line_stride, (int64_t)pixel_stride, &box);
-    lw_read_box(layer->call->tiers, &layer->input.view, &box, block);
+    lw_area_box(operand, area, (int64_t)line_stride, (int64_t)pixel_stride, &box);
+    lw_read_box(layer->call->tiers, &operand->view, &box, block);
 }
 
 void lw_read_area(const lw_layer *layer, const lw_area *area, uint8_t *block, size_t line_stride,
@@ -171,7 +178,7 @@ void lw_read_area(const lw_layer *layer, const lw_area *area, uint8_t *block, si
     inner.pixels = right - left;
     block += top * line_stride + left * pixel_stride;
     if (!input->direct) {
-        convert_area(layer, &inner, block, line_stride, pixel_stride);
+        lw_convert_area(layer, input, &inner, block, line_stride, pixel_stride);
         return;
     }
     const uint8_t *source = lw_area_start(input, &inner);
@@ -208,9 +215,10 @@ static void gather_joined_taps(const lw_layer *layer, lw_area area, uint8_t *row
 
 static void gather_line(const lw_layer *layer, const lw_area *outputs, uint8_t *rows, size_t stride) {
     const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[LW_Y], *x = &layer->axis[LW_X];
-    const bool joined =
-        layer->input.direct && x->dilation == 1 && layer->input.stride[LW_X] == layer->group_channels;
-    const size_t row_bytes = (size_t)x->kernel * outputs->channels;
+    const bool joined = layer->input.direct && x->dilation == 1 &&
+                        layer->input.stride[LW_X] == layer->group_channels &&
+                        layer->tap_bytes == layer->group_channels;
+    const size_t row_bytes = (size_t)(x->kernel * layer->tap_bytes);
     lw_area area = *outputs;
     area.x_step = x->stride;
     for (int64_t kz = 0; kz < z->kernel; kz++) {
@@ -223,7 +231,8 @@ static void gather_line(const lw_layer *layer, const lw_area *outputs, uint8_t *
             else if (joined)
                 gather_joined_taps(layer, area, rows, stride);
             else
-                for (size_t done = 0; done < row_bytes; done += area.channels, area.x += x->dilation)
+                for (size_t done = 0; done < row_bytes;
+                     done += (size_t)layer->tap_bytes, area.x += x->dilation)
                     lw_read_area(layer, &area, rows + done, 0, stride);
         }
     }
@@ -231,6 +240,8 @@ static void gather_line(const lw_layer *layer, const lw_area *outputs, uint8_t *
 
 void lw_gather_rows(const lw_layer *layer, int64_t first_row, size_t count, int64_t group, uint8_t *rows,
                     size_t stride) {
+    if (layer->tap_bytes != layer->group_channels)
+        fill_runs(layer, rows, 0, 1, count * stride);
     for (size_t done = 0; layer->k && done < count;) {
         lw_area outputs = lw_area_at_row(layer, first_row + (int64_t)done, count - done);
         outputs.channel = (size_t)(group * layer->group_channels);
@@ -248,39 +259,4 @@ void lw_sum_rows(const lw_layer *layer, const lw_rows *rows, bool signed_input, 
     kernel->sum(&as_unsigned, sums);
     for (size_t i = 0; signed_input && i < rows->count; i++)
         sums[i] -= 128 * (int32_t)rows->k;
-}
-
-static __attribute__((noinline)) void convert_results(const lw_layer *layer, const lw_area *area,
-                                                      const lw_results *results) {
-    lw_box box;
-    area_box(&layer->output, area, results->line_stride, results->row_stride, &box);
-    lw_write_box(layer->call->tiers, &layer->output.view, &box, results->out);
-}
-
-void lw_write_area(const lw_columns *columns, size_t column, const float *row_scales, const lw_area *area,
-                   lw_results *results) {
-    const lw_operand *output = &columns->layer->output;
-    lw_stage stage = columns->stage;
-    stage.row_scales = row_scales;
-    stage.scales += column;
-    stage.float_bias += column;
-    stage.multipliers += column;
-    stage.exponents += column;
-    results->lines = area->lines;
-    results->rows = area->pixels;
-    results->columns = area->channels;
-    if (output->direct) {
-        results->out = lw_area_start(output, area);
-        results->row_stride = lw_step_stride(output, LW_X, area->x_step, area->pixels);
-        results->line_stride = lw_step_stride(output, LW_Y, area->y_step, area->lines);
-    } else {
-        results->out = (uint8_t *)results->sums;
-        results->row_stride = (ptrdiff_t)(4 * results->row_step);
-        results->line_stride = (ptrdiff_t)(4 * results->line_step);
-    }
-    if (columns->late_bias)
-        columns->kernel->add_bias(results, columns->late_bias + column);
-    columns->kernel->finish(results, &stage);
-    if (!output->direct)
-        convert_results(columns->layer, area, results);
 }

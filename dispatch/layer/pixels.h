@@ -2,6 +2,7 @@
 #ifndef LW_DISPATCH_LAYER_PIXELS_H
 #define LW_DISPATCH_LAYER_PIXELS_H
 
+#include "dispatch/box.h"
 #include "dispatch/layer/columns.h"
 #include "kernels/gemm.h"
 
@@ -31,6 +32,17 @@ lw_area lw_area_at_row(const lw_layer *layer, int64_t row, size_t count);
 /* The i in [*begin, *end), below `count`, for which start + i * step lies in [0, size). */
 void lw_clip(int64_t start, int64_t step, size_t count, int64_t size, size_t *begin, size_t *end);
 
+/* The box of an area that lies inside an operand, for a block with these strides. */
+void lw_area_box(const lw_operand *operand, const lw_area *area, int64_t line_stride, int64_t pixel_stride,
+                 lw_box *box);
+
+/* Points `out` and the strides of `results` at an area of a direct operand. */
+void lw_aim_results(const lw_operand *operand, const lw_area *area, lw_results *results);
+
+/* Copies an area that lies inside an operand, through the converter. */
+void lw_convert_area(const lw_layer *layer, const lw_operand *operand, const lw_area *area, uint8_t *block,
+                     size_t line_stride, size_t pixel_stride);
+
 /* Copies an area of the input. What lies outside the image becomes the zero point. */
 void lw_read_area(const lw_layer *layer, const lw_area *area, uint8_t *block, size_t line_stride,
                   size_t pixel_stride);
@@ -46,5 +58,8 @@ void lw_sum_rows(const lw_layer *layer, const lw_rows *rows, bool signed_input, 
  * `column` is the area's first channel among the loaded columns. */
 void lw_write_area(const lw_columns *columns, size_t column, const float *row_scales, const lw_area *area,
                    lw_results *results);
+
+/* What remains to be done once a kernel has stored an area of the output itself. */
+void lw_area_stored(const lw_layer *layer, const lw_area *area);
 
 #endif

@@ -2,7 +2,7 @@
 #include "abi/checked.h"
 #include "dispatch/box.h"
 #include "dispatch/layer/engines.h"
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/fusion.h"
 
 typedef struct choice {
     union {
@@ -22,12 +22,12 @@ static void measure(lw_layer *layer) {
     for (unsigned i = 0; i < output->batch_rank; i++)
         layer->batches = lw_product(layer->batches, output->view.sizes[output->batch_axis + i]);
     layer->rows = layer->batches;
-    layer->k = layer->group_channels;
+    layer->k = layer->tap_bytes = layer->group_channels;
     layer->pointwise = true;
     for (unsigned i = 0; i < 3; i++) {
         const lw_axis *axis = &layer->axis[i];
         layer->rows = lw_product(layer->rows, axis->out);
-        layer->k = lw_product(layer->k, axis->kernel);
+        layer->k = lw_product(layer->k, layer->transposed ? 1 : axis->kernel);
         layer->pointwise &= axis->kernel == 1 && axis->stride == 1 && axis->pad == 0 && axis->in == axis->out;
     }
     lw_classify_operand(&layer->input);
@@ -37,8 +37,10 @@ static void measure(lw_layer *layer) {
 
 static lw_status choose(const lw_layer *layer, choice *chosen) {
     const lw_call *call = layer->call;
-    const bool fits = lw_plan_window(layer, &chosen->window) ||
-                      lw_plan_depthwise(layer, &chosen->depthwise) || lw_plan_matmul(layer, &chosen->matmul);
+    const bool fits = layer->transposed ? lw_plan_transposed(layer, &chosen->matmul)
+                                        : lw_plan_window(layer, &chosen->window) ||
+                                              lw_plan_depthwise(layer, &chosen->depthwise) ||
+                                              lw_plan_matmul(layer, &chosen->matmul);
     chosen->scratch_bytes = chosen->plan.tasks * chosen->plan.task_bytes;
     if (layer->output.view.elements == 0) {
         chosen->scratch_bytes = 0;
@@ -66,6 +68,8 @@ static uint32_t implicit_copies(const lw_plan *plan) {
         flags |= LW_INFO_INPUT_CONVERTED;
     if (layer->output.view.elements && !layer->output.direct)
         flags |= LW_INFO_OUTPUT_CONVERTED;
+    if (layer->fused && layer->fused->residual.view.elements && !layer->fused->residual.direct)
+        flags |= LW_INFO_RESIDUAL_CONVERTED;
     return flags;
 }
 
@@ -82,10 +86,11 @@ static __attribute__((noinline)) lw_status apply_policy(const lw_layer *layer, u
         {&layer->weights.view, offsetof(lw_gemm_command, weights), "it was packed for another kernel"},
         {&layer->input.view, offsetof(lw_gemm_command, input), layout},
         {&layer->output.view, offsetof(lw_gemm_command, output), layout},
+        {layer->fused ? &layer->fused->residual.view : NULL, layer->fused ? layer->fused->offset : 0, layout},
     };
     for (size_t i = 0; i < LW_COUNT_OF(copies); i++) {
         const lw_view *view = copies[i].view;
-        if (!(flags >> i & 1))
+        if (!view || !(flags >> i & 1))
             continue;
         if (call->context.policy == LW_POLICY_STRICT)
             return LW_FAIL(&call->report, LW_UNSUPPORTED,
@@ -111,7 +116,7 @@ static lw_status answer(const lw_layer *layer, const choice *chosen) {
     info->flags = implicit_copies(&chosen->plan);
     /* A strict engine still has to ask how big its packed weights will be. */
     if (layer->call->context.policy == LW_POLICY_STRICT)
-        LW_TRY(apply_policy(layer, info->flags & (LW_INFO_INPUT_CONVERTED | LW_INFO_OUTPUT_CONVERTED)));
+        LW_TRY(apply_policy(layer, info->flags & ~(uint32_t)(LW_INFO_WEIGHTS_PLAIN | LW_INFO_WEIGHTS_STALE)));
     info->scratch_bytes = lw_scratch_needed(chosen->scratch_bytes);
     info->packed_bytes = (uint64_t)lw_packed_size(&chosen->plan);
     lw_format(info->kernel, sizeof info->kernel, "%s", fast ? winograd.common.name : chosen->plan.name);
@@ -129,12 +134,18 @@ static __attribute__((noinline)) bool run_winograd(const lw_layer *layer, const 
 
 static lw_status execute(const lw_layer *layer, choice *chosen) {
     const lw_context *context = &layer->call->context;
-    const lw_view *const views[] = {&layer->input.view, &layer->weights.view, &layer->bias,
-                                    &layer->multipliers, &layer->output.view};
+    const lw_view *const views[] = {&layer->input.view,
+                                    &layer->weights.view,
+                                    &layer->bias,
+                                    &layer->multipliers,
+                                    &layer->output.view,
+                                    layer->fused ? &layer->fused->residual.view : NULL,
+                                    layer->fused ? &layer->fused->table : NULL};
     if (layer->output.view.elements == 0)
         return LW_OK;
     uint8_t *scratch;
-    LW_TRY(lw_take_scratch(layer->call, chosen->scratch_bytes, views, LW_COUNT_OF(views), &scratch));
+    LW_TRY(lw_take_scratch(layer->call, chosen->scratch_bytes, views,
+                           LW_COUNT_OF(views) - (layer->fused ? 0 : 2), &scratch));
     if (context->policy == LW_POLICY_STRICT || (context->policy == LW_POLICY_TRACED && context->trace))
         LW_TRY(apply_policy(layer, implicit_copies(&chosen->plan)));
     if (layer->output.view.padded)

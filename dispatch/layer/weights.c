@@ -54,6 +54,8 @@ static void start_box(const lw_layer *layer, int64_t matrix, size_t column, lw_b
     const lw_operand *weights = &layer->weights;
     lw_box_init(box);
     box->origin[weights->column_axis] = (int64_t)column;
+    for (int i = LW_X; layer->transposed && i >= LW_Z && weights->spatial_axis[i] != LW_NO_AXIS; i--)
+        box->origin[weights->spatial_axis[i]] = lw_take_digit(&matrix, layer->axis[i].kernel);
     for (unsigned axis = weights->batch_rank; axis-- > 0;) {
         if (layer->shared_axes >> axis & 1)
             continue;
@@ -69,7 +71,7 @@ static bool find_k_stride(const lw_layer *layer, ptrdiff_t *k_stride) {
         return false;
     int64_t stride = weights->view.strides[weights->channel_axis], count = layer->group_channels;
     for (int i = LW_X; i >= LW_Z; i--) {
-        if (layer->axis[i].kernel == 1)
+        if (layer->axis[i].kernel == 1 || layer->transposed)
             continue;
         if (count == 1)
             stride = weights->stride[i];
@@ -92,10 +94,8 @@ static void read_plain(const lw_layer *layer, const lw_weights_part *part, uint8
     for (size_t done = 0; done < part->k; done += (size_t)box.extent[weights->channel_axis]) {
         const int64_t k = (int64_t)(part->first_k + done), channel = k % layer->group_channels;
         int64_t tap = k / layer->group_channels;
-        for (int i = LW_X; i >= LW_Z && weights->spatial_axis[i] != LW_NO_AXIS; i--) {
-            box.origin[weights->spatial_axis[i]] = tap % layer->axis[i].kernel;
-            tap /= layer->axis[i].kernel;
-        }
+        for (int i = LW_X; !layer->transposed && i >= LW_Z && weights->spatial_axis[i] != LW_NO_AXIS; i--)
+            box.origin[weights->spatial_axis[i]] = lw_take_digit(&tap, layer->axis[i].kernel);
         box.origin[weights->channel_axis] = channel;
         box.extent[weights->channel_axis] =
             lw_min(layer->group_channels - channel, (int64_t)(part->k - done));
@@ -171,8 +171,23 @@ static const uint8_t *first_weight(const lw_layer *layer, const lw_weights_part 
     return view->data + offset;
 }
 
-void lw_make_panels(const lw_layer *layer, const lw_panel_format *format, const lw_weights_part *part,
-                    uint8_t *panels, uint8_t *sums) {
+static void copy_panels(const lw_layer *layer, const lw_weights_part *part, const lw_panels_job *job) {
+    const lw_packed_layout *stored = &layer->stored;
+    const size_t first = lw_panel_index(stored, part->matrix, part->first_column),
+                 bytes = (size_t)stored->panel_bytes;
+    const uint8_t *sums = layer->packed + sizeof stored->header + first * job->panel_columns * 4;
+    for (size_t panel = 0; panel * job->panel_columns < part->columns; panel++)
+        memcpy(job->panels + panel * job->panel_bytes,
+               layer->packed + stored->panels_offset + (first + panel) * bytes, bytes);
+    for (size_t column = 0; column < part->columns; column++) {
+        const uint32_t sum =
+            (uint32_t)lw_load_i32(job->sums + 4 * column) + (uint32_t)lw_load_i32(sums + 4 * column);
+        memcpy(job->sums + 4 * column, &sum, 4);
+    }
+}
+
+void lw_add_panels(const lw_layer *layer, const lw_panel_format *format, const lw_weights_part *part,
+                   uint8_t *panels, size_t panel_stride, uint8_t *sums) {
     const lw_view *view = &layer->weights.view;
     lw_panels_job job = {.k = part->k,
                          .columns = part->columns,
@@ -180,11 +195,15 @@ void lw_make_panels(const lw_layer *layer, const lw_panel_format *format, const 
                          .panel_columns = format->panel_columns,
                          .k_group = format->k_group,
                          .panels = panels,
-                         .panel_bytes = lw_panel_bytes(format, part->k),
+                         .panel_bytes = panel_stride,
                          .sums = sums};
-    memset(sums, 0, 4 * lw_align(part->columns, format->panel_columns));
     if (part->k == 0)
         return;
+    /* Packing again makes everything anew, so that it mends damaged sums. */
+    if (lw_is_packed_as(layer, format) && layer->call->purpose == LW_TO_EXECUTE) {
+        copy_panels(layer, part, &job);
+        return;
+    }
     if (!find_k_stride(layer, &job.k_stride)) {
         pack_in_pieces(layer, part, &job);
         return;
@@ -192,4 +211,10 @@ void lw_make_panels(const lw_layer *layer, const lw_panel_format *format, const 
     job.weights = first_weight(layer, part) + (ptrdiff_t)part->first_k * job.k_stride;
     job.column_stride = (ptrdiff_t)view->strides[layer->weights.column_axis];
     pack(layer, &job);
+}
+
+void lw_make_panels(const lw_layer *layer, const lw_panel_format *format, const lw_weights_part *part,
+                    uint8_t *panels, uint8_t *sums) {
+    memset(sums, 0, 4 * lw_align(part->columns, format->panel_columns));
+    lw_add_panels(layer, format, part, panels, lw_panel_bytes(format, part->k), sums);
 }

@@ -32,4 +32,12 @@ int64_t lw_matrix_of(const lw_layer *layer, int64_t batch);
 void lw_make_panels(const lw_layer *layer, const lw_panel_format *format, const lw_weights_part *part,
                     uint8_t *panels, uint8_t *sums);
 
+/* The same, into panels that lie `panel_stride` apart. The sums are added to. */
+void lw_add_panels(const lw_layer *layer, const lw_panel_format *format, const lw_weights_part *part,
+                   uint8_t *panels, size_t panel_stride, uint8_t *sums);
+
+/* lw_make_panels for a phase of a transposed convolution. */
+void lw_join_taps(const lw_phase *phase, const lw_panel_format *format, size_t first_column, size_t columns,
+                  uint8_t *panels, uint8_t *sums);
+
 #endif

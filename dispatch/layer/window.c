@@ -88,7 +88,9 @@ static void run_area(const lw_window_plan *plan, const lw_columns *columns, cons
                              : (ptrdiff_t)(4 * results.line_step)};
     find_inputs(plan, outputs, &job);
     plan->kernel->multiply(&job);
-    if (!fused)
+    if (fused)
+        lw_area_stored(layer, outputs);
+    else
         lw_write_area(columns, 0, NULL, outputs, &results);
 }
 
@@ -96,7 +98,7 @@ static void run_area(const lw_window_plan *plan, const lw_columns *columns, cons
 static void run_band(const lw_window_plan *plan, const lw_columns *columns, const lw_area *band,
                      uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
-    if (layer->fits_sink && layer->output.direct) {
+    if (layer->fits_sink) {
         run_area(plan, columns, band, true, scratch);
         return;
     }

@@ -33,9 +33,9 @@ static int64_t positions(const lw_winograd_kernel *kernel) {
 
 static bool is_three_by_three(const lw_layer *layer, const lw_plan *direct) {
     const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[LW_Y], *x = &layer->axis[LW_X];
-    return y->kernel == 3 && x->kernel == 3 && z->kernel == 1 && y->stride == 1 && x->stride == 1 &&
-           layer->rows && layer->group_channels >= 8 && layer->group_channels <= MOST_CHANNELS && layer->n &&
-           direct->format.k_group == 4;
+    return !layer->transposed && y->kernel == 3 && x->kernel == 3 && z->kernel == 1 && y->stride == 1 &&
+           x->stride == 1 && layer->rows && layer->group_channels >= 8 &&
+           layer->group_channels <= MOST_CHANNELS && layer->n && direct->format.k_group == 4;
 }
 
 static int64_t panel_count(const lw_layer *layer) {

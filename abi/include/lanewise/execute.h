@@ -77,10 +77,11 @@ typedef struct lw_context {
 
 /* lw_info.flags */
 enum {
-    LW_INFO_WEIGHTS_PLAIN = 1,   /* The weights are packed on the way; lw_pack_weights would save that. */
-    LW_INFO_WEIGHTS_STALE = 2,   /* They were packed for another kernel; packing them again is faster. */
-    LW_INFO_INPUT_CONVERTED = 4, /* The input's layout goes through the converter. */
-    LW_INFO_OUTPUT_CONVERTED = 8 /* The output's does. */
+    LW_INFO_WEIGHTS_PLAIN = 1,      /* The weights are packed on the way; lw_pack_weights would save that. */
+    LW_INFO_WEIGHTS_STALE = 2,      /* They were packed for another kernel; packing them again is faster. */
+    LW_INFO_INPUT_CONVERTED = 4,    /* The input's layout goes through the converter. */
+    LW_INFO_OUTPUT_CONVERTED = 8,   /* The output's does. */
+    LW_INFO_RESIDUAL_CONVERTED = 16 /* A fused residual's does. */
 };
 
 typedef struct lw_info {

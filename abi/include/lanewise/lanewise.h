@@ -8,6 +8,7 @@
 #include "execute.h"
 #include "facts.h"
 #include "interop.h"
+#include "layers.h"
 #include "layouts.h"
 #include "operations.h"
 #include "packed.h"

@@ -1,0 +1,34 @@
+/* The residual addition and the table that may follow a layer. They run on each piece of output as soon as it
+ * is written, while it is in cache. */
+#ifndef LW_DISPATCH_LAYER_FUSION_H
+#define LW_DISPATCH_LAYER_FUSION_H
+
+#include "dispatch/between/fuse.h"
+#include "dispatch/layer/pixels.h"
+
+typedef struct lw_fused_steps {
+    lw_operand residual; /* Either may be absent. */
+    lw_view table;
+    size_t offset; /* Of the lw_fusion in the block. */
+    bool residual_first;
+    bool in_place; /* The residual is the output, so the layer's result must not be stored there. */
+    lw_binary add;
+    lw_lookup lookup;
+} lw_fused_steps;
+
+/* lw_run_layer for a block that may have an lw_fusion at `offset`. */
+lw_status lw_run_fused_layer(lw_layer *layer, size_t offset);
+
+/* Whether the layer's result has to wait in scratch, because the steps cannot work on the output itself. */
+static inline bool lw_result_waits(const lw_layer *layer) {
+    const lw_fused_steps *steps = layer->fused;
+    return !layer->output.direct ||
+           (steps && steps->residual.view.elements && (steps->in_place || !steps->residual.direct));
+}
+
+/* Takes an area's result from `results->out` to `target`, which may be the same place. If lw_result_waits,
+ * each row of the result is followed by room for as many bytes again. */
+void lw_run_fused_steps(const lw_layer *layer, const lw_area *area, const lw_results *results,
+                        const lw_results *target);
+
+#endif

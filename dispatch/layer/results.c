@@ -1,0 +1,61 @@
+/* From accumulators to the output tensor. */
+#include "dispatch/layer/fusion.h"
+
+static __attribute__((noinline)) void convert_results(const lw_layer *layer, const lw_area *area,
+                                                      const lw_results *results) {
+    lw_box box;
+    lw_area_box(&layer->output, area, results->line_stride, results->row_stride, &box);
+    lw_write_box(layer->call->tiers, &layer->output.view, &box, results->out);
+}
+
+/* Where an area of a phase lies in the whole output. */
+static lw_area spread(const lw_phase *phase, lw_area area) {
+    const lw_axis *axis = phase->whole->axis;
+    area.z = phase->axis[LW_Z].first + area.z * axis[LW_Z].stride;
+    area.y = phase->axis[LW_Y].first + area.y * axis[LW_Y].stride;
+    area.x = phase->axis[LW_X].first + area.x * axis[LW_X].stride;
+    area.y_step *= axis[LW_Y].stride;
+    area.x_step *= axis[LW_X].stride;
+    return area;
+}
+
+void lw_write_area(const lw_columns *columns, size_t column, const float *row_scales, const lw_area *given,
+                   lw_results *results) {
+    const lw_layer *layer = columns->layer;
+    const lw_area area = layer->phase ? spread(layer->phase, *given) : *given;
+    lw_stage stage = columns->stage;
+    stage.row_scales = row_scales;
+    stage.scales += column;
+    stage.float_bias += column;
+    stage.multipliers += column;
+    stage.exponents += column;
+    results->lines = area.lines;
+    results->rows = area.pixels;
+    results->columns = area.channels;
+    if (lw_result_waits(layer)) {
+        results->out = (uint8_t *)results->sums;
+        results->row_stride = (ptrdiff_t)(4 * results->row_step);
+        results->line_stride = (ptrdiff_t)(4 * results->line_step);
+    } else {
+        lw_aim_results(&layer->output, &area, results);
+    }
+    if (columns->late_bias)
+        columns->kernel->add_bias(results, columns->late_bias + column);
+    columns->kernel->finish(results, &stage);
+    if (layer->fused) {
+        lw_results target = *results;
+        if (layer->output.direct)
+            lw_aim_results(&layer->output, &area, &target);
+        lw_run_fused_steps(layer, &area, results, &target);
+    }
+    if (!layer->output.direct)
+        convert_results(layer, &area, results);
+}
+
+void lw_area_stored(const lw_layer *layer, const lw_area *area) {
+    if (!layer->fused)
+        return;
+    lw_results stored = {0};
+    lw_aim_results(&layer->output, area, &stored);
+    lw_run_fused_steps(layer, area, &stored, &stored);
+}
