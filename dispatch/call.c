@@ -22,6 +22,17 @@ lw_range lw_range_of(lw_tiers tiers, const uint8_t *values, size_t count) {
     return kernel->range(values, count);
 }
 
+size_t lw_first_set_byte(const void *bytes, size_t from, size_t to) {
+    for (uint64_t word; from + sizeof word <= to; from += sizeof word) {
+        memcpy(&word, (const uint8_t *)bytes + from, sizeof word);
+        if (word)
+            break;
+    }
+    while (from < to && ((const uint8_t *)bytes)[from] == 0)
+        from++;
+    return lw_min_size(from, to);
+}
+
 void lw_read_params(const lw_call *call, size_t offset, void *params, size_t bytes) {
     const size_t present =
         offset < call->command_bytes ? lw_min_size(bytes, call->command_bytes - offset) : 0;

@@ -40,6 +40,9 @@ lw_status lw_op_dynamic_quantize(lw_call *call);
 /* Copies parameters out of the block. What lies past its end reads as zero. */
 void lw_read_params(const lw_call *call, size_t offset, void *params, size_t bytes);
 
+/* The first byte in [from, to) that is not zero, or `to`. */
+size_t lw_first_set_byte(const void *bytes, size_t from, size_t to);
+
 /* lw_view_open on the descriptor at `offset`, which may lie past the block's end if it is optional. */
 lw_status lw_open_tensor(const lw_call *call, size_t offset, const char *name, unsigned options,
                          lw_view *view);

@@ -61,13 +61,6 @@ static const operation operations[] = {
      sizeof(lw_preproc_command), 1, 1, false},
 };
 
-/* The first byte in [from, to) that is not zero, or `to`. */
-static size_t first_set_byte(const void *bytes, size_t from, size_t to) {
-    while (from < to && ((const uint8_t *)bytes)[from] == 0)
-        from++;
-    return lw_min_size(from, to);
-}
-
 static lw_status take_context(lw_call *call, const lw_context *given) {
     lw_context *context = &call->context;
     if (given && given->struct_size == sizeof *context) {
@@ -80,7 +73,7 @@ static lw_status take_context(lw_call *call, const lw_context *given) {
         if (bytes % sizeof(uint32_t) || bytes > MAX_CONTEXT_BYTES)
             return LW_REFUSE(&call->report, "context.struct_size is %zu, but should be sizeof(lw_context)",
                              bytes);
-        if (first_set_byte(given, sizeof *context, bytes) < bytes)
+        if (lw_first_set_byte(given, sizeof *context, bytes) < bytes)
             return LW_FAIL(&call->report, LW_UNSUPPORTED,
                            "context sets a field past byte %zu, which this release does not know",
                            sizeof *context);
@@ -138,7 +131,7 @@ static lw_status check_block(const lw_call *call, const operation *op) {
     if (bytes < op->least_bytes || bytes > MAX_COMMAND_BYTES)
         return LW_REFUSE(report, "command_bytes is %zu, but must be from %u, where the outputs end, to 2^20",
                          bytes, op->least_bytes);
-    const size_t stray = first_set_byte(call->command, op->known_bytes, bytes);
+    const size_t stray = lw_first_set_byte(call->command, op->known_bytes, bytes);
     if (stray < bytes)
         return LW_REFUSE(report, "byte %zu of the command is not zero, but the last known field ends at %u",
                          stray, op->known_bytes);

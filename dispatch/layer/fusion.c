@@ -120,6 +120,13 @@ lw_status lw_run_fused_layer(lw_layer *layer, size_t offset) {
     lw_read_params(call, offset + offsetof(lw_fusion, reserved), &reserved, sizeof reserved);
     if (reserved)
         return LW_REFUSE(&call->report, "fusion.reserved is not zero");
+    if (!residual && !table) {
+        const size_t stray = lw_first_set_byte(call->command, offset, call->command_bytes);
+        if (stray < call->command_bytes)
+            return LW_REFUSE(
+                &call->report,
+                "byte %zu of the command is not zero, but there is neither a residual nor a table", stray);
+    }
     /* Packing reads only the weights. */
     return (residual || table) && call->purpose != LW_TO_PACK ? run_with_steps(layer, offset)
                                                               : lw_run_layer(layer);

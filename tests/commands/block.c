@@ -25,7 +25,7 @@ Test(block, length) {
     REFUSED("to 2^20", s.bytes = SIZE_MAX);
     ACCEPTED(s.bytes = 1944, s.command.requant = 99);
     ACCEPTED(s.bytes = sizeof s.command + sizeof s.surplus);
-    REFUSED("byte 1960 of the command is not zero", s.bytes = 1961, s.command.groups = 1);
+    REFUSED("residual reaches byte 1", s.bytes = 1961, s.command.groups = LW_INT8);
     REFUSED("byte 2031 of the command is not zero", s.bytes = 2032, s.surplus[15] = 1);
     lw_error error;
     EXPECT_FAILURE(lw_execute(NULL, NULL, 2000, &error), error, LW_INVALID, "the command is NULL");

@@ -18,12 +18,14 @@ static lw_tensor dense(const operand *tensor, float scale, int32_t zero_point) {
 }
 
 static layer random_byte_layer(rng *random) {
-    shape_source *const sources[] = {small_gemm, batched_gemm, few_rows_gemm, any_conv, pointwise_conv, grouped_conv, depthwise_conv, winograd_conv};
+    shape_source *const sources[] = {small_gemm,     batched_gemm, few_rows_gemm,  any_conv,
+                                     pointwise_conv, grouped_conv, depthwise_conv, winograd_conv};
     const layer_shape shape = sources[rng_next(random) % (sizeof sources / sizeof *sources)](random);
     for (;;) {
         layer model = layer_random(&shape, random);
         const float scale = model.output.scales[0];
-        if (lw_dtype_bytes(model.output.dtype) == 1 && !model.output.inverse && scale > 1e-20F && scale < 1e20F)
+        if (lw_dtype_bytes(model.output.dtype) == 1 && !model.output.inverse && scale > 1e-20F &&
+            scale < 1e20F)
             return model;
         layer_free(&model);
     }
@@ -39,17 +41,20 @@ static void random_residual(chain *steps, rng *random) {
     if (rng_chance(random, 30))
         fusion->sum_params = (lw_requant_params){fusion->sum_params.requant, LW_ACTIVATION_CLAMP, 10, 100};
     steps->in_place = rng_chance(random, 25);
-    *residual = operand_make(steps->in_place ? output->dtype : (uint32_t)RNG_PICK(random, LW_INT8, LW_UINT8), output->rank, output->sizes);
+    *residual = operand_make(steps->in_place ? output->dtype : (uint32_t)RNG_PICK(random, LW_INT8, LW_UINT8),
+                             output->rank, output->sizes);
     rng_fill(random, residual->values, operand_bytes(residual));
     operand_quantize(residual, LW_QUANT_PER_TENSOR, 0);
     residual->scales[0] = output->scales[0] * 0.71F;
     residual->zero_points[0] = (int32_t)rng_between(random, 0, 127);
 
-    const lw_tensor terms[] = {dense(output, fusion->result_scale, fusion->result_zero_point), dense(residual, residual->scales[0], residual->zero_points[0])};
+    const lw_tensor terms[] = {dense(output, fusion->result_scale, fusion->result_zero_point),
+                               dense(residual, residual->scales[0], residual->zero_points[0])};
     const lw_tensor sum = dense(output, output->scales[0] * 1.37F, (int32_t)rng_between(random, 0, 127));
-    lw_binary_command add = lw_make_binary(LW_BINARY_ADD, &terms[fusion->residual_first], &terms[!fusion->residual_first], &sum);
+    lw_binary_command add =
+        lw_make_binary(LW_BINARY_ADD, &terms[fusion->residual_first], &terms[!fusion->residual_first], &sum);
     add.params = fusion->sum_params;
-    ASSERT_EXECUTES(NULL, add);
+    ASSERT_RUNS(NULL, add);
     if (rng_chance(random, 50)) {
         fusion->sum_scale = sum.quant.scale;
         fusion->sum_zero_point = sum.quant.zero_point;
@@ -79,18 +84,24 @@ static lw_tensor place_residual(const chain *steps, placed_layer *placed, rng *r
     const uint32_t rank = output->logical.rank;
     size_t order[LW_MAX_RANK];
     for (uint32_t axis = 0; axis < rank; axis++) {
-        static const uint8_t places[] = {[LW_AXIS_N] = 0, [LW_AXIS_D] = 1, [LW_AXIS_H] = 2, [LW_AXIS_W] = 3, [LW_AXIS_C] = 4};
+        static const uint8_t places[] = {
+            [LW_AXIS_N] = 0, [LW_AXIS_D] = 1, [LW_AXIS_H] = 2, [LW_AXIS_W] = 3, [LW_AXIS_C] = 4};
         order[axis] = 0;
         for (uint32_t other = 0; other < rank; other++)
-            order[axis] += places[output->logical.axis_semantics[other]] < places[output->logical.axis_semantics[axis]];
+            order[axis] +=
+                places[output->logical.axis_semantics[other]] < places[output->logical.axis_semantics[axis]];
     }
     unsigned seen = 0;
     for (uint32_t axis = 0; axis < rank; axis++)
         seen |= output->logical.axis_semantics[axis] ? 1U << order[axis] : 0;
-    for (uint32_t axis = 0; (seen != (1U << rank) - 1 || !steps->model.shape.spatial_rank) && axis < rank; axis++)
+    for (uint32_t axis = 0; (seen != (1U << rank) - 1 || !steps->model.shape.spatial_rank) && axis < rank;
+         axis++)
         order[axis] = axis;
     if (!steps->in_place)
-        return site_place(&placed->memory, &steps->residual, order, rng_chance(random, 50) ? LAYOUT_DENSE : (layout_kind)rng_between(random, 0, LAYOUT_KINDS - 1), NULL);
+        return site_place(&placed->memory, &steps->residual, order,
+                          rng_chance(random, 50) ? LAYOUT_DENSE
+                                                 : (layout_kind)rng_between(random, 0, LAYOUT_KINDS - 1),
+                          NULL);
     lw_tensor residual = *output;
     lw_set_scale(&residual, steps->residual.scales[0], steps->residual.zero_points[0]);
     layout_store(&steps->residual, order, output, 0x5a, placed->output.storage);
@@ -106,7 +117,8 @@ static void check(const chain *steps, lw_context context, uint64_t seed) {
     if (steps->residual.dtype != LW_ABSENT)
         fusion.residual = place_residual(steps, &placed, &random);
     if (steps->table.dtype != LW_ABSENT)
-        fusion.table = site_place(&placed.memory, &steps->table, NULL, (layout_kind)rng_between(&random, 0, LAYOUT_KINDS - 1), NULL);
+        fusion.table = site_place(&placed.memory, &steps->table, NULL,
+                                  (layout_kind)rng_between(&random, 0, LAYOUT_KINDS - 1), NULL);
     lw_fused_conv_command command = {.conv = placed.command};
     const size_t offset = steps->model.shape.spatial_rank ? sizeof(lw_conv_command) : sizeof(lw_gemm_command);
     memcpy((uint8_t *)&command + offset, &fusion, sizeof fusion);
@@ -117,13 +129,15 @@ static void check(const chain *steps, lw_context context, uint64_t seed) {
     use_shuffled_tasks(&context, &workers, (uint32_t)RNG_PICK(&random, 1, 3), seed);
     cr_assert_eq(lw_query(&context, &command, sizeof command, &info, &error), LW_OK, "%s", error.message);
     uint8_t *packed = site_alloc(&placed.memory, (size_t)info.packed_bytes);
-    cr_assert_eq(lw_pack_weights(&context, &command, sizeof command, packed, (size_t)info.packed_bytes, NULL), LW_OK);
+    cr_assert_eq(lw_pack_weights(&context, &command, sizeof command, packed, (size_t)info.packed_bytes, NULL),
+                 LW_OK);
     lw_set_packed(&command.conv.weights, packed, (size_t)info.packed_bytes);
     context.scratch_bytes = (size_t)info.scratch_bytes;
     context.scratch = site_alloc(&placed.memory, context.scratch_bytes);
-    ASSERT_EXECUTES(&context, command);
+    ASSERT_RUNS(&context, command);
     if (memcmp(placed.output.storage, placed.output.expected, placed.output.bytes) != 0)
-        cr_assert_fail("LANEWISE_TEST_SEED=%llu differs in %s: %s", (unsigned long long)seed, info.kernel, notes.text);
+        cr_assert_fail("LANEWISE_TEST_SEED=%llu differs in %s: %s", (unsigned long long)seed, info.kernel,
+                       notes.text);
     placed_free(&placed);
 }
 
@@ -144,22 +158,33 @@ Test(fusion, refusals) {
     const lw_tensor x = lw_matrix(LW_INT8, input, 1, 2), w = lw_matrix(LW_INT8, weights, 2, 3);
     lw_tensor y = lw_matrix(LW_INT8, output, 1, 3);
     lw_set_scale(&y, 1, 0);
-    const lw_fused_gemm_command good = {lw_make_gemm(&x, &w, NULL, &y), {.residual = lw_matrix(LW_INT8, residual, 1, 3), .table = lw_vector(LW_INT8, table, LW_TABLE_BYTES)}};
+    const lw_fused_gemm_command good = {
+        lw_make_gemm(&x, &w, NULL, &y),
+        {.residual = lw_matrix(LW_INT8, residual, 1, 3), .table = lw_vector(LW_INT8, table, LW_TABLE_BYTES)}};
     lw_fused_gemm_command bad;
-    ASSERT_EXECUTES(NULL, good);
-#define REFUSED(text, change) \
-    bad = good; \
-    change; \
+    ASSERT_RUNS(NULL, good);
+#define REFUSED(text, change)                                                                                \
+    bad = good;                                                                                              \
+    change;                                                                                                  \
     EXPECT_REFUSED(NULL, bad, output, sizeof output, LW_INVALID, text)
     REFUSED("residual.sizes[1] is 2, but the output's is 3", bad.fusion.residual.logical.sizes[1] = 2);
     REFUSED("residual.rank is 1", bad.fusion.residual = lw_vector(LW_INT8, residual, 3));
     REFUSED("overlaps residual", bad.fusion.residual.storage.addr = (uintptr_t)(output + 1));
     REFUSED("result_scale is -1", bad.fusion.result_scale = -1);
     REFUSED("sum_zero_point is 3, but sum_scale is 0", bad.fusion.sum_zero_point = 3);
-    REFUSED("sum_zero_point is 200, which does not fit int8", (bad.fusion.sum_scale = 1, bad.fusion.sum_zero_point = 200));
+    REFUSED("sum_zero_point is 200, which does not fit int8",
+            (bad.fusion.sum_scale = 1, bad.fusion.sum_zero_point = 200));
     REFUSED("residual_first is 2", bad.fusion.residual_first = 2);
     REFUSED("sum_params.requant", bad.fusion.sum_params.requant = 9);
     REFUSED("fusion.reserved", bad.fusion.reserved = 1);
     REFUSED("table", bad.fusion.table.logical.sizes[0] = 255);
     REFUSED("with a residual it must be int8 or uint8", bad.gemm.output = lw_matrix(LW_INT32, table, 1, 3));
+}
+
+Test(fusion, nothing_is_known_past_it) {
+    struct {
+        lw_fused_gemm_command command;
+        uint8_t surplus[8];
+    } block = {.command.gemm = lw_make_gemm(NULL, NULL, NULL, NULL), .surplus[3] = 1};
+    EXPECT_REFUSED(NULL, block, block.surplus, 1, LW_INVALID, "byte 2771 of the command is not zero");
 }

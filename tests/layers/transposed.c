@@ -1,4 +1,5 @@
-/* Transposed convolution against the reference convolution of the upsampled input with the mirrored kernel. */
+/* Transposed convolution against the reference convolution of the upsampled input with the mirrored kernel.
+ */
 #include "tests/support/expect.h"
 #include "tests/support/layer/placed.h"
 #include "tests/support/parallel.h"
@@ -21,14 +22,19 @@ static layer_shape random_axes(transposition *job, rng *random) {
                          .outputs = RNG_PICK(random, 1, 2, 7, 16, 33, 70)};
     for (uint32_t i = 0; i < shape.spatial_rank; i++) {
         window *axis = &job->axes[i];
-        *axis = (window){rng_between(random, 1, shape.spatial_rank == 1 ? 300 : 14 / shape.spatial_rank), rng_between(random, 1, 7 - shape.spatial_rank),
-                         RNG_PICK(random, 1, 2, 2, 3, 4), RNG_PICK(random, 1, 1, 1, 2, 3), 0, 0};
+        *axis = (window){rng_between(random, 1, shape.spatial_rank == 1 ? 300 : 14 / shape.spatial_rank),
+                         rng_between(random, 1, 7 - shape.spatial_rank),
+                         RNG_PICK(random, 1, 2, 2, 3, 4),
+                         RNG_PICK(random, 1, 1, 1, 2, 3),
+                         0,
+                         0};
         job->output_padding[i] = (uint32_t)rng_between(random, 0, axis->stride - 1);
         const int64_t reach = axis->dilation * (axis->kernel - 1);
         const int64_t full = (axis->size - 1) * axis->stride + reach + 1 + job->output_padding[i];
         axis->before = rng_between(random, 0, full - 1 < 4 ? full - 1 : 4);
         axis->after = rng_between(random, 0, full - axis->before - 1 < 4 ? full - axis->before - 1 : 4);
-        shape.axes[i] = (window){full - axis->before - axis->after + reach, axis->kernel, 1, axis->dilation, 0, 0};
+        shape.axes[i] =
+            (window){full - axis->before - axis->after + reach, axis->kernel, 1, axis->dilation, 0, 0};
     }
     return shape;
 }
@@ -39,7 +45,8 @@ static int64_t upsampled_pixel(const transposition *job, int64_t pixel) {
     int64_t place = 0, step = 1;
     for (uint32_t i = shape->spatial_rank; i-- > 0;) {
         const window *axis = &job->axes[i];
-        const int64_t x = pixel % axis->size * axis->stride + axis->dilation * (axis->kernel - 1) - axis->before;
+        const int64_t x =
+            pixel % axis->size * axis->stride + axis->dilation * (axis->kernel - 1) - axis->before;
         if (x < 0 || x >= shape->axes[i].size)
             return -1;
         place += x * step;
@@ -82,7 +89,8 @@ static void mirror_kernel(layer *model) {
     const size_t filter = count / (size_t)shape_channels(&model->shape);
     uint8_t *mirrored = zeroed(count, 1);
     for (size_t i = 0; i < count; i += channels)
-        memcpy(mirrored + i, model->weights.values + i / filter * filter + filter - channels - i % filter, channels);
+        memcpy(mirrored + i, model->weights.values + i / filter * filter + filter - channels - i % filter,
+               channels);
     memcpy(model->weights.values, mirrored, count);
     free(mirrored);
 }
@@ -108,15 +116,18 @@ static void check(const transposition *job, lw_context context, uint64_t seed) {
         const lw_context packer = rng_chance(&random, 70) ? context : tier_context(seed % tier_count());
         cr_assert_eq(lw_query(&packer, &command, sizeof command, &info, &error), LW_OK, "%s", error.message);
         uint8_t *packed = site_alloc(&placed.memory, (size_t)info.packed_bytes);
-        cr_assert_eq(lw_pack_weights(&packer, &command, sizeof command, packed, (size_t)info.packed_bytes, &error), LW_OK, "%s", error.message);
+        cr_assert_eq(
+            lw_pack_weights(&packer, &command, sizeof command, packed, (size_t)info.packed_bytes, &error),
+            LW_OK, "%s", error.message);
         lw_set_packed(&command.conv.weights, packed, (size_t)info.packed_bytes);
     }
     cr_assert_eq(lw_query(&context, &command, sizeof command, &info, &error), LW_OK, "%s", error.message);
     context.scratch_bytes = (size_t)info.scratch_bytes;
     context.scratch = site_alloc(&placed.memory, context.scratch_bytes);
-    ASSERT_EXECUTES(&context, command);
+    ASSERT_RUNS(&context, command);
     if (memcmp(placed.output.storage, placed.output.expected, placed.output.bytes) != 0)
-        cr_assert_fail("LANEWISE_TEST_SEED=%llu differs on %s: %s", (unsigned long long)seed, context.isa, notes.text);
+        cr_assert_fail("LANEWISE_TEST_SEED=%llu differs on %s: %s", (unsigned long long)seed, context.isa,
+                       notes.text);
     placed_free(&placed);
 }
 
@@ -138,14 +149,15 @@ Test(transposed, padding_that_is_no_multiple_of_the_stride) {
     const int8_t input[] = {1, 2}, weights[] = {1, 2, 3, 4};
     const int32_t expected[] = {2, 5, 8, 6};
     int32_t output[4];
-    const lw_tensor x = lw_dense(LW_INT8, input, 3, (int64_t[]){1, 2, 1}), w = lw_dense(LW_INT8, weights, 3, (int64_t[]){1, 4, 1});
+    const lw_tensor x = lw_dense(LW_INT8, input, 3, (int64_t[]){1, 2, 1}),
+                    w = lw_dense(LW_INT8, weights, 3, (int64_t[]){1, 4, 1});
     const lw_tensor y = lw_dense(LW_INT32, output, 3, (int64_t[]){1, 4, 1});
     lw_transposed_conv_command command = lw_make_transposed_conv(&x, &w, NULL, &y);
     command.conv.stride[0] = 2;
     command.conv.pad_before[0] = command.conv.pad_after[0] = 1;
     FOR_EACH_TIER (context) {
         memset(output, 0x55, sizeof output);
-        ASSERT_EXECUTES(&context, command);
+        ASSERT_RUNS(&context, command);
         cr_expect_arr_eq(output, expected, sizeof output);
     }
     command.output_padding[0] = 1;

@@ -58,6 +58,12 @@ static void print_conv(const void *block) {
     print_spatial("pad after:", command->pad_after, spatial, 0);
 }
 
+static void print_transposed_conv(const void *block) {
+    const lw_transposed_conv_command *command = block;
+    print_conv(block);
+    print_spatial("output pad:", command->output_padding, command->conv.input.logical.rank - 2, 0);
+}
+
 static void print_binary(const void *block) {
     static const char *const names[] = {"add", "multiply"};
     const lw_binary_command *command = block;
@@ -129,6 +135,7 @@ static const struct operation {
     {LW_OP_CONVERT, "CONVERT", one_to_one, print_convert},
     {LW_OP_GEMM, "GEMM", layer, print_gemm},
     {LW_OP_CONV, "CONV", layer, print_conv},
+    {LW_OP_TRANSPOSED_CONV, "TRANSPOSED_CONV", layer, print_transposed_conv},
     {LW_OP_BINARY, "BINARY", two_to_one, print_binary},
     {LW_OP_POOL, "POOL", one_to_one, print_pool},
     {LW_OP_ACTIVATION, "ACTIVATION", with_table, print_activation},
@@ -175,6 +182,13 @@ static void print_list(const char *name, lw_tensor_list *list) {
     }
 }
 
+static void print_fusion(lw_fusion *fusion) {
+    if (fusion->residual.dtype != LW_ABSENT)
+        print_operand("residual", &fusion->residual);
+    if (fusion->table.dtype != LW_ABSENT)
+        print_operand("table", &fusion->table);
+}
+
 static void print_block(const struct operation *op, void *block) {
     lw_tensor *tensors = (lw_tensor *)((lw_header *)block + 1);
     for (size_t i = 0; op->tensors && op->tensors[i]; i++)
@@ -183,6 +197,10 @@ static void print_block(const struct operation *op, void *block) {
         print_list("input", &((lw_detessdequant_command *)block)->inputs);
         print_list("output", &((lw_detessdequant_command *)block)->outputs);
     }
+    if (op->op_type == LW_OP_GEMM)
+        print_fusion(&((lw_fused_gemm_command *)block)->fusion);
+    if (op->op_type == LW_OP_CONV)
+        print_fusion(&((lw_fused_conv_command *)block)->fusion);
     if (op->print_parameters)
         op->print_parameters(block);
 }

@@ -10,7 +10,7 @@ enum { LW_OP_TRANSPOSED_CONV = 264 };
 
 /* What may follow a GEMM or CONV block, whose output is then INT8 or UINT8. The bits are those of the layer,
  * then LW_BINARY_ADD with the residual, then LW_FUNCTION_TABLE, each with the output's dtype. Either tensor
- * may be absent, and the header counts neither. */
+ * may be absent, and the header counts neither. With neither, every byte is zero. */
 typedef struct lw_fusion {
     lw_tensor residual; /* 8-bit, with the output's sizes axis by axis. It may be the output itself. */
     lw_tensor table;    /* As in lw_activation_command. */
