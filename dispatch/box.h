@@ -28,13 +28,24 @@ void lw_read_box(lw_tiers tiers, const lw_view *view, const lw_box *box, void *b
 /* Touches only the box's elements, so that tasks may write different boxes of a view at once. */
 void lw_write_box(lw_tiers tiers, const lw_view *view, const lw_box *box, const void *block);
 
-/* The same from a block of floats, as CONVERT does. `round_mode` is not LW_ROUND_DEFAULT. */
-void lw_convert_box(lw_tiers tiers, const lw_view *view, const lw_box *box, uint32_t round_mode,
-                    const void *floats);
+/* Writes a whole output, box by box, from blocks of floats as CONVERT does, or of its own elements. */
+typedef struct lw_box_writer {
+    const lw_view *view;
+    lw_tiers tiers;
+    bool from_floats;
+    uint8_t round_mode; /* Never LW_ROUND_DEFAULT. */
+    uint8_t
+        whole_axis; /* One that every box spans, or LW_MAX_RANK. Short padding on it is written at once. */
+} lw_box_writer;
+
+void lw_convert_box(const lw_box_writer *writer, const lw_box *box, const void *block);
+
+/* Zeroes the padding that lw_convert_box leaves. */
+void lw_finish_boxes(const lw_box_writer *writer);
 
 /* Floats to a run of elements of the view's dtype, which is not FP32, by pair `pair` of its quantization. */
-void lw_convert_floats(lw_tiers tiers, const lw_view *view, size_t pair, uint32_t round_mode,
-                       const void *floats, void *target, size_t count);
+void lw_convert_floats(const lw_box_writer *writer, size_t pair, const void *floats, void *target,
+                       size_t count);
 
 /* Zeroes the padding of an output, and touches none of its elements. */
 void lw_zero_padding(const lw_view *view);

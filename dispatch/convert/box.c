@@ -2,60 +2,77 @@
 
 #include "dispatch/convert/plan.h"
 
-static void copy_box(lw_conversion *conversion, const lw_view *view, const lw_box *box, unsigned view_side,
-                     lw_stage *stages) {
+static void start_box(lw_walk *walk, const lw_view *view, const lw_box *box, unsigned view_side) {
+    lw_start_walk(walk, box->extent, view->rank);
+    walk->sides[view_side] = lw_side_of(view);
+    walk->sides[view_side].origin = box->origin;
+    walk->sides[view_side].step = box->step;
+    walk->sides[!view_side] = (lw_side){.strides = box->strides};
+}
+
+static void copy_box(lw_conversion *conversion, const lw_view *view, const lw_box *box, unsigned view_side) {
     lw_walk walk;
-    lw_start_walk(&walk, box->extent, view->rank);
-    walk.sides[view_side] = lw_side_of(view);
-    walk.sides[view_side].origin = box->origin;
-    walk.sides[view_side].step = box->step;
-    walk.sides[!view_side] = (lw_side){.view = conversion->view[!view_side], .strides = box->strides};
-    const bool casts = conversion->route != LW_ROUTE_BITS;
-    walk.with_params = casts && view->quant.count > 1;
-    conversion->bytes[LW_FROM] = casts ? sizeof(float) : view->type->bytes;
-    conversion->bytes[LW_TO] = view->type->bytes;
-    lw_run_conversion(NULL, conversion, &walk, stages);
+    start_box(&walk, view, box, view_side);
+    conversion->bytes[LW_FROM] = conversion->bytes[LW_TO] = view->type->bytes;
+    lw_stage move;
+    lw_run_conversion(NULL, conversion, &walk, &move);
 }
 
 void lw_read_box(lw_tiers tiers, const lw_view *view, const lw_box *box, void *block) {
-    lw_stage move;
-    copy_box(&(lw_conversion){.tiers = tiers, .source = view->data, .target = block}, view, box, LW_FROM,
-             &move);
+    copy_box(&(lw_conversion){.tiers = tiers, .source = view->data, .target = block}, view, box, LW_FROM);
 }
 
 void lw_write_box(lw_tiers tiers, const lw_view *view, const lw_box *box, const void *block) {
-    lw_stage move;
-    copy_box(&(lw_conversion){.tiers = tiers, .source = block, .target = view->data}, view, box, LW_TO,
-             &move);
+    copy_box(&(lw_conversion){.tiers = tiers, .source = block, .target = view->data}, view, box, LW_TO);
 }
 
-static lw_conversion from_floats(lw_tiers tiers, const lw_view *view, uint32_t round_mode) {
-    static const lw_view floats = {.dtype = LW_FP32, .quant.scale = 1};
-    return (lw_conversion){.tiers = tiers,
-                           .route = view->dtype == LW_FP32 ? LW_ROUTE_BITS : LW_ROUTE_FLOAT,
-                           .round_mode = (uint8_t)round_mode,
-                           .view = {&floats, view},
+/* What the converter asks of a block: it is strided, and if it is cast at all, of plain floats. */
+static const lw_view any_block = {.dtype = LW_FP32, .quant.scale = 1};
+
+static unsigned padded_axis(const lw_box_writer *writer) {
+    const bool spanned =
+        writer->view->padded && lw_find_padded_axis(&any_block, writer->view) == writer->whole_axis;
+    return spanned ? writer->whole_axis : LW_NO_AXIS;
+}
+
+static lw_conversion conversion_of(const lw_box_writer *writer, const void *block) {
+    const lw_view *view = writer->view;
+    const bool casts = writer->from_floats && view->dtype != LW_FP32;
+    return (lw_conversion){.tiers = writer->tiers,
+                           .route = casts ? LW_ROUTE_FLOAT : LW_ROUTE_BITS,
+                           .bytes = {casts ? sizeof(float) : view->type->bytes, view->type->bytes},
+                           .round_mode = writer->round_mode,
+                           .view = {&any_block, view},
+                           .source = block,
                            .target = view->data};
 }
 
-void lw_convert_box(lw_tiers tiers, const lw_view *view, const lw_box *box, uint32_t round_mode,
-                    const void *floats) {
-    lw_conversion conversion = from_floats(tiers, view, round_mode);
-    conversion.source = floats;
+void lw_convert_box(const lw_box_writer *writer, const lw_box *box, const void *block) {
+    const lw_conversion conversion = conversion_of(writer, block);
+    lw_walk walk;
+    start_box(&walk, writer->view, box, LW_TO);
+    walk.sides[LW_FROM].view = &any_block;
+    walk.with_params = conversion.route == LW_ROUTE_FLOAT && writer->view->quant.count > 1;
+    walk.padded_axis = padded_axis(writer);
     lw_stage stages[LW_MAX_STAGES];
-    copy_box(&conversion, view, box, LW_TO, stages);
+    lw_run_conversion(NULL, &conversion, &walk, stages);
 }
 
-void lw_convert_floats(lw_tiers tiers, const lw_view *view, size_t pair, uint32_t round_mode,
-                       const void *floats, void *target, size_t count) {
-    const lw_conversion conversion = from_floats(tiers, view, round_mode);
-    const unsigned slot = LW_FROM_FLOAT(view->dtype);
-    const float scale = lw_view_scale(view, pair);
-    const int32_t zero_point = lw_view_zero_point(view, pair);
+void lw_finish_boxes(const lw_box_writer *writer) {
+    if (writer->view->padded)
+        lw_zero_other_padding(writer->tiers, writer->view, padded_axis(writer));
+}
+
+void lw_convert_floats(const lw_box_writer *writer, size_t pair, const void *floats, void *target,
+                       size_t count) {
+    const lw_conversion conversion = conversion_of(writer, floats);
+    const unsigned slot = LW_FROM_FLOAT(writer->view->dtype);
+    const float scale = lw_view_scale(writer->view, pair);
+    const int32_t zero_point = lw_view_zero_point(writer->view, pair);
     lw_cast cast = lw_describe_cast(&conversion, slot);
     cast.scales = (const uint8_t *)&scale;
     cast.zero_points = (const uint8_t *)&zero_point;
-    lw_find_kernel(tiers, slot).run(&(lw_rows){floats, target, .rows = 1, .count = count}, &cast);
+    lw_find_kernel(writer->tiers, slot).run(&(lw_rows){floats, target, .rows = 1, .count = count}, &cast);
 }
 
 void lw_zero_padding(const lw_view *view) {

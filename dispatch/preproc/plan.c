@@ -30,13 +30,15 @@ static bool has_channels_last(const lw_picture *output) {
     return lw_magnitude(view->strides[channel]) < lw_magnitude(view->strides[x]);
 }
 
-static void choose_way_out(lw_preproc_plan *plan) {
+static void choose_way_out(lw_preproc_plan *plan, lw_tiers tiers) {
     const lw_picture *output = &plan->preproc->output;
     const lw_view *view = &output->view;
     const ptrdiff_t bytes = view->type->bytes;
     const bool per_channel =
         view->quant.scheme == LW_QUANT_PER_AXIS && view->quant.axis == output->axis[LW_CHANNEL];
     plan->by_table = bytes == 1 && (view->quant.scheme <= LW_QUANT_PER_TENSOR || per_channel);
+    plan->writer = (lw_box_writer){view, tiers, !plan->by_table, (uint8_t)plan->preproc->params.round_mode,
+                                   output->axis[LW_CHANNEL]};
     plan->interleaved = plan->preproc->channels == 3 && has_channels_last(output);
     plan->direct = view->kind == LW_STRIDED && (plan->by_table || view->dtype == LW_FP32) &&
                    lw_picture_stride(output, LW_X) == (plan->interleaved ? 3 : 1) * bytes &&
@@ -113,14 +115,14 @@ static lw_status fit_budget(const lw_call *call, lw_preproc_plan *plan) {
 
 lw_status lw_plan_preproc(const lw_call *call, const lw_preproc *preproc, lw_preproc_plan *plan) {
     const lw_span *spans = preproc->spans;
-    *plan = (lw_preproc_plan){.preproc = preproc, .tiers = call->tiers};
+    *plan = (lw_preproc_plan){.preproc = preproc};
     LW_PICK(plan->kernels, kernel_tables, call->tiers);
     plan->blends = preproc->params.interpolation == LW_RESIZE_BILINEAR &&
                    (needs_blending(&spans[LW_X]) || needs_blending(&spans[LW_Y]));
     if (preproc->output.view.elements == 0)
         return LW_OK;
     lw_find_sources(plan);
-    choose_way_out(plan);
+    choose_way_out(plan, call->tiers);
     plan->tasks =
         lw_task_count(call, preproc->output.view.elements / preproc->channels / PIXELS_PER_NANOSECOND);
     cut_strips(plan, MAX_STRIP_WIDTH);

@@ -4,16 +4,17 @@
 #ifndef LW_DISPATCH_PREPROC_PLAN_H
 #define LW_DISPATCH_PREPROC_PLAN_H
 
+#include "dispatch/box.h"
 #include "dispatch/preproc/preproc.h"
 #include "kernels/preproc.h"
 
 /* Channels of the frame that lie close enough together to be gathered at once. */
 typedef struct lw_frame_part {
-    const lw_view *view;
-    ptrdiff_t offset; /* From the view's data to the channel at the lowest address. */
+    const uint8_t *data; /* Of its input, once that is bound. */
+    ptrdiff_t offset;    /* From there to the channel at the lowest address. */
     ptrdiff_t stride, row_stride, frame_stride, channel_step;
     int32_t low, high; /* A row's bytes, from its first pixel. */
-    uint8_t shift, channels;
+    uint8_t input, shift, channels;
     uint8_t planes[3];   /* Where each channel goes. */
     uint8_t window_room; /* 0: the scalar kernel gathers it. */
     bool repeats;        /* It has the windows of the source before it. */
@@ -31,7 +32,7 @@ enum { LW_TABLE_ENTRIES = 256 };
 typedef struct lw_preproc_plan {
     const lw_preproc *preproc;
     const lw_preproc_kernels *kernels;
-    lw_tiers tiers;
+    lw_box_writer writer;
     lw_frame_part sources[3];
     unsigned source_count;
     bool blends;      /* Otherwise every output pixel is one tap. */

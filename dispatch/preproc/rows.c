@@ -2,7 +2,6 @@
 #include "dispatch/preproc/plan.h"
 
 #include "abi/checked.h"
-#include "dispatch/box.h"
 #include "dispatch/tasks.h"
 
 /* By yuv_matrix and yuv_range: the standards' coefficients, rounded. */
@@ -31,7 +30,7 @@ static void read_taps(const worker *at, int32_t y, uint8_t *const *planes) {
         uint8_t *const targets[] = {planes[source->planes[0]], planes[source->planes[1]],
                                     planes[source->planes[2]]};
         const lw_preproc_kernels *kernels = source->window_room ? plan->kernels : &lw_preproc_scalar;
-        kernels->gather(source->view->data + (source->offset + row), &at->strip->taps[i], targets);
+        kernels->gather(source->data + (source->offset + row), &at->strip->taps[i], targets);
     }
     const size_t count = at->strip->taps[0].count;
     if (lw_is_yuv(params->color_in) && at->colors == 3)
@@ -153,10 +152,7 @@ static void write_block(const worker *at, int32_t top, int32_t rows) {
         box.extent[axis] = extents[which];
         box.strides[axis] = strides[which];
     }
-    if (plan->by_table)
-        lw_write_box(plan->tiers, &output->view, &box, block);
-    else
-        lw_convert_box(plan->tiers, &output->view, &box, plan->preproc->params.round_mode, block);
+    lw_convert_box(&plan->writer, &box, block);
 }
 
 static lw_strip *strip_of(const lw_preproc_plan *plan, size_t task) {
@@ -201,5 +197,8 @@ void lw_run_preproc(const lw_call *call, const lw_preproc_plan *plan) {
         strip_of(plan, task)->left = -1;
     const size_t items = plan->strips * (size_t)lw_picture_size(output, LW_FRAME) * plan->bands;
     lw_run_items(call, plan->tasks, items, run_item, plan);
-    lw_zero_padding(&output->view);
+    if (plan->direct)
+        lw_zero_padding(&output->view);
+    else
+        lw_finish_boxes(&plan->writer);
 }

@@ -47,17 +47,19 @@ static void add_channels(lw_preproc_plan *plan, lw_frame_part source, unsigned c
     }
 }
 
-static lw_frame_part source_of(const lw_picture *picture, uint8_t shift) {
-    return (lw_frame_part){.view = &picture->view,
+static lw_frame_part source_of(const lw_preproc *preproc, unsigned input) {
+    const lw_picture *picture = &preproc->inputs[input];
+    return (lw_frame_part){.input = (uint8_t)input,
                            .stride = lw_picture_stride(picture, LW_X),
                            .row_stride = lw_picture_stride(picture, LW_Y),
                            .frame_stride = lw_picture_stride(picture, LW_FRAME),
                            .channel_step = lw_picture_stride(picture, LW_CHANNEL),
-                           .shift = shift};
+                           .shift = input > 0};
 }
 
 static lw_frame_part stacked_chroma(const lw_preproc *preproc) {
-    lw_frame_part chroma = source_of(preproc->inputs, 1);
+    lw_frame_part chroma = source_of(preproc, 0);
+    chroma.shift = 1;
     const int32_t height = preproc->spans[LW_Y].whole;
     chroma.offset = height * chroma.row_stride;
     if (preproc->params.color_in == LW_COLOR_NV12) {
@@ -75,14 +77,14 @@ void lw_find_sources(lw_preproc_plan *plan) {
     const lw_preproc *preproc = plan->preproc;
     const uint32_t color = preproc->params.color_in;
     const bool reversed = color == LW_COLOR_BGR;
-    add_channels(plan, source_of(preproc->inputs, 0), color <= LW_COLOR_BGR ? 3 : 1, reversed ? 2 : 0,
+    add_channels(plan, source_of(preproc, 0), color <= LW_COLOR_BGR ? 3 : 1, reversed ? 2 : 0,
                  reversed ? -1 : 1);
     if (!lw_is_yuv(color) || preproc->channels == 1)
         return;
     if (preproc->input_count == 1)
         add_channels(plan, stacked_chroma(preproc), 2, 1, 1);
     for (unsigned i = 1; i < preproc->input_count; i++)
-        add_channels(plan, source_of(&preproc->inputs[i], 1), color == LW_COLOR_NV12 ? 2 : 1, (int)i, 1);
+        add_channels(plan, source_of(preproc, i), color == LW_COLOR_NV12 ? 2 : 1, (int)i, 1);
 }
 
 /* Covers half a step's taps with windows, lowest first, and leaves the others empty. Returns how many. */

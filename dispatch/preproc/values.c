@@ -1,8 +1,6 @@
 /* What a pixel becomes in the output. A byte is looked up in a table, which the converter fills. */
 #include "dispatch/preproc/plan.h"
 
-#include "dispatch/box.h"
-
 /* For one channel, or with `channels` 3 for all in turn. */
 static void repeat_params(const lw_preproc_params *params, unsigned first, unsigned channels,
                           lw_normalization *by) {
@@ -25,8 +23,8 @@ static __attribute__((noinline)) void make_table(const lw_preproc_plan *plan, un
     for (uint8_t *part = table; part < table + LW_TABLE_ENTRIES; part += PART) {
         uint8_t reals[PART * sizeof(float)];
         plan->kernels->normalize(part, &by, reals, PART);
-        lw_convert_floats(plan->tiers, output, output->quant.scheme == LW_QUANT_PER_AXIS ? channel : 0,
-                          preproc->params.round_mode, reals, part, PART);
+        lw_convert_floats(&plan->writer, output->quant.scheme == LW_QUANT_PER_AXIS ? channel : 0, reals, part,
+                          PART);
     }
 }
 
