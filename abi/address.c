@@ -1,9 +1,10 @@
 /* Turns the addresses in a command into pointers. */
 #include "abi/view.h"
 
-static lw_status through_regions(const lw_context *context, uint64_t address, uint64_t bytes, bool writing,
-                                 const char *tensor, const char *field, uint8_t **pointer,
-                                 const lw_report *report) {
+static __attribute__((noinline)) lw_status through_regions(const lw_context *context, uint64_t address,
+                                                           uint64_t bytes, bool writing, const char *tensor,
+                                                           const char *field, uint8_t **pointer,
+                                                           const lw_report *report) {
     bool read_only = false;
     for (size_t i = 0; i < context->region_count; i++) {
         const lw_region *region = &context->regions[i];
@@ -21,8 +22,9 @@ static lw_status through_regions(const lw_context *context, uint64_t address, ui
                      read_only ? "in a region that is not writable" : "in none of the context's regions");
 }
 
-lw_status lw_translate(const lw_context *context, uint64_t address, uint64_t bytes, bool writing,
-                       const char *tensor, const char *field, uint8_t **pointer, const lw_report *report) {
+inline lw_status lw_translate(const lw_context *context, uint64_t address, uint64_t bytes, bool writing,
+                              const char *tensor, const char *field, uint8_t **pointer,
+                              const lw_report *report) {
     if (address == 0)
         return LW_REFUSE(report, "%s.%s is 0, which is never memory", tensor, field);
     if (context->region_count)

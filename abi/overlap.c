@@ -62,8 +62,8 @@ static bool may_reach(const difference *sum, int64_t low, int64_t high) {
 }
 
 /* For an output whose span meets that of `other`, or with `other` NULL the range [start, start + bytes). */
-static bool may_share_bytes(const lw_view *output, const lw_view *other, const uint8_t *start,
-                            int64_t bytes) {
+static __attribute__((noinline)) bool may_share_bytes(const lw_view *output, const lw_view *other,
+                                                      const uint8_t *start, int64_t bytes) {
     if (output->kind != LW_STRIDED)
         return true;
     difference sum;

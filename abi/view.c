@@ -104,7 +104,7 @@ static void take_strides(lw_view *view, const lw_strided_view *stored) {
     view->high = above;
 }
 
-static lw_status check_span(const lw_view *view, bool bounded, const lw_report *report) {
+static inline lw_status check_span(const lw_view *view, bool bounded, const lw_report *report) {
     const int64_t offset = view->storage.storage_offset_bytes;
     if (view->high - view->low > LW_MAX_ELEMENTS)
         return LW_REFUSE(report, "%s spans more than the limit of 2^48 bytes, by its sizes and %s",
@@ -146,23 +146,56 @@ static lw_status check_nesting(const lw_view *view, const lw_report *report) {
 }
 
 /* Packed weights fill their storage. Their strides only say which batch axes are broadcast. */
-static lw_status open_packed(lw_view *view, const lw_strided_view *logical, const lw_report *report) {
+static lw_status open_packed(lw_view *view, const lw_report *report) {
     const lw_storage *storage = &view->storage;
     if (storage->storage_offset_bytes < 0 || (uint64_t)storage->storage_offset_bytes > storage->nbytes)
         return LW_REFUSE(report, "%s.storage.storage_offset_bytes is %lld, outside its storage of %llu bytes",
                          view->name, (long long)storage->storage_offset_bytes,
                          (unsigned long long)storage->nbytes);
-    take_strides(view, logical);
     const uint64_t bytes = storage->nbytes - (uint64_t)storage->storage_offset_bytes;
     view->low = 0;
     view->high = bytes < (uint64_t)LW_TOO_BIG ? (int64_t)bytes : LW_TOO_BIG;
     return LW_OK;
 }
 
+/* Nearly every tensor has modest sizes, and strides that nest in the order of its axes. For those, one pass
+ * does the work of check_sizes, take_strides and check_nesting, none of which could object. */
+static bool take_usual_shape(lw_view *view, const uint8_t *shape) {
+    uint32_t rank, reserved;
+    memcpy(&rank, shape + offsetof(lw_strided_view, rank), sizeof rank);
+    memcpy(&reserved, shape + offsetof(lw_strided_view, reserved0), sizeof reserved);
+    if (rank > LW_MAX_RANK || reserved)
+        return false;
+    memcpy(view->tags, shape + offsetof(lw_strided_view, axis_semantics), sizeof view->tags);
+    memcpy(view->sizes, shape + offsetof(lw_strided_view, sizes), sizeof view->sizes);
+    uint64_t span = view->type->bytes, elements = 1;
+    for (size_t axis = rank; axis-- > 0;) {
+        const uint64_t size = (uint64_t)view->sizes[axis];
+        uint64_t stride = 0;
+        if (size != 1) {
+            memcpy(&stride, shape + offsetof(lw_strided_view, strides_bytes) + 8 * axis, sizeof stride);
+            if (((size - 1) | stride) >> 24 || stride < span)
+                return false;
+            span += stride * (size - 1);
+            elements *= size;
+        }
+        if (view->tags[axis] > LW_AXIS_W)
+            return false;
+        view->strides[axis] = (int64_t)stride;
+        view->stored_sizes[axis] = (int64_t)size;
+    }
+    view->rank = rank;
+    view->elements = (int64_t)elements;
+    view->high = (int64_t)span;
+    return true;
+}
+
 static lw_status open_layout(lw_view *view, const void *descriptor, const lw_strided_view *logical,
                              bool bounded, const lw_report *report) {
-    if (view->kind == LW_OPAQUE)
-        return open_packed(view, logical, report);
+    if (view->kind == LW_OPAQUE) {
+        take_strides(view, logical);
+        return open_packed(view, report);
+    }
     uint32_t physical_rank;
     READ_FIELD(physical_rank, descriptor, physical);
     if (view->kind == LW_STRIDED && physical_rank == 0) {
@@ -185,6 +218,28 @@ static lw_status open_layout(lw_view *view, const void *descriptor, const lw_str
     return view->is_output && view->kind == LW_STRIDED ? check_nesting(view, report) : LW_OK;
 }
 
+static __attribute__((noinline)) lw_status open_any_shape(lw_view *view, const void *descriptor, bool bounded,
+                                                          const lw_report *report) {
+    lw_strided_view logical;
+    READ_FIELD(logical, descriptor, logical);
+    LW_TRY(check_sizes(view->name, "", &logical, &view->elements, report));
+    view->rank = logical.rank;
+    memcpy(view->tags, logical.axis_semantics, sizeof view->tags);
+    memcpy(view->sizes, logical.sizes, sizeof view->sizes);
+    return open_layout(view, descriptor, &logical, bounded, report);
+}
+
+static lw_status open_shape(lw_view *view, const void *descriptor, bool bounded, const lw_report *report) {
+    uint32_t physical_rank;
+    READ_FIELD(physical_rank, descriptor, physical);
+    const bool by_logical_strides =
+        view->kind == LW_OPAQUE || (view->kind == LW_STRIDED && physical_rank == 0);
+    if (!by_logical_strides ||
+        !take_usual_shape(view, (const uint8_t *)descriptor + offsetof(lw_tensor, logical)))
+        return open_any_shape(view, descriptor, bounded, report);
+    return view->kind == LW_OPAQUE ? open_packed(view, report) : check_span(view, bounded, report);
+}
+
 lw_status lw_view_open(lw_view *view, const void *descriptor, const char *name, unsigned options,
                        const lw_report *report) {
     head found;
@@ -205,13 +260,7 @@ lw_status lw_view_open(lw_view *view, const void *descriptor, const char *name, 
     READ_FIELD(view->storage, descriptor, storage);
     LW_TRY(check_storage(view, report));
 
-    lw_strided_view logical;
-    READ_FIELD(logical, descriptor, logical);
-    LW_TRY(check_sizes(name, "", &logical, &view->elements, report));
-    view->rank = logical.rank;
-    memcpy(view->tags, logical.axis_semantics, sizeof view->tags);
-    memcpy(view->sizes, logical.sizes, sizeof view->sizes);
-    LW_TRY(open_layout(view, descriptor, &logical, !(options & LW_VIEW_ANY_STORAGE), report));
+    LW_TRY(open_shape(view, descriptor, !(options & LW_VIEW_ANY_STORAGE), report));
     if (options & LW_VIEW_IGNORE_QUANT)
         return LW_OK;
     lw_quant quant;

@@ -113,7 +113,7 @@ lw_status lw_take_scratch(lw_call *call, size_t bytes, const lw_view *const *vie
                        call->context.scratch_bytes, needed);
     } else {
         for (size_t i = 0; i < view_count; i++)
-            if (lw_view_meets(views[i], start, needed))
+            if (views[i]->elements && lw_view_meets(views[i], start, needed))
                 return LW_REFUSE(&call->report, "context.scratch overlaps %s", views[i]->name);
     }
     *scratch = start + (-(uintptr_t)start & (LW_SCRATCH_ALIGN - 1));

@@ -17,7 +17,7 @@ typedef struct findings {
 /* Before execution, parameters in memory are taken to be the most harmless ones. */
 static lw_status find_bounds(const lw_layer *layer, lw_view *view, lw_quant_bounds *bounds) {
     const lw_view_quant *quant = &view->quant;
-    if (layer->call->purpose == LW_TO_EXECUTE)
+    if (quant->count && layer->call->purpose == LW_TO_EXECUTE)
         return lw_bind_quant(layer->call, view, layer->params.requant == LW_REQUANT_FLOAT, bounds);
     const int32_t zero_point = quant->count ? (int32_t)(view->type->min + 128) : quant->zero_point;
     *bounds = (lw_quant_bounds){quant->scale, quant->scale, {zero_point, zero_point}};
@@ -105,8 +105,10 @@ static lw_status bind_and_separate(lw_layer *layer) {
     lw_view *const views[] = {output, &layer->input.view, &layer->weights.view, &layer->bias,
                               &layer->multipliers};
     for (size_t i = 0; i < LW_COUNT_OF(views); i++) {
-        LW_TRY(lw_view_bind_data(views[i], &call->context, &call->report));
-        LW_TRY(lw_check_apart(output, views[i], false, &call->report));
+        if (views[i]->elements && !views[i]->data)
+            LW_TRY(lw_view_bind_data(views[i], &call->context, &call->report));
+        if (views[i]->quant.count || (i && views[i]->elements))
+            LW_TRY(lw_check_apart(output, views[i], false, &call->report));
     }
     return LW_OK;
 }

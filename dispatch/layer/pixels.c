@@ -14,7 +14,7 @@ static const lw_row_sums_kernel *const row_sums_kernels[] = {
 };
 
 /* Joins an axis, outside those so far, to a run of `*count` pixels that lie `*stride` apart. */
-static bool joins(const lw_view *view, unsigned axis, int64_t *stride, int64_t *count) {
+static inline bool joins(const lw_view *view, unsigned axis, int64_t *stride, int64_t *count) {
     if (view->sizes[axis] == 1)
         return true;
     if (*count == 1)
@@ -29,18 +29,18 @@ void lw_classify_operand(lw_operand *operand) {
     const lw_view *view = &operand->view;
     const unsigned channel = operand->channel_axis;
     const bool strided = view->kind == LW_STRIDED && view->elements;
-    operand->direct = operand->flat =
-        strided && (view->sizes[channel] == 1 || view->strides[channel] == view->type->bytes);
+    operand->direct = strided && (view->sizes[channel] == 1 || view->strides[channel] == view->type->bytes);
     int64_t stride = 0, count = 1;
-    for (int i = LW_X; i >= LW_Z; i--) {
-        const unsigned axis = operand->spatial_axis[i];
-        operand->stride[i] = strided && axis != LW_NO_AXIS ? (ptrdiff_t)view->strides[axis] : 0;
-        operand->flat = operand->flat && (axis == LW_NO_AXIS || joins(view, axis, &stride, &count));
+    bool flat = operand->direct;
+    operand->stride[LW_Z] = operand->stride[LW_Y] = operand->stride[LW_X] = 0;
+    for (int i = LW_X; strided && i >= LW_Z && operand->spatial_axis[i] != LW_NO_AXIS; i--) {
+        operand->stride[i] = (ptrdiff_t)view->strides[operand->spatial_axis[i]];
+        flat = flat && joins(view, operand->spatial_axis[i], &stride, &count);
     }
-    for (unsigned i = operand->batch_rank; operand->flat && i-- > 0;)
-        operand->flat = joins(view, operand->batch_axis + i, &stride, &count);
-    if (operand->flat && operand->spatial_axis[LW_X] != LW_NO_AXIS &&
-        view->sizes[operand->spatial_axis[LW_X]] == 1)
+    for (unsigned i = operand->batch_rank; flat && i-- > 0;)
+        flat = joins(view, operand->batch_axis + i, &stride, &count);
+    operand->flat = flat;
+    if (flat && operand->spatial_axis[LW_X] != LW_NO_AXIS && view->sizes[operand->spatial_axis[LW_X]] == 1)
         operand->stride[LW_X] = (ptrdiff_t)stride;
 }
 

@@ -31,7 +31,8 @@ static void measure(lw_layer *layer) {
         layer->pointwise &= axis->kernel == 1 && axis->stride == 1 && axis->pad == 0 && axis->in == axis->out;
     }
     lw_classify_operand(&layer->input);
-    lw_classify_operand(&layer->weights);
+    if (layer->weights.view.kind == LW_STRIDED)
+        lw_classify_operand(&layer->weights);
     lw_classify_operand(&layer->output);
 }
 
