@@ -6,7 +6,7 @@
 #include "kernels/avx2/sink.h"
 #include "kernels/gemm.h"
 
-enum { SAFE_QUADS = 8, MAX_ROWS = 6, AHEAD = 1024 };
+enum { SAFE_QUADS = 8, MAX_ROWS = 11, AHEAD = 1024 };
 
 static void pack_rows(const lw_rows *rows, uint8_t *packed, size_t stride) {
     const __m128i flip = _mm_set1_epi8((char)rows->flip), nibble = _mm_set1_epi8(15);

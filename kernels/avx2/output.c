@@ -51,7 +51,8 @@ LW_INLINE strip open_strip(const lw_stage *stage, size_t column, lw_stage_form f
     LW_UNROLL
     for (size_t v = 0; v < 2; v++) {
         opened.columns[v].scale = _mm256_loadu_ps(stage->scales + column + 8 * v);
-        opened.columns[v].bias = _mm256_loadu_ps(stage->float_bias + column + 8 * v);
+        const __m256 bias = _mm256_loadu_ps(stage->float_bias + column + 8 * v);
+opened.columns[v].bias = form.kind != LW_STAGE_BF16 ? bias : _mm256_blendv_ps(bias, _mm256_set1_ps(__builtin_nanf("")), _mm256_cmp_ps(bias, bias, _CMP_UNORD_Q));
         if (form.kind > LW_STAGE_REQUANT)
             open_fixed_point(&opened.columns[v], stage, column + 8 * v);
     }
@@ -64,56 +65,62 @@ LW_INLINE __m256i saturate(__m256i value, __m256i fits, __m256i sign) {
                               value, fits);
 }
 
-LW_INLINE __m256i double_round(const eight *columns, __m256i sum, bool shifts_left) {
+/* Brings the odd lanes to where vpmuldq reads them. From memory, this is only a load. */
+LW_INLINE __m256i odd_lanes(__m256i lanes) {
+    return _mm256_castps_si256(_mm256_movehdup_ps(_mm256_castsi256_ps(lanes)));
+}
+
+LW_INLINE __m256i double_round(const eight *columns, __m256i sum, __m256i odd_sum, bool shifts_left) {
     if (shifts_left) {
         const __m256i raised = _mm256_sllv_epi32(sum, columns->left);
         sum = saturate(raised, _mm256_cmpeq_epi32(_mm256_srav_epi32(raised, columns->left), sum), sum);
-    }
+odd_sum = odd_lanes(sum); }
     const __m256i nudge = _mm256_set1_epi64x(1 << 30);
     const __m256i even = _mm256_add_epi64(_mm256_mul_epi32(sum, columns->multiplier[0]), nudge);
     const __m256i odd =
-        _mm256_add_epi64(_mm256_mul_epi32(_mm256_srli_epi64(sum, 32), columns->multiplier[1]), nudge);
+        _mm256_add_epi64(_mm256_mul_epi32(odd_sum, columns->multiplier[1]), nudge);
     const __m256i high = _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xaa);
     return _mm256_sign_epi32(
         _mm256_srlv_epi32(_mm256_add_epi32(_mm256_abs_epi32(high), columns->half), columns->right), high);
 }
 
+LW_INLINE __m256i low_halves(const __m256i wide[2]) {
+    return _mm256_blend_epi32(wide[0], _mm256_slli_epi64(wide[1], 32), 0xaa);
+}
+
 /* Without a positive exponent, the result fits int32. */
-LW_INLINE __m256i single_round(const eight *columns, __m256i sum, bool shifts_left) {
+LW_INLINE __m256i single_round(const eight *columns, __m256i sum, __m256i odd_sum, bool shifts_left) {
     __m256i wide[2];
     LW_UNROLL
     for (int odd = 0; odd < 2; odd++) {
         const __m256i product =
-            _mm256_mul_epi32(odd ? _mm256_srli_epi64(sum, 32) : sum, columns->multiplier[odd]);
-        wide[odd] = _mm256_sub_epi64(
-            _mm256_srlv_epi64(_mm256_add_epi64(product, columns->nudge[odd]), columns->shift[odd]),
-            columns->excess[odd]);
+            _mm256_mul_epi32(odd ? odd_sum : sum, columns->multiplier[odd]);
+        wide[odd] = _mm256_srlv_epi64(_mm256_add_epi64(product, columns->nudge[odd]), columns->shift[odd]);
+if (shifts_left) wide[odd] = _mm256_sub_epi64(wide[odd], columns->excess[odd]);
     }
-    const __m256i low = _mm256_blend_epi32(wide[0], _mm256_slli_epi64(wide[1], 32), 0xaa);
-    if (!shifts_left)
-        return low;
+    const __m256i low = low_halves(wide); if (!shifts_left) return _mm256_sub_epi32(low, low_halves(columns->excess));
     const __m256i high = _mm256_blend_epi32(_mm256_srli_epi64(wide[0], 32), wide[1], 0xaa);
     return saturate(low, _mm256_cmpeq_epi32(_mm256_srai_epi32(low, 31), high), high);
 }
 
-/* Only arithmetic makes NaNs here, so they are quiet; rounding could carry out of one. */
+/* No NaN here has low bits that rounding could carry out of. */
 LW_INLINE __m256i round_to_bf16(__m256 value) {
     const __m256i bits = _mm256_castps_si256(value);
-    const __m256i nudge = _mm256_add_epi32(
-        _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1)), _mm256_set1_epi32(0x7fff));
-    const __m256i is_number = _mm256_castps_si256(_mm256_cmp_ps(value, value, _CMP_ORD_Q));
-    return _mm256_srai_epi32(_mm256_add_epi32(bits, _mm256_and_si256(nudge, is_number)), 16);
+    const __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
+    return _mm256_srai_epi32(_mm256_add_epi32(_mm256_add_epi32(bits, _mm256_set1_epi32(0x7fff)), odd), 16);
 }
 
 /* Eight results in int32 lanes: a float's bits, or an integer before its zero point and clamp. */
-LW_INLINE __m256i compute(const strip *all, const eight *columns, __m256i sum, float row_scale,
-                          lw_stage_form form) {
+LW_INLINE __m256i compute(const strip *all, const eight *columns, const int32_t *sums, float row_scale, lw_stage_form form) {
+const __m256i sum = lw_load32(sums);
+const int32_t *again = sums;
+__asm__("" : "+r"(again)); /* A second load is cheaper than a shuffle. */
     if (form.kind == LW_STAGE_INT32)
         return sum;
     if (form.kind == LW_STAGE_DOUBLE_ROUND)
-        return double_round(columns, sum, form.shifts_left);
+        return double_round(columns, sum, odd_lanes(lw_load32(again)), form.shifts_left);
     if (form.kind == LW_STAGE_SINGLE_ROUND)
-        return single_round(columns, sum, form.shifts_left);
+        return single_round(columns, sum, odd_lanes(lw_load32(again)), form.shifts_left);
     __m256 scale = form.per_row ? _mm256_mul_ps(_mm256_set1_ps(row_scale), columns->scale) : columns->scale;
     if (form.per_row && form.kind == LW_STAGE_REQUANT)
         scale = _mm256_div_ps(scale, all->output_scale);
@@ -140,7 +147,7 @@ LW_INLINE void finish_row(const strip *all, const int32_t *sums, float row_scale
     __m256i values[2];
     LW_UNROLL
     for (size_t v = 0; v < 2; v++) {
-        values[v] = compute(all, &all->columns[v], lw_load32(sums + 8 * v), row_scale, form);
+        values[v] = compute(all, &all->columns[v], sums + 8 * v, row_scale, form);
         if (form.kind == LW_STAGE_INT32 || (form.kind >= LW_STAGE_REQUANT && form.element_bytes == 2))
             values[v] = _mm256_min_epi32(_mm256_max_epi32(values[v], all->low), all->high);
         if (form.kind >= LW_STAGE_REQUANT && form.element_bytes == 2)
