@@ -39,7 +39,10 @@ LW_INLINE void multiply_pixels(const lw_depthwise_job *job, const outlet *to, co
     const uint8_t *weights = job->work;
     const lw_tap *tap = job->taps;
     do {
-        add_tap(sums, staged + tap->offset, pixel_step, load_position(weights), pixels);
+        const uint8_t *first = staged + tap->offset;
+        __asm__(""
+                : "+r"(first)); /* Or GCC keeps a pointer for each pixel, and adds the offset to them all. */
+        add_tap(sums, first, pixel_step, load_position(weights), pixels);
         weights += LW_POSITION_BYTES;
     } while (++tap != end);
     store_pixels(to, out, sums, pixels);

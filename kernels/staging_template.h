@@ -49,25 +49,43 @@ static void stage_rows(const lw_staging_job *job) {
         stage_rows_as(job, false);
 }
 
-static void stage_groups(const lw_staging_job *shared) {
-    const lw_staging_job job = *shared;
-    const position flip = splat_taps(job.flip), fill = splat_taps(job.fill ^ job.flip);
-    for (size_t plane = 0; plane < job.planes; plane++) {
-        const position by = shuffle_for(job.firsts, plane);
-        uint8_t *staged = job.staged + plane * job.plane_bytes;
-        for (size_t i = 0; i < job.rows; i++) {
-            ptrdiff_t step;
-            const uint8_t *source =
-                lw_source_row(&job, job.first_row + (ptrdiff_t)(i * job.row_step), NULL, &step);
-            staged = fill_positions(staged, job.before + (source ? 0 : job.pixels), fill);
-            for (size_t pixel = 0; source && pixel < job.pixels; pixel++, staged += LW_POSITION_BYTES)
-                store_position(
-                    staged,
-                    xor_positions(shuffle(load_windows(source + (ptrdiff_t)pixel * step, job.windows), by),
-                                  flip));
-            staged = fill_positions(staged, job.after, fill);
+/* A pixel's windows are loaded once, for up to four planes. */
+LW_INLINE void stage_planes(const lw_staging_job *job, size_t first, int planes) {
+    const position flip = splat_taps(job->flip), fill = splat_taps(job->fill ^ job->flip);
+    const size_t width = job->before + job->pixels + job->after;
+    position by[4];
+    LW_UNROLL
+    for (size_t p = 0; p < (size_t)planes; p++)
+        by[p] = shuffle_for(job->firsts, first + p);
+    for (size_t i = 0; i < job->rows; i++) {
+        ptrdiff_t step;
+        const uint8_t *source =
+            lw_source_row(job, job->first_row + (ptrdiff_t)(i * job->row_step), NULL, &step);
+        uint8_t *row = job->staged + first * job->plane_bytes + i * width * LW_POSITION_BYTES;
+        for (size_t p = 0; p < (size_t)planes; p++) {
+            uint8_t *staged =
+                fill_positions(row + p * job->plane_bytes, job->before + (source ? 0 : job->pixels), fill);
+            fill_positions(staged + (source ? job->pixels * LW_POSITION_BYTES : 0), job->after, fill);
+        }
+        row += job->before * LW_POSITION_BYTES;
+        for (size_t pixel = 0; source && pixel < job->pixels; pixel++, row += LW_POSITION_BYTES) {
+            const position windows = load_windows(source + (ptrdiff_t)pixel * step, job->windows);
+            LW_UNROLL
+            for (size_t p = 0; p < (size_t)planes; p++)
+                store_position(row + p * job->plane_bytes, xor_positions(shuffle(windows, by[p]), flip));
         }
     }
+}
+
+static void stage_groups(const lw_staging_job *shared) {
+    const lw_staging_job job = *shared;
+    size_t plane = 0;
+    for (; plane + 4 <= job.planes; plane += 4)
+        stage_planes(&job, plane, 4);
+    if (job.planes & 2)
+        stage_planes(&job, plane, 2);
+    if (job.planes & 1)
+        stage_planes(&job, job.planes - 1, 1);
 }
 
 static void prepare_weights(const lw_depthwise_job *job) {

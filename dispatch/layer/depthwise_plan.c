@@ -29,7 +29,7 @@ static const lw_depthwise_kernel *const depthwise_kernels[] = {
 
 enum {
     STAGED_POSITIONS = 320,
-    POSITIONS_PER_TAP = 16, /* Big windows get more room, or the tile would be all border. */
+    POSITIONS_PER_TAP = 24, /* Big windows get more room, or the tile would be all border. */
     MOST_STAGED_POSITIONS = 4096,
     MOST_PIXELS = 32,
     MOST_K = 4096,

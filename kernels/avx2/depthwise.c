@@ -29,8 +29,12 @@ LW_INLINE position to_weights(position lanes, const int32_t *zeros, size_t count
 }
 
 LW_INLINE position dot(position sums, position inputs, position weights) {
-    sums.low += (lw_sums32)_mm256_madd_epi16((__m256i)inputs.low, (__m256i)weights.low);
-    sums.high += (lw_sums32)_mm256_madd_epi16((__m256i)inputs.high, (__m256i)weights.high);
+    __m256i low = _mm256_madd_epi16((__m256i)inputs.low, (__m256i)weights.low);
+    __m256i high = _mm256_madd_epi16((__m256i)inputs.high, (__m256i)weights.high);
+    LW_PIN(low);
+    LW_PIN(high);
+    sums.low += (lw_sums32)low;
+    sums.high += (lw_sums32)high;
     return sums;
 }
 
