@@ -9,6 +9,15 @@
 #include <lanewise/describe.h>
 
 static const lw_lookup_kernel *const kernels[] = {
+#ifdef LW_WITH_AVX512
+    &lw_lookup_avx512,
+#endif
+#ifdef LW_WITH_AVX2
+    &lw_lookup_avx2,
+#endif
+#ifdef LW_WITH_NEON
+    &lw_lookup_neon,
+#endif
     &lw_lookup_scalar,
 };
 

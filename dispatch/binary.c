@@ -6,6 +6,15 @@
 #include <lanewise/describe.h>
 
 static const lw_binary_kernel *const kernels[] = {
+#ifdef LW_WITH_AVX512
+    &lw_binary_avx512,
+#endif
+#ifdef LW_WITH_AVX2
+    &lw_binary_avx2,
+#endif
+#ifdef LW_WITH_NEON
+    &lw_binary_neon,
+#endif
     &lw_binary_scalar,
 };
 

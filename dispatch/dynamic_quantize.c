@@ -8,6 +8,12 @@
 #include <stdatomic.h>
 
 static const lw_extremes_kernel *const kernels[] = {
+#ifdef LW_WITH_AVX2
+    &lw_extremes_avx2,
+#endif
+#ifdef LW_WITH_NEON
+    &lw_extremes_neon,
+#endif
     &lw_extremes_scalar,
 };
 

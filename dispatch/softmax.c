@@ -9,6 +9,12 @@
 #include <float.h>
 
 static const lw_softmax_kernel *const kernels[] = {
+#ifdef LW_WITH_AVX2
+    &lw_softmax_avx2,
+#endif
+#ifdef LW_WITH_NEON
+    &lw_softmax_neon,
+#endif
     &lw_softmax_scalar,
 };
 

@@ -100,10 +100,13 @@ typedef struct lw_pool_run {
     int32_t divisor; /* From 1 to 2^23, and no less than the number of taps. */
 } lw_pool_run;
 
+enum { LW_LEAST_PLANE = 32 };
+
 typedef struct lw_pool_kernel {
     lw_tier tier;
     void (*run)(const lw_pool_run *run, const lw_pool_stage *stage);
-    /* For a global mean of channels that are planes: each row of the block gives one byte. May be NULL. */
+    /* May be NULL. A global mean of channels that are planes: each row, of LW_LEAST_PLANE bytes or more,
+     * gives the next byte of the output. */
     void (*planes)(const lw_block *block, const lw_pool_stage *stage);
 } lw_pool_kernel;
 

@@ -51,20 +51,24 @@ LW_INLINE floats function_of(floats x, floats power, uint32_t function) {
     return x * lesser_of((x + 3.0F) * (1.0F / 6), spread(1));
 }
 
+LW_INLINE floats power_of(floats x, uint32_t function) {
+    if (function == LW_FUNCTION_HARD_SWISH)
+        return x;
+    return exponential(exponent_of(x, function));
+}
+
 LW_INLINE void activate_batch(const uint8_t *in, uint8_t *out, size_t count, uint32_t function) {
     floats powers[BATCH_VECTORS];
-    const bool with_powers = function != LW_FUNCTION_HARD_SWISH;
     const size_t whole = count / LANES, rest = count % LANES;
-    const floats last = rest ? load_floats(in + whole * sizeof(floats), rest, 0) : spread(0);
-    for (size_t v = 0; with_powers && v < whole; v++)
-        powers[v] = exponential(exponent_of(load_floats(in + v * sizeof(floats), LANES, 0), function));
+    for (size_t v = 0; v < whole; v++)
+        powers[v] = power_of(load_floats(in + v * sizeof(floats), LANES, 0), function);
     for (size_t v = 0; v < whole; v++) {
         const floats x = load_floats(in + v * sizeof(floats), LANES, 0);
-        store_floats(out + v * sizeof(floats), function_of(x, with_powers ? powers[v] : x, function), LANES);
+        store_floats(out + v * sizeof(floats), function_of(x, powers[v], function), LANES);
     }
     if (rest) {
-        const floats power = with_powers ? exponential(exponent_of(last, function)) : last;
-        store_floats(out + whole * sizeof(floats), function_of(last, power, function), rest);
+        const floats x = load_floats(in + whole * sizeof(floats), rest, 0);
+        store_floats(out + whole * sizeof(floats), function_of(x, power_of(x, function), function), rest);
     }
 }
 

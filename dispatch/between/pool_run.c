@@ -7,6 +7,12 @@
 #include "dispatch/tasks.h"
 
 static const lw_pool_kernel *const kernels[] = {
+#ifdef LW_WITH_AVX2
+    &lw_pool_avx2,
+#endif
+#ifdef LW_WITH_NEON
+    &lw_pool_neon,
+#endif
     &lw_pool_scalar,
 };
 
@@ -163,7 +169,7 @@ static bool has_planes(const lw_pool *pool) {
     for (unsigned i = LW_POOL_W; i >= LW_POOL_D; dense *= pool->axes[i--].in)
         if (pool->axes[i].in > 1 && stride_of(pool, IN, i) != dense)
             return false;
-    return true;
+    return dense >= LW_LEAST_PLANE;
 }
 
 static void choose_kernel(plan *job) {

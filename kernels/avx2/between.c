@@ -1,0 +1,11 @@
+#include "kernels/avx2/lanes.h"
+
+#include "kernels/avx2/lookup_template.h"
+#include "kernels/binary_template.h"
+#include "kernels/pool_template.h"
+#include "kernels/softmax_template.h"
+
+const lw_binary_kernel lw_binary_avx2 = {LW_TIER_AVX2, binary};
+const lw_lookup_kernel lw_lookup_avx2 = {LW_TIER_AVX2, lookup};
+const lw_pool_kernel lw_pool_avx2 = {LW_TIER_AVX2, pool, planes};
+const lw_softmax_kernel lw_softmax_avx2 = {LW_TIER_AVX2, softmax_fixed};

@@ -1,0 +1,113 @@
+/* kernels/lanes.h for AVX2, with what the pool and softmax templates ask for. */
+#ifndef LW_KERNELS_AVX2_LANES_H
+#define LW_KERNELS_AVX2_LANES_H
+
+#define VECTOR_BYTES 32
+#include "kernels/avx2/bytes.h"
+#include "kernels/lanes.h"
+
+LW_INLINE bytes load_bytes(const uint8_t *source, size_t count) {
+    if (count == VECTOR_BYTES)
+        return (bytes)lw_load32(source);
+    if (count >= 16)
+        return (bytes)lw_join(lw_load16(source), lw_load16(source + count - 16));
+    const row_ends ends = load_ends(source, count);
+    return (bytes)_mm256_broadcastsi128_si256(_mm_set_epi64x((int64_t)ends.tail, (int64_t)ends.head));
+}
+
+LW_INLINE void store_bytes(uint8_t *target, bytes values, size_t count) {
+    const __m128i low = _mm256_castsi256_si128((__m256i)values);
+    if (count == VECTOR_BYTES) {
+        lw_store32(target, (__m256i)values);
+    } else if (count >= 16) {
+        lw_store16(target, low);
+        lw_store16(target + count - 16, _mm256_extracti128_si256((__m256i)values, 1));
+    } else {
+        store_ends(target, (row_ends){(uint64_t)_mm_cvtsi128_si64(low), (uint64_t)_mm_extract_epi64(low, 1)},
+                   count);
+    }
+}
+
+LW_INLINE bytes shuffle(bytes values, bytes picks) {
+    return (bytes)_mm256_shuffle_epi8((__m256i)values, (__m256i)picks);
+}
+
+LW_INLINE bytes narrow(const ints parts[4], int32_t offset) {
+    const __m256i shift = _mm256_set1_epi16((int16_t)offset);
+    return (bytes)_mm256_packus_epi16(
+        _mm256_adds_epi16(_mm256_packs_epi32((__m256i)parts[0], (__m256i)parts[1]), shift),
+        _mm256_adds_epi16(_mm256_packs_epi32((__m256i)parts[2], (__m256i)parts[3]), shift));
+}
+
+LW_INLINE bytes max_bytes(bytes a, bytes b) {
+    return (bytes)_mm256_max_epu8((__m256i)a, (__m256i)b);
+}
+
+LW_INLINE bytes min_bytes(bytes a, bytes b) {
+    return (bytes)_mm256_min_epu8((__m256i)a, (__m256i)b);
+}
+
+LW_INLINE ints round_even(floats values) {
+    return (ints)_mm256_cvtps_epi32(values);
+}
+
+LW_INLINE floats fused(floats a, floats b, floats c) {
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+LW_INLINE ints times(ints a, ints b) {
+    const __m256i half = _mm256_set1_epi64x(1 << 30);
+    const __m256i even = _mm256_add_epi64(_mm256_mul_epi32((__m256i)a, (__m256i)b), half);
+    const __m256i odd = _mm256_add_epi64(
+        _mm256_mul_epi32(_mm256_srli_epi64((__m256i)a, 32), _mm256_srli_epi64((__m256i)b, 32)), half);
+    return (ints)_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xaa);
+}
+
+/* Each 16 bytes of the result are these. */
+LW_INLINE bytes repeat_16(const uint8_t *source) {
+    return (bytes)_mm256_broadcastsi128_si256(lw_load16(source));
+}
+
+/* Each byte of `second` whose selector has its top bit set, and otherwise that of `first`. */
+LW_INLINE bytes by_top_bit(bytes selectors, bytes first, bytes second) {
+    return (bytes)_mm256_blendv_epi8((__m256i)first, (__m256i)second, (__m256i)selectors);
+}
+
+LW_INLINE shorts widen_half(bytes values, int half) {
+    const __m256i zero = _mm256_setzero_si256();
+    return (shorts)(half ? _mm256_unpackhi_epi8((__m256i)values, zero)
+                         : _mm256_unpacklo_epi8((__m256i)values, zero));
+}
+
+LW_INLINE ints widen_shorts(shorts values, int half) {
+    const __m256i zero = _mm256_setzero_si256();
+    return (ints)(half ? _mm256_unpackhi_epi16((__m256i)values, zero)
+                       : _mm256_unpacklo_epi16((__m256i)values, zero));
+}
+
+LW_INLINE ints sum_bytes(bytes values) {
+    return (ints)_mm256_sad_epu8((__m256i)values, _mm256_setzero_si256());
+}
+
+/* Of what sum_bytes gives, whose odd lanes are 0. */
+LW_INLINE int32_t sum_of_ints(ints values) {
+    const __m128i half =
+        _mm_add_epi32(_mm256_castsi256_si128((__m256i)values), _mm256_extracti128_si256((__m256i)values, 1));
+    return _mm_cvtsi128_si32(_mm_add_epi32(half, _mm_unpackhi_epi64(half, half)));
+}
+
+LW_INLINE ints gather(const int32_t *table, ints indices) {
+    return (ints)_mm256_i32gather_epi32(table, (__m256i)indices, 4);
+}
+
+LW_INLINE uint8_t greatest_byte(bytes values) {
+    const __m256i below = (__m256i)~values;
+    const __m128i half = _mm_min_epu8(_mm256_castsi256_si128(below), _mm256_extracti128_si256(below, 1));
+    return (uint8_t)~_mm_cvtsi128_si32(_mm_minpos_epu16(_mm_min_epu8(half, _mm_srli_epi16(half, 8))));
+}
+
+LW_INLINE bool any_byte(bytes mask) {
+    return _mm256_movemask_epi8((__m256i)mask) != 0;
+}
+
+#endif

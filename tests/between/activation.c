@@ -1,0 +1,163 @@
+/* Tables against indexing; float functions against double precision, and every tier against scalar. */
+#include "tests/between/trial.h"
+#include "tests/support/tiers.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static void draw_table(trial *drawn, rng *random) {
+    int64_t sizes[LW_MAX_RANK];
+    const uint32_t rank = draw_sizes(random, 0, sizes);
+    operand *t = drawn->tensors;
+    t[0] = draw_bytes(random, rank, sizes);
+    t[2] = draw_bytes(random, rank, sizes);
+    t[1] = operand_make(t[2].dtype, 1, (int64_t[]){256});
+    rng_fill(random, t[1].values, 256);
+    drawn->command.activation = lw_make_activation(LW_FUNCTION_TABLE, NULL, NULL, NULL);
+    for (size_t i = 0, count = operand_count(&t[0]); i < count; i++)
+        t[2].values[i] = t[1].values[t[0].values[i]];
+}
+
+Test(activation, tables) {
+    check_trials(draw_table, 300);
+}
+
+#ifdef LW_WITH_SLEEF
+static double exact(uint32_t function, double x) {
+    switch (function) {
+    case LW_FUNCTION_SIGMOID:
+        return 1 / (1 + exp(-x));
+    case LW_FUNCTION_TANH:
+        return tanh(x);
+    case LW_FUNCTION_SILU:
+        return x / (1 + exp(-x));
+    case LW_FUNCTION_GELU:
+        return x * erfc(-x * M_SQRT1_2) / 2;
+    default:
+        return x * fmin(fmax(x + 3, 0), 6) / 6;
+    }
+}
+
+static void activate(const lw_context *context, uint32_t function, const float *x, float *y, size_t count) {
+    const lw_tensor input = lw_vector(LW_FP32, x, (int64_t)count),
+                    output = lw_vector(LW_FP32, y, (int64_t)count);
+    const lw_activation_command command = lw_make_activation(function, &input, NULL, &output);
+    ASSERT_RUNS(context, command);
+}
+
+/* Evenly spaced bit patterns of every finite magnitude and both signs. With LANEWISE_TEST_CASES=4096, all. */
+Test(activation, error_bounds) {
+    enum { COUNT = 2 * (0x7f800000 >> 12) };
+    float *x = zeroed(COUNT, 4), *y = zeroed(COUNT, 4);
+    for (uint32_t function = LW_FUNCTION_SIGMOID; function <= LW_FUNCTION_HARD_SWISH; function++) {
+        double worst = 0;
+        FOR_EACH_SEED (seed, 1) {
+            for (uint32_t i = 0; i < COUNT; i++)
+                memcpy(&x[i], &(uint32_t){i << 31 | i / 2 << 12 | (uint32_t)((seed + i * 1237ULL) % 4096)},
+                       4);
+            activate(NULL, function, x, y, COUNT);
+            for (uint32_t i = 0; i < COUNT; i++) {
+                const double wanted = exact(function, x[i]);
+                const double bound = 0x1p-21 * fabs(function == LW_FUNCTION_GELU ? x[i] : wanted) + 0x1p-120;
+                const double share = fabs(y[i] - wanted) / bound;
+                worst = isnan(share) ? INFINITY : fmax(worst, share);
+            }
+        }
+        cr_log_info("function %u uses %.2f of its bound", function, worst);
+        cr_expect(worst <= 1, "function %u is off by %g times its bound", function, worst);
+    }
+    free(x);
+    free(y);
+}
+
+Test(activation, infinities_and_nans) {
+    const float x[3] = {-INFINITY, INFINITY, NAN};
+    const float limits[][2] = {{0, 1}, {-1, 1}, {0, INFINITY}, {0, INFINITY}, {0, INFINITY}};
+    FOR_EACH_TIER (context) {
+        for (uint32_t i = 0; i < 5; i++) {
+            float y[3];
+            activate(&context, LW_FUNCTION_SIGMOID + i, x, y, 3);
+            cr_expect(y[0] == limits[i][0] && y[1] == limits[i][1] && isnan(y[2]), "function %u on %s", i + 1,
+                      context.isa);
+        }
+    }
+}
+
+/* The digest was taken on x86-64, so on any other architecture this compares the two. */
+Test(activation, the_same_bits_on_every_architecture) {
+    enum { COUNT = 4099 };
+    static float x[COUNT], y[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        x[i] = (float)((i - 2049) * abs(i - 2049)) * 2.9e-5F;
+    FOR_EACH_TIER (context) {
+        uint64_t digest = 0;
+        for (uint32_t function = LW_FUNCTION_SIGMOID; function <= LW_FUNCTION_HARD_SWISH + 1; function++) {
+            const lw_tensor input = lw_vector(LW_FP32, x, COUNT), output = lw_vector(LW_FP32, y, COUNT);
+            const lw_softmax_command softmax = lw_make_softmax(&input, &output);
+            if (function > LW_FUNCTION_HARD_SWISH)
+                ASSERT_RUNS(&context, softmax);
+            else
+                activate(&context, function, x, y, COUNT);
+            for (size_t i = 0; i < sizeof y; i++)
+                digest = digest * 1000003 + ((const uint8_t *)y)[i];
+        }
+        cr_expect(digest == 0x11d6468df2ac7431, "%s gives 0x%llx", context.isa, (unsigned long long)digest);
+    }
+}
+
+static void draw_float_function(trial *drawn, rng *random) {
+    int64_t sizes[LW_MAX_RANK];
+    const uint32_t rank = draw_sizes(random, 0, sizes);
+    drawn->tensors[0] = draw_floats(random, rank, sizes);
+    drawn->tensors[2] = operand_make(LW_FP32, rank, sizes);
+    drawn->command.activation = lw_make_activation((uint32_t)rng_between(random, 1, 5), NULL, NULL, NULL);
+    expect_scalar_result(drawn);
+}
+
+Test(activation, floats) {
+    check_trials(draw_float_function, 300);
+}
+
+/* The made table is checked against the float function, and the command against the table. */
+static void draw_byte_function(trial *drawn, rng *random) {
+    int64_t sizes[LW_MAX_RANK];
+    const uint32_t rank = draw_sizes(random, 0, sizes), function = (uint32_t)rng_between(random, 1, 5);
+    operand *input = &drawn->tensors[0], *output = &drawn->tensors[2];
+    *input = draw_bytes(random, rank, sizes);
+    *output = draw_bytes(random, rank, sizes);
+    drawn->command.activation = lw_make_activation(function, NULL, NULL, NULL);
+    lw_tensor from = {.dtype = input->dtype, .flags = input->inverse ? LW_INVERSE_SCALE : 0};
+    lw_tensor to = {.dtype = output->dtype, .flags = output->inverse ? LW_INVERSE_SCALE : 0};
+    lw_set_scale(&from, input->scales[0], input->zero_points[0]);
+    lw_set_scale(&to, output->scales[0], output->zero_points[0]);
+    uint8_t table[LW_TABLE_BYTES];
+    cr_assert_eq(lw_activation_table(function, &from, &to, table, NULL), LW_OK);
+    for (size_t i = 0, count = operand_count(input); i < count; i++) {
+        const float steps = (float)(operand_get(input, i) - input->zero_points[0]);
+        float real = input->inverse ? steps / input->scales[0] : steps * input->scales[0];
+        if (i < 600) {
+            activate(NULL, function, &real, &real, 1);
+            set_clamped(output, i,
+                        rintf(output->inverse ? real * output->scales[0] : real / output->scales[0]) +
+                            (float)output->zero_points[0],
+                        NULL);
+            if (output->values[i] != table[input->values[i]])
+                cr_assert_fail("entry %u of the table for function %u is wrong", input->values[i], function);
+        }
+        output->values[i] = table[input->values[i]];
+    }
+}
+
+Test(activation, functions_of_bytes) {
+    check_trials(draw_byte_function, 100);
+}
+#else
+Test(activation, without_sleef_the_package_is_named) {
+    float x = 1;
+    const lw_tensor tensor = lw_vector(LW_FP32, &x, 1);
+    const lw_activation_command command = lw_make_activation(LW_FUNCTION_TANH, &tensor, NULL, &tensor);
+    const lw_softmax_command softmax = lw_make_softmax(&tensor, &tensor);
+    EXPECT_REFUSED(NULL, command, &x, sizeof x, LW_UNSUPPORTED, "tanh needs SLEEF (libsleef-dev)");
+    EXPECT_REFUSED(NULL, softmax, &x, sizeof x, LW_UNSUPPORTED, "fp32 needs SLEEF (libsleef-dev)");
+}
+#endif
