@@ -100,6 +100,10 @@ void lw_set_row_scales(lw_tensor *tensor, const float *scales, const int32_t *ze
     tensor->quant = quant_arrays(LW_QUANT_PER_ROW, rows, scales, zero_points);
 }
 
+void lw_set_dynamic_scale(lw_tensor *tensor, const float *scale, const int32_t *zero_point) {
+    tensor->quant = quant_arrays(LW_QUANT_PER_TENSOR, 1, scale, zero_point);
+}
+
 void lw_set_packed(lw_tensor *weights, const void *packed, size_t packed_bytes) {
     weights->physical_kind = LW_OPAQUE;
     weights->storage = (lw_storage){.addr = (uintptr_t)packed, .nbytes = packed_bytes};

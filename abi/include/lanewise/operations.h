@@ -120,6 +120,10 @@ LW_API lw_activation_command lw_make_activation(uint32_t function, const lw_tens
 LW_API lw_softmax_command lw_make_softmax(const lw_tensor *input, const lw_tensor *output);
 LW_API lw_dynamic_quantize_command lw_make_dynamic_quantize(const lw_tensor *input, const lw_tensor *output);
 
+/* Quantization per tensor by a pair in memory, which DYNAMIC_QUANTIZE writes and the next command reads.
+ * `zero_point` may be NULL. For pairs per row there is lw_set_row_scales. */
+LW_API void lw_set_dynamic_scale(lw_tensor *tensor, const float *scale, const int32_t *zero_point);
+
 /* The table with which LW_FUNCTION_TABLE equals `function` on these 8-bit tensors, for a fused layer or for
  * firmware. Only their dtypes, flags and quantization are read. */
 LW_API lw_status lw_activation_table(uint32_t function, const lw_tensor *input, const lw_tensor *output,

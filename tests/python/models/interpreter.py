@@ -1,13 +1,19 @@
-"""Runs a QOperator graph: quantization, convolutions and the classifier in Lanewise, the rest in numpy."""
+"""Runs a QOperator graph in Lanewise. Only Flatten, which moves no data, is left to numpy."""
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from onnx import helper, numpy_helper
 
 import lanewise
 from lanewise import Quant
 
-LANEWISE_OPS = ("QuantizeLinear", "QLinearConv", "QGemm", "DequantizeLinear")
+LANEWISE_OPS = (
+    "QuantizeLinear",
+    "QLinearConv",
+    "MaxPool",
+    "QLinearAdd",
+    "QLinearGlobalAveragePool",
+    "QGemm",
+    "DequantizeLinear",
+)
 
 
 def channels_last(x):
@@ -18,13 +24,8 @@ def channels_first(x):
     return x.transpose(0, 3, 1, 2)
 
 
-def saturated(values):
-    return np.clip(values, 0, 255).astype(np.uint8)
-
-
-def fma(a, b, c):
-    """Rounds once: an 8-bit integer times a float, plus a float of similar size, fits a double."""
-    return (np.float64(a) * np.float64(b) + np.float64(c)).astype(np.float32)
+def window_of(strides, pads):
+    return {"stride": strides, "padding": [(pads[0], pads[2]), (pads[1], pads[3])]}
 
 
 class Interpreter:
@@ -55,7 +56,7 @@ class Interpreter:
 
     def QLinearConv(self, name, x, sx, zx, w, sw, zw, sy, zy, bias, *, strides, pads):
         x = channels_last(x)
-        window = {"stride": strides, "padding": [(pads[0], pads[2]), (pads[1], pads[3])]}
+        window = window_of(strides, pads)
         if name not in self.packed:
             quant = Quant(sw, zw, axis=0)
             self.packed[name] = lanewise.pack_conv_weights(channels_last(w), x.shape, quant=quant, **window)
@@ -72,19 +73,15 @@ class Interpreter:
         )
 
     def QLinearAdd(self, name, a, sa, za, b, sb, zb, sy, zy):
-        """In the order of operations that ONNX Runtime has on x86."""
-        ra, rb = sa / sy, sb / sy
-        offset = np.float32(zy) - fma(ra, za, rb * np.float32(zb))
-        return saturated(np.rint(fma(a, ra, fma(b, rb, offset))))
+        return lanewise.add(a, b, a_quant=Quant(sa, za), b_quant=Quant(sb, zb), output_quant=Quant(sy, zy))
 
-    def QLinearGlobalAveragePool(self, name, x, sx, zx, sy, zy, *, channels_last):
-        sums = (x.astype(np.int32) - zx).sum(axis=(2, 3), keepdims=True).astype(np.float32)
-        return saturated(np.rint(sums * (sx / (sy * np.float32(x[0, 0].size)))) + zy)
+    def QLinearGlobalAveragePool(self, name, x, sx, zx, sy, zy, **layout):
+        assert layout == {"channels_last": 0}
+        quants = {"input_quant": Quant(sx, zx), "output_quant": Quant(sy, zy)}
+        return channels_first(lanewise.average_pool(channels_last(x), **quants))
 
     def MaxPool(self, name, x, *, kernel_shape, strides, pads):
-        padded = np.pad(x, [(0, 0), (0, 0), (pads[0], pads[2]), (pads[1], pads[3])], constant_values=x.min())
-        windows = sliding_window_view(padded, kernel_shape, axis=(2, 3))
-        return windows[:, :, :: strides[0], :: strides[1]].max(axis=(4, 5))
+        return channels_first(lanewise.max_pool(channels_last(x), kernel_shape, **window_of(strides, pads)))
 
     def Flatten(self, name, x):
         return x.reshape(len(x), -1)

@@ -42,7 +42,7 @@ def interpreter(model):
 def test_no_layer_is_left_in_floats(model, layers):
     counts = Counter(layers.values())
     assert (counts["QLinearConv"], counts["QGemm"]) == (20, 1)
-    assert not {"Conv", "Gemm"} & {node.op_type for node in model.graph.node}
+    assert {node.op_type for node in model.graph.node} == {*LANEWISE_OPS, "Flatten"}
     print(f"\nLayers compared for each photograph: {dict(counts)}")
 
 

@@ -3,6 +3,16 @@
 The shared library is the file that LANEWISE_LIBRARY names, or else the installed one.
 """
 
+from ._between import (
+    activate,
+    activation_table,
+    add,
+    average_pool,
+    dynamic_quantize,
+    max_pool,
+    multiply,
+    softmax,
+)
 from ._library import Error
 from ._operands import PackedWeights, Quant
 from ._operations import conv, convert, dequantize, gemm, pack_conv_weights, pack_gemm_weights, quantize
@@ -12,12 +22,20 @@ __all__ = [
     "Error",
     "PackedWeights",
     "Quant",
+    "activate",
+    "activation_table",
+    "add",
+    "average_pool",
     "conv",
     "convert",
     "dequantize",
+    "dynamic_quantize",
     "gemm",
+    "max_pool",
+    "multiply",
     "pack_conv_weights",
     "pack_gemm_weights",
     "preprocess",
     "quantize",
+    "softmax",
 ]

@@ -61,6 +61,38 @@ class PreprocCommand(ctypes.Structure):
     )
 
 
+_REQUANT = GemmCommand._fields_[2:]
+
+
+class BinaryCommand(ctypes.Structure):
+    _fields_ = (("header", c_uint64 * 3), ("tensors", Tensor * 3), *_REQUANT, ("rest", c_uint32 * 2))
+
+
+class PoolCommand(ctypes.Structure):
+    _fields_ = (
+        ("header", c_uint64 * 3),
+        ("tensors", Tensor * 2),
+        *_REQUANT,
+        ("function", c_uint32),
+        *(
+            (name, c_uint32 * MAX_SPATIAL)
+            for name in ("window", "stride", "dilation", "pad_before", "pad_after")
+        ),
+    )
+
+
+class ActivationCommand(ctypes.Structure):
+    _fields_ = (("header", c_uint64 * 3), ("tensors", Tensor * 3), ("rest", c_uint32 * 2))
+
+
+class DynamicQuantizeCommand(ctypes.Structure):
+    _fields_ = (("header", c_uint64 * 3), ("tensors", Tensor * 2))
+
+
+class SoftmaxCommand(ctypes.Structure):
+    _fields_ = (*DynamicQuantizeCommand._fields_, ("axis_from_last", c_uint32), ("beta", c_float))
+
+
 class _Info(ctypes.Structure):
     _fields_ = (("scratch_bytes", c_uint64), ("packed_bytes", c_uint64), ("rest", c_uint64 * 14))
 
@@ -78,6 +110,13 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "lw_make_conv": (ConvCommand, [_TENSOR] * 4),
     "lw_make_preproc": (PreprocCommand, [_TENSOR] * 2),
     "lw_preproc_inverse_map": (c_int32, [c_void_p] * 3),
+    "lw_make_binary": (BinaryCommand, [c_uint32, *[_TENSOR] * 3]),
+    "lw_make_pool": (PoolCommand, [c_uint32, *[_TENSOR] * 2]),
+    "lw_make_activation": (ActivationCommand, [c_uint32, *[_TENSOR] * 3]),
+    "lw_make_softmax": (SoftmaxCommand, [_TENSOR] * 2),
+    "lw_make_dynamic_quantize": (DynamicQuantizeCommand, [_TENSOR] * 2),
+    "lw_set_dynamic_scale": (None, [_TENSOR, c_void_p, c_void_p]),
+    "lw_activation_table": (c_int32, [c_uint32, _TENSOR, _TENSOR, c_void_p, c_void_p]),
     "lw_execute": (c_int32, [*_CALL, c_void_p]),
     "lw_query": (c_int32, [*_CALL, POINTER(_Info), c_void_p]),
     "lw_pack_weights": (c_int32, [*_CALL, c_void_p, c_size_t, c_void_p]),
@@ -114,6 +153,10 @@ def inverse_map(command: PreprocCommand) -> list[float]:
 
 def execute(command: ctypes.Structure) -> None:
     _call("lw_execute", command)
+
+
+def make_table(function: int, input: Tensor, output: Tensor, address: int) -> None:
+    _checked("lw_activation_table", function, input, output, address)
 
 
 def pack_weights(command: ctypes.Structure) -> bytes:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._library import CLAMP, MAX_SPATIAL, ConvCommand, execute, library, pack_weights
+from ._library import CLAMP, MAX_SPATIAL, ConvCommand, PoolCommand, execute, library, pack_weights
 from ._operands import Array, PackedWeights, Quant, describe, describe_shape
 
 Shape = tuple[int, ...]
@@ -64,18 +65,20 @@ class _Window:
     groups: int
 
     @staticmethod
+    def each_axis(rank: int, name: str, given: Any, least: int) -> list[Any]:
+        values = list(given) if np.iterable(given) else [given] * (rank - 2)
+        if len(values) != rank - 2:
+            raise ValueError(f"{name} has {len(values)} entries, but there are {rank - 2} spatial axes")
+        if not all(least <= number < 2**32 for value in values for number in np.ravel(value)):
+            raise ValueError(f"{name} is {given}, but must be from {least} to 2**32 - 1")
+        return values
+
+    @staticmethod
     def of(rank: int, stride: PerAxis, dilation: PerAxis, padding: Padding, groups: int) -> "_Window":
         if not 1 <= rank - 2 <= MAX_SPATIAL:
-            raise ValueError(f"input has rank {rank}, but a convolution takes 3 to 5")
+            raise ValueError(f"input has rank {rank}, but a convolution or pool takes 3 to 5")
 
-        def each_axis(name: str, given: Any, least: int) -> list[Any]:
-            values = list(given) if np.iterable(given) else [given] * (rank - 2)
-            if len(values) != rank - 2:
-                raise ValueError(f"{name} has {len(values)} entries, but there are {rank - 2} spatial axes")
-            if not all(least <= number < 2**32 for value in values for number in np.ravel(value)):
-                raise ValueError(f"{name} is {given}, but must be from {least} to 2**32 - 1")
-            return values
-
+        each_axis = partial(_Window.each_axis, rank)
         pairs = [tuple(pad) if np.iterable(pad) else (pad, pad) for pad in each_axis("padding", padding, 0)]
         if not 1 <= groups < 2**32:
             raise ValueError(f"groups is {groups}, but must be from 1 to 2**32 - 1")
@@ -89,12 +92,15 @@ class _Window:
         )
         return (input[0], *sizes, *weights[:1])
 
-    def command(self, tensors: Sequence[object]) -> ConvCommand:
-        command: ConvCommand = library().lw_make_conv(*tensors)
-        command.groups = self.groups
+    def fill(self, command: ConvCommand | PoolCommand) -> None:
         for axis, (before, after) in enumerate(self.padding):
             command.stride[axis], command.dilation[axis] = self.stride[axis], self.dilation[axis]
             command.pad_before[axis], command.pad_after[axis] = before, after
+
+    def command(self, tensors: Sequence[object]) -> ConvCommand:
+        command: ConvCommand = library().lw_make_conv(*tensors)
+        command.groups = self.groups
+        self.fill(command)
         return command
 
 
