@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import conversion, preprocess
+from . import between, conversion, preprocess
 from .harness import Harness
 from .layer import Array, Layer, judge
 from .machine import amx_was_granted
@@ -78,6 +78,10 @@ class _Contest:
             self.findings[f"{item}/{entry.name}"] = {"empty_call": f"{empty}/{entry.name}"}
             self._harness.add(item, entry.name, entry.run, entry.label, 0, 1, moved_bytes)
 
+    def enter_between(self, item: str, job: between.Between, moved_bytes: float) -> None:
+        self.findings[f"{item}/ort"] = {"empty_call": self._empty_call(OnnxRuntime(), 1)}
+        self._harness.add(item, "ort", *between.onnx_runtime(item, job), 0, 1, moved_bytes)
+
     def enter_preproc(
         self, item: str, job: preprocess.Job, frame: int, tensor: int, moved_bytes: float
     ) -> None:
@@ -90,6 +94,7 @@ def run(library: Path, onednn: Path | None, ceiling: str, arguments: Sequence[st
     harness = Harness(library)
     contest = _Contest(harness, peers)
     harness.on_conversion(contest.enter_conversion)
+    harness.on_between(contest.enter_between)
     harness.on_preproc(contest.enter_preproc)
     print("Preparing and checking every contestant, then timing them in turns.", file=sys.stderr)
     status = harness.main([*arguments, "--json", str(output)], contest.enter)

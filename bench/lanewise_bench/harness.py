@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .between import Between
 from .conversion import Conversion
 from .layer import Array, Layer
 from .preprocess import Job
@@ -101,10 +102,16 @@ class Harness:
         )
         self._library.bench_add(os.fsencode(item), contestant.encode(), c.byref(case))
 
-    def on_conversion(self, enter: Callable[[str, Conversion, float], None]) -> None:
+    def _on_job(self, setter: str, kind: type[c.Structure], enter: Callable[[str, Any, float], None]) -> None:
         visit = _fatal(lambda item, job, moved_bytes: enter(os.fsdecode(item), job[0], moved_bytes))
-        self._callbacks.append(c.CFUNCTYPE(None, c.c_char_p, c.POINTER(Conversion), c.c_double)(visit))
-        self._library.bench_set_conversion_peers(self._callbacks[-1])
+        self._callbacks.append(c.CFUNCTYPE(None, c.c_char_p, c.POINTER(kind), c.c_double)(visit))
+        getattr(self._library, setter)(self._callbacks[-1])
+
+    def on_conversion(self, enter: Callable[[str, Conversion, float], None]) -> None:
+        self._on_job("bench_set_conversion_peers", Conversion, enter)
+
+    def on_between(self, enter: Callable[[str, Between, float], None]) -> None:
+        self._on_job("bench_set_between_peers", Between, enter)
 
     def on_preproc(self, enter: Callable[[str, Job, int, int, float], None]) -> None:
         visit = _fatal(lambda item, job, *rest: enter(os.fsdecode(item), job[0], *rest))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from operator import methodcaller
 
-from . import conversion_tables, figures
+from . import between_tables, conversion_tables, figures
 from .document import Table
 from .figures import Contest, Pick
 from .results import Result, Run
@@ -12,7 +12,16 @@ from .results import Result, Run
 _PEER_PICKS: dict[str, Pick] = {"Best exact": Contest.best_exact, "Fastest": Contest.fastest}
 _LEADS = ["/ best exact", "/ fastest"]
 _STAR = "* saturates: some outputs are wrong."
-_OWN_TABLES = {"layers", "networks", "scaling", "cliffs", "empty", "preproc", *conversion_tables.SUITES}
+_OWN_TABLES = {
+    "layers",
+    "networks",
+    "scaling",
+    "cliffs",
+    "empty",
+    "preproc",
+    *conversion_tables.SUITES,
+    *between_tables.SUITES,
+}
 
 
 def _show(form: str, value: float) -> str:
@@ -151,12 +160,18 @@ def _preprocessing(run: Run) -> Table:
 def summary(run: Run) -> list[Table]:
     layers = figures.contests(run, "layers")
     networks = _contests("Networks, GOPS", figures.contests(run, "networks"))
-    tables = _means(layers), networks, _targets(run), conversion_tables.summary(run)
+    tables = (
+        _means(layers),
+        networks,
+        _targets(run),
+        conversion_tables.summary(run),
+        between_tables.summary(run),
+    )
     return [table for table in tables if table.rows]
 
 
 def details(run: Run) -> list[Table]:
     layers = figures.contests(run, "layers")
     tables = [_contests("Shapes, GOPS", layers), _verdicts(layers), _empty_calls(run)]
-    tables += [*conversion_tables.details(run), _preprocessing(run)]
+    tables += [*conversion_tables.details(run), _preprocessing(run), *between_tables.details(run)]
     return [table for table in (*tables, *_plain_suites(run), _scaling(run), _cliffs(run)) if table.rows]

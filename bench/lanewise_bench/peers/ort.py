@@ -14,7 +14,7 @@ from ..layer import Array, Layer
 from . import Runner, aligned, flip_sign
 
 
-def _bound_call(
+def bound_call(
     nodes: list[Any],
     constants: dict[str, Array],
     inputs: dict[str, Array],
@@ -97,7 +97,7 @@ class OnnxRuntime:
             outputs[f"output{index}"] = _buffer(layer, np.zeros(layer.output_shape, np.uint8), signed)
             nodes.append(_node(layer, index, source))
         return Runner(
-            _bound_call(nodes, constants, inputs, outputs, threads),
+            bound_call(nodes, constants, inputs, outputs, threads),
             lambda: [flip_sign(output) if signed else output for output in outputs.values()],
             nodes[0].op_type,
             layers,
@@ -106,4 +106,4 @@ class OnnxRuntime:
     def empty_call(self, layer_count: int) -> Callable[[], object]:
         nodes = [helper.make_node("Identity", [f"x{i}"], [f"x{i + 1}"]) for i in range(layer_count)]
         outputs = {f"x{i + 1}": np.zeros(1, np.uint8) for i in range(layer_count)}
-        return _bound_call(nodes, {}, {"x0": np.zeros(1, np.uint8)}, outputs, 1)
+        return bound_call(nodes, {}, {"x0": np.zeros(1, np.uint8)}, outputs, 1)
