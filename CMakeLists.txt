@@ -65,6 +65,9 @@ endif()
 add_feature_info("float activations and softmax" with_sleef "needs SLEEF (libsleef-dev)")
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS abi/*.c dispatch/*.c)
+if(LANEWISE_FREESTANDING) # Planning and building programs allocate.
+  list(FILTER core_sources EXCLUDE REGEX "/(abi/plan|dispatch/builder)/[^/]*$")
+endif()
 lanewise_add_objects(lanewise_core ${core_sources})
 add_subdirectory(kernels)
 

@@ -37,6 +37,9 @@ lw_status lw_op_activation(lw_call *call);
 lw_status lw_op_softmax(lw_call *call);
 lw_status lw_op_dynamic_quantize(lw_call *call);
 
+/* A caller's context, of any release or NULL, at this release's size. */
+lw_status lw_read_context(const lw_context *given, lw_context *context, const lw_report *report);
+
 /* Copies parameters out of the block. What lies past its end reads as zero. */
 void lw_read_params(const lw_call *call, size_t offset, void *params, size_t bytes);
 

@@ -52,9 +52,7 @@ static lw_status check_channels(lw_layer *layer, const lw_report *report) {
 
 static lw_status check_transposed_size(const lw_window_rule *rule, uint32_t output_padding, unsigned axis,
                                        int64_t size, const lw_report *report) {
-    const int64_t reach =
-        lw_sum(lw_product(rule->in, rule->stride), lw_product(rule->dilation, rule->kernel - 1));
-    const int64_t wanted = reach - rule->stride + 1 - rule->pad_before - rule->pad_after + output_padding;
+    const int64_t wanted = lw_transposed_size(rule, output_padding);
     if (size == wanted)
         return LW_OK;
     return LW_REFUSE(

@@ -61,26 +61,29 @@ static const operation operations[] = {
      sizeof(lw_preproc_command), 1, 1, false},
 };
 
+lw_status lw_read_context(const lw_context *given, lw_context *context, const lw_report *report) {
+    /* A struct_size of 0 is the default, and stands for the three fields that every release has. */
+    const size_t bytes = !given               ? 0
+                         : given->struct_size ? given->struct_size
+                                              : offsetof(lw_context, scratch_budget);
+    if (bytes % sizeof(uint32_t) || bytes > MAX_CONTEXT_BYTES)
+        return LW_REFUSE(report, "context.struct_size is %zu, but should be sizeof(lw_context)", bytes);
+    if (lw_first_set_byte(given, sizeof *context, bytes) < bytes)
+        return LW_FAIL(report, LW_UNSUPPORTED,
+                       "context sets a field past byte %zu, which this release does not know",
+                       sizeof *context);
+    memset(context, 0, sizeof *context);
+    if (given)
+        memcpy(context, given, lw_min_size(bytes, sizeof *context));
+    return LW_OK;
+}
+
 static lw_status take_context(lw_call *call, const lw_context *given) {
     lw_context *context = &call->context;
-    if (given && given->struct_size == sizeof *context) {
+    if (given && given->struct_size == sizeof *context)
         *context = *given;
-    } else {
-        /* A struct_size of 0 is the default, and stands for the three fields that every release has. */
-        const size_t bytes = !given               ? 0
-                             : given->struct_size ? given->struct_size
-                                                  : offsetof(lw_context, scratch_budget);
-        if (bytes % sizeof(uint32_t) || bytes > MAX_CONTEXT_BYTES)
-            return LW_REFUSE(&call->report, "context.struct_size is %zu, but should be sizeof(lw_context)",
-                             bytes);
-        if (lw_first_set_byte(given, sizeof *context, bytes) < bytes)
-            return LW_FAIL(&call->report, LW_UNSUPPORTED,
-                           "context sets a field past byte %zu, which this release does not know",
-                           sizeof *context);
-        memset(context, 0, sizeof *context);
-        if (given)
-            memcpy(context, given, lw_min_size(bytes, sizeof *context));
-    }
+    else
+        LW_TRY(lw_read_context(given, context, &call->report));
     if (context->policy > LW_POLICY_STRICT)
         return LW_REFUSE(&call->report,
                          "context.policy is %u, but must be 0 (silent), 1 (traced) or 2 (strict)",

@@ -23,11 +23,21 @@ lw_status lw_order_axes(const lw_view *view, uint8_t *order, const lw_report *re
     return LW_OK;
 }
 
-lw_status lw_check_output_size(const lw_window_rule *rule, unsigned axis, int64_t size,
-                               const lw_report *report) {
+int64_t lw_output_size(const lw_window_rule *rule) {
     const int64_t padded = rule->in + rule->pad_before + rule->pad_after;
     const int64_t slack = padded - lw_product(rule->dilation, rule->kernel - 1) - 1;
-    const int64_t wanted = rule->stride == 1 ? slack + 1 : 1 - lw_ceil_div(-slack, rule->stride);
+    return rule->stride == 1 ? slack + 1 : 1 - lw_ceil_div(-slack, rule->stride);
+}
+
+int64_t lw_transposed_size(const lw_window_rule *rule, uint32_t output_padding) {
+    const int64_t reach =
+        lw_sum(lw_product(rule->in, rule->stride), lw_product(rule->dilation, rule->kernel - 1));
+    return reach - rule->stride + 1 - rule->pad_before - rule->pad_after + output_padding;
+}
+
+lw_status lw_check_output_size(const lw_window_rule *rule, unsigned axis, int64_t size,
+                               const lw_report *report) {
+    const int64_t wanted = lw_output_size(rule);
     if (size != wanted)
         return LW_REFUSE(
             report,

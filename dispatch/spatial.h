@@ -13,6 +13,9 @@ typedef struct lw_window_rule {
     uint32_t pad_before, pad_after;
 } lw_window_rule;
 
+int64_t lw_output_size(const lw_window_rule *rule);
+int64_t lw_transposed_size(const lw_window_rule *rule, uint32_t output_padding);
+
 /* Refuses any `size` of the output's `axis` but the one that the rule gives. */
 lw_status lw_check_output_size(const lw_window_rule *rule, unsigned axis, int64_t size,
                                const lw_report *report);

@@ -90,6 +90,7 @@ static const struct {
 } kinds[] = {
     {is_npy, inspect_npy},
     {is_packed, inspect_packed},
+    {is_program, inspect_program},
     {is_command_block, inspect_command_block},
 };
 
@@ -100,7 +101,8 @@ static void run(const arguments *given) {
         while (kind < COUNT_OF(kinds) && !kinds[kind].matches(&file))
             kind++;
         if (kind == COUNT_OF(kinds))
-            fail("%s has %zu bytes and is no .npy file, command block or packed weights; if it is a raw "
+            fail("%s has %zu bytes and is no .npy file, command block, program or packed weights; if it is a "
+                 "raw "
                  "tensor, "
                  "lanewise convert reads it with --shape and --from-dtype",
                  file.path, file.bytes);
@@ -112,7 +114,7 @@ static void run(const arguments *given) {
 const subcommand inspect_command = {
     .name = "inspect",
     .operands = "FILE...",
-    .summary = "Explain a .npy file, a command block or packed weights",
+    .summary = "Explain a .npy file, a command block, a program or packed weights",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
     .notes = "It stops with status 1 at a file that is damaged, or a command that would be refused.\n",

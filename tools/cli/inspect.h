@@ -8,4 +8,7 @@ bool is_command_block(const input_file *file);
 /* Prints the block, then fails if the library would refuse it. */
 void inspect_command_block(const input_file *file);
 
+bool is_program(const input_file *file);
+void inspect_program(const input_file *file);
+
 #endif

@@ -3,6 +3,7 @@
 #define LANEWISE_LANEWISE_H
 
 #include "base.h"
+#include "builder.h"
 #include "command.h"
 #include "describe.h"
 #include "execute.h"
@@ -12,7 +13,9 @@
 #include "layouts.h"
 #include "operations.h"
 #include "packed.h"
+#include "plan.h"
 #include "preproc.h"
+#include "program.h"
 #include "sparse.h"
 #include "tensor.h"
 #include "views.h"

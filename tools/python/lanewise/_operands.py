@@ -1,6 +1,7 @@
 """Arrays and their quantization, as descriptors."""
 
 import ctypes
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -62,7 +63,9 @@ def describe_shape(
         raise TypeError(f"{name} has dtype {dtype}, but must be one of {', '.join(_DTYPES)}, in native order")
     rank = len(shape)
     if strides is None:
-        strides = [dtype.itemsize * int(np.prod(shape[axis + 1 :])) for axis in range(rank)]
+        strides = [
+            dtype.itemsize * math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(rank)
+        ]
     sizes, steps = (ctypes.c_int64 * rank)(*shape), (ctypes.c_int64 * rank)(*strides)
     tensor: Tensor = library().lw_strided(_DTYPES[dtype.name], address, rank, sizes, steps)
     return tensor
@@ -75,7 +78,7 @@ def _zero_points(name: str, given: ArrayLike) -> NDArray[np.int32]:
     return values.astype(np.int32)
 
 
-def _set_quant(name: str, tensor: Tensor, shape: tuple[int, ...], quant: Quant) -> None:
+def set_quant(name: str, tensor: Tensor, shape: tuple[int, ...], quant: Quant) -> None:
     scale, zero_point = np.asarray(quant.scale, np.float32), _zero_points(name, quant.zero_point)
     axis = quant.axis
     if axis is None and scale.ndim == zero_point.ndim == 0:
@@ -106,5 +109,5 @@ def describe(name: str, operand: Array | PackedWeights, quant: Quant | None = No
     else:
         tensor = describe_shape(name, operand.dtype, operand.shape, operand.strides, operand.ctypes.data)
     if quant:
-        _set_quant(name, tensor, operand.shape, quant)
+        set_quant(name, tensor, operand.shape, quant)
     return tensor

@@ -1,0 +1,76 @@
+/* Runs a program's commands where they lie. Its regions give their addresses a meaning, and bound them. */
+#include "abi/program/format.h"
+#include "dispatch/call.h"
+
+static lw_status prepare(const lw_context *given, const lw_program *program, lw_context *context,
+                         const lw_report *report) {
+    LW_TRY(lw_check_open(program, report));
+    for (uint32_t i = 0; i < program->memory_count; i++) {
+        lw_memory_record memory;
+        lw_read_record(program, LW_MEMORIES, i, &memory);
+        if (program->regions[1 + i].bytes != memory.bytes)
+            return LW_REFUSE(report, "lw_attach_memory was not called for memory '%s'",
+                             lw_program_string(program, memory.name));
+    }
+    LW_TRY(lw_read_context(given, context, report));
+    context->struct_size = sizeof *context;
+    context->regions = program->regions;
+    context->region_count = 1 + program->memory_count;
+    return LW_OK;
+}
+
+/* Puts the command's number before its message, in place, since the stack is small. */
+static lw_status blame(lw_status status, uint32_t index, lw_error *error) {
+    if (status != LW_OK && error) {
+        char prefix[32];
+        const size_t length = lw_format(prefix, sizeof prefix, "program: command %u: ", (unsigned)index);
+        memmove(error->message + length, error->message, sizeof error->message - length);
+        memcpy(error->message, prefix, length);
+        error->message[sizeof error->message - 1] = 0;
+    }
+    return status;
+}
+
+lw_status lw_run_commands(const lw_context *context, const lw_program *program, uint32_t first,
+                          uint32_t count, lw_error *error) {
+    const lw_report report = {error, "program"};
+    lw_context own;
+    LW_TRY(prepare(context, program, &own, &report));
+    if (first > program->command_count || count > program->command_count - first)
+        return LW_REFUSE(&report, "first is %u and count %u, but it has %u commands", (unsigned)first,
+                         (unsigned)count, (unsigned)program->command_count);
+    for (uint32_t i = first; i < first + count; i++) {
+        lw_command_record command;
+        lw_read_record(program, LW_COMMANDS, i, &command);
+        LW_TRY(blame(lw_execute(&own, lw_program_file(program) + command.block, command.block_bytes, error),
+                     i, error));
+    }
+    return LW_OK;
+}
+
+lw_status lw_run_program(const lw_context *context, const lw_program *program, lw_error *error) {
+    return lw_run_commands(context, program, 0, program ? program->command_count : 0, error);
+}
+
+lw_status lw_query_program(const lw_context *context, const lw_program *program, lw_info *info,
+                           lw_error *error) {
+    const lw_report report = {error, "program"};
+    lw_context own;
+    LW_TRY(prepare(context, program, &own, &report));
+    lw_info all = {0}, one;
+    for (uint32_t i = 0; i < program->command_count; i++) {
+        lw_command_record command;
+        lw_read_record(program, LW_COMMANDS, i, &command);
+        LW_TRY(
+            blame(lw_query(&own, lw_program_file(program) + command.block, command.block_bytes, &one, error),
+                  i, error));
+        all.flags |= one.flags;
+        if (one.scratch_bytes >= all.scratch_bytes) {
+            all.scratch_bytes = one.scratch_bytes;
+            memcpy(all.kernel, one.kernel, sizeof all.kernel);
+        }
+    }
+    if (info)
+        *info = all;
+    return LW_OK;
+}

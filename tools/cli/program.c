@@ -1,0 +1,142 @@
+/* Loading and describing programs. */
+#include "program.h"
+#include "inspect.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool is_program(const input_file *file) {
+    return file->bytes >= 4 && memcmp(file->data, LW_PROGRAM_MAGIC, 4) == 0;
+}
+
+lw_program open_program(const input_file *file) {
+    if (file->bytes >= 8 && memcmp(file->data + 4, "TFL3", 4) == 0)
+        fail("%s is a TFLite model; python -m lanewise.tflite turns it into a program", file->path);
+    lw_program program;
+    lw_error error;
+    check(lw_open_program(&program, file->data, file->bytes, &error), &error, file->path);
+    return program;
+}
+
+lw_tensor_info tensor_of(const lw_program *program, uint32_t index) {
+    lw_tensor_info info;
+    lw_error error;
+    check(lw_program_tensor(program, index, &info, &error), &error, NULL);
+    return info;
+}
+
+static lw_memory_info memory_of(const lw_program *program, uint32_t index) {
+    lw_memory_info info;
+    lw_error error;
+    check(lw_program_memory(program, index, &info, &error), &error, NULL);
+    return info;
+}
+
+lw_info load_program(lw_program *program, const char *path) {
+    enum { CACHE_LINE = 64 };
+    lw_error error;
+    for (uint32_t i = 0; i < program->memory_count; i++) {
+        const lw_memory_info wanted = memory_of(program, i);
+        const size_t alignment = wanted.alignment > CACHE_LINE ? wanted.alignment : CACHE_LINE;
+        void *memory;
+        if (wanted.bytes >= SIZE_MAX || posix_memalign(&memory, alignment, (size_t)wanted.bytes + 1) != 0)
+            fail("%s: there is no memory for the %llu bytes of '%s'", path, (unsigned long long)wanted.bytes,
+                 wanted.name);
+        check(lw_attach_memory(program, i, memory, (size_t)wanted.bytes, &error), &error, path);
+    }
+    lw_info info;
+    check(lw_query_program(NULL, program, &info, &error), &error, path);
+    return info;
+}
+
+void unload_program(const lw_program *program) {
+    for (uint32_t i = 0; i < program->memory_count; i++)
+        free(program->regions[1 + i].local);
+}
+
+void print_commands(const lw_program *program, const double *seconds) {
+    const char **outputs = (const char **)allocate((uint64_t)program->command_count * sizeof *outputs);
+    for (uint32_t i = 0; i < program->tensor_count; i++) {
+        const lw_tensor_info info = tensor_of(program, i);
+        if (info.producer != LW_NO_INDEX && info.output_index == 0)
+            outputs[info.producer] = info.name;
+    }
+    lw_context context = LW_CONTEXT_INIT;
+    context.regions = program->regions;
+    context.region_count = 1 + program->memory_count;
+    for (uint32_t i = 0; i < program->command_count; i++) {
+        lw_command_info command;
+        lw_info info;
+        lw_error error;
+        check(lw_program_command(program, i, &command, &error), &error, NULL);
+        check(lw_query(&context, command.block, command.block_bytes, &info, &error), &error, NULL);
+        char line[128];
+        printf("  %4u  ", (unsigned)i);
+        if (seconds)
+            printf("%10.2f us  ", seconds[i] * 1e6);
+        snprintf(line, sizeof line, "%-10.32s %-28s ", command.operation, info.kernel);
+        print_text(line);
+        print_text(outputs[i] ? outputs[i] : "");
+        putchar('\n');
+    }
+    free((void *)outputs);
+}
+
+static void print_relative(const lw_program *program, const char *relation, uint32_t index) {
+    if (index == LW_NO_INDEX)
+        return;
+    printf(", %s ", relation);
+    print_text(tensor_of(program, index).name);
+}
+
+static void print_tensor(const lw_program *program, uint32_t index) {
+    static const char *const kinds[] = {"scratch", "input", "output", "constant", "persistent"};
+    const lw_tensor_info info = tensor_of(program, index);
+    printf("  %-12s", kinds[info.kind]);
+    print_text(info.name);
+    fputs(*info.label ? "  # " : "", stdout);
+    print_text(info.label);
+    printf("\n%14s%s", "", tensor_text(&info.tensor));
+    if (info.tensor.storage.addr) {
+        printf(", %s %llu of ", info.flags & LW_TENSOR_FIXED_OFFSET ? "fixed at" : "at",
+               (unsigned long long)info.offset);
+        print_text(info.memory == LW_NO_INDEX ? "the file" : memory_of(program, info.memory).name);
+    } else {
+        fputs(", not stored", stdout);
+    }
+    print_relative(program, "alias of", info.alias_of);
+    print_relative(program, "packed from", info.packed_from);
+    putchar('\n');
+}
+
+void inspect_program(const input_file *file) {
+    lw_program program = open_program(file);
+    uint64_t hash;
+    lw_error error;
+    check(lw_hash_program(&program, &hash, &error), &error, file->path);
+    print_text(file->path);
+    printf(": program, format %u, %llu bytes, structural hash %016llx\n", (unsigned)program.version,
+           (unsigned long long)program.regions[0].bytes, (unsigned long long)hash);
+    for (uint32_t i = 0; i < program.memory_count; i++) {
+        const lw_memory_info memory = memory_of(&program, i);
+        fputs("  memory      ", stdout);
+        print_text(memory.name);
+        printf(": %llu bytes, aligned to %u\n", (unsigned long long)memory.bytes, (unsigned)memory.alignment);
+    }
+    for (uint32_t i = 0; i < program.symbol_count; i++) {
+        lw_symbol symbol;
+        check(lw_program_symbol(&program, i, &symbol, &error), &error, file->path);
+        fputs("  symbol      ", stdout);
+        print_text(symbol.name);
+        printf(" = %lld\n", (long long)symbol.value);
+    }
+    const lw_info needs = load_program(&program, file->path);
+    printf("  kernels     %llu bytes of scratch on this CPU, without a budget\n\n",
+           (unsigned long long)needs.scratch_bytes);
+    for (uint32_t i = 0; i < program.tensor_count; i++)
+        print_tensor(&program, i);
+    putchar('\n');
+    print_commands(&program, NULL);
+    unload_program(&program);
+}
