@@ -74,12 +74,16 @@ static const probe probes[] = {
 /* sdot and smmla vi.4s, v0.16b, v1.16b are given by their codes, which any assembler takes. */
 LOOP(multiply_neon, SIXTEEN("smull v\\i\\().8h, v0.8b, v1.8b"))
 LOOP(widened_neon, SIXTEEN("smlal v\\i\\().4s, v0.4h, v1.4h"))
+#define FOUR(instruction) ".irp i,2,3,4,5\n" instruction "\n.endr\n"
+LOOP(differences_neon, FOUR("smull v\\i\\().8h, v0.8b, v1.8b") FOUR("smlsl v\\i\\().8h, v1.8b, v0.8b")
+     FOUR("sadalp v2\\i\\().4s, v\\i\\().8h"))
 LOOP(dot_dotprod, SIXTEEN(".inst 0x4e819400 + \\i"))
 LOOP(matrix_i8mm, SIXTEEN(".inst 0x4e81a400 + \\i"))
 
 static const probe probes[] = {
     {"neon", "multiply", "smull", "smull (8 bits)", multiply_neon, 16 * 8},
     {"neon", "exact", "widened", "smlal (16 bits)", widened_neon, 16 * 4},
+    {"neon", "exact", "differences", "smull + smlsl + sadalp", differences_neon, 4 * 16},
     {"dotprod", "multiply", "sdot", "sdot", dot_dotprod, 16 * 16},
     {"i8mm", "multiply", "smmla", "smmla", matrix_i8mm, 16 * 32},
     {NULL, NULL, NULL, NULL, NULL, 0}};

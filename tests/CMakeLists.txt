@@ -25,6 +25,11 @@ endif()
 
 add_custom_target(tests)
 
+if(TARGET lanewise_cli)
+  add_test(NAME selftest COMMAND lanewise_cli selftest)
+  add_dependencies(tests lanewise_cli)
+endif()
+
 # A folder with a CMakeLists.txt builds itself. In any other, the C files make one Criterion program,
 # test_<folder>, which ctest knows as <folder>.
 function(lanewise_add_criterion_test name)

@@ -21,7 +21,7 @@ static bool reached(const kernel_log *log, size_t tier, size_t kernel_tier) {
 }
 
 static void check_coverage(const kernel_log *log, coverage wanted) {
-    for (size_t tier = 0; tier < tier_count(); tier++) {
+    for (size_t tier = first_tested_tier(); tier < tier_count(); tier++) {
         cr_log_info("%s: %s", tier_name(tier), log->names[tier].text);
         cr_expect(wanted != OWN_KERNEL || reached(log, tier, tier), "tier %s reached only %s",
                   tier_name(tier), log->names[tier].text);

@@ -1,6 +1,7 @@
 #include "tests/support/parallel.h"
 
 #include "tests/support/float_mode.h"
+#include "tests/support/vector_length.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -30,6 +31,7 @@ static void count_call(test_workers *workers, size_t count) {
 static void *run_job(void *pointer) {
     const job *work = pointer;
     const uint64_t mode = read_float_mode();
+    vary_vector_length();
     work->task(work->argument, work->index);
     require(read_float_mode() == mode, "a task changed its thread's floating-point mode");
     return NULL;

@@ -37,11 +37,21 @@ lw_context tier_context(size_t index) {
     return context;
 }
 
+static size_t tier_index(const char *tier) {
+    for (size_t index = 0; index < tier_count(); index++)
+        if (strcmp(names[index], tier) == 0)
+            return index;
+    fprintf(stderr, "there is no tier \"%s\" to test\n", tier);
+    abort();
+}
+
+size_t first_tested_tier(void) {
+    const char *lowest = getenv("LANEWISE_TEST_LOWEST");
+    return lowest && *lowest ? tier_index(lowest) : 0;
+}
+
 lw_context tier_context_after(const char *tier) {
-    size_t index = 0;
-    while (index < tier_count() && strcmp(names[index], tier) != 0)
-        index++;
-    return tier_context(index + 1);
+    return tier_context(tier_index(tier) + 1);
 }
 
 bool kernel_is_of_tier(const char *kernel, const char *tier) {

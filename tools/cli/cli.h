@@ -33,8 +33,8 @@ typedef struct subcommand {
     void (*run)(const arguments *);
 } subcommand;
 
-extern const subcommand convert_command, demo_command, info_command, inspect_command, preprocess_command,
-    run_command;
+extern const subcommand convert_command, selftest_command, demo_command, info_command, inspect_command,
+    preprocess_command, run_command;
 
 /* options.c. Parsing moves the operands to the front of `words`, and exits after --help. */
 arguments parse_arguments(const subcommand *command, int count, char **words);

@@ -28,11 +28,6 @@ typedef struct operands {
     float *scales;
 } operands;
 
-static void *data_of(const lw_tensor *tensor) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the ABI carries integers
-    return (void *)(uintptr_t)tensor->storage.addr;
-}
-
 static lw_tensor new_tensor(uint32_t dtype, const char *layout, int64_t n, int64_t side, int64_t channels) {
     lw_tensor tensor = lw_dense(dtype, NULL, 4, (const int64_t[]){n, side, side, channels});
     lw_error error;

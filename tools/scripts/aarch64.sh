@@ -47,16 +47,34 @@ configure_aarch64() {
 # Builds everything, tests included, in build/aarch64; or only the targets given.
 build_aarch64_tests() {
     need_aarch64_root
-    configure_aarch64 aarch64 -DCMAKE_FIND_ROOT_PATH="$aarch64_root"
+    configure_aarch64 aarch64 -DCMAKE_FIND_ROOT_PATH="$aarch64_root" -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64
     build build/aarch64 "$@"
 }
 
-# on_aarch64 CPU PROGRAM [ARGUMENT...]. A CPU is one of QEMU's, or sveN for its newest with vectors of N bytes.
-on_aarch64() {
-    local cpu=$1 emulator
+# The library and the command in build/aarch64-clang, with none of the unpacked packages.
+build_aarch64_with_clang() {
+    configure_aarch64 aarch64-clang -DCMAKE_C_COMPILER=clang-19 -DLANEWISE_TESTS=OFF -DLANEWISE_BENCH=OFF
+    build build/aarch64-clang lanewise_cli
+}
+
+# Each CPU with the tiers that it has. sveN stands for QEMU's newest one, with vectors of N bytes.
+# shellcheck disable=SC2034 # The stages use it.
+declare -A aarch64_tiers=([cortex-a53]="scalar neon" [neoverse-n1]="scalar neon dotprod"
+    [max,sve=off]="scalar neon dotprod i8mm" [a64fx]="scalar neon sve")
+for bytes in 16 32 48 64 256; do
+    aarch64_tiers[sve$bytes]="scalar neon dotprod i8mm sve"
+done
+
+# as_aarch64 CPU COMMAND... runs a command in which QEMU is that CPU.
+as_aarch64() {
+    local cpu=$1
     [[ $cpu != sve* ]] || cpu=max,sve-default-vector-length=${cpu#sve}
     # Signing return addresses with the architecture's own cipher is slow to emulate.
     [[ $cpu != max* ]] || cpu+=,pauth-impdef=on
-    emulator=$(command -v qemu-aarch64)
-    QEMU_CPU=$cpu QEMU_LD_PREFIX=$aarch64_root LANEWISE_TEST_EMULATOR=$emulator "$emulator" "${@:2}"
+    QEMU_CPU=$cpu QEMU_LD_PREFIX=$aarch64_root LANEWISE_TEST_EMULATOR=$(command -v qemu-aarch64) "${@:2}"
+}
+
+# on_aarch64 CPU PROGRAM [ARGUMENT...]
+on_aarch64() {
+    as_aarch64 "$1" qemu-aarch64 "${@:2}"
 }

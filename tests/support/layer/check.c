@@ -255,7 +255,7 @@ const char *check_layer(const layer *model, uint64_t seed, kernel_log *log) {
     layer_place(model, placing, rng_next(&random), &placed, &notes);
     const size_t shared_length = notes.length, shared_regions = placed.memory.region_count;
     bool right = true;
-    for (size_t tier = 0; right && tier < tier_count(); tier++) {
+    for (size_t tier = first_tested_tier(); right && tier < tier_count(); tier++) {
         run now = {model, &placed, &random, tier_context(tier), .command = placed.command};
         notes.length = shared_length;
         placed.memory.region_count = shared_regions;

@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# The C tests cross-built for AArch64, under QEMU on each CPU and SVE vector length.
+source tools/scripts/aarch64.sh
+build_aarch64_tests
+export LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-2%} LANEWISE_TEST_SEED=${LANEWISE_TEST_SEED:-1}
+
+# test_on CPU LOWEST_TIER [CTEST_OPTION...]. Each run draws other cases.
+test_on() {
+    echo "$1, from $2 up: LANEWISE_TEST_SEED=$LANEWISE_TEST_SEED"
+    LANEWISE_TEST_TIERS=${aarch64_tiers[$1]} LANEWISE_TEST_LOWEST=$2 as_aarch64 "$1" quietly run_tests aarch64 "${@:3}"
+    LANEWISE_TEST_SEED=$((LANEWISE_TEST_SEED + 1000))
+}
+
+# Everything runs on the plainest CPU. The others test the kernels that they add.
+kernels_only=(--exclude-regex '^(commands|descriptors|pthreadpool|threads|selftest)$')
+test_on cortex-a53 scalar
+test_on neoverse-n1 dotprod "${kernels_only[@]}"
+test_on max,sve=off i8mm "${kernels_only[@]}"
+for cpu in a64fx sve16 sve32 sve48 sve64 sve256; do
+    test_on "$cpu" sve "${kernels_only[@]}"
+done
+
+echo "With another vector length in every task:"
+export LANEWISE_TEST_VARY_SVE=1
+test_on sve256 sve --tests-regex '^(layers|threads)$'
+
+echo "The benchmarks run"
+quietly on_aarch64 max,sve=off build/aarch64/bench/lanewise-bench peak overhead --repeat 1
