@@ -37,6 +37,6 @@ typedef struct lw_window_kernel {
     void (*multiply)(const lw_window_job *job);
 } lw_window_kernel;
 
-extern const lw_window_kernel lw_window_avx2, lw_window_avxvnni, lw_window_avx512;
+extern const lw_window_kernel lw_window_avx2, lw_window_avxvnni, lw_window_avx512, lw_window_neon;
 
 #endif

@@ -5,7 +5,11 @@
 #include "dispatch/layer/pixels.h"
 #include "dispatch/tasks.h"
 
+/* Each is used only if its tier is the best allowed: above neon, staged inputs cost no more than these. */
 static const lw_window_kernel *const window_kernels[] = {
+#ifdef LW_WITH_NEON
+    &lw_window_neon,
+#endif
 #ifdef LW_WITH_AVX512
     &lw_window_avx512,
 #endif
@@ -192,7 +196,7 @@ bool lw_plan_window(const lw_layer *layer, lw_window_plan *plan) {
         !layer->input.direct)
         return false;
     const lw_window_kernel *const *row = window_kernels;
-    while (*row && !lw_has_tier(layer->call->tiers, (*row)->tier))
+    while (*row && layer->call->tiers >> (*row)->tier != 1)
         row++;
     plan->kernel = *row;
     plan->y = lw_make_lattice(&layer->axis[LW_Y]);

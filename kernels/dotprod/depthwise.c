@@ -4,8 +4,7 @@
 #include "kernels/neon/position.h"
 
 LW_INLINE position dot(position sums, position inputs, position weights) {
-    POSITION_OF(vreinterpretq_u8_s32(
-        vdotq_s32(words_of(sums, i), vreinterpretq_s8_u8(inputs.v[i]), vreinterpretq_s8_u8(weights.v[i]))));
+    POSITION_OF(vdotq_s32(sums.v[i], vreinterpretq_s8_s32(inputs.v[i]), vreinterpretq_s8_s32(weights.v[i])));
 }
 
 #include "kernels/depthwise_template.h"

@@ -21,6 +21,18 @@ void lw_pair_rows_i8mm(const lw_rows *shared, uint8_t *packed, size_t stride) {
     }
 }
 
+/* With the intrinsic, GCC reorders the loop and copies sums, for which there are no registers. */
+LW_INLINE void add_square(int32x4_t *square, int8x16_t rows, int8x16_t columns) {
+    __asm__ volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(*square) : "w"(rows), "w"(columns) : "memory");
+}
+
+/* Two offsets, for both rows. With the intrinsic, one load would serve all pairs, through copies. */
+LW_INLINE int32x4_t load_twice(const int32_t *offsets) {
+    int32x4_t square;
+    __asm__ volatile("ld1r {%0.2d}, [%1]" : "=w"(square) : "r"(offsets) : "memory");
+    return square;
+}
+
 /* squares[pair][v] is columns 2v and 2v + 1 of the pair's first row, and then of its second. */
 LW_INLINE void add_octet(int32x4_t squares[][8], const int8_t *input, const int8_t *weights, size_t pairs) {
     int8x16_t inputs[TILE_ROWS / 2];
@@ -28,18 +40,16 @@ LW_INLINE void add_octet(int32x4_t squares[][8], const int8_t *input, const int8
     for (size_t pair = 0; pair < pairs; pair++)
         inputs[pair] = vld1q_s8(input + 16 * pair);
     LW_UNROLL
-    for (size_t half = 0; half < 2; half++) {
-        int8x16_t columns[4];
+    for (size_t v = 0; v < 8; v += 2) {
+        const int8x16_t columns[2] = {vld1q_s8(weights + 16 * v), vld1q_s8(weights + 16 * v + 16)};
         LW_UNROLL
-        for (size_t v = 0; v < 4; v++)
-            columns[v] = vld1q_s8(weights + 64 * half + 16 * v);
-        LW_UNROLL
-        for (size_t i = 0; i < 4 * pairs; i++) {
-            int32x4_t *square = &squares[i % pairs][4 * half + i / pairs];
-            *square = vmmlaq_s32(*square, inputs[i % pairs], columns[i / pairs]);
-            LW_PIN(*square);
-        }
+        for (size_t i = 0; i < 2 * pairs; i++)
+            add_square(&squares[i % pairs][v + i / pairs], inputs[i % pairs], columns[i / pairs]);
     }
+    /* Or GCC moves the last sums through the registers that the inputs leave. */
+    LW_UNROLL
+    for (size_t pair = 0; pair < pairs; pair++)
+        __asm__ volatile("" : : "w"(inputs[pair]));
 }
 
 LW_INLINE void multiply_rows(const lw_gemm_job *job, const uint8_t *tile, const uint8_t *panel,
@@ -49,10 +59,9 @@ LW_INLINE void multiply_rows(const lw_gemm_job *job, const uint8_t *tile, const 
     int32x4_t squares[TILE_ROWS / 2][8];
     LW_UNROLL
     for (size_t v = 0; v < 8; v++) {
-        const int32x2_t offsets = vld1_s32(start + 2 * v);
         LW_UNROLL
         for (size_t pair = 0; pair < pairs; pair++)
-            squares[pair][v] = vcombine_s32(offsets, offsets);
+            squares[pair][v] = load_twice(start + 2 * v);
     }
     for (const int8_t *end = weights + job->panel_bytes; weights != end;
          weights += OCTET_BYTES, input += 8 * (size_t)TILE_ROWS)

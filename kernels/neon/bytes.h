@@ -109,4 +109,9 @@ LW_INLINE int16x8_t lw_narrow_words(int32x4_t low, int32x4_t high) {
     return vqmovn_high_s32(vqmovn_s32(low), high);
 }
 
+/* Eight weights less their zero points, which may be NULL. */
+LW_INLINE int16x8_t lw_less_zeros(int16x8_t weights, const int32_t *zeros) {
+    return zeros ? vsubq_s16(weights, lw_narrow_words(vld1q_s32(zeros), vld1q_s32(zeros + 4))) : weights;
+}
+
 #endif

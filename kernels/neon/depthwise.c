@@ -5,7 +5,7 @@
 #include "kernels/neon/position.h"
 
 LW_INLINE int16x8_t shorts_of(position lanes, size_t i) {
-    return vreinterpretq_s16_u8(lanes.v[i]);
+    return vreinterpretq_s16_s32(lanes.v[i]);
 }
 
 LW_INLINE position interleave(const uint8_t *const rows[LANE_TAPS]) {
@@ -21,26 +21,21 @@ LW_INLINE position shuffle_for(const uint8_t *firsts, size_t plane) {
 }
 
 LW_INLINE position shuffle(position windows, position by) {
-    POSITION_OF(vqtbl2q_u8((uint8x16x2_t){{windows.v[i % 2 * 2], windows.v[i % 2 * 2 + 1]}}, by.v[i]));
-}
-
-LW_INLINE uint8x16_t to_eight_weights(int16x8_t bytes, const int32_t *zeros) {
-    const int16x8_t weights = vmovl_s8(vmovn_s16(bytes));
-    return vreinterpretq_u8_s16(
-        zeros ? vsubq_s16(weights, lw_narrow_words(vld1q_s32(zeros), vld1q_s32(zeros + 4))) : weights);
+    POSITION_OF(vqtbl2q_u8((uint8x16x2_t){{bytes_of(windows, i % 2 * 2), bytes_of(windows, i % 2 * 2 + 1)}},
+                           bytes_of(by, i)));
 }
 
 LW_INLINE position to_weights(position lanes, const int32_t *zeros, size_t count) {
-    POSITION_OF(to_eight_weights(shorts_of(lanes, i), zeros && i / 2 < count ? zeros + i % 2 * 8 : NULL));
+    POSITION_OF(lw_less_zeros(vmovl_s8(vmovn_s16(shorts_of(lanes, i))),
+                              zeros && i / 2 < count ? zeros + i % 2 * 8 : NULL));
 }
 
 LW_INLINE position dot(position sums, position inputs, position weights) {
     LW_UNROLL
     for (size_t i = 0; i < 8; i++) {
         const int16x8_t a = shorts_of(inputs, i / 2), b = shorts_of(weights, i / 2);
-        const int32x4_t sum = words_of(sums, i % 4);
-        sums.v[i % 4] = vreinterpretq_u8_s32(i % 2 ? vmlal_high_s16(sum, a, b)
-                                                   : vmlal_s16(sum, vget_low_s16(a), vget_low_s16(b)));
+        const int32x4_t sum = sums.v[i % 4];
+        sums.v[i % 4] = i % 2 ? vmlal_high_s16(sum, a, b) : vmlal_s16(sum, vget_low_s16(a), vget_low_s16(b));
     }
     return sums;
 }

@@ -75,11 +75,19 @@ LW_INLINE size_t multiply_strip(const lw_gemm_job *job, size_t column, int vecto
     return column + (size_t)vectors * svcntw();
 }
 
+/* Clang takes every vector length for a power of two, which 48 bytes is not. */
+static bool vectors_span_panels(void) {
+    size_t bytes = svcntb();
+    __asm__("" : "+r"(bytes));
+    return GROUP_BYTES % bytes != 0;
+}
+
 static void multiply(const lw_gemm_job *job) {
     const size_t lanes = svcntw();
+    const bool gathers = vectors_span_panels();
     for (size_t column = 0; column < job->columns;) {
         const size_t left = job->columns - column;
-        if (GROUP_BYTES % svcntb() != 0)
+        if (gathers)
             column = multiply_strip(job, column, 2, true);
         else if (left > 3 * lanes)
             column = multiply_strip(job, column, 4, false);

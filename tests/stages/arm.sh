@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The C tests cross-built for AArch64, under QEMU on each CPU and SVE vector length.
 source tools/scripts/aarch64.sh
-build_aarch64_tests
+build_aarch64_tests all
 export LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-2%} LANEWISE_TEST_SEED=${LANEWISE_TEST_SEED:-1}
 
 # test_on CPU LOWEST_TIER [CTEST_OPTION...]. Each run draws other cases.

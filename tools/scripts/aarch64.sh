@@ -44,7 +44,7 @@ configure_aarch64() {
         -DLANEWISE_WERROR="${LANEWISE_WERROR:-OFF}" "${@:2}"
 }
 
-# Builds everything, tests included, in build/aarch64; or only the targets given.
+# build_aarch64_tests TARGET... builds in build/aarch64, which has the tests and the benchmarks.
 build_aarch64_tests() {
     need_aarch64_root
     configure_aarch64 aarch64 -DCMAKE_FIND_ROOT_PATH="$aarch64_root" -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64
@@ -58,9 +58,9 @@ build_aarch64_with_clang() {
 }
 
 # Each CPU with the tiers that it has. sveN stands for QEMU's newest one, with vectors of N bytes.
-# shellcheck disable=SC2034 # The stages use it.
 declare -A aarch64_tiers=([cortex-a53]="scalar neon" [neoverse-n1]="scalar neon dotprod"
     [max,sve=off]="scalar neon dotprod i8mm" [a64fx]="scalar neon sve")
+# shellcheck disable=SC2034 # The stages use it.
 for bytes in 16 32 48 64 256; do
     aarch64_tiers[sve$bytes]="scalar neon dotprod i8mm sve"
 done
