@@ -21,7 +21,7 @@ void lw_pair_rows_i8mm(const lw_rows *shared, uint8_t *packed, size_t stride) {
     }
 }
 
-/* With the intrinsic, GCC reorders the loop and copies sums, for which there are no registers. */
+/* The instruction is named to fix the loop's order: there are no registers for another. */
 LW_INLINE void add_square(int32x4_t *square, int8x16_t rows, int8x16_t columns) {
     __asm__ volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(*square) : "w"(rows), "w"(columns) : "memory");
 }

@@ -13,7 +13,7 @@ static const uint32_t round_modes[] = {LW_ROUND_TO_EVEN, LW_ROUND_TO_ZERO, LW_RO
 static void convert(trial *now, const lw_tensor *input, const lw_tensor *output, uint32_t round_mode) {
     lw_convert_command command = lw_make_convert(input, output);
     command.round_mode = round_mode;
-    run_command(now, &command, sizeof command, output);
+    run_and_hash(now, &command, sizeof command, output);
 }
 
 static void convert_every_way(trial *now, const lw_tensor *input, const lw_tensor *output) {

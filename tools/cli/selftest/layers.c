@@ -108,7 +108,7 @@ static void run_gemm(trial *now, const int64_t sizes[3], const stage *kind, bool
     lw_gemm_command command = draw_stage(now, lw_make_gemm(&input, &weights, NULL, &output), kind, 1);
     if (packs)
         pack_weights(now, &command, sizeof command, &command.weights);
-    run_command(now, &command, sizeof command, &output);
+    run_and_hash(now, &command, sizeof command, &output);
 }
 
 void test_gemm(trial *now) {
@@ -138,7 +138,7 @@ static void run_conv(trial *now, const conv_shape *shape, const stage *kind, boo
     }
     if (packs)
         pack_weights(now, &command, sizeof command, &command.weights);
-    run_command(now, &command, sizeof command, &output);
+    run_and_hash(now, &command, sizeof command, &output);
 }
 
 static void run_convs(trial *now, const conv_shape *shapes, size_t count) {

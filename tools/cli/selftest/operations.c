@@ -16,7 +16,7 @@ static void test_binary(trial *now, uint32_t dtype, uint32_t requant) {
         const lw_tensor output = draw_image(now, dtype, 3, 5, i % 2 ? -1 : -3);
         lw_binary_command command = lw_make_binary(function, &a, &b, &output);
         command.params.requant = requant;
-        run_command(now, &command, sizeof command, &output);
+        run_and_hash(now, &command, sizeof command, &output);
     }
 }
 
@@ -27,24 +27,24 @@ static void test_pool(trial *now, uint32_t dtype, uint32_t function, uint32_t re
         output.quant = global.quant = input.quant;
     lw_pool_command command = lw_make_pool(function, &input, &global);
     command.params.requant = requant;
-    run_command(now, &command, sizeof command, &global);
+    run_and_hash(now, &command, sizeof command, &global);
     command.output = output;
     for (int axis = 0; axis < 2; axis++) {
         command.window[axis] = 3;
         command.stride[axis] = 2;
         command.pad_before[axis] = command.pad_after[axis] = 1;
     }
-    run_command(now, &command, sizeof command, &output);
+    run_and_hash(now, &command, sizeof command, &output);
 }
 
 static void test_table_and_softmax(trial *now, uint32_t dtype) {
     const lw_tensor input = draw_image(now, dtype, 3, 5, -5), table = DRAW_TENSOR(now, dtype, LW_TABLE_BYTES);
     lw_tensor output = draw_image(now, dtype, 3, 5, 0);
     const lw_activation_command lookup = lw_make_activation(LW_FUNCTION_TABLE, &input, &table, &output);
-    run_command(now, &lookup, sizeof lookup, &output);
+    run_and_hash(now, &lookup, sizeof lookup, &output);
     lw_set_scale(&output, 1.0F / 256, dtype == LW_INT8 ? -128 : 0);
     const lw_softmax_command softmax = lw_make_softmax(&input, &output);
-    run_command(now, &softmax, sizeof softmax, &output);
+    run_and_hash(now, &softmax, sizeof softmax, &output);
 }
 
 static void test_dynamic_quantize(trial *now, uint32_t dtype) {
@@ -55,7 +55,7 @@ static void test_dynamic_quantize(trial *now, uint32_t dtype) {
     draw_eighths(now, &input);
     lw_set_row_scales(&output, scales, dtype == LW_INT8 ? NULL : zero_points);
     const lw_dynamic_quantize_command command = lw_make_dynamic_quantize(&input, &output);
-    run_command(now, &command, sizeof command, &output);
+    run_and_hash(now, &command, sizeof command, &output);
     hash_bytes(&now->hash, scales, sizeof scales);
     hash_bytes(&now->hash, zero_points, sizeof zero_points);
 }
@@ -90,7 +90,7 @@ static void test_frame(trial *now, const lw_tensor *frame, uint32_t color) {
             command.normalize_scale[channel] = draw_scale(now, -6);
             command.normalize_bias[channel] = -draw_scale(now, 0);
         }
-        run_command(now, &command, sizeof command, &output);
+        run_and_hash(now, &command, sizeof command, &output);
     }
 }
 

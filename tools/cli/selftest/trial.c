@@ -66,7 +66,7 @@ void hash_bytes(uint64_t *hash, const void *data, size_t bytes) {
     }
 }
 
-void run_command(trial *now, const void *command, size_t bytes, const lw_tensor *output) {
+void run_and_hash(trial *now, const void *command, size_t bytes, const lw_tensor *output) {
     lw_error error;
     check(lw_execute(&now->context, command, bytes, &error), &error, now->weights->path);
     hash_bytes(&now->hash, data_of(output), (size_t)output->storage.nbytes);

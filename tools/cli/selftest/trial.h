@@ -1,6 +1,6 @@
 /* One run of a section of the self-test, on one tier.
  *
- * A section is a function that makes fixed commands and passes them to run_command; its row in selftest.c
+ * A section is a function that makes fixed commands and passes them to run_and_hash; its row in selftest.c
  * records the hash of their outputs. It must make the same commands everywhere: so it calls no libm, lets no
  * arithmetic make a NaN, and draws at most once in an expression, whose order a compiler may choose. */
 #ifndef LW_CLI_SELFTEST_TRIAL_H
@@ -54,7 +54,7 @@ void draw_eighths(trial *now, const lw_tensor *tensor);
 void draw_quantization(trial *now, lw_tensor *tensor, int exponent);
 
 void hash_bytes(uint64_t *hash, const void *data, size_t bytes);
-void run_command(trial *now, const void *command, size_t bytes, const lw_tensor *output);
+void run_and_hash(trial *now, const void *command, size_t bytes, const lw_tensor *output);
 
 /* Points `weights`, which lies in the command, at their packed form. */
 void pack_weights(trial *now, const void *command, size_t bytes, lw_tensor *weights);
