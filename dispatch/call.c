@@ -13,6 +13,9 @@ static const lw_range_kernel *const range_kernels[] = {
 #ifdef LW_WITH_AVX2
     &lw_range_avx2,
 #endif
+#ifdef LW_WITH_HIGHWAY
+    &lw_range_highway,
+#endif
     &lw_range_scalar,
 };
 

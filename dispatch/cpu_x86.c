@@ -6,7 +6,10 @@
 #include <cpuid.h>
 
 enum {
+    SSSE3,
+    SSE41,
     SSE42,
+    POPCNT,
     AVX,
     FMA,
     F16C,
@@ -34,7 +37,10 @@ lw_tiers lw_x86_tiers(const lw_x86_cpu *cpu, char *features, size_t capacity) {
         const char *name;
         uint32_t word, bit, state; /* A feature counts only if the OS saves its registers. */
     } table[FEATURES] = {
+        [SSSE3] = {"ssse3", cpu->leaf1_ecx, 9, 0},
+        [SSE41] = {"sse4.1", cpu->leaf1_ecx, 19, 0},
         [SSE42] = {"sse4.2", cpu->leaf1_ecx, 20, 0},
+        [POPCNT] = {"popcnt", cpu->leaf1_ecx, 23, 0},
         [AVX] = {"avx", cpu->leaf1_ecx, 28, YMM_STATE},
         [FMA] = {"fma", cpu->leaf1_ecx, 12, YMM_STATE},
         [F16C] = {"f16c", cpu->leaf1_ecx, 29, YMM_STATE},
@@ -59,6 +65,8 @@ lw_tiers lw_x86_tiers(const lw_x86_cpu *cpu, char *features, size_t capacity) {
     }
 
     lw_tiers tiers = 1U << LW_TIER_SCALAR;
+    if (has_all(found, 1U << SSSE3 | 1U << SSE41 | 1U << SSE42 | 1U << POPCNT))
+        tiers |= 1U << LW_TIER_HIGHWAY;
     if (!has_all(found, 1U << AVX | 1U << FMA | 1U << F16C | 1U << AVX2 | 1U << BMI2))
         return tiers;
     tiers |= 1U << LW_TIER_AVX2;
@@ -87,6 +95,9 @@ lw_tiers lw_detect_tiers(char *features, size_t capacity) {
     /* In this test build the higher tiers' sources are lowered to AVX2. */
     if (lw_has_tier(tiers, LW_TIER_AVX2))
         tiers |= lw_architecture_tiers;
+#endif
+#ifndef LW_WITH_HIGHWAY
+    tiers &= ~(1U << LW_TIER_HIGHWAY);
 #endif
 #ifndef LW_WITH_AVXVNNI
     tiers &= ~(1U << LW_TIER_AVXVNNI);

@@ -31,6 +31,19 @@ static inline uintptr_t lw_get_float_mode(void) {
 static inline void lw_set_float_mode(uintptr_t mode) {
     __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)mode) : "memory");
 }
+#elif defined(__riscv_flen)
+/* frm rounds for scalars and vectors alike. RISC-V has no flushing and no traps. */
+enum { LW_FLOAT_CONTROL_BITS = 7, LW_FLOAT_DEFAULT = 0 };
+
+static inline uintptr_t lw_get_float_mode(void) {
+    uintptr_t mode;
+    __asm__ volatile("frrm %0" : "=r"(mode));
+    return mode;
+}
+
+static inline void lw_set_float_mode(uintptr_t mode) {
+    __asm__ volatile("fsrm %0" : : "r"(mode) : "memory");
+}
 #else
 #include <fenv.h>
 

@@ -60,8 +60,8 @@ typedef struct lw_depthwise_kernel {
     void (*multiply)(const lw_depthwise_job *job);
 } lw_depthwise_kernel;
 
-extern const lw_depthwise_kernel lw_depthwise_scalar, lw_depthwise_avx2, lw_depthwise_avxvnni,
-    lw_depthwise_avx512, lw_depthwise_neon, lw_depthwise_dotprod, lw_depthwise_sve;
+extern const lw_depthwise_kernel lw_depthwise_scalar, lw_depthwise_highway, lw_depthwise_avx2,
+    lw_depthwise_avxvnni, lw_depthwise_avx512, lw_depthwise_neon, lw_depthwise_dotprod, lw_depthwise_sve;
 
 /* Source row `row` and the step between its pixels; outside the source, 16 bytes of fill and a step of 0. */
 static inline const uint8_t *lw_source_row(const lw_staging_job *job, ptrdiff_t row, const uint8_t *fill,

@@ -42,8 +42,8 @@ typedef struct lw_gemm_kernel {
     void (*multiply)(const lw_gemm_job *job);
 } lw_gemm_kernel;
 
-extern const lw_gemm_kernel lw_gemm_1x1_scalar, lw_gemm_4x16_avx2, lw_gemm_small_avx2, lw_gemm_6x16_avxvnni,
-    lw_gemm_small_avxvnni, lw_gemm_6x64_avx512, lw_gemm_small_avx512;
+extern const lw_gemm_kernel lw_gemm_1x1_scalar, lw_gemm_4x16_highway, lw_gemm_4x16_avx2, lw_gemm_small_avx2,
+    lw_gemm_6x16_avxvnni, lw_gemm_small_avxvnni, lw_gemm_6x64_avx512, lw_gemm_small_avx512;
 
 /* What every kernel on vpdpbusd takes. */
 void lw_copy_rows_avx2(const lw_rows *rows, uint8_t *packed, size_t stride);
@@ -74,7 +74,7 @@ typedef struct lw_row_sums_kernel {
     void (*sum)(const lw_rows *rows, int32_t *sums);
 } lw_row_sums_kernel;
 
-extern const lw_row_sums_kernel lw_row_sums_scalar, lw_row_sums_avx2, lw_row_sums_neon;
+extern const lw_row_sums_kernel lw_row_sums_scalar, lw_row_sums_highway, lw_row_sums_avx2, lw_row_sums_neon;
 
 /* Turns k x columns plain weights, each byte ^ flip, into panels, padding included. */
 typedef struct lw_panels_job {
@@ -95,6 +95,7 @@ typedef struct lw_panels_kernel {
     void (*pack)(const lw_panels_job *job);
 } lw_panels_kernel;
 
-extern const lw_panels_kernel lw_panels_scalar, lw_panels_16x4_avx2, lw_panels_16x4_neon, lw_panels_16x8_neon;
+extern const lw_panels_kernel lw_panels_scalar, lw_panels_16x4_highway, lw_panels_16x4_avx2,
+    lw_panels_16x4_neon, lw_panels_16x8_neon;
 
 #endif

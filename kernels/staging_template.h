@@ -89,7 +89,7 @@ static void stage_groups(const lw_staging_job *shared) {
 }
 
 static void prepare_weights(const lw_depthwise_job *job) {
-    static const uint8_t zeros[LW_BLOCK_CHANNELS];
+    static const uint8_t zeros[LW_BLOCK_CHANNELS] = {0};
     for (size_t t = 0; t < job->tap_count; t++) {
         const lw_tap tap = job->taps[t];
         const uint8_t *rows[LANE_TAPS];

@@ -3,12 +3,15 @@
 
 static const lw_convert_kernels *const tables[] = {
 #ifdef LW_WITH_AVX512
-    &lw_moves_avx512, &lw_casts_avx512,
+    &lw_moves_avx512,    &lw_casts_avx512,
 #endif
 #ifdef LW_WITH_AVX2
-    &lw_moves_avx2,   &lw_transposes_avx2, &lw_interleaves_avx2, &lw_widen_avx2, &lw_narrow_avx2,
+    &lw_moves_avx2,      &lw_transposes_avx2, &lw_interleaves_avx2, &lw_widen_avx2, &lw_narrow_avx2,
 #endif
-    &lw_moves_scalar, &lw_casts_scalar,
+#ifdef LW_WITH_HIGHWAY
+    &lw_convert_highway,
+#endif
+    &lw_moves_scalar,    &lw_casts_scalar,
 };
 
 lw_kernel lw_find_kernel(lw_tiers tiers, unsigned slot) {

@@ -22,6 +22,9 @@ static const lw_output_kernel *const output_kernels[] = {
 #ifdef LW_WITH_AVX2
     &lw_output_avx2,
 #endif
+#ifdef LW_WITH_HIGHWAY
+    &lw_output_highway,
+#endif
     &lw_output_scalar,
 };
 

@@ -24,6 +24,9 @@ static const lw_depthwise_kernel *const depthwise_kernels[] = {
 #ifdef LW_WITH_AVX2
     &lw_depthwise_avx2,
 #endif
+#ifdef LW_WITH_HIGHWAY
+    &lw_depthwise_highway,
+#endif
     &lw_depthwise_scalar,
 };
 

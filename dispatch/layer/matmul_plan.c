@@ -31,6 +31,9 @@ static const lw_gemm_kernel *const gemm_kernels[] = {
 #ifdef LW_WITH_AVX2
     &lw_gemm_small_avx2,    &lw_gemm_4x16_avx2,
 #endif
+#ifdef LW_WITH_HIGHWAY
+    &lw_gemm_4x16_highway,
+#endif
     &lw_gemm_1x1_scalar,
 };
 

@@ -10,6 +10,9 @@ static const lw_row_sums_kernel *const row_sums_kernels[] = {
 #ifdef LW_WITH_AVX2
     &lw_row_sums_avx2,
 #endif
+#ifdef LW_WITH_HIGHWAY
+    &lw_row_sums_highway,
+#endif
     &lw_row_sums_scalar,
 };
 

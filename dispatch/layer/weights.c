@@ -9,11 +9,13 @@ enum { PIECE_BYTES = __STDC_HOSTED__ ? 4096 : 256 };
 
 static const lw_panels_kernel *const panels_kernels[] = {
 #ifdef LW_WITH_NEON
-    &lw_panels_16x4_neon,
-    &lw_panels_16x8_neon,
+    &lw_panels_16x4_neon,    &lw_panels_16x8_neon,
 #endif
 #ifdef LW_WITH_AVX2
     &lw_panels_16x4_avx2,
+#endif
+#ifdef LW_WITH_HIGHWAY
+    &lw_panels_16x4_highway,
 #endif
     &lw_panels_scalar,
 };

@@ -143,7 +143,7 @@ LW_INLINE void narrow_packed(const cast_row *row, size_t at, size_t vectors, cas
 }
 
 LW_INLINE void in_form(const lw_rows *rows, const lw_cast *cast, unsigned dtype, unsigned form) {
-    const cast_kind kind = {LW_FROM_FLOAT(dtype), dtype, form, 4, bytes_of(dtype)};
+    const cast_kind kind = {LW_FROM_FLOAT(dtype), dtype, form, 4, lw_cast_bytes(dtype)};
     if (dtype == LW_FP16)
         each_group(rows, cast, kind, take_pair, narrow_to_fp16);
     else if (kind.target_bytes > 2)
@@ -157,7 +157,7 @@ LW_INLINE void in_form(const lw_rows *rows, const lw_cast *cast, unsigned dtype,
 /* For the 16-bit floats, the form is the rounding mode. */
 LW_INLINE void from_float(const lw_rows *rows, const lw_cast *cast, unsigned dtype) {
     const bool to_even = cast->round_mode == LW_ROUND_TO_EVEN;
-    const bool plain = bytes_of(dtype) <= 2 && to_even && !cast->per_element;
+    const bool plain = lw_cast_bytes(dtype) <= 2 && to_even && !cast->per_element;
     if (dtype == LW_BF16 || dtype == LW_FP16) {
         if (to_even)
             in_form(rows, cast, dtype, LW_ROUND_TO_EVEN);

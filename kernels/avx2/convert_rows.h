@@ -2,7 +2,7 @@
 #ifndef LW_KERNELS_AVX2_CONVERT_ROWS_H
 #define LW_KERNELS_AVX2_CONVERT_ROWS_H
 
-#include "kernels/convert.h"
+#include "kernels/convert_rows.h"
 
 #include <immintrin.h>
 
@@ -25,12 +25,6 @@ typedef struct cast_kind {
 typedef void (*prepare_fn)(cast_row *row, cast_kind kind);
 /* Converts 1 or 4 vectors of 8 elements, from element `at` on. */
 typedef void (*group_fn)(const cast_row *row, size_t at, size_t vectors, cast_kind kind);
-
-LW_INLINE size_t bytes_of(unsigned dtype) {
-    if (dtype == LW_INT8 || dtype == LW_UINT8)
-        return 1;
-    return dtype >= LW_FP64 ? 8 : dtype == LW_INT32 || dtype == LW_UINT32 ? 4 : 2;
-}
 
 LW_INLINE __m256i load_256(const uint8_t *source) {
     return _mm256_loadu_si256((const __m256i *)source);
@@ -63,26 +57,9 @@ LW_INLINE __m256i zero_points(const cast_row *row, size_t at) {
     return row->per_element && row->zero_points ? load_256(row->zero_points + 4 * at) : row->zero_point;
 }
 
-/* The scalar kernel takes the elements from `first` on, of every row. */
-static __attribute__((noinline, unused)) void finish_rows(const lw_rows *rows, const lw_cast *cast,
-                                                          size_t first, cast_kind kind) {
-    lw_rows rest = *rows;
-    lw_cast moved = *cast;
-    rest.source += first * kind.source_bytes;
-    rest.target += first * kind.target_bytes;
-    rest.count -= first;
-    if (cast->per_element) {
-        moved.scales += 4 * first;
-        moved.zero_points = cast->zero_points ? cast->zero_points + 4 * first : NULL;
-    }
-    lw_casts_scalar.slots[kind.slot](&rest, &moved);
-}
-
-/* The last vector of a row overlaps the one before, except in place. */
 LW_INLINE void each_group(const lw_rows *rows, const lw_cast *cast, cast_kind kind, prepare_fn prepare,
                           group_fn convert) {
-    const size_t count =
-        rows->count < 8 || rows->source == rows->target ? rows->count & ~(size_t)7 : rows->count;
+    const size_t count = lw_vector_count(rows, 8);
     cast_row row = {.source = rows->source,
                     .target = rows->target,
                     .scales = cast->scales,
@@ -112,7 +89,7 @@ LW_INLINE void each_group(const lw_rows *rows, const lw_cast *cast, cast_kind ki
         }
     }
     if (count < rows->count)
-        finish_rows(rows, cast, count, kind);
+        lw_finish_rows(rows, cast, count, kind.slot, kind.source_bytes, kind.target_bytes);
 }
 
 #endif

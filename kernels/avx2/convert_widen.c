@@ -16,7 +16,7 @@ LW_INLINE __m256d wide_difference(__m128i stored, __m128i zero, unsigned dtype) 
 }
 
 LW_INLINE __m256i load_short_integers(const uint8_t *source, unsigned dtype) {
-    if (bytes_of(dtype) == 2)
+    if (lw_cast_bytes(dtype) == 2)
         return dtype == LW_INT16 ? _mm256_cvtepi16_epi32(load_128(source))
                                  : _mm256_cvtepu16_epi32(load_128(source));
     const __m128i bytes = _mm_loadl_epi64((const __m128i *)source);
@@ -57,7 +57,7 @@ LW_INLINE void widen(const cast_row *row, size_t first, size_t vectors, cast_kin
 }
 
 LW_INLINE void to_float(const lw_rows *rows, const lw_cast *cast, unsigned dtype) {
-    cast_kind kind = {LW_TO_FLOAT(dtype), dtype, ANY_PAIRS, bytes_of(dtype), 4};
+    cast_kind kind = {LW_TO_FLOAT(dtype), dtype, ANY_PAIRS, lw_cast_bytes(dtype), 4};
     if (kind.source_bytes < 4 && dtype != LW_BF16 && dtype != LW_FP16 && !cast->per_element &&
         !cast->divide) {
         kind.form = ONE_MULTIPLIER;

@@ -78,8 +78,8 @@ Test(cpu, an_unknown_name_fails_every_call_with_the_list) {
 #include "dispatch/cpu_x86.h"
 
 enum {
-    SCALAR = 1 << LW_TIER_SCALAR,
-    AVX2 = SCALAR | 1 << LW_TIER_AVX2,
+    HIGHWAY = 1 << LW_TIER_SCALAR | 1 << LW_TIER_HIGHWAY,
+    AVX2 = HIGHWAY | 1 << LW_TIER_AVX2,
     AVXVNNI = AVX2 | 1 << LW_TIER_AVXVNNI,
     EVERY_TIER = AVXVNNI | 1 << LW_TIER_AVX512
 };
@@ -99,7 +99,7 @@ static lw_x86_cpu cpu_with_everything(uint32_t saved_state) {
 
 Test(cpu, a_tier_needs_its_registers_saved_by_the_system) {
     const uint32_t states[][2] = {{0xe7, EVERY_TIER}, {0x07, AVXVNNI}, {0x67, AVXVNNI}, {0xc7, AVXVNNI},
-                                  {0xa7, AVXVNNI},    {0x03, SCALAR},  {0xe3, SCALAR}};
+                                  {0xa7, AVXVNNI},    {0x03, HIGHWAY}, {0xe3, HIGHWAY}};
     for (size_t i = 0; i < LW_COUNT_OF(states); i++) {
         const lw_x86_cpu cpu = cpu_with_everything(states[i][0]);
         cr_expect_eq(lw_x86_tiers(&cpu, NULL, 0), states[i][1], "XCR0 0x%x", states[i][0]);
@@ -110,13 +110,23 @@ Test(cpu, a_tier_needs_its_registers_saved_by_the_system) {
     char features[256] = "";
     xcr0 = 0x03;
     lw_x86_tiers(&cpu, features, sizeof features);
-    cr_expect_str_eq(features, "sse4.2 bmi2");
+    cr_expect_str_eq(features, "ssse3 sse4.1 sse4.2 popcnt bmi2");
+}
+
+Test(cpu, highway_needs_every_extension_up_to_sse42) {
+    const unsigned bits[] = {9, 19, 20, 23};
+    lw_x86_cpu nehalem = {.leaf1_ecx = 0x00982201};
+    cr_expect_eq(lw_x86_tiers(&nehalem, NULL, 0), HIGHWAY);
+    for (size_t i = 0; i < LW_COUNT_OF(bits); i++) {
+        const lw_x86_cpu cpu = {.leaf1_ecx = nehalem.leaf1_ecx & ~(1U << bits[i])};
+        cr_expect_eq(lw_x86_tiers(&cpu, NULL, 0), 1 << LW_TIER_SCALAR, "bit %u", bits[i]);
+    }
 }
 
 Test(cpu, xgetbv_never_runs_without_osxsave) {
     lw_x86_cpu cpu = cpu_with_everything(0xe7);
     cpu.leaf1_ecx &= ~(1U << 27);
-    cr_expect_eq(lw_x86_tiers(&cpu, NULL, 0), SCALAR);
+    cr_expect_eq(lw_x86_tiers(&cpu, NULL, 0), HIGHWAY);
     cr_expect_eq(xcr0_reads, 0);
 }
 
@@ -124,9 +134,9 @@ Test(cpu, a_tier_needs_every_one_of_its_features) {
     lw_x86_cpu cpu = cpu_with_everything(0xe7);
     const struct {
         uint32_t *word, bit, left;
-    } features[] = {{&cpu.leaf1_ecx, 28, SCALAR},  {&cpu.leaf1_ecx, 12, SCALAR},
-                    {&cpu.leaf1_ecx, 29, SCALAR},  {&cpu.leaf7_ebx, 5, SCALAR},
-                    {&cpu.leaf7_ebx, 8, SCALAR},   {&cpu.leaf7_1_eax, 4, AVX2 | 1 << LW_TIER_AVX512},
+    } features[] = {{&cpu.leaf1_ecx, 28, HIGHWAY}, {&cpu.leaf1_ecx, 12, HIGHWAY},
+                    {&cpu.leaf1_ecx, 29, HIGHWAY}, {&cpu.leaf7_ebx, 5, HIGHWAY},
+                    {&cpu.leaf7_ebx, 8, HIGHWAY},  {&cpu.leaf7_1_eax, 4, AVX2 | 1 << LW_TIER_AVX512},
                     {&cpu.leaf7_ebx, 16, AVXVNNI}, {&cpu.leaf7_ebx, 17, AVXVNNI},
                     {&cpu.leaf7_ebx, 30, AVXVNNI}, {&cpu.leaf7_ebx, 31, AVXVNNI},
                     {&cpu.leaf7_ecx, 11, AVXVNNI}};

@@ -17,7 +17,9 @@ run_on() {
 # Everything runs on one CPU for each tier. The others only have to choose the right one.
 programs=build/native/tests
 run_on qemu64 scalar "$programs"/test_*
-run_on Haswell "scalar avx2" "$programs"/test_*
-for cpu in Nehalem SandyBridge Haswell,-xsave; do
-    run_on "$cpu" scalar "$programs/test_dispatch"
+run_on Nehalem "scalar highway" "$programs"/test_*
+run_on Haswell "scalar highway avx2" "$programs"/test_*
+run_on Penryn scalar "$programs/test_dispatch"
+for cpu in SandyBridge Haswell,-xsave; do
+    run_on "$cpu" "scalar highway" "$programs/test_dispatch"
 done

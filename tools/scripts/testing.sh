@@ -11,7 +11,7 @@ build_tests() {
 configure_tests() {
     need_compiler libcriterion-dev:criterion/criterion.h libpthreadpool-dev:pthreadpool.h libdlpack-dev:dlpack/dlpack.h \
         libpng-dev:png.h libjpeg-dev:/usr/include/jpeglib.h \
-        libsleef-dev:sleef.h
+        libsleef-dev:sleef.h libhwy-dev:/usr/include/hwy/highway.h g++:c++
     configure "build/$1" -DLANEWISE_TESTS=ON -DLANEWISE_BENCH=OFF -DLANEWISE_WERROR="${LANEWISE_WERROR:-OFF}" "${@:2}"
 }
 

@@ -1,0 +1,142 @@
+/* Every output stage, and the work on columns that comes before it. */
+extern "C" {
+#include "kernels/output.h"
+#include "kernels/range.h"
+}
+#include "kernels/highway/fixed_point.h"
+#include "kernels/highway/halves.h"
+
+namespace {
+
+using V = Vec<Words>;
+constexpr Words d;
+constexpr Floats floats;
+
+void offsets(const lw_offsets_job *shared, size_t from, size_t to) {
+    const lw_offsets_job job = *shared;
+    for (; from + Lanes(d) <= to; from += Lanes(d)) {
+        const V zero =
+            Add(Set(d, job.zero_point), job.zero_points ? load(d, job.zero_points + 4 * from) : Zero(d));
+        const V centred = Sub(load(d, job.sums + 4 * from), Mul(Set(d, job.k), zero));
+        const V bias = job.bias ? load(d, job.bias + 4 * from) : Zero(d);
+        store(d, job.offsets + from, Sub(bias, Mul(Set(d, job.input_zero), centred)));
+        store(d, job.weight_zeros + from, zero);
+        store(d, job.centred_sums + from, centred);
+    }
+    lw_output_scalar.offsets(shared, from, to);
+}
+
+void scales(const lw_scales_job *shared, size_t from, size_t to) {
+    const lw_scales_job job = *shared;
+    for (; from + Lanes(d) <= to; from += Lanes(d)) {
+        const auto stored = load(floats, job.stored + 4 * from);
+        const auto product =
+            Mul(Set(floats, job.input_scale), job.inverse ? Div(Set(floats, 1), stored) : stored);
+        store(floats, job.scales + from, Div(product, Set(floats, job.output_scale)));
+    }
+    lw_output_scalar.scales(shared, from, to);
+}
+
+/* Replaces each vector of sums by change(sums, row, column), with rows counted through all lines. */
+template <class Change> LW_INLINE void change_sums(const lw_results results, Change change) {
+    for (size_t line = 0; line < results.lines; line++) {
+        for (size_t row = 0; row < results.rows; row++) {
+            int32_t *sums = lw_results_row(&results, line, row);
+            for (size_t n = 0; n < results.columns; n += Lanes(d))
+                store_up_to(d, sums + n, change(load(d, sums + n), line * results.rows + row, n),
+                            results.columns - n);
+        }
+    }
+}
+
+void subtract_products(const lw_results *results, const int32_t *by_row, const int32_t *by_column) {
+    change_sums(*results, [=](V sums, size_t row, size_t n) {
+        return Sub(sums, Mul(Set(d, by_row[row]), load(d, by_column + n)));
+    });
+}
+
+void add_bias(const lw_results *results, const int32_t *bias) {
+    change_sums(*results, [=](V sums, size_t /*row*/, size_t n) {
+        const V more = load(d, bias + n), total = Add(sums, more);
+        return saturate(total, Gt(And(Xor(total, sums), Xor(total, more)), Set(d, -1)), sums);
+    });
+}
+
+struct strip {
+    lw_stage stage;
+    size_t column;
+};
+
+LW_INLINE strip open_strip(const lw_stage *stage, size_t column, lw_stage_form /*form*/) {
+    return {*stage, column};
+}
+
+LW_INLINE Vec<Floats> scaled(const strip *at, V sums, float row_scale, lw_stage_form form) {
+    auto scale = load(floats, at->stage.scales + at->column);
+    if (form.per_row)
+        scale = Mul(Set(floats, row_scale), scale);
+    if (form.per_row && form.kind == LW_STAGE_REQUANT)
+        scale = Div(scale, Set(floats, at->stage.output_scale));
+    return Mul(ConvertTo(floats, sums), scale);
+}
+
+/* Comparisons let a NaN through, and keep the sign of a zero. */
+LW_INLINE V float_bits(const strip *at, Vec<Floats> value, lw_stage_kind kind) {
+    const auto least = Set(floats, at->stage.min), most = Set(floats, at->stage.max);
+    value = Add(value, load(floats, at->stage.float_bias + at->column));
+    value = IfThenElse(Lt(value, least), least, value);
+    const V bits = BitCast(d, IfThenElse(Gt(value, most), most, value));
+    return kind == LW_STAGE_FP32   ? bits
+           : kind == LW_STAGE_BF16 ? bf16_of_fp32(bits, true)
+                                   : fp16_of_fp32(bits, true);
+}
+
+LW_INLINE V result(const strip *at, V sums, float row_scale, lw_stage_form form) {
+    const lw_stage &stage = at->stage;
+    if (form.kind == LW_STAGE_INT32)
+        return Clamp(sums, Set(d, stage.low), Set(d, stage.high));
+    if (form.kind < LW_STAGE_REQUANT)
+        return float_bits(at, scaled(at, sums, row_scale, form), form.kind);
+    const V zero = Set(d, stage.zero_point), low = Sub(Set(d, stage.low), zero),
+            high = Sub(Set(d, stage.high), zero);
+    if (form.kind == LW_STAGE_REQUANT)
+        return round_between(scaled(at, sums, row_scale, form), ConvertTo(floats, low),
+                             ConvertTo(floats, high), zero);
+    const V multiplier = load(d, stage.multipliers + at->column),
+            exponent = load(d, stage.exponents + at->column);
+    const V steps = form.kind == LW_STAGE_DOUBLE_ROUND
+                        ? double_round(sums, multiplier, exponent, form.shifts_left)
+                        : single_round(sums, multiplier, exponent, form.shifts_left);
+    return Add(Clamp(steps, low, high), zero);
+}
+
+LW_INLINE void finish_row(const strip *at, const int32_t *sums, float row_scale, uint8_t *out, size_t columns,
+                          lw_stage_form form) {
+    const V values = result(at, load(d, sums), row_scale, form);
+    if (form.element_bytes == 4)
+        store_up_to(d, out, values, columns);
+    else if (form.element_bytes == 2)
+        store_up_to(Rebind<uint16_t, Words>(), out, low_bits<uint16_t>(values), columns);
+    else
+        store_up_to(Rebind<uint8_t, Words>(), out, low_bits<uint8_t>(values), columns);
+}
+
+lw_range range(const uint8_t *values, size_t count) {
+    if (count < Lanes(d))
+        return lw_range_scalar.range(values, count);
+    V least = load(d, values + 4 * (count - Lanes(d))), most = least;
+    for (size_t i = 0; i + Lanes(d) < count; i += Lanes(d)) {
+        least = Min(least, load(d, values + 4 * i));
+        most = Max(most, load(d, values + 4 * i));
+    }
+    return {GetLane(MinOfLanes(d, least)), GetLane(MaxOfLanes(d, most))};
+}
+
+} // namespace
+
+#define STRIP_COLUMNS Lanes(d)
+#include "kernels/finish_template.h"
+
+constexpr lw_output_kernel lw_output_highway = {LW_TIER_HIGHWAY,   offsets,  scales,
+                                                subtract_products, add_bias, finish};
+constexpr lw_range_kernel lw_range_highway = {LW_TIER_HIGHWAY, range};

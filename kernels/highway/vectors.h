@@ -1,0 +1,105 @@
+/* What the tier's files share. They keep to what Highway 1.0.3 offers, and to what vectors of unknown size
+ * allow: no operators, and no vectors in arrays or structs. */
+#ifndef LW_KERNELS_HIGHWAY_VECTORS_H
+#define LW_KERNELS_HIGHWAY_VECTORS_H
+
+#include "kernels/common.h"
+
+#include <hwy/highway.h>
+
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+#error "Highway has no vectors for this compiler and these flags"
+#endif
+
+using namespace hwy::HWY_NAMESPACE;
+
+/* At least 4 lanes, and no more than a panel has columns. */
+using Words = CappedTag<int32_t, 16>;
+using Floats = RebindToFloat<Words>;
+using Bytes16 = FixedTag<uint8_t, 16>;
+
+/* Memory is always accessed as bytes, since RISC-V may trap on unaligned elements. */
+template <class D> LW_INLINE Vec<D> load(D d, const void *source) {
+    return BitCast(d, LoadU(Repartition<uint8_t, D>(), static_cast<const uint8_t *>(source)));
+}
+
+template <class D> LW_INLINE void store(D /*d*/, void *target, Vec<D> value) {
+    const Repartition<uint8_t, D> bytes;
+    StoreU(BitCast(bytes, value), bytes, static_cast<uint8_t *>(target));
+}
+
+/* Only the first `count` lanes, if there are more. */
+template <class D> LW_INLINE void store_up_to(D d, void *target, Vec<D> value, size_t count) {
+    if (HWY_LIKELY(count >= Lanes(d))) {
+        store(d, target, value);
+        return;
+    }
+    TFromD<D> lanes[MaxLanes(D())];
+    store(d, lanes, value);
+    memcpy(target, lanes, count * sizeof *lanes);
+}
+
+/* The other lanes get bytes of `fill`. */
+template <class D> LW_INLINE Vec<D> load_up_to(D d, const void *source, size_t count, uint8_t fill = 0) {
+    if (HWY_LIKELY(count >= Lanes(d)))
+        return load(d, source);
+    TFromD<D> lanes[MaxLanes(D())];
+    memset(lanes, fill, sizeof lanes);
+    memcpy(lanes, source, count * sizeof *lanes);
+    return load(d, lanes);
+}
+
+/* The low bits of each lane, as an unsigned T. */
+template <class T, class V> LW_INLINE auto low_bits(V value) {
+    return TruncateTo(Rebind<T, DFromV<V>>(), BitCast(RebindToUnsigned<DFromV<V>>(), value));
+}
+
+template <int bits, class V> LW_INLINE V shift_right_logical(V value) {
+    const DFromV<V> d;
+    return BitCast(d, ShiftRight<bits>(BitCast(RebindToUnsigned<DFromV<V>>(), value)));
+}
+
+/* Each int32 lane is two int16. Gives the sum of their two products. */
+template <class V> LW_INLINE V dot_pairs(V a, V b) {
+    const DFromV<V> d;
+    const RepartitionToNarrow<DFromV<V>> halves;
+#if HWY_TARGET == HWY_RVV
+    return WidenMulPairwiseAdd(d, BitCast(halves, a), BitCast(halves, b));
+#else
+    V odd = Zero(d);
+    const V even = ReorderWidenMulAccumulate(d, BitCast(halves, a), BitCast(halves, b), Zero(d), odd);
+    return RearrangeToOddPlusEven(even, odd);
+#endif
+}
+
+/* Bytes 0 and 2 of each int32 lane, or 1 and 3, as two signed int16. */
+template <bool odd, class V> LW_INLINE V signed_pairs(V lanes) {
+    const auto halves = BitCast(RepartitionToNarrow<DFromV<V>>(), lanes);
+    return BitCast(DFromV<V>(), ShiftRight<8>(odd ? halves : ShiftLeft<8>(halves)));
+}
+
+/* Interleaves two vectors in units of T: `a` gets the lower halves, and `b` the upper ones. */
+template <class T> LW_INLINE void zip(Vec<Bytes16> &a, Vec<Bytes16> &b) {
+    const Repartition<T, Bytes16> d;
+    const auto x = BitCast(d, a), y = BitCast(d, b);
+    a = BitCast(Bytes16(), InterleaveLower(d, x, y));
+    b = BitCast(Bytes16(), InterleaveUpper(d, x, y));
+}
+
+template <class T>
+LW_INLINE void zip_four(Vec<Bytes16> &a, Vec<Bytes16> &b, Vec<Bytes16> &c, Vec<Bytes16> &d) {
+    zip<T>(a, c);
+    zip<T>(b, d);
+    zip<T>(a, b);
+    zip<T>(c, d);
+}
+
+/* Rounds to even after clamping to whole bounds below 2^22, and adds `offset`. Adding 1.5 * 2^23 leaves no
+ * bits for a fraction. On x86 and on RISC-V, Max turns a NaN into its second operand. */
+template <class VF, class VI> LW_INLINE VI round_between(VF value, VF low, VF high, VI offset) {
+    const DFromV<VI> d;
+    const VF shifted = Add(Min(Max(value, low), high), Set(DFromV<VF>(), 0x1.8p23F));
+    return Add(BitCast(d, shifted), Sub(offset, Set(d, 0x4b400000)));
+}
+
+#endif
