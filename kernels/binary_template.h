@@ -30,7 +30,11 @@ static void run_float_sum(const lw_block *block, const lw_binary_stage *stage) {
         FOR_PARTS (part)
             sum.picks[i][part] = picks_for(part, stage->in[i].flip);
     }
-    map_block(block, 2, add_floats, &sum);
+    /* The inner step then leaves the loop. */
+    if (block->in[1].repeated && !block->in[0].repeated)
+        map_block(block, SECOND_REPEATED, add_floats, &sum);
+    else
+        map_block(block, ANY_TWO, add_floats, &sum);
 }
 
 typedef struct rescaler {
@@ -104,11 +108,11 @@ static void run_centred(const lw_block *block, const lw_binary_stage *stage) {
                         limits_of(stage->bounds, stage->out.flip),
                         stage->out.flip + (stage->kind == LW_MULTIPLY_FLOAT ? 0 : stage->out.zero_point)};
     if (stage->kind == LW_MULTIPLY_FLOAT)
-        map_block(block, 2, multiply_floats, &by);
+        map_block(block, ANY_TWO, multiply_floats, &by);
     else if (stage->kind == LW_MULTIPLY_FIXED)
-        map_block(block, 2, multiply_fixed, &by);
+        map_block(block, ANY_TWO, multiply_fixed, &by);
     else
-        map_block(block, 2, add_fixed, &by);
+        map_block(block, ANY_TWO, add_fixed, &by);
 }
 
 static void binary(const lw_block *block, const lw_binary_stage *stage) {

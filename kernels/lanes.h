@@ -132,32 +132,37 @@ LW_INLINE void store_bytes(uint8_t *target, bytes values, size_t count);
 /* With one input, `b` is zero. */
 typedef bytes (*byte_fn)(bytes a, bytes b, const void *constants);
 
-LW_INLINE bytes map_vector(const lw_source *in, unsigned inputs, size_t at, size_t count, byte_fn map,
-                           const void *constants) {
-    bytes loaded[2] = {{0}, {0}};
-    LW_UNROLL
-    for (unsigned i = 0; i < inputs; i++)
-        loaded[i] = inputs == 2 && __builtin_expect(in[i].repeated, 0) ? spread_byte(*in[i].data)
-                                                                       : load_bytes(in[i].data + at, count);
-    return map(loaded[0], loaded[1], constants);
+/* What the caller knows of the inputs, as a constant. */
+typedef enum input_form { ONE_INPUT, ANY_TWO, SECOND_REPEATED } input_form;
+
+LW_INLINE bytes map_vector(const lw_source *in, const bytes *firsts, input_form form, size_t at, size_t count,
+                           byte_fn map, const void *constants) {
+    bytes a = firsts[0], b = firsts[1];
+    if (form != ANY_TWO || __builtin_expect(!in[0].repeated, 1))
+        a = load_bytes(in[0].data + at, count);
+    if (form == ANY_TWO && __builtin_expect(!in[1].repeated, 1))
+        b = load_bytes(in[1].data + at, count);
+    return map(a, b, constants);
 }
 
 /* A row's last vector overlaps the one before it, and is worked out first, in case the row is in place. */
-LW_INLINE void map_block(const lw_block *given, unsigned inputs, byte_fn map, const void *constants) {
+LW_INLINE void map_block(const lw_block *given, input_form form, byte_fn map, const void *constants) {
     lw_block block = *given;
     const size_t count = lw_min_size(block.columns, VECTOR_BYTES), end = block.columns - count;
     for (;;) {
-        const bytes last = map_vector(block.in, inputs, end, count, map, constants);
+        const bytes firsts[2] = {spread_byte(*block.in[0].data),
+                                 spread_byte(form == ONE_INPUT ? 0 : *block.in[1].data)};
+        const bytes last = map_vector(block.in, firsts, form, end, count, map, constants);
         for (size_t at = 0; at < end; at += VECTOR_BYTES)
-            store_bytes(block.out + at, map_vector(block.in, inputs, at, VECTOR_BYTES, map, constants),
+            store_bytes(block.out + at, map_vector(block.in, firsts, form, at, VECTOR_BYTES, map, constants),
                         VECTOR_BYTES);
         store_bytes(block.out + end, last, count);
         if (--block.rows == 0)
             return;
         block.out += block.out_stride;
-        LW_UNROLL
-        for (unsigned i = 0; i < inputs; i++)
-            block.in[i].data += block.in[i].stride;
+        block.in[0].data += block.in[0].stride;
+        if (form != ONE_INPUT)
+            block.in[1].data += block.in[1].stride;
     }
 }
 

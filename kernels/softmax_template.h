@@ -116,6 +116,6 @@ static void softmax_fixed(const lw_block *block, const lw_softmax_stage *stage) 
         row.by = lw_softmax_reciprocal(sum);
         map_block(
             &(lw_block){.in = {{in, 0, false}}, .out = lw_block_out(block, i), .rows = 1, .columns = columns},
-            1, probabilities, &row);
+            ONE_INPUT, probabilities, &row);
     }
 }

@@ -23,5 +23,5 @@ static void lookup(const lw_block *block, const uint8_t table[LW_TABLE_BYTES]) {
     for (size_t piece = 0; piece < 16; piece++)
         pieces[piece] =
             repeat_16(table + 16 * piece) ^ (piece % 8 ? repeat_16(table + 16 * piece - 16) : (bytes){0});
-    map_block(block, 1, look_up, pieces);
+    map_block(block, ONE_INPUT, look_up, pieces);
 }

@@ -17,7 +17,7 @@ LW_INLINE bytes look_up(bytes indices, bytes unused, const void *constants) {
 static void lookup(const lw_block *block, const uint8_t table[LW_TABLE_BYTES]) {
     const uint8x16x4_t quarters[4] = {vld1q_u8_x4(table), vld1q_u8_x4(table + 64), vld1q_u8_x4(table + 128),
                                       vld1q_u8_x4(table + 192)};
-    map_block(block, 1, look_up, quarters);
+    map_block(block, ONE_INPUT, look_up, quarters);
 }
 
 const lw_binary_kernel lw_binary_neon = {LW_TIER_NEON, binary};
