@@ -10,7 +10,8 @@ from onnx import helper
 from .layer import Array
 from .peers.ort import bound_call
 
-_DTYPES = {1: np.int8, 6: np.float32, 7: np.uint8}
+_DTYPES: dict[int, type[np.generic]] = {1: np.int8, 6: np.float32, 7: np.uint8}
+_ATTRIBUTES: dict[str, dict[str, Any]] = {"QuickGelu": {"alpha": 1.0}, "QLinearSoftmax": {"opset": 13}}
 
 
 class _Operand(c.Structure):
@@ -38,11 +39,11 @@ class Between(c.Structure):
 
 def _operator(job: Between) -> tuple[str, dict[str, Any]]:
     name = job.onnx_operator.decode()
-    attributes: dict[str, Any] = {"QuickGelu": {"alpha": 1.0}, "QLinearSoftmax": {"opset": 13}}.get(name, {})
+    attributes = _ATTRIBUTES.get(name, {})
     if job.window:
         attributes = {"kernel_shape": [job.window] * 2, "strides": [job.stride] * 2, "pads": [job.pad] * 4}
     if "AveragePool" in name:
-        attributes["channels_last"] = int(not job.channels_first)
+        attributes = attributes | {"channels_last": int(not job.channels_first)}
     return "NhwcMaxPool" if name == "MaxPool" and not job.channels_first else name, attributes
 
 
