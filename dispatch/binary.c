@@ -15,6 +15,9 @@ static const lw_binary_kernel *const kernels[] = {
 #ifdef LW_WITH_NEON
     &lw_binary_neon,
 #endif
+#ifdef LW_WITH_HIGHWAY
+    &lw_binary_highway,
+#endif
     &lw_binary_scalar,
 };
 

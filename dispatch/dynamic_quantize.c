@@ -14,6 +14,9 @@ static const lw_extremes_kernel *const kernels[] = {
 #ifdef LW_WITH_NEON
     &lw_extremes_neon,
 #endif
+#ifdef LW_WITH_HIGHWAY
+    &lw_extremes_highway,
+#endif
     &lw_extremes_scalar,
 };
 

@@ -117,5 +117,6 @@ extern const lw_convert_kernels lw_casts_scalar, lw_moves_scalar, lw_convert_hig
 extern const lw_convert_kernels lw_widen_avx2, lw_narrow_avx2, lw_moves_avx2, lw_transposes_avx2,
     lw_interleaves_avx2;
 extern const lw_convert_kernels lw_casts_avx512, lw_moves_avx512;
+extern const lw_convert_kernels lw_casts_neon, lw_moves_neon, lw_casts_i8mm, lw_casts_sve;
 
 #endif

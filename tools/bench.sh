@@ -30,7 +30,8 @@ END
 build_harness() (
     cd "$root"
     need_compiler
-    need g++:"${CXX:-c++}" libbenchmark-dev:/usr/include/benchmark/benchmark.h libpthreadpool-dev:pthreadpool.h
+    need g++:"${CXX:-c++}" libbenchmark-dev:/usr/include/benchmark/benchmark.h libpthreadpool-dev:pthreadpool.h \
+        libhwy-dev:/usr/include/hwy/highway.h
     configure "$@" -DCMAKE_BUILD_TYPE=Release -DLANEWISE_TESTS=OFF -DLANEWISE_TOOLS=OFF
     build "$1" lanewise-bench
 )

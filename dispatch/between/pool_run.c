@@ -13,6 +13,9 @@ static const lw_pool_kernel *const kernels[] = {
 #ifdef LW_WITH_NEON
     &lw_pool_neon,
 #endif
+#ifdef LW_WITH_HIGHWAY
+    &lw_pool_highway,
+#endif
     &lw_pool_scalar,
 };
 

@@ -2,6 +2,15 @@
 #include "dispatch/convert/stage.h"
 
 static const lw_convert_kernels *const tables[] = {
+#ifdef LW_WITH_I8MM /* Its one instruction for BF16 is ahead of SVE's seven. */
+    &lw_casts_i8mm,
+#endif
+#ifdef LW_WITH_SVE
+    &lw_casts_sve,
+#endif
+#ifdef LW_WITH_NEON
+    &lw_moves_neon,      &lw_casts_neon,
+#endif
 #ifdef LW_WITH_AVX512
     &lw_moves_avx512,    &lw_casts_avx512,
 #endif

@@ -12,9 +12,6 @@ using VF = Vec<AllFloats>;
 constexpr AllWords words;
 constexpr AllFloats floats;
 
-/* Each of the first two has one pair for a whole row, and rounds to even. */
-enum Form : uint8_t { ONE_MULTIPLIER, ONE_DIVISOR, ANY_FORM };
-
 template <unsigned dtype> struct Stored {
     using T = uint16_t;
 };
@@ -32,17 +29,12 @@ LW_INLINE VF scaled(VF value, VF scale, const lw_cast &cast) {
     return cast.divide ? Div(value, scale) : Mul(value, scale);
 }
 
-/* All ones where a < b. */
-LW_INLINE VI below(VI a, VI b) {
-    return VecFromMask(words, Lt(a, b));
-}
-
 /* The difference has 33 bits. Its magnitude converts in two exact halves, whose sum rounds once. */
 LW_INLINE VF long_difference(VI stored, VI zero) {
     const VI size = Sub(Max(stored, zero), Min(stored, zero));
     const VF high = Mul(ConvertTo(floats, shift_right_logical<16>(size)), Set(floats, 0x1p16F));
     const VF sum = Add(high, ConvertTo(floats, And(size, Set(words, 0xffff))));
-    return Or(sum, BitCast(floats, And(below(stored, zero), Set(words, INT32_MIN))));
+    return Or(sum, BitCast(floats, IfThenElseZero(Lt(stored, zero), Set(words, INT32_MIN))));
 }
 
 template <unsigned dtype> LW_INLINE VF widen(const uint8_t *source, VF scale, VI zero, const lw_cast &cast) {
@@ -152,17 +144,14 @@ LW_INLINE void cast_vector(const uint8_t *source, uint8_t *target, size_t at, VF
         narrow<dtype>(load(floats, source), target, scale, zero, cast);
 }
 
-template <unsigned dtype, bool to_float, Form form>
-LW_INLINE void each_row(const lw_rows *rows, const lw_cast *given) {
+LW_INLINE size_t lanes_of(unsigned dtype) {
+    return dtype == LW_FP64 ? Lanes(AllDoubles()) : Lanes(words);
+}
+
+template <unsigned dtype, bool to_float>
+LW_INLINE void each_row(const lw_rows *rows, lw_cast all, unsigned /*dtype*/, bool /*to_float*/, bool plain) {
     const lw_rows r = *rows;
-    const size_t lanes = dtype == LW_FP64 ? Lanes(AllDoubles()) : Lanes(words),
-                 count = lw_vector_count(rows, lanes);
-    lw_cast all = *given;
-    if (form != ANY_FORM) {
-        all.per_element = false;
-        all.divide = form == ONE_DIVISOR;
-        all.round_mode = LW_ROUND_TO_EVEN;
-    }
+    const size_t lanes = lanes_of(dtype), count = lw_vector_count(rows, lanes);
     for (ptrdiff_t row = 0; row < static_cast<ptrdiff_t>(r.rows); row++) {
         const lw_cast cast = lw_cast_of_row(all, row);
         const uint8_t *source = r.source + row * r.source_stride;
@@ -170,7 +159,7 @@ LW_INLINE void each_row(const lw_rows *rows, const lw_cast *given) {
         const VF scale = Set(floats, lw_load_f32(cast.scales));
         const VI zero = Set(words, cast.zero_points ? lw_load_i32(cast.zero_points) : 0);
         size_t at = 0;
-        for (; form != ANY_FORM && at + 4 * lanes <= count; at += 4 * lanes) {
+        for (; plain && at + 4 * lanes <= count; at += 4 * lanes) {
             LW_UNROLL
             for (size_t v = 0; v < 4; v++)
                 cast_vector<dtype, to_float>(source, target, at + v * lanes, scale, zero, cast);
@@ -178,20 +167,12 @@ LW_INLINE void each_row(const lw_rows *rows, const lw_cast *given) {
         for (; at < count; at += lanes)
             cast_vector<dtype, to_float>(source, target, lw_min_size(at, count - lanes), scale, zero, cast);
     }
-    if (count < r.count)
-        lw_finish_rows(rows, given, count, to_float ? LW_TO_FLOAT(dtype) : LW_FROM_FLOAT(dtype),
-                       to_float ? lw_cast_bytes(dtype) : 4, to_float ? 4 : lw_cast_bytes(dtype));
 }
 
 template <unsigned dtype, bool to_float> LW_INLINE void cast_rows(const lw_rows *rows, const void *detail) {
     const lw_cast *cast = static_cast<const lw_cast *>(detail);
-    const bool divides = lw_is_scaled(dtype) && cast->divide;
-    if (lw_is_plain_cast(cast) && !divides)
-        each_row<dtype, to_float, ONE_MULTIPLIER>(rows, cast);
-    else if (lw_is_plain_cast(cast) && !to_float && lw_cast_bytes(dtype) < 4)
-        each_row<dtype, to_float, ONE_DIVISOR>(rows, cast);
-    else
-        each_row<dtype, to_float, ANY_FORM>(rows, cast);
+    lw_cast_in_forms(rows, cast, dtype, to_float, each_row<dtype, to_float>);
+    lw_finish_cast(rows, cast, lw_vector_count(rows, lanes_of(dtype)), dtype, to_float);
 }
 
 } // namespace

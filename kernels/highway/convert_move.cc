@@ -51,8 +51,7 @@ LW_INLINE void transpose_tile(const uint8_t *source, ptrdiff_t source_stride, ui
 }
 
 template <class T>
-LW_INLINE void pack_pixels(const uint8_t *planes, uint8_t *target, ptrdiff_t stride, size_t channels,
-                           size_t /*bytes*/) {
+LW_INLINE void pack_pixels(const uint8_t *planes, uint8_t *target, ptrdiff_t stride, size_t channels) {
     const Repartition<T, Bytes16> d;
     T *pixels = reinterpret_cast<T *>(target);
     const auto a = load(d, planes), b = load(d, planes + stride);
@@ -65,8 +64,7 @@ LW_INLINE void pack_pixels(const uint8_t *planes, uint8_t *target, ptrdiff_t str
 }
 
 template <class T>
-LW_INLINE void unpack_pixels(const uint8_t *source, uint8_t *planes, ptrdiff_t stride, size_t channels,
-                             size_t /*bytes*/) {
+LW_INLINE void unpack_pixels(const uint8_t *source, uint8_t *planes, ptrdiff_t stride, size_t channels) {
     const Repartition<T, Bytes16> d;
     const T *pixels = reinterpret_cast<const T *>(source);
     auto v0 = Zero(d), v1 = v0, v2 = v0, v3 = v0;

@@ -38,20 +38,20 @@ LW_INLINE Vec<Words> doubled_high(Vec<Words> value, Vec<Words> multiplier) {
     return high_words(Add(even, even), Add(odd, odd));
 }
 
-LW_INLINE Vec<Words> with_sign_of(Vec<Words> size, Vec<Words> of) {
-    const auto sign = ShiftRight<31>(of);
-    return Sub(Xor(size, sign), sign);
+/* A shift to the right that rounds. Twice the magnitude fits uint32, and keeps the bit that decides. */
+template <class Shift> LW_INLINE Vec<Words> round_half_away(Vec<Words> value, Shift shift) {
+    const RebindToUnsigned<Words> sizes;
+    const auto twice = shift(ShiftLeft<1>(BitCast(sizes, Abs(value))));
+    const auto sign = ShiftRight<31>(value);
+    return Sub(Xor(BitCast(Words(), ShiftRight<1>(Add(twice, Set(sizes, 1)))), sign), sign);
 }
 
 LW_INLINE Vec<Words> double_round(Vec<Words> value, Vec<Words> multiplier, Vec<Words> exponent,
                                   bool shifts_left) {
-    const Words d;
-    const RebindToUnsigned<Words> sizes;
-    const auto left = Max(exponent, Zero(d));
+    const auto left = Max(exponent, Zero(Words()));
+    const auto right = BitCast(RebindToUnsigned<Words>(), Sub(left, exponent));
     const auto high = doubled_high(shifts_left ? shift_up(value, left) : value, multiplier);
-    /* Twice the magnitude fits uint32, and keeps the bit that decides the rounding. */
-    const auto twice = Shr(ShiftLeft<1>(BitCast(sizes, Abs(high))), BitCast(sizes, Sub(left, exponent)));
-    return with_sign_of(BitCast(d, ShiftRight<1>(Add(twice, Set(sizes, 1)))), high);
+    return round_half_away(high, [&](auto twice) { return Shr(twice, right); });
 }
 
 /* Rounds half up by keeping one more bit. `shifts` are 30 - exponent, in the even lanes. */

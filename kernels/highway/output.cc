@@ -1,7 +1,6 @@
 /* Every output stage, and the work on columns that comes before it. */
 extern "C" {
 #include "kernels/output.h"
-#include "kernels/range.h"
 }
 #include "kernels/highway/fixed_point.h"
 #include "kernels/highway/halves.h"
@@ -118,18 +117,7 @@ LW_INLINE void finish_row(const strip *at, const int32_t *sums, float row_scale,
     else if (form.element_bytes == 2)
         store_up_to(Rebind<uint16_t, Words>(), out, low_bits<uint16_t>(values), columns);
     else
-        store_up_to(Rebind<uint8_t, Words>(), out, low_bits<uint8_t>(values), columns);
-}
-
-lw_range range(const uint8_t *values, size_t count) {
-    if (count < Lanes(d))
-        return lw_range_scalar.range(values, count);
-    V least = load(d, values + 4 * (count - Lanes(d))), most = least;
-    for (size_t i = 0; i + Lanes(d) < count; i += Lanes(d)) {
-        least = Min(least, load(d, values + 4 * i));
-        most = Max(most, load(d, values + 4 * i));
-    }
-    return {GetLane(MinOfLanes(d, least)), GetLane(MaxOfLanes(d, most))};
+        store_low_bytes(out, values, columns);
 }
 
 } // namespace
@@ -139,4 +127,3 @@ lw_range range(const uint8_t *values, size_t count) {
 
 constexpr lw_output_kernel lw_output_highway = {LW_TIER_HIGHWAY,   offsets,  scales,
                                                 subtract_products, add_bias, finish};
-constexpr lw_range_kernel lw_range_highway = {LW_TIER_HIGHWAY, range};

@@ -19,7 +19,7 @@ LW_INLINE void sink_vector(const lw_sink &sink, uint8_t *row, size_t column, siz
                                   Set(floats, static_cast<float>(sink.low - sink.zero_point)),
                                   Set(floats, static_cast<float>(sink.high - sink.zero_point)),
                                   Set(d, sink.zero_point + sink.flip));
-    store_up_to(Rebind<uint8_t, DFromV<V>>(), row + column, low_bits<uint8_t>(bytes), end - column);
+    store_low_bytes(row + column, bytes, end - column);
 }
 
 #endif

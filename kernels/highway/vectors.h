@@ -54,6 +54,16 @@ template <class T, class V> LW_INLINE auto low_bits(V value) {
     return TruncateTo(Rebind<T, DFromV<V>>(), BitCast(RebindToUnsigned<DFromV<V>>(), value));
 }
 
+template <class V> LW_INLINE void store_low_bytes(uint8_t *target, V lanes, size_t count) {
+    store_up_to(Rebind<uint8_t, DFromV<V>>(), target, low_bits<uint8_t>(lanes), count);
+}
+
+/* Up to `count` uint8, or with a flip of 128 int8. */
+LW_INLINE Vec<Words> load_byte_values(const uint8_t *source, size_t count, uint8_t flip) {
+    const auto flips = Set(Words(), flip);
+    return Sub(Xor(PromoteTo(Words(), load_up_to(Rebind<uint8_t, Words>(), source, count)), flips), flips);
+}
+
 template <int bits, class V> LW_INLINE V shift_right_logical(V value) {
     const DFromV<V> d;
     return BitCast(d, ShiftRight<bits>(BitCast(RebindToUnsigned<DFromV<V>>(), value)));

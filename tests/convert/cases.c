@@ -183,8 +183,7 @@ Test(cases, a_query_needs_no_addresses_and_names_the_tier) {
         lw_info info;
         cr_assert_eq(lw_query(&context, &command, sizeof command, &info, NULL), LW_OK);
         cr_assert_eq(info.scratch_bytes, 0);
-        if (strcmp(context.isa, "scalar") == 0 || strcmp(context.isa, "avx2") == 0 ||
-            strcmp(context.isa, "avx512") == 0)
+        if (!strstr("avxvnni dotprod i8mm", context.isa)) /* These borrow the casts of a lower tier. */
             cr_assert(kernel_is_of_tier(info.kernel, context.isa), "%s on %s", info.kernel, context.isa);
     }
 }

@@ -1,8 +1,11 @@
-/* All 2^32 float patterns to BF16 and FP16 on every tier, and the proof by cases of the quick division. */
+/* All 2^32 float patterns to BF16 and FP16 on every tier, and the proof by cases of the quick division.
+ * For an emulator, an argument N checks every Nth run of 2^14 floats and the one at infinity, and not the
+ * division. */
 #include "tests/support/tiers.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { CHUNK = 1 << 14 };
@@ -52,7 +55,7 @@ static uint64_t count_wrong(const lw_context *context, const lw_convert_command 
     return wrong;
 }
 
-static uint64_t check_narrowing(format to, uint32_t round_mode) {
+static uint64_t check_narrowing(format to, uint32_t round_mode, uint32_t every) {
     static uint32_t source[2 * CHUNK];
     static uint16_t wanted[2 * CHUNK], found[2 * CHUNK];
     const lw_tensor input = lw_matrix(LW_FP32, source, 2, CHUNK),
@@ -63,9 +66,12 @@ static uint64_t check_narrowing(format to, uint32_t round_mode) {
     const size_t tiers = tier_count();
     for (size_t tier = 0; tier < tiers; tier++)
         contexts[tier] = tier_context(tier);
-    uint64_t wrong[16] = {0}, total = 0;
+    uint64_t wrong[16] = {0}, total = 0, tried = 0;
     neighbours at = around(0, to);
     for (uint32_t first = 0; first < 0x80000000; first += CHUNK) {
+        if (first / CHUNK % every && first != 0x7f800000)
+            continue;
+        tried += (uint64_t)2 * CHUNK;
         for (uint32_t i = 0; i < CHUNK; i++) {
             source[i] = first + i;
             source[CHUNK + i] = source[i] | 0x80000000;
@@ -76,9 +82,9 @@ static uint64_t check_narrowing(format to, uint32_t round_mode) {
             wrong[tier] += count_wrong(&contexts[tier], &command, found, wanted);
     }
     for (size_t tier = 0; tier < tiers; tier++) {
-        printf("%s, %s, %s: %llu of 2^32 wrong\n", lw_dtype_name(to.dtype),
+        printf("%s, %s, %s: %llu of %llu wrong\n", lw_dtype_name(to.dtype),
                round_mode == LW_ROUND_TO_ZERO ? "to zero" : "to even", tier_name(tier),
-               (unsigned long long)wrong[tier]);
+               (unsigned long long)wrong[tier], (unsigned long long)tried);
         total += wrong[tier];
     }
     return total;
@@ -116,10 +122,16 @@ static uint64_t check_division(void) {
     return wrong;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    const long every = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
+    if (every < 1 || every > 1 << 17) {
+        fprintf(stderr, "usage: %s [N from 1 to 131072]\n", argv[0]);
+        return 2;
+    }
     const format formats[] = {{LW_BF16, 7, 127}, {LW_FP16, 10, 15}};
-    uint64_t wrong = check_division();
+    uint64_t wrong = every == 1 ? check_division() : 0;
     for (size_t i = 0; i < 4 && fflush(stdout) == 0; i++)
-        wrong += check_narrowing(formats[i % 2], i < 2 ? LW_ROUND_TO_EVEN : LW_ROUND_TO_ZERO);
+        wrong +=
+            check_narrowing(formats[i % 2], i < 2 ? LW_ROUND_TO_EVEN : LW_ROUND_TO_ZERO, (uint32_t)every);
     return wrong != 0;
 }

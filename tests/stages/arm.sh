@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The C tests cross-built for AArch64, under QEMU on each CPU and SVE vector length.
 source tools/scripts/aarch64.sh
-build_aarch64_tests all
+build_aarch64_tests all check_exhaustively
 export LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-2%} LANEWISE_TEST_SEED=${LANEWISE_TEST_SEED:-1}
 
 # test_on CPU LOWEST_TIER [CTEST_OPTION...]. Each run draws other cases.
@@ -18,6 +18,11 @@ test_on neoverse-n1 dotprod "${kernels_only[@]}"
 test_on max,sve=off i8mm "${kernels_only[@]}"
 for cpu in a64fx sve16 sve32 sve48 sve64 sve256; do
     test_on "$cpu" sve "${kernels_only[@]}"
+done
+
+echo "One float in 1021 to BF16 and FP16, on the neon, i8mm and sve tiers"
+for cpu in a64fx max,sve=off; do
+    quietly on_aarch64 "$cpu" build/aarch64/tests/exhaustive/check_exhaustively 1021
 done
 
 echo "With another vector length in every task:"

@@ -17,6 +17,7 @@ compiled_sources() {
 }
 
 lint '*.[ch]' clang-format-19 --dry-run --Werror
+lint '*.cc' clang-format-19 --dry-run --Werror
 lint '*.sh' shellcheck --external-sources .ci/run
 lint '*.py' "$venv/bin/ruff" check --no-cache --quiet
 lint '*.py' "$venv/bin/ruff" format --no-cache --check --quiet
