@@ -1,6 +1,30 @@
 /* Turns the addresses in a command into pointers. */
 #include "abi/view.h"
 
+static lw_status enter_region(const lw_region *region, uint64_t address, uint64_t bytes, bool writing,
+                              const char *tensor, const char *field, uint8_t **pointer,
+                              const lw_report *report) {
+    const uintptr_t *reserved = region->reserved1;
+    if (region->reserved0 | reserved[0] | reserved[1] | reserved[2] | reserved[3])
+        return LW_FAIL(report, LW_UNSUPPORTED, "%s.%s lies in a region whose reserved fields are not zero",
+                       tensor, field);
+    if (!region->acquire) {
+        *pointer = (uint8_t *)region->local + (address - region->address);
+        return LW_OK;
+    }
+    *pointer = region->acquire(region->user, address, bytes, writing);
+    if (!*pointer)
+        return LW_FAIL(report, LW_NO_MEMORY, "%s.%s is 0x%llx, and its region could not acquire %llu bytes",
+                       tensor, field, (unsigned long long)address, (unsigned long long)bytes);
+    return LW_OK;
+}
+
+void lw_release_regions(const lw_context *context) {
+    for (size_t i = 0; i < context->region_count; i++)
+        if (context->regions[i].release)
+            context->regions[i].release(context->regions[i].user);
+}
+
 static __attribute__((noinline)) lw_status through_regions(const lw_context *context, uint64_t address,
                                                            uint64_t bytes, bool writing, const char *tensor,
                                                            const char *field, uint8_t **pointer,
@@ -11,10 +35,8 @@ static __attribute__((noinline)) lw_status through_regions(const lw_context *con
         const uint64_t offset = address - region->address;
         if (address < region->address || offset > region->bytes || bytes > region->bytes - offset)
             continue;
-        if (!writing || region->writable) {
-            *pointer = (uint8_t *)region->local + offset;
-            return LW_OK;
-        }
+        if (!writing || region->writable)
+            return enter_region(region, address, bytes, writing, tensor, field, pointer, report);
         read_only = true;
     }
     return LW_REFUSE(report, "%s.%s is 0x%llx, and its %llu bytes lie %s", tensor, field,

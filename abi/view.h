@@ -76,6 +76,9 @@ lw_status lw_view_bind_quant(lw_view *view, const lw_context *context, bool with
 lw_status lw_translate(const lw_context *context, uint64_t address, uint64_t bytes, bool writing,
                        const char *tensor, const char *field, uint8_t **pointer, const lw_report *report);
 
+/* Ends a call that may have translated addresses. */
+void lw_release_regions(const lw_context *context);
+
 /* The parts of lw_view_open that deal with tiles and with quantization. */
 lw_status lw_view_open_tiles(lw_view *view, const lw_tiled_view *tiled, const lw_report *report);
 lw_status lw_view_open_quant(lw_view *view, const lw_quant *quant, uint32_t flags, const lw_report *report);

@@ -11,6 +11,11 @@
 #include <stdlib.h>
 #endif
 
+/* The build writes this header, which defines each operation that it leaves out as NULL. */
+#ifdef LW_LEAVES_OUT_OPERATIONS
+#include "left_out.h"
+#endif
+
 enum { ANY_COUNT = 255, MAX_COMMAND_BYTES = 1 << 20, MAX_CONTEXT_BYTES = 4096, MAX_THREADS = 1024 };
 
 typedef struct operation {
@@ -108,7 +113,7 @@ static lw_status find_operation(lw_call *call, const operation **found) {
         return LW_FAIL(&call->report, LW_UNSUPPORTED,
                        "header.abi_version is %u, but this release knows only 1", call->header.abi_version);
     for (size_t i = 0; i < LW_COUNT_OF(operations); i++) {
-        if (operations[i].op_type == call->header.op_type) {
+        if (operations[i].op_type == call->header.op_type && operations[i].run) {
             *found = &operations[i];
             return LW_OK;
         }
@@ -151,7 +156,10 @@ static __attribute__((noinline)) lw_status route(lw_call *call, const lw_context
     call->report.subject = op->name;
     LW_TRY(take_context(call, context));
     LW_TRY(check_block(call, op));
-    return op->run(call);
+    const lw_status status = op->run(call);
+    if (call->context.region_count)
+        lw_release_regions(&call->context);
+    return status;
 }
 
 static lw_status enter(lw_call *call, const lw_context *context, const void *command, size_t command_bytes,

@@ -90,8 +90,8 @@ static void reset_with_regions(void) {
                              &s.command.weights.quant.scale_addr, &s.command.weights.quant.zero_point_addr};
     for (size_t i = 0; i < sizeof addresses / sizeof *addresses; i++)
         *addresses[i] += BUS - (uintptr_t)&s.data;
-    regions[0] = (lw_region){BUS, s.command.output.storage.addr - BUS, &s.data, 0, 0};
-    regions[1] = (lw_region){s.command.output.storage.addr, 8, s.data.output, 1, 0};
+    regions[0] = (lw_region){BUS, s.command.output.storage.addr - BUS, &s.data, 0, .reserved0 = 0};
+    regions[1] = (lw_region){s.command.output.storage.addr, 8, s.data.output, 1, .reserved0 = 0};
     s.context.regions = regions;
     s.context.region_count = 2;
 }
@@ -111,7 +111,8 @@ Test(context, regions_bound_every_address) {
     REFUSED_ON_EXECUTION("in a region that is not writable", regions[1].writable = 0);
     REFUSED_ON_EXECUTION("weights.quant.scale_addr is 0x1", s.command.weights.quant.scale_addr = 1);
     REFUSED_ON_EXECUTION("weights.quant.zero_point_addr is 0x1", s.command.weights.quant.zero_point_addr = 1);
-    REFUSED_ON_EXECUTION("is 0, which is never memory", regions[2] = (lw_region){0, 6, s.data.input, 0, 0},
+    REFUSED_ON_EXECUTION("is 0, which is never memory",
+                         regions[2] = (lw_region){0, 6, s.data.input, 0, .reserved0 = 0},
                          s.context.region_count = 3, s.command.input.storage.addr = 0);
     /* Two bus addresses for the same memory. */
     REFUSED_ON_EXECUTION("output.storage overlaps input", regions[1].local = s.data.input);

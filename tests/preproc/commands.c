@@ -98,8 +98,8 @@ Test(refusals, memory) {
     EXPECT_REFUSED(&context, command, result, sizeof result, LW_NO_MEMORY, "scratch_bytes is 1");
     context = (lw_context){.scratch = frame + 50, .scratch_bytes = 1 << 20};
     EXPECT_REFUSED(&context, command, result, sizeof result, LW_INVALID, "context.scratch overlaps");
-    const lw_region regions[] = {{(uintptr_t)frame, 48, frame, 0, 0},
-                                 {(uintptr_t)result, sizeof result, result, 1, 0}};
+    const lw_region regions[] = {{(uintptr_t)frame, 48, frame, 0, .reserved0 = 0},
+                                 {(uintptr_t)result, sizeof result, result, 1, .reserved0 = 0}};
     context = (lw_context){.struct_size = sizeof context, .regions = regions, .region_count = 2};
     EXPECT_REFUSED(&context, command, result, sizeof result, LW_INVALID, "chroma[0]");
 }

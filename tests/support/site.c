@@ -25,7 +25,8 @@ uint64_t site_address(site *memory, void *buffer, size_t bytes, bool writable) {
     const lw_region *last = memory->region_count ? &memory->regions[memory->region_count - 1] : NULL;
     const uint64_t start =
         last ? last->address + last->bytes : (uint64_t)RNG_PICK(&memory->random, 1, 1LL << 62);
-    memory->regions[memory->region_count++] = (lw_region){start, bytes, buffer, writable, 0};
+    memory->regions[memory->region_count++] =
+        (lw_region){.address = start, .bytes = bytes, .local = buffer, .writable = writable};
     return start;
 }
 

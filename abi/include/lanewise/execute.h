@@ -9,13 +9,22 @@
 typedef void (*lw_task_fn)(void *argument, size_t index);
 typedef void (*lw_parallel_for_fn)(void *user, lw_task_fn task, void *argument, size_t count);
 
-/* A window of the bus that commands may address. */
+/* A window of the bus that commands may address. Later releases grow into the reserved fields. */
 typedef struct lw_region {
     uint64_t address;
     uint64_t bytes;
     void *local; /* Where `address` is in this program's memory. */
     uint32_t writable;
-    uint32_t reserved;
+    uint32_t reserved0;
+
+    /* Optional hooks for cache maintenance or mapping, called on the caller's thread. `acquire` comes before
+     * a call touches a range of the region, maybe more than once, and its result is used instead of `local`;
+     * NULL fails the call. Within a call, an address must always give the same pointer. `release` comes once
+     * as a call ends, also if it failed or acquired nothing, unless the context or the header was refused. */
+    void *(*acquire)(void *user, uint64_t address, uint64_t bytes, int writing);
+    void (*release)(void *user);
+    void *user;
+    uintptr_t reserved1[4];
 } lw_region;
 
 /* What it takes to get from one descriptor to another, cheapest first. */

@@ -11,6 +11,7 @@
 #include "interop.h"
 #include "layers.h"
 #include "layouts.h"
+#include "mailbox.h"
 #include "operations.h"
 #include "packed.h"
 #include "plan.h"
