@@ -129,3 +129,9 @@ void lw_set_message(const lw_report *report, const char *format, ...) {
     put_formatted(&out, format, &arguments);
     va_end(arguments);
 }
+
+#ifdef LW_WITHOUT_MESSAGES
+void lw_set_subject(const lw_report *report) {
+    lw_set_message(report, "failed, and this build has no messages");
+}
+#endif

@@ -19,8 +19,14 @@ size_t lw_format(char *text, size_t capacity, const char *format, ...) __attribu
 void lw_set_message(const lw_report *report, const char *format, ...)
     __attribute__((cold, format(printf, 2, 3)));
 
-/* Sets "subject: message" and yields the status. */
+/* Sets "subject: message" and yields the status. A build without messages sets only the subject. */
+#ifdef LW_WITHOUT_MESSAGES
+void lw_set_subject(const lw_report *report) __attribute__((cold));
+#define LW_FAIL(report, status, ...)                                                                         \
+    ((void)sizeof lw_format(NULL, 0, __VA_ARGS__), lw_set_subject(report), (lw_status)(status))
+#else
 #define LW_FAIL(report, status, ...) (lw_set_message((report), __VA_ARGS__), (lw_status)(status))
+#endif
 #define LW_REFUSE(report, ...) LW_FAIL((report), LW_INVALID, __VA_ARGS__)
 
 #define LW_TRY(expression)                                                                                   \

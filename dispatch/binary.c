@@ -6,6 +6,9 @@
 #include <lanewise/describe.h>
 
 static const lw_binary_kernel *const kernels[] = {
+#ifdef LW_WITH_HELIUM
+    &lw_binary_helium,
+#endif
 #ifdef LW_WITH_AVX512
     &lw_binary_avx512,
 #endif

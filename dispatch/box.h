@@ -40,6 +40,11 @@ typedef struct lw_box_writer {
 
 void lw_convert_box(const lw_box_writer *writer, const lw_box *box, const void *block);
 
+/* Firmware's way to do either, and to copy `count` runs of bytes. */
+void lw_copy_small_box(lw_tiers tiers, const lw_view *view, const lw_box *box, uint8_t *block, bool writing);
+void lw_copy_runs(lw_tiers tiers, uint8_t *to, ptrdiff_t to_stride, const uint8_t *from,
+                  ptrdiff_t from_stride, size_t count, size_t bytes);
+
 /* Zeroes the padding that lw_convert_box leaves. */
 void lw_finish_boxes(const lw_box_writer *writer);
 

@@ -7,6 +7,9 @@
 #endif
 
 static const lw_range_kernel *const range_kernels[] = {
+#ifdef LW_WITH_HELIUM
+    &lw_range_helium,
+#endif
 #ifdef LW_WITH_NEON
     &lw_range_neon,
 #endif

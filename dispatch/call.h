@@ -22,6 +22,9 @@ typedef struct lw_call {
     uint8_t *packed; /* LW_TO_PACK */
     size_t packed_bytes;
     void *allocation; /* Freed when the call ends. */
+    /* In firmware, an operation may leave its work here, to be done once its frames are off the stack. */
+    void (*resume)(const void *parked);
+    const void *parked;
 } lw_call;
 
 /* An operation checks its command, then answers the query or runs. It writes nothing until nothing can

@@ -95,6 +95,8 @@ lw_status lw_op_conv(lw_call *call) {
     geometry given;
     LW_TRY(lw_open_layer(&layer, call));
     layer.transposed = call->header.op_type == LW_OP_TRANSPOSED_CONV;
+    if (layer.transposed && !LW_HAS_TRANSPOSED_CONV)
+        return LW_FAIL(report, LW_UNSUPPORTED, "this build leaves the operation out");
     lw_read_params(call, offsetof(lw_conv_command, groups), &given, sizeof given);
     const unsigned rank = layer.input.view.rank;
     if (given.reserved || (layer.transposed && given.last_reserved))

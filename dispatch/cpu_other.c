@@ -1,11 +1,16 @@
-/* Architectures without tiers of their own. */
+/* Architectures without detection. Firmware is built for one CPU, so it has Helium if the compiler says so.
+ */
 #include "dispatch/cpu.h"
 
 #if !defined(__x86_64__) && !defined(__aarch64__) && !defined(__riscv)
+#ifdef LW_WITH_HELIUM
+const lw_tiers lw_architecture_tiers = 1U << LW_TIER_HELIUM;
+#else
 const lw_tiers lw_architecture_tiers = 0;
+#endif
 
 lw_tiers lw_detect_tiers(char *features, size_t capacity) {
-    lw_format(features, capacity, "%s", "");
-    return 1U << LW_TIER_SCALAR;
+    lw_format(features, capacity, "%s", lw_architecture_tiers ? "mve mve.fp" : "");
+    return 1U << LW_TIER_SCALAR | lw_architecture_tiers;
 }
 #endif

@@ -156,7 +156,11 @@ static __attribute__((noinline)) lw_status route(lw_call *call, const lw_context
     call->report.subject = op->name;
     LW_TRY(take_context(call, context));
     LW_TRY(check_block(call, op));
+    if (LW_SMALL)
+        call->resume = NULL;
     const lw_status status = op->run(call);
+    if (LW_SMALL && call->resume)
+        call->resume(call->parked);
     if (call->context.region_count)
         lw_release_regions(&call->context);
     return status;

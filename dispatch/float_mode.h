@@ -44,6 +44,32 @@ static inline uintptr_t lw_get_float_mode(void) {
 static inline void lw_set_float_mode(uintptr_t mode) {
     __asm__ volatile("fsrm %0" : : "r"(mode) : "memory");
 }
+#elif defined(__arm__) && defined(__ARM_FP)
+/* FPSCR's controls are FZ16, the rounding mode, FZ, DN and AHP. Its other bits include Helium's loop state.
+ */
+enum { LW_FLOAT_CONTROL_BITS = 0x07c80000, LW_FLOAT_DEFAULT = 0 };
+
+static inline uintptr_t lw_get_float_mode(void) {
+    uintptr_t mode;
+    __asm__ volatile("vmrs %0, fpscr" : "=r"(mode));
+    return mode;
+}
+
+static inline void lw_set_float_mode(uintptr_t mode) {
+    mode = (mode & LW_FLOAT_CONTROL_BITS) | (lw_get_float_mode() & ~(uintptr_t)LW_FLOAT_CONTROL_BITS);
+    __asm__ volatile("vmsr fpscr, %0" : : "r"(mode) : "memory");
+}
+#elif !__STDC_HOSTED__
+/* Floats in software have no modes. A port to another floating-point unit adds a branch above. */
+enum { LW_FLOAT_CONTROL_BITS = 0, LW_FLOAT_DEFAULT = 0 };
+
+static inline uintptr_t lw_get_float_mode(void) {
+    return 0;
+}
+
+static inline void lw_set_float_mode(uintptr_t mode) {
+    (void)mode;
+}
 #else
 #include <fenv.h>
 

@@ -54,3 +54,12 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL riscv64)
   set(highway_needs "Highway 1.4, clang 19 and the C++ headers")
   add_subdirectory(highway)
 endif()
+
+# Firmware is built for one CPU, so the toolchain's flags decide. Bit 1 is the floating-point half of MVE.
+if(LANEWISE_FREESTANDING)
+  include(CheckCSourceCompiles)
+  check_c_source_compiles("int mve[__ARM_FEATURE_MVE & 2 ? 1 : -1];" LANEWISE_COMPILES_helium)
+  if(LANEWISE_COMPILES_helium)
+    lanewise_add_tier(helium)
+  endif()
+endif()

@@ -139,10 +139,10 @@ typedef struct lw_float_kernel {
     void (*softmax)(const lw_block *block, float beta);
 } lw_float_kernel;
 
-extern const lw_binary_kernel lw_binary_scalar, lw_binary_highway, lw_binary_avx2, lw_binary_avx512,
-    lw_binary_neon;
+extern const lw_binary_kernel lw_binary_scalar, lw_binary_helium, lw_binary_highway, lw_binary_avx2,
+    lw_binary_avx512, lw_binary_neon;
 extern const lw_lookup_kernel lw_lookup_scalar, lw_lookup_avx2, lw_lookup_avx512, lw_lookup_neon;
-extern const lw_pool_kernel lw_pool_scalar, lw_pool_highway, lw_pool_avx2, lw_pool_neon;
+extern const lw_pool_kernel lw_pool_scalar, lw_pool_helium, lw_pool_highway, lw_pool_avx2, lw_pool_neon;
 extern const lw_softmax_kernel lw_softmax_scalar, lw_softmax_avx2, lw_softmax_neon;
 extern const lw_extremes_kernel lw_extremes_scalar, lw_extremes_highway, lw_extremes_avx2, lw_extremes_neon;
 extern const lw_float_kernel lw_float_scalar, lw_float_avx2, lw_float_neon;

@@ -29,6 +29,13 @@ static inline bool lw_has_tier(lw_tiers tiers, lw_tier tier) {
     return tiers >> tier & 1;
 }
 
+/* Whether this is a build for firmware, which has little stack, flash and scratch, and one thread. */
+#ifdef LW_SMALL_STACK
+#define LW_SMALL true
+#else
+#define LW_SMALL false
+#endif
+
 /* For shared bodies whose constant arguments must fold away. */
 #define LW_INLINE static inline __attribute__((always_inline))
 #define LW_UNROLL _Pragma("GCC unroll 16")

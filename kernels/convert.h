@@ -113,7 +113,7 @@ typedef struct lw_convert_kernels {
     lw_convert_fn slots[LW_SLOT_COUNT];
 } lw_convert_kernels;
 
-extern const lw_convert_kernels lw_casts_scalar, lw_moves_scalar, lw_convert_highway;
+extern const lw_convert_kernels lw_casts_scalar, lw_moves_scalar, lw_convert_helium, lw_convert_highway;
 extern const lw_convert_kernels lw_widen_avx2, lw_narrow_avx2, lw_moves_avx2, lw_transposes_avx2,
     lw_interleaves_avx2;
 extern const lw_convert_kernels lw_casts_avx512, lw_moves_avx512;

@@ -45,6 +45,9 @@ typedef struct lw_gemm_kernel {
 extern const lw_gemm_kernel lw_gemm_1x1_scalar, lw_gemm_4x16_highway, lw_gemm_4x16_avx2, lw_gemm_small_avx2,
     lw_gemm_6x16_avxvnni, lw_gemm_small_avxvnni, lw_gemm_6x64_avx512, lw_gemm_small_avx512;
 
+/* Only for firmware, where no sink is fused. */
+extern const lw_gemm_kernel lw_gemm_2x2_helium;
+
 /* What every kernel on vpdpbusd takes. */
 void lw_copy_rows_avx2(const lw_rows *rows, uint8_t *packed, size_t stride);
 #define LW_VNNI_OPERANDS                                                                                     \
@@ -74,7 +77,8 @@ typedef struct lw_row_sums_kernel {
     void (*sum)(const lw_rows *rows, int32_t *sums);
 } lw_row_sums_kernel;
 
-extern const lw_row_sums_kernel lw_row_sums_scalar, lw_row_sums_highway, lw_row_sums_avx2, lw_row_sums_neon;
+extern const lw_row_sums_kernel lw_row_sums_scalar, lw_row_sums_helium, lw_row_sums_highway, lw_row_sums_avx2,
+    lw_row_sums_neon;
 
 /* Turns k x columns plain weights, each byte ^ flip, into panels, padding included. */
 typedef struct lw_panels_job {

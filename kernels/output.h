@@ -102,8 +102,8 @@ typedef struct lw_output_kernel {
     void (*finish)(const lw_results *results, const lw_stage *stage);
 } lw_output_kernel;
 
-extern const lw_output_kernel lw_output_scalar, lw_output_highway, lw_output_avx2, lw_output_avx512,
-    lw_output_neon, lw_output_i8mm, lw_output_sve;
+extern const lw_output_kernel lw_output_scalar, lw_output_helium, lw_output_highway, lw_output_avx2,
+    lw_output_avx512, lw_output_neon, lw_output_i8mm, lw_output_sve;
 
 /* The steps that higher x86 tiers share. */
 void lw_offsets_avx2(const lw_offsets_job *job, size_t from, size_t to);

@@ -13,6 +13,6 @@ typedef struct lw_range_kernel {
     lw_range (*range)(const uint8_t *values, size_t count); /* Unaligned; count is at least 1. */
 } lw_range_kernel;
 
-extern const lw_range_kernel lw_range_scalar, lw_range_highway, lw_range_avx2, lw_range_neon;
+extern const lw_range_kernel lw_range_scalar, lw_range_helium, lw_range_highway, lw_range_avx2, lw_range_neon;
 
 #endif

@@ -7,6 +7,9 @@
 #include "dispatch/tasks.h"
 
 static const lw_pool_kernel *const kernels[] = {
+#ifdef LW_WITH_HELIUM
+    &lw_pool_helium,
+#endif
 #ifdef LW_WITH_AVX2
     &lw_pool_avx2,
 #endif

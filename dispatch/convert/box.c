@@ -19,11 +19,17 @@ static void copy_box(lw_conversion *conversion, const lw_view *view, const lw_bo
 }
 
 void lw_read_box(lw_tiers tiers, const lw_view *view, const lw_box *box, void *block) {
-    copy_box(&(lw_conversion){.tiers = tiers, .source = view->data, .target = block}, view, box, LW_FROM);
+    if (LW_SMALL)
+        lw_copy_small_box(tiers, view, box, block, false);
+    else
+        copy_box(&(lw_conversion){.tiers = tiers, .source = view->data, .target = block}, view, box, LW_FROM);
 }
 
 void lw_write_box(lw_tiers tiers, const lw_view *view, const lw_box *box, const void *block) {
-    copy_box(&(lw_conversion){.tiers = tiers, .source = block, .target = view->data}, view, box, LW_TO);
+    if (LW_SMALL)
+        lw_copy_small_box(tiers, view, box, (uint8_t *)block, true);
+    else
+        copy_box(&(lw_conversion){.tiers = tiers, .source = block, .target = view->data}, view, box, LW_TO);
 }
 
 /* What the converter asks of a block: it is strided, and if it is cast at all, of plain floats. */

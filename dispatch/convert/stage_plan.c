@@ -2,6 +2,9 @@
 #include "dispatch/convert/stage.h"
 
 static const lw_convert_kernels *const tables[] = {
+#ifdef LW_WITH_HELIUM
+    &lw_convert_helium,
+#endif
 #ifdef LW_WITH_I8MM /* Its one instruction for BF16 is ahead of SVE's seven. */
     &lw_casts_i8mm,
 #endif
@@ -130,7 +133,7 @@ static bool plan_transpose(lw_stage *stage, const lw_mover *mover) {
 void lw_plan_move(lw_stage *stage, lw_mover *mover, size_t filled, size_t padding) {
     const bool short_runs = stage->rank && !stage->run.varies && stage->run.count < LW_WINDOW_BYTES;
     if (short_runs && (plan_transpose(stage, mover) ||
-                       (mover->may_shuffle && lw_plan_shuffle(stage, mover, filled, padding))))
+                       (!LW_SMALL && mover->may_shuffle && lw_plan_shuffle(stage, mover, filled, padding))))
         stage->copy = lw_find_kernel(mover->tiers, LW_SLOT_COPY).run;
     else
         lw_plan_rows(stage, mover, LW_STAGE_COPY);

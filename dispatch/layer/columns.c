@@ -2,11 +2,15 @@
 
 #include "dispatch/box.h"
 #include "dispatch/layer/arena.h"
+#include "dispatch/layer/pixels.h"
 
 /* The arrays after a lw_columns. The fixed-point modes have no scales, and multipliers take their place. */
 enum { OFFSETS, WEIGHT_ZEROS, CENTRED_SUMS, BIAS, SCALES, EXPONENTS, ARRAYS, MULTIPLIERS = SCALES };
 
 static const lw_output_kernel *const output_kernels[] = {
+#ifdef LW_WITH_HELIUM
+    &lw_output_helium,
+#endif
 #ifdef LW_WITH_SVE
     &lw_output_sve,
 #endif
@@ -64,6 +68,7 @@ void lw_init_columns(lw_columns *columns, const lw_layer *layer, const lw_panel_
     columns->layer = layer;
     columns->format = *format;
     columns->signed_input = signed_input;
+    columns->in_place = columns->kernel_centres = false;
     columns->capacity = capacity;
     columns->panel_buffer = panel_buffer;
     columns->matrix = -1;
@@ -78,9 +83,25 @@ void lw_init_columns(lw_columns *columns, const lw_layer *layer, const lw_panel_
     columns->stage.exponents = array(columns, EXPONENTS);
 }
 
+static const uint8_t *load_in_place(lw_columns *columns) {
+    const lw_layer *layer = columns->layer;
+    int32_t *sums = array(columns, CENTRED_SUMS);
+    columns->panels =
+        lw_first_weight(layer, &(lw_weights_part){.matrix = columns->matrix, .first_column = columns->first});
+    columns->panel_stride = (size_t)layer->weights.view.strides[layer->weights.column_axis];
+    const lw_rows rows = {columns->panels, (ptrdiff_t)columns->panel_stride, columns->count, (size_t)layer->k,
+                          0x80};
+    if (!columns->kernel_centres)
+        lw_sum_bytes(layer->call->tiers, &rows, true, sums);
+    return (const uint8_t *)sums;
+}
+
 /* Sets the panels, and returns their sums. */
 static const uint8_t *load_panels(lw_columns *columns) {
     const lw_layer *layer = columns->layer;
+    if (LW_SMALL && columns->in_place)
+        return load_in_place(columns);
+    columns->panel_stride = lw_panel_bytes(&columns->format, (size_t)layer->k);
     if (lw_is_packed_as(layer, &columns->format)) {
         const size_t index = lw_panel_index(&layer->stored, columns->matrix, columns->first);
         columns->panels =
@@ -89,7 +110,7 @@ static const uint8_t *load_panels(lw_columns *columns) {
     }
     const lw_weights_part part = {columns->matrix, columns->first, columns->count, 0, (size_t)layer->k};
     uint8_t *sums = array(columns, CENTRED_SUMS);
-    if (layer->phase)
+    if (LW_HAS_TRANSPOSED_CONV && layer->phase)
         lw_join_taps(layer->phase, &columns->format, columns->first, columns->count, columns->panel_buffer,
                      sums);
     else
@@ -133,7 +154,7 @@ static void load_offsets(lw_columns *columns, const uint8_t *sums) {
         .zero_points = per_column ? weights->quant.zero_points + 4 * columns->first : NULL,
         .zero_point = weights->quant.zero_point - (weights->dtype == LW_UINT8 ? 128 : 0),
         .k = (int32_t)layer->k,
-        .input_zero = layer->per_row ? 0 : input_zero,
+        .input_zero = layer->per_row || columns->kernel_centres ? 0 : input_zero,
         .weight_zeros = columns->weight_zeros,
         .centred_sums = columns->centred_sums,
         .offsets = columns->offsets};

@@ -10,12 +10,15 @@ typedef struct lw_columns {
     const lw_output_kernel *kernel;
     lw_panel_format format;
     bool signed_input;
+    bool in_place;       /* As in lw_plan. The driver sets this and the next. */
+    bool kernel_centres; /* It subtracts the zero points itself, so the offsets are just the bias. */
     size_t capacity;
     uint8_t *panel_buffer; /* For weights that are not packed in this format. */
 
     int64_t matrix; /* What is loaded; -1 at first. */
     size_t first, count;
     const uint8_t *panels;
+    size_t panel_stride; /* May stand for a negative one, if the weights are read in place. */
     int32_t *offsets, *weight_zeros, *centred_sums;
     const int32_t *late_bias; /* NULL unless layer->late_bias. */
     lw_stage stage;

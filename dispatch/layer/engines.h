@@ -6,6 +6,7 @@
 #include "dispatch/layer/weights.h"
 #include "kernels/depthwise.h"
 #include "kernels/gemm.h"
+#include "kernels/taps.h"
 #include "kernels/window.h"
 #include "kernels/winograd.h"
 
@@ -13,6 +14,7 @@ typedef struct lw_plan {
     const lw_layer *layer;
     const char *name;
     lw_panel_format format;
+    bool in_place; /* The kernel reads the layer's plain weights where they lie. Only in firmware. */
     size_t tasks, task_bytes;
     uint8_t *scratch;                        /* Set before it runs. */
     void (*run)(const struct lw_plan *plan); /* The plan is the first member of its driver's. */
@@ -40,6 +42,22 @@ void lw_set_row_strides(lw_matmul_plan *plan, size_t k);
 
 /* Transposed convolution: one run of that driver for each phase. */
 bool lw_plan_transposed(const lw_layer *whole, lw_matmul_plan *plan);
+
+/* What firmware has instead of the plans above and below: smaller blocks, and weights read in place. */
+typedef struct lw_small_depthwise_plan {
+    lw_plan common;
+    const lw_taps_kernel *kernel;
+    size_t columns, lines, pixels; /* Outputs that go through scratch at a time. */
+    struct {
+        size_t panels, sums;
+    } at;
+} lw_small_depthwise_plan;
+
+/* The scratch after a small plan's own, in which the layer and the plan lie while they run. */
+#define LW_PARKED_BYTES (sizeof(lw_layer) + 32 * sizeof(size_t))
+
+bool lw_plan_small_matmul(const lw_layer *layer, lw_matmul_plan *plan);
+bool lw_plan_small_depthwise(const lw_layer *layer, lw_small_depthwise_plan *plan);
 
 /* Along one axis, the outputs that lie `period` apart form an undilated convolution, with stride `stride`,
  * of the inputs that lie `input_step` apart. Each such phase is cut into tiles. */

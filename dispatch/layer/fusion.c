@@ -127,6 +127,9 @@ lw_status lw_run_fused_layer(lw_layer *layer, size_t offset) {
                 &call->report,
                 "byte %zu of the command is not zero, but there is neither a residual nor a table", stray);
     }
+    if ((residual || table) && !LW_HAS_FUSION)
+        return LW_FAIL(&call->report, LW_UNSUPPORTED, "a %s is given, but this build leaves fusion out",
+                       residual ? "residual" : "table");
     /* Packing reads only the weights. */
     return (residual || table) && call->purpose != LW_TO_PACK ? run_with_steps(layer, offset)
                                                               : lw_run_layer(layer);

@@ -6,6 +6,14 @@
 #include "dispatch/call.h"
 #include "kernels/output.h"
 
+/* LANEWISE_OPERATIONS may leave these two out. */
+#ifndef LW_HAS_TRANSPOSED_CONV
+#define LW_HAS_TRANSPOSED_CONV 1
+#endif
+#ifndef LW_HAS_FUSION
+#define LW_HAS_FUSION 1
+#endif
+
 enum { LW_Z, LW_Y, LW_X, LW_NO_AXIS = 255 };
 
 /* A spatial axis that the command lacks has sizes and steps of 1. */

@@ -115,8 +115,9 @@ static void write_sums(const lw_matmul_plan *plan, const block *rows, const lw_c
 
 /* How many columns go to the kernel at once. */
 static size_t column_step(const lw_matmul_plan *plan, const block *rows, bool fused) {
-    size_t step =
-        lw_is_packed_as(plan->common.layer, &plan->common.format) ? plan->columns : plan->buffered_columns;
+    size_t step = plan->common.in_place || lw_is_packed_as(plan->common.layer, &plan->common.format)
+                      ? plan->columns
+                      : plan->buffered_columns;
     if (fused || lw_align(step, LW_COLUMN_PAD) * rows->rows <= plan->sum_count)
         return step;
     const size_t strip = lw_align(plan->kernel->tile_columns, LW_COLUMN_PAD);
@@ -128,15 +129,16 @@ static void multiply_columns(const lw_matmul_plan *plan, const block *rows, int6
     const lw_layer *layer = plan->common.layer;
     lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
     int32_t *sums = (int32_t *)(scratch + plan->at.sums);
-    uint8_t *out =
-        layer->fits_sink && !layer->has_weight_zeros ? rows_in_place(layer, &layer->output, rows, 0) : NULL;
+    uint8_t *out = !LW_SMALL && layer->fits_sink && !layer->has_weight_zeros
+                       ? rows_in_place(layer, &layer->output, rows, 0)
+                       : NULL;
     const size_t step = column_step(plan, rows, out != NULL), row_step = lw_align(step, LW_COLUMN_PAD);
     for (size_t column = first; column < end; column += step) {
         lw_load_columns(columns, matrix, column, lw_min_size(step, end - column));
         const lw_gemm_job tiles = {.input = rows->data,
                                    .input_stride = rows->stride,
                                    .panels = columns->panels,
-                                   .panel_bytes = lw_panel_bytes(&plan->common.format, (size_t)layer->k),
+                                   .panel_bytes = columns->panel_stride,
                                    .rows = rows->rows,
                                    .columns = columns->count,
                                    .k = (size_t)layer->k,
@@ -184,8 +186,10 @@ void lw_run_matmul(const lw_plan *common) {
     for (size_t task = 0; task < plan->common.tasks; task++) {
         uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
         *(block *)scratch = (block){.first_row = -1, .row_sums = (int32_t *)(scratch + plan->at.row_values)};
-        lw_init_columns((lw_columns *)(scratch + plan->at.columns), layer, &plan->common.format,
-                        plan->kernel->signed_input, plan->columns, scratch + plan->at.panels);
+        lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
+        lw_init_columns(columns, layer, &plan->common.format, plan->kernel->signed_input, plan->columns,
+                        scratch + plan->at.panels);
+        columns->in_place = plan->common.in_place;
     }
     const int64_t batches = layer->matrices == 1 ? 1 : layer->batches;
     job work = {.plan = plan,

@@ -30,7 +30,8 @@ static lw_packed_layout lay_out(const lw_plan *plan) {
                    .element_bytes = 1}};
     memcpy(layout.header.magic, LW_PACKED_MAGIC, sizeof layout.header.magic);
     lw_lay_out_packed(&layout);
-    layout.header.bytes = (uint64_t)lw_sum(layout.appendix_offset, lw_winograd_appendix_bytes(layer, plan));
+    layout.header.bytes =
+        (uint64_t)lw_sum(layout.appendix_offset, LW_SMALL ? 0 : lw_winograd_appendix_bytes(layer, plan));
     return layout;
 }
 
@@ -77,7 +78,7 @@ lw_status lw_pack_layer(const lw_plan *plan) {
     work.section_items = (size_t)lw_ceil_div(layout->header.section_columns, ITEM_COLUMNS);
     lw_run_items(call, lw_task_count(call, layout->appendix_offset / BYTES_PER_NS),
                  (size_t)(layer->matrices * layout->sections) * work.section_items, pack_item, &work);
-    if (bytes > (uint64_t)layout->appendix_offset)
+    if (!LW_SMALL && bytes > (uint64_t)layout->appendix_offset)
         lw_write_winograd_appendix(layer, plan, call->packed + layout->appendix_offset);
     return LW_OK;
 }

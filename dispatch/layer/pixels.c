@@ -4,6 +4,9 @@
 #include "dispatch/box.h"
 
 static const lw_row_sums_kernel *const row_sums_kernels[] = {
+#ifdef LW_WITH_HELIUM
+    &lw_row_sums_helium,
+#endif
 #ifdef LW_WITH_NEON
     &lw_row_sums_neon,
 #endif
@@ -123,9 +126,11 @@ LW_INLINE void copy_ends(uint8_t *to, size_t to_stride, const uint8_t *from, ptr
 }
 
 /* First layers copy runs of a few bytes, for which a call of memcpy would cost more than the arithmetic. */
-static void copy_runs(uint8_t *to, size_t to_stride, const uint8_t *from, ptrdiff_t from_stride, size_t count,
-                      size_t bytes) {
-    if (to_stride == bytes && from_stride == (ptrdiff_t)bytes)
+static void copy_runs(const lw_layer *layer, uint8_t *to, size_t to_stride, const uint8_t *from,
+                      ptrdiff_t from_stride, size_t count, size_t bytes) {
+    if (LW_SMALL)
+        lw_copy_runs(layer->call->tiers, to, (ptrdiff_t)to_stride, from, from_stride, count, bytes);
+    else if (to_stride == bytes && from_stride == (ptrdiff_t)bytes)
         memcpy(to, from, count * bytes);
     else if (bytes > 64)
         copy_ends(to, to_stride, from, from_stride, count, bytes, bytes);
@@ -186,7 +191,7 @@ void lw_read_area(const lw_layer *layer, const lw_area *area, uint8_t *block, si
     }
     const uint8_t *source = lw_area_start(input, &inner);
     for (size_t line = 0; line < inner.lines; line++)
-        copy_runs(block + line * line_stride, pixel_stride,
+        copy_runs(layer, block + line * line_stride, pixel_stride,
                   source + (int64_t)line * area->y_step * input->stride[LW_Y],
                   lw_step_stride(input, LW_X, area->x_step, inner.pixels), inner.pixels, area->channels);
 }
@@ -202,9 +207,10 @@ static void gather_joined_taps(const lw_layer *layer, lw_area area, uint8_t *row
     size_t left, right;
     lw_clip(first_x, axis->stride, area.pixels, axis->in - axis->kernel + 1, &left, &right);
     if (left < right)
-        copy_runs(
-            rows + left * stride, stride, line + (first_x + (int64_t)left * axis->stride) * (int64_t)channels,
-            lw_step_stride(&layer->input, LW_X, axis->stride, right - left), right - left, taps * channels);
+        copy_runs(layer, rows + left * stride, stride,
+                  line + (first_x + (int64_t)left * axis->stride) * (int64_t)channels,
+                  lw_step_stride(&layer->input, LW_X, axis->stride, right - left), right - left,
+                  taps * channels);
     for (size_t i = left ? 0 : right; i < area.pixels; i = i + 1 == left ? right : i + 1) {
         const int64_t x = first_x + (int64_t)i * axis->stride;
         size_t begin, end;
@@ -254,12 +260,16 @@ void lw_gather_rows(const lw_layer *layer, int64_t first_row, size_t count, int6
     }
 }
 
-void lw_sum_rows(const lw_layer *layer, const lw_rows *rows, bool signed_input, int32_t *sums) {
+void lw_sum_bytes(lw_tiers tiers, const lw_rows *rows, bool centred, int32_t *sums) {
     const lw_row_sums_kernel *kernel;
-    LW_PICK(kernel, row_sums_kernels, layer->call->tiers);
+    LW_PICK(kernel, row_sums_kernels, tiers);
+    kernel->sum(rows, sums);
+    for (size_t i = 0; centred && i < rows->count; i++)
+        sums[i] -= 128 * (int32_t)rows->k;
+}
+
+void lw_sum_rows(const lw_layer *layer, const lw_rows *rows, bool signed_input, int32_t *sums) {
     lw_rows as_unsigned = *rows;
     as_unsigned.flip = lw_input_flip(layer, false);
-    kernel->sum(&as_unsigned, sums);
-    for (size_t i = 0; signed_input && i < rows->count; i++)
-        sums[i] -= 128 * (int32_t)rows->k;
+    lw_sum_bytes(layer->call->tiers, &as_unsigned, signed_input, sums);
 }

@@ -51,6 +51,9 @@ void lw_read_area(const lw_layer *layer, const lw_area *area, uint8_t *block, si
 void lw_gather_rows(const lw_layer *layer, int64_t first_row, size_t count, int64_t group, uint8_t *rows,
                     size_t stride);
 
+/* The sum of each row's bytes ^ flip, with 128 taken off each if `centred`. */
+void lw_sum_bytes(lw_tiers tiers, const lw_rows *rows, bool centred, int32_t *sums);
+
 /* The sum of each row's values, as a kernel of that signedness sees them. Ignores rows->flip. */
 void lw_sum_rows(const lw_layer *layer, const lw_rows *rows, bool signed_input, int32_t *sums);
 

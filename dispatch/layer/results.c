@@ -22,7 +22,7 @@ static lw_area spread(const lw_phase *phase, lw_area area) {
 void lw_write_area(const lw_columns *columns, size_t column, const float *row_scales, const lw_area *given,
                    lw_results *results) {
     const lw_layer *layer = columns->layer;
-    const lw_area area = layer->phase ? spread(layer->phase, *given) : *given;
+    const lw_area area = LW_HAS_TRANSPOSED_CONV && layer->phase ? spread(layer->phase, *given) : *given;
     lw_stage stage = columns->stage;
     stage.row_scales = row_scales;
     stage.scales += column;
@@ -42,7 +42,7 @@ void lw_write_area(const lw_columns *columns, size_t column, const float *row_sc
     if (columns->late_bias)
         columns->kernel->add_bias(results, columns->late_bias + column);
     columns->kernel->finish(results, &stage);
-    if (layer->fused) {
+    if (LW_HAS_FUSION && layer->fused) {
         lw_results target = *results;
         if (layer->output.direct)
             lw_aim_results(&layer->output, &area, &target);

@@ -8,6 +8,7 @@ typedef struct choice {
     union {
         lw_plan plan;
         lw_matmul_plan matmul;
+        lw_small_depthwise_plan small_depthwise;
         lw_depthwise_plan depthwise;
         lw_window_plan window;
     };
@@ -36,13 +37,20 @@ static void measure(lw_layer *layer) {
     lw_classify_operand(&layer->output);
 }
 
+static bool plan_driver(const lw_layer *layer, choice *chosen) {
+    if (LW_HAS_TRANSPOSED_CONV && layer->transposed)
+        return lw_plan_transposed(layer, &chosen->matmul);
+    if (LW_SMALL)
+        return lw_plan_small_depthwise(layer, &chosen->small_depthwise) ||
+               lw_plan_small_matmul(layer, &chosen->matmul);
+    return lw_plan_window(layer, &chosen->window) || lw_plan_depthwise(layer, &chosen->depthwise) ||
+           lw_plan_matmul(layer, &chosen->matmul);
+}
+
 static lw_status choose(const lw_layer *layer, choice *chosen) {
     const lw_call *call = layer->call;
-    const bool fits = layer->transposed ? lw_plan_transposed(layer, &chosen->matmul)
-                                        : lw_plan_window(layer, &chosen->window) ||
-                                              lw_plan_depthwise(layer, &chosen->depthwise) ||
-                                              lw_plan_matmul(layer, &chosen->matmul);
-    chosen->scratch_bytes = chosen->plan.tasks * chosen->plan.task_bytes;
+    const bool fits = plan_driver(layer, chosen);
+    chosen->scratch_bytes = chosen->plan.tasks * chosen->plan.task_bytes + (LW_SMALL ? LW_PARKED_BYTES : 0);
     if (layer->output.view.elements == 0) {
         chosen->scratch_bytes = 0;
         return LW_OK;
@@ -52,7 +60,7 @@ static lw_status choose(const lw_layer *layer, choice *chosen) {
                        "context.scratch_budget is %zu, but with K = %lld the smallest blocks take %zu bytes",
                        call->context.scratch_budget, (long long)layer->k,
                        lw_scratch_needed(chosen->scratch_bytes));
-    const size_t winograd = lw_winograd_scratch(layer, &chosen->plan);
+    const size_t winograd = LW_SMALL ? 0 : lw_winograd_scratch(layer, &chosen->plan);
     if (winograd > chosen->scratch_bytes)
         chosen->scratch_bytes = winograd;
     return LW_OK;
@@ -61,7 +69,7 @@ static lw_status choose(const lw_layer *layer, choice *chosen) {
 static uint32_t implicit_copies(const lw_plan *plan) {
     const lw_layer *layer = plan->layer;
     uint32_t flags = 0;
-    if (layer->weights.view.elements && layer->weights.view.kind != LW_OPAQUE)
+    if (layer->weights.view.elements && layer->weights.view.kind != LW_OPAQUE && !plan->in_place)
         flags |= LW_INFO_WEIGHTS_PLAIN;
     if (layer->packed && !lw_is_packed_as(layer, &plan->format))
         flags |= LW_INFO_WEIGHTS_STALE;
@@ -113,7 +121,7 @@ static __attribute__((noinline)) lw_status apply_policy(const lw_layer *layer, u
 static lw_status answer(const lw_layer *layer, const choice *chosen) {
     lw_info *info = layer->call->info;
     lw_winograd_plan winograd;
-    const bool fast = lw_plan_winograd(layer, &chosen->plan, &winograd);
+    const bool fast = !LW_SMALL && lw_plan_winograd(layer, &chosen->plan, &winograd);
     info->flags = implicit_copies(&chosen->plan);
     /* A strict engine still has to ask how big its packed weights will be. */
     if (layer->call->context.policy == LW_POLICY_STRICT)
@@ -133,6 +141,32 @@ static __attribute__((noinline)) bool run_winograd(const lw_layer *layer, const 
     return true;
 }
 
+static void run_plan(const void *argument) {
+    const lw_plan *plan = argument;
+    if (plan->layer->output.view.padded)
+        lw_zero_padding(&plan->layer->output.view);
+    if (LW_SMALL || !run_winograd(plan->layer, plan))
+        plan->run(plan);
+}
+
+/* A layer takes over half of firmware's stack, so it moves to scratch before its driver starts. */
+static void park(const choice *chosen) {
+    struct {
+        lw_layer layer;
+        union {
+            lw_plan common;
+            lw_matmul_plan matmul;
+            lw_small_depthwise_plan depthwise;
+        } plan;
+    } *parked = (void *)(chosen->plan.scratch + chosen->plan.task_bytes);
+    _Static_assert(sizeof *parked <= LW_PARKED_BYTES, "the plans leave this much room");
+    parked->layer = *chosen->plan.layer;
+    memcpy(&parked->plan, chosen, sizeof parked->plan);
+    parked->plan.common.layer = &parked->layer;
+    parked->layer.call->resume = run_plan;
+    parked->layer.call->parked = &parked->plan;
+}
+
 static lw_status execute(const lw_layer *layer, choice *chosen) {
     const lw_context *context = &layer->call->context;
     const lw_view *const views[] = {&layer->input.view,
@@ -149,12 +183,21 @@ static lw_status execute(const lw_layer *layer, choice *chosen) {
                            LW_COUNT_OF(views) - (layer->fused ? 0 : 2), &scratch));
     if (context->policy == LW_POLICY_STRICT || (context->policy == LW_POLICY_TRACED && context->trace))
         LW_TRY(apply_policy(layer, implicit_copies(&chosen->plan)));
-    if (layer->output.view.padded)
-        lw_zero_padding(&layer->output.view);
     chosen->plan.scratch = scratch;
-    if (!run_winograd(layer, &chosen->plan))
-        chosen->plan.run(&chosen->plan);
+    if (LW_SMALL && !layer->fused)
+        park(chosen);
+    else
+        run_plan(&chosen->plan);
     return LW_OK;
+}
+
+/* Apart, so that the plan takes no stack during the checks. */
+static __attribute__((noinline)) lw_status plan_and_finish(const lw_layer *layer) {
+    choice chosen;
+    LW_TRY(choose(layer, &chosen));
+    if (layer->call->purpose == LW_TO_EXECUTE)
+        return execute(layer, &chosen);
+    return layer->call->purpose == LW_TO_QUERY ? answer(layer, &chosen) : lw_pack_layer(&chosen.plan);
 }
 
 lw_status lw_run_layer(lw_layer *layer) {
@@ -162,9 +205,5 @@ lw_status lw_run_layer(lw_layer *layer) {
     LW_TRY(lw_check_layer_columns(layer));
     LW_TRY(lw_open_layer_weights(layer));
     LW_TRY(lw_check_layer_data(layer));
-    choice chosen;
-    LW_TRY(choose(layer, &chosen));
-    if (layer->call->purpose == LW_TO_EXECUTE)
-        return execute(layer, &chosen);
-    return layer->call->purpose == LW_TO_QUERY ? answer(layer, &chosen) : lw_pack_layer(&chosen.plan);
+    return plan_and_finish(layer);
 }

@@ -81,7 +81,7 @@ bool lw_plan_transposed(const lw_layer *whole, lw_matmul_plan *plan) {
         layer.rows = lw_product(layer.rows, lw_ceil_div(whole->axis[i].out, whole->axis[i].stride));
         layer.k = lw_product(layer.k, lw_ceil_div(whole->axis[i].kernel, tap_period(&whole->axis[i])));
     }
-    const bool fits = lw_plan_matmul(&layer, plan);
+    const bool fits = LW_SMALL ? lw_plan_small_matmul(&layer, plan) : lw_plan_matmul(&layer, plan);
     plan->common.layer = whole;
     plan->common.run = run;
     return fits;

@@ -5,7 +5,7 @@
 #include "dispatch/layer/arena.h"
 #include "kernels/gemm.h"
 
-enum { PIECE_BYTES = __STDC_HOSTED__ ? 4096 : 256 };
+enum { PIECE_BYTES = LW_SMALL ? 64 : 4096 };
 
 static const lw_panels_kernel *const panels_kernels[] = {
 #ifdef LW_WITH_NEON
@@ -83,6 +83,12 @@ static bool find_k_stride(const lw_layer *layer, ptrdiff_t *k_stride) {
     }
     *k_stride = count == 1 ? 1 : (ptrdiff_t)stride;
     return true;
+}
+
+bool lw_has_plain_columns(const lw_layer *layer) {
+    const lw_view *view = &layer->weights.view;
+    ptrdiff_t k_stride;
+    return view->dtype == LW_INT8 && view->elements && find_k_stride(layer, &k_stride) && k_stride == 1;
 }
 
 /* These two copy a part to [columns][k] bytes. */
@@ -163,7 +169,7 @@ static __attribute__((noinline)) void pack_in_pieces(const lw_layer *layer, cons
     }
 }
 
-static const uint8_t *first_weight(const lw_layer *layer, const lw_weights_part *part) {
+const uint8_t *lw_first_weight(const lw_layer *layer, const lw_weights_part *part) {
     const lw_view *view = &layer->weights.view;
     lw_box box;
     start_box(layer, part->matrix, part->first_column, &box);
@@ -210,7 +216,7 @@ void lw_add_panels(const lw_layer *layer, const lw_panel_format *format, const l
         pack_in_pieces(layer, part, &job);
         return;
     }
-    job.weights = first_weight(layer, part) + (ptrdiff_t)part->first_k * job.k_stride;
+    job.weights = lw_first_weight(layer, part) + (ptrdiff_t)part->first_k * job.k_stride;
     job.column_stride = (ptrdiff_t)view->strides[layer->weights.column_axis];
     pack(layer, &job);
 }

@@ -1,0 +1,15 @@
+# The reference firmware. It links no C library, only the compiler's own helpers.
+add_executable(firmware an547.c main.c string.c)
+set(script ${CMAKE_CURRENT_SOURCE_DIR}/an547.ld)
+target_compile_options(firmware PRIVATE -ffreestanding -ffunction-sections -fdata-sections)
+target_link_libraries(firmware PRIVATE lanewise_static gcc)
+target_link_options(firmware PRIVATE -nostdlib -T${script} -Wl,--gc-sections)
+set_target_properties(firmware PROPERTIES SUFFIX .elf LINK_DEPENDS ${script}
+                                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Never run. Its size is the flash that lw_execute and lw_query take, with all that they call.
+add_executable(footprint string.c)
+target_compile_options(footprint PRIVATE -ffreestanding -ffunction-sections)
+target_link_libraries(footprint PRIVATE lanewise_static gcc)
+target_link_options(footprint PRIVATE -nostdlib -Wl,--gc-sections,--entry=lw_execute,--require-defined=lw_query)
+set_target_properties(footprint PROPERTIES SUFFIX .elf RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,38 @@
+/* The board has 512 KiB of each. The firmware must make do with half of the RAM. */
+MEMORY {
+    FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 512K
+    RAM (rw) : ORIGIN = 0x20000000, LENGTH = 256K
+}
+
+ENTRY(reset)
+
+SECTIONS {
+    .text : {
+        KEEP(*(.vectors))
+        *(.text .text.* .rodata .rodata.*)
+        . = ALIGN(4);
+    } > FLASH
+    flash_end = ORIGIN(FLASH) + LENGTH(FLASH);
+
+    /* First, so that an overflow leaves the RAM and faults. */
+    .stack (NOLOAD) : {
+        ram_start = .;
+        . += 8K;
+        stack_top = .;
+    } > RAM
+
+    .data : {
+        data_start = .;
+        *(.data .data.*)
+        data_end = .;
+    } > RAM AT > FLASH
+    data_image = LOADADDR(.data);
+
+    .bss (NOLOAD) : {
+        *(.bss .bss.* COMMON)
+        . = ALIGN(1024);
+        ram_end = .;
+    } > RAM
+
+    /DISCARD/ : { *(.ARM.exidx*) }
+}

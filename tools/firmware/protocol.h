@@ -1,0 +1,59 @@
+/* What the reference firmware and its host agree on. */
+#ifndef LW_FIRMWARE_PROTOCOL_H
+#define LW_FIRMWARE_PROTOCOL_H
+
+#include <lanewise/lanewise.h>
+
+/* Shared DDR holds the mailbox, an lw_info after it, and windows for tensors. The MPU forbids the gaps
+ * between windows, so an access past the end of one is a fault. */
+enum {
+    DDR_ADDRESS = 0x60000000,
+    MAILBOX_BYTES = 128 << 10,
+    INFO_ADDRESS = DDR_ADDRESS + MAILBOX_BYTES,
+    WINDOW_BYTES = 16 << 20,
+    WINDOW_COUNT = 13,
+    MAX_ALIASES = 200
+};
+
+static inline uint32_t window_address(uint32_t index) {
+    return DDR_ADDRESS + (index + 1) * 2 * WINDOW_BYTES;
+}
+
+enum {
+    REQUEST_CONFIGURE = LW_REQUEST_USER, /* firmware_settings, up to its last alias */
+    REQUEST_QUERY,                       /* A command. The answer goes to INFO_ADDRESS. */
+    REQUEST_PACK,                        /* A command. The weights go to the start of the last window. */
+    REQUEST_RUN                          /* firmware_run */
+};
+
+/* lw_reply.values. A tick is one of SysTick, and the stack is what the library's calls took. */
+enum { VALUE_TICKS, VALUE_STACK_BYTES, VALUE_ARENA_BYTES, VALUE_SCRATCH_BYTES };
+
+/* A range within one window. */
+typedef struct firmware_range {
+    uint32_t address, bytes;
+} firmware_range;
+
+/* A bus address of the host's choice for a range. */
+typedef struct firmware_alias {
+    uint64_t address;
+    firmware_range range;
+} firmware_alias;
+
+/* All zeros is the state after reset: the best tier, scratch in RAM, and each window at its own address. */
+typedef struct firmware_settings {
+    uint32_t scalar;     /* Not 0: use no vector kernel. */
+    uint32_t float_mode; /* FPSCR's controls during calls, which must change no result. */
+    firmware_range scratch;
+    uint32_t scratch_budget; /* Only with scratch in a window. */
+    uint32_t alias_count;
+    firmware_alias aliases[MAX_ALIASES];
+} firmware_settings;
+
+/* Runs a program where it lies, as from flash, with its tensors in the firmware's own RAM. The host leaves
+ * the file alone meanwhile. The inputs, and the outputs, lie end to end. */
+typedef struct firmware_run {
+    firmware_range program, inputs, outputs;
+} firmware_run;
+
+#endif

@@ -1,0 +1,58 @@
+/* All that the library takes from a C library. The firmware links none. */
+#include <stdint.h>
+#include <string.h>
+
+void *memcpy(void *restrict to, const void *restrict from, size_t bytes) {
+    void *next = to;
+    __asm__ volatile("wlstp.8 lr, %2, 2f\n"
+                     "1: vldrb.8 q0, [%1], #16\n"
+                     "vstrb.8 q0, [%0], #16\n"
+                     "letp lr, 1b\n"
+                     "2:"
+                     : "+r"(next), "+r"(from)
+                     : "r"(bytes)
+                     : "lr", "q0", "memory");
+    return to;
+}
+
+void *memset(void *to, int value, size_t bytes) {
+    void *next = to;
+    __asm__ volatile("vdup.8 q0, %1\n"
+                     "wlstp.8 lr, %2, 2f\n"
+                     "1: vstrb.8 q0, [%0], #16\n"
+                     "letp lr, 1b\n"
+                     "2:"
+                     : "+&r"(next)
+                     : "r"(value), "r"(bytes)
+                     : "lr", "q0", "memory");
+    return to;
+}
+
+void *memmove(void *to, const void *from, size_t bytes) {
+    const int forwards = (uintptr_t)to < (uintptr_t)from;
+    for (size_t i = 0; i < bytes; i++) {
+        const size_t at = forwards ? i : bytes - 1 - i;
+        ((uint8_t *)to)[at] = ((const uint8_t *)from)[at];
+    }
+    return to;
+}
+
+int memcmp(const void *a, const void *b, size_t bytes) {
+    int difference = 0;
+    for (size_t i = 0; i < bytes && !difference; i++)
+        difference = ((const uint8_t *)a)[i] - ((const uint8_t *)b)[i];
+    return difference;
+}
+
+size_t strlen(const char *text) {
+    size_t length = 0;
+    while (text[length])
+        length++;
+    return length;
+}
+
+int strcmp(const char *a, const char *b) {
+    while (*a && *a == *b)
+        a++, b++;
+    return (uint8_t)*a - (uint8_t)*b;
+}
