@@ -175,8 +175,9 @@ static void reset_dynamic_quantize(void) {
 
 Test(refusals, dynamic_quantize) {
     lw_tensor *input = &c.dynamic_quantize.input, *output = &c.dynamic_quantize.output;
-    const lw_region regions[] = {{(uintptr_t)data.a, 3 * sizeof data.a, data.a, 1, 0},
-                                 {(uintptr_t)data.scales, 2 * sizeof data.scales, data.scales, 0, 0}};
+    const lw_region regions[] = {
+        {(uintptr_t)data.a, 3 * sizeof data.a, data.a, 1, .reserved0 = 0},
+        {(uintptr_t)data.scales, 2 * sizeof data.scales, data.scales, 0, .reserved0 = 0}};
     reset = reset_dynamic_quantize;
     REFUSED("dynamic_quantize: input.dtype is fp16, but must be fp32", input->dtype = LW_FP16);
     REFUSED("output.dtype is int16", *output = lw_matrix(LW_INT16, data.output, 4, 6));
