@@ -21,6 +21,12 @@ static const lw_lookup_kernel *const kernels[] = {
     &lw_lookup_scalar,
 };
 
+const lw_lookup_kernel *lw_find_lookup(lw_tiers tiers) {
+    const lw_lookup_kernel *kernel;
+    LW_PICK(kernel, kernels, tiers);
+    return kernel;
+}
+
 static const char *const function_names[] = {"table", "sigmoid", "tanh", "silu", "gelu", "hard_swish"};
 
 static __attribute__((noinline)) void copy_table(lw_tiers tiers, const lw_view *table, uint8_t *copy) {
@@ -42,7 +48,7 @@ lw_status lw_prepare_lookup(const lw_call *call, lw_view *table, const lw_view *
     if (table->rank != 1 || table->elements != LW_TABLE_BYTES)
         return LW_REFUSE(report, "%s.sizes give %lld elements on %u axes, but must be [256]", table->name,
                          (long long)table->elements, (unsigned)table->rank);
-    LW_PICK(lookup->kernel, kernels, call->tiers);
+    lookup->kernel = lw_find_lookup(call->tiers);
     if (call->purpose != LW_TO_EXECUTE)
         return LW_OK;
     LW_TRY(lw_view_bind_data(table, &call->context, report));
@@ -111,7 +117,7 @@ static lw_status prepare(lw_sweep *sweep, lw_view *table, activation *job) {
         return LW_REFUSE(&call->report, "table.dtype is %s, but with function %u the tensor must be absent",
                          table->type->name, (unsigned)job->function);
     LW_TRY(lw_find_float_kernel(call, function_names[job->function], &job->floats));
-    LW_PICK(job->lookup.kernel, kernels, call->tiers);
+    job->lookup.kernel = lw_find_lookup(call->tiers);
     if (sweep->run == run_bytes && call->purpose == LW_TO_EXECUTE)
         make_table(sweep, job);
     return LW_OK;

@@ -56,9 +56,8 @@ typedef struct lw_preproc_kernels {
     void (*blend_across)(const uint8_t *pairs, const int16_t *weights, int16_t *levels, size_t count);
     void (*blend_down)(const int16_t *upper, const int16_t *lower, int16_t weight, uint8_t *pixels,
                        size_t count);
-    /* In place: pixel + offset modulo 256; and table[pixel]. */
+    /* In place: pixel + offset modulo 256. */
     void (*offset)(uint8_t *pixels, uint8_t offset, size_t count);
-    void (*look_up)(uint8_t *pixels, const uint8_t *table, size_t count);
     /* These write exactly `count` triples, or floats, at any alignment. */
     void (*interleave)(uint8_t *const *planes, uint8_t *target, size_t count);
     void (*normalize)(const uint8_t *pixels, const lw_normalization *by, uint8_t *target, size_t count);

@@ -27,6 +27,8 @@ typedef struct lw_lookup {
     uint8_t copy[LW_TABLE_BYTES]; /* Of a table that is not contiguous. */
 } lw_lookup;
 
+const lw_lookup_kernel *lw_find_lookup(lw_tiers tiers);
+
 /* Checks an open table against the output. Unless the call is a query, it binds the table and refuses an
  * overlap with the output, which is bound already. */
 lw_status lw_prepare_lookup(const lw_call *call, lw_view *table, const lw_view *output, lw_lookup *lookup);

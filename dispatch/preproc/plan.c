@@ -2,6 +2,7 @@
 #include "dispatch/preproc/plan.h"
 
 #include "abi/checked.h"
+#include "dispatch/between/fuse.h"
 #include "dispatch/tasks.h"
 
 enum { MAX_STRIP_WIDTH = 1024, BLOCK_BYTES = 1 << 17, BANDS_PER_TASK = 4, PIXELS_PER_NANOSECOND = 2 };
@@ -86,7 +87,7 @@ static void lay_out(lw_preproc_plan *plan) {
     at->block = take(&used, plan->direct ? 0 : block_row_bytes(plan) * (size_t)plan->block_rows);
     at->bytes = used;
     plan->scratch_bytes =
-        plan->tasks * used + 3 * (plan->by_table ? LW_TABLE_ENTRIES : sizeof(lw_normalization));
+        plan->tasks * used + 3 * (plan->by_table ? LW_TABLE_BYTES : sizeof(lw_normalization));
 }
 
 static void cut_strips(lw_preproc_plan *plan, int64_t widest) {
@@ -115,7 +116,7 @@ static lw_status fit_budget(const lw_call *call, lw_preproc_plan *plan) {
 
 lw_status lw_plan_preproc(const lw_call *call, const lw_preproc *preproc, lw_preproc_plan *plan) {
     const lw_span *spans = preproc->spans;
-    *plan = (lw_preproc_plan){.preproc = preproc};
+    *plan = (lw_preproc_plan){.preproc = preproc, .lookup = lw_find_lookup(call->tiers)};
     LW_PICK(plan->kernels, kernel_tables, call->tiers);
     plan->blends = preproc->params.interpolation == LW_RESIZE_BILINEAR &&
                    (needs_blending(&spans[LW_X]) || needs_blending(&spans[LW_Y]));
@@ -129,7 +130,7 @@ lw_status lw_plan_preproc(const lw_call *call, const lw_preproc *preproc, lw_pre
     plan->block_rows = choose_block_rows(plan);
     LW_TRY(fit_budget(call, plan));
     const int64_t bands = plan->tasks > 1 ? (int64_t)plan->tasks * BANDS_PER_TASK : 1;
-    plan->band_rows = (int32_t)lw_round_up(lw_ceil_div(spans[LW_Y].target, bands), plan->block_rows);
+    plan->band_rows = (int32_t)lw_ceil_div(spans[LW_Y].target, bands * plan->block_rows) * plan->block_rows;
     plan->bands = (size_t)lw_ceil_div(spans[LW_Y].target, plan->band_rows);
     return LW_OK;
 }

@@ -6,6 +6,7 @@
 
 #include "dispatch/box.h"
 #include "dispatch/preproc/preproc.h"
+#include "kernels/between.h"
 #include "kernels/preproc.h"
 
 /* Channels of the frame that lie close enough together to be gathered at once. */
@@ -27,11 +28,10 @@ typedef struct lw_strip_layout {
     size_t bytes;
 } lw_strip_layout;
 
-enum { LW_TABLE_ENTRIES = 256 };
-
 typedef struct lw_preproc_plan {
     const lw_preproc *preproc;
     const lw_preproc_kernels *kernels;
+    const lw_lookup_kernel *lookup;
     lw_box_writer writer;
     lw_frame_part sources[3];
     unsigned source_count;

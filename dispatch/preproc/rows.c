@@ -51,8 +51,8 @@ static const int16_t *levels_of(const worker *at, int32_t y, int32_t keep) {
     uint8_t *taps = lw_strip_buffer(strip, layout->taps);
     uint8_t *const planes[] = {taps, taps + 2 * layout->pitch, taps + 4 * layout->pitch};
     read_taps(at, y, planes);
-    for (unsigned c = 0; c < at->colors; c++)
-        at->plan->kernels->blend_across(planes[c], lw_strip_buffer(strip, layout->weights),
+    for (size_t c = 0; c < at->colors; c++)
+        at->plan->kernels->blend_across(taps + 2 * c * layout->pitch, lw_strip_buffer(strip, layout->weights),
                                         levels + c * layout->pitch, strip->count);
     strip->level_rows[slot] = y;
     return levels;
@@ -89,7 +89,9 @@ static void make_row(const worker *at, int32_t y) {
     for (size_t c = 0; c < channels; c++) {
         uint8_t *picture = at->pixels[c] + strip->margin;
         if (shown && plan->offsets[c] < 0)
-            plan->kernels->look_up(picture, plan->tables + c * LW_TABLE_ENTRIES, strip->count);
+            plan->lookup->run(
+                &(lw_block){.in[0].data = picture, .out = picture, .rows = 1, .columns = strip->count},
+                plan->tables + c * LW_TABLE_BYTES);
         else if (shown && plan->offsets[c])
             plan->kernels->offset(picture, (uint8_t)plan->offsets[c], strip->count);
         if (strip->margin)

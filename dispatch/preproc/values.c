@@ -18,9 +18,9 @@ static __attribute__((noinline)) void make_table(const lw_preproc_plan *plan, un
     const lw_view *output = &preproc->output.view;
     lw_normalization by;
     repeat_params(&preproc->params, channel, 1, &by);
-    for (unsigned i = 0; i < LW_TABLE_ENTRIES; i++)
+    for (unsigned i = 0; i < LW_TABLE_BYTES; i++)
         table[i] = (uint8_t)i;
-    for (uint8_t *part = table; part < table + LW_TABLE_ENTRIES; part += PART) {
+    for (uint8_t *part = table; part < table + LW_TABLE_BYTES; part += PART) {
         uint8_t reals[PART * sizeof(float)];
         plan->kernels->normalize(part, &by, reals, PART);
         lw_convert_floats(&plan->writer, output->quant.scheme == LW_QUANT_PER_AXIS ? channel : 0, reals, part,
@@ -30,7 +30,7 @@ static __attribute__((noinline)) void make_table(const lw_preproc_plan *plan, un
 
 static int16_t find_offset(const uint8_t *table) {
     uint8_t differences = 0;
-    for (unsigned i = 0; i < LW_TABLE_ENTRIES; i++)
+    for (unsigned i = 0; i < LW_TABLE_BYTES; i++)
         differences |= (uint8_t)(table[i] - table[0] - i);
     return (int16_t)(differences ? -1 : table[0]);
 }
@@ -42,7 +42,7 @@ void lw_prepare_values(lw_preproc_plan *plan) {
     plan->normalizations = shared;
     for (unsigned c = 0; c < plan->preproc->channels; c++) {
         if (plan->by_table) {
-            uint8_t *table = (uint8_t *)shared + (size_t)c * LW_TABLE_ENTRIES;
+            uint8_t *table = (uint8_t *)shared + (size_t)c * LW_TABLE_BYTES;
             make_table(plan, c, table);
             plan->offsets[c] = find_offset(table);
             plan->fill[c] = table[params->fill[c]];

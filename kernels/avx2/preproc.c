@@ -132,28 +132,6 @@ static void add_offset(uint8_t *pixels, uint8_t offset, size_t count) {
         lw_store32(pixels + i, _mm256_add_epi8(lw_load32(pixels + i), offsets));
 }
 
-/* A shuffle gives zero for a negative index. So an index that falls by 16 a turn, saturating, picks from
- * every row of its half of the table up to its own, and the XOR of the rows' differences leaves that one. */
-static void look_up(uint8_t *pixels, const uint8_t *table, size_t count) {
-    __m256i changes[2][8];
-    for (size_t row = 0; row < 16; row++) {
-        const __m128i before = row % 8 ? lw_load16(table + 16 * row - 16) : _mm_setzero_si128();
-        changes[row / 8][row % 8] =
-            _mm256_broadcastsi128_si256(_mm_xor_si128(lw_load16(table + 16 * row), before));
-    }
-    for (size_t i = 0; i < count; i += LW_PIXEL_STEP) {
-        const __m256i bytes = lw_load32(pixels + i);
-        __m256i index = _mm256_and_si256(bytes, _mm256_set1_epi8(0x7f)), found[2] = {{0}};
-        LW_UNROLL
-        for (size_t row = 0; row < 8; row++) {
-            found[0] = _mm256_xor_si256(found[0], _mm256_shuffle_epi8(changes[0][row], index));
-            found[1] = _mm256_xor_si256(found[1], _mm256_shuffle_epi8(changes[1][row], index));
-            index = _mm256_subs_epi8(index, _mm256_set1_epi8(16));
-        }
-        lw_store32(pixels + i, _mm256_blendv_epi8(found[0], found[1], bytes));
-    }
-}
-
 /* 3 * 11 is 1 modulo 16, so channel c of pixel 11 * (j - c) % 16 lands in byte j of one of three vectors.
  * Each channel is shuffled once to put it there, and the vectors are blended from the three. */
 static void interleave(uint8_t *const *planes, uint8_t *target, size_t count) {
@@ -211,4 +189,4 @@ static void normalize(const uint8_t *pixels, const lw_normalization *by, uint8_t
 }
 
 const lw_preproc_kernels lw_preproc_avx2 = {LW_TIER_AVX2, gather,     yuv_to_rgb, rgb_to_gray, blend_across,
-                                            blend_down,   add_offset, look_up,    interleave,  normalize};
+                                            blend_down,   add_offset, interleave, normalize};

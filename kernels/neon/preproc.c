@@ -122,19 +122,6 @@ static void add_offset(uint8_t *pixels, uint8_t offset, size_t count) {
         vst1q_u8(pixels + i, vaddq_u8(vld1q_u8(pixels + i), vdupq_n_u8(offset)));
 }
 
-static void look_up(uint8_t *pixels, const uint8_t *table, size_t count) {
-    const uint8x16x4_t first = vld1q_u8_x4(table), second = vld1q_u8_x4(table + 64);
-    const uint8x16x4_t third = vld1q_u8_x4(table + 128), fourth = vld1q_u8_x4(table + 192);
-    for (size_t i = 0; i < count; i += 16) {
-        const uint8x16_t index = vld1q_u8(pixels + i);
-        const uint8x16_t low =
-            vorrq_u8(vqtbl4q_u8(first, index), vqtbl4q_u8(second, veorq_u8(index, vdupq_n_u8(64))));
-        const uint8x16_t high = vorrq_u8(vqtbl4q_u8(third, veorq_u8(index, vdupq_n_u8(128))),
-                                         vqtbl4q_u8(fourth, veorq_u8(index, vdupq_n_u8(192))));
-        vst1q_u8(pixels + i, vorrq_u8(low, high));
-    }
-}
-
 static void interleave(uint8_t *const *planes, uint8_t *target, size_t count) {
     uint8_t *const rows[3] = {planes[0], planes[1], planes[2]};
     size_t i = 0;
@@ -163,4 +150,4 @@ static void normalize(const uint8_t *pixels, const lw_normalization *by, uint8_t
 }
 
 const lw_preproc_kernels lw_preproc_neon = {LW_TIER_NEON, gather,     yuv_to_rgb, rgb_to_gray, blend_across,
-                                            blend_down,   add_offset, look_up,    interleave,  normalize};
+                                            blend_down,   add_offset, interleave, normalize};

@@ -54,11 +54,6 @@ static void add_offset(uint8_t *pixels, uint8_t offset, size_t count) {
         pixels[i] = (uint8_t)(pixels[i] + offset);
 }
 
-static void look_up(uint8_t *pixels, const uint8_t *table, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        pixels[i] = table[pixels[i]];
-}
-
 static void interleave(uint8_t *const *planes, uint8_t *target, size_t count) {
     lw_interleave_from(planes, target, 0, count);
 }
@@ -67,6 +62,6 @@ static void normalize(const uint8_t *pixels, const lw_normalization *by, uint8_t
     lw_normalize_from(pixels, by, target, 0, count);
 }
 
-const lw_preproc_kernels lw_preproc_scalar = {LW_TIER_SCALAR, gather,     yuv_to_rgb, rgb_to_gray,
-                                              blend_across,   blend_down, add_offset, look_up,
-                                              interleave,     normalize};
+const lw_preproc_kernels lw_preproc_scalar = {LW_TIER_SCALAR, gather,       yuv_to_rgb,
+                                              rgb_to_gray,    blend_across, blend_down,
+                                              add_offset,     interleave,   normalize};
