@@ -38,13 +38,13 @@ LW_SHARED int64_t lw_round_up(int64_t value, int64_t multiple) {
     return lw_product(lw_ceil_div(value, multiple), multiple);
 }
 
+/* Both are positive. */
 static inline int64_t lw_gcd(int64_t a, int64_t b) {
-    while (b) {
-        const int64_t rest = a % b;
+    for (int64_t rest = a % b; rest; rest = a % b) {
         a = b;
         b = rest;
     }
-    return a;
+    return b;
 }
 
 /* Takes the lowest digit off a number in mixed radix, such as the index of an item of work. */

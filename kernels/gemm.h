@@ -28,6 +28,8 @@ typedef struct lw_gemm_kernel {
     const char *name;
     uint8_t max_rows; /* Not 0: a kernel for small M, picked only up to this many rows. */
     uint8_t tile_rows, tile_columns;
+    uint8_t unit_rows; /* Not 0: rows are packed in units of this many, a multiple of tile_rows, and not in
+                          tiles. */
     uint8_t panel_columns, k_group;
     bool signed_input; /* It takes the input as int8, not uint8. */
     bool

@@ -24,6 +24,8 @@ typedef struct lw_plan {
 typedef struct lw_matmul_plan {
     lw_plan common;
     const lw_gemm_kernel *kernel;
+    const uint8_t *records; /* Not NULL: the kernel reads these, from an appendix, in place of the panels. */
+    size_t record_bytes;
     size_t block_rows, gather_rows; /* Rows packed, and gathered, at a time. */
     size_t gather_stride, packed_stride;
     size_t columns, buffered_columns; /* Columns prepared, and packed on the way, at a time. */
@@ -35,7 +37,12 @@ typedef struct lw_matmul_plan {
 } lw_matmul_plan;
 
 bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan);
+bool lw_plan_matmul_with(const lw_layer *layer, const lw_gemm_kernel *kernel, lw_matmul_plan *plan);
 void lw_run_matmul(const lw_plan *common);
+
+/* Rows that are multiplied by one matrix; at least 1. The sizes alone decide, so that packing changes no
+ * plan. */
+int64_t lw_rows_per_matrix(const lw_layer *layer);
 
 /* Sets gather_stride and packed_stride. A plan also serves any smaller K, once this is called with it. */
 void lw_set_row_strides(lw_matmul_plan *plan, size_t k);
@@ -122,16 +129,7 @@ typedef struct lw_winograd_plan {
     } at;
 } lw_winograd_plan;
 
-/* The most scratch that a Winograd plan for this layer could take, whatever its weights hold. */
-size_t lw_winograd_scratch(const lw_layer *layer, const lw_plan *direct);
-
-/* Fails unless the weights have filters that make this layer faster than `direct`. */
-bool lw_plan_winograd(const lw_layer *layer, const lw_plan *direct, lw_winograd_plan *plan);
-void lw_run_winograd(const lw_winograd_plan *plan);
-
-/* The appendix that suits the layer's shapes: its size, which may be 0, and writing it. */
-int64_t lw_winograd_appendix_bytes(const lw_layer *layer, const lw_plan *direct);
-void lw_write_winograd_appendix(const lw_layer *layer, const lw_plan *direct, uint8_t *appendix);
+void lw_run_winograd(const lw_plan *common);
 
 /* lw_pack_weights, and how many bytes it writes. */
 int64_t lw_packed_size(const lw_plan *plan);

@@ -135,17 +135,21 @@ static void multiply_columns(const lw_matmul_plan *plan, const block *rows, int6
     const size_t step = column_step(plan, rows, out != NULL), row_step = lw_align(step, LW_COLUMN_PAD);
     for (size_t column = first; column < end; column += step) {
         lw_load_columns(columns, matrix, column, lw_min_size(step, end - column));
-        const lw_gemm_job tiles = {.input = rows->data,
-                                   .input_stride = rows->stride,
-                                   .panels = columns->panels,
-                                   .panel_bytes = columns->panel_stride,
-                                   .rows = rows->rows,
-                                   .columns = columns->count,
-                                   .k = (size_t)layer->k,
-                                   .work = scratch + plan->at.work,
-                                   .sink =
-                                       out ? lw_fused_sink(columns, out + column, layer->output.stride[LW_X])
-                                           : lw_raw_sink(columns, sums, row_step)};
+        lw_gemm_job tiles = {.input = rows->data,
+                             .input_stride = rows->stride,
+                             .panels = columns->panels,
+                             .panel_bytes = columns->panel_stride,
+                             .rows = rows->rows,
+                             .columns = columns->count,
+                             .k = (size_t)layer->k,
+                             .work = scratch + plan->at.work,
+                             .sink = out ? lw_fused_sink(columns, out + column, layer->output.stride[LW_X])
+                                         : lw_raw_sink(columns, sums, row_step)};
+        if (plan->records) {
+            tiles.panels =
+                plan->records + lw_panel_index(&layer->stored, matrix, column) * plan->record_bytes;
+            tiles.panel_bytes = plan->record_bytes;
+        }
         plan->kernel->multiply(&tiles);
         if (!out)
             write_sums(plan, rows, columns, sums, row_step);

@@ -53,13 +53,16 @@ static size_t whole_tiles(size_t count, size_t tile) {
     return count <= tile ? tile : count - count % tile;
 }
 
-/* Rows that are multiplied by one matrix. The sizes alone decide, so that packing changes no plan. */
-static int64_t rows_per_matrix(const lw_layer *layer) {
+int64_t lw_rows_per_matrix(const lw_layer *layer) {
     const lw_view *weights = &layer->weights.view;
     for (unsigned axis = 0; axis < layer->weights.batch_rank; axis++)
         if (weights->sizes[axis] > 1)
-            return layer->axis[LW_X].out;
-    return layer->rows;
+            return lw_max(layer->axis[LW_X].out, 1);
+    return lw_max(layer->rows, 1);
+}
+
+static size_t unit_rows(const lw_gemm_kernel *kernel) {
+    return kernel->unit_rows ? kernel->unit_rows : kernel->tile_rows;
 }
 
 /* Threads that share rows each fetch all the weights, and threads that share columns each pack all the rows.
@@ -80,7 +83,10 @@ static void split_work(lw_matmul_plan *plan, int64_t rows, size_t most_rows) {
         else
             blocks = lw_round_up(lw_max(blocks, lw_min(4 * tasks, rows / 48)), tasks);
     }
-    plan->block_rows = (size_t)lw_round_up(lw_ceil_div(rows, blocks), tile);
+    /* Whole units waste the least, but few blocks are better equal. */
+    const bool whole_units = blocks > 1 && (tasks == 1 || blocks >= 8 * tasks);
+    plan->block_rows =
+        (size_t)lw_round_up(lw_ceil_div(rows, blocks), whole_units ? (int64_t)unit_rows(plan->kernel) : tile);
 }
 
 void lw_set_row_strides(lw_matmul_plan *plan, size_t k) {
@@ -100,10 +106,10 @@ static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     size_t most_rows = lw_min_size(BLOCK_BYTES / row_bytes, BLOCK_MOST_ROWS);
     if (most_rows < BLOCK_LEAST_ROWS)
         most_rows = lw_min_size(BLOCK_MOST_BYTES / row_bytes, BLOCK_LEAST_ROWS);
-    split_work(plan, rows, whole_tiles(most_rows >> halvings, kernel->tile_rows));
+    split_work(plan, rows, whole_tiles(most_rows >> halvings, unit_rows(kernel)));
     plan->gather_rows = plan->block_rows;
     if (plan->block_rows * padded_k > (size_t)GATHER_BYTES >> halvings)
-        plan->gather_rows = whole_tiles((GATHER_BYTES >> halvings) / padded_k, kernel->tile_rows);
+        plan->gather_rows = whole_tiles((GATHER_BYTES >> halvings) / padded_k, unit_rows(kernel));
 
     const size_t least_columns = lw_min_size(lw_align(strip, LW_COLUMN_PAD), all_columns);
     plan->columns =
@@ -120,7 +126,9 @@ static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     size_t used = LW_SCRATCH_ALIGN; /* The task's own state. */
     plan->at.columns = lw_reserve(&used, lw_columns_bytes(plan->columns));
     plan->at.row_values = lw_reserve(&used, 3 * plan->block_rows * 4);
-    plan->at.packed = lw_reserve(&used, plan->block_rows * plan->packed_stride);
+    plan->at.packed = lw_reserve(
+        &used, (kernel->unit_rows ? lw_align(plan->block_rows, kernel->unit_rows) : plan->block_rows) *
+                   plan->packed_stride);
     plan->at.work = lw_reserve(&used, kernel->work_per_k ? padded_k * kernel->work_per_k + 64 : 0);
     plan->at.gathered = lw_reserve(&used, plan->gather_rows * padded_k);
     plan->at.sums = lw_reserve(&used, plan->sum_count * 4);
@@ -128,11 +136,12 @@ static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     plan->common.task_bytes = used;
 }
 
-static bool plan_with(const lw_layer *layer, const lw_gemm_kernel *kernel, int64_t rows,
-                      lw_matmul_plan *plan) {
+bool lw_plan_matmul_with(const lw_layer *layer, const lw_gemm_kernel *kernel, lw_matmul_plan *plan) {
+    const int64_t rows = lw_rows_per_matrix(layer);
     /* Few rows wait for the weights, and a short K for the output stage. */
     const int64_t macs = lw_product(lw_product(layer->rows + 1, layer->n), layer->k + 8);
     plan->kernel = kernel;
+    plan->records = NULL;
     plan->common = (lw_plan){
         .layer = layer,
         .name = kernel->name,
@@ -154,7 +163,7 @@ static bool plan_with(const lw_layer *layer, const lw_gemm_kernel *kernel, int64
 }
 
 bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
-    const int64_t rows = lw_max(rows_per_matrix(layer), 1);
+    const int64_t rows = lw_rows_per_matrix(layer);
     const lw_gemm_kernel *const *best = gemm_kernels;
     while ((1U << (*best)->tier | (*best)->also_needs) & ~layer->call->tiers)
         best++;
@@ -162,5 +171,5 @@ bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
     while ((*row)->max_rows && rows > (*row)->max_rows)
         row++;
     /* The kernel for small M takes any M, more slowly, and needs less scratch. */
-    return plan_with(layer, *row, rows, plan) || (row != best && plan_with(layer, *best, rows, plan));
+    return lw_plan_matmul_with(layer, *row, plan) || (row != best && lw_plan_matmul_with(layer, *best, plan));
 }

@@ -1,7 +1,7 @@
 /* lw_pack_weights. */
 #include "abi/checked.h"
 #include "abi/overlap.h"
-#include "dispatch/layer/engines.h"
+#include "dispatch/layer/shortcuts.h"
 #include "dispatch/tasks.h"
 
 #include <lanewise/packed.h>
@@ -30,8 +30,9 @@ static lw_packed_layout lay_out(const lw_plan *plan) {
                    .element_bytes = 1}};
     memcpy(layout.header.magic, LW_PACKED_MAGIC, sizeof layout.header.magic);
     lw_lay_out_packed(&layout);
+    const lw_shortcut *shortcut = LW_SMALL ? NULL : lw_shortcut_to_pack(plan);
     layout.header.bytes =
-        (uint64_t)lw_sum(layout.appendix_offset, LW_SMALL ? 0 : lw_winograd_appendix_bytes(layer, plan));
+        (uint64_t)lw_sum(layout.appendix_offset, shortcut ? shortcut->appendix_bytes(plan) : 0);
     return layout;
 }
 
@@ -78,7 +79,8 @@ lw_status lw_pack_layer(const lw_plan *plan) {
     work.section_items = (size_t)lw_ceil_div(layout->header.section_columns, ITEM_COLUMNS);
     lw_run_items(call, lw_task_count(call, layout->appendix_offset / BYTES_PER_NS),
                  (size_t)(layer->matrices * layout->sections) * work.section_items, pack_item, &work);
-    if (!LW_SMALL && bytes > (uint64_t)layout->appendix_offset)
-        lw_write_winograd_appendix(layer, plan, call->packed + layout->appendix_offset);
+    const lw_shortcut *shortcut = LW_SMALL ? NULL : lw_shortcut_to_pack(plan);
+    if (shortcut)
+        shortcut->write(plan, layout, call->packed);
     return LW_OK;
 }

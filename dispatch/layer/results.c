@@ -19,25 +19,25 @@ static lw_area spread(const lw_phase *phase, lw_area area) {
     return area;
 }
 
-void lw_write_area(const lw_columns *columns, size_t column, const float *row_scales, const lw_area *given,
+void lw_write_area(const lw_columns *columns, size_t column, const float *row_scales, const lw_area *area,
                    lw_results *results) {
     const lw_layer *layer = columns->layer;
-    const lw_area area = LW_HAS_TRANSPOSED_CONV && layer->phase ? spread(layer->phase, *given) : *given;
+    const lw_area place = LW_HAS_TRANSPOSED_CONV && layer->phase ? spread(layer->phase, *area) : *area;
     lw_stage stage = columns->stage;
     stage.row_scales = row_scales;
     stage.scales += column;
     stage.float_bias += column;
     stage.multipliers += column;
     stage.exponents += column;
-    results->lines = area.lines;
-    results->rows = area.pixels;
-    results->columns = area.channels;
+    results->lines = place.lines;
+    results->rows = place.pixels;
+    results->columns = place.channels;
     if (lw_result_waits(layer)) {
         results->out = (uint8_t *)results->sums;
         results->row_stride = (ptrdiff_t)(4 * results->row_step);
         results->line_stride = (ptrdiff_t)(4 * results->line_step);
     } else {
-        lw_aim_results(&layer->output, &area, results);
+        lw_aim_results(&layer->output, &place, results);
     }
     if (columns->late_bias)
         columns->kernel->add_bias(results, columns->late_bias + column);
@@ -45,11 +45,11 @@ void lw_write_area(const lw_columns *columns, size_t column, const float *row_sc
     if (LW_HAS_FUSION && layer->fused) {
         lw_results target = *results;
         if (layer->output.direct)
-            lw_aim_results(&layer->output, &area, &target);
-        lw_run_fused_steps(layer, &area, results, &target);
+            lw_aim_results(&layer->output, &place, &target);
+        lw_run_fused_steps(layer, &place, results, &target);
     }
     if (!layer->output.direct)
-        convert_results(layer, &area, results);
+        convert_results(layer, &place, results);
 }
 
 void lw_area_stored(const lw_layer *layer, const lw_area *area) {

@@ -1,8 +1,8 @@
 /* Picks a layer's driver, and then answers the query, packs the weights or runs. */
 #include "abi/checked.h"
 #include "dispatch/box.h"
-#include "dispatch/layer/engines.h"
 #include "dispatch/layer/fusion.h"
+#include "dispatch/layer/shortcuts.h"
 
 typedef struct choice {
     union {
@@ -60,9 +60,9 @@ static lw_status choose(const lw_layer *layer, choice *chosen) {
                        "context.scratch_budget is %zu, but with K = %lld the smallest blocks take %zu bytes",
                        call->context.scratch_budget, (long long)layer->k,
                        lw_scratch_needed(chosen->scratch_bytes));
-    const size_t winograd = LW_SMALL ? 0 : lw_winograd_scratch(layer, &chosen->plan);
-    if (winograd > chosen->scratch_bytes)
-        chosen->scratch_bytes = winograd;
+    const size_t shortcut = LW_SMALL ? 0 : lw_shortcut_scratch(&chosen->plan);
+    if (shortcut > chosen->scratch_bytes)
+        chosen->scratch_bytes = shortcut;
     return LW_OK;
 }
 
@@ -120,24 +120,24 @@ static __attribute__((noinline)) lw_status apply_policy(const lw_layer *layer, u
 
 static lw_status answer(const lw_layer *layer, const choice *chosen) {
     lw_info *info = layer->call->info;
-    lw_winograd_plan winograd;
-    const bool fast = !LW_SMALL && lw_plan_winograd(layer, &chosen->plan, &winograd);
+    lw_shortcut_plan shortcut;
+    const bool fast = !LW_SMALL && lw_plan_shortcut(&chosen->plan, &shortcut);
     info->flags = implicit_copies(&chosen->plan);
     /* A strict engine still has to ask how big its packed weights will be. */
     if (layer->call->context.policy == LW_POLICY_STRICT)
         LW_TRY(apply_policy(layer, info->flags & ~(uint32_t)(LW_INFO_WEIGHTS_PLAIN | LW_INFO_WEIGHTS_STALE)));
     info->scratch_bytes = lw_scratch_needed(chosen->scratch_bytes);
     info->packed_bytes = (uint64_t)lw_packed_size(&chosen->plan);
-    lw_format(info->kernel, sizeof info->kernel, "%s", fast ? winograd.common.name : chosen->plan.name);
+    lw_format(info->kernel, sizeof info->kernel, "%s", fast ? shortcut.common.name : chosen->plan.name);
     return LW_OK;
 }
 
-static __attribute__((noinline)) bool run_winograd(const lw_layer *layer, const lw_plan *direct) {
-    lw_winograd_plan plan;
-    if (!lw_plan_winograd(layer, direct, &plan))
+static __attribute__((noinline)) bool run_shortcut(const lw_plan *direct) {
+    lw_shortcut_plan plan;
+    if (!lw_plan_shortcut(direct, &plan))
         return false;
     plan.common.scratch = direct->scratch;
-    lw_run_winograd(&plan);
+    plan.common.run(&plan.common);
     return true;
 }
 
@@ -145,7 +145,7 @@ static void run_plan(const void *argument) {
     const lw_plan *plan = argument;
     if (plan->layer->output.view.padded)
         lw_zero_padding(&plan->layer->output.view);
-    if (LW_SMALL || !run_winograd(plan->layer, plan))
+    if (LW_SMALL || !run_shortcut(plan))
         plan->run(plan);
 }
 

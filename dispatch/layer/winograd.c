@@ -140,7 +140,8 @@ static void run_item(const void *argument, size_t task, size_t item) {
     }
 }
 
-void lw_run_winograd(const lw_winograd_plan *plan) {
+void lw_run_winograd(const lw_plan *common) {
+    const lw_winograd_plan *plan = (const lw_winograd_plan *)common;
     const lw_layer *layer = plan->common.layer;
     for (size_t task = 0; task < plan->common.tasks; task++) {
         uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;

@@ -2,11 +2,10 @@
 #include "abi/checked.h"
 #include "dispatch/layer/arena.h"
 #include "dispatch/layer/columns.h"
-#include "dispatch/layer/engines.h"
+#include "dispatch/layer/shortcuts.h"
 #include "dispatch/tasks.h"
 
-/* Largest tiles first. Each is used only if its tier is the best allowed: a higher tier's direct kernel
- * multiplies bytes at twice the rate of these kernels' 16-bit numbers, or more. */
+/* Largest tiles first. */
 static const lw_winograd_kernel *const winograd_kernels[] = {
 #ifdef LW_WITH_AVX2
     &lw_winograd_4x4_avx2,
@@ -31,11 +30,10 @@ static int64_t positions(const lw_winograd_kernel *kernel) {
     return (int64_t)(kernel->m + 2) * (kernel->m + 2);
 }
 
-static bool is_three_by_three(const lw_layer *layer, const lw_plan *direct) {
+static bool is_three_by_three(const lw_layer *layer) {
     const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[LW_Y], *x = &layer->axis[LW_X];
-    return !layer->transposed && y->kernel == 3 && x->kernel == 3 && z->kernel == 1 && y->stride == 1 &&
-           x->stride == 1 && layer->rows && layer->group_channels >= 8 &&
-           layer->group_channels <= MOST_CHANNELS && layer->n && direct->format.k_group == 4;
+    return y->kernel == 3 && x->kernel == 3 && z->kernel == 1 && y->stride == 1 && x->stride == 1 &&
+           layer->group_channels >= 8 && layer->group_channels <= MOST_CHANNELS;
 }
 
 static int64_t panel_count(const lw_layer *layer) {
@@ -93,9 +91,10 @@ static void size_blocks(lw_winograd_plan *plan) {
 /* The modelled cycles of a kernel, or 0 if it is no gain. */
 static int64_t try_kernel(const lw_layer *layer, const lw_plan *direct, const lw_winograd_kernel *kernel,
                           lw_winograd_plan *plan) {
-    if (layer->call->tiers >> kernel->tier != 1)
+    if (!lw_is_best_tier(layer, kernel->tier))
         return 0;
-    plan->common = (lw_plan){.layer = layer, .name = kernel->name, .format = direct->format};
+    plan->common =
+        (lw_plan){.layer = layer, .name = kernel->name, .format = direct->format, .run = lw_run_winograd};
     plan->kernel = kernel;
     plan->y = lw_make_lattice(&layer->axis[LW_Y]);
     plan->x = lw_make_lattice(&layer->axis[LW_X]);
@@ -104,25 +103,28 @@ static int64_t try_kernel(const lw_layer *layer, const lw_plan *direct, const lw
     plan->tiles = layer->batches * layer->axis[LW_Z].out * plan->y.phases * plan->tiles_down *
                   plan->x.phases * plan->tiles_across;
     const int64_t cycles = modelled_cycles(plan);
-    if (cycles >= direct_cycles(layer) / 8 * 7)
+    if (cycles >= direct_cycles(layer) / 5 * 4)
         return 0;
     plan->common.tasks = lw_task_count(layer->call, cycles / CYCLES_PER_NS);
     size_blocks(plan);
     return lw_within_budget(layer->call, plan->common.tasks, plan->common.task_bytes) ? cycles : 0;
 }
 
-size_t lw_winograd_scratch(const lw_layer *layer, const lw_plan *direct) {
+static size_t scratch(const lw_plan *direct) {
+    const lw_layer *layer = direct->layer;
     size_t most = 0;
     lw_winograd_plan plan;
-    for (size_t row = 0; winograd_kernels[row] && is_three_by_three(layer, direct); row++)
+    for (size_t row = 0; winograd_kernels[row] && is_three_by_three(layer); row++)
         if (try_kernel(layer, direct, winograd_kernels[row], &plan) &&
             plan.common.tasks * plan.common.task_bytes > most)
             most = plan.common.tasks * plan.common.task_bytes;
     return most;
 }
 
-bool lw_plan_winograd(const lw_layer *layer, const lw_plan *direct, lw_winograd_plan *plan) {
-    if (!is_three_by_three(layer, direct) || !lw_is_packed_as(layer, &direct->format))
+static bool make_plan(const lw_plan *direct, lw_shortcut_plan *any) {
+    const lw_layer *layer = direct->layer;
+    lw_winograd_plan *plan = &any->winograd;
+    if (!is_three_by_three(layer))
         return false;
     for (size_t row = 0; winograd_kernels[row]; row++) {
         const lw_winograd_kernel *kernel = winograd_kernels[row];
@@ -139,8 +141,7 @@ static const lw_winograd_kernel *const *best_row(const lw_layer *layer, const lw
     const lw_winograd_kernel *const *best = &winograd_kernels[LW_COUNT_OF(winograd_kernels) - 1];
     int64_t least = LW_TOO_BIG;
     lw_winograd_plan plan;
-    for (const lw_winograd_kernel *const *row = winograd_kernels; *row && is_three_by_three(layer, direct);
-         row++) {
+    for (const lw_winograd_kernel *const *row = winograd_kernels; *row && is_three_by_three(layer); row++) {
         const int64_t cycles = try_kernel(layer, direct, *row, &plan);
         if (cycles && cycles < least) {
             least = cycles;
@@ -150,7 +151,8 @@ static const lw_winograd_kernel *const *best_row(const lw_layer *layer, const lw
     return best;
 }
 
-int64_t lw_winograd_appendix_bytes(const lw_layer *layer, const lw_plan *direct) {
+static int64_t appendix_bytes(const lw_plan *direct) {
+    const lw_layer *layer = direct->layer;
     const lw_winograd_kernel *kernel = *best_row(layer, direct);
     return kernel ? (int64_t)sizeof(lw_appendix_header) + filters_bytes(layer, kernel) : 0;
 }
@@ -186,16 +188,20 @@ static bool write_filters(const lw_layer *layer, const lw_winograd_kernel *kerne
 }
 
 /* Weights too large for the best kernel get the next one, whose filters are smaller. */
-void lw_write_winograd_appendix(const lw_layer *layer, const lw_plan *direct, uint8_t *appendix) {
+static void write_appendix(const lw_plan *direct, const lw_packed_layout *layout, uint8_t *packed) {
+    const lw_layer *layer = direct->layer;
+    uint8_t *appendix = packed + layout->appendix_offset;
     const lw_winograd_kernel *const *row = best_row(layer, direct);
     if (!*row)
         return;
     lw_appendix_header header = {0};
     uint8_t *filters = appendix + sizeof header;
-    const size_t room = (size_t)lw_winograd_appendix_bytes(layer, direct) - sizeof header;
+    const size_t room = (size_t)appendix_bytes(direct) - sizeof header;
     for (const lw_winograd_kernel *first = *row; *row && (*row)->tier == first->tier && !header.tag; row++)
         if (write_filters(layer, *row, filters))
             header = (lw_appendix_header){.tag = (*row)->tag, .bytes = (uint64_t)filters_bytes(layer, *row)};
     memcpy(appendix, &header, sizeof header);
     memset(filters + header.bytes, 0, room - (size_t)header.bytes);
 }
+
+const lw_shortcut lw_winograd_shortcut = {scratch, make_plan, appendix_bytes, write_appendix};

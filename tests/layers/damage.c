@@ -15,10 +15,15 @@ typedef struct victim {
     line notes;
 } victim;
 
+static layer_shape clippable_gemm(rng *random) {
+    const int64_t m = rng_between(random, 20, 70), n = rng_between(random, 32, 50);
+    return gemm_shape(m, n, rng_between(random, 210, 300));
+}
+
 /* In regions, so that a damaged address cannot reach other memory. */
 static void prepare(victim *test, uint64_t seed, bool any_layout) {
-    static shape_source *const sources[] = {small_gemm,   batched_gemm,   any_conv,
-                                            grouped_conv, depthwise_conv, winograd_conv};
+    static shape_source *const sources[] = {small_gemm,     batched_gemm,  any_conv,      grouped_conv,
+                                            depthwise_conv, winograd_conv, clippable_gemm};
     test->random = (rng){seed};
     layer_shape shape;
     do

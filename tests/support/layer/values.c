@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum value_style { FULL_RANGE, EXTREMES, ONE_EXTREME, PERIODIC_EXTREMES, SMALL } value_style;
+typedef enum value_style { FULL_RANGE, EXTREMES, ONE_EXTREME, PERIODIC_EXTREMES, BELL, SMALL } value_style;
 
 static int64_t within(int64_t value, uint32_t dtype) {
     return value < dtype_least(dtype)  ? dtype_least(dtype)
@@ -31,6 +31,14 @@ static void pick_zero_points(operand *tensor, int percent_symmetric, rng *random
         tensor->zero_points[rng_next(random) % tensor->param_count] = pick_zero_point(tensor->dtype, random);
 }
 
+/* As trained weights are: most near the middle, so that only some could overflow a short sum, and a few at
+ * the ends. */
+static uint8_t bell_value(uint8_t least, uint8_t most, rng *random) {
+    const uint64_t bits = rng_next(random);
+    const int sum = (int)(bits & 63) + (int)(bits >> 6 & 63) + (int)(bits >> 12 & 63) - 95;
+    return bits >> 20 & 127 ? (uint8_t)(least + 128 + sum) : bits >> 30 & 1 ? most : least;
+}
+
 /* Extremes that are the same across a row's channels, and repeat every few rows, drive the sums inside a
  * transformed convolution to their bounds. Small values make ties likely. */
 static void pick_values(operand *tensor, value_style style, rng *random) {
@@ -46,6 +54,8 @@ static void pick_values(operand *tensor, value_style style, rng *random) {
         uint8_t *value = &tensor->values[i];
         if (style == SMALL)
             *value = near_zero[*value & 3];
+        else if (style == BELL)
+            *value = bell_value(least, most, random);
         else
             *value = (style == EXTREMES ? *value : pattern >> i / row % period) & 1 ? most : least;
     }
@@ -72,7 +82,10 @@ static void pick_operands(layer *model, rng *random) {
     const value_style style = (value_style)RNG_PICK(random, FULL_RANGE, FULL_RANGE, FULL_RANGE, FULL_RANGE,
                                                     EXTREMES, ONE_EXTREME, PERIODIC_EXTREMES, SMALL);
     pick_values(&model->input, style, random);
-    pick_values(&model->weights, rng_chance(random, 75) ? style : (value_style)rng_between(random, 0, SMALL),
+    pick_values(&model->weights,
+                rng_chance(random, 35)   ? BELL
+                : rng_chance(random, 75) ? style
+                                         : (value_style)rng_between(random, 0, SMALL),
                 random);
     for (uint32_t axis = 0; axis + 1 < shape->batch_rank; axis++) {
         if (rng_chance(random, 15))
