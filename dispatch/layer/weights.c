@@ -134,7 +134,7 @@ static void read_packed(const lw_layer *layer, const lw_weights_part *part, uint
 
 static void pack(const lw_layer *layer, const lw_panels_job *job) {
     const bool unit_stride = job->k_stride == 1 || job->column_stride == 1;
-    for (size_t row = 0;; row++) {
+    for (size_t row = 0; row < LW_COUNT_OF(panels_kernels); row++) {
         const lw_panels_kernel *kernel = panels_kernels[row];
         const bool fits =
             unit_stride && kernel->panel_columns == job->panel_columns && kernel->k_group == job->k_group;
