@@ -100,7 +100,13 @@ def count_spills(loop: list[str]) -> int:
 
 
 def cycles(core: str, lines: list[str]) -> float:
-    command = ["llvm-mca-19", "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}", "-all-views=0"]
+    command = [
+        "llvm-mca-19",
+        "-mtriple=aarch64",
+        f"-mcpu={core}",
+        f"-iterations={ITERATIONS}",
+        "-all-views=0",
+    ]
     report = run([*command, "-summary-view"], "\n".join(["loop:", *lines, ""]))
     return int(re.findall(r"Total Cycles:\s+(\d+)", report)[0]) / ITERATIONS
 
@@ -122,7 +128,15 @@ def model(build: Path, row: Row) -> tuple[str, bool]:
     taken, spills = cycles(row.core, loop), count_spills(loop)
     share = 100 * cycles(row.core, alone) / len(alone) * len(multiplies) / taken
     rate = len(multiplies) * row.kernel.products * row.vector_bytes / 16 / taken
-    cells = (f"`{row.kernel.name}`", row.core, len(loop), len(multiplies), spills, f"{taken:.1f}", f"{rate:.1f}")
+    cells = (
+        f"`{row.kernel.name}`",
+        row.core,
+        len(loop),
+        len(multiplies),
+        spills,
+        f"{taken:.1f}",
+        f"{rate:.1f}",
+    )
     line = " | ".join(map(str, (*cells, f"{share:.0f}%", f"{row.target}%" if row.target else "none")))
     return f"| {line} |", spills == 0 and share >= (row.target or 0)
 
@@ -132,7 +146,9 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="the folder of an AArch64 build")
     build = parser.parse_args().build
     results = [model(build, row) for row in ROWS]
-    print("| Kernel | Model | Instructions | Multiplies | Spills | Cycles | Products a cycle | Of peak | Target |")
+    print(
+        "| Kernel | Model | Instructions | Multiplies | Spills | Cycles | Products/cycle | Of peak | Target |"
+    )
     print("|---|---|--:|--:|--:|--:|--:|--:|--:|")
     print("\n".join(line for line, _ in results))
     failed = [line for line, passes in results if not passes]

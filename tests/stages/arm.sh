@@ -25,9 +25,11 @@ for cpu in a64fx max,sve=off; do
     quietly on_aarch64 "$cpu" build/aarch64/tests/exhaustive/check_exhaustively 1021
 done
 
-echo "With another vector length in every task:"
+echo "With another vector length in every task, with and without i8mm:"
 export LANEWISE_TEST_VARY_SVE=1
 test_on sve256 sve --tests-regex '^(layers|threads)$'
+aarch64_tiers[sve48]="scalar neon dotprod sve"
+LANEWISE_TEST_HIDE_I8MM=1 test_on sve48 sve --tests-regex '^(layers|dispatch)$'
 
 echo "The benchmarks run"
 quietly on_aarch64 max,sve=off build/aarch64/bench/lanewise-bench peak overhead --repeat 1
