@@ -21,9 +21,11 @@ typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
 typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a new variable
 #define FOR_PARTS(part)                                                                                      \
     LW_UNROLL                                                                                                \
     for (int part = 0; (part) < 4; (part)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 LW_INLINE bytes shuffle(bytes values, bytes picks);
 LW_INLINE bytes max_bytes(bytes a, bytes b);

@@ -21,9 +21,11 @@ typedef struct totals {
     floats reals[4];
 } totals;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a new variable
 #define FOR_UNITS(unit, kind)                                                                                \
     LW_UNROLL                                                                                                \
     for (int unit = 0; (unit) < units_for(kind); (unit)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* A sum of reals has four vectors of its own to keep the CPU busy. */
 LW_INLINE int units_for(lw_pool_kind kind) {

@@ -1,5 +1,5 @@
 /* The vector form of kernels/scalar/softmax.c. Include a tier's lanes.h first. It also has:
- *   ints gather(const int32_t *table, ints indices), uint8_t greatest_byte(bytes), bool any_byte(bytes)
+ *   uint8_t greatest_byte(bytes), bool any_byte(bytes)
  *
  * There are only 256 distances, so their weights are tabled for all of a block's rows. */
 #include "kernels/softmax.h"
@@ -34,11 +34,21 @@ typedef struct weight_table {
 } weight_table;
 
 typedef struct softmax_row {
-    const int32_t *weights;
     bytes in_flip, out_flip, greatest;
     bytes reach; /* Distances past this give 0. */
+    const int32_t *weights;
     lw_reciprocal by;
 } softmax_row;
+
+/* In the order of `widen`. A gather instruction is no faster, and on some CPUs far slower. `volatile` keeps
+ * the compiler from extracting the bytes from a register one by one. */
+LW_INLINE ints weights_at(const int32_t *weights, const volatile uint8_t *distances, int part) {
+    ints found = {0};
+    LW_UNROLL
+    for (int lane = 0; lane < LANES; lane++)
+        found[lane] = weights[distances[lane / 4 * 16 + 4 * part + lane % 4]];
+    return found;
+}
 
 LW_INLINE bytes probabilities(bytes values, bytes unused, const void *constants) {
     const softmax_row *row = constants;
@@ -49,7 +59,8 @@ LW_INLINE bytes probabilities(bytes values, bytes unused, const void *constants)
     ints parts[4];
     FOR_PARTS (part)
         parts[part] = halved(
-            times(gather(row->weights, widen(distances, part)), spread_int(row->by.fraction)), row->by.shift);
+            times(weights_at(row->weights, (const uint8_t *)&distances, part), spread_int(row->by.fraction)),
+            row->by.shift);
     return narrow(parts, 0) ^ row->out_flip;
 }
 
@@ -61,7 +72,7 @@ LW_INLINE uint8_t greatest_in(const uint8_t *in, size_t count, bytes flip) {
     return greatest_byte(greatest);
 }
 
-/* Plain loads beat a gather here. Value v of the row has its addend at `shift` + v. */
+/* Value v of the row has its addend at `shift` + v. */
 LW_INLINE uint64_t sum_row(const uint8_t *in, size_t count, const uint32_t *addends, ptrdiff_t shift,
                            bool is_signed) {
     uint64_t sum = 0;

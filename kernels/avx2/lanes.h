@@ -96,10 +96,6 @@ LW_INLINE int32_t sum_of_ints(ints values) {
     return _mm_cvtsi128_si32(_mm_add_epi32(half, _mm_unpackhi_epi64(half, half)));
 }
 
-LW_INLINE ints gather(const int32_t *table, ints indices) {
-    return (ints)_mm256_i32gather_epi32(table, (__m256i)indices, 4);
-}
-
 LW_INLINE uint8_t greatest_byte(bytes values) {
     const __m256i below = (__m256i)~values;
     const __m128i half = _mm_min_epu8(_mm256_castsi256_si128(below), _mm256_extracti128_si256(below, 1));

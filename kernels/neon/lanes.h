@@ -69,10 +69,6 @@ LW_INLINE int32_t sum_of_ints(ints values) {
     return vaddvq_s32((int32x4_t)values);
 }
 
-LW_INLINE ints gather(const int32_t *table, ints indices) {
-    return (ints){table[indices[0]], table[indices[1]], table[indices[2]], table[indices[3]]};
-}
-
 LW_INLINE uint8_t greatest_byte(bytes values) {
     return vmaxvq_u8((uint8x16_t)values);
 }

@@ -19,8 +19,9 @@ static int64_t window_size(const trial *drawn, uint32_t entry) {
 
 /* Visits the positions from spatial axis `entry` inward. `index` is the input's so far, or -1 in the padding.
  */
+// NOLINTNEXTLINE(misc-no-recursion)
 static void visit(const trial *drawn, const int64_t *at, uint32_t entry, int64_t index,
-                  window_totals *totals) { // NOLINT(misc-no-recursion)
+                  window_totals *totals) {
     const lw_pool_command *command = &drawn->command.pool;
     const operand *input = &drawn->tensors[0];
     const int64_t size = input->sizes[entry + 1];
