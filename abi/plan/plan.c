@@ -135,6 +135,7 @@ static lw_status solve(lw_problem *problem, lw_arena *arena, const planning *job
         lw_max(lw_max(peak_load(problem, 1, job->events), padded - (unit - 1)), (int64_t)arena->lower_bound);
     problem->enough =
         lw_max(lw_max(bound, padded), arena->goal < INT64_MAX ? (int64_t)arena->goal : LW_TOO_BIG);
+    problem->unit = unit;
     if (!lw_plan_greedily(problem) || (problem->bytes > problem->enough && !lw_plan_by_search(problem)))
         return LW_OUT_OF_MEMORY(&job->report);
     if ((uint64_t)problem->bytes > LW_MAX_ARENA_BYTES)

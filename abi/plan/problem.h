@@ -28,6 +28,7 @@ typedef struct lw_problem {
     uint32_t *starts, *conflicts;
     int64_t bytes;  /* Of the plan in the items. */
     int64_t enough; /* The search ends at a plan of this size. */
+    int64_t unit;   /* The alignment that all items share. */
     uint32_t effort;
 } lw_problem;
 

@@ -6,7 +6,7 @@
 
 static const subcommand *const subcommands[] = {
     &info_command,       &demo_command,    &selftest_command, &convert_command,
-    &preprocess_command, &inspect_command, &run_command,
+    &preprocess_command, &inspect_command, &run_command,      &plan_command,
 };
 
 static void print_help(FILE *stream) {
