@@ -28,7 +28,7 @@ target_link_libraries(test_support PUBLIC lanewise_static lanewise_internal Thre
 add_library(test_criterion INTERFACE)
 target_link_libraries(test_criterion INTERFACE test_support ${CRITERION_LIBRARY})
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-  target_sources(test_criterion INTERFACE emulation/relaunch.c)
+  target_sources(test_criterion INTERFACE emulation/relaunch.c emulation/hide_i8mm.c)
 endif()
 
 add_custom_target(tests)

@@ -4,17 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <sys/prctl.h>
-
-#if defined(__GLIBC__)
-unsigned long __getauxval(unsigned long type); // NOLINT(bugprone-reserved-identifier)
-
-/* Stands in for the C library's. QEMU has no CPU with every vector length but without i8mm. */
-unsigned long getauxval(unsigned long type) {
-    return type == AT_HWCAP2 && getenv("LANEWISE_TEST_HIDE_I8MM") ? 0 : __getauxval(type);
-}
-#endif
 
 void vary_vector_length(void) {
     static const int lengths[] = {16, 48, 256, 32, 80, 64, 128};

@@ -10,7 +10,7 @@ if(NOT CMAKE_C_COMPILER)
   set(CMAKE_C_COMPILER ${triple}-gcc)
 endif()
 if(NOT CMAKE_CXX_COMPILER)
-  set(CMAKE_CXX_COMPILER ${triple}-g++)
+  find_program(CMAKE_CXX_COMPILER ${triple}-g++) # Optional.
 endif()
 set(CMAKE_C_COMPILER_TARGET ${triple})
 set(CMAKE_CXX_COMPILER_TARGET ${triple})
