@@ -18,8 +18,13 @@ static const struct section {
     {"gemm", test_gemm, 0xf3a9fbf1df23971d},
     {"convolution", test_convolution, 0x5623d31ea9796594},
     {"depthwise", test_depthwise, 0xbf23e6752ea48bd3},
-    {"operations", test_operations, 0x4f2001e38006b1a0},
+    {"binary", test_binary, 0x9ca06cf9cca80413},
+    {"pool", test_pool, 0x8356df11c492bffc},
+    {"tables", test_tables, 0xaf311a46356f5d7b},
+    {"softmax", test_softmax, 0x45dd166b00f470cf},
+    {"dynamic quantize", test_dynamic_quantize, 0x293330c51b07d21c},
     {"preprocessing", test_preprocessing, 0x342c4d3077e8aabe},
+    {"float functions", test_float_functions, 0x18d30d1574b152ad}, /* Last, since a build may lack it. */
 };
 
 static const option options[] = {
@@ -30,10 +35,11 @@ static const option options[] = {
 /* Prints the tier's line, and returns whether it gave the recorded bits. */
 static bool run_tier(const char *tier, weights_store *weights) {
     uint64_t found[COUNT_OF(sections)], hash = 1;
+    const size_t count = COUNT_OF(sections) - !has_float_functions();
     size_t commands = 0;
     bool same = true;
     weights->used = weights->appendix_bytes = 0;
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+    for (size_t i = 0; i < count; i++) {
         trial now = start_trial(tier, weights);
         sections[i].run(&now);
         end_trial(&now);
@@ -43,10 +49,10 @@ static bool run_tier(const char *tier, weights_store *weights) {
     }
     if (weights->path && weights->used != weights->bytes)
         fail("%s holds more than the weights of this self-test", weights->path);
-    hash_bytes(&hash, found, sizeof found);
+    hash_bytes(&hash, found, count * sizeof *found);
     printf("%-8s %zu commands  %016" PRIx64 "  %s\n", tier, commands, hash,
            same ? "as recorded" : "DIFFERENT");
-    for (size_t i = 0; i < COUNT_OF(sections); i++)
+    for (size_t i = 0; i < count; i++)
         if (found[i] != sections[i].hash)
             printf("  %s gave %016" PRIx64 ", not %016" PRIx64 "\n", sections[i].name, found[i],
                    sections[i].hash);
@@ -90,6 +96,8 @@ static void run(const arguments *given) {
         commit_output();
         free(weights.data);
     }
+    if (!has_float_functions())
+        puts("The float activations and softmax are skipped: this build lacks SLEEF.");
     puts("Every tier gives the recorded bits.");
 }
 

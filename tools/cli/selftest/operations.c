@@ -1,5 +1,4 @@
-/* The self-test's operations between layers, and preprocessing. What needs SLEEF is not in every build, and
- * so is left out. */
+/* The self-test's operations between layers, and preprocessing. */
 #include "trial.h"
 
 static lw_tensor draw_image(trial *now, uint32_t dtype, int64_t height, int64_t width, int exponent) {
@@ -8,7 +7,7 @@ static lw_tensor draw_image(trial *now, uint32_t dtype, int64_t height, int64_t 
     return image;
 }
 
-static void test_binary(trial *now, uint32_t dtype, uint32_t requant) {
+static void try_binary(trial *now, uint32_t dtype, uint32_t requant) {
     const lw_tensor a = draw_image(now, dtype, 3, 5, -4);
     for (uint32_t i = 0; i < 4; i++) {
         const uint32_t function = i % 2 ? LW_BINARY_MULTIPLY : LW_BINARY_ADD;
@@ -20,7 +19,7 @@ static void test_binary(trial *now, uint32_t dtype, uint32_t requant) {
     }
 }
 
-static void test_pool(trial *now, uint32_t dtype, uint32_t function, uint32_t requant) {
+static void try_pool(trial *now, uint32_t dtype, uint32_t function, uint32_t requant) {
     const lw_tensor input = draw_image(now, dtype, 7, 9, -4);
     lw_tensor output = draw_image(now, dtype, 4, 5, -4), global = draw_image(now, dtype, 1, 1, -4);
     if (function == LW_POOL_MAX || requant != LW_REQUANT_FLOAT)
@@ -37,17 +36,22 @@ static void test_pool(trial *now, uint32_t dtype, uint32_t function, uint32_t re
     run_and_hash(now, &command, sizeof command, &output);
 }
 
-static void test_table_and_softmax(trial *now, uint32_t dtype) {
+static void try_table(trial *now, uint32_t dtype) {
     const lw_tensor input = draw_image(now, dtype, 3, 5, -5), table = DRAW_TENSOR(now, dtype, LW_TABLE_BYTES);
-    lw_tensor output = draw_image(now, dtype, 3, 5, 0);
-    const lw_activation_command lookup = lw_make_activation(LW_FUNCTION_TABLE, &input, &table, &output);
-    run_and_hash(now, &lookup, sizeof lookup, &output);
-    lw_set_scale(&output, 1.0F / 256, dtype == LW_INT8 ? -128 : 0);
-    const lw_softmax_command softmax = lw_make_softmax(&input, &output);
-    run_and_hash(now, &softmax, sizeof softmax, &output);
+    const lw_tensor output = draw_image(now, dtype, 3, 5, 0);
+    const lw_activation_command command = lw_make_activation(LW_FUNCTION_TABLE, &input, &table, &output);
+    run_and_hash(now, &command, sizeof command, &output);
 }
 
-static void test_dynamic_quantize(trial *now, uint32_t dtype) {
+static void try_softmax(trial *now, uint32_t dtype, int64_t length, int exponent) {
+    lw_tensor input = DRAW_TENSOR(now, dtype, 5, length), output = DRAW_TENSOR(now, dtype, 5, length);
+    draw_quantization(now, &input, exponent);
+    lw_set_scale(&output, 1.0F / 256, dtype == LW_INT8 ? -128 : 0);
+    const lw_softmax_command command = lw_make_softmax(&input, &output);
+    run_and_hash(now, &command, sizeof command, &output);
+}
+
+static void try_dynamic_quantize(trial *now, uint32_t dtype) {
     const lw_tensor input = DRAW_TENSOR(now, LW_FP32, 5, 77);
     lw_tensor output = DRAW_TENSOR(now, dtype, 5, 77);
     float scales[5] = {0};
@@ -60,18 +64,57 @@ static void test_dynamic_quantize(trial *now, uint32_t dtype) {
     hash_bytes(&now->hash, zero_points, sizeof zero_points);
 }
 
-void test_operations(trial *now) {
+void test_binary(trial *now) {
+    for (uint32_t i = 0; i < 4; i++)
+        try_binary(now, i % 2 ? LW_INT8 : LW_UINT8, i / 2 ? LW_REQUANT_DOUBLE_ROUND : LW_REQUANT_FLOAT);
+}
+
+void test_pool(trial *now) {
     for (int i = 0; i < 2; i++) {
         const uint32_t dtype = i ? LW_INT8 : LW_UINT8;
-        test_binary(now, dtype, LW_REQUANT_FLOAT);
-        test_binary(now, dtype, LW_REQUANT_DOUBLE_ROUND);
-        test_pool(now, dtype, LW_POOL_MAX, LW_REQUANT_FLOAT);
-        test_pool(now, dtype, LW_POOL_AVERAGE, LW_REQUANT_FLOAT);
-        test_pool(now, dtype, LW_POOL_AVERAGE, LW_REQUANT_DOUBLE_ROUND);
-        test_pool(now, dtype, LW_POOL_AVERAGE_PADDED, LW_REQUANT_FLOAT);
-        test_table_and_softmax(now, dtype);
-        test_dynamic_quantize(now, dtype);
+        try_pool(now, dtype, LW_POOL_MAX, LW_REQUANT_FLOAT);
+        try_pool(now, dtype, LW_POOL_AVERAGE, LW_REQUANT_FLOAT);
+        try_pool(now, dtype, LW_POOL_AVERAGE, LW_REQUANT_DOUBLE_ROUND);
+        try_pool(now, dtype, LW_POOL_AVERAGE_PADDED, LW_REQUANT_FLOAT);
     }
+}
+
+void test_tables(trial *now) {
+    try_table(now, LW_UINT8);
+    try_table(now, LW_INT8);
+}
+
+void test_softmax(trial *now) {
+    try_softmax(now, LW_INT8, 12, -5);
+    try_softmax(now, LW_UINT8, 43, -7);
+    try_softmax(now, LW_INT8, 301, -3);
+}
+
+void test_dynamic_quantize(trial *now) {
+    try_dynamic_quantize(now, LW_UINT8);
+    try_dynamic_quantize(now, LW_INT8);
+}
+
+bool has_float_functions(void) {
+    const lw_tensor tensor = lw_vector(LW_FP32, NULL, 1);
+    const lw_softmax_command command = lw_make_softmax(&tensor, &tensor);
+    return lw_query(NULL, &command, sizeof command, NULL, NULL) != LW_UNSUPPORTED;
+}
+
+/* Each function of floats, and of bytes; then the softmax. */
+void test_float_functions(trial *now) {
+    const lw_tensor input = DRAW_TENSOR(now, LW_FP32, 9, 77), output = DRAW_TENSOR(now, LW_FP32, 9, 77);
+    const lw_tensor bytes = draw_image(now, LW_INT8, 3, 5, -5), mapped = draw_image(now, LW_UINT8, 3, 5, -7);
+    draw_eighths(now, &input);
+    for (uint32_t function = LW_FUNCTION_SIGMOID; function <= LW_FUNCTION_HARD_SWISH; function++) {
+        lw_activation_command command = lw_make_activation(function, &input, NULL, &output);
+        run_and_hash(now, &command, sizeof command, &output);
+        command = lw_make_activation(function, &bytes, NULL, &mapped);
+        run_and_hash(now, &command, sizeof command, &mapped);
+    }
+    lw_softmax_command softmax = lw_make_softmax(&input, &output);
+    softmax.beta = 0.03F;
+    run_and_hash(now, &softmax, sizeof softmax, &output);
 }
 
 static void test_frame(trial *now, const lw_tensor *frame, uint32_t color) {

@@ -30,8 +30,16 @@ void test_layouts(trial *now);
 void test_gemm(trial *now);
 void test_convolution(trial *now);
 void test_depthwise(trial *now);
-void test_operations(trial *now);
+void test_binary(trial *now);
+void test_pool(trial *now);
+void test_tables(trial *now);
+void test_softmax(trial *now);
+void test_dynamic_quantize(trial *now);
 void test_preprocessing(trial *now);
+
+/* Only a build with SLEEF has these. */
+bool has_float_functions(void);
+void test_float_functions(trial *now);
 
 trial start_trial(const char *tier, weights_store *weights);
 void end_trial(const trial *done);
