@@ -25,8 +25,9 @@ class _Operand(c.Structure):
 
     def array(self) -> Array:
         dtype = np.dtype(_DTYPES[self.dtype])
-        block = c.c_uint8 * (int(np.prod(self.sizes)) * dtype.itemsize)
-        return np.frombuffer(block.from_address(self.data), dtype).reshape(tuple(self.sizes))
+        start = c.cast(self.data, c.POINTER(c.c_uint8))
+        memory: Array = np.ctypeslib.as_array(start, (int(np.prod(self.sizes)) * dtype.itemsize,))
+        return memory.view(dtype).reshape(tuple(self.sizes))
 
 
 class Between(c.Structure):
