@@ -8,6 +8,7 @@
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define NARROW_SPACE "\xe2\x80\xaf"
+#define NOT_WHOLE "which is not a whole number"
 
 enum { MOST_TITLE_ROWS = 100, MOST_BYTES = 1 << 28 };
 
@@ -194,6 +195,29 @@ static size_t group_mark(const char *text) {
     return 0;
 }
 
+static bool add_digit(int64_t *value, char digit) {
+    return !__builtin_mul_overflow(*value, 10, value) && !__builtin_add_overflow(*value, digit - '0', value);
+}
+
+/* A spreadsheet shows 1048576 as 1.05E+06, so only a number that spells all of its digits is taken. */
+static const char *parse_scientific(const char *text, size_t leading, bool negative, int64_t *value) {
+    const char *decimals = text + leading + (text[leading] == '.' || text[leading] == ',');
+    const size_t count = strspn(decimals, "0123456789");
+    if (tolower((unsigned char)decimals[count]) != 'e')
+        return NOT_WHOLE;
+    char *end;
+    const unsigned long exponent = strtoul(decimals + count + 1, &end, 10);
+    if (exponent > count)
+        return "in which a spreadsheet may have dropped digits; format the column as a plain number";
+    if (*end || !isdigit((unsigned char)end[-1]) || exponent + strspn(decimals + exponent, "0") < count)
+        return NOT_WHOLE;
+    for (*value = 0; text < decimals + exponent; text++)
+        if (isdigit((unsigned char)*text) && !add_digit(value, *text))
+            return "which is too large";
+    *value = negative ? -*value : *value;
+    return NULL;
+}
+
 /* Gives NULL, or what is wrong. Where commas part the cells, a point starts the decimals. Elsewhere either
  * may, so one mark before three digits could mean two things. */
 static const char *parse_number(const char *text, char separator, int64_t *value) {
@@ -201,7 +225,9 @@ static const char *parse_number(const char *text, char separator, int64_t *value
     text += negative || *text == '+';
     const size_t leading = strspn(text, "0123456789");
     if (leading == 0)
-        return "which is not a whole number";
+        return NOT_WHOLE;
+    if (strpbrk(text, "eE") && strspn(text, "0123456789.,eE+") == strlen(text))
+        return parse_scientific(text, leading, negative, value);
     char mark = 0;
     size_t groups = 0;
     for (*value = 0;; text++) {
@@ -213,17 +239,15 @@ static const char *parse_number(const char *text, char separator, int64_t *value
         text += length;
         if (!isdigit((unsigned char)*text))
             break;
-        if (__builtin_mul_overflow(*value, 10, value) || __builtin_add_overflow(*value, *text - '0', value))
+        if (!add_digit(value, *text))
             return "which is too large";
     }
     *value = negative ? -*value : *value;
-    if (strpbrk(text, "eE") && strspn(text, "0123456789.,eE+") == strlen(text))
-        return "in which a spreadsheet may have dropped digits; format the column as a plain number";
     if (separator != ',' && groups == 1 && strchr(".,", mark) && !*text)
         return "whose mark may part thousands or decimals; save numbers without either";
     if (*text == '.' || (*text == ',' && separator != ','))
         text += 1 + strspn(text + 1, "0");
-    return *text ? "which is not a whole number" : NULL;
+    return *text ? NOT_WHOLE : NULL;
 }
 
 int64_t cell_integer(const csv_table *table, size_t row_index, size_t column, int64_t least, int64_t most) {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define MOST_BYTES ((int64_t)1 << 48)
 
@@ -83,6 +84,17 @@ static void link_aliases(job *work) {
     free(sorted);
 }
 
+static void refuse_total(const job *work) {
+    const named_plan *plan = &work->plan;
+    const size_t last = plan->count - 1;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < last; i++)
+        sum += plan->buffers[i].size;
+    if (last && sum == plan->buffers[last].size && strncasecmp(plan->ids[last], "total", 5) == 0)
+        fail("%s: line %zu adds up the others, and is no buffer; remove it", work->table.path,
+             work->table.lines[1 + last]);
+}
+
 /* When a plan is checked, its offsets are results. Otherwise they are fixed. */
 static void read_buffers(job *work, bool checking) {
     named_plan *plan = &work->plan;
@@ -111,6 +123,8 @@ static void read_buffers(job *work, bool checking) {
     }
     if (plan->count == 0)
         arena_named(work, "");
+    else
+        refuse_total(work);
     link_aliases(work);
 }
 

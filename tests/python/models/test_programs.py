@@ -1,0 +1,199 @@
+"""Imported models and lanewise run, bit for bit against TFLite Micro.
+
+LANEWISE_TEST_COMMAND replaces the lanewise command, as with an emulator and a cross build.
+"""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import flatbuffers
+import numpy as np
+import pytest
+from test_fixed_point import table
+from tflite_micro.python.tflite_micro import runtime
+from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
+
+import lanewise
+from lanewise.tflite import import_model
+
+NATIVE = Path(os.environ["LANEWISE_LIBRARY"]).resolve().parent / "bin" / "lanewise"
+COMMAND = shlex.split(os.environ.get("LANEWISE_TEST_COMMAND", "")) or [NATIVE]
+MODELS = ["ad01_int8", "kws_ref_model", "pretrainedResnet_quant", "vww_96_int8"]
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def command(line, status=0):
+    done = subprocess.run([*COMMAND, *line.split()], capture_output=True, text=True, check=False)
+    assert done.returncode == status, done.stderr
+    return done.stderr if status else done.stdout
+
+
+def compare(model, inputs, outputs=1, **options):
+    """Lanewise takes the whole batch at once, and TFLite Micro one item at a time."""
+    Path("p.lwp").write_bytes(import_model(model, **options))
+    np.save("x.npy", inputs)
+    command("run p.lwp x.npy --output " + ",".join(f"y{n}.npy" for n in range(outputs)))
+    interpreter = runtime.Interpreter.from_bytes(model, arena_size=1 << 20)
+    for index, item in enumerate(inputs):
+        interpreter.set_input(item[None], 0)
+        interpreter.invoke()
+        for n in range(outputs):
+            np.testing.assert_array_equal(np.load(f"y{n}.npy")[index], interpreter.get_output(n)[0], strict=True)
+    return interpreter
+
+
+@pytest.mark.skipif("LANEWISE_TEST_DATA" not in os.environ, reason="LANEWISE_TEST_DATA is not set")
+@pytest.mark.parametrize("name", MODELS)
+def test_mlperf_tiny(name, capfd):
+    model = Path(os.environ["LANEWISE_TEST_DATA"], "mlperf-tiny", f"{name}.tflite").read_bytes()
+    shape = runtime.Interpreter.from_bytes(model).get_input_details(0)["shape"][1:]
+    rng = np.random.default_rng(1)
+    levels = [(-128, 128), (-128, -100), (-20, 20), (70, 100), (0, 128), (127, 128)]
+    inputs = np.array([rng.integers(*level, shape) for level in levels], np.int8)
+    compare(model, inputs[:1])
+    # A softmax saturates and would hide a wrong bit, so the tensor before the last operator counts too.
+    opened = schema.ModelT.InitFromPackedBuf(model)
+    graph = opened.subgraphs[0]
+    graph.outputs = [graph.outputs[0], graph.operators[-1].inputs[0]]
+    compare(serialize(opened), inputs, 2)
+    compare(serialize(opened), inputs[:2], 2, pack=True)
+    compare(model, inputs[1:2]).print_allocations()
+    planned = int(re.search(r"head (\d+)", "".join(capfd.readouterr()))[1])
+    assert int(re.search(r"arena: (\d+) bytes", command("inspect p.lwp"))[1]) <= planned
+
+
+def serialize(model):
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+class Graph:
+    def __init__(self, seed=1):
+        self.rng = np.random.default_rng(seed)
+        self.tensors, self.operators, self.codes, self.buffers = [], [], [], [table("Buffer")]
+
+    def tensor(self, shape, scale=None, zero=0, values=None, dtype="INT8", axis=0):
+        scales = np.atleast_1d(scale).tolist()
+        quant = table("QuantizationParameters", scale=scales, zeroPoint=[zero] * len(scales), quantizedDimension=axis)
+        fields = {"shapeSignature": [-1, *shape[1:]]}
+        if values is not None:
+            fields = {"buffer": len(self.buffers)}
+            self.buffers.append(table("Buffer", data=np.frombuffer(values.tobytes(), np.uint8)))
+        kind = getattr(schema.TensorType, dtype)
+        quant = None if scale is None else quant
+        self.tensors.append(table("Tensor", name="t", shape=shape, type=kind, quantization=quant, **fields))
+        return len(self.tensors) - 1
+
+    def activation(self, *shape):
+        return self.tensor([1, *shape], self.rng.uniform(0.03, 0.06), int(self.rng.integers(-20, 20)))
+
+    def weights(self, source, shape, axis, per_channel=True):
+        scales = self.rng.uniform(0.001, 0.002, shape[axis] if per_channel else 1)
+        filters = self.tensor(shape, scales, 0, self.rng.integers(-127, 128, shape, np.int8), axis=axis)
+        bias = self.rng.integers(-5000, 5000, shape[axis], np.int32)
+        bias_scales = scales * self.tensors[source].quantization.scale[0]
+        return [source, filters, self.tensor([shape[axis]], bias_scales, 0, bias, "INT32")]
+
+    def add(self, name, inputs, output, kind=None, **options):
+        code = getattr(schema.BuiltinOperator, name)
+        node = table("Operator", opcodeIndex=len(self.codes), inputs=inputs, outputs=[output])
+        if kind:
+            node.builtinOptionsType = getattr(schema.BuiltinOptions, f"{kind}Options")
+            node.builtinOptions = table(f"{kind}Options", **options)
+        self.codes.append(table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=code))
+        self.operators.append(node)
+        return output
+
+    def file(self, inputs, outputs):
+        graph = table("SubGraph", tensors=self.tensors, operators=self.operators, inputs=inputs, outputs=outputs)
+        return serialize(table("Model", version=3, operatorCodes=self.codes, subgraphs=[graph], buffers=self.buffers))
+
+
+def every_operator(seed=1):
+    g = Graph(seed)
+    x = g.tensor([1, 9, 8, 3], dtype="FLOAT32")
+    q = g.add("QUANTIZE", [x], g.activation(9, 8, 3))
+    conv = g.activation(5, 8, 4)
+    g.add("CONV_2D", g.weights(q, [4, 3, 2, 3], 0), conv, "Conv2D", strideH=2, strideW=1, dilationWFactor=2, fusedActivationFunction=seed % 4)
+    deep = g.activation(3, 3, 8)
+    g.add("DEPTHWISE_CONV_2D", g.weights(conv, [1, 3, 3, 8], 3), deep, "DepthwiseConv2D", padding=1, strideH=1, strideW=2, depthMultiplier=2)
+    row = g.tensor([8], 0.01, 3, g.rng.integers(-128, 128, 8, np.int8))
+    product = g.add("MUL", [deep, row], g.activation(3, 3, 8), "Mul")
+    ends = [g.add("ADD", [product, deep], g.tensor([1, 3, 3, 8], 0.06, 5), "Add", fusedActivationFunction=3)]
+    for name in ("MAX_POOL_2D", "AVERAGE_POOL_2D"):
+        ends.append(g.add(name, ends[:1], g.tensor([1, 2, 3, 8], 0.06, 5), "Pool2D", strideH=2, strideW=1, filterHeight=2, filterWidth=3))
+    ends.append(g.add("RESHAPE", [ends[1]], g.tensor([1, 48], 0.06, 5)))
+    scores = g.add("FULLY_CONNECTED", g.weights(ends[2], [10, 48], 0, seed % 2), g.activation(10), "FullyConnected")
+    chances = g.add("SOFTMAX", [scores], g.tensor([1, 10], 1 / 256, -128), "Softmax", beta=0.7)
+    real = g.add("DEQUANTIZE", [chances], g.tensor([1, 10], dtype="FLOAT32"))
+    return g.file([x], [real, scores, *ends[::-1]])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_operator(seed):
+    inputs = np.random.default_rng(seed).normal(0, 2, (3, 9, 8, 3)).astype(np.float32)
+    compare(every_operator(seed), inputs, 6, pack=seed > 1)
+
+
+def test_all_unsupported_operators_are_listed_at_once():
+    g = Graph()
+    x, wide = g.activation(4), g.tensor([1, 4], dtype="FLOAT32")
+    for name in ("TANH", "GATHER", "TANH"):
+        g.add(name, [x], g.activation(4))
+    g.add("ADD", [wide, wide], wide, "Add")
+    with pytest.raises(lanewise.Error, match=r"1 x ADD on float32, float32 -> float32\n  1 x GATHER\n  2 x TANH"):
+        import_model(g.file([x], [wide]))
+
+
+def test_missing_quantization_names_the_tensor():
+    g = Graph()
+    x, y = g.activation(4), g.tensor([1, 4])
+    g.tensors[y].name = "sum"
+    with pytest.raises(lanewise.Error, match="'sum' is int8, but its quantization is missing"):
+        import_model(g.file([x], [g.add("ADD", [x, x], y, "Add")]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_damaged_model_gives_a_program_or_an_error():
+    model, rng, refused = every_operator(), np.random.default_rng(1), 0
+    for trial in range(600):
+        damaged = bytearray(model if trial % 10 else model[: rng.integers(1, len(model))])
+        damaged[rng.integers(len(damaged))] = rng.choice([0, 1, 2, 7, 128, 255])
+        try:
+            import_model(bytes(damaged))
+        except lanewise.Error:
+            refused += 1
+    assert 60 <= refused < 600
+
+
+def test_the_commands():
+    g = Graph()
+    a, b, y = (g.tensor([1, 2], scale, 1) for scale in (0.5, 0.25, 0.25))
+    g.tensors[b].name = "b"
+    Path("m.tflite").write_bytes(g.file([a, b], [g.add("ADD", [a, b], y, "Add")]))
+    environment = os.environ | {"PYTHONPATH": str(Path(lanewise.__file__).parents[1])}
+    subprocess.run([sys.executable, "-m", "lanewise.tflite", "m.tflite", "p.lwp", "--batch", "3"], env=environment, check=True)
+    np.save("a.npy", np.array([[1.0, -2.0]]))
+    np.save("b.npy", np.array([[2, 4]], np.int8))
+    np.save("two.npy", np.zeros((2, 2), np.int8))
+    np.save("wide.npy", np.zeros((1, 2), np.int32))
+    assert "batch = 3" in command("inspect p.lwp")
+    assert command("run p.lwp b=b.npy a.npy") == "t#2: int8[1, 2] = 6 -4\n"
+    assert command("run p.lwp a.npy b.npy --dequantize") == "t#2: fp32[1, 2] = 1.25 -1.25\n"
+    assert re.search(r"0 +[\d.]+ us  binary", command("run p.lwp a.npy b.npy --time"))
+    assert "has 2 inputs, but 1 is given" in command("run p.lwp a.npy", 2)
+    assert "'batch' is 1 by a.npy, but 2 by two.npy" in command("run p.lwp a.npy two.npy", 1)
+    assert "'batch' is 4 by --bind" in command("run p.lwp a.npy b.npy --bind batch=4", 1)
+    assert "but input 'b' is int8" in command("run p.lwp a.npy wide.npy", 1)
+    assert "python -m lanewise.tflite" in command("run m.tflite a.npy", 1)
+    Path("p.lwp").write_bytes(Path("p.lwp").read_bytes()[:-1])
+    assert "cut short" in command("run p.lwp a.npy b.npy", 1)
