@@ -48,9 +48,7 @@ Test(running, format_1_gives_the_same_results_forever) {
     cr_assert(stream);
     const size_t bytes = fread(file, 1, sizeof file, stream);
     fclose(stream);
-    FOR_EACH_TIER (tier) {
-        lw_context context = LW_CONTEXT_INIT;
-        context.isa = tier;
+    FOR_EACH_TIER (context) {
         loaded stored = load(file, bytes, 0), bound = rebind(&stored, "batch", 3);
         cr_expect_eq(stored.program.version, 1);
         expect_sample_results(&context, &stored);

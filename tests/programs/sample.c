@@ -31,7 +31,7 @@ static lw_tensor add_filters(lw_builder *builder, sample_options options) {
 static lw_tensor add_matrix(lw_builder *builder, sample_options options) {
     int8_t values[16 * SAMPLE_CLASSES];
     fill_pattern(values, sizeof values, 5);
-    return ADD(builder, scaled(DENSE(LW_INT8, values, 16, SAMPLE_CLASSES), 0.02F, 0), NAME("matrix"),
+    return ADD(builder, scaled(DENSE(LW_INT8, values, 16, SAMPLE_CLASSES), 0.2F, 0), NAME("matrix"),
                .kind = LW_TENSOR_CONSTANT, .alignment = options.disguised ? 256 : 0);
 }
 

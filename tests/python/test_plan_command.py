@@ -58,7 +58,12 @@ def test_table_and_summary():
 def test_optional_columns():
     rows = ["a,0,2,10,,3,,,x", "b,1,3,10,16,,,,", "c,2,4,4,,,,b,", 'd,0,4,5,,,SRAM,,"y, ""z"""']
     found = plan("\n".join([f"{HEADER},alignment,offset,memory,alias_of,note", *rows]))[0].splitlines()
-    assert found[1:] == ["a,0,2,10,,,,x,3", "b,1,3,10,16,,,,16", "c,2,4,4,,,b,,16", 'd,0,4,5,,SRAM,,"y, ""z""",0']
+    assert found[1:] == [
+        "a,0,2,10,,,,x,3",
+        "b,1,3,10,16,,,,16",
+        "c,2,4,4,,,b,,16",
+        'd,0,4,5,,SRAM,,"y, ""z""",0',
+    ]
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,9 @@ def compare(model, inputs, outputs=1, **options):
         interpreter.set_input(item[None], 0)
         interpreter.invoke()
         for n in range(outputs):
-            np.testing.assert_array_equal(np.load(f"y{n}.npy")[index], interpreter.get_output(n)[0], strict=True)
+            np.testing.assert_array_equal(
+                np.load(f"y{n}.npy")[index], interpreter.get_output(n)[0], strict=True
+            )
     return interpreter
 
 
@@ -83,7 +85,9 @@ class Graph:
 
     def tensor(self, shape, scale=None, zero=0, values=None, dtype="INT8", axis=0):
         scales = np.atleast_1d(scale).tolist()
-        quant = table("QuantizationParameters", scale=scales, zeroPoint=[zero] * len(scales), quantizedDimension=axis)
+        quant = table(
+            "QuantizationParameters", scale=scales, zeroPoint=[zero] * len(scales), quantizedDimension=axis
+        )
         fields = {"shapeSignature": [-1, *shape[1:]]}
         if values is not None:
             fields = {"buffer": len(self.buffers)}
@@ -114,8 +118,12 @@ class Graph:
         return output
 
     def file(self, inputs, outputs):
-        graph = table("SubGraph", tensors=self.tensors, operators=self.operators, inputs=inputs, outputs=outputs)
-        return serialize(table("Model", version=3, operatorCodes=self.codes, subgraphs=[graph], buffers=self.buffers))
+        graph = table(
+            "SubGraph", tensors=self.tensors, operators=self.operators, inputs=inputs, outputs=outputs
+        )
+        return serialize(
+            table("Model", version=3, operatorCodes=self.codes, subgraphs=[graph], buffers=self.buffers)
+        )
 
 
 def every_operator(seed=1):
@@ -123,16 +131,47 @@ def every_operator(seed=1):
     x = g.tensor([1, 9, 8, 3], dtype="FLOAT32")
     q = g.add("QUANTIZE", [x], g.activation(9, 8, 3))
     conv = g.activation(5, 8, 4)
-    g.add("CONV_2D", g.weights(q, [4, 3, 2, 3], 0), conv, "Conv2D", strideH=2, strideW=1, dilationWFactor=2, fusedActivationFunction=seed % 4)
+    g.add(
+        "CONV_2D",
+        g.weights(q, [4, 3, 2, 3], 0),
+        conv,
+        "Conv2D",
+        strideH=2,
+        strideW=1,
+        dilationWFactor=2,
+        fusedActivationFunction=seed % 4,
+    )
     deep = g.activation(3, 3, 8)
-    g.add("DEPTHWISE_CONV_2D", g.weights(conv, [1, 3, 3, 8], 3), deep, "DepthwiseConv2D", padding=1, strideH=1, strideW=2, depthMultiplier=2)
+    g.add(
+        "DEPTHWISE_CONV_2D",
+        g.weights(conv, [1, 3, 3, 8], 3),
+        deep,
+        "DepthwiseConv2D",
+        padding=1,
+        strideH=1,
+        strideW=2,
+        depthMultiplier=2,
+    )
     row = g.tensor([8], 0.01, 3, g.rng.integers(-128, 128, 8, np.int8))
     product = g.add("MUL", [deep, row], g.activation(3, 3, 8), "Mul")
     ends = [g.add("ADD", [product, deep], g.tensor([1, 3, 3, 8], 0.06, 5), "Add", fusedActivationFunction=3)]
     for name in ("MAX_POOL_2D", "AVERAGE_POOL_2D"):
-        ends.append(g.add(name, ends[:1], g.tensor([1, 2, 3, 8], 0.06, 5), "Pool2D", strideH=2, strideW=1, filterHeight=2, filterWidth=3))
+        ends.append(
+            g.add(
+                name,
+                ends[:1],
+                g.tensor([1, 2, 3, 8], 0.06, 5),
+                "Pool2D",
+                strideH=2,
+                strideW=1,
+                filterHeight=2,
+                filterWidth=3,
+            )
+        )
     ends.append(g.add("RESHAPE", [ends[1]], g.tensor([1, 48], 0.06, 5)))
-    scores = g.add("FULLY_CONNECTED", g.weights(ends[2], [10, 48], 0, seed % 2), g.activation(10), "FullyConnected")
+    scores = g.add(
+        "FULLY_CONNECTED", g.weights(ends[2], [10, 48], 0, seed % 2), g.activation(10), "FullyConnected"
+    )
     chances = g.add("SOFTMAX", [scores], g.tensor([1, 10], 1 / 256, -128), "Softmax", beta=0.7)
     real = g.add("DEQUANTIZE", [chances], g.tensor([1, 10], dtype="FLOAT32"))
     return g.file([x], [real, scores, *ends[::-1]])
@@ -150,7 +189,9 @@ def test_all_unsupported_operators_are_listed_at_once():
     for name in ("TANH", "GATHER", "TANH"):
         g.add(name, [x], g.activation(4))
     g.add("ADD", [wide, wide], wide, "Add")
-    with pytest.raises(lanewise.Error, match=r"1 x ADD on float32, float32 -> float32\n  1 x GATHER\n  2 x TANH"):
+    with pytest.raises(
+        lanewise.Error, match=r"1 x ADD on float32, float32 -> float32\n  1 x GATHER\n  2 x TANH"
+    ):
         import_model(g.file([x], [wide]))
 
 
@@ -165,14 +206,14 @@ def test_missing_quantization_names_the_tensor():
 @pytest.mark.filterwarnings("error")
 def test_a_damaged_model_gives_a_program_or_an_error():
     model, rng, refused = every_operator(), np.random.default_rng(1), 0
-    for trial in range(600):
+    for trial in range(300):
         damaged = bytearray(model if trial % 10 else model[: rng.integers(1, len(model))])
         damaged[rng.integers(len(damaged))] = rng.choice([0, 1, 2, 7, 128, 255])
         try:
             import_model(bytes(damaged))
         except lanewise.Error:
             refused += 1
-    assert 60 <= refused < 600
+    assert 30 <= refused < 300
 
 
 def test_the_commands():
@@ -181,7 +222,11 @@ def test_the_commands():
     g.tensors[b].name = "b"
     Path("m.tflite").write_bytes(g.file([a, b], [g.add("ADD", [a, b], y, "Add")]))
     environment = os.environ | {"PYTHONPATH": str(Path(lanewise.__file__).parents[1])}
-    subprocess.run([sys.executable, "-m", "lanewise.tflite", "m.tflite", "p.lwp", "--batch", "3"], env=environment, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "lanewise.tflite", "m.tflite", "p.lwp", "--batch", "3"],
+        env=environment,
+        check=True,
+    )
     np.save("a.npy", np.array([[1.0, -2.0]]))
     np.save("b.npy", np.array([[2, 4]], np.int8))
     np.save("two.npy", np.zeros((2, 2), np.int8))

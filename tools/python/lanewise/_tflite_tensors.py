@@ -44,7 +44,7 @@ class Tensors:
         self._taken: set[str] = set()
         self._declared: dict[ModelTensor, tuple[Tensor, str]] = {}
         self._weights: dict[tuple[ModelTensor, object], Tensor] = {}
-        self._kinds = dict.fromkeys(model.outputs, OUTPUT) | dict.fromkeys(model.inputs, INPUT)
+        self._kinds = dict.fromkeys(model.inputs, INPUT) | dict.fromkeys(model.outputs, OUTPUT)
         if len(self._kinds) != len(model.inputs) + len(model.outputs):
             raise Error("a tensor is listed twice among the model's inputs and outputs")
         self._names = {tensor: self._unique(tensor.name) for tensor in self._kinds}
