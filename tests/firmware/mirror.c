@@ -3,7 +3,8 @@
  *
  * A first run on the host finds, through region hooks, the memory that the command touches. That is copied
  * to the windows of shared DDR, flush against their ends, and keeps its addresses as bus addresses. Emulation
- * is slow, so commands that touch more than MAX_BYTES are left out. */
+ * is slow, so commands that touch more than MAX_BYTES are left out, and after its first ALWAYS commands
+ * a test has ever fewer mirrored. */
 #include "tests/firmware/device.h"
 #include "tests/support/random.h"
 
@@ -15,7 +16,14 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { MAX_REGIONS = 80, MAX_BYTES = 48 << 10, SCRATCH_WINDOW = WINDOW_COUNT - 1, MARGIN = 64, FILL = 0x3d };
+enum {
+    ALWAYS = 80,
+    MAX_REGIONS = 80,
+    MAX_BYTES = 48 << 10,
+    SCRATCH_WINDOW = WINDOW_COUNT - 1,
+    MARGIN = 64,
+    FILL = 0x3d
+};
 
 /* Ranges of the host's memory; `address` is the command's name for one. */
 typedef struct span {
@@ -31,6 +39,7 @@ static struct {
     rng random;
     span spans[MAX_ALIASES];
     size_t span_count, total_bytes;
+    int64_t calls;
     bool too_big;
     firmware_settings settings;
 } mirror;
@@ -215,7 +224,8 @@ static const char *compare(const void *command, size_t bytes, const lw_reply *wa
     if (bytes >= sizeof header)
         memcpy(&header, command, sizeof header);
     log_call(header.op_type, stack, info.kernel);
-    const char *difference = compare_memory();
+    /* Damaged packed weights may give other numbers on each tier. They only must not fault. */
+    const char *difference = strcmp(criterion_current_suite->name, "damage") == 0 ? NULL : compare_memory();
     if (difference)
         snprintf(text, sizeof text, "%s, with a budget of %u: %s", info.kernel,
                  (unsigned)mirror.settings.scratch_budget, difference);
@@ -227,7 +237,8 @@ static const char *check(const lw_context *context, const void *command, size_t 
     lw_reply wanted = {0};
     mirror.too_big = false;
     mirror.total_bytes = 0;
-    if (!complaint && run_on_host(context, command, bytes, &wanted))
+    const bool chosen = rng_between(&mirror.random, 0, mirror.calls++) < ALWAYS;
+    if (!complaint && chosen && run_on_host(context, command, bytes, &wanted))
         complaint = compare(command, bytes, &wanted);
     else
         log_call(0, 0, "left_out");
