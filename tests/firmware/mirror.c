@@ -88,7 +88,9 @@ static bool run_on_host(const lw_context *given, const void *command, size_t byt
     }
     const lw_context context = {.struct_size = sizeof context, .regions = regions, .region_count = count};
     reply->status = __real_lw_execute(&context, command, bytes, &reply->error);
-    return !mirror.too_big && !(reply->status != LW_OK && strstr(reply->error.message, "region"));
+    /* The firmware has other regions, and a copy of the command. */
+    const char *message = reply->error.message;
+    return !mirror.too_big && !strstr(message, "region") && !strstr(message, "overlaps the command");
 }
 
 static int by_start(const void *a, const void *b) {
