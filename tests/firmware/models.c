@@ -60,7 +60,10 @@ static void fill_input(uint8_t *input, uint32_t bytes, uint64_t seed) {
 
 static void check_model(device *board, const char *path) {
     static _Alignas(64) uint8_t arena[ARENA_BYTES];
-    firmware_run run = {{window_address(0), 0}, {window_address(1), 0}, {window_address(2), 0}};
+    firmware_run run = {{window_address(0), 0},
+                        {window_address(1), 0},
+                        {window_address(2), 0},
+                        {window_address(3), ARENA_BYTES}};
     uint8_t *file = device_memory(board, run.program.address);
     FILE *stream = fopen(path, "rb");
     require(stream, path, "cannot be opened");
@@ -75,6 +78,7 @@ static void check_model(device *board, const char *path) {
 
     lw_reply replies[RUNS];
     for (unsigned i = 0; i < RUNS; i++) {
+        require(lw_attach_memory(&program, 0, arena, sizeof arena, &error) == LW_OK, path, error.message);
         fill_input(input, run.inputs.bytes, i ? i : 1);
         memcpy(device_memory(board, run.inputs.address), input, run.inputs.bytes);
         memset(device_memory(board, run.outputs.address), 0x3d, run.outputs.bytes);
@@ -84,6 +88,10 @@ static void check_model(device *board, const char *path) {
         require(replies[i].status == LW_OK, path, replies[i].error.message);
         require(memcmp(device_memory(board, run.outputs.address), output, run.outputs.bytes) == 0, path,
                 "the firmware's output differs from the host's");
+        /* An output of two bytes could be right by luck. */
+        require(memcmp(device_memory(board, run.dump.address), arena, replies[i].values[VALUE_ARENA_BYTES]) ==
+                    0,
+                path, "what the layers left in the arena differs from the host's");
     }
     const uint64_t *values = replies[1].values;
     printf("%s %lld %llu %llu %u %u %u\n", basename(path), (long long)multiplies(&program),

@@ -131,6 +131,8 @@ static lw_status run_program(const firmware_run *run, size_t bytes, uint64_t *va
     start_meter(float_mode);
     const lw_status status = lw_run_program(&context, &program, error);
     stop_meter(&values[VALUE_TICKS], &values[VALUE_STACK_BYTES]);
+    if (locate(run->dump))
+        memcpy(locate(run->dump), arena, run->dump.bytes < sizeof arena ? run->dump.bytes : sizeof arena);
     return status == LW_OK ? exchange(&program, LW_TENSOR_OUTPUT, run->outputs, error) : status;
 }
 

@@ -54,6 +54,7 @@ typedef struct firmware_settings {
  * the file alone meanwhile. The inputs, and the outputs, lie end to end. */
 typedef struct firmware_run {
     firmware_range program, inputs, outputs;
+    firmware_range dump; /* Optional: gets as much of the arena as it holds, after the run. */
 } firmware_run;
 
 #endif
