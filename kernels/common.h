@@ -38,7 +38,14 @@ static inline bool lw_has_tier(lw_tiers tiers, lw_tier tier) {
 
 /* For shared bodies whose constant arguments must fold away. */
 #define LW_INLINE static inline __attribute__((always_inline))
+#ifdef __has_feature
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define LW_UNROLL /* Unrolled kernels that are full of checks take minutes to compile. */
+#endif
+#endif
+#ifndef LW_UNROLL
 #define LW_UNROLL _Pragma("GCC unroll 16")
+#endif
 #define LW_COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 static inline size_t lw_min_size(size_t a, size_t b) {

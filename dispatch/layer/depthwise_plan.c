@@ -84,7 +84,10 @@ static void size_tiles(lw_depthwise_plan *plan, int64_t positions) {
     const int64_t width = span(pixels, plan->x.stride, taps);
     const int64_t most_lines =
         lw_max(area / width - first_rows, 0) * (int64_t)plan->row_step / plan->y.stride + 1;
-    const int64_t lines = even_tiles(plan->y.longest, most_lines);
+    /* Threads that share an image get equally many bands of it. */
+    const int64_t tasks = layer->batches == 1 ? (int64_t)plan->common.tasks : 1,
+                  height = lw_max(plan->y.longest, 1);
+    const int64_t lines = lw_ceil_div(height, lw_round_up(lw_ceil_div(height, most_lines), tasks));
     plan->pixels = (size_t)pixels;
     plan->lines = (size_t)lines;
     plan->staged_width = (size_t)width;
@@ -97,8 +100,8 @@ static void size_blocks(lw_depthwise_plan *plan, unsigned halvings) {
     const int64_t wanted = lw_max(STAGED_POSITIONS, (int64_t)plan->tap_count * POSITIONS_PER_TAP);
     size_tiles(plan, lw_min(wanted, MOST_STAGED_POSITIONS) >> halvings);
     size_t columns = lw_min_size(MOST_COLUMNS, PANELS_BYTES / (size_t)layer->k) >> halvings;
-    /* With few tiles, threads share out the channels too. */
-    if (plan->common.tasks > 1 &&
+    /* With few tiles, threads share out the channels too, if those span enough cache lines. */
+    if (plan->common.tasks > 1 && layer->n >= 256 * (int64_t)plan->common.tasks &&
         layer->rows / (int64_t)(plan->lines * plan->pixels) < 4 * (int64_t)plan->common.tasks)
         columns = lw_min_size(columns, lw_align((size_t)layer->n / (2 * plan->common.tasks) + 1, 64));
     plan->columns = lw_align(lw_min_size(columns + !columns, (size_t)layer->n), LW_BLOCK_CHANNELS);
