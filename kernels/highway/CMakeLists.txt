@@ -15,8 +15,16 @@ if(LANEWISE_HIGHWAY AND HIGHWAY_INCLUDE_DIR)
   list(JOIN flags " " CMAKE_REQUIRED_FLAGS)
   set(CMAKE_REQUIRED_INCLUDES ${PROJECT_SOURCE_DIR} ${HIGHWAY_INCLUDE_DIR})
   check_c_source_compiles([[
+    #include <cstddef>
+    #include <hwy/base.h>
+    #include <hwy/detect_targets.h>
+    static_assert(HWY_STATIC_TARGET != HWY_SCALAR && HWY_STATIC_TARGET != HWY_EMU128);
+    #if __riscv
+    static_assert(HWY_MAJOR * 100 + HWY_MINOR >= 104);
+    #else
     #include "kernels/highway/vectors.h"
-    int main() { return GetLane(dot_pairs(Zero(Words()), Zero(Words()))); }
+    auto squares(Vec<Words> pairs) { return dot_pairs(pairs, pairs); }
+    #endif
   ]] LANEWISE_COMPILES_highway)
   set(built ${LANEWISE_COMPILES_highway})
 endif()
@@ -26,7 +34,14 @@ if(NOT built)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-set_source_files_properties(${sources} PROPERTIES LANGUAGE C COMPILE_OPTIONS "${flags}")
-lanewise_add_objects(lanewise_highway convert.c ${sources})
+set_source_files_properties(${sources} PROPERTIES LANGUAGE C)
+lanewise_add_objects(lanewise_highway_tables convert.c)
+lanewise_add_objects(lanewise_highway ${sources})
+target_compile_options(lanewise_highway PRIVATE ${flags})
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL riscv64 AND CMAKE_C_COMPILER_ID STREQUAL Clang)
+  # Parsing Highway's RISC-V header takes ten times as long as compiling a kernel.
+  list(TRANSFORM CMAKE_C_COMPILE_OPTIONS_CREATE_PCH REPLACE "^c-header$" "c++-header")
+  target_precompile_headers(lanewise_highway PRIVATE vectors.h)
+endif()
 target_include_directories(lanewise_highway SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
 target_compile_definitions(lanewise_internal INTERFACE LW_WITH_HIGHWAY)

@@ -79,7 +79,7 @@ template <lw_binary_kind kind> void run_as(const lw_block *given, const lw_binar
         const uint8_t *a = lw_block_in(&block, 0, row), *b = lw_block_in(&block, 1, row);
         uint8_t *out = lw_block_out(&block, row);
         for (size_t at = 0; at < block.columns; at += Lanes(d))
-            store_low_bytes(out + at,
+            store_low_bytes(d, out + at,
                             result<kind>(stage,
                                          input(a, block.in[0].repeated, at, block.columns, stage.in[0].flip),
                                          input(b, block.in[1].repeated, at, block.columns, stage.in[1].flip)),

@@ -90,7 +90,7 @@ namespace {
         sums##i = Add(sums##i, dot_pairs(load(d, first + (i) * job.pixel_step), weights));
 #define SINK(i)                                                                                              \
     if ((i) < pixels)                                                                                        \
-        sink_vector(job.sink, out + (i) * job.sink.stride, n, job.channels, sums##i);
+        sink_vector(d, job.sink, out + (i) * job.sink.stride, n, job.channels, sums##i);
 
 template <int pixels> LW_INLINE void multiply_pixels(const lw_depthwise_job &job, size_t line, size_t pixel) {
     const uint8_t *staged = job.staged + line * job.line_step + pixel * job.pixel_step;

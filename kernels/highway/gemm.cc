@@ -51,9 +51,9 @@ LW_INLINE void add_pair(V &left, V &right, const uint8_t *pair, V left_weights, 
 
 LW_INLINE void sink_row(const lw_gemm_job &job, size_t row, size_t column, V left, V right) {
     uint8_t *out = job.sink.data + static_cast<ptrdiff_t>(row) * job.sink.stride;
-    sink_vector(job.sink, out, column, job.columns, left);
+    sink_vector(d, job.sink, out, column, job.columns, left);
     if (column + Lanes(d) < job.columns)
-        sink_vector(job.sink, out, column + Lanes(d), job.columns, right);
+        sink_vector(d, job.sink, out, column + Lanes(d), job.columns, right);
 }
 
 #define EACH_ROW(X) X(0) X(1) X(2) X(3)

@@ -117,7 +117,7 @@ LW_INLINE void finish_row(const strip *at, const int32_t *sums, float row_scale,
     else if (form.element_bytes == 2)
         store_up_to(Rebind<uint16_t, Words>(), out, low_bits<uint16_t>(values), columns);
     else
-        store_low_bytes(out, values, columns);
+        store_low_bytes(d, out, values, columns);
 }
 
 } // namespace

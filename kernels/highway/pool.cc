@@ -62,7 +62,7 @@ LW_INLINE void mean(const lw_pool_run &run, const lw_pool_stage &stage, const ui
         real = Mul(ConvertTo(floats, Sub(sum, Set(d, n * stage.in.zero_point))), Set(floats, stage.ratio));
     else
         real = rounded_mean(sum, n);
-    store_low_bytes(out,
+    store_low_bytes(d, out,
                     round_between(real, ConvertTo(floats, Set(d, stage.bounds.low - offset)),
                                   ConvertTo(floats, Set(d, stage.bounds.high - offset)), Set(d, offset)),
                     count);

@@ -18,7 +18,8 @@ using Words = CappedTag<int32_t, 16>;
 using Floats = RebindToFloat<Words>;
 using Bytes16 = FixedTag<uint8_t, 16>;
 
-/* Memory is always accessed as bytes, since RISC-V may trap on unaligned elements. */
+/* Memory is always accessed as bytes, since RISC-V may trap on unaligned elements. The tag must be handed
+ * down, never taken from DFromV: on RISC-V, that forgets a cap on the lanes. */
 template <class D> LW_INLINE Vec<D> load(D d, const void *source) {
     return BitCast(d, LoadU(Repartition<uint8_t, D>(), static_cast<const uint8_t *>(source)));
 }
@@ -54,8 +55,8 @@ template <class T, class V> LW_INLINE auto low_bits(V value) {
     return TruncateTo(Rebind<T, DFromV<V>>(), BitCast(RebindToUnsigned<DFromV<V>>(), value));
 }
 
-template <class V> LW_INLINE void store_low_bytes(uint8_t *target, V lanes, size_t count) {
-    store_up_to(Rebind<uint8_t, DFromV<V>>(), target, low_bits<uint8_t>(lanes), count);
+template <class D> LW_INLINE void store_low_bytes(D /*d*/, uint8_t *target, Vec<D> lanes, size_t count) {
+    store_up_to(Rebind<uint8_t, D>(), target, low_bits<uint8_t>(lanes), count);
 }
 
 /* Up to `count` uint8, or with a flip of 128 int8. */
@@ -112,4 +113,9 @@ template <class VF, class VI> LW_INLINE VI round_between(VF value, VF low, VF hi
     return Add(BitCast(d, shifted), Sub(offset, Set(d, 0x4b400000)));
 }
 
+#endif
+
+/* Clang 19 forgets this when the header is precompiled. */
+#if defined(__riscv_v) && defined(__clang__)
+#pragma clang riscv intrinsic vector
 #endif

@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# The highway tier on RISC-V vectors of several lengths, under QEMU.
+need clang-19:clang-19 lld-19:ld.lld-19 qemu-user:qemu-riscv64 \
+    libstdc++-12-dev-riscv64-cross:/usr/riscv64-linux-gnu/include/c++/12/cstddef
+
+# Debian 12's Highway is too old for RISC-V vectors. Only the headers of this package are used.
+version=1.4.0
+highway=${LANEWISE_HIGHWAY_INCLUDE:-$lanewise_cache/highway-$version/include}
+for installer in micromamba mamba conda; do
+    if [ ! -e "$highway/hwy/highway.h" ] && [ -z "${LANEWISE_HIGHWAY_INCLUDE:-}" ] && is_present "$installer"; then
+        quietly "$installer" create --yes --prefix "${highway%/include}" --no-deps --override-channels \
+            --channel conda-forge "libhwy=$version" || true
+    fi
+done
+[ -e "$highway/hwy/highway.h" ] ||
+    fail "install micromamba or conda, or set LANEWISE_HIGHWAY_INCLUDE to a folder with hwy/ of Highway $version"
+
+configure build/riscv64 -DCMAKE_TOOLCHAIN_FILE="$PWD/tools/toolchains/riscv64-linux-gnu.cmake" \
+    -DHIGHWAY_INCLUDE_DIR="$highway" -DLANEWISE_PLAIN_TESTS=ON -DLANEWISE_BENCH=OFF \
+    -DLANEWISE_WERROR="${LANEWISE_WERROR:-OFF}"
+build build/riscv64 lanewise_cli test_dispatch test_convert test_layers test_between
+export QEMU_LD_PREFIX=/usr/riscv64-linux-gnu LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-1%}
+
+# test_on CPU TIERS SEED PROGRAM... The self-test holds its hashes against those that every CPU must give.
+test_on() {
+    local -x QEMU_CPU=$1 LANEWISE_TEST_TIERS=$2 LANEWISE_TEST_LOWEST=${2##* } LANEWISE_TEST_SEED=$3
+    for program in dispatch "${@:4}"; do
+        quietly qemu-riscv64 "build/riscv64/tests/test_$program" '!(*/beyond_the_caches|*/large_enough_for_threads)'
+    done
+    quietly qemu-riscv64 build/riscv64/bin/lanewise selftest
+    echo "$1: $2, from seed $3"
+}
+
+seed=${LANEWISE_TEST_SEED:-1} runs=()
+test_on rv64 scalar "$seed" &
+runs+=($!)
+for bits in 128 1024; do
+    test_on "rv64,v=true,vlen=$bits,vext_spec=v1.0" "scalar highway" $((seed + bits)) convert layers between &
+    runs+=($!)
+done
+status=0
+for run in "${runs[@]}"; do
+    wait "$run" || status=1
+done
+exit "$status"
