@@ -10,7 +10,8 @@ export LANEWISE_TEST_EMULATOR LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-1%}
 run_on() {
     echo "$1: $2"
     for program in "${@:3}"; do
-        QEMU_CPU=$1,check=off LANEWISE_TEST_TIERS=$2 quietly "$LANEWISE_TEST_EMULATOR" "$program"
+        QEMU_CPU=$1,check=off LANEWISE_TEST_TIERS=$2 LANEWISE_TEST_LOWEST=${2##* } \
+            quietly "$LANEWISE_TEST_EMULATOR" "$program"
     done
 }
 
