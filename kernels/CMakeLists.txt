@@ -61,5 +61,7 @@ if(LANEWISE_FREESTANDING)
   check_c_source_compiles("int mve[__ARM_FEATURE_MVE & 2 ? 1 : -1];" LANEWISE_COMPILES_helium)
   if(LANEWISE_COMPILES_helium)
     lanewise_add_tier(helium)
+    # Its assembly needs nearly every register, which an unoptimised build does not leave free.
+    target_compile_options(lanewise_helium PRIVATE $<$<CONFIG:Debug>:-Og> -fomit-frame-pointer)
   endif()
 endif()

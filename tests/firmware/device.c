@@ -50,8 +50,11 @@ const char *device_start(device *board) {
         return "could not make the shared memory";
     *board =
         (device){.ddr = mmap(NULL, DDR_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, ddr, 0), .timeout = 60};
-    if (board->ddr == MAP_FAILED || (board->emulator = fork()) < 0)
-        return "could not map the shared memory or start a process";
+    if (board->ddr == MAP_FAILED)
+        return "could not map the shared memory";
+    board->emulator = fork();
+    if (board->emulator < 0)
+        return "could not start a process";
     if (board->emulator == 0)
         become_qemu(image, ddr);
     close(ddr);
