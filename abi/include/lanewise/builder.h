@@ -11,7 +11,7 @@
 #define LW_MAX_COMMANDS 65536
 #define LW_MAX_NAME_BYTES 4096
 
-/* It copies all that it is given, and a call that fails leaves it as it was. */
+/* It copies all that it is given, and a refused call leaves it as it was. After LW_NO_MEMORY, free it. */
 typedef struct lw_builder lw_builder;
 
 /* NULL without memory, which the other functions report. */

@@ -172,9 +172,12 @@ def every_operator(seed=1):
     scores = g.add(
         "FULLY_CONNECTED", g.weights(ends[2], [10, 48], 0, seed % 2), g.activation(10), "FullyConnected"
     )
-    chances = g.add("SOFTMAX", [scores], g.tensor([1, 10], 1 / 256, -128), "Softmax", beta=0.7)
+    quant, axis = g.tensors[scores].quantization, g.tensor([1], values=np.ones(1, np.int32), dtype="INT32")
+    tall, flat = (g.tensor(shape, quant.scale[0], quant.zeroPoint[0]) for shape in ([1, 1, 10], [1, 10]))
+    g.add("SQUEEZE", [g.add("EXPAND_DIMS", [scores, axis], tall)], flat, "Squeeze", squeezeDims=[1])
+    chances = g.add("SOFTMAX", [flat], g.tensor([1, 10], 1 / 256, -128), "Softmax", beta=0.7)
     real = g.add("DEQUANTIZE", [chances], g.tensor([1, 10], dtype="FLOAT32"))
-    return g.file([x], [real, scores, *ends[::-1]])
+    return g.file([x], [real, flat, *ends[::-1]])
 
 
 @pytest.mark.parametrize("seed", range(4))
