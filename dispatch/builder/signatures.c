@@ -113,12 +113,11 @@ typedef struct lw_field {
     bool is_output;
 } lw_field;
 
-#define IN(op, field)                                                                                        \
-    {#field, offsetof(lw_##op##_command, field),                                                             \
-     sizeof(((lw_##op##_command *)0)->field) / sizeof(lw_tensor), false}
+#define IN(op, field) {#field, offsetof(lw_##op##_command, field), 1, false}
 #define OUT(op) {"output", offsetof(lw_##op##_command, output), 1, true}
 #define LIST(field, is_output)                                                                               \
-    {#field, offsetof(lw_detessdequant_command, field.tensors), LW_MAX_LIST, is_output}
+    {#field, offsetof(lw_detessdequant_command, field) + offsetof(lw_tensor_list, tensors), LW_MAX_LIST,     \
+     is_output}
 #define ROW(op_type, name, op, infer, ...)                                                                   \
     {                                                                                                        \
         op_type, name, sizeof(lw_##op##_command), infer, (const lw_field[]) {                                \
@@ -148,7 +147,8 @@ static const lw_signature signatures[] = {
     UNARY(LW_OP_QUANTTESS, "quanttess", convert, like_input),
     ROW(LW_OP_DETESSDEQUANT, "detessdequant", detessdequant, like_partner, LIST(inputs, false),
         LIST(outputs, true)),
-    ROW(LW_OP_PREPROC, "preproc", preproc, same_batch, IN(preproc, input), OUT(preproc), IN(preproc, chroma)),
+    ROW(LW_OP_PREPROC, "preproc", preproc, same_batch, IN(preproc, input), OUT(preproc),
+        {"chroma", offsetof(lw_preproc_command, chroma), 2, false}),
 };
 
 const lw_signature *lw_find_signature(uint16_t op_type) {

@@ -89,8 +89,8 @@ Test(planner, random_plans_are_sound_and_repeat) {
 }
 
 /* Some order of dropping the buffers onto each other gives a best plan. */
-static uint64_t best_by_trial(lw_buffer *buffers, size_t count, unsigned placed,
-                              uint64_t top) { // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion)
+static uint64_t best_by_trial(lw_buffer *buffers, size_t count, unsigned placed, uint64_t top) {
     uint64_t best = placed + 1 == 1U << count ? top : UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
         lw_buffer *next = &buffers[i];

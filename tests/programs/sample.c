@@ -12,7 +12,7 @@ void fill_sample(const loaded *program) {
         fill_pattern((int8_t *)data_of(program, "image") + i * SAMPLE_PIXELS, SAMPLE_PIXELS, 7);
 }
 
-#define NAME(text) (options.disguised ? "other " text : text)
+#define NAME(text) (options.disguised ? "other " text : (text))
 
 static lw_tensor add_filters(lw_builder *builder, sample_options options) {
     int8_t values[4 * 3 * 3 * 2];
