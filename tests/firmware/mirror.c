@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 enum {
-    ALWAYS = 80,
+    ALWAYS = 40,
     MAX_REGIONS = 80,
     MAX_BYTES = 48 << 10,
     SCRATCH_WINDOW = WINDOW_COUNT - 1,

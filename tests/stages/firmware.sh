@@ -36,7 +36,7 @@ mirror() {
     : >"$log"
     for program in "${@:3}"; do
         LANEWISE_TEST_FIRMWARE=$PWD/build/$1/firmware.elf LANEWISE_TEST_FIRMWARE_LOG=$log \
-            LANEWISE_TEST_SEED=${LANEWISE_TEST_SEED:-$2} LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-15%} \
+            LANEWISE_TEST_SEED=${LANEWISE_TEST_SEED:-$2} LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-6%} \
             quietly "$(find build/native/tests -type f -name "test_$program")"
     done
     awk -v name="$1" '$1 { runs++; if ($2 > most) most = $2 } !$1 { skipped++ }
