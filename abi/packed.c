@@ -43,14 +43,16 @@ lw_status lw_open_packed(lw_packed_layout *layout, const uint8_t *packed, uint64
         return LW_REFUSE(report, "weights.storage does not start as packed weights do, with \"LWPW\"");
     if (header->version != LW_PACKED_VERSION)
         return LW_FAIL(report, LW_UNSUPPORTED,
-                       "weights are packed in format version %u, but this release knows only 1", header->version);
+                       "weights are packed in format version %u, but this release knows only 1",
+                       header->version);
     if (!is_well_formed(header))
         return LW_REFUSE(report, "weights.storage holds packed weights whose header is damaged");
     lw_lay_out_packed(layout);
     if (header->bytes >= (uint64_t)LW_TOO_BIG || (int64_t)header->bytes < layout->appendix_offset)
         return LW_REFUSE(report, "weights.storage holds packed weights whose header gives a damaged size");
     if (header->bytes > bytes)
-        return LW_REFUSE(report, "weights.storage holds %llu bytes (nbytes), but the packed weights take %llu",
+        return LW_REFUSE(report,
+                         "weights.storage holds %llu bytes (nbytes), but the packed weights take %llu",
                          (unsigned long long)bytes, (unsigned long long)header->bytes);
     return LW_OK;
 }

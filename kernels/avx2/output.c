@@ -52,7 +52,10 @@ LW_INLINE strip open_strip(const lw_stage *stage, size_t column, lw_stage_form f
     for (size_t v = 0; v < 2; v++) {
         opened.columns[v].scale = _mm256_loadu_ps(stage->scales + column + 8 * v);
         const __m256 bias = _mm256_loadu_ps(stage->float_bias + column + 8 * v);
-opened.columns[v].bias = form.kind != LW_STAGE_BF16 ? bias : _mm256_blendv_ps(bias, _mm256_set1_ps(__builtin_nanf("")), _mm256_cmp_ps(bias, bias, _CMP_UNORD_Q));
+        opened.columns[v].bias = form.kind != LW_STAGE_BF16
+                                     ? bias
+                                     : _mm256_blendv_ps(bias, _mm256_set1_ps(__builtin_nanf("")),
+                                                        _mm256_cmp_ps(bias, bias, _CMP_UNORD_Q));
         if (form.kind > LW_STAGE_REQUANT)
             open_fixed_point(&opened.columns[v], stage, column + 8 * v);
     }
@@ -74,11 +77,11 @@ LW_INLINE __m256i double_round(const eight *columns, __m256i sum, __m256i odd_su
     if (shifts_left) {
         const __m256i raised = _mm256_sllv_epi32(sum, columns->left);
         sum = saturate(raised, _mm256_cmpeq_epi32(_mm256_srav_epi32(raised, columns->left), sum), sum);
-odd_sum = odd_lanes(sum); }
+        odd_sum = odd_lanes(sum);
+    }
     const __m256i nudge = _mm256_set1_epi64x(1 << 30);
     const __m256i even = _mm256_add_epi64(_mm256_mul_epi32(sum, columns->multiplier[0]), nudge);
-    const __m256i odd =
-        _mm256_add_epi64(_mm256_mul_epi32(odd_sum, columns->multiplier[1]), nudge);
+    const __m256i odd = _mm256_add_epi64(_mm256_mul_epi32(odd_sum, columns->multiplier[1]), nudge);
     const __m256i high = _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xaa);
     return _mm256_sign_epi32(
         _mm256_srlv_epi32(_mm256_add_epi32(_mm256_abs_epi32(high), columns->half), columns->right), high);
@@ -93,12 +96,14 @@ LW_INLINE __m256i single_round(const eight *columns, __m256i sum, __m256i odd_su
     __m256i wide[2];
     LW_UNROLL
     for (int odd = 0; odd < 2; odd++) {
-        const __m256i product =
-            _mm256_mul_epi32(odd ? odd_sum : sum, columns->multiplier[odd]);
+        const __m256i product = _mm256_mul_epi32(odd ? odd_sum : sum, columns->multiplier[odd]);
         wide[odd] = _mm256_srlv_epi64(_mm256_add_epi64(product, columns->nudge[odd]), columns->shift[odd]);
-if (shifts_left) wide[odd] = _mm256_sub_epi64(wide[odd], columns->excess[odd]);
+        if (shifts_left)
+            wide[odd] = _mm256_sub_epi64(wide[odd], columns->excess[odd]);
     }
-    const __m256i low = low_halves(wide); if (!shifts_left) return _mm256_sub_epi32(low, low_halves(columns->excess));
+    const __m256i low = low_halves(wide);
+    if (!shifts_left)
+        return _mm256_sub_epi32(low, low_halves(columns->excess));
     const __m256i high = _mm256_blend_epi32(_mm256_srli_epi64(wide[0], 32), wide[1], 0xaa);
     return saturate(low, _mm256_cmpeq_epi32(_mm256_srai_epi32(low, 31), high), high);
 }
@@ -111,10 +116,11 @@ LW_INLINE __m256i round_to_bf16(__m256 value) {
 }
 
 /* Eight results in int32 lanes: a float's bits, or an integer before its zero point and clamp. */
-LW_INLINE __m256i compute(const strip *all, const eight *columns, const int32_t *sums, float row_scale, lw_stage_form form) {
-const __m256i sum = lw_load32(sums);
-const int32_t *again = sums;
-__asm__("" : "+r"(again)); /* A second load is cheaper than a shuffle. */
+LW_INLINE __m256i compute(const strip *all, const eight *columns, const int32_t *sums, float row_scale,
+                          lw_stage_form form) {
+    const __m256i sum = lw_load32(sums);
+    const int32_t *again = sums;
+    __asm__("" : "+r"(again)); /* A second load is cheaper than a shuffle. */
     if (form.kind == LW_STAGE_INT32)
         return sum;
     if (form.kind == LW_STAGE_DOUBLE_ROUND)
