@@ -5,12 +5,12 @@
 #include "kernels/output.h"
 
 /* Rows of k bytes, each taken as byte ^ flip. Nothing past a row's end may be read. */
-typedef struct lw_rows {
+typedef struct lw_byte_rows {
     const uint8_t *data;
     ptrdiff_t stride;
     size_t count, k;
     uint8_t flip;
-} lw_rows;
+} lw_byte_rows;
 
 typedef struct lw_gemm_job {
     const uint8_t *input; /* What pack_rows wrote; or, if the kernel reads rows in place, maybe those. */
@@ -40,7 +40,7 @@ typedef struct lw_gemm_kernel {
     uint8_t work_per_k;
     uint8_t macs_per_ns; /* Roughly, to decide whether threads pay. */
     /* `packed` is aligned, starts a tile, and has room for whole tiles. */
-    void (*pack_rows)(const lw_rows *rows, uint8_t *packed, size_t stride);
+    void (*pack_rows)(const lw_byte_rows *rows, uint8_t *packed, size_t stride);
     void (*multiply)(const lw_gemm_job *job);
 } lw_gemm_kernel;
 
@@ -51,7 +51,7 @@ extern const lw_gemm_kernel lw_gemm_1x1_scalar, lw_gemm_4x16_highway, lw_gemm_4x
 extern const lw_gemm_kernel lw_gemm_2x2_helium;
 
 /* What every kernel on vpdpbusd takes. */
-void lw_copy_rows_avx2(const lw_rows *rows, uint8_t *packed, size_t stride);
+void lw_copy_rows_avx2(const lw_byte_rows *rows, uint8_t *packed, size_t stride);
 #define LW_VNNI_OPERANDS                                                                                     \
     .panel_columns = 16, .k_group = 4, .rows_in_place = true, .k_align = 16, .bytes_per_k = 1,               \
     .pack_rows = lw_copy_rows_avx2
@@ -61,8 +61,8 @@ extern const lw_gemm_kernel lw_gemm_2x16_neon, lw_gemm_6x16_dotprod, lw_gemm_6x1
 
 /* What the kernels on sdot and on smmla take. None of it depends on SVE's vector length. */
 enum { LW_PAIRED_TILE_ROWS = 6 };
-void lw_copy_rows_neon(const lw_rows *rows, uint8_t *packed, size_t stride);
-void lw_pair_rows_i8mm(const lw_rows *rows, uint8_t *packed, size_t stride);
+void lw_copy_rows_neon(const lw_byte_rows *rows, uint8_t *packed, size_t stride);
+void lw_pair_rows_i8mm(const lw_byte_rows *rows, uint8_t *packed, size_t stride);
 #define LW_ARM_OPERANDS .panel_columns = 16, .signed_input = true, .k_align = 16, .bytes_per_k = 1
 #define LW_SDOT_OPERANDS LW_ARM_OPERANDS, .k_group = 4, .rows_in_place = true, .pack_rows = lw_copy_rows_neon
 #define LW_SMMLA_OPERANDS                                                                                    \
@@ -76,7 +76,7 @@ static inline size_t lw_paired_row_offset(size_t row, size_t stride) {
 /* The sum of each row, as unsigned bytes. */
 typedef struct lw_row_sums_kernel {
     lw_tier tier;
-    void (*sum)(const lw_rows *rows, int32_t *sums);
+    void (*sum)(const lw_byte_rows *rows, int32_t *sums);
 } lw_row_sums_kernel;
 
 extern const lw_row_sums_kernel lw_row_sums_scalar, lw_row_sums_helium, lw_row_sums_highway, lw_row_sums_avx2,

@@ -26,21 +26,21 @@ static uint32_t draw(search *job, uint32_t below) {
 
 /* Goes back to the last placement that touched the dead end's sections, and bans it. Moves elsewhere in
  * time cannot have caused it, so their alternatives are skipped. */
-static bool jump_back(search *job, lw_span reason) {
+static bool jump_back(search *job, lw_sky_span reason) {
     while (job->depth) {
         lw_move *move = &job->moves[--job->depth];
         lw_undo_move(&job->sky, move);
         if (move->changed.to <= reason.from || move->changed.from >= reason.to)
             continue;
         if (move->kind == LW_PLACE) {
-            lw_piece *piece = &job->sky.pieces[move->item];
+            lw_sky_piece *piece = &job->sky.pieces[move->item];
             *move = (lw_move){LW_BAN, move->item, move->changed, reason, move->floor, piece->banned};
             piece->banned = move->floor;
             job->depth++;
             return true;
         }
-        reason = (lw_span){(uint32_t)lw_min(reason.from, move->reason.from),
-                           (uint32_t)lw_max(reason.to, move->reason.to)};
+        reason = (lw_sky_span){(uint32_t)lw_min(reason.from, move->reason.from),
+                               (uint32_t)lw_max(reason.to, move->reason.to)};
     }
     return false;
 }
@@ -70,7 +70,7 @@ static void prepare_dive(search *job, const lw_problem *problem, uint64_t number
     for (uint32_t at = 1; at <= sky->section_count; at++)
         sky->sections[at].trouble = sky->sections[at].trouble * 7 / 8 + 1;
     const uint32_t taste = 1 + draw(job, 3);
-    for (lw_piece *piece = sky->pieces; piece < sky->pieces + problem->count; piece++) {
+    for (lw_sky_piece *piece = sky->pieces; piece < sky->pieces + problem->count; piece++) {
         const int64_t length = taste & 1 ? piece->span.to - piece->span.from : 1;
         piece->score = lw_product(taste & 2 ? piece->size : 1, length * (100 + draw(job, 100)));
     }

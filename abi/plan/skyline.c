@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static void set_floor(lw_skyline *sky, lw_span span, int64_t floor, int64_t added_load) {
+static void set_floor(lw_skyline *sky, lw_sky_span span, int64_t floor, int64_t added_load) {
     for (lw_section *section = sky->sections + span.from; section < sky->sections + span.to; section++) {
         section->load += added_load;
         section->floor = section->load ? floor : LW_WALL;
@@ -43,12 +43,12 @@ bool lw_open_skyline(lw_skyline *sky, const lw_problem *problem) {
     const bool allocated = sky->sections && sky->pieces && sky->offsets && events;
     if (allocated) {
         cut_sections(sky, events);
-        set_floor(sky, (lw_span){0, sky->section_count + 2}, 0, 0);
+        set_floor(sky, (lw_sky_span){0, sky->section_count + 2}, 0, 0);
     }
     for (size_t i = 0; allocated && i < count; i++) {
         const lw_item *item = &problem->items[i];
-        lw_piece *piece = &sky->pieces[i];
-        *piece = (lw_piece){piece->span, lw_round_up(item->size, problem->unit), -1, 0, item->fixed};
+        lw_sky_piece *piece = &sky->pieces[i];
+        *piece = (lw_sky_piece){piece->span, lw_round_up(item->size, problem->unit), -1, 0, item->fixed};
         sky->offsets[i] = item->offset;
         sky->has_fixed |= item->fixed;
         sky->unplaced += !item->fixed;
@@ -65,9 +65,9 @@ void lw_close_skyline(const lw_skyline *sky) {
 }
 
 /* The valley with the least room to spare, since a mistake shows there first. */
-static lw_span tightest_valley(lw_skyline *sky) {
+static lw_sky_span tightest_valley(lw_skyline *sky) {
     const lw_section *sections = sky->sections;
-    lw_span found = {0};
+    lw_sky_span found = {0};
     int64_t highest = -1;
     for (uint32_t from = 1, to = 1; from <= sky->section_count; from = to) {
         const int64_t floor = sections[from].floor;
@@ -76,7 +76,7 @@ static lw_span tightest_valley(lw_skyline *sky) {
             load = lw_max(load, sections[to].load);
         if (sections[from - 1].floor > floor && sections[to].floor > floor && floor + load > highest) {
             highest = floor + load;
-            found = (lw_span){from, to};
+            found = (lw_sky_span){from, to};
         }
     }
     sky->work += sky->section_count;
@@ -100,13 +100,13 @@ static int64_t landing(lw_skyline *sky, uint32_t index, int64_t floor) {
     return offset;
 }
 
-static bool is_within(const lw_piece *piece, lw_span valley) {
+static bool is_within(const lw_sky_piece *piece, lw_sky_span valley) {
     return !piece->placed && piece->span.to <= valley.to;
 }
 
 /* For an item within the valley. Keeps its landing in `offsets`. */
 static bool is_candidate(lw_skyline *sky, uint32_t index, int64_t floor) {
-    const lw_piece *piece = &sky->pieces[index];
+    const lw_sky_piece *piece = &sky->pieces[index];
     sky->offsets[index] = -1;
     if (piece->banned == floor)
         return false;
@@ -119,14 +119,14 @@ static bool is_candidate(lw_skyline *sky, uint32_t index, int64_t floor) {
 }
 
 typedef struct survey {
-    lw_span valley;
+    lw_sky_span valley;
     uint32_t first_item, end_item; /* Those that start in it. */
     int64_t floor, rim;
     int64_t least_loss; /* In a section that no candidate covers. */
     bool is_repeat;     /* A banned item fits below the rim, so raising could give nothing new. */
 } survey;
 
-static survey survey_valley(lw_skyline *sky, lw_span valley) {
+static survey survey_valley(lw_skyline *sky, lw_sky_span valley) {
     lw_section *sections = sky->sections;
     survey found = {.valley = valley,
                     .first_item = sections[valley.from].first_item,
@@ -137,7 +137,7 @@ static survey survey_valley(lw_skyline *sky, lw_span valley) {
     for (uint32_t at = valley.from; at <= valley.to; at++)
         sections[at].cover = 0;
     for (uint32_t i = found.first_item; i < found.end_item; i++) {
-        const lw_piece *piece = &sky->pieces[i];
+        const lw_sky_piece *piece = &sky->pieces[i];
         if (!is_within(piece, valley))
             continue;
         if (is_candidate(sky, i, found.floor)) {
@@ -180,7 +180,7 @@ static bool choose_section(lw_skyline *sky, const survey *found, uint32_t *chose
 static uint32_t choose_item(const lw_skyline *sky, const survey *found, uint32_t section) {
     uint32_t best = UINT32_MAX;
     for (uint32_t i = found->first_item; i < sky->sections[section + 1].first_item; i++) {
-        const lw_piece *piece = &sky->pieces[i];
+        const lw_sky_piece *piece = &sky->pieces[i];
         if (!is_within(piece, found->valley) || sky->offsets[i] < 0 || piece->span.to <= section)
             continue;
         if (best == UINT32_MAX || sky->offsets[i] < sky->offsets[best] ||
@@ -191,7 +191,7 @@ static uint32_t choose_item(const lw_skyline *sky, const survey *found, uint32_t
 }
 
 bool lw_make_move(lw_skyline *sky, lw_move *move) {
-    const lw_span valley = tightest_valley(sky);
+    const lw_sky_span valley = tightest_valley(sky);
     const survey found = survey_valley(sky, valley);
     *move = (lw_move){LW_RAISE, .changed = valley, .reason = {valley.from - 1, valley.to + 1},
                       .floor = found.floor};
@@ -204,7 +204,7 @@ bool lw_make_move(lw_skyline *sky, lw_move *move) {
     }
     move->kind = LW_PLACE;
     move->item = choose_item(sky, &found, section);
-    lw_piece *piece = &sky->pieces[move->item];
+    lw_sky_piece *piece = &sky->pieces[move->item];
     move->changed = piece->span;
     piece->placed = true;
     sky->unplaced--;
@@ -213,7 +213,7 @@ bool lw_make_move(lw_skyline *sky, lw_move *move) {
 }
 
 void lw_undo_move(lw_skyline *sky, const lw_move *move) {
-    lw_piece *piece = &sky->pieces[move->item];
+    lw_sky_piece *piece = &sky->pieces[move->item];
     if (move->kind == LW_BAN) {
         piece->banned = move->banned_before;
         return;

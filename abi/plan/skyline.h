@@ -20,32 +20,32 @@ typedef struct lw_section {
 } lw_section;
 
 /* Sections from `from` up to `to`. */
-typedef struct lw_span {
+typedef struct lw_sky_span {
     uint32_t from, to;
-} lw_span;
+} lw_sky_span;
 
-typedef struct lw_piece {
-    lw_span span;
+typedef struct lw_sky_piece {
+    lw_sky_span span;
     int64_t size;   /* Rounded up to the alignment that all items share. */
     int64_t banned; /* A floor on which it was tried in vain, or -1. */
     int64_t score;  /* The highest is tried first. */
     bool placed;
-} lw_piece;
+} lw_sky_piece;
 
 typedef enum lw_move_kind { LW_PLACE, LW_BAN, LW_RAISE } lw_move_kind;
 
 typedef struct lw_move {
     lw_move_kind kind;
     uint32_t item;
-    lw_span changed;
-    lw_span reason; /* The sections that forced a ban or a raise. */
+    lw_sky_span changed;
+    lw_sky_span reason; /* The sections that forced a ban or a raise. */
     int64_t floor, banned_before;
 } lw_move;
 
 typedef struct lw_skyline {
     const lw_problem *problem;
     lw_section *sections; /* 0 and section_count + 1 are walls. */
-    lw_piece *pieces;
+    lw_sky_piece *pieces;
     int64_t *offsets;
     uint32_t section_count, unplaced;
     bool has_fixed;

@@ -14,7 +14,7 @@ static void copy_box(lw_conversion *conversion, const lw_view *view, const lw_bo
     lw_walk walk;
     start_box(&walk, view, box, view_side);
     conversion->bytes[LW_FROM] = conversion->bytes[LW_TO] = view->type->bytes;
-    lw_stage move;
+    lw_convert_stage move;
     lw_run_conversion(NULL, conversion, &walk, &move);
 }
 
@@ -60,7 +60,7 @@ void lw_convert_box(const lw_box_writer *writer, const lw_box *box, const void *
     walk.sides[LW_FROM].view = &any_block;
     walk.with_params = conversion.route == LW_ROUTE_FLOAT && writer->view->quant.count > 1;
     walk.padded_axis = padded_axis(writer);
-    lw_stage stages[LW_MAX_STAGES];
+    lw_convert_stage stages[LW_MAX_STAGES];
     lw_run_conversion(NULL, &conversion, &walk, stages);
 }
 

@@ -23,12 +23,12 @@ static size_t run_length(const lw_piece *piece, const uint8_t *order, unsigned o
     return SIZE_MAX;
 }
 
-static bool is_direct(const lw_plan *plan, const uint8_t *order, unsigned side) {
+static bool is_direct(const lw_convert_plan *plan, const uint8_t *order, unsigned side) {
     return !plan->piece.planes[side] &&
            run_length(&plan->piece, order, side, plan->conversion->bytes[side]) >= SHORT_RUN;
 }
 
-static void find_cast_needs(const lw_plan *plan, lw_needs *need) {
+static void find_cast_needs(const lw_convert_plan *plan, lw_needs *need) {
     const lw_piece *piece = &plan->piece;
     const uint8_t *bytes = plan->conversion->bytes;
     uint8_t source_order[LW_PIECE_DIMS];
@@ -47,14 +47,14 @@ static void find_cast_needs(const lw_plan *plan, lw_needs *need) {
 }
 
 /* A plain copy of long runs, which needs no buffer even to stream. */
-static bool is_plain(const lw_plan *plan) {
+static bool is_plain(const lw_convert_plan *plan) {
     const lw_piece *piece = &plan->piece;
     const size_t bytes = plan->conversion->bytes[LW_FROM];
     return plan->conversion->route == LW_ROUTE_BITS && !piece->planes[LW_FROM] && !piece->planes[LW_TO] &&
            !piece->padding && run_length(piece, lw_target_order, LW_FROM, bytes) >= 1024 / bytes;
 }
 
-static size_t block_budget(const lw_plan *plan, const lw_needs *need) {
+static size_t block_budget(const lw_convert_plan *plan, const lw_needs *need) {
     const lw_conversion *conversion = plan->conversion;
     const lw_piece *piece = &plan->piece;
     const size_t from = conversion->bytes[LW_FROM];
@@ -75,7 +75,7 @@ static size_t block_budget(const lw_plan *plan, const lw_needs *need) {
     return buffered == 0 || buffered * cached <= LW_BUFFER_ROOM ? cached : LW_BUFFER_ROOM / buffered;
 }
 
-static bool can_stream(const lw_plan *plan) {
+static bool can_stream(const lw_convert_plan *plan) {
     const lw_piece *piece = &plan->piece;
     size_t run = piece->padding ? piece->filled + piece->padding : plan->conversion->bytes[LW_TO];
     for (unsigned d = piece->filled > plan->conversion->bytes[LW_TO];
@@ -84,7 +84,7 @@ static bool can_stream(const lw_plan *plan) {
     return run >= STREAM_RUN && !piece->planes[LW_TO];
 }
 
-void lw_find_needs(const lw_plan *plan, lw_needs *need) {
+void lw_find_needs(const lw_convert_plan *plan, lw_needs *need) {
     *need = (lw_needs){.stream = plan->conversion->stream && can_stream(plan)};
     if (plan->conversion->route != LW_ROUTE_BITS)
         find_cast_needs(plan, need);

@@ -83,7 +83,7 @@ static lw_route choose_route(const lw_view *input, const lw_view *output, uint32
 /* Apart, so that the stages have left the stack when the padding is zeroed. */
 static __attribute__((noinline)) void run_or_name(const lw_call *call, const lw_conversion *conversion,
                                                   lw_walk *walk) {
-    lw_stage stages[LW_MAX_STAGES];
+    lw_convert_stage stages[LW_MAX_STAGES];
     if (call->purpose == LW_TO_QUERY)
         lw_name_conversion(conversion, walk, stages, call->info);
     else if (!conversion->in_place || conversion->route != LW_ROUTE_BITS)

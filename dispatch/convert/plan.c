@@ -11,7 +11,7 @@ typedef struct layout {
     uint8_t place;
 } layout;
 
-static void operand_layout(const lw_plan *plan, unsigned operand, layout *block) {
+static void operand_layout(const lw_convert_plan *plan, unsigned operand, layout *block) {
     for (unsigned d = 0; d < plan->blocks.rank; d++)
         block->stride[d] = plan->blocks.dims[d].stride[operand];
     block->planes = operand <= LW_TO ? plan->piece.planes[operand] : 0;
@@ -19,14 +19,14 @@ static void operand_layout(const lw_plan *plan, unsigned operand, layout *block)
     block->place = (uint8_t)operand;
 }
 
-static uint8_t new_buffer(lw_plan *plan, size_t bytes) {
+static uint8_t new_buffer(lw_convert_plan *plan, size_t bytes) {
     uint16_t *start = &plan->buffer_start[plan->place_count - LW_FIRST_BUFFER];
     start[1] = (uint16_t)(start[0] + ((bytes + LW_BUFFER_ALIGN - 1) & -(size_t)LW_BUFFER_ALIGN));
     return (uint8_t)plan->place_count++;
 }
 
 /* Lays a block out densely, with `padding` bytes after every `filled`. Returns its size. */
-static size_t lay_out(const lw_plan *plan, const uint8_t *order, size_t filled, size_t padding,
+static size_t lay_out(const lw_convert_plan *plan, const uint8_t *order, size_t filled, size_t padding,
                       layout *block) {
     const unsigned side = order == lw_target_order ? LW_TO : LW_FROM;
     size_t size = block->bytes, gap = LW_ROW_GAP;
@@ -46,14 +46,16 @@ static size_t lay_out(const lw_plan *plan, const uint8_t *order, size_t filled, 
     }
 }
 
-static void buffer_layout(lw_plan *plan, const uint8_t *order, size_t bytes, size_t copies, layout *block) {
+static void buffer_layout(lw_convert_plan *plan, const uint8_t *order, size_t bytes, size_t copies,
+                          layout *block) {
     block->planes = 0;
     block->bytes = bytes;
     block->place = new_buffer(plan, copies * lay_out(plan, order, 0, 0, block));
 }
 
-static lw_stage *new_stage(lw_plan *plan, const layout *from, const layout *to, const layout *params) {
-    lw_stage *stage = &plan->stages[plan->stage_count++];
+static lw_convert_stage *new_stage(lw_convert_plan *plan, const layout *from, const layout *to,
+                                   const layout *params) {
+    lw_convert_stage *stage = &plan->stages[plan->stage_count++];
     stage->from = from->place;
     stage->to = to->place;
     stage->cold = plan->conversion->stream && from->place == LW_FROM;
@@ -67,8 +69,8 @@ static lw_stage *new_stage(lw_plan *plan, const layout *from, const layout *to, 
     return stage;
 }
 
-static void add_move(lw_plan *plan, const layout *from, const layout *to, size_t padding) {
-    lw_stage *stage = new_stage(plan, from, to, NULL);
+static void add_move(lw_convert_plan *plan, const layout *from, const layout *to, size_t padding) {
+    lw_convert_stage *stage = new_stage(plan, from, to, NULL);
     const bool planes = from->planes || to->planes;
     if (planes)
         stage->dims[stage->rank++] =
@@ -78,26 +80,27 @@ static void add_move(lw_plan *plan, const layout *from, const layout *to, size_t
 }
 
 /* A stage over whole runs of the target with their padding. */
-static void add_padded_rows(lw_plan *plan, const layout *from, const layout *to, lw_stage_kind kind) {
+static void add_padded_rows(lw_convert_plan *plan, const layout *from, const layout *to,
+                            lw_convert_stage_kind kind) {
     const lw_piece *piece = &plan->piece;
-    lw_stage *stage = new_stage(plan, from, to, NULL);
+    lw_convert_stage *stage = new_stage(plan, from, to, NULL);
     if (piece->filled > to->bytes)
         stage->dims[0].count = 1;
     lw_find_run(stage, piece->padding ? piece->filled + piece->padding : to->bytes);
     lw_plan_rows(stage, &plan->mover, kind);
 }
 
-static void add_cast(lw_plan *plan, unsigned slot, const layout *from, const layout *to,
+static void add_cast(lw_convert_plan *plan, unsigned slot, const layout *from, const layout *to,
                      const layout *params) {
-    lw_stage *stage = new_stage(plan, from, to, params);
+    lw_convert_stage *stage = new_stage(plan, from, to, params);
     stage->kernel = lw_find_kernel(plan->conversion->tiers, slot);
     stage->cast = lw_describe_cast(plan->conversion, slot);
     lw_plan_cast(stage, &plan->mover, from->bytes, to->bytes);
 }
 
 /* One side's cast to or from float32, after spreading its parameters if need be. */
-static void add_half(lw_plan *plan, const uint8_t *order, unsigned side, bool spread, const layout *from,
-                     const layout *to) {
+static void add_half(lw_convert_plan *plan, const uint8_t *order, unsigned side, bool spread,
+                     const layout *from, const layout *to) {
     const uint32_t dtype = plan->conversion->view[side]->dtype;
     layout stored, spread_out;
     operand_layout(plan, LW_FROM_PARAMS + side, &stored);
@@ -109,7 +112,8 @@ static void add_half(lw_plan *plan, const uint8_t *order, unsigned side, bool sp
              spread ? &spread_out : &stored);
 }
 
-static void add_casts(lw_plan *plan, const lw_needs *need, const layout *source, const layout *target) {
+static void add_casts(lw_convert_plan *plan, const lw_needs *need, const layout *source,
+                      const layout *target) {
     const lw_conversion *conversion = plan->conversion;
     uint8_t source_order[LW_BLOCK_DIMS];
     lw_source_order(plan->blocks.dims, plan->blocks.rank, source_order);
@@ -137,7 +141,7 @@ static void add_casts(lw_plan *plan, const lw_needs *need, const layout *source,
         add_move(plan, to, target, plan->piece.padding);
 }
 
-void lw_plan_piece(lw_plan *plan, const lw_conversion *conversion) {
+void lw_plan_piece(lw_convert_plan *plan, const lw_conversion *conversion) {
     const lw_piece *piece = &plan->piece;
     plan->conversion = conversion;
     plan->stage_count = plan->buffer_start[0] = 0;

@@ -39,16 +39,16 @@ typedef struct lw_blocks {
     size_t count;
 } lw_blocks;
 
-typedef struct lw_plan {
+typedef struct lw_convert_plan {
     const lw_conversion *conversion;
     lw_piece piece; /* Once planned, its loops go from block to block. */
     lw_blocks blocks;
-    lw_stage *stages;
+    lw_convert_stage *stages;
     unsigned stage_count, place_count;
     /* Of each buffer. One of parameters holds the scales, then as many bytes of zero points. */
     uint16_t buffer_start[LW_PLACES - LW_FIRST_BUFFER + 1];
     lw_mover mover;
-} lw_plan;
+} lw_convert_plan;
 
 /* Rows of a buffer that are a multiple of LW_ALIASING long get a line between them, or they would compete
  * for a few sets of the cache. That and the buffers' alignment take the rest of the room. */
@@ -67,7 +67,7 @@ typedef struct lw_needs {
     bool stream, streams_directly;
 } lw_needs;
 
-void lw_find_needs(const lw_plan *plan, lw_needs *need);
+void lw_find_needs(const lw_convert_plan *plan, lw_needs *need);
 
 static inline bool lw_has_float_buffer(const lw_conversion *conversion) {
     return conversion->route == LW_ROUTE_FLOAT && conversion->view[LW_FROM]->dtype != LW_FP32 &&
@@ -96,13 +96,15 @@ void lw_source_order(const lw_dim *dims, unsigned rank, uint8_t *order);
 void lw_cut_blocks(const lw_conversion *conversion, lw_piece *piece, size_t budget, lw_blocks *blocks);
 
 /* Plans plan->piece. */
-void lw_plan_piece(lw_plan *plan, const lw_conversion *conversion);
+void lw_plan_piece(lw_convert_plan *plan, const lw_conversion *conversion);
 
 /* Converts every piece of a walk. With a call, its threads take part. `stages` has room for LW_MAX_STAGES;
  * for one, if bits are copied without streaming or padding. */
-void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_walk *walk, lw_stage *stages);
+void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_walk *walk,
+                       lw_convert_stage *stages);
 
 /* Names the main kernels of the walk's first piece. */
-void lw_name_conversion(const lw_conversion *conversion, lw_walk *walk, lw_stage *stages, lw_info *info);
+void lw_name_conversion(const lw_conversion *conversion, lw_walk *walk, lw_convert_stage *stages,
+                        lw_info *info);
 
 #endif

@@ -6,7 +6,7 @@ enum { ITEMS_PER_TASK = 8, BYTES_PER_NANOSECOND = 32 };
 
 /* One thread's way through the blocks. */
 typedef struct worker {
-    const lw_plan *plan;
+    const lw_convert_plan *plan;
     uint8_t *buffers;
     ptrdiff_t offset[LW_OPERANDS];
     size_t factors[LW_FACTORS];
@@ -38,7 +38,7 @@ static void find_params(const worker *at, unsigned place, lw_operands *operands)
     }
 }
 
-static void spread_params(worker *at, const lw_stage *stage) {
+static void spread_params(worker *at, const lw_convert_stage *stage) {
     ptrdiff_t *spread_at = &at->spread_at[stage->from - LW_FROM_PARAMS];
     if (*spread_at == at->offset[stage->from])
         return;
@@ -57,10 +57,10 @@ static void spread_params(worker *at, const lw_stage *stage) {
 }
 
 static void run_block(worker *at) {
-    const lw_plan *plan = at->plan;
+    const lw_convert_plan *plan = at->plan;
     const uint8_t *source = plan->conversion->source + at->offset[LW_FROM];
     uint8_t *target = plan->conversion->target + at->offset[LW_TO];
-    for (const lw_stage *stage = plan->stages; stage < plan->stages + plan->stage_count; stage++) {
+    for (const lw_convert_stage *stage = plan->stages; stage < plan->stages + plan->stage_count; stage++) {
         if (stage->from == LW_FROM_PARAMS || stage->from == LW_TO_PARAMS) {
             spread_params(at, stage);
             continue;
@@ -73,7 +73,7 @@ static void run_block(worker *at) {
     }
 }
 
-static void run_blocks(const lw_plan *plan, size_t first, size_t count, uint8_t *buffers) {
+static void run_blocks(const lw_convert_plan *plan, size_t first, size_t count, uint8_t *buffers) {
     const lw_piece *piece = &plan->piece;
     worker at = {plan, NULL, {0}, {1, 1, 1}, {-1, -1}};
     at.buffers = buffers;
@@ -99,13 +99,13 @@ static void run_blocks(const lw_plan *plan, size_t first, size_t count, uint8_t 
 }
 
 /* Apart, so that a plan without buffers takes no stack for them. */
-static __attribute__((noinline)) void run_buffered(const lw_plan *plan, size_t first, size_t count) {
+static __attribute__((noinline)) void run_buffered(const lw_convert_plan *plan, size_t first, size_t count) {
     _Alignas(LW_BUFFER_ALIGN) uint8_t buffers[LW_BUFFER_BYTES];
     run_blocks(plan, first, count, buffers);
 }
 
 typedef struct job {
-    lw_plan plan;
+    lw_convert_plan plan;
     size_t blocks_per_item;
 } job;
 
@@ -160,7 +160,7 @@ static __attribute__((noinline)) bool convert_short_run(const lw_conversion *con
 }
 
 void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_walk *walk,
-                       lw_stage *stages) {
+                       lw_convert_stage *stages) {
     job work;
     work.plan.stages = stages;
     const lw_blocks *blocks = &work.plan.blocks;
@@ -183,15 +183,16 @@ void lw_run_conversion(const lw_call *call, const lw_conversion *conversion, lw_
     }
 }
 
-void lw_name_conversion(const lw_conversion *conversion, lw_walk *walk, lw_stage *stages, lw_info *info) {
+void lw_name_conversion(const lw_conversion *conversion, lw_walk *walk, lw_convert_stage *stages,
+                        lw_info *info) {
     static const char *const names[] = {"copy", "copy", "zero", "shuffle", "interleave", "transpose", "cast"};
-    lw_plan plan;
+    lw_convert_plan plan;
     plan.stages = stages;
     lw_next_piece(walk, &plan.piece);
     lw_plan_piece(&plan, conversion);
     /* The last cast, and the last move of elements; the one that does more than copy counts. */
-    const lw_stage *cast = NULL, *move = NULL;
-    for (const lw_stage *stage = plan.stages; stage < plan.stages + plan.stage_count; stage++) {
+    const lw_convert_stage *cast = NULL, *move = NULL;
+    for (const lw_convert_stage *stage = plan.stages; stage < plan.stages + plan.stage_count; stage++) {
         if (stage->kind == LW_STAGE_CAST)
             cast = stage;
         else if (stage->kind != LW_STAGE_ZERO && stage->from != LW_FROM_PARAMS &&

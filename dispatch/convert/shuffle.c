@@ -20,7 +20,7 @@ static void repeat(pattern *step, size_t count, ptrdiff_t stride) {
 }
 
 /* Takes in loops while the target stays contiguous, and returns the first that is left. */
-static unsigned take_loops(const lw_stage *stage, size_t filled, size_t padding, pattern *step) {
+static unsigned take_loops(const lw_convert_stage *stage, size_t filled, size_t padding, pattern *step) {
     step->bytes = 1;
     step->source[0] = step->low = 0;
     step->high = 1;
@@ -75,7 +75,7 @@ static size_t cover(const pattern *step, size_t start, lw_window *windows, size_
     }
 }
 
-bool lw_plan_shuffle(lw_stage *stage, lw_mover *mover, size_t filled, size_t padding) {
+bool lw_plan_shuffle(lw_convert_stage *stage, lw_mover *mover, size_t filled, size_t padding) {
     stage->kernel = lw_find_kernel(mover->tiers, LW_SLOT_SHUFFLE);
     if (!stage->kernel.run)
         return false;

@@ -25,7 +25,7 @@ typedef struct lw_kernel {
 
 lw_kernel lw_find_kernel(lw_tiers tiers, unsigned slot);
 
-typedef enum lw_stage_kind {
+typedef enum lw_convert_stage_kind {
     LW_STAGE_COPY,
     LW_STAGE_STREAM,
     LW_STAGE_ZERO,
@@ -33,7 +33,7 @@ typedef enum lw_stage_kind {
     LW_STAGE_INTERLEAVE,
     LW_STAGE_TRANSPOSE,
     LW_STAGE_CAST
-} lw_stage_kind;
+} lw_convert_stage_kind;
 
 /* A step of the shuffle takes `group` turns of loop `repeat`, and all of the loops below it. */
 typedef struct lw_shuffle_plan {
@@ -43,7 +43,7 @@ typedef struct lw_shuffle_plan {
     uint8_t last_offset; /* Of the last vector, which may overlap the one before. */
 } lw_shuffle_plan;
 
-typedef struct lw_stage {
+typedef struct lw_convert_stage {
     lw_dim dims[LW_BLOCK_DIMS + 1]; /* The parameters are operand LW_FROM_PARAMS. */
     lw_dim run;                     /* What is contiguous: bytes, or in a cast elements. */
     uint8_t rank, kind;
@@ -55,7 +55,7 @@ typedef struct lw_stage {
         lw_cast cast;
         lw_shuffle_plan shuffle;
     };
-} lw_stage;
+} lw_convert_stage;
 
 /* What the moves of one plan share. */
 typedef struct lw_mover {
@@ -67,12 +67,12 @@ typedef struct lw_mover {
 } lw_mover;
 
 /* These complete a stage whose loops are set. The first simplifies them, and takes out the run. */
-void lw_find_run(lw_stage *stage, size_t element_bytes);
-void lw_plan_rows(lw_stage *stage, const lw_mover *mover, lw_stage_kind kind);
+void lw_find_run(lw_convert_stage *stage, size_t element_bytes);
+void lw_plan_rows(lw_convert_stage *stage, const lw_mover *mover, lw_convert_stage_kind kind);
 /* After every `filled` bytes of the target, the stage may write `padding` zeros. */
-void lw_plan_move(lw_stage *stage, lw_mover *mover, size_t filled, size_t padding);
-bool lw_plan_shuffle(lw_stage *stage, lw_mover *mover, size_t filled, size_t padding);
-void lw_plan_cast(lw_stage *stage, const lw_mover *mover, size_t source_bytes, size_t target_bytes);
+void lw_plan_move(lw_convert_stage *stage, lw_mover *mover, size_t filled, size_t padding);
+bool lw_plan_shuffle(lw_convert_stage *stage, lw_mover *mover, size_t filled, size_t padding);
+void lw_plan_cast(lw_convert_stage *stage, const lw_mover *mover, size_t source_bytes, size_t target_bytes);
 
 typedef struct lw_operands {
     const uint8_t *source;
@@ -80,7 +80,7 @@ typedef struct lw_operands {
     const uint8_t *scales, *zero_points;
 } lw_operands;
 
-void lw_run_stage(const lw_stage *stage, const size_t *factors, const lw_operands *operands);
+void lw_run_stage(const lw_convert_stage *stage, const size_t *factors, const lw_operands *operands);
 
 /* Ignores the source. */
 void lw_zero_rows(const lw_rows *rows, lw_convert_fn copy);

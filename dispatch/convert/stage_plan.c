@@ -37,7 +37,7 @@ static size_t turns(const lw_dim *dim, const lw_mover *mover) {
     return dim->count * mover->factors[dim->varies];
 }
 
-static void bring_forward(lw_stage *stage, unsigned from, unsigned to) {
+static void bring_forward(lw_convert_stage *stage, unsigned from, unsigned to) {
     for (; from > to; from--) {
         const lw_dim dim = stage->dims[from];
         stage->dims[from] = stage->dims[from - 1];
@@ -45,7 +45,7 @@ static void bring_forward(lw_stage *stage, unsigned from, unsigned to) {
     }
 }
 
-static void take_run(lw_stage *stage, size_t unit) {
+static void take_run(lw_convert_stage *stage, size_t unit) {
     stage->run.count = unit * stage->dims[0].count;
     stage->run.varies = stage->dims[0].varies;
     stage->rank--;
@@ -53,7 +53,7 @@ static void take_run(lw_stage *stage, size_t unit) {
         stage->dims[d] = stage->dims[d + 1];
 }
 
-void lw_find_run(lw_stage *stage, size_t element_bytes) {
+void lw_find_run(lw_convert_stage *stage, size_t element_bytes) {
     const ptrdiff_t *stride = stage->dims[0].stride;
     stage->rank = (uint8_t)lw_simplify(stage->dims, stage->rank);
     stage->run.count = element_bytes;
@@ -63,7 +63,7 @@ void lw_find_run(lw_stage *stage, size_t element_bytes) {
 }
 
 /* The target is best written in order, unless that makes the kernel's calls too short. */
-static void choose_rows(lw_stage *stage, const lw_mover *mover, size_t worth_a_call) {
+static void choose_rows(lw_convert_stage *stage, const lw_mover *mover, size_t worth_a_call) {
     enum { ENOUGH_ROWS = 32 };
     unsigned best = 0;
     for (unsigned d = 1; d < stage->rank; d++) {
@@ -75,7 +75,7 @@ static void choose_rows(lw_stage *stage, const lw_mover *mover, size_t worth_a_c
     bring_forward(stage, best, 0);
 }
 
-void lw_plan_cast(lw_stage *stage, const lw_mover *mover, size_t source_bytes, size_t target_bytes) {
+void lw_plan_cast(lw_convert_stage *stage, const lw_mover *mover, size_t source_bytes, size_t target_bytes) {
     const ptrdiff_t *stride = stage->dims[0].stride;
     stage->kind = LW_STAGE_CAST;
     stage->rank = (uint8_t)lw_simplify(stage->dims, stage->rank);
@@ -91,7 +91,7 @@ void lw_plan_cast(lw_stage *stage, const lw_mover *mover, size_t source_bytes, s
     stage->cast.param_stride = stage->rank ? stride[LW_FROM_PARAMS] : 0;
 }
 
-void lw_plan_rows(lw_stage *stage, const lw_mover *mover, lw_stage_kind kind) {
+void lw_plan_rows(lw_convert_stage *stage, const lw_mover *mover, lw_convert_stage_kind kind) {
     stage->kind = (uint8_t)kind;
     stage->kernel = lw_find_kernel(mover->tiers, kind == LW_STAGE_STREAM ? LW_SLOT_STREAM : LW_SLOT_COPY);
     choose_rows(stage, mover, 2048);
@@ -107,7 +107,7 @@ static bool is_interleave(const lw_dim *channels, const lw_dim *pixels, unsigned
            turns(pixels, mover) * bytes >= PLANE_WORTH_A_CALL;
 }
 
-static bool plan_transpose(lw_stage *stage, const lw_mover *mover) {
+static bool plan_transpose(lw_convert_stage *stage, const lw_mover *mover) {
     const size_t bytes = stage->run.count;
     const lw_dim *rows = stage->dims;
     if (bytes > 8 || (bytes & (bytes - 1)) || rows->stride[LW_TO] != (ptrdiff_t)bytes)
@@ -130,7 +130,7 @@ static bool plan_transpose(lw_stage *stage, const lw_mover *mover) {
     return false;
 }
 
-void lw_plan_move(lw_stage *stage, lw_mover *mover, size_t filled, size_t padding) {
+void lw_plan_move(lw_convert_stage *stage, lw_mover *mover, size_t filled, size_t padding) {
     const bool short_runs = stage->rank && !stage->run.varies && stage->run.count < LW_WINDOW_BYTES;
     if (short_runs && (plan_transpose(stage, mover) ||
                        (!LW_SMALL && mover->may_shuffle && lw_plan_shuffle(stage, mover, filled, padding))))

@@ -11,12 +11,12 @@ void lw_zero_rows(const lw_rows *rows, lw_convert_fn copy) {
         memset(rows->target + row * rows->target_stride, 0, rows->count);
 }
 
-static size_t turns(const lw_stage *stage, unsigned d, const size_t *factors) {
+static size_t turns(const lw_convert_stage *stage, unsigned d, const size_t *factors) {
     return d < stage->rank ? stage->dims[d].count * factors[stage->dims[d].varies] : 1;
 }
 
 /* One pass over the rows for each vector of a step. Turns that are left over take a step that overlaps. */
-static void shuffle_rows(const lw_stage *stage, const lw_rows *rows) {
+static void shuffle_rows(const lw_convert_stage *stage, const lw_rows *rows) {
     const lw_shuffle_plan *plan = &stage->shuffle;
     const ptrdiff_t *stride = stage->dims[plan->repeat].stride;
     const ptrdiff_t last = (ptrdiff_t)(rows->count - plan->group);
@@ -38,8 +38,8 @@ static void shuffle_rows(const lw_stage *stage, const lw_rows *rows) {
     }
 }
 
-static void run_rows(const lw_stage *stage, unsigned kind, const lw_rows *rows, const lw_operands *operands,
-                     ptrdiff_t param_offset) {
+static void run_rows(const lw_convert_stage *stage, unsigned kind, const lw_rows *rows,
+                     const lw_operands *operands, ptrdiff_t param_offset) {
     if (kind == LW_STAGE_CAST) {
         lw_cast cast = stage->cast;
         cast.scales = operands->scales + param_offset;
@@ -55,7 +55,7 @@ static void run_rows(const lw_stage *stage, unsigned kind, const lw_rows *rows, 
 }
 
 /* Hardware prefetchers lose their way in short rows. A transposer is told of its next band of rows. */
-static ptrdiff_t prefetch_distance(const lw_stage *stage, const lw_rows *rows) {
+static ptrdiff_t prefetch_distance(const lw_convert_stage *stage, const lw_rows *rows) {
     enum { ELEMENTS_AHEAD = 512, BYTES_AHEAD = 1024 };
     if (stage->kind == LW_STAGE_TRANSPOSE)
         return rows->source_stride * (stage->run.count >= 4 ? 8 : 16);
@@ -65,13 +65,13 @@ static ptrdiff_t prefetch_distance(const lw_stage *stage, const lw_rows *rows) {
 }
 
 /* Whether a block at an edge is too small for the transposing kernel. */
-static bool is_sliver(const lw_stage *stage, size_t rows, size_t columns) {
+static bool is_sliver(const lw_convert_stage *stage, size_t rows, size_t columns) {
     if (stage->kind == LW_STAGE_TRANSPOSE)
         return lw_min_size(rows, columns) < LW_MIN_TRANSPOSE;
     return (rows > columns ? rows : columns) * stage->run.count < LW_MIN_PLANE_BYTES;
 }
 
-void lw_run_stage(const lw_stage *stage, const size_t *factors, const lw_operands *operands) {
+void lw_run_stage(const lw_convert_stage *stage, const size_t *factors, const lw_operands *operands) {
     unsigned kind = stage->kind, row_dim = 0;
     lw_rows rows = {.count = stage->run.count * factors[stage->run.varies]};
     if (kind == LW_STAGE_SHUFFLE) {

@@ -24,14 +24,14 @@ static int64_t records_bytes(const lw_layer *layer) {
     return lw_product(panels, (int64_t)kernel->record_bytes((size_t)layer->k));
 }
 
-static size_t scratch(const lw_plan *direct) {
+static size_t scratch(const lw_layer_plan *direct) {
     lw_matmul_plan plan;
     return pays(direct->layer) && lw_plan_matmul_with(direct->layer, &kernel->gemm, &plan)
                ? plan.common.tasks * plan.common.task_bytes
                : 0;
 }
 
-static bool make_plan(const lw_plan *direct, lw_shortcut_plan *plan) {
+static bool make_plan(const lw_layer_plan *direct, lw_shortcut_plan *plan) {
     const lw_layer *layer = direct->layer;
     const uint8_t *records =
         pays(layer) ? lw_find_appendix(&layer->stored, layer->packed, kernel->tag, records_bytes(layer))
@@ -43,13 +43,13 @@ static bool make_plan(const lw_plan *direct, lw_shortcut_plan *plan) {
     return true;
 }
 
-static int64_t appendix_bytes(const lw_plan *direct) {
+static int64_t appendix_bytes(const lw_layer_plan *direct) {
     const lw_layer *layer = direct->layer;
     const bool wanted = pays(layer) && lw_product(layer->matrices, layer->k * layer->n) <= MOST_WEIGHTS;
     return wanted ? (int64_t)sizeof(lw_appendix_header) + records_bytes(layer) : 0;
 }
 
-static void write_appendix(const lw_plan *direct, const lw_packed_layout *layout, uint8_t *packed) {
+static void write_appendix(const lw_layer_plan *direct, const lw_packed_layout *layout, uint8_t *packed) {
     const size_t k = (size_t)direct->layer->k, each = kernel->record_bytes(k);
     const lw_appendix_header header = {.tag = kernel->tag, .bytes = (uint64_t)records_bytes(direct->layer)};
     const uint8_t *panel = packed + layout->panels_offset;

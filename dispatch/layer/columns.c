@@ -89,8 +89,8 @@ static const uint8_t *load_in_place(lw_columns *columns) {
     columns->panels =
         lw_first_weight(layer, &(lw_weights_part){.matrix = columns->matrix, .first_column = columns->first});
     columns->panel_stride = (size_t)layer->weights.view.strides[layer->weights.column_axis];
-    const lw_rows rows = {columns->panels, (ptrdiff_t)columns->panel_stride, columns->count, (size_t)layer->k,
-                          0x80};
+    const lw_byte_rows rows = {columns->panels, (ptrdiff_t)columns->panel_stride, columns->count,
+                               (size_t)layer->k, 0x80};
     if (!columns->kernel_centres)
         lw_sum_bytes(layer->call->tiers, &rows, true, sums);
     return (const uint8_t *)sums;

@@ -10,7 +10,7 @@ typedef struct lw_columns {
     const lw_output_kernel *kernel;
     lw_panel_format format;
     bool signed_input;
-    bool in_place;       /* As in lw_plan. The driver sets this and the next. */
+    bool in_place;       /* As in lw_layer_plan. The driver sets this and the next. */
     bool kernel_centres; /* It subtracts the zero points itself, so the offsets are just the bias. */
     size_t capacity;
     uint8_t *panel_buffer; /* For weights that are not packed in this format. */

@@ -202,7 +202,7 @@ static void run_item(const void *argument, size_t task, size_t item) {
     run_tile(&now, columns);
 }
 
-void lw_run_depthwise(const lw_plan *common) {
+void lw_run_depthwise(const lw_layer_plan *common) {
     const lw_depthwise_plan *plan = (const lw_depthwise_plan *)common;
     const lw_layer *layer = plan->common.layer;
     for (size_t task = 0; task < plan->common.tasks; task++) {

@@ -144,11 +144,11 @@ bool lw_plan_depthwise(const lw_layer *layer, lw_depthwise_plan *plan) {
     if (plan->y.stride > MOST_K || plan->x.stride > MOST_K)
         return false;
     const int64_t macs = lw_product(lw_product(layer->rows, layer->n), layer->k);
-    plan->common = (lw_plan){.layer = layer,
-                             .name = plan->kernel->name,
-                             .run = lw_run_depthwise,
-                             .format = {LW_BLOCK_CHANNELS, 1, (uint32_t)layer->n},
-                             .tasks = lw_task_count(layer->call, macs / plan->kernel->macs_per_ns)};
+    plan->common = (lw_layer_plan){.layer = layer,
+                                   .name = plan->kernel->name,
+                                   .run = lw_run_depthwise,
+                                   .format = {LW_BLOCK_CHANNELS, 1, (uint32_t)layer->n},
+                                   .tasks = lw_task_count(layer->call, macs / plan->kernel->macs_per_ns)};
     count_taps(plan);
     for (unsigned halvings = 0; halvings <= MOST_HALVINGS; halvings++) {
         size_blocks(plan, halvings);

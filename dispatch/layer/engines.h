@@ -10,19 +10,19 @@
 #include "kernels/window.h"
 #include "kernels/winograd.h"
 
-typedef struct lw_plan {
+typedef struct lw_layer_plan {
     const lw_layer *layer;
     const char *name;
     lw_panel_format format;
     bool in_place; /* The kernel reads the layer's plain weights where they lie. Only in firmware. */
     size_t tasks, task_bytes;
-    uint8_t *scratch;                        /* Set before it runs. */
-    void (*run)(const struct lw_plan *plan); /* The plan is the first member of its driver's. */
-} lw_plan;
+    uint8_t *scratch;                              /* Set before it runs. */
+    void (*run)(const struct lw_layer_plan *plan); /* The plan is the first member of its driver's. */
+} lw_layer_plan;
 
 /* Any layer: rows of K inputs times panels. Fails only if no blocks are small enough for the budget. */
 typedef struct lw_matmul_plan {
-    lw_plan common;
+    lw_layer_plan common;
     const lw_gemm_kernel *kernel;
     const uint8_t *records; /* Not NULL: the kernel reads these, from an appendix, in place of the panels. */
     size_t record_bytes;
@@ -38,7 +38,7 @@ typedef struct lw_matmul_plan {
 
 bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan);
 bool lw_plan_matmul_with(const lw_layer *layer, const lw_gemm_kernel *kernel, lw_matmul_plan *plan);
-void lw_run_matmul(const lw_plan *common);
+void lw_run_matmul(const lw_layer_plan *common);
 
 /* Rows that are multiplied by one matrix; at least 1. The sizes alone decide, so that packing changes no
  * plan. */
@@ -52,7 +52,7 @@ bool lw_plan_transposed(const lw_layer *whole, lw_matmul_plan *plan);
 
 /* What firmware has instead of the plans above and below: smaller blocks, and weights read in place. */
 typedef struct lw_small_depthwise_plan {
-    lw_plan common;
+    lw_layer_plan common;
     const lw_taps_kernel *kernel;
     size_t columns, lines, pixels; /* Outputs that go through scratch at a time. */
     struct {
@@ -77,7 +77,7 @@ lw_lattice lw_make_lattice(const lw_axis *axis);
 
 /* Depthwise and narrow groups. Fails for any other layer. */
 typedef struct lw_depthwise_plan {
-    lw_plan common;
+    lw_layer_plan common;
     const lw_depthwise_kernel *kernel;
     bool by_rows; /* True depthwise: a lane holds rows, not channels. */
     lw_lattice y, x;
@@ -93,12 +93,12 @@ typedef struct lw_depthwise_plan {
 } lw_depthwise_plan;
 
 bool lw_plan_depthwise(const lw_layer *layer, lw_depthwise_plan *plan);
-void lw_run_depthwise(const lw_plan *common);
+void lw_run_depthwise(const lw_layer_plan *common);
 
 /* Depthwise 3 x 3 on an input that kernels can address. Fails for any other layer, and on tiers without a
  * kernel. */
 typedef struct lw_window_plan {
-    lw_plan common;
+    lw_layer_plan common;
     const lw_window_kernel *kernel;
     lw_lattice y, x;
     size_t stretches, columns,
@@ -117,7 +117,7 @@ enum { LW_WINOGRAD_SUM_COLUMNS = 64 /* Go through the output stage together. */ 
 
 /* 3 x 3 at stride 1, from filters in an appendix of the packed weights. */
 typedef struct lw_winograd_plan {
-    lw_plan common;
+    lw_layer_plan common;
     const lw_winograd_kernel *kernel;
     const uint8_t *filters;
     lw_lattice y, x;
@@ -129,10 +129,10 @@ typedef struct lw_winograd_plan {
     } at;
 } lw_winograd_plan;
 
-void lw_run_winograd(const lw_plan *common);
+void lw_run_winograd(const lw_layer_plan *common);
 
 /* lw_pack_weights, and how many bytes it writes. */
-int64_t lw_packed_size(const lw_plan *plan);
-lw_status lw_pack_layer(const lw_plan *plan);
+int64_t lw_packed_size(const lw_layer_plan *plan);
+lw_status lw_pack_layer(const lw_layer_plan *plan);
 
 #endif

@@ -53,8 +53,8 @@ static void load_rows(const lw_matmul_plan *plan, block *rows, uint8_t *scratch)
     const lw_layer *layer = plan->common.layer;
     const lw_gemm_kernel *kernel = plan->kernel;
     uint8_t *packed = scratch + plan->at.packed;
-    lw_rows source = {NULL, layer->input.stride[LW_X], rows->rows, (size_t)layer->k,
-                      lw_input_flip(layer, kernel->signed_input)};
+    lw_byte_rows source = {NULL, layer->input.stride[LW_X], rows->rows, (size_t)layer->k,
+                           lw_input_flip(layer, kernel->signed_input)};
     if (layer->pointwise)
         source.data =
             rows_in_place(layer, &layer->input, rows, (size_t)(rows->group * layer->group_channels));
@@ -184,7 +184,7 @@ static void run_item(const void *argument, size_t task, size_t item) {
     multiply_columns(plan, rows, lw_matrix_of(layer, batch), start + first, start + end, scratch);
 }
 
-void lw_run_matmul(const lw_plan *common) {
+void lw_run_matmul(const lw_layer_plan *common) {
     const lw_matmul_plan *plan = (const lw_matmul_plan *)common;
     const lw_layer *layer = plan->common.layer;
     for (size_t task = 0; task < plan->common.tasks; task++) {

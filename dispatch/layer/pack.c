@@ -10,12 +10,12 @@
 enum { ITEM_COLUMNS = 1024, BYTES_PER_NS = 4 };
 
 typedef struct packing {
-    const lw_plan *plan;
+    const lw_layer_plan *plan;
     lw_packed_layout layout;
     size_t section_items;
 } packing;
 
-static lw_packed_layout lay_out(const lw_plan *plan) {
+static lw_packed_layout lay_out(const lw_layer_plan *plan) {
     const lw_layer *layer = plan->layer;
     lw_packed_layout layout = {
         .header = {.version = LW_PACKED_VERSION,
@@ -36,7 +36,7 @@ static lw_packed_layout lay_out(const lw_plan *plan) {
     return layout;
 }
 
-int64_t lw_packed_size(const lw_plan *plan) {
+int64_t lw_packed_size(const lw_layer_plan *plan) {
     return (int64_t)lay_out(plan).header.bytes;
 }
 
@@ -58,7 +58,7 @@ static void pack_item(const void *job, size_t task, size_t item) {
                    packed + sizeof *header + index * header->panel_columns * 4);
 }
 
-lw_status lw_pack_layer(const lw_plan *plan) {
+lw_status lw_pack_layer(const lw_layer_plan *plan) {
     const lw_layer *layer = plan->layer;
     const lw_call *call = layer->call;
     packing work = {plan, lay_out(plan), 0};

@@ -260,7 +260,7 @@ void lw_gather_rows(const lw_layer *layer, int64_t first_row, size_t count, int6
     }
 }
 
-void lw_sum_bytes(lw_tiers tiers, const lw_rows *rows, bool centred, int32_t *sums) {
+void lw_sum_bytes(lw_tiers tiers, const lw_byte_rows *rows, bool centred, int32_t *sums) {
     const lw_row_sums_kernel *kernel;
     LW_PICK(kernel, row_sums_kernels, tiers);
     kernel->sum(rows, sums);
@@ -268,8 +268,8 @@ void lw_sum_bytes(lw_tiers tiers, const lw_rows *rows, bool centred, int32_t *su
         sums[i] -= 128 * (int32_t)rows->k;
 }
 
-void lw_sum_rows(const lw_layer *layer, const lw_rows *rows, bool signed_input, int32_t *sums) {
-    lw_rows as_unsigned = *rows;
+void lw_sum_rows(const lw_layer *layer, const lw_byte_rows *rows, bool signed_input, int32_t *sums) {
+    lw_byte_rows as_unsigned = *rows;
     as_unsigned.flip = lw_input_flip(layer, false);
     lw_sum_bytes(layer->call->tiers, &as_unsigned, signed_input, sums);
 }

@@ -52,10 +52,10 @@ void lw_gather_rows(const lw_layer *layer, int64_t first_row, size_t count, int6
                     size_t stride);
 
 /* The sum of each row's bytes ^ flip, with 128 taken off each if `centred`. */
-void lw_sum_bytes(lw_tiers tiers, const lw_rows *rows, bool centred, int32_t *sums);
+void lw_sum_bytes(lw_tiers tiers, const lw_byte_rows *rows, bool centred, int32_t *sums);
 
 /* The sum of each row's values, as a kernel of that signedness sees them. Ignores rows->flip. */
-void lw_sum_rows(const lw_layer *layer, const lw_rows *rows, bool signed_input, int32_t *sums);
+void lw_sum_rows(const lw_layer *layer, const lw_byte_rows *rows, bool signed_input, int32_t *sums);
 
 /* Runs the output stage on the accumulators of `results`, which it may overwrite, and stores an area.
  * `column` is the area's first channel among the loaded columns. */

@@ -6,7 +6,7 @@
 
 typedef struct choice {
     union {
-        lw_plan plan;
+        lw_layer_plan plan;
         lw_matmul_plan matmul;
         lw_small_depthwise_plan small_depthwise;
         lw_depthwise_plan depthwise;
@@ -66,7 +66,7 @@ static lw_status choose(const lw_layer *layer, choice *chosen) {
     return LW_OK;
 }
 
-static uint32_t implicit_copies(const lw_plan *plan) {
+static uint32_t implicit_copies(const lw_layer_plan *plan) {
     const lw_layer *layer = plan->layer;
     uint32_t flags = 0;
     if (layer->weights.view.elements && layer->weights.view.kind != LW_OPAQUE && !plan->in_place)
@@ -132,7 +132,7 @@ static lw_status answer(const lw_layer *layer, const choice *chosen) {
     return LW_OK;
 }
 
-static __attribute__((noinline)) bool run_shortcut(const lw_plan *direct) {
+static __attribute__((noinline)) bool run_shortcut(const lw_layer_plan *direct) {
     lw_shortcut_plan plan;
     if (!lw_plan_shortcut(direct, &plan))
         return false;
@@ -142,7 +142,7 @@ static __attribute__((noinline)) bool run_shortcut(const lw_plan *direct) {
 }
 
 static void run_plan(const void *argument) {
-    const lw_plan *plan = argument;
+    const lw_layer_plan *plan = argument;
     if (plan->layer->output.view.padded)
         lw_zero_padding(&plan->layer->output.view);
     if (LW_SMALL || !run_shortcut(plan))
@@ -154,7 +154,7 @@ static void park(const choice *chosen) {
     struct {
         lw_layer layer;
         union {
-            lw_plan common;
+            lw_layer_plan common;
             lw_matmul_plan matmul;
             lw_small_depthwise_plan depthwise;
         } plan;

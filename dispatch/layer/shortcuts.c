@@ -9,13 +9,13 @@ static const lw_shortcut *const shortcuts[] = {
 };
 
 /* They all stand in for the GEMM driver, and none pays for a few rows. */
-static const lw_shortcut *const *candidates(const lw_plan *direct) {
+static const lw_shortcut *const *candidates(const lw_layer_plan *direct) {
     const lw_layer *layer = direct->layer;
     const bool may_gain = layer->rows > 3 && layer->n && direct->run == lw_run_matmul;
     return shortcuts + (may_gain ? 0 : LW_COUNT_OF(shortcuts) - 1);
 }
 
-size_t lw_shortcut_scratch(const lw_plan *direct) {
+size_t lw_shortcut_scratch(const lw_layer_plan *direct) {
     size_t most = 0;
     for (const lw_shortcut *const *row = candidates(direct); *row; row++) {
         const size_t bytes = (*row)->scratch(direct);
@@ -24,7 +24,7 @@ size_t lw_shortcut_scratch(const lw_plan *direct) {
     return most;
 }
 
-bool lw_plan_shortcut(const lw_plan *direct, lw_shortcut_plan *plan) {
+bool lw_plan_shortcut(const lw_layer_plan *direct, lw_shortcut_plan *plan) {
     for (const lw_shortcut *const *row = candidates(direct);
          *row && lw_is_packed_as(direct->layer, &direct->format); row++)
         if ((*row)->plan(direct, plan))
@@ -32,7 +32,7 @@ bool lw_plan_shortcut(const lw_plan *direct, lw_shortcut_plan *plan) {
     return false;
 }
 
-const lw_shortcut *lw_shortcut_to_pack(const lw_plan *direct) {
+const lw_shortcut *lw_shortcut_to_pack(const lw_layer_plan *direct) {
     const lw_shortcut *const *row = candidates(direct);
     while (*row && (*row)->appendix_bytes(direct) == 0)
         row++;

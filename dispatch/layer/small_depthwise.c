@@ -79,7 +79,7 @@ static void sum_area(const lw_small_depthwise_plan *plan, const lw_columns *colu
     }
 }
 
-static void run(const lw_plan *common) {
+static void run(const lw_layer_plan *common) {
     const lw_small_depthwise_plan *plan = (const lw_small_depthwise_plan *)common;
     const lw_layer *layer = common->layer;
     const lw_axis *y = &layer->axis[LW_Y], *x = &layer->axis[LW_X];
@@ -124,12 +124,12 @@ bool lw_plan_small_depthwise(const lw_layer *layer, lw_small_depthwise_plan *pla
     LW_PICK(plan->kernel, kernels, layer->call->tiers);
     const bool in_place = weights->dtype == LW_INT8 && weights->kind == LW_STRIDED &&
                           weights->strides[layer->weights.column_axis] == 1;
-    plan->common = (lw_plan){.layer = layer,
-                             .name = plan->kernel->name,
-                             .format = {LW_COLUMN_PAD, 1, (uint32_t)layer->n},
-                             .in_place = in_place,
-                             .tasks = 1,
-                             .run = run};
+    plan->common = (lw_layer_plan){.layer = layer,
+                                   .name = plan->kernel->name,
+                                   .format = {LW_COLUMN_PAD, 1, (uint32_t)layer->n},
+                                   .in_place = in_place,
+                                   .tasks = 1,
+                                   .run = run};
     const size_t width = (size_t)layer->axis[LW_X].out;
     for (size_t most = SUM_COUNT; most >= LW_COLUMN_PAD; most /= 2) {
         plan->columns =

@@ -41,7 +41,7 @@ static void start_phase(const lw_layer *whole, lw_layer *layer, size_t k_group) 
     layer->tap_bytes = (int64_t)lw_align((size_t)whole->group_channels, k_group);
 }
 
-static void run(const lw_plan *common) {
+static void run(const lw_layer_plan *common) {
     const lw_layer *whole = common->layer;
     lw_matmul_plan plan = *(const lw_matmul_plan *)common;
     lw_phase phase = {.whole = whole};

@@ -146,7 +146,7 @@ static void run_item(const void *argument, size_t task, size_t item) {
     }
 }
 
-static void run(const lw_plan *common) {
+static void run(const lw_layer_plan *common) {
     const lw_window_plan *plan = (const lw_window_plan *)common;
     const lw_layer *layer = common->layer;
     for (size_t task = 0; task < common->tasks; task++) {
@@ -204,11 +204,11 @@ bool lw_plan_window(const lw_layer *layer, lw_window_plan *plan) {
     if (!plan->kernel || !is_three_by_three(layer, plan))
         return false;
     const int64_t macs = lw_product(lw_product(layer->rows, layer->n), layer->k);
-    plan->common = (lw_plan){.layer = layer,
-                             .name = plan->kernel->name,
-                             .format = {LW_WINDOW_BLOCK, 1, (uint32_t)layer->n},
-                             .tasks = lw_task_count(layer->call, macs / plan->kernel->macs_per_ns),
-                             .run = run};
+    plan->common = (lw_layer_plan){.layer = layer,
+                                   .name = plan->kernel->name,
+                                   .format = {LW_WINDOW_BLOCK, 1, (uint32_t)layer->n},
+                                   .tasks = lw_task_count(layer->call, macs / plan->kernel->macs_per_ns),
+                                   .run = run};
     size_blocks(layer, plan);
     return lw_within_budget(layer->call, plan->common.tasks, plan->common.task_bytes);
 }

@@ -39,8 +39,8 @@ static size_t next_strip(const lw_winograd_plan *plan, const block *tiles, size_
 }
 
 /* The sum of each output's window, which the weights' zero points multiply. */
-static void sum_windows(const lw_winograd_plan *plan, const lw_rows *patch, size_t width, int32_t *pixel_sums,
-                        int32_t *sums, size_t line_step) {
+static void sum_windows(const lw_winograd_plan *plan, const lw_byte_rows *patch, size_t width,
+                        int32_t *pixel_sums, int32_t *sums, size_t line_step) {
     lw_sum_rows(plan->common.layer, patch, true, pixel_sums);
     for (size_t line = 0; line < plan->kernel->m; line++) {
         int32_t *top = pixel_sums + line * width;
@@ -72,7 +72,7 @@ static void load_tiles(const lw_winograd_plan *plan, const block *tiles, uint8_t
         lw_read_area(layer, &area, pixels, patch.row_stride, pixel_bytes);
         plan->kernel->transform_inputs(&patch, &tiles->inputs, done, count);
         if (layer->has_weight_zeros) {
-            const lw_rows rows = {pixels, (ptrdiff_t)pixel_bytes, area.lines * area.pixels, channels, 0};
+            const lw_byte_rows rows = {pixels, (ptrdiff_t)pixel_bytes, area.lines * area.pixels, channels, 0};
             sum_windows(plan, &rows, area.pixels, (int32_t *)(scratch + plan->at.pixel_sums),
                         (int32_t *)(scratch + plan->at.row_sums) + done * m, tiles->tiles * m);
         }
@@ -140,7 +140,7 @@ static void run_item(const void *argument, size_t task, size_t item) {
     }
 }
 
-void lw_run_winograd(const lw_plan *common) {
+void lw_run_winograd(const lw_layer_plan *common) {
     const lw_winograd_plan *plan = (const lw_winograd_plan *)common;
     const lw_layer *layer = plan->common.layer;
     for (size_t task = 0; task < plan->common.tasks; task++) {

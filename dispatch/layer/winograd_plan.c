@@ -89,12 +89,12 @@ static void size_blocks(lw_winograd_plan *plan) {
 }
 
 /* The modelled cycles of a kernel, or 0 if it is no gain. */
-static int64_t try_kernel(const lw_layer *layer, const lw_plan *direct, const lw_winograd_kernel *kernel,
-                          lw_winograd_plan *plan) {
+static int64_t try_kernel(const lw_layer *layer, const lw_layer_plan *direct,
+                          const lw_winograd_kernel *kernel, lw_winograd_plan *plan) {
     if (!lw_is_best_tier(layer, kernel->tier))
         return 0;
-    plan->common =
-        (lw_plan){.layer = layer, .name = kernel->name, .format = direct->format, .run = lw_run_winograd};
+    plan->common = (lw_layer_plan){
+        .layer = layer, .name = kernel->name, .format = direct->format, .run = lw_run_winograd};
     plan->kernel = kernel;
     plan->y = lw_make_lattice(&layer->axis[LW_Y]);
     plan->x = lw_make_lattice(&layer->axis[LW_X]);
@@ -110,7 +110,7 @@ static int64_t try_kernel(const lw_layer *layer, const lw_plan *direct, const lw
     return lw_within_budget(layer->call, plan->common.tasks, plan->common.task_bytes) ? cycles : 0;
 }
 
-static size_t scratch(const lw_plan *direct) {
+static size_t scratch(const lw_layer_plan *direct) {
     const lw_layer *layer = direct->layer;
     size_t most = 0;
     lw_winograd_plan plan;
@@ -121,7 +121,7 @@ static size_t scratch(const lw_plan *direct) {
     return most;
 }
 
-static bool make_plan(const lw_plan *direct, lw_shortcut_plan *any) {
+static bool make_plan(const lw_layer_plan *direct, lw_shortcut_plan *any) {
     const lw_layer *layer = direct->layer;
     lw_winograd_plan *plan = &any->winograd;
     if (!is_three_by_three(layer))
@@ -137,7 +137,7 @@ static bool make_plan(const lw_plan *direct, lw_shortcut_plan *any) {
 }
 
 /* The row of the fastest kernel for the layer's shapes, or the table's end. */
-static const lw_winograd_kernel *const *best_row(const lw_layer *layer, const lw_plan *direct) {
+static const lw_winograd_kernel *const *best_row(const lw_layer *layer, const lw_layer_plan *direct) {
     const lw_winograd_kernel *const *best = &winograd_kernels[LW_COUNT_OF(winograd_kernels) - 1];
     int64_t least = LW_TOO_BIG;
     lw_winograd_plan plan;
@@ -151,7 +151,7 @@ static const lw_winograd_kernel *const *best_row(const lw_layer *layer, const lw
     return best;
 }
 
-static int64_t appendix_bytes(const lw_plan *direct) {
+static int64_t appendix_bytes(const lw_layer_plan *direct) {
     const lw_layer *layer = direct->layer;
     const lw_winograd_kernel *kernel = *best_row(layer, direct);
     return kernel ? (int64_t)sizeof(lw_appendix_header) + filters_bytes(layer, kernel) : 0;
@@ -188,7 +188,7 @@ static bool write_filters(const lw_layer *layer, const lw_winograd_kernel *kerne
 }
 
 /* Weights too large for the best kernel get the next one, whose filters are smaller. */
-static void write_appendix(const lw_plan *direct, const lw_packed_layout *layout, uint8_t *packed) {
+static void write_appendix(const lw_layer_plan *direct, const lw_packed_layout *layout, uint8_t *packed) {
     const lw_layer *layer = direct->layer;
     uint8_t *appendix = packed + layout->appendix_offset;
     const lw_winograd_kernel *const *row = best_row(layer, direct);

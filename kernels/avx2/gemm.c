@@ -4,7 +4,7 @@
 
 #include "kernels/avx2/identity.h"
 
-LW_INLINE void pack_tile(const lw_rows *rows, size_t first, uint8_t *tile, bool flips) {
+LW_INLINE void pack_tile(const lw_byte_rows *rows, size_t first, uint8_t *tile, bool flips) {
     const __m256i flip = _mm256_set1_epi8(flips ? INT8_MIN : 0);
     const size_t end = rows->k;
     const uint8_t *source[LW_IDENTITY_ROWS];
@@ -36,7 +36,7 @@ LW_INLINE void pack_tile(const lw_rows *rows, size_t first, uint8_t *tile, bool 
     lw_store16(tile + (end + 15) / 16 * LW_CHUNK_BYTES, lw_sum_row_terms(terms));
 }
 
-static void pack_rows(const lw_rows *rows, uint8_t *packed, size_t stride) {
+static void pack_rows(const lw_byte_rows *rows, uint8_t *packed, size_t stride) {
     for (size_t row = 0; row < rows->count; row += LW_IDENTITY_ROWS) {
         if (rows->flip)
             pack_tile(rows, row, packed + row * stride, true);

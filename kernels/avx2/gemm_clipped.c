@@ -38,10 +38,10 @@ static size_t row_bytes_for(size_t k) {
     return padded_k(k) + 16;
 }
 
-static void pack_rows(const lw_rows *rows, uint8_t *packed, size_t stride) {
+static void pack_rows(const lw_byte_rows *rows, uint8_t *packed, size_t stride) {
     const size_t row_bytes = row_bytes_for(rows->k);
     for (size_t first = 0; first < rows->count; first += UNIT, packed += UNIT * stride) {
-        lw_rows unit = *rows;
+        lw_byte_rows unit = *rows;
         unit.data += (ptrdiff_t)first * rows->stride;
         unit.count = lw_min_size(UNIT, rows->count - first);
         lw_copy_rows_avx2(&unit, packed, row_bytes);

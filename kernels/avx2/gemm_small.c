@@ -8,7 +8,7 @@
 
 enum { SAFE_QUADS = 8, MAX_ROWS = 11, AHEAD = 1024 };
 
-static void pack_rows(const lw_rows *rows, uint8_t *packed, size_t stride) {
+static void pack_rows(const lw_byte_rows *rows, uint8_t *packed, size_t stride) {
     const __m128i flip = _mm_set1_epi8((char)rows->flip), nibble = _mm_set1_epi8(15);
     for (size_t row = 0; row < rows->count; row++, packed += stride) {
         const uint8_t *source = rows->data + (ptrdiff_t)row * rows->stride;

@@ -2,7 +2,7 @@
 #include "kernels/avx2/bytes.h"
 #include "kernels/gemm.h"
 
-void lw_copy_rows_avx2(const lw_rows *rows, uint8_t *packed, size_t stride) {
+void lw_copy_rows_avx2(const lw_byte_rows *rows, uint8_t *packed, size_t stride) {
     const __m256i flip = _mm256_set1_epi8((char)rows->flip);
     const size_t end = rows->k;
     for (size_t row = 0; row < rows->count; row++, packed += stride) {
@@ -30,7 +30,7 @@ LW_INLINE __m128i sum_row(const uint8_t *source, size_t end, __m256i flip) {
     return _mm_add_epi64(sum, _mm_unpackhi_epi64(sum, sum));
 }
 
-static void sum_rows(const lw_rows *rows, int32_t *sums) {
+static void sum_rows(const lw_byte_rows *rows, int32_t *sums) {
     const __m256i flip = _mm256_set1_epi8((char)rows->flip);
     for (size_t row = 0; row < rows->count; row++)
         sums[row] = _mm_cvtsi128_si32(sum_row(rows->data + (ptrdiff_t)row * rows->stride, rows->k, flip));

@@ -98,7 +98,7 @@ static void multiply(const lw_gemm_job *job) {
     }
 }
 
-static void flip_rows(const lw_rows *rows, uint8_t *packed, size_t stride) {
+static void flip_rows(const lw_byte_rows *rows, uint8_t *packed, size_t stride) {
     const uint8x16_t flip = vdupq_n_u8(rows->flip);
     for (size_t row = 0; row < rows->count; row++) {
         const uint8_t *source = rows->data + (ptrdiff_t)row * rows->stride;
@@ -125,8 +125,8 @@ const lw_gemm_kernel lw_gemm_2x2_helium = {
 };
 
 /* Flipping the top bit is the same as reading a signed byte and adding 128. */
-static void sum_rows(const lw_rows *given, int32_t *sums) {
-    const lw_rows rows = *given;
+static void sum_rows(const lw_byte_rows *given, int32_t *sums) {
+    const lw_byte_rows rows = *given;
     for (size_t row = 0; row < rows.count; row++) {
         const uint8_t *next = rows.data + (ptrdiff_t)row * rows.stride;
         register size_t sum __asm__("r0") = rows.k * rows.flip;

@@ -16,8 +16,8 @@ using Columns = CappedTag<int32_t, PANEL_COLUMNS / 2>;
 using V = Vec<Columns>;
 constexpr Columns d;
 
-void pack_rows(const lw_rows *shared, uint8_t *packed, size_t stride) {
-    const lw_rows rows = *shared;
+void pack_rows(const lw_byte_rows *shared, uint8_t *packed, size_t stride) {
+    const lw_byte_rows rows = *shared;
     const Bytes16 bytes;
     const Repartition<uint16_t, Bytes16> halves;
     for (size_t row = 0; row < rows.count; row++, packed += stride) {
@@ -100,8 +100,8 @@ void multiply(const lw_gemm_job *shared) {
     }
 }
 
-void sum_rows(const lw_rows *shared, int32_t *sums) {
-    const lw_rows rows = *shared;
+void sum_rows(const lw_byte_rows *shared, int32_t *sums) {
+    const lw_byte_rows rows = *shared;
     const CappedTag<uint8_t, 64> bytes;
     const Repartition<uint64_t, decltype(bytes)> wide;
     for (size_t row = 0; row < rows.count; row++) {

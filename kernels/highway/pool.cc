@@ -106,7 +106,7 @@ void pool(const lw_pool_run *run, const lw_pool_stage *stage) {
 void planes(const lw_block *block, const lw_pool_stage *stage) {
     const int32_t zeros = static_cast<int32_t>(block->columns) * (stage->in.zero_point + stage->in.flip);
     for (size_t row = 0; row < block->rows; row++) {
-        const lw_rows plane = {lw_block_in(block, 0, row), 0, 1, block->columns, stage->in.flip};
+        const lw_byte_rows plane = {lw_block_in(block, 0, row), 0, 1, block->columns, stage->in.flip};
         int32_t sum;
         lw_row_sums_highway.sum(&plane, &sum);
         const int32_t steps = lw_round_even(static_cast<float>(sum - zeros) * stage->ratio);

@@ -5,8 +5,8 @@
 
 enum { TILE_ROWS = LW_PAIRED_TILE_ROWS, OCTET_BYTES = 128 };
 
-void lw_pair_rows_i8mm(const lw_rows *shared, uint8_t *packed, size_t stride) {
-    const lw_rows rows = *shared;
+void lw_pair_rows_i8mm(const lw_byte_rows *shared, uint8_t *packed, size_t stride) {
+    const lw_byte_rows rows = *shared;
     const uint8x16_t flip = vdupq_n_u8(rows.flip);
     for (size_t row = 0; row < rows.count; row += 2) {
         const uint8_t *top = rows.data + (ptrdiff_t)row * rows.stride;

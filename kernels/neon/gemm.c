@@ -13,8 +13,8 @@
 
 enum { TILE_ROWS = 2, QUAD_BYTES = 64 };
 
-static void pack_rows(const lw_rows *shared, uint8_t *packed, size_t stride) {
-    const lw_rows rows = *shared;
+static void pack_rows(const lw_byte_rows *shared, uint8_t *packed, size_t stride) {
+    const lw_byte_rows rows = *shared;
     const uint8x16_t flip = veorq_u8(vdupq_n_u8(rows.flip), vreinterpretq_u8_u64(vdupq_n_u64(~0ULL << 32)));
     for (size_t row = 0; row < rows.count; row++, packed += stride) {
         for (size_t k = 0; k < rows.k; k += 16) {

@@ -2,8 +2,8 @@
 #include "kernels/gemm.h"
 #include "kernels/neon/bytes.h"
 
-void lw_copy_rows_neon(const lw_rows *shared, uint8_t *packed, size_t stride) {
-    const lw_rows rows = *shared;
+void lw_copy_rows_neon(const lw_byte_rows *shared, uint8_t *packed, size_t stride) {
+    const lw_byte_rows rows = *shared;
     const uint8x16_t flip = vdupq_n_u8(rows.flip);
     for (size_t row = 0; row < rows.count; row++, packed += stride) {
         const uint8_t *source = rows.data + (ptrdiff_t)row * rows.stride;
@@ -29,7 +29,7 @@ LW_INLINE uint32_t sum_row(const uint8_t *source, size_t end, uint8x16_t flip) {
     return vaddvq_u32(sums);
 }
 
-static void sum_rows(const lw_rows *rows, int32_t *sums) {
+static void sum_rows(const lw_byte_rows *rows, int32_t *sums) {
     const uint8x16_t flip = vdupq_n_u8(rows->flip);
     for (size_t row = 0; row < rows->count; row++)
         sums[row] = (int32_t)sum_row(rows->data + (ptrdiff_t)row * rows->stride, rows->k, flip);

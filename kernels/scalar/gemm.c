@@ -1,6 +1,6 @@
 #include "kernels/gemm.h"
 
-static void pack_rows(const lw_rows *rows, uint8_t *packed, size_t stride) {
+static void pack_rows(const lw_byte_rows *rows, uint8_t *packed, size_t stride) {
     for (size_t row = 0; row < rows->count; row++)
         for (size_t k = 0; k < rows->k; k++)
             packed[row * stride + k] = (rows->data + (ptrdiff_t)row * rows->stride)[k] ^ rows->flip;
@@ -36,7 +36,7 @@ const lw_gemm_kernel lw_gemm_1x1_scalar = {
     .multiply = multiply,
 };
 
-static void sum_rows(const lw_rows *rows, int32_t *sums) {
+static void sum_rows(const lw_byte_rows *rows, int32_t *sums) {
     for (size_t row = 0; row < rows->count; row++) {
         int32_t sum = 0;
         for (size_t k = 0; k < rows->k; k++)
