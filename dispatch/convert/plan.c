@@ -37,7 +37,7 @@ static size_t lay_out(const lw_convert_plan *plan, const uint8_t *order, size_t 
         const lw_dim *dim = &plan->blocks.dims[order[i]];
         /* Only where the tensor has a gap too, so that no run gets shorter. */
         if (size % LW_ALIASING == 0 &&
-            lw_distance(dim->stride[side]) / plan->conversion->bytes[side] != size / block->bytes) {
+            lw_distance(dim->stride[side]) * block->bytes != size * plan->conversion->bytes[side]) {
             size += gap;
             gap = 0;
         }

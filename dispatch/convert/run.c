@@ -77,22 +77,23 @@ static void run_blocks(const lw_convert_plan *plan, size_t first, size_t count, 
     const lw_piece *piece = &plan->piece;
     worker at = {plan, NULL, {0}, {1, 1, 1}, {-1, -1}};
     at.buffers = buffers;
+    const unsigned rank = piece->rank;
     size_t index[LW_PIECE_DIMS];
     memcpy(at.offset, piece->offset, sizeof at.offset);
-    for (unsigned d = 0; d < piece->rank; d++) {
+    for (unsigned d = 0; d < rank; d++) {
         index[d] = first % piece->dims[d].count;
         first /= piece->dims[d].count;
         for (unsigned operand = 0; operand < LW_OPERANDS; operand++)
             at.offset[operand] += (ptrdiff_t)index[d] * piece->dims[d].stride[operand];
     }
     for (; count; count--) {
-        for (unsigned d = 0; d < piece->rank; d++) {
+        for (unsigned d = 0; d < rank; d++) {
             const unsigned f = piece->dims[d].varies;
             at.factors[f] =
                 index[d] + 1 == piece->dims[d].count ? plan->blocks.last[f] : plan->blocks.take[f];
         }
         run_block(&at);
-        lw_advance(piece->dims, piece->rank, index, at.offset);
+        lw_advance(piece->dims, rank, index, at.offset);
     }
     if (plan->conversion->stream)
         lw_find_kernel(plan->conversion->tiers, LW_SLOT_FENCE).run(NULL, NULL);

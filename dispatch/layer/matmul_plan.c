@@ -62,7 +62,7 @@ int64_t lw_rows_per_matrix(const lw_layer *layer) {
 }
 
 static size_t unit_rows(const lw_gemm_kernel *kernel) {
-    return kernel->unit_rows ? kernel->unit_rows : kernel->tile_rows;
+    return (size_t)lw_max(lw_max(kernel->unit_rows, kernel->tile_rows), 1);
 }
 
 /* Threads that share rows each fetch all the weights, and threads that share columns each pack all the rows.
