@@ -69,7 +69,7 @@ static size_t unit_rows(const lw_gemm_kernel *kernel) {
  */
 static void split_work(lw_matmul_plan *plan, int64_t rows, size_t most_rows) {
     const lw_layer *layer = plan->common.layer;
-    const int64_t tasks = (int64_t)plan->common.tasks, tile = plan->kernel->tile_rows;
+    const int64_t tasks = (int64_t)plan->common.tasks, tile = lw_max(plan->kernel->tile_rows, 1);
     plan->column_parts = 1;
     if (rows <= tile && tasks == 1) {
         plan->block_rows = (size_t)tile;

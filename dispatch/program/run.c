@@ -36,6 +36,7 @@ lw_status lw_run_commands(const lw_context *context, const lw_program *program, 
     const lw_report report = {error, "program"};
     lw_context own;
     LW_TRY(prepare(context, program, &own, &report));
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): prepare refuses a NULL program.
     if (first > program->command_count || count > program->command_count - first)
         return LW_REFUSE(&report, "first is %u and count %u, but it has %u commands", (unsigned)first,
                          (unsigned)count, (unsigned)program->command_count);

@@ -124,8 +124,8 @@ static void add_row(csv_table *table, const row *found, size_t index) {
         fail("%s: line %zu has %zu cells, but the header has %zu", table->path, found->line, found->count,
              table->columns);
     if ((index & (index + 1)) == 0) {
-        const char **cells =
-            (const char **)realloc((void *)table->cells, 2 * (index + 1) * table->columns * sizeof *cells);
+        const char **cells = (const char **)realloc((void *)table->cells,
+                                                    (2 * (index + 1) * table->columns + 1) * sizeof *cells);
         size_t *lines = realloc(table->lines, 2 * (index + 1) * sizeof *lines);
         if (!cells || !lines)
             fail("%s: there is no memory for its rows", table->path);

@@ -79,6 +79,7 @@ static void parse_bindings(job *run, const char *text) {
     for (const char *next = text; next && *next; next += *next == ',') {
         const size_t length = strcspn(next, "=,");
         uint32_t index = 0;
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): bind_symbols has named every symbol.
         while (index < run->program.symbol_count && (strlen(run->symbols[index].name) != length ||
                                                      strncmp(run->symbols[index].name, next, length) != 0))
             index++;
