@@ -70,6 +70,7 @@ static __attribute__((noinline)) lw_status open_steps(lw_layer *layer, size_t of
     parameters given;
     lw_read_params(call, offset + offsetof(lw_fusion, result_scale), &given, sizeof given);
     steps->residual = layer->output;
+    steps->residual.direct = steps->residual.flat = true; /* So an absent one is in nobody's way. */
     steps->offset = offset;
     steps->in_place = steps->residual_first = false;
     LW_TRY(lw_open_tensor(call, offset + offsetof(lw_fusion, residual), "residual", LW_VIEW_OPTIONAL,

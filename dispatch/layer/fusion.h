@@ -22,8 +22,7 @@ lw_status lw_run_fused_layer(lw_layer *layer, size_t offset);
 /* Whether the layer's result has to wait in scratch, because the steps cannot work on the output itself. */
 static inline bool lw_result_waits(const lw_layer *layer) {
     const lw_fused_steps *steps = layer->fused;
-    return !layer->output.direct ||
-           (steps && steps->residual.view.elements && (steps->in_place || !steps->residual.direct));
+    return !layer->output.direct || (steps && (steps->in_place || !steps->residual.direct));
 }
 
 /* Takes an area's result from `results->out` to `target`, which may be the same place. If lw_result_waits,

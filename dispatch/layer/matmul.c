@@ -86,8 +86,7 @@ static void load_rows(const lw_matmul_plan *plan, block *rows, uint8_t *scratch)
 static lw_area next_outputs(const lw_layer *layer, const block *rows, size_t done,
                             const lw_columns *columns) {
     lw_area area = lw_area_at_row(layer, rows->first_row + (int64_t)done, rows->rows - done);
-    if (layer->output.flat &&
-        (!layer->fused || layer->fused->residual.flat || !layer->fused->residual.view.elements))
+    if (layer->output.flat && (!layer->fused || layer->fused->residual.flat))
         area.pixels = rows->rows - done;
     area.channel = columns->first;
     area.channels = columns->count;

@@ -77,7 +77,7 @@ static uint32_t implicit_copies(const lw_layer_plan *plan) {
         flags |= LW_INFO_INPUT_CONVERTED;
     if (layer->output.view.elements && !layer->output.direct)
         flags |= LW_INFO_OUTPUT_CONVERTED;
-    if (layer->fused && layer->fused->residual.view.elements && !layer->fused->residual.direct)
+    if (layer->fused && layer->output.view.elements && !layer->fused->residual.direct)
         flags |= LW_INFO_RESIDUAL_CONVERTED;
     return flags;
 }
