@@ -79,7 +79,7 @@ static void split_work(lw_matmul_plan *plan, int64_t rows, size_t most_rows) {
     const int64_t others = lw_product(layer->groups, layer->rows / rows);
     if (tasks > 1 && lw_product(blocks, others) < 8 * tasks) {
         if (layer->group_columns >= 2 * rows)
-            plan->column_parts = (size_t)(4 * tasks);
+            plan->column_parts = (size_t)(8 * tasks);
         else
             blocks = lw_round_up(lw_max(blocks, lw_min(4 * tasks, rows / 48)), tasks);
     }

@@ -68,7 +68,7 @@ static void size_blocks(lw_winograd_plan *plan) {
     int64_t blocks = lw_max(plan->tiles / lw_min(MOST_TILES, lw_max(fitting, LEAST_TILES)), 1);
     plan->column_parts = 1;
     if (tasks > 1 && blocks * layer->groups < 2 * tasks && layer->group_columns >= 64 * tasks)
-        plan->column_parts = (size_t)tasks;
+        plan->column_parts = (size_t)(4 * tasks);
     else
         blocks = lw_round_up(blocks, tasks);
     const size_t tiles = plan->block_tiles =
