@@ -3,6 +3,8 @@
 The shared library is the file that LANEWISE_LIBRARY names, or else the installed one.
 """
 
+from importlib import import_module
+
 from ._between import (
     activate,
     activation_table,
@@ -39,3 +41,10 @@ __all__ = [
     "quantize",
     "softmax",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """These modules import large optional packages, so they load when they are first used."""
+    if name in ("onnxruntime", "tflite"):
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
