@@ -1,10 +1,7 @@
-#include <lanewise/describe.h>
-#include <lanewise/layers.h>
+#include <lanewise/lanewise.h>
 
 #include "abi/checked.h"
 #include "abi/report.h"
-
-#include <lanewise/operations.h>
 
 #include <string.h>
 

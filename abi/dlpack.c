@@ -83,8 +83,7 @@ lw_status lw_from_dlpack(const void *dl_tensor, lw_tensor *tensor, lw_error *err
     return import(dl_tensor, tensor, &report);
 }
 
-lw_status lw_from_dlpack_versioned(const void *managed, uint32_t for_writing, lw_tensor *tensor,
-                                   lw_error *error) {
+lw_status lw_from_dlpack_versioned(const void *managed, int for_writing, lw_tensor *tensor, lw_error *error) {
     const lw_report report = {error, "from_dlpack"};
     LW_REQUIRE(managed, &report);
     dl_versioned given;

@@ -32,3 +32,14 @@ const char *lw_dtype_name(uint32_t dtype) {
     const lw_dtype_facts *facts = lw_find_dtype(dtype);
     return facts ? facts->name : NULL;
 }
+
+const char *lw_dtype_c_name(uint32_t dtype) {
+    static const char names[][9] = {
+        [LW_INT8] = "int8_t",   [LW_INT16] = "int16_t",   [LW_INT32] = "int32_t",
+        [LW_BF16] = "uint16_t", [LW_FP16] = "uint16_t",   [LW_FP32] = "float",
+        [LW_UINT8] = "uint8_t", [LW_UINT16] = "uint16_t", [LW_UINT32] = "uint32_t",
+    };
+    if (dtype == LW_FP64 || dtype == LW_INT64)
+        return dtype == LW_FP64 ? "double" : "int64_t";
+    return dtype >= LW_INT8 && dtype <= LW_UINT32 ? names[dtype] : NULL;
+}

@@ -34,17 +34,6 @@ lw_status lw_query_tensor(const lw_tensor *tensor, lw_tensor_facts *facts, lw_er
     return LW_OK;
 }
 
-const char *lw_dtype_c_name(uint32_t dtype) {
-    static const char names[][9] = {
-        [LW_INT8] = "int8_t",   [LW_INT16] = "int16_t",   [LW_INT32] = "int32_t",
-        [LW_BF16] = "uint16_t", [LW_FP16] = "uint16_t",   [LW_FP32] = "float",
-        [LW_UINT8] = "uint8_t", [LW_UINT16] = "uint16_t", [LW_UINT32] = "uint32_t",
-    };
-    if (dtype == LW_FP64 || dtype == LW_INT64)
-        return dtype == LW_FP64 ? "double" : "int64_t";
-    return dtype >= LW_INT8 && dtype <= LW_UINT32 ? names[dtype] : NULL;
-}
-
 /* With no text, a line is only measured. */
 typedef struct line {
     char *text;
@@ -131,7 +120,7 @@ static void put_tensor(line *out, const lw_view *view) {
         PUT(out, " of physical memory");
 }
 
-lw_status lw_print_tensor(const lw_tensor *tensor, char *text, size_t capacity, lw_error *error) {
+lw_status lw_format_tensor(const lw_tensor *tensor, char *text, size_t capacity, lw_error *error) {
     const lw_report report = {error, "print_tensor"};
     lw_view view;
     LW_TRY(lw_open_argument(&view, tensor, "tensor", ANY_TENSOR, &report));

@@ -62,7 +62,7 @@ static lw_status check_memory(const lw_mailbox *mailbox, const void *shared, siz
     return LW_OK;
 }
 
-lw_status lw_mailbox_create(lw_mailbox *mailbox, void *shared, size_t shared_bytes, size_t capacity,
+lw_status lw_create_mailbox(lw_mailbox *mailbox, void *shared, size_t shared_bytes, size_t capacity,
                             lw_error *error) {
     LW_TRY(check_memory(mailbox, shared, shared_bytes, capacity, &(lw_report){error, "mailbox"}));
     *mailbox = (lw_mailbox){.shared = shared, .slots = MAX_SLOTS, .capacity = (uint32_t)capacity};
@@ -91,7 +91,7 @@ static void write_reply(lw_reply *reply, uint32_t sequence, lw_status status, co
         reply->error.message[i] = error->message[i];
 }
 
-void lw_mailbox_answer(lw_mailbox *mailbox, lw_status status, const uint64_t *values, const lw_error *error) {
+void lw_answer_request(lw_mailbox *mailbox, lw_status status, const uint64_t *values, const lw_error *error) {
     lw_reply *reply = &slot_of(mailbox, mailbox->opaque[NEXT])->reply;
     write_reply(reply, mailbox->opaque[NEXT], status, error);
     if (values)
@@ -130,7 +130,7 @@ static lw_status check_frame(const lw_mailbox *mailbox, const lw_request *reques
     return LW_OK;
 }
 
-int lw_mailbox_take(lw_mailbox *mailbox, void *buffer, lw_request *request) {
+int lw_take_request(lw_mailbox *mailbox, void *buffer, lw_request *request) {
     const uint32_t posted = ((ring *)mailbox->shared)->posted;
     if (posted - mailbox->opaque[NEXT] > mailbox->slots) {
         report_index(mailbox, posted);
@@ -149,12 +149,12 @@ int lw_mailbox_take(lw_mailbox *mailbox, void *buffer, lw_request *request) {
             barrier();
             return 1;
         }
-        lw_mailbox_answer(mailbox, status, NULL, &error);
+        lw_answer_request(mailbox, status, NULL, &error);
     }
     return 0;
 }
 
-lw_status lw_mailbox_attach(lw_mailbox *mailbox, void *shared, size_t shared_bytes, lw_error *error) {
+lw_status lw_attach_mailbox(lw_mailbox *mailbox, void *shared, size_t shared_bytes, lw_error *error) {
     const lw_report report = {error, "mailbox"};
     LW_TRY(check_memory(mailbox, shared, shared_bytes, 0, &report));
     const ring *header = shared;
@@ -189,7 +189,7 @@ static uint32_t catch_up(lw_mailbox *mailbox) {
     return waiting <= mailbox->slots ? waiting : 0;
 }
 
-lw_status lw_mailbox_post(lw_mailbox *mailbox, uint32_t kind, const void *data, size_t bytes,
+lw_status lw_post_request(lw_mailbox *mailbox, uint32_t kind, const void *data, size_t bytes,
                           uint32_t *sequence, lw_error *error) {
     const lw_report report = {error, "mailbox"};
     if (bytes > mailbox->capacity)
@@ -212,7 +212,7 @@ lw_status lw_mailbox_post(lw_mailbox *mailbox, uint32_t kind, const void *data, 
     return LW_OK;
 }
 
-int lw_mailbox_collect(lw_mailbox *mailbox, lw_reply *reply) {
+int lw_collect_reply(lw_mailbox *mailbox, lw_reply *reply) {
     const ring *header = mailbox->shared;
     const uint32_t faults = header->faults;
     const lw_reply *source = &header->fault;

@@ -73,7 +73,7 @@ const uint8_t *lw_find_appendix(const lw_packed_layout *layout, const uint8_t *p
     return NULL;
 }
 
-lw_status lw_inspect_packed(const void *packed, size_t bytes, lw_packed_info *info, lw_error *error) {
+lw_status lw_query_packed(const void *packed, size_t bytes, lw_packed_info *info, lw_error *error) {
     const lw_report report = {error, "inspect"};
     if (!packed || !info)
         return LW_REFUSE(&report, "%s is NULL", packed ? "info" : "packed");

@@ -16,7 +16,7 @@ typedef struct __attribute__((packed)) packed_descriptor {
     uint32_t tile_align_bytes, flags;
 } packed_descriptor;
 
-LW_ASSERT_SIZE(packed_descriptor, LW_SIMA_BYTES);
+_Static_assert(sizeof(packed_descriptor) == LW_SIMA_BYTES, "the descriptor has no padding");
 
 /* Ours, by their numbers. */
 static const uint8_t dtypes[] = {LW_INT8, LW_INT16, LW_INT32, LW_FP32, LW_FP16};

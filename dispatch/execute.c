@@ -2,10 +2,8 @@
 #include "dispatch/call.h"
 #include "dispatch/float_mode.h"
 
-#include <lanewise/operations.h>
-#include <lanewise/preproc.h>
-
 #include <lanewise/layers.h>
+#include <lanewise/preproc.h>
 
 #if __STDC_HOSTED__
 #include <stdlib.h>

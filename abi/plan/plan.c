@@ -176,7 +176,8 @@ static void copy_array(void *to, const void *from, size_t bytes) {
         memcpy(to, from, bytes);
 }
 
-lw_status lw_plan(lw_buffer *buffers, size_t count, lw_arena *arenas, size_t arena_count, lw_error *error) {
+lw_status lw_plan_arenas(lw_buffer *buffers, size_t count, lw_arena *arenas, size_t arena_count,
+                         lw_error *error) {
     planning job = {
         .count = (uint32_t)count, .arena_count = (uint32_t)arena_count, .report = {error, "plan"}};
     LW_TRY(lw_check_buffers(buffers, count, arenas, arena_count, &job.roots, &job.report));

@@ -65,7 +65,7 @@ static lw_status plan_memories(lw_draft *draft) {
     }
     lw_error cause;
     const lw_status status =
-        lw_plan(draft->buffers, builder->tensor_count, draft->arenas, builder->memory_count, &cause);
+        lw_plan_arenas(draft->buffers, builder->tensor_count, draft->arenas, builder->memory_count, &cause);
     return status == LW_OK ? LW_OK : blame(draft, status, &cause);
 }
 

@@ -41,7 +41,7 @@ void convert(const lw_tensor *input, const lw_tensor *output) {
 
 bool prints_as(const lw_tensor *tensor, const char *text) {
     char found[1024];
-    OK(lw_print_tensor(tensor, found, sizeof found, &error));
+    OK(lw_format_tensor(tensor, found, sizeof found, &error));
     if (strcmp(found, text) != 0)
         cr_log_error("printed: %s", found);
     return strcmp(found, text) == 0;

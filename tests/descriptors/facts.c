@@ -29,14 +29,14 @@ Test(facts, text) {
     lw_set_scale(&tensor, 0.5F, 3);
     const char *line = "int8[H=4, W=4, C=3] dense, scale 0.5, zero point 3, 48 bytes";
     CHECK(prints_as(&tensor, line));
-    OK(lw_print_tensor(&tensor, (char *)&out, strlen(line) + 1, &error));
-    REFUSED(lw_print_tensor(&tensor, (char *)&out, strlen(line), &error), LW_NO_MEMORY, "needs 61 bytes");
+    OK(lw_format_tensor(&tensor, (char *)&out, strlen(line) + 1, &error));
+    REFUSED(lw_format_tensor(&tensor, (char *)&out, strlen(line), &error), LW_NO_MEMORY, "needs 61 bytes");
     tensor = laid_out(DENSE(LW_BF16, NULL, 3, 3, 2), "SIMA", SIZES(2, 2, 0));
     CHECK(prints_as(
         &tensor,
         "bf16[H=3, W=3, C=2] tiles [2, 2, 2] in order [2, 0, 1], byte planes, aligned to 16, 64 bytes"));
     tensor.dtype = 77;
-    REFUSED(lw_print_tensor(&tensor, (char *)&out, sizeof out, &error), LW_INVALID, "dtype is 77");
+    REFUSED(lw_format_tensor(&tensor, (char *)&out, sizeof out, &error), LW_INVALID, "dtype is 77");
 }
 
 static bool step_is(lw_tensor from, lw_tensor to, uint32_t kind, uint64_t read, uint64_t written) {

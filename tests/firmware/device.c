@@ -60,7 +60,7 @@ const char *device_start(device *board) {
     close(ddr);
     const double start = now();
     const char *problem = NULL;
-    while (!problem && lw_mailbox_attach(&board->mailbox, board->ddr, MAILBOX_BYTES, NULL) != LW_OK)
+    while (!problem && lw_attach_mailbox(&board->mailbox, board->ddr, MAILBOX_BYTES, NULL) != LW_OK)
         problem = wait_a_little(board, start);
     return problem;
 }
@@ -79,7 +79,7 @@ uint8_t *device_memory(const device *board, uint32_t address) {
 lw_reply device_await(device *board) {
     const double start = now();
     lw_reply reply = {.status = DEVICE_DEAD};
-    while (!lw_mailbox_collect(&board->mailbox, &reply)) {
+    while (!lw_collect_reply(&board->mailbox, &reply)) {
         const char *problem = wait_a_little(board, start);
         if (problem) {
             snprintf(reply.error.message, sizeof reply.error.message, "%s", problem);
@@ -91,7 +91,7 @@ lw_reply device_await(device *board) {
 
 lw_reply device_call(device *board, uint32_t kind, const void *data, size_t bytes) {
     lw_reply reply = {0};
-    reply.status = lw_mailbox_post(&board->mailbox, kind, data, bytes, NULL, &reply.error);
+    reply.status = lw_post_request(&board->mailbox, kind, data, bytes, NULL, &reply.error);
     return reply.status == LW_OK ? device_await(board) : reply;
 }
 
@@ -100,7 +100,7 @@ lw_reply device_call_with(device *board, const firmware_settings *settings, uint
     const size_t length =
         offsetof(firmware_settings, aliases) + settings->alias_count * sizeof(firmware_alias);
     lw_reply reply = {0};
-    reply.status = lw_mailbox_post(&board->mailbox, REQUEST_CONFIGURE, settings, length, NULL, &reply.error);
+    reply.status = lw_post_request(&board->mailbox, REQUEST_CONFIGURE, settings, length, NULL, &reply.error);
     if (reply.status != LW_OK)
         return reply;
     reply = device_call(board, kind, data, bytes); /* Replies come in order, so this is the settings'. */

@@ -15,8 +15,8 @@ static lw_error error;
 
 static void open_ring(void) {
     shared = guard_alloc(&pool, BYTES, GUARD_END);
-    cr_assert(lw_mailbox_create(&firmware, shared, BYTES, CAPACITY, NULL) == LW_OK &&
-              lw_mailbox_attach(&host, shared, BYTES, NULL) == LW_OK && host.slots == SLOTS);
+    cr_assert(lw_create_mailbox(&firmware, shared, BYTES, CAPACITY, NULL) == LW_OK &&
+              lw_attach_mailbox(&host, shared, BYTES, NULL) == LW_OK && host.slots == SLOTS);
 }
 
 static void close_ring(void) {
@@ -33,25 +33,25 @@ static void poke(size_t offset, uint32_t value) {
 static void serve(void) {
     uint64_t buffer[CAPACITY / 8] = {0};
     lw_request request;
-    while (lw_mailbox_take(&firmware, buffer, &request))
-        lw_mailbox_answer(&firmware, LW_OK, buffer, NULL);
+    while (lw_take_request(&firmware, buffer, &request))
+        lw_answer_request(&firmware, LW_OK, buffer, NULL);
 }
 
 static bool echoes(uint64_t value) {
     lw_reply reply;
     uint32_t sequence;
-    if (lw_mailbox_post(&host, LW_REQUEST_USER, &value, sizeof value, &sequence, NULL) != LW_OK)
+    if (lw_post_request(&host, LW_REQUEST_USER, &value, sizeof value, &sequence, NULL) != LW_OK)
         return false;
     serve();
-    return lw_mailbox_collect(&host, &reply) && reply.status == LW_OK && reply.sequence == sequence &&
-           reply.values[0] == value && !lw_mailbox_collect(&host, &reply);
+    return lw_collect_reply(&host, &reply) && reply.status == LW_OK && reply.sequence == sequence &&
+           reply.values[0] == value && !lw_collect_reply(&host, &reply);
 }
 
 static void expect_refusal(const char *text, uint32_t flags) {
     lw_reply reply;
     serve();
     serve();
-    cr_assert(lw_mailbox_collect(&host, &reply) && reply.flags == flags);
+    cr_assert(lw_collect_reply(&host, &reply) && reply.flags == flags);
     EXPECT_FAILURE(reply.status, reply.error, LW_INVALID, text);
     cr_expect(echoes(5));
 }
@@ -60,26 +60,26 @@ Test(mailbox, keeps_order_and_refuses_when_full) {
     lw_reply reply;
     for (uint64_t first = 0; first < (uint64_t)3 * SLOTS; first += SLOTS) {
         for (uint64_t i = first; i < first + SLOTS; i++)
-            cr_assert(lw_mailbox_post(&host, 0, &i, sizeof i, NULL, NULL) == LW_OK);
-        cr_assert(!lw_mailbox_collect(&host, &reply));
+            cr_assert(lw_post_request(&host, 0, &i, sizeof i, NULL, NULL) == LW_OK);
+        cr_assert(!lw_collect_reply(&host, &reply));
         serve();
-        EXPECT_FAILURE(lw_mailbox_post(&host, 0, NULL, 0, NULL, &error), error, LW_NO_MEMORY, "all 4 slots");
+        EXPECT_FAILURE(lw_post_request(&host, 0, NULL, 0, NULL, &error), error, LW_NO_MEMORY, "all 4 slots");
         for (uint64_t i = first; i < first + SLOTS; i++)
-            cr_assert(lw_mailbox_collect(&host, &reply) && reply.sequence == i && reply.values[0] == i);
+            cr_assert(lw_collect_reply(&host, &reply) && reply.sequence == i && reply.values[0] == i);
     }
 }
 
 Test(mailbox, takes_a_copy) {
     char buffer[CAPACITY];
     lw_request request;
-    lw_mailbox_post(&host, 9, "kept", 5, NULL, NULL);
-    cr_assert(lw_mailbox_take(&firmware, buffer, &request));
+    lw_post_request(&host, 9, "kept", 5, NULL, NULL);
+    cr_assert(lw_take_request(&firmware, buffer, &request));
     memset(shared + HEAD, 0xff, SLOT);
     cr_expect(strcmp(buffer, "kept") == 0 && request.kind == 9 && request.bytes == 5);
 }
 
 Test(mailbox, refuses_a_long_frame) {
-    lw_mailbox_post(&host, 0, NULL, 0, NULL, NULL);
+    lw_post_request(&host, 0, NULL, 0, NULL, NULL);
     poke(REQUEST + offsetof(lw_request, bytes), CAPACITY + 1);
     expect_refusal("request.bytes is 65, but a slot holds 64", 0);
 }
@@ -103,7 +103,7 @@ Test(mailbox, outlives_noise) {
         rng_fill(&random, shared + HEAD, BYTES - HEAD);
         poke(POSTED, posted + (uint32_t)rng_between(&random, -3, 9));
         serve();
-        while (lw_mailbox_collect(&host, &reply))
+        while (lw_collect_reply(&host, &reply))
             if (reply.status == LW_OK)
                 cr_assert_fail("seed %llu: noise ran", (unsigned long long)seed);
         if (!echoes(seed))
@@ -113,14 +113,14 @@ Test(mailbox, outlives_noise) {
 
 Test(mailbox, checks_its_memory) {
     lw_mailbox other;
-    EXPECT_FAILURE(lw_mailbox_post(&host, 0, shared, 65, NULL, &error), error, LW_INVALID, "bytes is 65");
-    EXPECT_FAILURE(lw_mailbox_create(&other, shared + 1, 999, 8, &error), error, LW_INVALID, "not aligned");
-    EXPECT_FAILURE(lw_mailbox_create(&other, shared, 900, 8, &error), error, LW_NO_MEMORY, "takes 960");
-    EXPECT_FAILURE(lw_mailbox_attach(&other, shared, BYTES - 1, &error), error, LW_INVALID, "claims 4 slots");
+    EXPECT_FAILURE(lw_post_request(&host, 0, shared, 65, NULL, &error), error, LW_INVALID, "bytes is 65");
+    EXPECT_FAILURE(lw_create_mailbox(&other, shared + 1, 999, 8, &error), error, LW_INVALID, "not aligned");
+    EXPECT_FAILURE(lw_create_mailbox(&other, shared, 900, 8, &error), error, LW_NO_MEMORY, "takes 960");
+    EXPECT_FAILURE(lw_attach_mailbox(&other, shared, BYTES - 1, &error), error, LW_INVALID, "claims 4 slots");
     poke(4, 2);
-    EXPECT_FAILURE(lw_mailbox_attach(&other, shared, BYTES, &error), error, LW_UNSUPPORTED, "version 2");
+    EXPECT_FAILURE(lw_attach_mailbox(&other, shared, BYTES, &error), error, LW_UNSUPPORTED, "version 2");
     poke(0, 0);
-    EXPECT_FAILURE(lw_mailbox_attach(&other, shared, BYTES, &error), error, LW_INVALID, "no firmware");
+    EXPECT_FAILURE(lw_attach_mailbox(&other, shared, BYTES, &error), error, LW_INVALID, "no firmware");
 }
 
 /* A device's memory behind a cache that only the hooks fill and write back. */

@@ -13,7 +13,7 @@ enum { MOST = 60, TIMES = 24, ARENAS = 2 };
 static lw_arena plan(lw_buffer *buffers, size_t count) {
     lw_arena arena = {0};
     lw_error error;
-    if (lw_plan(buffers, count, &arena, 1, &error) != LW_OK)
+    if (lw_plan_arenas(buffers, count, &arena, 1, &error) != LW_OK)
         cr_assert_fail("%s", error.message);
     return arena;
 }
@@ -80,9 +80,9 @@ Test(planner, random_plans_are_sound_and_repeat) {
         const size_t count = draw_problem(&random, given);
         memcpy(first, given, sizeof given);
         memcpy(second, given, sizeof given);
-        if (lw_plan(first, count, arenas, ARENAS, &error) != LW_OK ||
+        if (lw_plan_arenas(first, count, arenas, ARENAS, &error) != LW_OK ||
             !is_sound(given, first, count, arenas) ||
-            lw_plan(second, count, arenas, ARENAS, &error) != LW_OK ||
+            lw_plan_arenas(second, count, arenas, ARENAS, &error) != LW_OK ||
             memcmp(first, second, sizeof first) != 0 || arenas[0].lower_bound > arenas[0].bytes)
             cr_assert_fail("seed %llu: %s", (unsigned long long)seed, error.message);
     }
@@ -166,8 +166,9 @@ Test(planner, takes_long_chains_and_refuses_past_its_limits) {
         buffers[i].upper = COUNT;
     lw_arena arena = {0};
     lw_error error;
-    EXPECT_FAILURE(lw_plan(buffers, COUNT, &arena, 1, &error), error, LW_UNSUPPORTED, "2^24 pairs");
-    EXPECT_FAILURE(lw_plan(buffers, LW_MAX_BUFFERS + 1, &arena, 1, &error), error, LW_UNSUPPORTED, "2^20");
+    EXPECT_FAILURE(lw_plan_arenas(buffers, COUNT, &arena, 1, &error), error, LW_UNSUPPORTED, "2^24 pairs");
+    EXPECT_FAILURE(lw_plan_arenas(buffers, LW_MAX_BUFFERS + 1, &arena, 1, &error), error, LW_UNSUPPORTED,
+                   "2^20");
     free(buffers);
 }
 
@@ -196,7 +197,7 @@ Test(planner, refuses_bad_input_and_writes_nothing) {
         bad_case copy = *row;
         lw_arena arenas[2] = {{.bytes = 7}};
         lw_error error;
-        EXPECT_FAILURE(lw_plan(copy.buffers, 2, arenas, 2, &error), error, row->status, row->text);
+        EXPECT_FAILURE(lw_plan_arenas(copy.buffers, 2, arenas, 2, &error), error, row->status, row->text);
         cr_expect(memcmp(copy.buffers, row->buffers, sizeof copy.buffers) == 0 && arenas[0].bytes == 7);
     }
 }

@@ -213,8 +213,9 @@ static void run(const arguments *given) {
         plan->arenas[i].effort = effort;
     }
     lw_error error;
-    if ((checking ? lw_check_plan(plan->buffers, plan->count, plan->arenas, plan->arena_count, &error)
-                  : lw_plan(plan->buffers, plan->count, plan->arenas, plan->arena_count, &error)) != LW_OK)
+    if ((checking
+             ? lw_check_plan(plan->buffers, plan->count, plan->arenas, plan->arena_count, &error)
+             : lw_plan_arenas(plan->buffers, plan->count, plan->arenas, plan->arena_count, &error)) != LW_OK)
         fail_in_users_words(&work, error.message);
     if (picture)
         draw_plan(plan, picture);

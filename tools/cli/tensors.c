@@ -11,7 +11,7 @@ lw_tensor_facts facts_of(const lw_tensor *tensor) {
 const char *tensor_text(const lw_tensor *tensor) {
     static char text[1024];
     static lw_error error;
-    return lw_print_tensor(tensor, text, sizeof text, &error) == LW_OK ? text : error.message;
+    return lw_format_tensor(tensor, text, sizeof text, &error) == LW_OK ? text : error.message;
 }
 
 void convert_tensor(const lw_context *context, const lw_tensor *input, const lw_tensor *output,

@@ -155,13 +155,13 @@ void serve(void) {
     lw_mailbox mailbox;
     lw_error error;
     if (configure(&body.settings, offsetof(firmware_settings, aliases), &error) != LW_OK ||
-        lw_mailbox_create(&mailbox, (void *)DDR_ADDRESS, MAILBOX_BYTES, sizeof body, &error) != LW_OK)
+        lw_create_mailbox(&mailbox, (void *)DDR_ADDRESS, MAILBOX_BYTES, sizeof body, &error) != LW_OK)
         halt(error.message);
     for (;;) {
         lw_request request;
         uint64_t values[4] = {0};
-        if (lw_mailbox_take(&mailbox, &body, &request))
-            lw_mailbox_answer(&mailbox, handle(&request, values, &error), values, &error);
+        if (lw_take_request(&mailbox, &body, &request))
+            lw_answer_request(&mailbox, handle(&request, values, &error), values, &error);
         else
             idle();
     }

@@ -1,30 +1,25 @@
-/* Statuses, errors and the macros that every other header uses. */
+/* The version, statuses and errors. */
 #ifndef LANEWISE_BASE_H
 #define LANEWISE_BASE_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-#define LW_VERSION_MAJOR 0
-#define LW_VERSION_MINOR 1
+/* Of these headers; lw_query_machine gives the library's. docs/versions.md has the rule. */
+#define LW_VERSION_MAJOR 1
+#define LW_VERSION_MINOR 0
 #define LW_VERSION_PATCH 0
 
-#if defined(__GNUC__)
-#define LW_VISIBLE __attribute__((visibility("default")))
+/* Marks the library's functions. It is for these headers only. */
+#if defined(__cplusplus) && defined(__GNUC__)
+#define LW_API extern "C" __attribute__((visibility("default")))
+#elif defined(__cplusplus)
+#define LW_API extern "C"
+#elif defined(__GNUC__)
+#define LW_API extern __attribute__((visibility("default")))
 #else
-#define LW_VISIBLE
+#define LW_API extern
 #endif
-
-#ifdef __cplusplus
-#define LW_API extern "C" LW_VISIBLE
-#else
-#define LW_API extern LW_VISIBLE
-#endif
-
-/* Static assertions in a form that C99 and C++ both take. */
-#define LW_ASSERT_SIZE(type, bytes) typedef char type##_size_check[sizeof(type) == (bytes) ? 1 : -1]
-#define LW_ASSERT_OFFSET(type, field, offset)                                                                \
-    typedef char type##_##field##_offset_check[offsetof(type, field) == (offset) ? 1 : -1]
 
 /* Later releases may add statuses: treat every value but LW_OK as a failure. */
 typedef int32_t lw_status;
@@ -40,7 +35,5 @@ enum {
 typedef struct lw_error {
     char message[256];
 } lw_error;
-
-LW_ASSERT_SIZE(lw_error, 256);
 
 #endif

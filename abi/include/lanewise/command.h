@@ -8,22 +8,28 @@
 #include "tensor.h"
 
 #define LW_ABI_VERSION 1
-#define LW_MAX_LIST 32
-#define LW_MAX_SPATIAL 3
+#define LW_MAX_LIST 32   /* Tensors in an lw_tensor_list. */
+#define LW_MAX_SPATIAL 3 /* Spatial axes of a convolution or a pool. */
 
-/* lw_header.op_type. The first ones are LW_OP_CONVERT with something more checked. */
+/* lw_header.op_type. Those that name no struct are LW_OP_CONVERT with something more checked. */
 enum {
-    LW_OP_TESS = 1,          /* Same dtype, tiled output. Copies bits and ignores quantization. */
-    LW_OP_DETESS = 2,        /* The same, with a tiled input. */
-    LW_OP_QUANTIZE = 3,      /* Float input, quantized output. */
-    LW_OP_DEQUANTIZE = 4,    /* Quantized input, float output. */
-    LW_OP_QUANTTESS = 5,     /* Float input; quantized, tiled output. */
-    LW_OP_DETESSDEQUANT = 6, /* lw_detessdequant_command */
-    LW_OP_PREPROC = 7,       /* lw_preproc_command, in preproc.h */
-    LW_OP_CAST = 8,          /* Neither side is quantized. */
-    LW_OP_CONVERT = 256,     /* lw_convert_command */
-    LW_OP_GEMM = 257,        /* lw_gemm_command */
-    LW_OP_CONV = 258         /* lw_conv_command */
+    LW_OP_TESS = 1,               /* Same dtype, tiled output. Copies bits and ignores quantization. */
+    LW_OP_DETESS = 2,             /* The same, with a tiled input. */
+    LW_OP_QUANTIZE = 3,           /* Float input, quantized output. */
+    LW_OP_DEQUANTIZE = 4,         /* Quantized input, float output. */
+    LW_OP_QUANTTESS = 5,          /* Float input; quantized, tiled output. */
+    LW_OP_DETESSDEQUANT = 6,      /* lw_detessdequant_command */
+    LW_OP_PREPROC = 7,            /* lw_preproc_command, in preproc.h */
+    LW_OP_CAST = 8,               /* Neither side is quantized. */
+    LW_OP_CONVERT = 256,          /* lw_convert_command */
+    LW_OP_GEMM = 257,             /* lw_gemm_command */
+    LW_OP_CONV = 258,             /* lw_conv_command */
+    LW_OP_BINARY = 259,           /* lw_binary_command; this and the next four are in operations.h */
+    LW_OP_POOL = 260,             /* lw_pool_command */
+    LW_OP_ACTIVATION = 261,       /* lw_activation_command */
+    LW_OP_SOFTMAX = 262,          /* lw_softmax_command */
+    LW_OP_DYNAMIC_QUANTIZE = 263, /* lw_dynamic_quantize_command */
+    LW_OP_TRANSPOSED_CONV = 264   /* lw_transposed_conv_command, in layers.h */
 };
 
 /* round_mode. A float output takes only the default, LW_ROUND_TO_EVEN and LW_ROUND_TO_ZERO. */
@@ -125,67 +131,5 @@ typedef struct lw_conv_command {
     uint32_t pad_after[LW_MAX_SPATIAL];
     uint32_t reserved;
 } lw_conv_command;
-
-LW_ASSERT_SIZE(lw_header, 24);
-LW_ASSERT_OFFSET(lw_header, abi_version, 0);
-LW_ASSERT_OFFSET(lw_header, op_type, 2);
-LW_ASSERT_OFFSET(lw_header, flags, 4);
-LW_ASSERT_OFFSET(lw_header, num_inputs, 8);
-LW_ASSERT_OFFSET(lw_header, num_outputs, 12);
-LW_ASSERT_OFFSET(lw_header, reserved, 16);
-
-LW_ASSERT_SIZE(lw_convert_command, 808);
-LW_ASSERT_OFFSET(lw_convert_command, header, 0);
-LW_ASSERT_OFFSET(lw_convert_command, input, 24);
-LW_ASSERT_OFFSET(lw_convert_command, output, 408);
-LW_ASSERT_OFFSET(lw_convert_command, round_mode, 792);
-LW_ASSERT_OFFSET(lw_convert_command, saturate_mode, 796);
-LW_ASSERT_OFFSET(lw_convert_command, reserved, 800);
-
-LW_ASSERT_SIZE(lw_tensor_list, 12304);
-LW_ASSERT_OFFSET(lw_tensor_list, count, 0);
-LW_ASSERT_OFFSET(lw_tensor_list, reserved, 4);
-LW_ASSERT_OFFSET(lw_tensor_list, tensors, 16);
-
-LW_ASSERT_SIZE(lw_dequant_params, 16);
-LW_ASSERT_OFFSET(lw_dequant_params, fp16_output, 0);
-LW_ASSERT_OFFSET(lw_dequant_params, round_mode, 4);
-LW_ASSERT_OFFSET(lw_dequant_params, reserved, 8);
-
-LW_ASSERT_SIZE(lw_detessdequant_command, 25144);
-LW_ASSERT_OFFSET(lw_detessdequant_command, header, 0);
-LW_ASSERT_OFFSET(lw_detessdequant_command, inputs, 24);
-LW_ASSERT_OFFSET(lw_detessdequant_command, outputs, 12328);
-LW_ASSERT_OFFSET(lw_detessdequant_command, params, 24632);
-
-LW_ASSERT_SIZE(lw_gemm_command, 1960);
-LW_ASSERT_OFFSET(lw_gemm_command, header, 0);
-LW_ASSERT_OFFSET(lw_gemm_command, input, 24);
-LW_ASSERT_OFFSET(lw_gemm_command, weights, 408);
-LW_ASSERT_OFFSET(lw_gemm_command, bias, 792);
-LW_ASSERT_OFFSET(lw_gemm_command, multipliers, 1176);
-LW_ASSERT_OFFSET(lw_gemm_command, output, 1560);
-LW_ASSERT_OFFSET(lw_gemm_command, requant, 1944);
-LW_ASSERT_OFFSET(lw_gemm_command, activation, 1948);
-LW_ASSERT_OFFSET(lw_gemm_command, min, 1952);
-LW_ASSERT_OFFSET(lw_gemm_command, max, 1956);
-
-LW_ASSERT_SIZE(lw_conv_command, 2016);
-LW_ASSERT_OFFSET(lw_conv_command, header, 0);
-LW_ASSERT_OFFSET(lw_conv_command, input, 24);
-LW_ASSERT_OFFSET(lw_conv_command, weights, 408);
-LW_ASSERT_OFFSET(lw_conv_command, bias, 792);
-LW_ASSERT_OFFSET(lw_conv_command, multipliers, 1176);
-LW_ASSERT_OFFSET(lw_conv_command, output, 1560);
-LW_ASSERT_OFFSET(lw_conv_command, requant, 1944);
-LW_ASSERT_OFFSET(lw_conv_command, activation, 1948);
-LW_ASSERT_OFFSET(lw_conv_command, min, 1952);
-LW_ASSERT_OFFSET(lw_conv_command, max, 1956);
-LW_ASSERT_OFFSET(lw_conv_command, groups, 1960);
-LW_ASSERT_OFFSET(lw_conv_command, stride, 1964);
-LW_ASSERT_OFFSET(lw_conv_command, dilation, 1976);
-LW_ASSERT_OFFSET(lw_conv_command, pad_before, 1988);
-LW_ASSERT_OFFSET(lw_conv_command, pad_after, 2000);
-LW_ASSERT_OFFSET(lw_conv_command, reserved, 2012);
 
 #endif

@@ -9,6 +9,9 @@
 LW_API size_t lw_dtype_bytes(uint32_t dtype);
 LW_API const char *lw_dtype_name(uint32_t dtype);
 
+/* The C type that stores an element, such as "int8_t"; "uint16_t" for BF16 and FP16. NULL if unknown. */
+LW_API const char *lw_dtype_c_name(uint32_t dtype);
+
 /* A row-major tensor. `data` may be NULL for lw_query. */
 LW_API lw_tensor lw_dense(uint32_t dtype, const void *data, uint32_t rank, const int64_t *sizes);
 LW_API lw_tensor lw_vector(uint32_t dtype, const void *data, int64_t size);
@@ -27,6 +30,10 @@ LW_API void lw_set_scale(lw_tensor *tensor, float scale, int32_t zero_point);
 LW_API void lw_set_axis_scales(lw_tensor *tensor, uint32_t axis, const float *scales,
                                const int32_t *zero_points);
 LW_API void lw_set_row_scales(lw_tensor *tensor, const float *scales, const int32_t *zero_points);
+
+/* Quantization per tensor by a pair in memory, which DYNAMIC_QUANTIZE writes and the next command reads.
+ * `zero_point` may be NULL. */
+LW_API void lw_set_dynamic_scale(lw_tensor *tensor, const float *scale, const int32_t *zero_point);
 
 /* Points a weights descriptor at what lw_pack_weights wrote. */
 LW_API void lw_set_packed(lw_tensor *weights, const void *packed, size_t packed_bytes);

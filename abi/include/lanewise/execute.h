@@ -101,13 +101,6 @@ typedef struct lw_info {
     uint32_t reserved[15];
 } lw_info;
 
-LW_ASSERT_SIZE(lw_info, 128);
-LW_ASSERT_OFFSET(lw_info, scratch_bytes, 0);
-LW_ASSERT_OFFSET(lw_info, packed_bytes, 8);
-LW_ASSERT_OFFSET(lw_info, kernel, 16);
-LW_ASSERT_OFFSET(lw_info, flags, 64);
-LW_ASSERT_OFFSET(lw_info, reserved, 68);
-
 /* Checks a command, at any alignment, and runs it. The result does not depend on the tier, the threads,
  * or the caller's rounding mode and flush-to-zero setting, which are left as they were. */
 LW_API lw_status lw_execute(const lw_context *context, const void *command, size_t command_bytes,

@@ -21,17 +21,12 @@ typedef struct lw_tensor_facts {
     uint32_t reserved[10];
 } lw_tensor_facts;
 
-LW_ASSERT_SIZE(lw_tensor_facts, 128);
-
 /* The layout is not held against storage.nbytes, so this tells how much storage a new layout needs. */
 LW_API lw_status lw_query_tensor(const lw_tensor *tensor, lw_tensor_facts *facts, lw_error *error);
 
-/* The C type that stores an element, such as "int8_t"; "uint16_t" for BF16 and FP16. NULL if unknown. */
-LW_API const char *lw_dtype_c_name(uint32_t dtype);
-
 /* One line for people, such as "int8[H=4, W=4, C=3] dense, scale 0.5, zero point 3, 48 bytes". Its wording
  * may change. A capacity of 1024 is always enough. */
-LW_API lw_status lw_print_tensor(const lw_tensor *tensor, char *text, size_t capacity, lw_error *error);
+LW_API lw_status lw_format_tensor(const lw_tensor *tensor, char *text, size_t capacity, lw_error *error);
 
 typedef struct lw_step {
     uint64_t bytes_read;    /* Both are 0 for a reinterpretation or a view. */
@@ -39,8 +34,6 @@ typedef struct lw_step {
     uint32_t kind;          /* LW_STEP_*; the dearest that applies. */
     uint32_t reserved[11];
 } lw_step;
-
-LW_ASSERT_SIZE(lw_step, 64);
 
 /* What it takes to have the values of `from` as `to` describes them. A `to` with address 0 has no place
  * yet, and may share the memory of `from`. Arrays of scales count as equal only at the same address. */
@@ -64,6 +57,7 @@ typedef struct lw_constraint {
     uint64_t reserved[8];
 } lw_constraint;
 
+/* The rules of an lw_constraint, as bits. */
 enum {
     LW_BROKE_DTYPE = 1,
     LW_BROKE_RANK = 2,

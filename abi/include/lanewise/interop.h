@@ -11,7 +11,7 @@ LW_API lw_status lw_from_dlpack(const void *dl_tensor, lw_tensor *tensor, lw_err
 
 /* `managed` points at a DLManagedTensorVersioned of major version 1. With `for_writing` not zero, a
  * read-only one is refused. Calling its deleter is left to the caller. */
-LW_API lw_status lw_from_dlpack_versioned(const void *managed, uint32_t for_writing, lw_tensor *tensor,
+LW_API lw_status lw_from_dlpack_versioned(const void *managed, int for_writing, lw_tensor *tensor,
                                           lw_error *error);
 
 /* Fills a DLTensor for the CPU. It points at `shape` and `strides`, which get an entry for each axis and
@@ -31,8 +31,6 @@ typedef struct lw_vart_info {
     uint32_t rank;                /* Entries in shape, strides and order. */
     uint32_t reserved[11];
 } lw_vart_info;
-
-LW_ASSERT_SIZE(lw_vart_info, 256);
 
 /* The tensor's axes are in the order N, H, W, C, as far as the layout has them, and its address is 0.
  * `sizes` gives their sizes without padding; with NULL, the padding counts as elements. */

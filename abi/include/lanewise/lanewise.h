@@ -1,7 +1,9 @@
-/* Lanewise: SIMD kernels behind one tensor-descriptor ABI, with the same bits on every CPU. */
+/* Lanewise: SIMD kernels behind one tensor-descriptor ABI, with the same bits on every CPU.
+ * Include this header alone: declarations may move between the ones that it lists. */
 #ifndef LANEWISE_LANEWISE_H
 #define LANEWISE_LANEWISE_H
 
+#include "assertions.h"
 #include "base.h"
 #include "builder.h"
 #include "command.h"

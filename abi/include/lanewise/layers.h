@@ -5,9 +5,6 @@
 
 #include "operations.h"
 
-/* lw_header.op_type */
-enum { LW_OP_TRANSPOSED_CONV = 264 };
-
 /* What may follow a GEMM or CONV block, whose output is then INT8 or UINT8. The bits are those of the layer,
  * then LW_BINARY_ADD with the residual, then LW_FUNCTION_TABLE, each with the output's dtype. Either tensor
  * may be absent, and the header counts neither. With neither, every byte is zero. */
@@ -48,26 +45,5 @@ typedef struct lw_transposed_conv_command {
 /* With every parameter at its default. `bias` may be NULL. */
 LW_API lw_transposed_conv_command lw_make_transposed_conv(const lw_tensor *input, const lw_tensor *weights,
                                                           const lw_tensor *bias, const lw_tensor *output);
-
-LW_ASSERT_SIZE(lw_fusion, 808);
-LW_ASSERT_OFFSET(lw_fusion, residual, 0);
-LW_ASSERT_OFFSET(lw_fusion, table, 384);
-LW_ASSERT_OFFSET(lw_fusion, result_scale, 768);
-LW_ASSERT_OFFSET(lw_fusion, result_zero_point, 772);
-LW_ASSERT_OFFSET(lw_fusion, sum_scale, 776);
-LW_ASSERT_OFFSET(lw_fusion, sum_zero_point, 780);
-LW_ASSERT_OFFSET(lw_fusion, sum_params, 784);
-LW_ASSERT_OFFSET(lw_fusion, residual_first, 800);
-LW_ASSERT_OFFSET(lw_fusion, reserved, 804);
-
-LW_ASSERT_SIZE(lw_fused_gemm_command, 2768);
-LW_ASSERT_OFFSET(lw_fused_gemm_command, fusion, 1960);
-
-LW_ASSERT_SIZE(lw_fused_conv_command, 2824);
-LW_ASSERT_OFFSET(lw_fused_conv_command, fusion, 2016);
-
-LW_ASSERT_SIZE(lw_transposed_conv_command, 2032);
-LW_ASSERT_OFFSET(lw_transposed_conv_command, output_padding, 2016);
-LW_ASSERT_OFFSET(lw_transposed_conv_command, reserved, 2028);
 
 #endif

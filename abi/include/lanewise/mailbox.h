@@ -35,33 +35,28 @@ typedef struct lw_reply {
     lw_error error;     /* Empty with LW_OK. */
 } lw_reply;
 
-LW_ASSERT_SIZE(lw_request, 16);
-LW_ASSERT_SIZE(lw_reply, 320);
-LW_ASSERT_OFFSET(lw_reply, values, 32);
-LW_ASSERT_OFFSET(lw_reply, error, 64);
-
 /* Firmware: lays out an empty ring for requests of up to `capacity` bytes, with as many slots as fit. */
-LW_API lw_status lw_mailbox_create(lw_mailbox *mailbox, void *shared, size_t shared_bytes, size_t capacity,
+LW_API lw_status lw_create_mailbox(lw_mailbox *mailbox, void *shared, size_t shared_bytes, size_t capacity,
                                    lw_error *error);
 
 /* Firmware: copies the next request to `buffer`, which has the ring's capacity and is out of the host's
  * reach, and returns 1; or returns 0 if there is none. It answers malformed requests itself. */
-LW_API int lw_mailbox_take(lw_mailbox *mailbox, void *buffer, lw_request *request);
+LW_API int lw_take_request(lw_mailbox *mailbox, void *buffer, lw_request *request);
 
 /* Firmware: answers the request that was taken last. `values`, four of them, and `error` may be NULL. */
-LW_API void lw_mailbox_answer(lw_mailbox *mailbox, lw_status status, const uint64_t *values,
+LW_API void lw_answer_request(lw_mailbox *mailbox, lw_status status, const uint64_t *values,
                               const lw_error *error);
 
 /* Host: joins a ring, after any requests that it already holds. Fails until the firmware has created it. */
-LW_API lw_status lw_mailbox_attach(lw_mailbox *mailbox, void *shared, size_t shared_bytes, lw_error *error);
+LW_API lw_status lw_attach_mailbox(lw_mailbox *mailbox, void *shared, size_t shared_bytes, lw_error *error);
 
 /* Host: posts a request, after everything that this thread has written. A full ring gives LW_NO_MEMORY.
  * `sequence` may be NULL. */
-LW_API lw_status lw_mailbox_post(lw_mailbox *mailbox, uint32_t kind, const void *data, size_t bytes,
+LW_API lw_status lw_post_request(lw_mailbox *mailbox, uint32_t kind, const void *data, size_t bytes,
                                  uint32_t *sequence, lw_error *error);
 
 /* Host: copies out the oldest reply and returns 1, or returns 0 if there is none yet. What the command wrote
  * may be read from then on. */
-LW_API int lw_mailbox_collect(lw_mailbox *mailbox, lw_reply *reply);
+LW_API int lw_collect_reply(lw_mailbox *mailbox, lw_reply *reply);
 
 #endif

@@ -8,15 +8,6 @@
 
 #include "command.h"
 
-/* lw_header.op_type */
-enum {
-    LW_OP_BINARY = 259,
-    LW_OP_POOL = 260,
-    LW_OP_ACTIVATION = 261,
-    LW_OP_SOFTMAX = 262,
-    LW_OP_DYNAMIC_QUANTIZE = 263
-};
-
 /* lw_binary_command.function */
 enum { LW_BINARY_ADD = 0, LW_BINARY_MULTIPLY = 1 };
 
@@ -120,60 +111,9 @@ LW_API lw_activation_command lw_make_activation(uint32_t function, const lw_tens
 LW_API lw_softmax_command lw_make_softmax(const lw_tensor *input, const lw_tensor *output);
 LW_API lw_dynamic_quantize_command lw_make_dynamic_quantize(const lw_tensor *input, const lw_tensor *output);
 
-/* Quantization per tensor by a pair in memory, which DYNAMIC_QUANTIZE writes and the next command reads.
- * `zero_point` may be NULL. For pairs per row there is lw_set_row_scales. */
-LW_API void lw_set_dynamic_scale(lw_tensor *tensor, const float *scale, const int32_t *zero_point);
-
 /* The table with which LW_FUNCTION_TABLE equals `function` on these 8-bit tensors, for a fused layer or for
  * firmware. Only their dtypes, flags and quantization are read. */
 LW_API lw_status lw_activation_table(uint32_t function, const lw_tensor *input, const lw_tensor *output,
                                      uint8_t table[LW_TABLE_BYTES], lw_error *error);
-
-LW_ASSERT_SIZE(lw_requant_params, 16);
-LW_ASSERT_OFFSET(lw_requant_params, requant, 0);
-LW_ASSERT_OFFSET(lw_requant_params, activation, 4);
-LW_ASSERT_OFFSET(lw_requant_params, min, 8);
-LW_ASSERT_OFFSET(lw_requant_params, max, 12);
-
-LW_ASSERT_SIZE(lw_binary_command, 1200);
-LW_ASSERT_OFFSET(lw_binary_command, header, 0);
-LW_ASSERT_OFFSET(lw_binary_command, a, 24);
-LW_ASSERT_OFFSET(lw_binary_command, b, 408);
-LW_ASSERT_OFFSET(lw_binary_command, output, 792);
-LW_ASSERT_OFFSET(lw_binary_command, params, 1176);
-LW_ASSERT_OFFSET(lw_binary_command, function, 1192);
-LW_ASSERT_OFFSET(lw_binary_command, reserved, 1196);
-
-LW_ASSERT_SIZE(lw_pool_command, 872);
-LW_ASSERT_OFFSET(lw_pool_command, header, 0);
-LW_ASSERT_OFFSET(lw_pool_command, input, 24);
-LW_ASSERT_OFFSET(lw_pool_command, output, 408);
-LW_ASSERT_OFFSET(lw_pool_command, params, 792);
-LW_ASSERT_OFFSET(lw_pool_command, function, 808);
-LW_ASSERT_OFFSET(lw_pool_command, window, 812);
-LW_ASSERT_OFFSET(lw_pool_command, stride, 824);
-LW_ASSERT_OFFSET(lw_pool_command, dilation, 836);
-LW_ASSERT_OFFSET(lw_pool_command, pad_before, 848);
-LW_ASSERT_OFFSET(lw_pool_command, pad_after, 860);
-
-LW_ASSERT_SIZE(lw_activation_command, 1184);
-LW_ASSERT_OFFSET(lw_activation_command, header, 0);
-LW_ASSERT_OFFSET(lw_activation_command, input, 24);
-LW_ASSERT_OFFSET(lw_activation_command, table, 408);
-LW_ASSERT_OFFSET(lw_activation_command, output, 792);
-LW_ASSERT_OFFSET(lw_activation_command, function, 1176);
-LW_ASSERT_OFFSET(lw_activation_command, reserved, 1180);
-
-LW_ASSERT_SIZE(lw_softmax_command, 800);
-LW_ASSERT_OFFSET(lw_softmax_command, header, 0);
-LW_ASSERT_OFFSET(lw_softmax_command, input, 24);
-LW_ASSERT_OFFSET(lw_softmax_command, output, 408);
-LW_ASSERT_OFFSET(lw_softmax_command, axis_from_last, 792);
-LW_ASSERT_OFFSET(lw_softmax_command, beta, 796);
-
-LW_ASSERT_SIZE(lw_dynamic_quantize_command, 792);
-LW_ASSERT_OFFSET(lw_dynamic_quantize_command, header, 0);
-LW_ASSERT_OFFSET(lw_dynamic_quantize_command, input, 24);
-LW_ASSERT_OFFSET(lw_dynamic_quantize_command, output, 408);
 
 #endif

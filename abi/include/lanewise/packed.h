@@ -21,9 +21,7 @@ typedef struct lw_packed_info {
     uint32_t reserved[8];
 } lw_packed_info;
 
-LW_ASSERT_SIZE(lw_packed_info, 80);
-
 /* Checks the header, and that `bytes` holds all that it describes. */
-LW_API lw_status lw_inspect_packed(const void *packed, size_t bytes, lw_packed_info *info, lw_error *error);
+LW_API lw_status lw_query_packed(const void *packed, size_t bytes, lw_packed_info *info, lw_error *error);
 
 #endif

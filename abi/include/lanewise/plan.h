@@ -37,14 +37,11 @@ typedef struct lw_arena {
     uint64_t reserved[4];
 } lw_arena;
 
-LW_ASSERT_SIZE(lw_buffer, 64);
-LW_ASSERT_SIZE(lw_arena, 64);
-
 /* Sets every buffer's offset, and has lw_check_plan verify the result. The search counts its work and never
  * reads a clock, so one release gives the same plan on every machine. The usual effort is a few seconds on a
  * hard problem. */
-LW_API lw_status lw_plan(lw_buffer *buffers, size_t count, lw_arena *arenas, size_t arena_count,
-                         lw_error *error);
+LW_API lw_status lw_plan_arenas(lw_buffer *buffers, size_t count, lw_arena *arenas, size_t arena_count,
+                                lw_error *error);
 
 /* Gives LW_INVALID unless every buffer is aligned, lies within its arena's `bytes`, has its aliases' offset,
  * and shares no byte with another that is alive at the same time. */

@@ -57,29 +57,6 @@ typedef struct lw_preproc_command {
     lw_tensor chroma[2]; /* Optional. NV12 has the first, with 2 channels; I420 has U and V. */
 } lw_preproc_command;
 
-LW_ASSERT_SIZE(lw_preproc_command, 1656);
-LW_ASSERT_OFFSET(lw_preproc_command, header, 0);
-LW_ASSERT_OFFSET(lw_preproc_command, input, 24);
-LW_ASSERT_OFFSET(lw_preproc_command, output, 408);
-LW_ASSERT_OFFSET(lw_preproc_command, crop_x, 792);
-LW_ASSERT_OFFSET(lw_preproc_command, crop_y, 796);
-LW_ASSERT_OFFSET(lw_preproc_command, crop_width, 800);
-LW_ASSERT_OFFSET(lw_preproc_command, crop_height, 804);
-LW_ASSERT_OFFSET(lw_preproc_command, resize_width, 808);
-LW_ASSERT_OFFSET(lw_preproc_command, resize_height, 812);
-LW_ASSERT_OFFSET(lw_preproc_command, color_in, 816);
-LW_ASSERT_OFFSET(lw_preproc_command, color_out, 820);
-LW_ASSERT_OFFSET(lw_preproc_command, normalize_scale, 824);
-LW_ASSERT_OFFSET(lw_preproc_command, normalize_bias, 840);
-LW_ASSERT_OFFSET(lw_preproc_command, interpolation, 856);
-LW_ASSERT_OFFSET(lw_preproc_command, fit, 860);
-LW_ASSERT_OFFSET(lw_preproc_command, yuv_matrix, 864);
-LW_ASSERT_OFFSET(lw_preproc_command, yuv_range, 868);
-LW_ASSERT_OFFSET(lw_preproc_command, fill, 872);
-LW_ASSERT_OFFSET(lw_preproc_command, round_mode, 876);
-LW_ASSERT_OFFSET(lw_preproc_command, reserved, 880);
-LW_ASSERT_OFFSET(lw_preproc_command, chroma, 888);
-
 /* Every parameter at its default. `input` may be NULL, and left to lw_set_frame. */
 LW_API lw_preproc_command lw_make_preproc(const lw_tensor *input, const lw_tensor *output);
 

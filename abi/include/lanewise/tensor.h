@@ -11,6 +11,9 @@
 
 #define LW_MAX_RANK 8
 
+/* A wildcard in a list of sizes, where a function says that it takes one. */
+#define LW_ANY_SIZE (-1)
+
 /* lw_tensor.dtype */
 enum {
     LW_ABSENT = 0, /* An optional tensor that is left out. */
@@ -124,52 +127,5 @@ typedef struct lw_tensor {
     lw_physical_view physical;
     lw_quant quant;
 } lw_tensor;
-
-LW_ASSERT_SIZE(lw_storage, 40);
-LW_ASSERT_OFFSET(lw_storage, addr, 0);
-LW_ASSERT_OFFSET(lw_storage, nbytes, 8);
-LW_ASSERT_OFFSET(lw_storage, addr_space, 16);
-LW_ASSERT_OFFSET(lw_storage, alignment_bytes, 20);
-LW_ASSERT_OFFSET(lw_storage, storage_offset_bytes, 24);
-LW_ASSERT_OFFSET(lw_storage, reserved0, 32);
-
-LW_ASSERT_SIZE(lw_strided_view, 144);
-LW_ASSERT_OFFSET(lw_strided_view, rank, 0);
-LW_ASSERT_OFFSET(lw_strided_view, axis_semantics, 4);
-LW_ASSERT_OFFSET(lw_strided_view, reserved0, 12);
-LW_ASSERT_OFFSET(lw_strided_view, sizes, 16);
-LW_ASSERT_OFFSET(lw_strided_view, strides_bytes, 80);
-
-LW_ASSERT_SIZE(lw_tiled_view, 104);
-LW_ASSERT_OFFSET(lw_tiled_view, rank, 0);
-LW_ASSERT_OFFSET(lw_tiled_view, axis_semantics, 4);
-LW_ASSERT_OFFSET(lw_tiled_view, tile_axis_order, 12);
-LW_ASSERT_OFFSET(lw_tiled_view, inner_block, 20);
-LW_ASSERT_OFFSET(lw_tiled_view, reserved0, 28);
-LW_ASSERT_OFFSET(lw_tiled_view, tile_sizes, 32);
-LW_ASSERT_OFFSET(lw_tiled_view, tile_align_bytes, 96);
-LW_ASSERT_OFFSET(lw_tiled_view, flags, 100);
-
-LW_ASSERT_SIZE(lw_physical_view, 144);
-
-LW_ASSERT_SIZE(lw_quant, 40);
-LW_ASSERT_OFFSET(lw_quant, scheme, 0);
-LW_ASSERT_OFFSET(lw_quant, quant_axis, 4);
-LW_ASSERT_OFFSET(lw_quant, scale, 8);
-LW_ASSERT_OFFSET(lw_quant, zero_point, 12);
-LW_ASSERT_OFFSET(lw_quant, scale_addr, 16);
-LW_ASSERT_OFFSET(lw_quant, zero_point_addr, 24);
-LW_ASSERT_OFFSET(lw_quant, param_count, 32);
-LW_ASSERT_OFFSET(lw_quant, reserved0, 36);
-
-LW_ASSERT_SIZE(lw_tensor, 384);
-LW_ASSERT_OFFSET(lw_tensor, dtype, 0);
-LW_ASSERT_OFFSET(lw_tensor, logical_kind, 4);
-LW_ASSERT_OFFSET(lw_tensor, physical_kind, 8);
-LW_ASSERT_OFFSET(lw_tensor, flags, 12);
-LW_ASSERT_OFFSET(lw_tensor, storage, 16);
-LW_ASSERT_OFFSET(lw_tensor, logical, 56);
-LW_ASSERT_OFFSET(lw_tensor, physical, 200);
-LW_ASSERT_OFFSET(lw_tensor, quant, 344);
 
 #endif

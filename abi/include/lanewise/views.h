@@ -8,9 +8,6 @@
 
 #include "tensor.h"
 
-/* A wildcard in a list of sizes. */
-#define LW_ANY_SIZE (-1)
-
 /* The `count` indices start, start + step, ... of one axis. The step may be negative, but not 0. */
 LW_API lw_status lw_slice(const lw_tensor *tensor, uint32_t axis, int64_t start, int64_t count, int64_t step,
                           lw_tensor *view, lw_error *error);
@@ -30,6 +27,7 @@ LW_API lw_status lw_insert_axis(const lw_tensor *tensor, uint32_t axis, lw_tenso
 LW_API lw_status lw_broadcast(const lw_tensor *tensor, uint32_t rank, const int64_t *sizes, lw_tensor *view,
                               lw_error *error);
 
+/* lw_pad_to_nhwc's side */
 enum { LW_ONES_BEFORE = 0, LW_ONES_AFTER = 1 };
 
 /* Four axes tagged N, H, W, C. If all axes are tagged, each goes to its place, and the missing ones have

@@ -79,7 +79,7 @@ static void use_stored(weights_store *store, lw_tensor *weights) {
         fail("%s ends before all the weights of this self-test", store->path);
     lw_packed_info info;
     lw_error error;
-    check(lw_inspect_packed(store->data + store->used, store->bytes - store->used, &info, &error), &error,
+    check(lw_query_packed(store->data + store->used, store->bytes - store->used, &info, &error), &error,
           store->path);
     lw_set_packed(weights, store->data + store->used, (size_t)info.bytes);
     store->used += (size_t)info.bytes;

@@ -126,7 +126,7 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
 @functools.cache
 def library() -> ctypes.CDLL:
     try:
-        loaded = ctypes.CDLL(os.environ.get("LANEWISE_LIBRARY") or "liblanewise.so.0")
+        loaded = ctypes.CDLL(os.environ.get("LANEWISE_LIBRARY") or "liblanewise.so.1")
     except OSError as error:
         raise Error(f"{error}; set LANEWISE_LIBRARY to the path of liblanewise.so") from None
     for name, (result, arguments) in _SIGNATURES.items():
