@@ -47,3 +47,11 @@ run_pytest() {
     build_tests native
     LANEWISE_LIBRARY=$PWD/build/native/liblanewise.so "$1/bin/python" -m pytest "${@:2}"
 }
+
+# snapshot_url FOLDER makes a git repository of the files as they stand, committed or not, and prints its URL.
+snapshot_url() {
+    need git:git
+    local git=(git --git-dir="$1" --work-tree=. -c user.name=test -c user.email= -c commit.gpgsign=false)
+    git init --quiet --bare --initial-branch=main "$1" && "${git[@]}" add --all &&
+        "${git[@]}" commit --quiet --no-verify --message Snapshot && echo "file://$1"
+}
