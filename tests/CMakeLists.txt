@@ -18,6 +18,13 @@ if(NOT found)
   return()
 endif()
 
+option(LANEWISE_COVERAGE "Count the lines and branches of abi/ and dispatch/ that run, for gcov" OFF)
+if(LANEWISE_COVERAGE)
+  target_compile_options(lanewise_core PRIVATE --coverage -O0 -fprofile-update=atomic)
+  target_link_options(lanewise PRIVATE --coverage)
+  target_link_options(lanewise_static INTERFACE --coverage)
+endif()
+
 # What every test may use. Only expect.h depends on Criterion, so programs with a main link it too.
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
