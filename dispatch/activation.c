@@ -8,18 +8,7 @@
 
 #include <lanewise/describe.h>
 
-static const lw_lookup_kernel *const kernels[] = {
-#ifdef LW_WITH_AVX512
-    &lw_lookup_avx512,
-#endif
-#ifdef LW_WITH_AVX2
-    &lw_lookup_avx2,
-#endif
-#ifdef LW_WITH_NEON
-    &lw_lookup_neon,
-#endif
-    &lw_lookup_scalar,
-};
+static const lw_lookup_kernel *const kernels[] = {LW_LOOKUP_KERNELS(LW_ROW)};
 
 const lw_lookup_kernel *lw_find_lookup(lw_tiers tiers) {
     const lw_lookup_kernel *kernel;

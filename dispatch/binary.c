@@ -5,24 +5,7 @@
 
 #include <lanewise/describe.h>
 
-static const lw_binary_kernel *const kernels[] = {
-#ifdef LW_WITH_HELIUM
-    &lw_binary_helium,
-#endif
-#ifdef LW_WITH_AVX512
-    &lw_binary_avx512,
-#endif
-#ifdef LW_WITH_AVX2
-    &lw_binary_avx2,
-#endif
-#ifdef LW_WITH_NEON
-    &lw_binary_neon,
-#endif
-#ifdef LW_WITH_HIGHWAY
-    &lw_binary_highway,
-#endif
-    &lw_binary_scalar,
-};
+static const lw_binary_kernel *const kernels[] = {LW_BINARY_KERNELS(LW_ROW)};
 
 /* The largest ratio that still leaves every step finite. */
 #define MAX_RATIO 0x1p100F

@@ -6,21 +6,7 @@
 #include <stdlib.h>
 #endif
 
-static const lw_range_kernel *const range_kernels[] = {
-#ifdef LW_WITH_HELIUM
-    &lw_range_helium,
-#endif
-#ifdef LW_WITH_NEON
-    &lw_range_neon,
-#endif
-#ifdef LW_WITH_AVX2
-    &lw_range_avx2,
-#endif
-#ifdef LW_WITH_HIGHWAY
-    &lw_range_highway,
-#endif
-    &lw_range_scalar,
-};
+static const lw_range_kernel *const range_kernels[] = {LW_RANGE_KERNELS(LW_ROW)};
 
 lw_range lw_range_of(lw_tiers tiers, const uint8_t *values, size_t count) {
     const lw_range_kernel *kernel;

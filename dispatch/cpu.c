@@ -13,6 +13,10 @@
 static const char tier_names[LW_TIER_COUNT][8] = {"scalar", "highway", "avx2", "avxvnni", "avx512",
                                                   "neon",   "dotprod", "i8mm", "sve",     "helium"};
 
+static const lw_tiers built_tiers = LW_BUILT(SCALAR) | LW_BUILT(HIGHWAY) | LW_BUILT(AVX2) |
+                                    LW_BUILT(AVXVNNI) | LW_BUILT(AVX512) | LW_BUILT(NEON) |
+                                    LW_BUILT(DOTPROD) | LW_BUILT(I8MM) | LW_BUILT(SVE) | LW_BUILT(HELIUM);
+
 const char *lw_tier_name(lw_tier tier) {
     return tier_names[tier];
 }
@@ -47,7 +51,7 @@ lw_status lw_allowed_tiers(const char *ceiling, lw_tiers *tiers, const lw_report
     static _Atomic lw_tiers chosen;
     *tiers = atomic_load_explicit(&chosen, memory_order_relaxed);
     if (*tiers == 0) {
-        *tiers = lw_detect_tiers(NULL, 0);
+        *tiers = lw_detect_tiers(NULL, 0) & built_tiers;
 #if __STDC_HOSTED__
         LW_TRY(apply_ceiling(getenv("LANEWISE_ISA"), "LANEWISE_ISA", tiers, report));
 #endif
@@ -67,6 +71,6 @@ lw_status lw_query_machine(const lw_context *context, lw_machine *machine, lw_er
     machine->version = VERSION(LW_VERSION_MAJOR, LW_VERSION_MINOR, LW_VERSION_PATCH);
     machine->tier = tier_names[31 - __builtin_clz(allowed)];
     list_tiers(machine->tiers, sizeof machine->tiers,
-               lw_detect_tiers(machine->features, sizeof machine->features), " ");
+               lw_detect_tiers(machine->features, sizeof machine->features) & built_tiers, " ");
     return LW_OK;
 }

@@ -10,7 +10,11 @@ lw_status lw_allowed_tiers(const char *ceiling, lw_tiers *tiers, const lw_report
 
 const char *lw_tier_name(lw_tier tier);
 
-/* Each architecture has a file that defines these. `features` gets a list of names, if it has room. */
+/* A tier's bit if it is built, and otherwise 0. */
+#define LW_BUILT(TIER) (0U LW_IF_##TIER(| 1U << LW_TIER_##TIER))
+
+/* Each architecture has a file that defines these. The CPU may have tiers that are not built. `features` gets
+ * a list of names, if it has room. */
 extern const lw_tiers lw_architecture_tiers;
 lw_tiers lw_detect_tiers(char *features, size_t capacity);
 

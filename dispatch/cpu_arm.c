@@ -73,19 +73,6 @@ static lw_arm_cpu ask_system(void) {
 
 lw_tiers lw_detect_tiers(char *features, size_t capacity) {
     const lw_arm_cpu cpu = ask_system();
-    lw_tiers tiers = lw_arm_tiers(&cpu, features, capacity);
-#ifndef LW_WITH_NEON
-    tiers &= ~(1U << LW_TIER_NEON);
-#endif
-#ifndef LW_WITH_DOTPROD
-    tiers &= ~(1U << LW_TIER_DOTPROD);
-#endif
-#ifndef LW_WITH_I8MM
-    tiers &= ~(1U << LW_TIER_I8MM);
-#endif
-#ifndef LW_WITH_SVE
-    tiers &= ~(1U << LW_TIER_SVE);
-#endif
-    return tiers;
+    return lw_arm_tiers(&cpu, features, capacity);
 }
 #endif

@@ -3,11 +3,7 @@
 #include "dispatch/cpu.h"
 
 #if !defined(__x86_64__) && !defined(__aarch64__) && !defined(__riscv)
-#ifdef LW_WITH_HELIUM
-const lw_tiers lw_architecture_tiers = 1U << LW_TIER_HELIUM;
-#else
-const lw_tiers lw_architecture_tiers = 0;
-#endif
+const lw_tiers lw_architecture_tiers = LW_BUILT(HELIUM);
 
 lw_tiers lw_detect_tiers(char *features, size_t capacity) {
     lw_format(features, capacity, "%s", lw_architecture_tiers ? "mve mve.fp" : "");

@@ -27,10 +27,6 @@ static bool has_vectors(void) {
 lw_tiers lw_detect_tiers(char *features, size_t capacity) {
     const bool vectors = has_vectors();
     lw_format(features, capacity, "%s", vectors ? "v" : "");
-#ifdef LW_WITH_HIGHWAY
-    if (vectors)
-        return 1U << LW_TIER_SCALAR | 1U << LW_TIER_HIGHWAY;
-#endif
-    return 1U << LW_TIER_SCALAR;
+    return 1U << LW_TIER_SCALAR | (lw_tiers)vectors << LW_TIER_HIGHWAY;
 }
 #endif

@@ -96,15 +96,6 @@ lw_tiers lw_detect_tiers(char *features, size_t capacity) {
     if (lw_has_tier(tiers, LW_TIER_AVX2))
         tiers |= lw_architecture_tiers;
 #endif
-#ifndef LW_WITH_HIGHWAY
-    tiers &= ~(1U << LW_TIER_HIGHWAY);
-#endif
-#ifndef LW_WITH_AVXVNNI
-    tiers &= ~(1U << LW_TIER_AVXVNNI);
-#endif
-#ifndef LW_WITH_AVX512
-    tiers &= ~(1U << LW_TIER_AVX512);
-#endif
     return tiers;
 }
 #endif

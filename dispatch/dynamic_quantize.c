@@ -7,18 +7,7 @@
 
 #include <stdatomic.h>
 
-static const lw_extremes_kernel *const kernels[] = {
-#ifdef LW_WITH_AVX2
-    &lw_extremes_avx2,
-#endif
-#ifdef LW_WITH_NEON
-    &lw_extremes_neon,
-#endif
-#ifdef LW_WITH_HIGHWAY
-    &lw_extremes_highway,
-#endif
-    &lw_extremes_scalar,
-};
+static const lw_extremes_kernel *const kernels[] = {LW_EXTREMES_KERNELS(LW_ROW)};
 
 /* Rows are quantized in groups of about this many elements, so that one row's divisions overlap the next
  * one's search while all stay in the first-level cache. */

@@ -8,15 +8,7 @@
 
 #include <float.h>
 
-static const lw_softmax_kernel *const kernels[] = {
-#ifdef LW_WITH_AVX2
-    &lw_softmax_avx2,
-#endif
-#ifdef LW_WITH_NEON
-    &lw_softmax_neon,
-#endif
-    &lw_softmax_scalar,
-};
+static const lw_softmax_kernel *const kernels[] = {LW_SOFTMAX_KERNELS(LW_ROW)};
 
 typedef struct softmax {
     const lw_float_kernel *floats;

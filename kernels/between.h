@@ -70,10 +70,26 @@ typedef struct lw_binary_kernel {
     void (*run)(const lw_block *block, const lw_binary_stage *stage);
 } lw_binary_kernel;
 
+#define LW_BINARY_KERNELS(ROW)                                                                               \
+    ROW(HELIUM, lw_binary_helium)                                                                            \
+    ROW(AVX512, lw_binary_avx512)                                                                            \
+    ROW(AVX2, lw_binary_avx2)                                                                                \
+    ROW(NEON, lw_binary_neon)                                                                                \
+    ROW(HIGHWAY, lw_binary_highway)                                                                          \
+    ROW(SCALAR, lw_binary_scalar)
+LW_DECLARE_KERNELS(lw_binary_kernel, LW_BINARY_KERNELS)
+
 typedef struct lw_lookup_kernel {
     lw_tier tier;
     void (*run)(const lw_block *block, const uint8_t table[LW_TABLE_BYTES]);
 } lw_lookup_kernel;
+
+#define LW_LOOKUP_KERNELS(ROW)                                                                               \
+    ROW(AVX512, lw_lookup_avx512)                                                                            \
+    ROW(AVX2, lw_lookup_avx2)                                                                                \
+    ROW(NEON, lw_lookup_neon)                                                                                \
+    ROW(SCALAR, lw_lookup_scalar)
+LW_DECLARE_KERNELS(lw_lookup_kernel, LW_LOOKUP_KERNELS)
 
 typedef enum lw_pool_kind {
     LW_POOL_GREATEST,
@@ -110,6 +126,14 @@ typedef struct lw_pool_kernel {
     void (*planes)(const lw_block *block, const lw_pool_stage *stage);
 } lw_pool_kernel;
 
+#define LW_POOL_KERNELS(ROW)                                                                                 \
+    ROW(HELIUM, lw_pool_helium)                                                                              \
+    ROW(AVX2, lw_pool_avx2)                                                                                  \
+    ROW(NEON, lw_pool_neon)                                                                                  \
+    ROW(HIGHWAY, lw_pool_highway)                                                                            \
+    ROW(SCALAR, lw_pool_scalar)
+LW_DECLARE_KERNELS(lw_pool_kernel, LW_POOL_KERNELS)
+
 /* A value's distance below its row's greatest, times M * 2^(e - 31), is the exponent in units of 2^-26. */
 typedef struct lw_softmax_stage {
     int32_t multiplier[2];
@@ -122,6 +146,12 @@ typedef struct lw_softmax_kernel {
     void (*run)(const lw_block *block, const lw_softmax_stage *stage);
 } lw_softmax_kernel;
 
+#define LW_SOFTMAX_KERNELS(ROW)                                                                              \
+    ROW(AVX2, lw_softmax_avx2)                                                                               \
+    ROW(NEON, lw_softmax_neon)                                                                               \
+    ROW(SCALAR, lw_softmax_scalar)
+LW_DECLARE_KERNELS(lw_softmax_kernel, LW_SOFTMAX_KERNELS)
+
 /* The least and the greatest of 0 and some floats, leaving out NaNs. */
 typedef struct lw_extremes {
     float least, most;
@@ -132,6 +162,13 @@ typedef struct lw_extremes_kernel {
     lw_extremes (*run)(const uint8_t *values, size_t count);
 } lw_extremes_kernel;
 
+#define LW_EXTREMES_KERNELS(ROW)                                                                             \
+    ROW(AVX2, lw_extremes_avx2)                                                                              \
+    ROW(NEON, lw_extremes_neon)                                                                              \
+    ROW(HIGHWAY, lw_extremes_highway)                                                                        \
+    ROW(SCALAR, lw_extremes_scalar)
+LW_DECLARE_KERNELS(lw_extremes_kernel, LW_EXTREMES_KERNELS)
+
 /* Only in a build with SLEEF. */
 typedef struct lw_float_kernel {
     lw_tier tier;
@@ -139,12 +176,10 @@ typedef struct lw_float_kernel {
     void (*softmax)(const lw_block *block, float beta);
 } lw_float_kernel;
 
-extern const lw_binary_kernel lw_binary_scalar, lw_binary_helium, lw_binary_highway, lw_binary_avx2,
-    lw_binary_avx512, lw_binary_neon;
-extern const lw_lookup_kernel lw_lookup_scalar, lw_lookup_avx2, lw_lookup_avx512, lw_lookup_neon;
-extern const lw_pool_kernel lw_pool_scalar, lw_pool_helium, lw_pool_highway, lw_pool_avx2, lw_pool_neon;
-extern const lw_softmax_kernel lw_softmax_scalar, lw_softmax_avx2, lw_softmax_neon;
-extern const lw_extremes_kernel lw_extremes_scalar, lw_extremes_highway, lw_extremes_avx2, lw_extremes_neon;
-extern const lw_float_kernel lw_float_scalar, lw_float_avx2, lw_float_neon;
+#define LW_FLOAT_KERNELS(ROW)                                                                                \
+    ROW(AVX2, lw_float_avx2)                                                                                 \
+    ROW(NEON, lw_float_neon)                                                                                 \
+    ROW(SCALAR, lw_float_scalar)
+LW_DECLARE_KERNELS(lw_float_kernel, LW_FLOAT_KERNELS)
 
 #endif

@@ -2,32 +2,12 @@
 #ifndef LW_KERNELS_COMMON_H
 #define LW_KERNELS_COMMON_H
 
+#include "kernels/tiers.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
-
-/* Within an architecture, lowest first. */
-typedef enum lw_tier {
-    LW_TIER_SCALAR,
-    LW_TIER_HIGHWAY,
-    LW_TIER_AVX2,
-    LW_TIER_AVXVNNI,
-    LW_TIER_AVX512,
-    LW_TIER_NEON,
-    LW_TIER_DOTPROD,
-    LW_TIER_I8MM,
-    LW_TIER_SVE,
-    LW_TIER_HELIUM,
-    LW_TIER_COUNT
-} lw_tier;
-
-/* A set of tiers, one bit each. */
-typedef uint32_t lw_tiers;
-
-static inline bool lw_has_tier(lw_tiers tiers, lw_tier tier) {
-    return tiers >> tier & 1;
-}
 
 /* Whether this is a build for firmware, which has little stack, flash and scratch, and one thread. */
 #ifdef LW_SMALL_STACK

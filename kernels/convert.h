@@ -113,10 +113,23 @@ typedef struct lw_convert_kernels {
     lw_convert_fn slots[LW_SLOT_COUNT];
 } lw_convert_kernels;
 
-extern const lw_convert_kernels lw_casts_scalar, lw_moves_scalar, lw_convert_helium, lw_convert_highway;
-extern const lw_convert_kernels lw_widen_avx2, lw_narrow_avx2, lw_moves_avx2, lw_transposes_avx2,
-    lw_interleaves_avx2;
-extern const lw_convert_kernels lw_casts_avx512, lw_moves_avx512;
-extern const lw_convert_kernels lw_casts_neon, lw_moves_neon, lw_casts_i8mm, lw_casts_sve;
+/* For each slot, the first row that fills it counts. i8mm's one instruction for BF16 beats SVE's seven. */
+#define LW_CONVERT_KERNELS(ROW)                                                                              \
+    ROW(HELIUM, lw_convert_helium)                                                                           \
+    ROW(I8MM, lw_casts_i8mm)                                                                                 \
+    ROW(SVE, lw_casts_sve)                                                                                   \
+    ROW(NEON, lw_moves_neon)                                                                                 \
+    ROW(NEON, lw_casts_neon)                                                                                 \
+    ROW(AVX512, lw_moves_avx512)                                                                             \
+    ROW(AVX512, lw_casts_avx512)                                                                             \
+    ROW(AVX2, lw_moves_avx2)                                                                                 \
+    ROW(AVX2, lw_transposes_avx2)                                                                            \
+    ROW(AVX2, lw_interleaves_avx2)                                                                           \
+    ROW(AVX2, lw_widen_avx2)                                                                                 \
+    ROW(AVX2, lw_narrow_avx2)                                                                                \
+    ROW(HIGHWAY, lw_convert_highway)                                                                         \
+    ROW(SCALAR, lw_moves_scalar)                                                                             \
+    ROW(SCALAR, lw_casts_scalar)
+LW_DECLARE_KERNELS(lw_convert_kernels, LW_CONVERT_KERNELS)
 
 #endif

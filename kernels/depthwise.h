@@ -60,8 +60,16 @@ typedef struct lw_depthwise_kernel {
     void (*multiply)(const lw_depthwise_job *job);
 } lw_depthwise_kernel;
 
-extern const lw_depthwise_kernel lw_depthwise_scalar, lw_depthwise_highway, lw_depthwise_avx2,
-    lw_depthwise_avxvnni, lw_depthwise_avx512, lw_depthwise_neon, lw_depthwise_dotprod, lw_depthwise_sve;
+#define LW_DEPTHWISE_KERNELS(ROW)                                                                            \
+    ROW(SVE, lw_depthwise_sve)                                                                               \
+    ROW(DOTPROD, lw_depthwise_dotprod)                                                                       \
+    ROW(NEON, lw_depthwise_neon)                                                                             \
+    ROW(AVX512, lw_depthwise_avx512)                                                                         \
+    ROW(AVXVNNI, lw_depthwise_avxvnni)                                                                       \
+    ROW(AVX2, lw_depthwise_avx2)                                                                             \
+    ROW(HIGHWAY, lw_depthwise_highway)                                                                       \
+    ROW(SCALAR, lw_depthwise_scalar)
+LW_DECLARE_KERNELS(lw_depthwise_kernel, LW_DEPTHWISE_KERNELS)
 
 /* Source row `row` and the step between its pixels; outside the source, 16 bytes of fill and a step of 0. */
 static inline const uint8_t *lw_source_row(const lw_staging_job *job, ptrdiff_t row, const uint8_t *fill,

@@ -44,20 +44,34 @@ typedef struct lw_gemm_kernel {
     void (*multiply)(const lw_gemm_job *job);
 } lw_gemm_kernel;
 
-extern const lw_gemm_kernel lw_gemm_1x1_scalar, lw_gemm_4x16_highway, lw_gemm_4x16_avx2, lw_gemm_small_avx2,
-    lw_gemm_6x16_avxvnni, lw_gemm_small_avxvnni, lw_gemm_6x64_avx512, lw_gemm_small_avx512;
+/* Within a tier, the kernel for small M comes first. */
+#define LW_GEMM_KERNELS(ROW)                                                                                 \
+    ROW(SVE, lw_gemm_mmla_sve)                                                                               \
+    ROW(SVE, lw_gemm_dot_sve)                                                                                \
+    ROW(I8MM, lw_gemm_6x16_i8mm)                                                                             \
+    ROW(DOTPROD, lw_gemm_6x16_dotprod)                                                                       \
+    ROW(NEON, lw_gemm_2x16_neon)                                                                             \
+    ROW(AVX512, lw_gemm_small_avx512)                                                                        \
+    ROW(AVX512, lw_gemm_6x64_avx512)                                                                         \
+    ROW(AVXVNNI, lw_gemm_small_avxvnni)                                                                      \
+    ROW(AVXVNNI, lw_gemm_6x16_avxvnni)                                                                       \
+    ROW(AVX2, lw_gemm_small_avx2)                                                                            \
+    ROW(AVX2, lw_gemm_4x16_avx2)                                                                             \
+    ROW(HIGHWAY, lw_gemm_4x16_highway)                                                                       \
+    ROW(SCALAR, lw_gemm_1x1_scalar)
+LW_DECLARE_KERNELS(lw_gemm_kernel, LW_GEMM_KERNELS)
 
-/* Only for firmware, where no sink is fused. */
-extern const lw_gemm_kernel lw_gemm_2x2_helium;
+/* Firmware has these instead, and gives them only raw sinks. */
+#define LW_FIRMWARE_GEMM_KERNELS(ROW)                                                                        \
+    ROW(HELIUM, lw_gemm_2x2_helium)                                                                          \
+    ROW(SCALAR, lw_gemm_1x1_scalar)
+LW_DECLARE_KERNELS(lw_gemm_kernel, LW_FIRMWARE_GEMM_KERNELS)
 
 /* What every kernel on vpdpbusd takes. */
 void lw_copy_rows_avx2(const lw_byte_rows *rows, uint8_t *packed, size_t stride);
 #define LW_VNNI_OPERANDS                                                                                     \
     .panel_columns = 16, .k_group = 4, .rows_in_place = true, .k_align = 16, .bytes_per_k = 1,               \
     .pack_rows = lw_copy_rows_avx2
-
-extern const lw_gemm_kernel lw_gemm_2x16_neon, lw_gemm_6x16_dotprod, lw_gemm_6x16_i8mm, lw_gemm_dot_sve,
-    lw_gemm_mmla_sve;
 
 /* What the kernels on sdot and on smmla take. None of it depends on SVE's vector length. */
 enum { LW_PAIRED_TILE_ROWS = 6 };
@@ -79,8 +93,13 @@ typedef struct lw_row_sums_kernel {
     void (*sum)(const lw_byte_rows *rows, int32_t *sums);
 } lw_row_sums_kernel;
 
-extern const lw_row_sums_kernel lw_row_sums_scalar, lw_row_sums_helium, lw_row_sums_highway, lw_row_sums_avx2,
-    lw_row_sums_neon;
+#define LW_ROW_SUMS_KERNELS(ROW)                                                                             \
+    ROW(HELIUM, lw_row_sums_helium)                                                                          \
+    ROW(NEON, lw_row_sums_neon)                                                                              \
+    ROW(AVX2, lw_row_sums_avx2)                                                                              \
+    ROW(HIGHWAY, lw_row_sums_highway)                                                                        \
+    ROW(SCALAR, lw_row_sums_scalar)
+LW_DECLARE_KERNELS(lw_row_sums_kernel, LW_ROW_SUMS_KERNELS)
 
 /* Turns k x columns plain weights, each byte ^ flip, into panels, padding included. */
 typedef struct lw_panels_job {
@@ -101,7 +120,12 @@ typedef struct lw_panels_kernel {
     void (*pack)(const lw_panels_job *job);
 } lw_panels_kernel;
 
-extern const lw_panels_kernel lw_panels_scalar, lw_panels_16x4_highway, lw_panels_16x4_avx2,
-    lw_panels_16x4_neon, lw_panels_16x8_neon;
+#define LW_PANELS_KERNELS(ROW)                                                                               \
+    ROW(NEON, lw_panels_16x4_neon)                                                                           \
+    ROW(NEON, lw_panels_16x8_neon)                                                                           \
+    ROW(AVX2, lw_panels_16x4_avx2)                                                                           \
+    ROW(HIGHWAY, lw_panels_16x4_highway)                                                                     \
+    ROW(SCALAR, lw_panels_scalar)
+LW_DECLARE_KERNELS(lw_panels_kernel, LW_PANELS_KERNELS)
 
 #endif

@@ -102,8 +102,16 @@ typedef struct lw_output_kernel {
     void (*finish)(const lw_results *results, const lw_stage *stage);
 } lw_output_kernel;
 
-extern const lw_output_kernel lw_output_scalar, lw_output_helium, lw_output_highway, lw_output_avx2,
-    lw_output_avx512, lw_output_neon, lw_output_i8mm, lw_output_sve;
+#define LW_OUTPUT_KERNELS(ROW)                                                                               \
+    ROW(HELIUM, lw_output_helium)                                                                            \
+    ROW(SVE, lw_output_sve)                                                                                  \
+    ROW(I8MM, lw_output_i8mm)                                                                                \
+    ROW(NEON, lw_output_neon)                                                                                \
+    ROW(AVX512, lw_output_avx512)                                                                            \
+    ROW(AVX2, lw_output_avx2)                                                                                \
+    ROW(HIGHWAY, lw_output_highway)                                                                          \
+    ROW(SCALAR, lw_output_scalar)
+LW_DECLARE_KERNELS(lw_output_kernel, LW_OUTPUT_KERNELS)
 
 /* The steps that higher x86 tiers share. */
 void lw_offsets_avx2(const lw_offsets_job *job, size_t from, size_t to);

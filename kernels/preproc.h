@@ -63,7 +63,11 @@ typedef struct lw_preproc_kernels {
     void (*normalize)(const uint8_t *pixels, const lw_normalization *by, uint8_t *target, size_t count);
 } lw_preproc_kernels;
 
-extern const lw_preproc_kernels lw_preproc_scalar, lw_preproc_avx2, lw_preproc_neon;
+#define LW_PREPROC_KERNELS(ROW)                                                                              \
+    ROW(AVX2, lw_preproc_avx2)                                                                               \
+    ROW(NEON, lw_preproc_neon)                                                                               \
+    ROW(SCALAR, lw_preproc_scalar)
+LW_DECLARE_KERNELS(lw_preproc_kernels, LW_PREPROC_KERNELS)
 
 /* Elements `from` to `count`: the whole of the scalar kernels, and the ends of rows in the others. */
 LW_INLINE void lw_interleave_from(uint8_t *const *planes, uint8_t *target, size_t from, size_t count) {

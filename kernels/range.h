@@ -13,6 +13,12 @@ typedef struct lw_range_kernel {
     lw_range (*range)(const uint8_t *values, size_t count); /* Unaligned; count is at least 1. */
 } lw_range_kernel;
 
-extern const lw_range_kernel lw_range_scalar, lw_range_helium, lw_range_highway, lw_range_avx2, lw_range_neon;
+#define LW_RANGE_KERNELS(ROW)                                                                                \
+    ROW(HELIUM, lw_range_helium)                                                                             \
+    ROW(NEON, lw_range_neon)                                                                                 \
+    ROW(AVX2, lw_range_avx2)                                                                                 \
+    ROW(HIGHWAY, lw_range_highway)                                                                           \
+    ROW(SCALAR, lw_range_scalar)
+LW_DECLARE_KERNELS(lw_range_kernel, LW_RANGE_KERNELS)
 
 #endif

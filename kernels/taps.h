@@ -26,6 +26,9 @@ typedef struct lw_taps_kernel {
     void (*run)(const lw_taps_job *job);
 } lw_taps_kernel;
 
-extern const lw_taps_kernel lw_taps_scalar, lw_taps_helium;
+#define LW_TAPS_KERNELS(ROW)                                                                                 \
+    ROW(HELIUM, lw_taps_helium)                                                                              \
+    ROW(SCALAR, lw_taps_scalar)
+LW_DECLARE_KERNELS(lw_taps_kernel, LW_TAPS_KERNELS)
 
 #endif

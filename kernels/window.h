@@ -37,6 +37,12 @@ typedef struct lw_window_kernel {
     void (*multiply)(const lw_window_job *job);
 } lw_window_kernel;
 
-extern const lw_window_kernel lw_window_avx2, lw_window_avxvnni, lw_window_avx512, lw_window_neon;
+/* Each is used only if its tier is the best allowed: above neon, staged inputs cost no more than these. */
+#define LW_WINDOW_KERNELS(ROW)                                                                               \
+    ROW(NEON, lw_window_neon)                                                                                \
+    ROW(AVX512, lw_window_avx512)                                                                            \
+    ROW(AVXVNNI, lw_window_avxvnni)                                                                          \
+    ROW(AVX2, lw_window_avx2)
+LW_DECLARE_KERNELS(lw_window_kernel, LW_WINDOW_KERNELS)
 
 #endif

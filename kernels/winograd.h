@@ -61,6 +61,10 @@ typedef struct lw_winograd_kernel {
                               size_t row_step, size_t line_step);
 } lw_winograd_kernel;
 
-extern const lw_winograd_kernel lw_winograd_4x4_avx2, lw_winograd_2x2_avx2;
+/* Largest tiles first. */
+#define LW_WINOGRAD_KERNELS(ROW)                                                                             \
+    ROW(AVX2, lw_winograd_4x4_avx2)                                                                          \
+    ROW(AVX2, lw_winograd_2x2_avx2)
+LW_DECLARE_KERNELS(lw_winograd_kernel, LW_WINOGRAD_KERNELS)
 
 #endif

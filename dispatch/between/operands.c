@@ -61,15 +61,7 @@ lw_status lw_refuse_budget(const lw_call *call, size_t least_bytes) {
 
 lw_status lw_find_float_kernel(const lw_call *call, const char *what, const lw_float_kernel **kernel) {
 #ifdef LW_WITH_SLEEF
-    static const lw_float_kernel *const kernels[] = {
-#ifdef LW_WITH_AVX2
-        &lw_float_avx2,
-#endif
-#ifdef LW_WITH_NEON
-        &lw_float_neon,
-#endif
-        &lw_float_scalar,
-    };
+    static const lw_float_kernel *const kernels[] = {LW_FLOAT_KERNELS(LW_ROW)};
     (void)what;
     LW_PICK(*kernel, kernels, call->tiers);
     return LW_OK;

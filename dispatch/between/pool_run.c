@@ -6,21 +6,7 @@
 #include "dispatch/layer/arena.h"
 #include "dispatch/tasks.h"
 
-static const lw_pool_kernel *const kernels[] = {
-#ifdef LW_WITH_HELIUM
-    &lw_pool_helium,
-#endif
-#ifdef LW_WITH_AVX2
-    &lw_pool_avx2,
-#endif
-#ifdef LW_WITH_NEON
-    &lw_pool_neon,
-#endif
-#ifdef LW_WITH_HIGHWAY
-    &lw_pool_highway,
-#endif
-    &lw_pool_scalar,
-};
+static const lw_pool_kernel *const kernels[] = {LW_POOL_KERNELS(LW_ROW)};
 
 enum { OUT, IN };
 enum { STAGED_BYTES = 64 << 10, ITEMS_PER_TASK = 4, CHANNEL_GROUP = 64, MAX_FIXED_DIVISOR = 1 << 15 };

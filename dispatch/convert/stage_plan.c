@@ -1,30 +1,7 @@
 /* Picks the kernel of a stage, and puts first the loops that the kernel takes. */
 #include "dispatch/convert/stage.h"
 
-static const lw_convert_kernels *const tables[] = {
-#ifdef LW_WITH_HELIUM
-    &lw_convert_helium,
-#endif
-#ifdef LW_WITH_I8MM /* Its one instruction for BF16 is ahead of SVE's seven. */
-    &lw_casts_i8mm,
-#endif
-#ifdef LW_WITH_SVE
-    &lw_casts_sve,
-#endif
-#ifdef LW_WITH_NEON
-    &lw_moves_neon,      &lw_casts_neon,
-#endif
-#ifdef LW_WITH_AVX512
-    &lw_moves_avx512,    &lw_casts_avx512,
-#endif
-#ifdef LW_WITH_AVX2
-    &lw_moves_avx2,      &lw_transposes_avx2, &lw_interleaves_avx2, &lw_widen_avx2, &lw_narrow_avx2,
-#endif
-#ifdef LW_WITH_HIGHWAY
-    &lw_convert_highway,
-#endif
-    &lw_moves_scalar,    &lw_casts_scalar,
-};
+static const lw_convert_kernels *const tables[] = {LW_CONVERT_KERNELS(LW_ROW)};
 
 lw_kernel lw_find_kernel(lw_tiers tiers, unsigned slot) {
     for (size_t row = 0; row < LW_COUNT_OF(tables); row++)

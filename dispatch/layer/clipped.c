@@ -13,7 +13,7 @@ static const lw_clipped_kernel *const kernel = &lw_clipped_avx2;
 
 static bool pays(const lw_layer *layer) {
     return layer->k >= kernel->least_k && layer->k <= kernel->most_k &&
-           lw_is_best_tier(layer, kernel->gemm.tier) && layer->group_columns >= LEAST_COLUMNS &&
+           lw_is_best_tier(layer->call->tiers, kernel->gemm.tier) && layer->group_columns >= LEAST_COLUMNS &&
            lw_rows_per_matrix(layer) >= kernel->least_rows &&
            lw_product(layer->rows, layer->k * layer->n) >= LEAST_MACS;
 }

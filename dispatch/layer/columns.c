@@ -7,30 +7,7 @@
 /* The arrays after a lw_columns. The fixed-point modes have no scales, and multipliers take their place. */
 enum { OFFSETS, WEIGHT_ZEROS, CENTRED_SUMS, BIAS, SCALES, EXPONENTS, ARRAYS, MULTIPLIERS = SCALES };
 
-static const lw_output_kernel *const output_kernels[] = {
-#ifdef LW_WITH_HELIUM
-    &lw_output_helium,
-#endif
-#ifdef LW_WITH_SVE
-    &lw_output_sve,
-#endif
-#ifdef LW_WITH_I8MM
-    &lw_output_i8mm,
-#endif
-#ifdef LW_WITH_NEON
-    &lw_output_neon,
-#endif
-#ifdef LW_WITH_AVX512
-    &lw_output_avx512,
-#endif
-#ifdef LW_WITH_AVX2
-    &lw_output_avx2,
-#endif
-#ifdef LW_WITH_HIGHWAY
-    &lw_output_highway,
-#endif
-    &lw_output_scalar,
-};
+static const lw_output_kernel *const output_kernels[] = {LW_OUTPUT_KERNELS(LW_ROW)};
 
 bool lw_is_dense(const lw_view *view) {
     const int64_t row_bytes = view->rank == 1 ? 4 : 8;

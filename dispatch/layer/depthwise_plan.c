@@ -5,30 +5,7 @@
 #include "dispatch/layer/engines.h"
 #include "dispatch/tasks.h"
 
-static const lw_depthwise_kernel *const depthwise_kernels[] = {
-#ifdef LW_WITH_SVE
-    &lw_depthwise_sve,
-#endif
-#ifdef LW_WITH_DOTPROD
-    &lw_depthwise_dotprod,
-#endif
-#ifdef LW_WITH_NEON
-    &lw_depthwise_neon,
-#endif
-#ifdef LW_WITH_AVX512
-    &lw_depthwise_avx512,
-#endif
-#ifdef LW_WITH_AVXVNNI
-    &lw_depthwise_avxvnni,
-#endif
-#ifdef LW_WITH_AVX2
-    &lw_depthwise_avx2,
-#endif
-#ifdef LW_WITH_HIGHWAY
-    &lw_depthwise_highway,
-#endif
-    &lw_depthwise_scalar,
-};
+static const lw_depthwise_kernel *const depthwise_kernels[] = {LW_DEPTHWISE_KERNELS(LW_ROW)};
 
 enum {
     STAGED_POSITIONS = 320,

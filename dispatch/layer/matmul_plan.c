@@ -8,34 +8,7 @@
 #include "dispatch/layer/engines.h"
 #include "dispatch/tasks.h"
 
-/* Within a tier, the kernel for small M comes first. */
-static const lw_gemm_kernel *const gemm_kernels[] = {
-#ifdef LW_WITH_SVE
-    &lw_gemm_mmla_sve,      &lw_gemm_dot_sve,
-#endif
-#ifdef LW_WITH_I8MM
-    &lw_gemm_6x16_i8mm,
-#endif
-#ifdef LW_WITH_DOTPROD
-    &lw_gemm_6x16_dotprod,
-#endif
-#ifdef LW_WITH_NEON
-    &lw_gemm_2x16_neon,
-#endif
-#ifdef LW_WITH_AVX512
-    &lw_gemm_small_avx512,  &lw_gemm_6x64_avx512,
-#endif
-#ifdef LW_WITH_AVXVNNI
-    &lw_gemm_small_avxvnni, &lw_gemm_6x16_avxvnni,
-#endif
-#ifdef LW_WITH_AVX2
-    &lw_gemm_small_avx2,    &lw_gemm_4x16_avx2,
-#endif
-#ifdef LW_WITH_HIGHWAY
-    &lw_gemm_4x16_highway,
-#endif
-    &lw_gemm_1x1_scalar,
-};
+static const lw_gemm_kernel *const gemm_kernels[] = {LW_GEMM_KERNELS(LW_ROW)};
 
 enum {
     BLOCK_BYTES = 256 << 10, /* Of packed rows: half of the smallest common L2... */

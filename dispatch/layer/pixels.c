@@ -3,21 +3,7 @@
 #include "abi/checked.h"
 #include "dispatch/box.h"
 
-static const lw_row_sums_kernel *const row_sums_kernels[] = {
-#ifdef LW_WITH_HELIUM
-    &lw_row_sums_helium,
-#endif
-#ifdef LW_WITH_NEON
-    &lw_row_sums_neon,
-#endif
-#ifdef LW_WITH_AVX2
-    &lw_row_sums_avx2,
-#endif
-#ifdef LW_WITH_HIGHWAY
-    &lw_row_sums_highway,
-#endif
-    &lw_row_sums_scalar,
-};
+static const lw_row_sums_kernel *const row_sums_kernels[] = {LW_ROW_SUMS_KERNELS(LW_ROW)};
 
 /* Joins an axis, outside those so far, to a run of `*count` pixels that lie `*stride` apart. */
 static inline bool joins(const lw_view *view, unsigned axis, int64_t *stride, int64_t *count) {

@@ -1,5 +1,5 @@
 /* Faster ways to run a layer, which need an appendix in its packed weights. `direct` is the plan that runs it
- * without one. */
+ * without one. A shortcut is taken only if its tier is the best allowed: a higher one is faster without. */
 #ifndef LW_DISPATCH_LAYER_SHORTCUTS_H
 #define LW_DISPATCH_LAYER_SHORTCUTS_H
 
@@ -29,10 +29,5 @@ extern const lw_shortcut lw_winograd_shortcut, lw_clipped_shortcut;
 size_t lw_shortcut_scratch(const lw_layer_plan *direct);
 bool lw_plan_shortcut(const lw_layer_plan *direct, lw_shortcut_plan *plan);
 const lw_shortcut *lw_shortcut_to_pack(const lw_layer_plan *direct); /* May be NULL. */
-
-/* A shortcut's kernels serve one tier. A higher one multiplies faster without them. */
-static inline bool lw_is_best_tier(const lw_layer *layer, lw_tier tier) {
-    return layer->call->tiers >> tier == 1;
-}
 
 #endif

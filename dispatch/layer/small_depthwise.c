@@ -5,12 +5,7 @@
 #include "dispatch/layer/engines.h"
 #include "dispatch/layer/pixels.h"
 
-static const lw_taps_kernel *const kernels[] = {
-#ifdef LW_WITH_HELIUM
-    &lw_taps_helium,
-#endif
-    &lw_taps_scalar,
-};
+static const lw_taps_kernel *const kernels[] = {LW_TAPS_KERNELS(LW_ROW)};
 
 enum { MOST_COLUMNS = 128, SUM_COUNT = 2048 };
 

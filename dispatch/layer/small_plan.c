@@ -7,12 +7,7 @@
 
 #include <lanewise/layers.h>
 
-static const lw_gemm_kernel *const kernels[] = {
-#ifdef LW_WITH_HELIUM
-    &lw_gemm_2x2_helium,
-#endif
-    &lw_gemm_1x1_scalar,
-};
+static const lw_gemm_kernel *const kernels[] = {LW_FIRMWARE_GEMM_KERNELS(LW_ROW)};
 
 enum { MOST_ROWS = 128, ROW_BYTES = 9 << 10, MOST_COLUMNS = 256, SUM_COUNT = 2048, PANELS_BYTES = 2 << 10 };
 

@@ -7,18 +7,7 @@
 
 enum { PIECE_BYTES = LW_SMALL ? 64 : 4096 };
 
-static const lw_panels_kernel *const panels_kernels[] = {
-#ifdef LW_WITH_NEON
-    &lw_panels_16x4_neon,    &lw_panels_16x8_neon,
-#endif
-#ifdef LW_WITH_AVX2
-    &lw_panels_16x4_avx2,
-#endif
-#ifdef LW_WITH_HIGHWAY
-    &lw_panels_16x4_highway,
-#endif
-    &lw_panels_scalar,
-};
+static const lw_panels_kernel *const panels_kernels[] = {LW_PANELS_KERNELS(LW_ROW)};
 
 size_t lw_panel_bytes(const lw_panel_format *format, size_t k) {
     return lw_align(k, format->k_group) * format->panel_columns;

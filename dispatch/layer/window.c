@@ -5,22 +5,7 @@
 #include "dispatch/layer/pixels.h"
 #include "dispatch/tasks.h"
 
-/* Each is used only if its tier is the best allowed: above neon, staged inputs cost no more than these. */
-static const lw_window_kernel *const window_kernels[] = {
-#ifdef LW_WITH_NEON
-    &lw_window_neon,
-#endif
-#ifdef LW_WITH_AVX512
-    &lw_window_avx512,
-#endif
-#ifdef LW_WITH_AVXVNNI
-    &lw_window_avxvnni,
-#endif
-#ifdef LW_WITH_AVX2
-    &lw_window_avx2,
-#endif
-    NULL,
-};
+static const lw_window_kernel *const window_kernels[] = {LW_WINDOW_KERNELS(LW_ROW) NULL};
 
 enum {
     WEIGHTS_BYTES = 14 << 10, /* Prepared weights stay in L1. */
@@ -196,7 +181,7 @@ bool lw_plan_window(const lw_layer *layer, lw_window_plan *plan) {
         !layer->input.direct)
         return false;
     const lw_window_kernel *const *row = window_kernels;
-    while (*row && layer->call->tiers >> (*row)->tier != 1)
+    while (*row && !lw_is_best_tier(layer->call->tiers, (*row)->tier))
         row++;
     plan->kernel = *row;
     plan->y = lw_make_lattice(&layer->axis[LW_Y]);

@@ -5,14 +5,7 @@
 #include "dispatch/layer/shortcuts.h"
 #include "dispatch/tasks.h"
 
-/* Largest tiles first. */
-static const lw_winograd_kernel *const winograd_kernels[] = {
-#ifdef LW_WITH_AVX2
-    &lw_winograd_4x4_avx2,
-    &lw_winograd_2x2_avx2,
-#endif
-    NULL,
-};
+static const lw_winograd_kernel *const winograd_kernels[] = {LW_WINOGRAD_KERNELS(LW_ROW) NULL};
 
 enum {
     INPUTS_BYTES = 192 << 10,
@@ -91,7 +84,7 @@ static void size_blocks(lw_winograd_plan *plan) {
 /* The modelled cycles of a kernel, or 0 if it is no gain. */
 static int64_t try_kernel(const lw_layer *layer, const lw_layer_plan *direct,
                           const lw_winograd_kernel *kernel, lw_winograd_plan *plan) {
-    if (!lw_is_best_tier(layer, kernel->tier))
+    if (!lw_is_best_tier(layer->call->tiers, kernel->tier))
         return 0;
     plan->common = (lw_layer_plan){
         .layer = layer, .name = kernel->name, .format = direct->format, .run = lw_run_winograd};

@@ -7,15 +7,7 @@
 
 enum { MAX_STRIP_WIDTH = 1024, BLOCK_BYTES = 1 << 17, BANDS_PER_TASK = 4, PIXELS_PER_NANOSECOND = 2 };
 
-static const lw_preproc_kernels *const kernel_tables[] = {
-#ifdef LW_WITH_AVX2
-    &lw_preproc_avx2,
-#endif
-#ifdef LW_WITH_NEON
-    &lw_preproc_neon,
-#endif
-    &lw_preproc_scalar,
-};
+static const lw_preproc_kernels *const kernel_tables[] = {LW_PREPROC_KERNELS(LW_ROW)};
 
 /* At an odd whole ratio, such as 1, every centre falls on a centre. */
 static bool needs_blending(const lw_span *span) {
