@@ -1,5 +1,6 @@
 #include "dispatch/call.h"
 
+#include "abi/checked.h"
 #include "abi/overlap.h"
 
 #if __STDC_HOSTED__
@@ -78,6 +79,22 @@ lw_status lw_bind_quant(const lw_call *call, lw_view *view, bool with_scales, lw
 lw_status lw_bind_tensor(const lw_call *call, lw_view *view, lw_quant_bounds *bounds) {
     LW_TRY(lw_view_bind_data(view, &call->context, &call->report));
     return lw_bind_quant(call, view, true, bounds);
+}
+
+int64_t lw_work_of(const lw_view *output, int64_t terms) {
+    return lw_product(output->elements, terms) + (output->padded ? output->high - output->low : 0);
+}
+
+lw_status lw_admit_work(const lw_call *call, int64_t work) {
+    const uint64_t limit = call->context.work_limit;
+    if (work > LW_MAX_ELEMENTS)
+        return LW_FAIL(&call->report, LW_UNSUPPORTED, "the sizes ask for more work than the limit of 2^48");
+    if (limit && (uint64_t)work > limit)
+        return LW_FAIL(&call->report, LW_UNSUPPORTED, "the work is %lld, but context.work_limit is %llu",
+                       (long long)work, (unsigned long long)limit);
+    if (call->purpose == LW_TO_QUERY)
+        call->info->work = (uint64_t)work;
+    return LW_OK;
 }
 
 static lw_status allocate(lw_call *call, size_t bytes) {

@@ -67,6 +67,12 @@ lw_status lw_bind_quant(const lw_call *call, lw_view *view, bool with_scales, lw
 
 lw_range lw_range_of(lw_tiers tiers, const uint8_t *values, size_t count);
 
+/* The work of an output whose elements have `terms` terms each. Zeroing its padding counts too. */
+int64_t lw_work_of(const lw_view *output, int64_t terms);
+
+/* Refuses work past a limit, or in a query reports it. This comes before any loop that the sizes drive. */
+lw_status lw_admit_work(const lw_call *call, int64_t work);
+
 #define LW_SCRATCH_ALIGN 64
 
 /* What lw_info.scratch_bytes must say for `bytes` of aligned scratch. */

@@ -58,6 +58,7 @@ lw_status lw_op_convert(lw_call *call) {
                          input.type->name);
     LW_TRY(lw_check_conversion_kind(call, &input, &output));
     LW_TRY(lw_check_pair(call, &input, &output, given.round_mode, "round_mode"));
+    LW_TRY(lw_admit_work(call, lw_work_of(&output, 1)));
     if (call->purpose == LW_TO_EXECUTE)
         LW_TRY(lw_bind_pair(call, &input, &output));
     lw_convert_pair(call, &input, &output, given.round_mode);

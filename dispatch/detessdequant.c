@@ -80,11 +80,14 @@ lw_status lw_op_detessdequant(lw_call *call) {
                          (unsigned)call->header.num_outputs, count);
     entry pair[2];
     uint32_t round_mode;
+    int64_t work = 0;
     for (unsigned index = 0; index < count; index++) {
         LW_TRY(open_pair(call, index, pair, &round_mode));
+        work += lw_work_of(&pair[1].view, 1);
         if (call->purpose == LW_TO_EXECUTE)
             LW_TRY(check_output_apart(call, index, &pair[1].view, &pair[0]));
     }
+    LW_TRY(lw_admit_work(call, work));
     if (call->purpose == LW_TO_QUERY)
         lw_format(call->info->kernel, sizeof call->info->kernel, "convert_none_scalar");
     /* A query names the kernel of the first pair. */

@@ -65,6 +65,14 @@ static lw_status take_axes(lw_pool *pool, const parameters *given) {
     return LW_OK;
 }
 
+/* A staged input is copied with what lies between a window's taps, and between windows. */
+static int64_t count_work(const lw_pool *pool) {
+    int64_t spanned = 1;
+    for (const lw_pool_axis *axis = pool->axes; axis < pool->axes + LW_POOL_AXES; axis++)
+        spanned = lw_product(spanned, lw_max(lw_min((axis->window - 1) * axis->dilation + 1, axis->in), 1));
+    return lw_max(lw_work_of(pool->views[0], spanned), pool->views[1]->elements);
+}
+
 static bool is_global(const lw_pool *pool, const parameters *given) {
     const unsigned spatial = pool->views[1]->rank - 2;
     for (unsigned entry = 0; entry < spatial; entry++) {
@@ -135,6 +143,7 @@ lw_status lw_op_pool(lw_call *call) {
     LW_TRY(lw_check_byte_tensor(&output, report));
     LW_TRY(lw_check_requant(&given.params, "params.", &output, &pool.stage.bounds, report));
     LW_TRY(take_axes(&pool, &given));
+    LW_TRY(lw_admit_work(call, count_work(&pool)));
     LW_TRY(lw_bind_operands(call, pool.views, 2, false));
     LW_TRY(choose_stage(&pool, &given));
     return lw_run_pool(&pool);

@@ -25,6 +25,8 @@ static __attribute__((noinline)) lw_status prepare(lw_call *call, lw_preproc *pr
     preproc->inputs = inputs;
     lw_status status = lw_open_preproc(call, preproc);
     if (status == LW_OK)
+        status = lw_admit_work(call, lw_work_of(&preproc->output.view, 1));
+    if (status == LW_OK)
         status = lw_plan_preproc(call, preproc, plan);
     if (status == LW_OK && call->purpose == LW_TO_EXECUTE)
         status = bind(call, preproc, plan);

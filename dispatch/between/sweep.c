@@ -120,6 +120,7 @@ static lw_status choose_blocks(lw_sweep *sweep, bool any_staged) {
 lw_status lw_plan_sweep(lw_sweep *sweep) {
     lw_call *call = sweep->call;
     sweep->items = 0;
+    LW_TRY(lw_admit_work(call, lw_work_of(sweep->views[0], 1)));
     if (sweep->views[0]->elements == 0)
         return LW_OK;
     list_axes(sweep);

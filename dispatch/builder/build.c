@@ -89,13 +89,15 @@ lw_status lw_build_program(const lw_context *context, const lw_builder *builder,
     size_t block_bytes = 1;
     for (uint32_t i = 0; i < builder->command_count; i++)
         block_bytes = (size_t)lw_max((int64_t)block_bytes, (int64_t)lw_command_at(builder, i)->bytes);
-    lw_draft draft = {
-        .builder = builder,
-        .context = {.struct_size = sizeof given, .scratch_budget = given.scratch_budget, .isa = given.isa},
-        .error = error,
-        .tensors = calloc(builder->tensor_count + 1, sizeof *draft.tensors),
-        .buffers = calloc(builder->tensor_count + 1, sizeof *draft.buffers),
-        .block = malloc(block_bytes)};
+    lw_draft draft = {.builder = builder,
+                      .context = {.struct_size = sizeof given,
+                                  .scratch_budget = given.scratch_budget,
+                                  .isa = given.isa,
+                                  .work_limit = given.work_limit},
+                      .error = error,
+                      .tensors = calloc(builder->tensor_count + 1, sizeof *draft.tensors),
+                      .buffers = calloc(builder->tensor_count + 1, sizeof *draft.buffers),
+                      .block = malloc(block_bytes)};
     const lw_status status = build(&draft, file, bytes);
     for (uint32_t i = 0; draft.tensors && i < builder->tensor_count; i++)
         free(draft.tensors[i].packed);

@@ -28,10 +28,22 @@ static int64_t farthest_value(const lw_view *view, lw_range zero_points) {
     return lw_max(view->type->max - zero_points.least, zero_points.most - view->type->min);
 }
 
+static int64_t terms_of(const lw_layer *layer) {
+    return layer->transposed ? lw_product(layer->k, layer->matrices) : layer->k;
+}
+
+/* Even without an output, every weight may be packed and every column's bias is checked. */
+static int64_t count_work(const lw_layer *layer) {
+    const int64_t weights = lw_product(layer->matrices * layer->n, lw_max(layer->k, 1));
+    if (layer->call->purpose == LW_TO_PACK)
+        return weights;
+    return lw_max(lw_work_of(&layer->output.view, lw_max(terms_of(layer), 1)), lw_max(weights, layer->n));
+}
+
 static lw_status check_sum(const lw_layer *layer, findings *found) {
     const int64_t input = farthest_value(&layer->input.view, found->input.zero_points);
     const int64_t weights = farthest_value(&layer->weights.view, found->weights.zero_points);
-    const int64_t k = layer->transposed ? lw_product(layer->k, layer->matrices) : layer->k;
+    const int64_t k = terms_of(layer);
     found->sum_bound = lw_product(k, input * weights);
     if (found->sum_bound <= INT32_MAX)
         return LW_OK;
@@ -135,6 +147,7 @@ lw_status lw_check_layer_data(lw_layer *layer) {
     LW_TRY(find_bounds(layer, &layer->weights.view, &found.weights));
     LW_TRY(find_bounds(layer, &layer->output.view, &found.output));
     LW_TRY(check_sum(layer, &found));
+    LW_TRY(lw_admit_work(layer->call, count_work(layer)));
     const bool scales_known = executing || !(layer->input.view.quant.count | layer->weights.view.quant.count |
                                              layer->output.view.quant.count);
     float largest = 0;

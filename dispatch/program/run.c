@@ -1,4 +1,5 @@
 /* Runs a program's commands where they lie. Its regions give their addresses a meaning, and bound them. */
+#include "abi/checked.h"
 #include "abi/program/format.h"
 #include "dispatch/call.h"
 
@@ -66,6 +67,7 @@ lw_status lw_query_program(const lw_context *context, const lw_program *program,
             blame(lw_query(&own, lw_program_file(program) + command.block, command.block_bytes, &one, error),
                   i, error));
         all.flags |= one.flags;
+        all.work = (uint64_t)lw_sum((int64_t)all.work, (int64_t)one.work);
         if (one.scratch_bytes >= all.scratch_bytes) {
             all.scratch_bytes = one.scratch_bytes;
             memcpy(all.kernel, one.kernel, sizeof all.kernel);

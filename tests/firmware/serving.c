@@ -116,6 +116,28 @@ Test(firmware, reads_large_weights_in_place) {
               info.scratch_bytes < 16 << 10);
 }
 
+Test(firmware, caps_the_work_of_a_command) {
+    static int32_t wanted[N];
+    const lw_gemm_command command = large_layer(wanted);
+    lw_gemm_command endless = command;
+    endless.input.logical.sizes[0] = endless.output.logical.sizes[0] = 8192;
+    endless.input.logical.strides_bytes[0] = 0;
+    lw_set_scale(&endless.output, 1, 0);
+    endless.output.dtype = LW_INT8;
+    endless.output.storage.nbytes = WINDOW_BYTES;
+    endless.output.logical.strides_bytes[0] = N;
+    endless.output.logical.strides_bytes[1] = 1;
+    firmware_settings settings = {.work_limit = UINT64_MAX};
+    EXPECT_REPLY(device_call_with(&board, &settings, LW_REQUEST_COMMAND, &endless, sizeof endless),
+                 LW_UNSUPPORTED, "the work is 5734400000, but context.work_limit is 4294967296");
+    settings.work_limit = (uint64_t)K * N - 1;
+    EXPECT_REPLY(device_call_with(&board, &settings, REQUEST_PACK, &command, sizeof command), LW_UNSUPPORTED,
+                 "work_limit is 699999");
+    settings.work_limit++;
+    cr_assert(device_call_with(&board, &settings, REQUEST_QUERY, &command, sizeof command).status == LW_OK);
+    cr_expect(expect_result(&command, wanted).work == (uint64_t)K * N);
+}
+
 Test(firmware, packs_weights) {
     static int32_t wanted[N];
     lw_gemm_command command = large_layer(wanted);

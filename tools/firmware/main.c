@@ -63,7 +63,10 @@ static lw_status configure(const firmware_settings *settings, size_t bytes, lw_e
                            .scratch_bytes = shared ? settings->scratch.bytes : sizeof scratch,
                            .scratch_budget = shared ? settings->scratch_budget : sizeof scratch,
                            .isa = settings->scalar ? "scalar" : NULL,
-                           .regions = regions};
+                           .regions = regions,
+                           .work_limit = settings->work_limit && settings->work_limit < MAX_WORK
+                                             ? settings->work_limit
+                                             : MAX_WORK};
     for (uint32_t i = 0; i < settings->alias_count; i++)
         add_region(settings->aliases[i].address, settings->aliases[i].range);
     for (uint32_t i = 0; settings->alias_count == 0 && i < WINDOW_COUNT; i++)

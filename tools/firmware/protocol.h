@@ -15,6 +15,9 @@ enum {
     MAX_ALIASES = 200
 };
 
+/* No command may ask for more, so that none keeps the core for long. */
+#define MAX_WORK ((uint64_t)1 << 32)
+
 static inline uint32_t window_address(uint32_t index) {
     return DDR_ADDRESS + (index + 1) * 2 * WINDOW_BYTES;
 }
@@ -47,6 +50,7 @@ typedef struct firmware_settings {
     firmware_range scratch;
     uint32_t scratch_budget; /* Only with scratch in a window. */
     uint32_t alias_count;
+    uint64_t work_limit; /* Not 0: a lower one than MAX_WORK. */
     firmware_alias aliases[MAX_ALIASES];
 } firmware_settings;
 

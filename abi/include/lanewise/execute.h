@@ -80,9 +80,12 @@ typedef struct lw_context {
     /* With regions, every address in a command is translated, and one outside them is refused. */
     const lw_region *regions;
     size_t region_count;
+
+    /* Not zero: refuse a command whose lw_info.work is greater, with LW_UNSUPPORTED. */
+    uint64_t work_limit;
 } lw_context;
 
-#define LW_CONTEXT_INIT {sizeof(lw_context), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+#define LW_CONTEXT_INIT {sizeof(lw_context), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 
 /* lw_info.flags */
 enum {
@@ -98,7 +101,11 @@ typedef struct lw_info {
     uint64_t packed_bytes;  /* What lw_pack_weights writes; 0 for a command without weights. */
     char kernel[48];        /* The kernel that would run. The name ends in its tier. */
     uint32_t flags;
-    uint32_t reserved[15];
+    uint32_t reserved0;
+    /* Multiply-accumulates, or for most other operations the output's elements; docs/abi.md has the rule. It
+     * is at most 2^48, and the same on every tier and in every release. */
+    uint64_t work;
+    uint32_t reserved[12];
 } lw_info;
 
 /* Checks a command, at any alignment, and runs it. The result does not depend on the tier, the threads,

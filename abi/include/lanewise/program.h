@@ -97,7 +97,8 @@ LW_API lw_status lw_attach_memory(lw_program *program, uint32_t index, void *mem
 
 /* The next three need every memory attached, and use the program's regions in place of the context's. */
 
-/* Checks every command. Gives the most scratch that one needs, its kernel, and the flags of all. */
+/* Checks every command. Gives the most scratch that one needs and its kernel, the flags of all, and the sum
+ * of their work. */
 LW_API lw_status lw_query_program(const lw_context *context, const lw_program *program, lw_info *info,
                                   lw_error *error);
 
