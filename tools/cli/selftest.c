@@ -18,6 +18,8 @@ static const struct section {
     {"gemm", test_gemm, 0xf3a9fbf1df23971d},
     {"convolution", test_convolution, 0x5623d31ea9796594},
     {"depthwise", test_depthwise, 0xbf23e6752ea48bd3},
+    {"transposed convolution", test_transposed, 0x42093899c8ee6c82},
+    {"fusion", test_fusion, 0xc57593a4cc0c3a77},
     {"binary", test_binary, 0x9ca06cf9cca80413},
     {"pool", test_pool, 0x8356df11c492bffc},
     {"tables", test_tables, 0xaf311a46356f5d7b},

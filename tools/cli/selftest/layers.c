@@ -97,7 +97,18 @@ static lw_gemm_command draw_stage(trial *now, lw_gemm_command layer, const stage
     return layer;
 }
 
-static void run_gemm(trial *now, const int64_t sizes[3], const stage *kind, bool packs) {
+static void run_layer(trial *now, const void *block, size_t bytes, lw_tensor *weights,
+                      const lw_tensor *output, bool packs) {
+    if (packs)
+        pack_weights(now, block, bytes, weights);
+    run_and_hash(now, block, bytes, output);
+}
+
+/* `layer` is the GEMM or CONV command within the block. */
+#define RUN_LAYER(now, block, layer, packs)                                                                  \
+    run_layer(now, &(block), sizeof(block), &(layer).weights, &(layer).output, packs)
+
+static lw_gemm_command draw_gemm(trial *now, const int64_t sizes[3], const stage *kind) {
     const int64_t m = sizes[0], n = sizes[1], k = sizes[2];
     const uint32_t input_dtype = draw_byte_dtype(now), weights_dtype = draw_byte_dtype(now);
     const lw_tensor input = DRAW_TENSOR(now, input_dtype, m, k), output = DRAW_TENSOR(now, kind->dtype, m, n);
@@ -105,26 +116,31 @@ static void run_gemm(trial *now, const int64_t sizes[3], const stage *kind, bool
     if (draw_below(now, 2))
         weights =
             lw_strided(weights_dtype, data_of(&weights), 2, weights.logical.sizes, (const int64_t[]){1, k});
-    lw_gemm_command command = draw_stage(now, lw_make_gemm(&input, &weights, NULL, &output), kind, 1);
-    if (packs)
-        pack_weights(now, &command, sizeof command, &command.weights);
-    run_and_hash(now, &command, sizeof command, &output);
+    return draw_stage(now, lw_make_gemm(&input, &weights, NULL, &output), kind, 1);
 }
 
 void test_gemm(trial *now) {
     static const int64_t shapes[][3] = {{1, 83, 70}, {2, 33, 257}, {5, 16, 3}, {13, 131, 48}, {39, 22, 93}};
-    for (size_t shape = 0; shape < COUNT_OF(shapes); shape++)
-        for (size_t i = 0; i < COUNT_OF(stages); i++)
-            run_gemm(now, shapes[shape], &stages[i], (shape + i) % 2);
+    for (size_t shape = 0; shape < COUNT_OF(shapes); shape++) {
+        for (size_t i = 0; i < COUNT_OF(stages); i++) {
+            lw_gemm_command command = draw_gemm(now, shapes[shape], &stages[i]);
+            RUN_LAYER(now, command, command, (shape + i) % 2);
+        }
+    }
 }
 
-static void run_conv(trial *now, const conv_shape *shape, const stage *kind, bool packs) {
+/* The kernel is odd and padded by half. A transposed convolution has stride - 1 of output padding. */
+static int64_t output_size(int64_t size, const conv_shape *shape, bool transposed) {
+    return transposed ? size * shape->stride : (size - 1) / shape->stride + 1;
+}
+
+static lw_conv_command draw_conv(trial *now, const conv_shape *shape, const stage *kind, bool transposed) {
     const uint32_t input_dtype = draw_byte_dtype(now), weights_dtype = draw_byte_dtype(now);
     const lw_tensor input = DRAW_TENSOR(now, input_dtype, 1, shape->height, shape->width, shape->channels);
     const lw_tensor weights = DRAW_TENSOR(now, weights_dtype, shape->filters, shape->kernel, shape->kernel,
                                           shape->channels / shape->groups);
-    const lw_tensor output = DRAW_TENSOR(now, kind->dtype, 1, (shape->height - 1) / shape->stride + 1,
-                                         (shape->width - 1) / shape->stride + 1, shape->filters);
+    const lw_tensor output = DRAW_TENSOR(now, kind->dtype, 1, output_size(shape->height, shape, transposed),
+                                         output_size(shape->width, shape, transposed), shape->filters);
     lw_conv_command command = lw_make_conv(&input, &weights, NULL, &output);
     lw_gemm_command common;
     memcpy(&common, &command, sizeof common);
@@ -136,15 +152,16 @@ static void run_conv(trial *now, const conv_shape *shape, const stage *kind, boo
         command.dilation[axis] = shape->dilation;
         command.pad_before[axis] = command.pad_after[axis] = shape->kernel / 2 * shape->dilation;
     }
-    if (packs)
-        pack_weights(now, &command, sizeof command, &command.weights);
-    run_and_hash(now, &command, sizeof command, &output);
+    return command;
 }
 
 static void run_convs(trial *now, const conv_shape *shapes, size_t count) {
-    for (size_t shape = 0; shape < count; shape++)
-        for (size_t i = 0; i < COUNT_OF(stages); i++)
-            run_conv(now, &shapes[shape], &stages[i], (shape + i) % 2);
+    for (size_t shape = 0; shape < count; shape++) {
+        for (size_t i = 0; i < COUNT_OF(stages); i++) {
+            lw_conv_command command = draw_conv(now, &shapes[shape], &stages[i], false);
+            RUN_LAYER(now, command, command, (shape + i) % 2);
+        }
+    }
 }
 
 /* A first layer, a pointwise one, wide groups, and one that suits Winograd's method. */
@@ -164,4 +181,49 @@ void test_depthwise(trial *now) {
                                         {4, 5, 7, 21, 7, 3, 1, 1},
                                         {4, 7, 30, 20, 5, 3, 1, 1}};
     run_convs(now, shapes, COUNT_OF(shapes));
+}
+
+void test_transposed(trial *now) {
+    static const conv_shape shapes[] = {{3, 5, 9, 19, 1, 3, 2, 1}, {4, 3, 8, 10, 2, 5, 3, 2}};
+    for (size_t shape = 0; shape < COUNT_OF(shapes); shape++) {
+        const uint32_t padding = shapes[shape].stride - 1;
+        for (size_t i = 0; i < COUNT_OF(stages); i++) {
+            lw_transposed_conv_command block = {.conv = draw_conv(now, &shapes[shape], &stages[i], true),
+                                                .output_padding = {padding, padding}};
+            block.conv.header.op_type = LW_OP_TRANSPOSED_CONV;
+            RUN_LAYER(now, block, block.conv, (shape + i) % 2);
+        }
+    }
+}
+
+/* A residual, a table or both, by turns. */
+static lw_fusion draw_fusion(trial *now, const lw_tensor *output, size_t turn) {
+    lw_fusion fusion = {.result_scale = draw_scale(now, -1), .result_zero_point = middle_of(output) - 3};
+    if (turn % 3 != 0)
+        fusion.table = DRAW_TENSOR(now, output->dtype, LW_TABLE_BYTES);
+    if (turn % 3 == 1)
+        return fusion;
+    fusion.residual = draw_tensor(now, draw_byte_dtype(now), output->logical.rank, output->logical.sizes);
+    draw_quantization(now, &fusion.residual, -3);
+    fusion.sum_params.requant = draw_below(now, 2) ? LW_REQUANT_DOUBLE_ROUND : LW_REQUANT_FLOAT;
+    fusion.residual_first = draw_below(now, 2);
+    return fusion;
+}
+
+/* After a GEMM, a convolution that suits Winograd's method, and a depthwise one. */
+void test_fusion(trial *now) {
+    static const conv_shape shapes[] = {{8, 12, 32, 16, 1, 3, 1, 1}, {5, 11, 37, 37, 37, 3, 1, 1}};
+    size_t turn = 0;
+    for (const stage *kind = stages; kind < stages + COUNT_OF(stages); kind++) {
+        if (lw_dtype_bytes(kind->dtype) != 1)
+            continue;
+        lw_fused_gemm_command product = {.gemm = draw_gemm(now, (const int64_t[]){13, 51, 48}, kind)};
+        product.fusion = draw_fusion(now, &product.gemm.output, turn++);
+        RUN_LAYER(now, product, product.gemm, turn % 2);
+        for (size_t shape = 0; shape < COUNT_OF(shapes); shape++) {
+            lw_fused_conv_command block = {.conv = draw_conv(now, &shapes[shape], kind, false)};
+            block.fusion = draw_fusion(now, &block.conv.output, turn + shape);
+            RUN_LAYER(now, block, block.conv, turn % 2);
+        }
+    }
 }

@@ -30,6 +30,8 @@ void test_layouts(trial *now);
 void test_gemm(trial *now);
 void test_convolution(trial *now);
 void test_depthwise(trial *now);
+void test_transposed(trial *now);
+void test_fusion(trial *now);
 void test_binary(trial *now);
 void test_pool(trial *now);
 void test_tables(trial *now);
