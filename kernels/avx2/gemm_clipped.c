@@ -3,6 +3,7 @@
  * Rows are packed in units of 64: first the rows themselves, and then the same bytes as [k][64 rows], so that
  * a correction reads each of its k from one cache line. */
 #include "kernels/avx2/clipped.h"
+#include "kernels/avx2/lookahead.h"
 #include "kernels/avx2/sink.h"
 
 enum { UNIT = 64, TILE_ROWS = 4 };
@@ -144,14 +145,8 @@ LW_INLINE void find_starts(const uint8_t *by_k, const uint8_t *list, size_t coun
     }
 }
 
-/* The next record, fetched into L2 a little with every eight k. It may be any address. */
-typedef struct lookahead {
-    uintptr_t next;
-    size_t step;
-} lookahead;
-
 LW_INLINE void multiply_tile(lw_sums32 sums[][2], int rows, int vectors, const uint8_t *input,
-                             size_t row_bytes, const uint8_t *weights, size_t bytes, lookahead *ahead) {
+                             size_t row_bytes, const uint8_t *weights, size_t bytes, lw_lookahead *ahead) {
     static const int16_t one_words[16]
         __attribute__((aligned(32))) = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
     const int16_t *ones = one_words;
@@ -165,8 +160,7 @@ LW_INLINE void multiply_tile(lw_sums32 sums[][2], int rows, int vectors, const u
             LW_PIN(first[v]);
             LW_PIN(second[v]);
         }
-        __builtin_prefetch((const void *)ahead->next, 0, 2); // NOLINT(performance-no-int-to-ptr)
-        ahead->next += ahead->step;
+        lw_look_ahead(ahead, 1);
         LW_UNROLL
         for (size_t row = 0; row < (size_t)rows; row++) {
             const __m256i a = lw_broadcast4(input + row * row_bytes),
@@ -201,7 +195,7 @@ LW_INLINE void multiply_tile(lw_sums32 sums[][2], int rows, int vectors, const u
 
 LW_INLINE void multiply_rows(const lw_outlet *outlet, uint8_t *out, lw_sums32 starts[][2], int rows,
                              int vectors, const uint8_t *input, size_t k, const uint8_t *record,
-                             lookahead *ahead) {
+                             lw_lookahead *ahead) {
     lw_sums32 sums[TILE_ROWS][2];
     LW_UNROLL
     for (int i = 0; i < rows * vectors; i++)
@@ -213,7 +207,7 @@ LW_INLINE void multiply_rows(const lw_outlet *outlet, uint8_t *out, lw_sums32 st
 
 LW_INLINE void multiply_unit(const lw_outlet *outlet, uint8_t *out, lw_sums32 starts[UNIT][2], size_t rows,
                              int vectors, const uint8_t *unit, size_t k, const uint8_t *record,
-                             lookahead *ahead) {
+                             lw_lookahead *ahead) {
     size_t row = 0;
     for (; row + TILE_ROWS <= rows; row += TILE_ROWS, out += TILE_ROWS * outlet->stride)
         multiply_rows(outlet, out, starts + row, TILE_ROWS, vectors, unit + row * row_bytes_for(k), k, record,
@@ -230,7 +224,7 @@ static __attribute__((noinline)) void multiply_panel(const lw_gemm_job *job, con
     const size_t k = job->k;
     const uint8_t *list = record + LW_RECORD_HEAD + lw_clipped_panel_bytes(k);
     const size_t count = count_corrections(record, list, k);
-    lookahead ahead = {(uintptr_t)record + job->panel_bytes, step};
+    lw_lookahead ahead = {(uintptr_t)record + job->panel_bytes, step};
     lw_sums32 starts[UNIT][2];
     for (size_t first = 0; first < job->rows; first += UNIT) {
         const uint8_t *unit = job->input + (ptrdiff_t)first * job->input_stride,

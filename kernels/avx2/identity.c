@@ -51,11 +51,7 @@ LW_INLINE void multiply_tile(lw_sums32 sums[][2], int rows, int vectors, const l
             sums[row][v] = start[v] - (lw_sums32)lw_broadcast4(terms + 4 * row);
     }
     for (const uint8_t *end = tile + quads / 4 * LW_CHUNK_BYTES; tile != end; tile += LW_CHUNK_BYTES) {
-        // NOLINTBEGIN(performance-no-int-to-ptr)
-        __builtin_prefetch((const void *)ahead->next, 0, 2);
-        __builtin_prefetch((const void *)(ahead->next + 64), 0, 2);
-        // NOLINTEND(performance-no-int-to-ptr)
-        ahead->next += ahead->step;
+        lw_look_ahead(ahead, 2);
         LW_UNROLL
         for (size_t quad = 0; quad < 4; quad++, weights += LW_WIDE_QUAD_BYTES)
             add_quad(sums, rows, vectors, tile + 8 * quad, weights);

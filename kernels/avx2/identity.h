@@ -12,13 +12,14 @@
 #ifndef LW_KERNELS_AVX2_IDENTITY_H
 #define LW_KERNELS_AVX2_IDENTITY_H
 
+#include "kernels/avx2/lookahead.h"
 #include "kernels/avx2/sink.h"
 
 enum {
     LW_IDENTITY_ROWS = 4,
     LW_IDENTITY_ROW_EXTRA = 8,
-    LW_CHUNK_BYTES = 32 * LW_IDENTITY_ROWS,
-    /* Of 16 k in a tile. */ LW_TERMS_BYTES = 64,
+    LW_CHUNK_BYTES = 32 * LW_IDENTITY_ROWS, /* Of 16 k in a tile. */
+    LW_TERMS_BYTES = 64,
     LW_WIDE_QUAD_BYTES = 128
 };
 
@@ -48,13 +49,8 @@ LW_INLINE __m256i lw_even_bytes(__m256i bytes) {
     return _mm256_maddubs_epi16(_mm256_set1_epi16(1), bytes);
 }
 
-/* Memory to fetch into L2 while multiplying: each 16 k move on by `step` bytes. It may be any address. */
-typedef struct lw_lookahead {
-    uintptr_t next;
-    size_t step;
-} lw_lookahead;
-
-/* The step that spreads the next panel, of `quad_bytes` for each four k, over the tiles of this one. */
+/* The step, for each 16 k, that spreads the next panel, of `quad_bytes` for each four k, over the tiles of
+ * this one. */
 LW_INLINE size_t lw_lookahead_step(size_t quad_bytes, size_t rows) {
     const size_t tiles = (rows + LW_IDENTITY_ROWS - 1) / LW_IDENTITY_ROWS;
     return lw_min_size((4 * quad_bytes + tiles - 1) / tiles, 128);
