@@ -13,9 +13,9 @@
 static const char tier_names[LW_TIER_COUNT][8] = {"scalar", "highway", "avx2", "avxvnni", "avx512",
                                                   "neon",   "dotprod", "i8mm", "sve",     "helium"};
 
-static const lw_tiers built_tiers = LW_BUILT(SCALAR) | LW_BUILT(HIGHWAY) | LW_BUILT(AVX2) |
-                                    LW_BUILT(AVXVNNI) | LW_BUILT(AVX512) | LW_BUILT(NEON) |
-                                    LW_BUILT(DOTPROD) | LW_BUILT(I8MM) | LW_BUILT(SVE) | LW_BUILT(HELIUM);
+static const lw_tiers built_tiers = LW_BUILT(SCALAR) + LW_BUILT(HIGHWAY) + LW_BUILT(AVX2) +
+                                    LW_BUILT(AVXVNNI) + LW_BUILT(AVX512) + LW_BUILT(NEON) +
+                                    LW_BUILT(DOTPROD) + LW_BUILT(I8MM) + LW_BUILT(SVE) + LW_BUILT(HELIUM);
 
 const char *lw_tier_name(lw_tier tier) {
     return tier_names[tier];
