@@ -20,7 +20,7 @@ static bool take_ratios(lw_binary_stage *stage) {
         return false;
     stage->constant = (float)out->zero_point;
     if (adds)
-        stage->constant -= lw_fused(ratios[0], (float)a->zero_point, ratios[1] * (float)b->zero_point);
+        stage->constant -= lw_fma(ratios[0], (float)a->zero_point, ratios[1] * (float)b->zero_point);
     return true;
 }
 

@@ -14,7 +14,8 @@ LW_INLINE bytes add_floats(bytes a, bytes b, const void *constants) {
     FOR_PARTS (part) {
         const floats first = to_floats((ints)shuffle(a, sum->picks[0][part]));
         const floats second = to_floats((ints)shuffle(b, sum->picks[1][part]));
-        parts[part] = round_even(fused(first, sum->ratios[0], fused(second, sum->ratios[1], sum->constant)));
+        parts[part] = round_even(
+            multiply_add(first, sum->ratios[0], multiply_add(second, sum->ratios[1], sum->constant)));
     }
     return limited(narrow(parts, sum->offset), &sum->limits);
 }

@@ -7,7 +7,7 @@
  *   bytes narrow(ints parts[4], offset)    Undoes `widen`, adding the offset and saturating to 0..255.
  *   bytes max_bytes(a, b), min_bytes(a, b)
  *   ints round_even(floats)            For magnitudes below 2^31.
- *   floats fused(a, b, c)
+ *   floats multiply_add(a, b, c), rounded once
  *   ints times(a, b)                   (a * b + 2^30) >> 31, with one of them above INT32_MIN. */
 #ifndef LW_KERNELS_LANES_H
 #define LW_KERNELS_LANES_H

@@ -14,7 +14,7 @@ typedef struct lw_sink {
     uint8_t *data;
     ptrdiff_t stride; /* Bytes from row to row. */
     const int32_t *offsets;
-    /* NULL: store int32, and feel free to fill the last panel. Otherwise store the byte
+    /* NULL in a raw sink: store int32, and feel free to fill the last panel. A final sink stores the byte
      * clamp(round_even(f32(f32(sum) * scale)) + zero_point, low, high) ^ flip. The product is below 2^31 in
      * magnitude, and the three bounds are in 0..255: a signed output has them raised by 128, and flip 0x80.
      */

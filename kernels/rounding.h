@@ -18,6 +18,6 @@ static inline int32_t lw_round_even(float value) {
 int32_t lw_double_round(int32_t value, int32_t multiplier, int32_t exponent);
 
 /* a * b + c, rounded once. All three are finite. */
-float lw_fused(float a, float b, float c);
+float lw_fma(float a, float b, float c);
 
 #endif

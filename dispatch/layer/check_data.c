@@ -1,5 +1,5 @@
 /* The checks of a layer that read its scales, zero points, bias and multipliers. They also learn which
- * shortcuts the values allow. */
+ * steps of the output stage the values call for. */
 #include "abi/checked.h"
 #include "abi/overlap.h"
 #include "dispatch/layer/fusion.h"
@@ -125,7 +125,7 @@ static lw_status bind_and_separate(lw_layer *layer) {
     return LW_OK;
 }
 
-static void note_shortcuts(lw_layer *layer, const findings *found, float largest_scale) {
+static void note_findings(lw_layer *layer, const findings *found, float largest_scale) {
     const lw_view *output = &layer->output.view;
     const int32_t centre = (int32_t)layer->weights.view.type->min + 128;
     const int64_t bound = found->sum_bound + found->bias_bound;
@@ -161,6 +161,6 @@ lw_status lw_check_layer_data(lw_layer *layer) {
         LW_TRY(check_multipliers(layer));
     if (layer->bias.dtype == LW_INT32)
         found.bias_bound = largest_bias(layer);
-    note_shortcuts(layer, &found, largest);
+    note_findings(layer, &found, largest);
     return LW_OK;
 }

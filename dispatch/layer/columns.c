@@ -184,7 +184,7 @@ bool lw_load_columns(lw_columns *columns, int64_t matrix, size_t first, size_t c
     return true;
 }
 
-lw_sink lw_fused_sink(const lw_columns *columns, uint8_t *out, ptrdiff_t stride) {
+lw_sink lw_final_sink(const lw_columns *columns, uint8_t *out, ptrdiff_t stride) {
     const lw_stage *stage = &columns->stage;
     const int32_t raise = columns->layer->output.view.dtype == LW_INT8 ? 128 : 0;
     return (lw_sink){.data = out,

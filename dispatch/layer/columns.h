@@ -32,8 +32,8 @@ void lw_init_columns(lw_columns *columns, const lw_layer *layer, const lw_panel_
 /* `first` starts a panel, and the columns lie in one section. Returns false if they were loaded already. */
 bool lw_load_columns(lw_columns *columns, int64_t matrix, size_t first, size_t count);
 
-/* A sink for the loaded columns: fused if `out` is given, else for int32 rows at `sums`. */
-lw_sink lw_fused_sink(const lw_columns *columns, uint8_t *out, ptrdiff_t stride);
+/* A sink for the loaded columns: a final one for the output itself, or a raw one for int32 rows. */
+lw_sink lw_final_sink(const lw_columns *columns, uint8_t *out, ptrdiff_t stride);
 lw_sink lw_raw_sink(const lw_columns *columns, int32_t *sums, size_t row_step);
 
 /* For the bias and the multipliers: whether they are row-major, and rows [first, first + count) in that

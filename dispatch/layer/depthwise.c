@@ -132,14 +132,15 @@ static void run_tile(tile *now, const lw_columns *columns) {
     const lw_layer *layer = plan->common.layer;
     const lw_operand *output = &layer->output;
     lw_area *outputs = &now->outputs;
-    const bool fused = layer->fits_sink;
+    const bool is_final = layer->fits_sink;
     lw_results results = {.sums = (int32_t *)(now->scratch + plan->at.sums),
                           .row_step = LW_BLOCK_CHANNELS,
                           .line_step = outputs->pixels * LW_BLOCK_CHANNELS};
     outputs->channel = columns->first;
-    const lw_sink sink = fused ? lw_fused_sink(columns, lw_area_start(output, outputs),
-                                               lw_step_stride(output, LW_X, outputs->x_step, outputs->pixels))
-                               : lw_raw_sink(columns, results.sums, results.row_step);
+    const lw_sink sink = is_final
+                             ? lw_final_sink(columns, lw_area_start(output, outputs),
+                                             lw_step_stride(output, LW_X, outputs->x_step, outputs->pixels))
+                             : lw_raw_sink(columns, results.sums, results.row_step);
     lw_depthwise_job block = {
         .staged = now->scratch + plan->at.staged,
         .line_step = (size_t)plan->y.stride / plan->row_step * plan->staged_width * LW_POSITION_BYTES,
@@ -151,26 +152,26 @@ static void run_tile(tile *now, const lw_columns *columns) {
         .k_step = plan->by_rows ? (size_t)layer->axis[LW_X].kernel : 1,
         .work = now->scratch + plan->at.work,
         .sink = sink,
-        .line_stride = fused ? lw_step_stride(output, LW_Y, outputs->y_step, outputs->lines)
-                             : (ptrdiff_t)(4 * results.line_step)};
+        .line_stride = is_final ? lw_step_stride(output, LW_Y, outputs->y_step, outputs->lines)
+                                : (ptrdiff_t)(4 * results.line_step)};
     for (size_t column = 0; column < columns->count; column += LW_BLOCK_CHANNELS) {
         block.channels = lw_min_size(LW_BLOCK_CHANNELS, columns->count - column);
         block.panel = columns->panels + column * (size_t)layer->k;
         block.weight_zeros = layer->has_weight_zeros ? columns->weight_zeros + column : NULL;
         block.sink.offsets = sink.offsets + column;
-        if (fused) {
+        if (is_final) {
             block.sink.data = sink.data + column;
             block.sink.scales = sink.scales + column;
         }
         stage_block(now, columns->first + column, block.channels);
         plan->kernel->multiply(&block);
-        if (!fused) {
+        if (!is_final) {
             outputs->channel = columns->first + column;
             outputs->channels = block.channels;
             lw_write_area(columns, column, NULL, outputs, &results);
         }
     }
-    if (fused) {
+    if (is_final) {
         outputs->channels = columns->count;
         lw_area_stored(layer, outputs);
     }

@@ -105,7 +105,7 @@ typedef struct lw_window_plan {
         capacity; /* Stretches of channels; the last may have up to 15 more than `columns`. */
     size_t band_lines;
     int64_t bands;     /* In a phase. */
-    size_t sum_pixels; /* How many go through scratch at a time, if the output stage is not fused. */
+    size_t sum_pixels; /* How many go through scratch at a time, without a final sink. */
     struct {
         size_t columns, weights, fill, sums, panels;
     } at;

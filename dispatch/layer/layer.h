@@ -51,7 +51,7 @@ typedef struct lw_phase {
 
 typedef struct lw_layer {
     lw_call *call;
-    const struct lw_fused_steps *fused; /* NULL if nothing follows the layer. */
+    const struct lw_fused_steps *fused; /* NULL unless a residual or a table follows the layer. */
     bool transposed;       /* Then each tap has a matrix of its own, and k is the channels of a group. */
     const lw_phase *phase; /* NULL unless this is one phase of such a layer. */
     lw_operand input, weights, output;
@@ -75,7 +75,7 @@ typedef struct lw_layer {
     lw_stage stage;        /* Without its arrays. */
     bool has_weight_zeros; /* Some zero point of the weights, as int8, is not 0. */
     bool late_bias;        /* The bias could saturate, so it is added after the sum. */
-    bool fits_sink;        /* Kernels can do the output stage, and store to the output. */
+    bool fits_sink;        /* A final sink can do the output stage, and store to the output. */
 } lw_layer;
 
 /* Opens the tensors and checks all that does not depend on their shapes. */

@@ -113,11 +113,11 @@ static void write_sums(const lw_matmul_plan *plan, const block *rows, const lw_c
 }
 
 /* How many columns go to the kernel at once. */
-static size_t column_step(const lw_matmul_plan *plan, const block *rows, bool fused) {
+static size_t column_step(const lw_matmul_plan *plan, const block *rows, bool is_final) {
     size_t step = plan->common.in_place || lw_is_packed_as(plan->common.layer, &plan->common.format)
                       ? plan->columns
                       : plan->buffered_columns;
-    if (fused || lw_align(step, LW_COLUMN_PAD) * rows->rows <= plan->sum_count)
+    if (is_final || lw_align(step, LW_COLUMN_PAD) * rows->rows <= plan->sum_count)
         return step;
     const size_t strip = lw_align(plan->kernel->tile_columns, LW_COLUMN_PAD);
     return lw_min_size(step, plan->sum_count / rows->rows / strip * strip);
@@ -142,7 +142,7 @@ static void multiply_columns(const lw_matmul_plan *plan, const block *rows, int6
                              .columns = columns->count,
                              .k = (size_t)layer->k,
                              .work = scratch + plan->at.work,
-                             .sink = out ? lw_fused_sink(columns, out + column, layer->output.stride[LW_X])
+                             .sink = out ? lw_final_sink(columns, out + column, layer->output.stride[LW_X])
                                          : lw_raw_sink(columns, sums, row_step)};
         if (plan->records) {
             tiles.panels =

@@ -1,7 +1,8 @@
 /* Chooses the GEMM kernel and its blocks.
  *
  * A block of rows is packed once and stays in L2 while panels stream past it. K is never split: a panel
- * that outgrows L1 streams from L2 at no measurable cost, and whole sums let the output stage be fused. */
+ * that outgrows L1 streams from L2 at no measurable cost, and whole sums let the kernel do the output stage.
+ */
 #include "abi/checked.h"
 #include "dispatch/layer/arena.h"
 #include "dispatch/layer/columns.h"

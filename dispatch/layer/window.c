@@ -55,7 +55,7 @@ static void find_inputs(const lw_window_plan *plan, const lw_area *outputs, lw_w
 }
 
 static void run_area(const lw_window_plan *plan, const lw_columns *columns, const lw_area *outputs,
-                     bool fused, uint8_t *scratch) {
+                     bool is_final, uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
     const lw_operand *output = &layer->output;
     lw_results results = {.sums = (int32_t *)(scratch + plan->at.sums),
@@ -70,20 +70,20 @@ static void run_area(const lw_window_plan *plan, const lw_columns *columns, cons
         .channels = outputs->channels,
         .weights = scratch + plan->at.weights,
         .weight_zeros = layer->has_weight_zeros ? columns->weight_zeros : NULL,
-        .sink = fused ? lw_fused_sink(columns, lw_area_start(output, outputs),
-                                      lw_step_stride(output, LW_X, outputs->x_step, outputs->pixels))
-                      : lw_raw_sink(columns, results.sums, results.row_step),
-        .line_stride = fused ? lw_step_stride(output, LW_Y, outputs->y_step, outputs->lines)
-                             : (ptrdiff_t)(4 * results.line_step)};
+        .sink = is_final ? lw_final_sink(columns, lw_area_start(output, outputs),
+                                         lw_step_stride(output, LW_X, outputs->x_step, outputs->pixels))
+                         : lw_raw_sink(columns, results.sums, results.row_step),
+        .line_stride = is_final ? lw_step_stride(output, LW_Y, outputs->y_step, outputs->lines)
+                                : (ptrdiff_t)(4 * results.line_step)};
     find_inputs(plan, outputs, &job);
     plan->kernel->multiply(&job);
-    if (fused)
+    if (is_final)
         lw_area_stored(layer, outputs);
     else
         lw_write_area(columns, 0, NULL, outputs, &results);
 }
 
-/* Results that are not fused go through scratch, a few lines or part of two at a time. */
+/* Results that fit no final sink go through scratch, a few lines or part of two at a time. */
 static void run_band(const lw_window_plan *plan, const lw_columns *columns, const lw_area *band,
                      uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;

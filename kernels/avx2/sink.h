@@ -1,4 +1,4 @@
-/* The fused output stage on 256-bit vectors. */
+/* A final sink's output stage on 256-bit vectors. */
 #ifndef LW_KERNELS_AVX2_SINK_H
 #define LW_KERNELS_AVX2_SINK_H
 

@@ -41,7 +41,7 @@ LW_INLINE ints round_even(floats values) {
     return (ints)_mm512_cvtps_epi32(values);
 }
 
-LW_INLINE floats fused(floats a, floats b, floats c) {
+LW_INLINE floats multiply_add(floats a, floats b, floats c) {
     return _mm512_fmadd_ps(a, b, c);
 }
 

@@ -1,4 +1,4 @@
-/* The fused output stage on 512-bit vectors, and the multiply-add that feeds it. */
+/* A final sink's output stage on 512-bit vectors, and the multiply-add that feeds it. */
 #ifndef LW_KERNELS_AVX512_SINK_H
 #define LW_KERNELS_AVX512_SINK_H
 

@@ -12,7 +12,7 @@ constexpr Words d;
 constexpr Floats floats;
 
 #if HWY_NATIVE_FMA
-LW_INLINE VF fused(VF a, float b, VF c) {
+LW_INLINE VF multiply_add(VF a, float b, VF c) {
     return MulAdd(a, Set(floats, b), c);
 }
 
@@ -20,7 +20,7 @@ bool sums_round_once(const lw_binary_stage & /*stage*/) {
     return true;
 }
 #else
-LW_INLINE VF fused(VF a, float b, VF c) {
+LW_INLINE VF multiply_add(VF a, float b, VF c) {
     const Half<Floats> half;
     const RepartitionToWide<Floats> doubles;
     const auto in_doubles = [=](auto x, auto z) {
@@ -56,8 +56,8 @@ template <lw_binary_kind kind> LW_INLINE V result(const lw_binary_stage &stage, 
     if (kind == LW_ADD_FLOAT || kind == LW_MULTIPLY_FLOAT) {
         const VF constant = Set(floats, stage.constant);
         const VF real = kind == LW_ADD_FLOAT
-                            ? fused(ConvertTo(floats, a), stage.ratios[0],
-                                    fused(ConvertTo(floats, b), stage.ratios[1], constant))
+                            ? multiply_add(ConvertTo(floats, a), stage.ratios[0],
+                                           multiply_add(ConvertTo(floats, b), stage.ratios[1], constant))
                             : Add(Mul(ConvertTo(floats, Mul(x, y)), Set(floats, stage.ratios[0])), constant);
         return round_between(real, ConvertTo(floats, low), ConvertTo(floats, high), Zero(d));
     }

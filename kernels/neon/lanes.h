@@ -45,7 +45,7 @@ LW_INLINE ints round_even(floats values) {
     return (ints)vcvtnq_s32_f32((float32x4_t)values);
 }
 
-LW_INLINE floats fused(floats a, floats b, floats c) {
+LW_INLINE floats multiply_add(floats a, floats b, floats c) {
     return (floats)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b);
 }
 

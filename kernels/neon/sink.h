@@ -1,4 +1,4 @@
-/* The fused output stage on NEON. */
+/* A final sink's output stage on NEON. */
 #ifndef LW_KERNELS_NEON_SINK_H
 #define LW_KERNELS_NEON_SINK_H
 

@@ -8,7 +8,7 @@ static int32_t rescale(int32_t value, const int32_t multiplier[2]) {
 static int64_t result(const lw_binary_stage *stage, int32_t a, int32_t b) {
     if (stage->kind == LW_ADD_FLOAT)
         return lw_round_even(
-            lw_fused((float)a, stage->ratios[0], lw_fused((float)b, stage->ratios[1], stage->constant)));
+            lw_fma((float)a, stage->ratios[0], lw_fma((float)b, stage->ratios[1], stage->constant)));
     a -= stage->in[0].zero_point;
     b -= stage->in[1].zero_point;
     if (stage->kind == LW_MULTIPLY_FLOAT)

@@ -8,13 +8,13 @@ int32_t lw_double_round(int32_t value, int32_t multiplier, int32_t exponent) {
 }
 
 #if defined(__FP_FAST_FMAF) || defined(__ARM_FEATURE_FMA)
-float lw_fused(float a, float b, float c) {
+float lw_fma(float a, float b, float c) {
     return __builtin_fmaf(a, b, c);
 }
 #else
 /* The product is exact in a double. An inexact sum is moved to whichever neighbour of the true one is odd,
  * which no rounding to float can take for a tie. */
-float lw_fused(float a, float b, float c) {
+float lw_fma(float a, float b, float c) {
     const double product = (double)a * b;
     double sum = product + c;
     const double from_c = sum - product, lost = (product - (sum - from_c)) + (c - from_c);

@@ -1,4 +1,4 @@
-/* The fused output stage on SVE. */
+/* A final sink's output stage on SVE. */
 #ifndef LW_KERNELS_SVE_SINK_H
 #define LW_KERNELS_SVE_SINK_H
 

@@ -102,9 +102,9 @@ Test(binary, every_pair_of_bytes) {
 
 /* The product is a tie, and the addend that breaks it is lost in a double. */
 Test(binary, a_fused_step_rounds_once) {
-    cr_expect_eq(lw_fused(3, 0x1.000002p0F, -0x1p-80F), 0x1.800002p1F);
-    cr_expect_eq(lw_fused(3, 0x1.000002p0F, 0x1p-80F), 0x1.800004p1F);
-    cr_expect_eq(lw_fused(-3, 0x1.000002p0F, 0x1p-80F), -0x1.800002p1F);
+    cr_expect_eq(lw_fma(3, 0x1.000002p0F, -0x1p-80F), 0x1.800002p1F);
+    cr_expect_eq(lw_fma(3, 0x1.000002p0F, 0x1p-80F), 0x1.800004p1F);
+    cr_expect_eq(lw_fma(-3, 0x1.000002p0F, 0x1p-80F), -0x1.800002p1F);
 }
 
 Test(binary, huge_ratios_saturate) {
