@@ -1,0 +1,208 @@
+#include "graph.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Past this, indices of values and steps could overflow. */
+enum { MOST_EDGES = 1 << 26 };
+
+struct ep_block {
+    struct ep_block *next;
+    max_align_t data[];
+};
+
+void *ep_allocate(ep_graph *graph, size_t count, size_t size) {
+    struct ep_block *block = NULL;
+    if (size == 0 || count <= (SIZE_MAX - sizeof *block) / size)
+        block = calloc(1, sizeof *block + count * size);
+    if (!block) {
+        graph->out_of_memory = true;
+        return NULL;
+    }
+    block->next = graph->blocks;
+    graph->blocks = block;
+    return block->data;
+}
+
+void *ep_copy(ep_graph *graph, const void *data, size_t bytes) {
+    void *copy = ep_allocate(graph, bytes, 1);
+    return copy && bytes ? memcpy(copy, data, bytes) : copy;
+}
+
+void ep_free_graph(ep_graph *graph) {
+    while (graph->blocks) {
+        struct ep_block *next = graph->blocks->next;
+        free(graph->blocks);
+        graph->blocks = next;
+    }
+}
+
+/* The table's entry that holds 1 + the value of this name, or the empty one where it belongs. */
+static int *entry_of(const ep_graph *graph, const char *name) {
+    size_t at = 0;
+    for (const char *c = name; *c; c++)
+        at = at * 131 + (unsigned char)*c;
+    for (;; at++) {
+        int *entry = &graph->by_name[at & graph->by_name_mask];
+        if (!*entry || strcmp(graph->values[*entry - 1].name, name) == 0)
+            return entry;
+    }
+}
+
+int ep_find_value(const ep_graph *graph, const char *name) {
+    return *entry_of(graph, name) - 1;
+}
+
+int ep_add_value(ep_graph *graph, uint32_t dtype, ep_shape shape) {
+    graph->values[graph->value_count] =
+        (ep_value){.name = "", .dtype = dtype, .shape = shape, .producer = NONE, .reader = NONE};
+    return graph->value_count++;
+}
+
+static OrtStatus *read_value(ep_graph *graph, const OrtValueInfo *handle, int *index) {
+    const char *name = "";
+    if (handle)
+        EP_TRY(ort->GetValueInfoName(handle, &name));
+    int *entry = entry_of(graph, name);
+    *index = *entry - 1;
+    if (*entry || !*name)
+        return NULL;
+    *index = ep_add_value(graph, LW_ABSENT, (ep_shape){.rank = NONE});
+    *entry = *index + 1;
+    ep_value *value = &graph->values[*index];
+    value->handle = handle;
+    value->name = name;
+    EP_TRY(ort->ValueInfo_IsConstantInitializer(handle, &value->constant));
+
+    const OrtTypeInfo *type = NULL;
+    ONNXType kind = ONNX_TYPE_UNKNOWN;
+    const OrtTensorTypeAndShapeInfo *tensor = NULL;
+    if (!ep_succeeds(ort->GetValueInfoTypeInfo(handle, &type)) || !type)
+        return NULL;
+    EP_TRY(ort->GetOnnxTypeFromTypeInfo(type, &kind));
+    if (kind == ONNX_TYPE_TENSOR)
+        EP_TRY(ort->CastTypeInfoToTensorInfo(type, &tensor));
+    return tensor ? ep_read_type(tensor, &value->dtype, &value->shape) : NULL;
+}
+
+static OrtStatus *read_header(const OrtNode *handle, ep_node *node) {
+    const char *domain = NULL, *provider = NULL;
+    size_t inputs = 0, captures = 0, outputs = 0;
+    *node = (ep_node){.handle = handle, .unit = NONE};
+    EP_TRY(ort->Node_GetName(handle, &node->name));
+    EP_TRY(ort->Node_GetOperatorType(handle, &node->op));
+    EP_TRY(ort->Node_GetDomain(handle, &domain));
+    EP_TRY(ort->Node_GetEpName(handle, &provider));
+    if ((*domain && strcmp(domain, "ai.onnx") != 0 && strcmp(domain, "com.microsoft") != 0) ||
+        (provider && *provider && strcmp(provider, EP_NAME) != 0))
+        node->op = "";
+    EP_TRY(ort->Node_GetNumInputs(handle, &inputs));
+    EP_TRY(ort->Node_GetNumImplicitInputs(handle, &captures));
+    EP_TRY(ort->Node_GetNumOutputs(handle, &outputs));
+    node->input_count = (int)(inputs + captures);
+    node->output_count = (int)outputs;
+    return NULL;
+}
+
+static OrtStatus *read_edges(ep_graph *graph, int index, const OrtValueInfo **handles, int *edges) {
+    ep_node *node = &graph->nodes[index];
+    size_t inputs = 0;
+    EP_TRY(ort->Node_GetNumInputs(node->handle, &inputs));
+    EP_TRY(ort->Node_GetInputs(node->handle, handles, inputs));
+    EP_TRY(ort->Node_GetImplicitInputs(node->handle, handles + inputs, (size_t)node->input_count - inputs));
+    EP_TRY(ort->Node_GetOutputs(node->handle, handles + node->input_count, (size_t)node->output_count));
+    node->inputs = edges;
+    node->outputs = edges + node->input_count;
+    for (int i = 0; i < node->input_count + node->output_count; i++) {
+        EP_TRY(read_value(graph, handles[i], &edges[i]));
+        if (edges[i] == NONE)
+            continue;
+        ep_value *value = &graph->values[edges[i]];
+        if (i >= node->input_count) {
+            value->producer = index;
+        } else {
+            value->reader = index;
+            value->readers++;
+        }
+    }
+    return NULL;
+}
+
+static OrtStatus *read_nodes(const OrtGraph *source, ep_graph *graph) {
+    size_t count = 0;
+    EP_TRY(ort->Graph_GetNumNodes(source, &count));
+    const OrtNode **handles = (const OrtNode **)ep_allocate(graph, count, sizeof(OrtNode *));
+    graph->nodes = ep_allocate(graph, count, sizeof *graph->nodes);
+    if (!handles || !graph->nodes)
+        return ep_no_memory();
+    EP_TRY(ort->Graph_GetNodes(source, handles, count));
+    for (size_t i = 0; i < count; i++) {
+        ep_node *node = &graph->nodes[graph->node_count++];
+        EP_TRY(read_header(handles[i], node));
+        graph->edge_count += node->input_count + node->output_count;
+        if (graph->edge_count > MOST_EDGES)
+            return ep_fail(ORT_NOT_IMPLEMENTED, "the graph has more than %d edges", MOST_EDGES);
+    }
+    return NULL;
+}
+
+OrtStatus *ep_read_graph(const OrtGraph *source, ep_graph *graph) {
+    size_t outputs = 0;
+    *graph = (ep_graph){0};
+    EP_TRY(read_nodes(source, graph));
+    EP_TRY(ort->Graph_GetNumOutputs(source, &outputs));
+    const size_t named = (size_t)graph->edge_count + outputs;
+    while (graph->by_name_mask < 2 * named)
+        graph->by_name_mask = 2 * graph->by_name_mask + 1;
+    graph->by_name = ep_allocate(graph, graph->by_name_mask + 1, sizeof(int));
+    graph->values = ep_allocate(graph, named + 3 * (size_t)graph->node_count, sizeof *graph->values);
+    int *edges = ep_allocate(graph, named, sizeof(int));
+    const OrtValueInfo **handles = (const OrtValueInfo **)ep_allocate(graph, named, sizeof(OrtValueInfo *));
+    if (!graph->by_name || !graph->values || !edges || !handles)
+        return ep_no_memory();
+
+    for (int i = 0; i < graph->node_count; i++) {
+        EP_TRY(read_edges(graph, i, handles, edges));
+        edges += graph->nodes[i].input_count + graph->nodes[i].output_count;
+    }
+    EP_TRY(ort->Graph_GetOutputs(source, handles, outputs));
+    for (size_t i = 0; i < outputs; i++) {
+        EP_TRY(read_value(graph, handles[i], &edges[i]));
+        if (edges[i] != NONE)
+            graph->values[edges[i]].is_output = true;
+    }
+    return NULL;
+}
+
+const void *ep_constant(ep_graph *graph, int index) {
+    if (index == NONE || !graph->values[index].constant)
+        return NULL;
+    ep_value *value = &graph->values[index];
+    const OrtValue *tensor = NULL;
+    if (!value->data && ep_element_count(&value->shape) > 0 &&
+        ep_succeeds(ort->ValueInfo_GetInitializerValue(value->handle, &tensor)) && tensor)
+        ep_succeeds(ort->GetTensorData(tensor, &value->data));
+    return value->data;
+}
+
+int ep_input(const ep_node *node, int index) {
+    return index < node->input_count ? node->inputs[index] : NONE;
+}
+
+int ep_output(const ep_node *node, int index) {
+    return index < node->output_count ? node->outputs[index] : NONE;
+}
+
+static ep_node *node_if(const ep_graph *graph, int index, const char *op) {
+    return index != NONE && strcmp(graph->nodes[index].op, op) == 0 ? &graph->nodes[index] : NULL;
+}
+
+ep_node *ep_producer(const ep_graph *graph, int value, const char *op) {
+    return value == NONE ? NULL : node_if(graph, graph->values[value].producer, op);
+}
+
+ep_node *ep_only_reader(const ep_graph *graph, int value, const char *op) {
+    if (value == NONE || graph->values[value].readers != 1 || graph->values[value].is_output)
+        return NULL;
+    return node_if(graph, graph->values[value].reader, op);
+}

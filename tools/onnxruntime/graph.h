@@ -1,0 +1,74 @@
+/* An OrtGraph as plain arrays. Nodes and values are known by their indices, and nodes are in an order in
+ * which they can run. Handles, and data that was not copied, last only as long as ONNX Runtime's call. */
+#ifndef LANEWISE_ONNXRUNTIME_GRAPH_H
+#define LANEWISE_ONNXRUNTIME_GRAPH_H
+
+#include "ort.h"
+
+typedef struct ep_value {
+    const OrtValueInfo *handle;
+    const char *name;
+    uint32_t dtype;
+    ep_shape shape;      /* As far as the model declares it. */
+    int producer;        /* A node, or NONE. */
+    int readers, reader; /* How many inputs of nodes it is, and the last of those nodes. */
+    bool constant;
+    bool is_input, is_output; /* Of the graph. Only a group knows its inputs. */
+    bool channels_last;       /* In memory, axis 1 is innermost. */
+    const void *data;         /* A constant's, once asked for. */
+} ep_value;
+
+typedef struct ep_node {
+    const OrtNode *handle;
+    const char *name;
+    const char *op; /* Empty outside the domains of ONNX and ONNX Runtime, or if another provider has it. */
+    int *inputs, *outputs; /* Values, or NONE for optional ones. A subgraph's captures follow the inputs. */
+    int input_count, output_count;
+    int unit; /* The last node of the pattern that this one was matched in, or NONE. */
+} ep_node;
+
+typedef struct ep_graph {
+    ep_node *nodes;
+    ep_value *values;
+    int node_count, value_count;
+    int edge_count; /* Inputs and outputs of all nodes. */
+    int *by_name;   /* A hash table of values. */
+    size_t by_name_mask;
+    struct ep_block *blocks;
+    bool out_of_memory; /* An allocation has failed. */
+} ep_graph;
+
+/* Free the graph even if reading it fails. */
+OrtStatus *ep_read_graph(const OrtGraph *source, ep_graph *graph);
+void ep_free_graph(ep_graph *graph);
+
+/* Zeroed memory, or a copy, that is freed with the graph. */
+void *ep_allocate(ep_graph *graph, size_t count, size_t size);
+void *ep_copy(ep_graph *graph, const void *data, size_t bytes);
+
+int ep_find_value(const ep_graph *graph, const char *name);
+
+/* A value that passes between the steps of one node. There is room for three a node. */
+int ep_add_value(ep_graph *graph, uint32_t dtype, ep_shape shape);
+
+/* NULL unless the value is a constant. */
+const void *ep_constant(ep_graph *graph, int value);
+
+/* NONE past the last. */
+int ep_input(const ep_node *node, int index);
+int ep_output(const ep_node *node, int index);
+
+/* The node that makes the value, or the only one that reads it, if that is an `op`. Otherwise NULL. */
+ep_node *ep_producer(const ep_graph *graph, int value, const char *op);
+ep_node *ep_only_reader(const ep_graph *graph, int value, const char *op);
+
+/* Attributes, or the fallback where the node has none of that name. */
+int64_t ep_int(const ep_node *node, const char *name, int64_t fallback);
+float ep_float(const ep_node *node, const char *name, float fallback);
+bool ep_has(const ep_node *node, const char *name);
+bool ep_text_is(const ep_node *node, const char *name, const char *text);
+
+/* Leaves `values` as they are if it is absent, and fails unless it has `count` from 0 to INT32_MAX. */
+bool ep_ints(const ep_node *node, const char *name, uint32_t *values, int count);
+
+#endif

@@ -1,0 +1,193 @@
+/* Which operators the provider knows, and the walk that tries them on every node. */
+#include "match.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What a node's inputs are. */
+typedef enum role { END, A, A_SCALE, A_ZERO, B, B_SCALE, B_ZERO, Y_SCALE, Y_ZERO, BIAS } role;
+
+typedef enum form {
+    PLAIN,      /* The node alone. */
+    QDQ,        /* With a DequantizeLinear for each input, and a QuantizeLinear. */
+    QDQ_OR_DQ,  /* The same, but the result may stay float. */
+    CONVERSION, /* Tried last, on what no other pattern took. */
+} form;
+
+typedef struct rule {
+    const char *op;
+    bool (*finish)(ep_match *);
+    form form;
+    uint32_t function;
+    role inputs[10];
+} rule;
+
+#define UNARY A, A_SCALE, A_ZERO, Y_SCALE, Y_ZERO
+#define BOTH A, A_SCALE, A_ZERO, B, B_SCALE, B_ZERO
+
+static const rule rules[] = {
+    {"QLinearConv", ep_match_conv, PLAIN, EP_CONV, {BOTH, Y_SCALE, Y_ZERO, BIAS}},
+    {"ConvInteger", ep_match_conv, PLAIN, EP_CONV, {A, B, A_ZERO, B_ZERO}},
+    {"Conv", ep_match_conv, QDQ, EP_CONV, {A, B, BIAS}},
+    {"ConvTranspose", ep_match_conv, QDQ, EP_TRANSPOSED_CONV, {A, B, BIAS}},
+    {"QLinearMatMul", ep_match_matmul, PLAIN, 0, {BOTH, Y_SCALE, Y_ZERO}},
+    {"MatMulInteger", ep_match_matmul, PLAIN, 0, {A, B, A_ZERO, B_ZERO}},
+    {"MatMulIntegerToFloat", ep_match_matmul, PLAIN, 0, {A, B, A_SCALE, B_SCALE, A_ZERO, B_ZERO, BIAS}},
+    {"DynamicQuantizeMatMul", ep_match_dynamic_matmul, PLAIN, 0, {A, B, B_SCALE, B_ZERO, BIAS}},
+    {"MatMul", ep_match_matmul, QDQ_OR_DQ, 0, {A, B}},
+    {"QGemm", ep_match_gemm, PLAIN, 0, {BOTH, BIAS, Y_SCALE, Y_ZERO}},
+    {"Gemm", ep_match_gemm, QDQ_OR_DQ, 0, {A, B, BIAS}},
+    {"QLinearAdd", ep_match_binary, PLAIN, LW_BINARY_ADD, {BOTH, Y_SCALE, Y_ZERO}},
+    {"QLinearMul", ep_match_binary, PLAIN, LW_BINARY_MULTIPLY, {BOTH, Y_SCALE, Y_ZERO}},
+    {"Add", ep_match_binary, QDQ, LW_BINARY_ADD, {A, B}},
+    {"Mul", ep_match_binary, QDQ, LW_BINARY_MULTIPLY, {A, B}},
+    {"MaxPool", ep_match_pool, PLAIN, LW_POOL_MAX, {A}},
+    {"MaxPool", ep_match_pool, QDQ, LW_POOL_MAX, {A}},
+    {"NhwcMaxPool", ep_match_pool, PLAIN, LW_POOL_MAX, {A}},
+    {"QLinearAveragePool", ep_match_pool, PLAIN, LW_POOL_AVERAGE, {UNARY}},
+    {"QLinearGlobalAveragePool", ep_match_pool, PLAIN, LW_POOL_AVERAGE, {UNARY}},
+    {"AveragePool", ep_match_pool, QDQ, LW_POOL_AVERAGE, {A}},
+    {"GlobalAveragePool", ep_match_pool, QDQ, LW_POOL_AVERAGE, {A}},
+    {"QLinearSigmoid", ep_match_activation, PLAIN, LW_FUNCTION_SIGMOID, {UNARY}},
+    {"QLinearLeakyRelu", ep_match_activation, PLAIN, LW_FUNCTION_TABLE, {UNARY}},
+    {"Sigmoid", ep_match_activation, QDQ, LW_FUNCTION_SIGMOID, {A}},
+    {"Tanh", ep_match_activation, QDQ, LW_FUNCTION_TANH, {A}},
+    {"Gelu", ep_match_activation, QDQ, LW_FUNCTION_GELU, {A}},
+    {"HardSwish", ep_match_activation, QDQ, LW_FUNCTION_HARD_SWISH, {A}},
+    {"LeakyRelu", ep_match_activation, QDQ, LW_FUNCTION_TABLE, {A}},
+    {"Relu", ep_match_activation, QDQ, LW_FUNCTION_TABLE, {A}},
+    {"Clip", ep_match_activation, QDQ, LW_FUNCTION_TABLE, {A}},
+    {"QLinearConcat", ep_match_concat, PLAIN, 0, {Y_SCALE, Y_ZERO}},
+    {"Concat", ep_match_concat, QDQ, 0, {END}},
+    {"DynamicQuantizeLinear", ep_match_dynamic_quantize, PLAIN, 0, {A}},
+    {"QuantizeLinear", ep_match_quantize, CONVERSION, 0, {A, Y_SCALE, Y_ZERO}},
+    {"DequantizeLinear", ep_match_dequantize, CONVERSION, 0, {A, A_SCALE, A_ZERO}},
+};
+
+bool ep_take(ep_match *match, ep_node *node) {
+    if (!node || node->unit != NONE)
+        return false;
+    node->unit = match->taken[match->taken_count++] = (int)(node - match->graph->nodes);
+    return true;
+}
+
+/* A QuantizeLinear or DequantizeLinear node's parameters, unless they are per block or not FP32. */
+static bool read_pair(const ep_match *match, const ep_node *node, ep_source *source) {
+    source->scale = ep_input(node, 1);
+    source->zero_point = ep_input(node, 2);
+    source->axis = ep_int(node, "axis", 1);
+    const int64_t precision = ep_int(node, "precision", 0);
+    return source->scale != NONE && ep_value_of(match, source->scale)->dtype == LW_FP32 &&
+           ep_int(node, "block_size", 0) == 0 &&
+           (precision == 0 || precision == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT);
+}
+
+bool ep_take_dequantize(ep_match *match, ep_source *source) {
+    ep_node *node = ep_producer(match->graph, source->value, "DequantizeLinear");
+    if (!ep_only_reader(match->graph, source->value, match->node->op) ||
+        ep_value_of(match, source->value)->dtype != LW_FP32 || !ep_take(match, node))
+        return false;
+    source->value = ep_input(node, 0);
+    return read_pair(match, node, source);
+}
+
+/* Moves the result past its QuantizeLinear, and past a Relu or Clip before that. */
+static bool take_quantize(ep_match *match, bool required) {
+    int value = match->y.value;
+    float min = -INFINITY, max = INFINITY;
+    ep_node *clamp = ep_only_reader(match->graph, value, "Relu");
+    clamp = clamp ? clamp : ep_only_reader(match->graph, value, "Clip");
+    if (clamp && ep_read_bounds(match->graph, clamp, &min, &max))
+        value = ep_output(clamp, 0);
+    ep_node *node = ep_only_reader(match->graph, value, "QuantizeLinear");
+    if (!node || ep_input(node, 0) != value)
+        return !required;
+    match->min = min;
+    match->max = max;
+    match->y.value = ep_output(node, 0);
+    return (!clamp || ep_take(match, clamp)) && ep_take(match, node) && read_pair(match, node, &match->y);
+}
+
+static bool follow(ep_match *match, const rule *with) {
+    const ep_source none = {NONE, NONE, NONE, EP_IMPLIED_AXIS};
+    match->a = match->b = match->bias = match->y = none;
+    match->y.value = ep_output(match->node, 0);
+    match->min = -INFINITY;
+    match->max = INFINITY;
+    match->function = with->function;
+    match->qdq = with->form == QDQ || with->form == QDQ_OR_DQ;
+    int *const places[] = {
+        [A] = &match->a.value,       [A_SCALE] = &match->a.scale,     [A_ZERO] = &match->a.zero_point,
+        [B] = &match->b.value,       [B_SCALE] = &match->b.scale,     [B_ZERO] = &match->b.zero_point,
+        [Y_SCALE] = &match->y.scale, [Y_ZERO] = &match->y.zero_point, [BIAS] = &match->bias.value};
+    for (int i = 0; with->inputs[i] != END; i++)
+        *places[with->inputs[i]] = ep_input(match->node, i);
+    if (match->y.value == NONE || !ep_take(match, match->node))
+        return false;
+    if (with->form == CONVERSION &&
+        !read_pair(match, match->node, match->y.scale != NONE ? &match->y : &match->a))
+        return false;
+    ep_source *const sources[] = {&match->a, &match->b, &match->bias};
+    for (int i = 0; match->qdq && i < 3; i++)
+        if (sources[i]->value != NONE && !ep_take_dequantize(match, sources[i]))
+            return false;
+    return (!match->qdq || take_quantize(match, with->form == QDQ)) && with->finish(match);
+}
+
+/* Keeps what the rule matched, or leaves everything as it was. */
+static void try_rule(ep_match *match, const rule *with) {
+    const int first_step = match->steps->count;
+    match->taken_count = 0;
+    int unit = NONE;
+    if (follow(match, with))
+        for (int i = 0; i < match->taken_count; i++)
+            unit = match->taken[i] > unit ? match->taken[i] : unit;
+    else
+        match->steps->count = first_step;
+    for (int i = 0; i < match->taken_count; i++)
+        match->graph->nodes[match->taken[i]].unit = unit;
+    for (int i = first_step; i < match->steps->count; i++)
+        match->steps->at[i].unit = unit;
+}
+
+ep_step *ep_add_step(ep_match *match, ep_kind kind) {
+    const ep_operand none = {.value = NONE, .scale_value = NONE, .zero_point_value = NONE};
+    const int order = match->steps->count++;
+    const char *name = *match->node->name ? match->node->name : match->node->op;
+    match->steps->at[order] = (ep_step){.kind = kind,
+                                        .name = ep_copy(match->graph, name, strlen(name) + 1),
+                                        .order = order,
+                                        .a = none,
+                                        .b = none,
+                                        .y = none,
+                                        .bias = NONE,
+                                        .function = match->function};
+    return &match->steps->at[order];
+}
+
+/* All that a pattern reads is made before its last node, and nothing reads its results until after it. */
+static int compare_steps(const void *first, const void *second) {
+    const ep_step *a = first, *b = second;
+    return a->unit != b->unit ? a->unit - b->unit : a->order - b->order;
+}
+
+OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
+    const size_t edges = (size_t)graph->edge_count, nodes = (size_t)graph->node_count;
+    *steps = (ep_steps){.at = ep_allocate(graph, edges, sizeof *steps->at)};
+    ep_match match = {.graph = graph,
+                      .steps = steps,
+                      .slots = ep_allocate(graph, (size_t)graph->value_count + 3 * nodes, sizeof(ep_slot)),
+                      .choosing = choosing,
+                      .taken = ep_allocate(graph, nodes, sizeof(int))};
+    if (!steps->at || !match.slots || !match.taken)
+        return ep_no_memory();
+    for (int last = 0; last < 2; last++)
+        for (match.node = graph->nodes; match.node < graph->nodes + nodes; match.node++)
+            for (const rule *with = rules; with < rules + sizeof rules / sizeof *rules; with++)
+                if (match.node->unit == NONE && (with->form == CONVERSION) == last &&
+                    strcmp(with->op, match.node->op) == 0)
+                    try_rule(&match, with);
+    qsort(steps->at, (size_t)steps->count, sizeof *steps->at, compare_steps);
+    return graph->out_of_memory ? ep_no_memory() : NULL;
+}

@@ -1,0 +1,67 @@
+#include "ort.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+const OrtApi *ort;
+
+OrtStatus *ep_fail(OrtErrorCode code, const char *format, ...) {
+    char message[640] = "Lanewise: ";
+    const size_t start = strlen(message);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message + start, sizeof message - start, format, arguments);
+    va_end(arguments);
+    return ort->CreateStatus(code, message);
+}
+
+OrtStatus *ep_no_memory(void) {
+    return ep_fail(ORT_FAIL, "out of memory");
+}
+
+bool ep_succeeds(OrtStatus *status) {
+    if (status)
+        ort->ReleaseStatus(status);
+    return !status;
+}
+
+int64_t ep_element_count(const ep_shape *shape) {
+    int64_t count = shape->rank == NONE ? NONE : 1;
+    for (int i = 0; i < shape->rank; i++)
+        if (shape->sizes[i] < 0 || __builtin_mul_overflow(count, shape->sizes[i], &count))
+            return NONE;
+    return count;
+}
+
+bool ep_same_shape(const ep_shape *a, const ep_shape *b) {
+    return a->rank == b->rank && memcmp(a->sizes, b->sizes, (size_t)a->rank * sizeof *a->sizes) == 0;
+}
+
+static uint32_t dtype_of(ONNXTensorElementDataType type) {
+    switch (type) {
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT:
+        return LW_FP32;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8:
+        return LW_UINT8;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8:
+        return LW_INT8;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32:
+        return LW_INT32;
+    default:
+        return LW_ABSENT;
+    }
+}
+
+OrtStatus *ep_read_type(const OrtTensorTypeAndShapeInfo *info, uint32_t *dtype, ep_shape *shape) {
+    ONNXTensorElementDataType type = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
+    size_t rank = 0;
+    EP_TRY(ort->GetTensorElementType(info, &type));
+    EP_TRY(ort->GetDimensionsCount(info, &rank));
+    *dtype = rank <= LW_MAX_RANK ? dtype_of(type) : LW_ABSENT;
+    *shape = (ep_shape){.rank = NONE};
+    if (rank > LW_MAX_RANK || !ort->TensorTypeAndShape_HasShape(info))
+        return NULL;
+    shape->rank = (int)rank;
+    return ort->GetDimensions(info, shape->sizes, rank);
+}

@@ -1,0 +1,197 @@
+/* What ONNX Runtime calls: the library's two entry points, the factory, and a session's provider. */
+#include "group.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define EP_EXPORT __attribute__((visibility("default")))
+
+/* ONNX Runtime keeps a provider's options among the session's, under its name in lower case. */
+#define THREADS_KEY "ep.lanewiseexecutionprovider.threads"
+
+enum { MOST_THREADS = 1024 };
+
+typedef struct provider {
+    OrtEp ep; /* First, so that ONNX Runtime's pointer is the provider's. */
+    OrtMemoryInfo *memory;
+    uint32_t threads;
+} provider;
+
+static const char *provider_name(const OrtEp *ep) {
+    (void)ep;
+    return EP_NAME;
+}
+
+static OrtStatus *get_capability(OrtEp *ep, const OrtGraph *source, OrtEpGraphSupportInfo *support) {
+    (void)ep;
+    ep_graph graph;
+    ep_steps steps;
+    OrtStatus *status = ep_read_graph(source, &graph);
+    if (!status)
+        status = ep_match_graph(&graph, true, &steps);
+    if (!status)
+        status = ep_claim(&graph, support);
+    ep_free_graph(&graph);
+    return status;
+}
+
+static void release_groups(OrtEp *ep, OrtNodeComputeInfo **groups, size_t count) {
+    (void)ep;
+    for (size_t i = 0; i < count; i++) {
+        ep_free_group((ep_group *)groups[i]);
+        groups[i] = NULL;
+    }
+}
+
+static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **nodes, size_t count,
+                          OrtNodeComputeInfo **groups, OrtNode **context_nodes) {
+    (void)context_nodes;
+    const provider *self = (const provider *)ep;
+    for (size_t i = 0; i < count; i++) {
+        ep_group *group = NULL;
+        OrtStatus *status = ep_compile(graphs[i], nodes[i], self->threads, self->memory, &group);
+        if (status) {
+            release_groups(ep, groups, i);
+            return status;
+        }
+        groups[i] = &group->compute;
+    }
+    return NULL;
+}
+
+static long processors(void) {
+#ifdef CPU_COUNT
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return CPU_COUNT(&allowed);
+#endif
+    return sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+/* The C API does not tell the size of the session's pool. Work is cut for this many threads, whoever runs it.
+ */
+static OrtStatus *read_threads(const OrtSessionOptions *options, uint32_t *threads) {
+    char text[32] = "0", *end = NULL;
+    size_t bytes = sizeof text;
+    int given = 0;
+    EP_TRY(ort->HasSessionConfigEntry(options, THREADS_KEY, &given));
+    if (given)
+        EP_TRY(ort->GetSessionConfigEntry(options, THREADS_KEY, text, &bytes));
+    long count = strtol(text, &end, 10);
+    if (end == text || *end || count < 0)
+        return ep_fail(ORT_INVALID_ARGUMENT, "the option threads is \"%s\", but a number from 0 up is wanted",
+                       text);
+    count = count ? count : processors();
+    *threads = count > MOST_THREADS ? MOST_THREADS : (uint32_t)(count > 1 ? count : 1);
+    return NULL;
+}
+
+static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice *const *devices,
+                                  const OrtKeyValuePairs *const *metadata, size_t device_count,
+                                  const OrtSessionOptions *options, const OrtLogger *logger, OrtEp **ep) {
+    (void)factory, (void)devices, (void)metadata, (void)device_count, (void)logger;
+    provider made = {.ep = {.ort_version_supported = EP_API_VERSION,
+                            .GetName = provider_name,
+                            .GetCapability = get_capability,
+                            .Compile = compile,
+                            .ReleaseNodeComputeInfos = release_groups}};
+    lw_machine machine;
+    lw_error error;
+    /* With an unknown LANEWISE_ISA, it would otherwise claim nothing and not say why. */
+    if (lw_query_machine(NULL, &machine, &error) != LW_OK)
+        return ep_fail(ORT_INVALID_ARGUMENT, "%s", error.message);
+    EP_TRY(read_threads(options, &made.threads));
+    EP_TRY(ort->CreateCpuMemoryInfo(OrtArenaAllocator, OrtMemTypeDefault, &made.memory));
+    provider *self = malloc(sizeof *self);
+    if (!self) {
+        ort->ReleaseMemoryInfo(made.memory);
+        return ep_no_memory();
+    }
+    *self = made;
+    *ep = &self->ep;
+    return NULL;
+}
+
+static void release_provider(OrtEpFactory *factory, OrtEp *ep) {
+    (void)factory;
+    if (ep)
+        ort->ReleaseMemoryInfo(((provider *)ep)->memory);
+    free(ep);
+}
+
+static OrtStatus *list_devices(OrtEpFactory *factory, const OrtHardwareDevice *const *devices, size_t count,
+                               OrtEpDevice **found, size_t room, size_t *found_count) {
+    *found_count = 0;
+    for (size_t i = 0; i < count && room && !*found_count; i++)
+        if (ort->HardwareDevice_Type(devices[i]) == OrtHardwareDeviceType_CPU) {
+            EP_TRY(ort->GetEpApi()->CreateEpDevice(factory, devices[i], NULL, NULL, found));
+            *found_count = 1;
+        }
+    return NULL;
+}
+
+static const char *factory_name(const OrtEpFactory *factory) {
+    (void)factory;
+    return EP_NAME;
+}
+
+static const char *vendor(const OrtEpFactory *factory) {
+    (void)factory;
+    return "Lanewise";
+}
+
+static uint32_t vendor_id(const OrtEpFactory *factory) {
+    (void)factory;
+    return 0;
+}
+
+#define QUOTED(number) #number
+#define VERSION_TEXT(major, minor, patch) QUOTED(major) "." QUOTED(minor) "." QUOTED(patch)
+
+static const char *version(const OrtEpFactory *factory) {
+    (void)factory;
+    return VERSION_TEXT(LW_VERSION_MAJOR, LW_VERSION_MINOR, LW_VERSION_PATCH);
+}
+
+/* Tensors stay in the CPU's memory, so there is nothing to transfer and no stream. */
+static OrtStatus *no_transfer(OrtEpFactory *factory, OrtDataTransferImpl **transfer) {
+    (void)factory;
+    *transfer = NULL;
+    return NULL;
+}
+
+static bool no_streams(const OrtEpFactory *factory) {
+    (void)factory;
+    return false;
+}
+
+static OrtEpFactory the_factory = {.ort_version_supported = EP_API_VERSION,
+                                   .GetName = factory_name,
+                                   .GetVendor = vendor,
+                                   .GetVendorId = vendor_id,
+                                   .GetVersion = version,
+                                   .GetSupportedDevices = list_devices,
+                                   .CreateEp = create_provider,
+                                   .ReleaseEp = release_provider,
+                                   .CreateDataTransfer = no_transfer,
+                                   .IsStreamAware = no_streams};
+
+EP_EXPORT OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base, const OrtLogger *logger,
+                                       OrtEpFactory **factories, size_t room, size_t *count) {
+    (void)name, (void)logger;
+    const OrtApi *api = base->GetApi(EP_API_VERSION);
+    ort = api ? api : base->GetApi(1); /* Enough to fail with. */
+    if (!api)
+        return ep_fail(ORT_FAIL, "ONNX Runtime is %s, but 1.%d or later is needed", base->GetVersionString(),
+                       EP_API_VERSION);
+    *count = room ? 1 : 0;
+    if (room)
+        factories[0] = &the_factory;
+    return NULL;
+}
+
+EP_EXPORT OrtStatus *ReleaseEpFactory(OrtEpFactory *factory) {
+    (void)factory;
+    return NULL;
+}

@@ -1,0 +1,89 @@
+"""ONNX Runtime sessions that run their quantized nodes on Lanewise."""
+
+import os
+import threading
+from typing import NamedTuple
+
+from ._installed import provider_path
+from ._library import Error
+
+try:
+    import onnxruntime
+except ImportError as missing:
+    raise ImportError("lanewise.onnxruntime needs the package onnxruntime, 1.24 or later") from missing
+
+__all__ = ["PROVIDER", "Node", "library_path", "session", "taken_nodes"]
+
+PROVIDER = "LanewiseExecutionProvider"
+
+_THREADS = f"ep.{PROVIDER.lower()}.threads"
+_RECORD = "session.record_ep_graph_assignment_info"
+_lock = threading.Lock()
+
+
+class Node(NamedTuple):
+    name: str
+    op_type: str
+
+
+def library_path() -> str:
+    """The provider's file, for `register_execution_provider_library` in any language."""
+    return str(provider_path())
+
+
+def _devices(provider: str) -> list["onnxruntime.OrtEpDevice"]:
+    return [device for device in onnxruntime.get_ep_devices() if device.ep_name == provider][:1]
+
+
+def _register() -> None:
+    if not hasattr(onnxruntime.InferenceSession, "get_provider_graph_assignment_info"):
+        raise Error(f"onnxruntime is {onnxruntime.__version__}, but 1.24 or later is needed")
+    if not _devices(PROVIDER):
+        onnxruntime.register_execution_provider_library(PROVIDER, library_path())
+
+
+def _entry(options: onnxruntime.SessionOptions, key: str) -> str | None:
+    try:
+        return str(options.get_session_config_entry(key))
+    except RuntimeError:
+        return None
+
+
+def _add_provider(options: onnxruntime.SessionOptions) -> None:
+    threads = str(max(options.intra_op_num_threads, 0))
+    first = not options.has_providers()
+    if first or _entry(options, _THREADS) is None:
+        options.add_provider_for_devices(_devices(PROVIDER), {"threads": threads})
+    # Unless it is named, ONNX Runtime warns of the nodes that are left to it.
+    if first and _entry(options, "session.disable_cpu_ep_fallback") != "1":
+        options.add_provider_for_devices(_devices("CPUExecutionProvider"), {})
+    for key, value in (_THREADS, threads), (_RECORD, "1"):
+        if _entry(options, key) != value:
+            options.add_session_config_entry(key, value)
+
+
+def session(
+    path: str | os.PathLike[str] | bytes, options: onnxruntime.SessionOptions | None = None
+) -> onnxruntime.InferenceSession:
+    """An ordinary session for a model's file, or for its bytes.
+
+    The provider is added to `options`, which may serve further sessions.
+    """
+    options = onnxruntime.SessionOptions() if options is None else options
+    with _lock:
+        _register()
+        _add_provider(options)
+    # A session that fell back to ONNX Runtime's kernels would quietly give other bits.
+    return onnxruntime.InferenceSession(path, options, enable_fallback=False)
+
+
+def taken_nodes(session: onnxruntime.InferenceSession) -> list[Node]:
+    """The nodes that run on Lanewise, as they are after ONNX Runtime's basic optimizations."""
+    if PROVIDER not in session.get_providers():
+        return []
+    return [
+        Node(node.name, node.op_type)
+        for group in session.get_provider_graph_assignment_info()
+        if group.ep_name == PROVIDER
+        for node in group.get_nodes()
+    ]
