@@ -75,10 +75,10 @@ A, B, IMAGE = np.ones((2, 3), np.uint8), np.ones((3, 4), np.int8), np.ones((1, 3
 BAD_CALLS = [
     (lambda: lanewise.gemm(A, B.T), lanewise.Error, r"^gemm: weights.sizes\[0\] is 4"),
     (lambda: lanewise.gemm(A, B, input_quant=Quant(0)), lanewise.Error, "input.quant.scale is 0"),
-    (lambda: lanewise.gemm(A, B, input_quant=Quant(1, 2**32)), ValueError, "zero point of input"),
-    (lambda: lanewise.gemm(A, B, input_quant=Quant(1, 0.5)), ValueError, "zero point of input"),
+    (lambda: lanewise.gemm(A, B, input_quant=Quant(1, 2**32)), ValueError, "zero_point is"),
+    (lambda: lanewise.gemm(A, B, input_quant=Quant(1, 0.5)), ValueError, "zero_point is"),
     (lambda: lanewise.gemm(A, B, weights_quant=Quant([1, 2], axis=1)), ValueError, r"needs \(4,\)"),
-    (lambda: lanewise.gemm(A, B, weights_quant=Quant(1, axis=2)), ValueError, "axis 2"),
+    (lambda: lanewise.gemm(A, B, weights_quant=Quant(1, axis=2)), ValueError, "axis is 2, but the rank is 2"),
     (lambda: lanewise.convert(A, out=np.broadcast_to(A, A.shape)), ValueError, "read-only"),
     (lambda: lanewise.convert(A, np.int8, out=A.copy()), TypeError, "out has dtype uint8"),
     (lambda: lanewise.convert(A.astype(">i4")), TypeError, "input has dtype >i4"),

@@ -18,7 +18,7 @@ flash_bytes() {
 build_firmware firmware
 build_firmware firmware-core -DLANEWISE_MESSAGES=OFF -DLANEWISE_OPERATIONS=convert,gemm,conv,pool,binary,softmax
 configure_tests native
-build build/native lanewise firmware_models test_firmware test_between test_commands test_convert test_layers test_preproc
+build build/native lanewise_python firmware_models test_firmware test_between test_commands test_convert test_layers test_preproc
 
 # What the whole library leaves undefined, once the compiler's own helpers are linked.
 arm-none-eabi-gcc -mcpu=cortex-m55 -mthumb -mfloat-abi=hard -nostdlib -r -o build/firmware/whole.o \

@@ -1,27 +1,38 @@
 """lw_set_frame on the pointers and strides of a real pipeline's buffers."""
 
 import ctypes as c
+import os
 
 import cv2
 import numpy as np
 import pytest
 from gstreamer import borrowed_frame
 
-from lanewise._library import execute, library
-from lanewise._operands import describe
-
+LIBRARY = c.CDLL(os.environ["LANEWISE_LIBRARY"])
+UINT8 = 7
 COLORS = {"RGB": 1, "BGR": 2, "GRAY8": 3, "NV12": 4, "I420": 5}
 SIZES = [(1920, 1080), (321, 241), (322, 243), (35, 18), (1, 1)]
 
 
-def preprocess(frame, name, width, height, **fields):
+class Tensor(c.Structure):
+    _fields_ = (("words", c.c_uint64 * 48),)
+
+
+class Command(c.Structure):
+    _fields_ = (("before", c.c_uint64 * 108), ("yuv_matrix", c.c_uint32), ("after", c.c_uint32 * 197))
+
+
+def preprocess(frame, name, width, height, yuv_matrix=0):
     out = np.empty((height, width, 3), np.uint8)
-    command = library().lw_make_preproc(None, describe("output", out))
+    LIBRARY.lw_dense.restype, LIBRARY.lw_make_preproc.restype = Tensor, Command
+    output = LIBRARY.lw_dense(UINT8, c.c_void_p(out.ctypes.data), 3, (c.c_int64 * 3)(*out.shape))
+    command = LIBRARY.lw_make_preproc(None, c.byref(output))
     sides, strides = (c.c_int64(frame.width), c.c_int64(frame.height)), (c.c_int64 * 4)(*frame.strides)
-    library().lw_set_frame(c.byref(command), COLORS[name], *sides, frame.planes, strides)
-    for field, value in fields.items():
-        setattr(command, field, value)
-    execute(command)
+    LIBRARY.lw_set_frame(c.byref(command), COLORS[name], *sides, frame.planes, strides)
+    command.yuv_matrix, message = yuv_matrix, c.create_string_buffer(256)
+    assert LIBRARY.lw_execute(None, c.byref(command), c.c_size_t(c.sizeof(command)), message) == 0, (
+        message.value
+    )
     return out.astype(np.int16)
 
 

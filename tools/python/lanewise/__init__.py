@@ -1,29 +1,35 @@
-"""Lanewise on numpy arrays, at any strides and without a copy.
+"""SIMD kernels with the same bits on every CPU, on numpy arrays and DLPack tensors at any strides.
 
-The shared library is the file that LANEWISE_LIBRARY names, or else the installed one.
+Calls copy no operand and release the GIL. Each returns its output: `out` if that is given, a torch.Tensor if
+the first operand is one, and otherwise a numpy array.
 """
 
-from importlib import import_module
+import importlib as _importlib
+import typing as _typing
 
-from ._between import (
-    activate,
-    activation_table,
-    add,
-    average_pool,
-    dynamic_quantize,
-    max_pool,
-    multiply,
-    softmax,
-)
-from ._library import Error
+from . import _installed  # noqa: F401
+
+# isort: split
+from . import _core
+from ._between import activate, activation_table, add, average_pool, max_pool, multiply, softmax
+from ._conversion import convert, dequantize, dynamic_quantize, quantize
+from ._error import Error
+from ._layers import Fusion, conv, gemm, multipliers, transposed_conv
+from ._machine import get_threads, set_threads, tier
 from ._operands import PackedWeights, Quant
-from ._operations import conv, convert, dequantize, gemm, pack_conv_weights, pack_gemm_weights, quantize
+from ._packing import pack_conv_weights, pack_gemm_weights, pack_transposed_conv_weights
 from ._preprocess import preprocess
+from ._program import Program, TensorInfo
+
+__version__ = ".".join(map(str, _core.version()))
 
 __all__ = [
     "Error",
+    "Fusion",
     "PackedWeights",
+    "Program",
     "Quant",
+    "TensorInfo",
     "activate",
     "activation_table",
     "add",
@@ -33,18 +39,29 @@ __all__ = [
     "dequantize",
     "dynamic_quantize",
     "gemm",
+    "get_threads",
     "max_pool",
+    "multipliers",
     "multiply",
     "pack_conv_weights",
     "pack_gemm_weights",
+    "pack_transposed_conv_weights",
     "preprocess",
     "quantize",
+    "set_threads",
     "softmax",
+    "tier",
+    "transposed_conv",
 ]
 
+if _typing.TYPE_CHECKING:
+    from . import onnxruntime as onnxruntime
+    from . import tflite as tflite
+    from . import tvm as tvm
+else:
 
-def __getattr__(name: str) -> object:
-    """These modules import large optional packages, so they load when they are first used."""
-    if name in ("onnxruntime", "tflite"):
-        return import_module(f".{name}", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name):
+        """These modules need optional packages, so they load when they are first used."""
+        if name in ("onnxruntime", "tflite", "tvm"):
+            return _importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,18 +1,32 @@
-"""Where the compiled parts are: inside the package, or else in the build folder of LANEWISE_LIBRARY."""
+"""Where the compiled parts are: in the package, or in a checkout beside the library that LANEWISE_LIBRARY
+names. Importing this module lets the others import _core."""
 
 import os
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
-from ._library import Error
+from ._error import Error
 
 
-def _folder() -> Path:
-    inside, library = Path(__file__).with_name("lib"), os.environ.get("LANEWISE_LIBRARY")
-    return Path(library).resolve().parent if library and not inside.is_dir() else inside
+def _find_folder() -> Path:
+    extension, library = f"{__package__}._core", os.environ.get("LANEWISE_LIBRARY")
+    if library and not find_spec(extension):
+        sys.modules[__package__].__path__.append(str(Path(library).resolve().parent))
+    found = find_spec(extension)
+    if not found or not found.origin:
+        raise ImportError(
+            "Lanewise's extension is not built. Install the package with pip, or build the checkout with "
+            "CMake and set LANEWISE_LIBRARY to the path of its liblanewise.so."
+        )
+    return Path(found.origin).parent
+
+
+FOLDER = _find_folder()
 
 
 def provider_path() -> Path:
-    path = _folder() / "liblanewise_onnxruntime.so"
+    path = FOLDER / "liblanewise_onnxruntime.so"
     if not path.is_file():
         raise Error(
             "Lanewise was built without its ONNX Runtime provider, which needs ONNX Runtime's C headers "

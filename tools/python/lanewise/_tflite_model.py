@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ._library import Error
-from ._operands import Array
+from ._arrays import Array
+from ._error import Error
 
 try:
     import tflite

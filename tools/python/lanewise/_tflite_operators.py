@@ -8,20 +8,21 @@ from functools import partial
 
 import numpy as np
 
-from ._builder import multiplier
-from ._library import CLAMP, Error, Tensor
+from ._error import Error
+from ._layers import multipliers
 from ._tflite_model import ModelTensor, Operator
-from ._tflite_tensors import RESHAPES, Tensors
+from ._tflite_tensors import RESHAPES, Handle, Tensors
 
 _CONVERT, _GEMM, _CONV, _BINARY, _POOL, _SOFTMAX = 256, 257, 258, 259, 260, 262
-_DOUBLE_ROUND, _ROUND_HALF_AWAY = 1, 128
+_DOUBLE_ROUND, _ROUND_HALF_AWAY, _CLAMP = 1, 128, 1
+_ABSENT = bytes(384)
 _SAME_PADDING = 0
 _BOUNDS = {"NONE": (None, None), "RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 
 
-def _block(op_type: int, tensors: Sequence[Tensor | None], *parameters: bytes) -> bytes:
+def _block(op_type: int, tensors: Sequence[Handle | None], *parameters: bytes) -> bytes:
     header = struct.pack("<HHIII8x", 1, op_type, 0, len(tensors) - 1, 1)
-    return b"".join([header, *(bytes(tensor or Tensor()) for tensor in tensors), *parameters])
+    return b"".join([header, *(tensor or _ABSENT for tensor in tensors), *parameters])
 
 
 def _words(*values: int) -> bytes:
@@ -34,7 +35,7 @@ def _operand(operator: Operator, index: int) -> ModelTensor:
     return tensor
 
 
-def _ends(operator: Operator, tensors: Tensors) -> list[Tensor]:
+def _ends(operator: Operator, tensors: Tensors) -> list[Handle]:
     return [tensors.handle(_operand(operator, 0)), tensors.handle(operator.outputs[0])]
 
 
@@ -49,7 +50,7 @@ def _requant(operator: Operator) -> bytes:
         return float(np.clip(output.zero_points[0] + math.copysign(rounded, real), -128, 127))
 
     low, high = _BOUNDS[operator.activation]
-    activation = 0 if operator.activation == "NONE" else CLAMP
+    activation = 0 if operator.activation == "NONE" else _CLAMP
     return struct.pack("<IIff", _DOUBLE_ROUND, activation, stored(low, -128), stored(high, 127))
 
 
@@ -71,15 +72,15 @@ def _window(operator: Operator, kernel: Sequence[int]) -> bytes:
 
 
 def _layer(
-    operator: Operator, tensors: Tensors, input_handle: Tensor, weights: Tensor
-) -> list[Tensor | None]:
+    operator: Operator, tensors: Tensors, input_handle: Handle, weights: Handle
+) -> list[Handle | None]:
     source, filters, output = _operand(operator, 0), _operand(operator, 1), operator.outputs[0]
     output_handle = tensors.handle(output)
     products = np.float64(source.scales[0]) * filters.scales.astype(np.float64)
     if operator.name == "FULLY_CONNECTED" and products.size == 1:
         # Here alone, TFLite multiplies the two scales as floats.
         products = products.astype(np.float32).astype(np.float64)
-    rows = np.array([multiplier(product / float(output.scales[0])) for product in products], np.int32)
+    rows = multipliers(products / float(output.scales[0]))
     bias = operator.inputs[2] if len(operator.inputs) > 2 else None
     bias_handle = tensors.handle(bias) if bias else None
     return [

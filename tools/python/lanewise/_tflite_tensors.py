@@ -5,13 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ._builder import ANY_SIZE, CONSTANT, INPUT, OUTPUT, SCRATCH, Builder
-from ._library import Error, Tensor
-from ._operands import Array, Quant, describe, describe_shape, set_quant
+from . import _core
+from ._arrays import Array
+from ._error import Error
+from ._operands import Quant
 from ._tflite_model import Model, ModelTensor
 
 RESHAPES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
+SCRATCH, INPUT, OUTPUT, CONSTANT = "scratch", "input", "output", "constant"
 _ALIGNMENT = 16
+_ANY_SIZE = -1
+
+Handle = bytes  # The descriptor that stands for a tensor in commands.
 
 
 def quant_of(tensor: ModelTensor, axis: int | None = None) -> Quant | None:
@@ -39,11 +44,11 @@ def values_of(tensor: ModelTensor) -> Array:
 class Tensors:
     """Inputs and outputs are declared first, so that they keep the model's order and their names."""
 
-    def __init__(self, builder: Builder, model: Model, batch: int | None, pack: bool) -> None:
+    def __init__(self, builder: object, model: Model, batch: int | None, pack: bool) -> None:
         self._builder, self._pack = builder, pack
         self._taken: set[str] = set()
-        self._declared: dict[ModelTensor, tuple[Tensor, str]] = {}
-        self._weights: dict[tuple[ModelTensor, object], Tensor] = {}
+        self._declared: dict[ModelTensor, tuple[Handle, str]] = {}
+        self._weights: dict[tuple[ModelTensor, object], Handle] = {}
         self._kinds = dict.fromkeys(model.inputs, INPUT) | dict.fromkeys(model.outputs, OUTPUT)
         if len(self._kinds) != len(model.inputs) + len(model.outputs):
             raise Error("a tensor is listed twice among the model's inputs and outputs")
@@ -61,7 +66,7 @@ class Tensors:
             raise Error("a batch is given, but no input of the model has an open first size")
         if not inputs or not inputs[0].shape:
             return None
-        return self._builder.add_symbol("batch", inputs[0].shape[0] if batch is None else batch)
+        return _core.add_symbol(self._builder, "batch", inputs[0].shape[0] if batch is None else batch)
 
     def _share(self, source: ModelTensor, view: ModelTensor) -> None:
         """A reshape costs nothing, unless it is of a constant or an output. Those are copied."""
@@ -81,56 +86,64 @@ class Tensors:
         self._taken.add(found)
         return found
 
-    def _describe(self, tensor: ModelTensor, shape: Sequence[int], first: int | None) -> Tensor:
-        sizes = [first, *shape[1:]] if shape and first is not None else shape
-        described = describe_shape(tensor.name, np.dtype(tensor.dtype), sizes)
-        if quant := quant_of(tensor):
-            set_quant(tensor.name, described, tensor.shape, quant)
-        return described
+    def _add_values(self, name: str, values: Array, quant: Quant | None) -> Handle:
+        return _core.add_tensor(self._builder, name, CONSTANT, values, None, None, quant, 0, None, None)
 
-    def handle(self, tensor: ModelTensor) -> Tensor:
+    def _add(
+        self,
+        name: str,
+        kind: str,
+        tensor: ModelTensor,
+        shape: Sequence[int],
+        first: int | None,
+        alignment: int,
+        alias_of: str | None,
+    ) -> Handle:
+        sizes = [first, *shape[1:]] if shape and first is not None else shape
+        return _core.add_tensor(
+            self._builder, name, kind, None, tensor.dtype, sizes, quant_of(tensor), alignment, alias_of, None
+        )
+
+    def handle(self, tensor: ModelTensor) -> Handle:
         if tensor not in self._declared:
             name = self._names.get(tensor) or self._unique(tensor.name)
             self._declared[tensor] = (self._declare(tensor, name), name)
         return self._declared[tensor][0]
 
-    def _declare(self, tensor: ModelTensor, name: str) -> Tensor:
+    def _declare(self, tensor: ModelTensor, name: str) -> Handle:
         kind = self._kinds.get(tensor, SCRATCH)
         if tensor.data is not None and kind == SCRATCH:
-            values = values_of(tensor)
-            return self._builder.add_tensor(describe(name, values, quant_of(tensor)), CONSTANT, name=name)
-        first = None if self._batch is None else ANY_SIZE
+            return self._add_values(name, values_of(tensor), quant_of(tensor))
+        first = None if self._batch is None else _ANY_SIZE
         if kind == INPUT:
             first = self._batch if tensor.open_batch else None
         root = self._name_of(self._sources[tensor]) if tensor in self._sources else None
-        described = self._describe(tensor, tensor.shape, first)
-        return self._builder.add_tensor(described, kind, _ALIGNMENT, name=name, alias_of=root)
+        return self._add(name, kind, tensor, tensor.shape, first, _ALIGNMENT, root)
 
     def _name_of(self, tensor: ModelTensor) -> str:
         self.handle(tensor)
         return self._declared[tensor][1]
 
-    def reshaped(self, tensor: ModelTensor, shape: Sequence[int]) -> Tensor:
-        described = self._describe(tensor, shape, None if self._batch is None else ANY_SIZE)
+    def reshaped(self, tensor: ModelTensor, shape: Sequence[int]) -> Handle:
+        first = None if self._batch is None else _ANY_SIZE
         kind = SCRATCH if tensor.data is None else CONSTANT
         root = self._name_of(tensor)
-        return self._builder.add_tensor(described, kind, name=self._unique(f"{root}:reshaped"), alias_of=root)
+        return self._add(self._unique(f"{root}:reshaped"), kind, tensor, shape, first, 0, root)
 
-    def constant(self, name: str, values: Array) -> Tensor:
-        return self._builder.add_tensor(describe(name, values), CONSTANT, name=self._unique(name))
+    def constant(self, name: str, values: Array) -> Handle:
+        return self._add_values(self._unique(name), values, None)
 
-    def weights(self, tensor: ModelTensor, order: tuple[int, ...], axis: int, groups: int = 1) -> Tensor:
+    def weights(self, tensor: ModelTensor, order: tuple[int, ...], axis: int, groups: int = 1) -> Handle:
         """The values stay as TFLite lays them out, and strides put the axes in Lanewise's order."""
         key = (tensor, (order, groups))
         if key not in self._weights:
             values, name = values_of(tensor).transpose(order), self._unique(tensor.name)
             quant = quant_of(tensor, axis)
-            handle = self._builder.add_tensor(describe(name, values, quant), CONSTANT, name=name)
+            handle = self._add_values(name, values, quant)
             if self._pack:
-                bare = describe_shape(name, values.dtype, values.shape)
-                if quant:
-                    set_quant(name, bare, values.shape, quant)
                 packed = self._unique(f"{name}:packed")
-                handle = self._builder.add_tensor(bare, CONSTANT, name=packed, packed_from=name)
+                handle = _core.add_tensor(
+                    self._builder, packed, CONSTANT, None, values.dtype, values.shape, quant, 0, None, name
+                )
             self._weights[key] = handle
         return self._weights[key]

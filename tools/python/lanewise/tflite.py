@@ -8,11 +8,10 @@ import os
 import struct
 import sys
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 
-from ._builder import Builder
-from ._library import Error
+from . import _core
+from ._error import Error
 from ._tflite_model import Model, read_model
 from ._tflite_operators import RULES, objection
 from ._tflite_tensors import Tensors
@@ -39,7 +38,7 @@ def _check_support(model: Model) -> None:
 def import_model(
     model: bytes | str | os.PathLike[str], *, batch: int | None = None, pack: bool = False
 ) -> bytes:
-    """The program for a model, given as its bytes or its path. Raises lanewise.Error with the cause.
+    """The bytes of a Program, for a model given as its bytes or its path.
 
     An open first size of the inputs becomes the symbol "batch", with this value or else the model's.
     Plain weights suit firmware, which reads them in place; `pack` makes them faster on this CPU.
@@ -48,17 +47,17 @@ def import_model(
     _check_support(read)
     if batch is not None and not 0 <= batch < 2**48:
         raise Error(f"the batch is {batch}, but must be from 0 to 2^48")
-    with closing(Builder()) as builder:
-        place = "the model's inputs and outputs"
-        try:
-            tensors = Tensors(builder, read, batch, pack)
-            for index, operator in enumerate(read.operators):
-                place = f"operator {index} ({operator.name})"
-                if block := RULES[operator.name].command(operator, tensors):
-                    builder.add_command(block)
-        except (Error, ValueError, struct.error) as error:
-            raise Error(f"{place}: {error}") from None
-        return builder.build()
+    builder = _core.new_builder()
+    place = "the model's inputs and outputs"
+    try:
+        tensors = Tensors(builder, read, batch, pack)
+        for index, operator in enumerate(read.operators):
+            place = f"operator {index} ({operator.name})"
+            if block := RULES[operator.name].command(operator, tensors):
+                _core.add_command(builder, block)
+    except (Error, ValueError, struct.error) as error:
+        raise Error(f"{place}: {error}") from None
+    return _core.build_program(builder)
 
 
 def _main() -> None:

@@ -1,0 +1,147 @@
+/* Conversion, and the commands between layers. */
+#include "call.h"
+
+#include <string.h>
+
+/* An output with the input's sizes. */
+static output same_sizes(call *self, const lw_tensor *input, object like, object out, object dtype,
+                         uint32_t usual, object quant) {
+    output result = read_output(self, out, dtype, like, usual, input->logical.rank, input->logical.sizes);
+    apply_quant(self, "output", &result.tensor, quant);
+    return result;
+}
+
+static lw_requant_params read_arithmetic(call *self, object fixed_point, object clamp) {
+    return read_requant(self, read_flag(fixed_point) ? LW_REQUANT_DOUBLE_ROUND : LW_REQUANT_FLOAT, clamp);
+}
+
+/* `usual` is the dtype without `dtype` and `out`, or None for the input's. */
+FUNCTION(convert, input, input_quant, output_quant, rounding, usual, dtype, out) {
+    static const char *const names[] = {"even", "zero", "up", "down", "away"};
+    static const uint32_t modes[] = {LW_ROUND_DEFAULT, LW_ROUND_TO_ZERO, LW_ROUND_TO_POS_INF,
+                                     LW_ROUND_TO_NEG_INF, LW_ROUND_HALF_AWAY};
+    const lw_tensor input = read_operand(self, "input", given->input, given->input_quant);
+    const uint32_t usual = given->usual == Py_None ? input.dtype : read_dtype(self, "output", given->usual);
+    const output result =
+        same_sizes(self, &input, given->input, given->out, given->dtype, usual, given->output_quant);
+    lw_convert_command command = lw_make_convert(&input, &result.tensor);
+    command.round_mode = modes[read_choice("rounding", given->rounding, names, COUNT_OF(names))];
+    execute(&command, sizeof command);
+    return result.array;
+}
+
+static int64_t size_from_last(const lw_tensor *tensor, uint32_t back) {
+    return back < tensor->logical.rank ? tensor->logical.sizes[tensor->logical.rank - 1 - back] : 1;
+}
+
+FUNCTION(binary, multiply, a, b, a_quant, b_quant, output_quant, fixed_point, clamp, dtype, out) {
+    const lw_tensor a = read_operand(self, "a", given->a, given->a_quant);
+    const lw_tensor b = read_operand(self, "b", given->b, given->b_quant);
+    const uint32_t rank = a.logical.rank > b.logical.rank ? a.logical.rank : b.logical.rank;
+    int64_t sizes[LW_MAX_RANK] = {0};
+    for (uint32_t back = 0; back < rank; back++)
+        sizes[rank - 1 - back] = size_from_last(size_from_last(&a, back) == 1 ? &b : &a, back);
+    output result = read_output(self, given->out, given->dtype, given->a, a.dtype, rank, sizes);
+    apply_quant(self, "output", &result.tensor, given->output_quant);
+    const uint32_t kind = read_flag(given->multiply) ? LW_BINARY_MULTIPLY : LW_BINARY_ADD;
+    lw_binary_command command = lw_make_binary(kind, &a, &b, &result.tensor);
+    command.params = read_arithmetic(self, given->fixed_point, given->clamp);
+    execute(&command, sizeof command);
+    return result.array;
+}
+
+FUNCTION(pool, kind, input, window, stride, dilation, padding, input_quant, output_quant, fixed_point, clamp,
+         out) {
+    static const char *const kinds[] = {
+        [LW_POOL_MAX] = "max", [LW_POOL_AVERAGE] = "average", [LW_POOL_AVERAGE_PADDED] = "padded average"};
+    const lw_tensor input = read_operand(self, "input", given->input, given->input_quant);
+    const window moves =
+        read_window(self, input.logical.rank, given->stride, given->dilation, given->padding);
+    lw_pool_command command =
+        lw_make_pool(read_choice("kind", given->kind, kinds, COUNT_OF(kinds)), &input, NULL);
+    if (given->window != Py_None)
+        read_per_axis(self, &moves, "window", given->window, 1, command.window);
+    SET_WINDOW(command, moves)
+    int64_t sizes[LW_MAX_RANK];
+    memcpy(sizes, input.logical.sizes, sizeof sizes);
+    for (uint32_t axis = 0; axis < moves.axes; axis++) {
+        const int64_t size = sizes[axis + 1];
+        sizes[axis + 1] = slid_size(&moves, axis, size, command.window[axis] ? command.window[axis] : size);
+    }
+    const output result =
+        read_output(self, given->out, Py_None, given->input, input.dtype, input.logical.rank, sizes);
+    command.output = result.tensor;
+    apply_quant(self, "output", &command.output, given->output_quant);
+    command.params = read_arithmetic(self, given->fixed_point, given->clamp);
+    execute(&command, sizeof command);
+    return result.array;
+}
+
+static uint32_t read_function(object name) {
+    static const char *const names[] = {"sigmoid", "tanh", "silu", "gelu", "hard_swish"};
+    return LW_FUNCTION_SIGMOID + read_choice("function", name, names, COUNT_OF(names));
+}
+
+FUNCTION(activate, input, function, input_quant, output_quant, dtype, out) {
+    const lw_tensor input = read_operand(self, "input", given->input, given->input_quant);
+    const bool named = is_a(given->function, &PyUnicode_Type);
+    const uint32_t kind = named ? read_function(given->function) : LW_FUNCTION_TABLE;
+    const lw_tensor table = named ? (lw_tensor){0} : read_array(self, "table", given->function);
+    const output result = same_sizes(self, &input, given->input, given->out, given->dtype,
+                                     named ? input.dtype : table.dtype, given->output_quant);
+    const lw_activation_command command = lw_make_activation(kind, &input, &table, &result.tensor);
+    execute(&command, sizeof command);
+    return result.array;
+}
+
+FUNCTION(activation_table, function, input_quant, output_quant, dtype) {
+    const int64_t entries = LW_TABLE_BYTES;
+    const uint32_t kind = read_function(given->function);
+    output table = new_output(self, Py_None, read_dtype(self, "the table", given->dtype), 1, &entries);
+    lw_tensor input = table.tensor;
+    apply_quant(self, "input", &input, given->input_quant);
+    apply_quant(self, "output", &table.tensor, given->output_quant);
+    WITHOUT_GIL(lw_activation_table(kind, &input, &table.tensor, first_element(&table.tensor), &error))
+    return table.array;
+}
+
+FUNCTION(softmax, input, axis, beta, input_quant, out) {
+    const lw_tensor input = read_operand(self, "input", given->input, given->input_quant);
+    output result = same_sizes(self, &input, given->input, given->out, Py_None, input.dtype, Py_None);
+    if (result.tensor.dtype == LW_INT8 || result.tensor.dtype == LW_UINT8)
+        lw_set_scale(&result.tensor, 1.0F / 256, result.tensor.dtype == LW_INT8 ? INT8_MIN : 0);
+    lw_softmax_command command = lw_make_softmax(&input, &result.tensor);
+    command.axis_from_last = input.logical.rank - 1 - read_axis("axis", given->axis, input.logical.rank);
+    command.beta = (float)read_real("beta", given->beta);
+    if (command.beta == 0) /* The library would take it for the default. */
+        refuse(PyExc_ValueError, "beta is %R, but must be positive", given->beta);
+    execute(&command, sizeof command);
+    return result.array;
+}
+
+/* Gives the array, and the scale and zero point as the parts of a Quant. */
+FUNCTION(dynamic_quantize, input, per_row, symmetric, dtype, out) {
+    const lw_tensor input = read_array(self, "input", given->input);
+    const bool symmetric = read_flag(given->symmetric);
+    const output result = same_sizes(self, &input, given->input, given->out, given->dtype,
+                                     symmetric ? LW_INT8 : LW_UINT8, Py_None);
+    if (symmetric && !failed() && result.tensor.dtype != LW_INT8)
+        return refuse(PyExc_TypeError, "the output has dtype %s, but a symmetric one must be int8",
+                      lw_dtype_name(result.tensor.dtype));
+    lw_dynamic_quantize_command command = lw_make_dynamic_quantize(&input, &result.tensor);
+    if (read_flag(given->per_row) && input.logical.rank > 1) {
+        const uint32_t rank = input.logical.rank - 1;
+        const output scales = new_output(self, Py_None, LW_FP32, rank, input.logical.sizes);
+        const output zero_points = symmetric ? (output){.array = Py_None}
+                                             : new_output(self, Py_None, LW_INT32, rank, input.logical.sizes);
+        lw_set_row_scales(&command.output, first_element(&scales.tensor), first_element(&zero_points.tensor));
+        execute(&command, sizeof command);
+        return failed() ? NULL
+                        : hold(self, Py_BuildValue("OOO", result.array, scales.array, zero_points.array));
+    }
+    float scale = 1;
+    int32_t zero_point = 0;
+    lw_set_dynamic_scale(&command.output, &scale, symmetric ? NULL : &zero_point);
+    execute(&command, sizeof command);
+    return failed() ? NULL : hold(self, Py_BuildValue("Odi", result.array, (double)scale, (int)zero_point));
+}

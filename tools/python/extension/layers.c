@@ -1,0 +1,156 @@
+/* GEMM, convolution and transposed convolution: running them, and packing their weights. */
+#include "call.h"
+
+#include <string.h>
+
+/* Every member starts as a GEMM block does, and the last two as a CONV block. */
+typedef struct layer {
+    union {
+        lw_fused_gemm_command product;
+        lw_fused_conv_command sliding;
+        lw_transposed_conv_command spreading;
+    } block;
+    size_t bytes;
+    lw_fusion *fusion;          /* Where one would follow, or NULL. */
+    int64_t sizes[LW_MAX_RANK]; /* The output's. */
+} layer;
+
+static void start_gemm(layer *made, const lw_tensor *input, const lw_tensor *weights) {
+    made->block.product.gemm = lw_make_gemm(input, weights, NULL, NULL);
+    made->bytes = sizeof(lw_gemm_command);
+    made->fusion = &made->block.product.fusion;
+    if (input->logical.rank && weights->logical.rank)
+        made->sizes[input->logical.rank - 1] = weights->logical.sizes[weights->logical.rank - 1];
+}
+
+/* The geometry is (stride, dilation, padding, groups), with output_padding after them if it is transposed. */
+static void start_conv(call *self, layer *made, const lw_tensor *input, const lw_tensor *weights,
+                       object geometry) {
+    object stride = NULL, dilation = NULL, padding = NULL, groups = NULL, extra = NULL;
+    if (!failed())
+        PyArg_UnpackTuple(geometry, "geometry", 4, 5, &stride, &dilation, &padding, &groups, &extra);
+    const window moves = read_window(self, input->logical.rank, stride, dilation, padding);
+    lw_conv_command *conv = &made->block.sliding.conv;
+    uint32_t *extras = made->block.spreading.output_padding;
+    if (extra) {
+        made->block.spreading = lw_make_transposed_conv(input, weights, NULL, NULL);
+        made->bytes = sizeof(lw_transposed_conv_command);
+        made->fusion = NULL;
+        read_per_axis(self, &moves, "output_padding", extra, 0, extras);
+    } else {
+        *conv = lw_make_conv(input, weights, NULL, NULL);
+        made->bytes = sizeof(lw_conv_command);
+        made->fusion = &made->block.sliding.fusion;
+    }
+    conv->groups = (uint32_t)read_integer("groups", groups, 1, UINT32_MAX);
+    SET_WINDOW(*conv, moves)
+    for (uint32_t axis = 0; axis < moves.axes; axis++) {
+        const int64_t size = input->logical.sizes[axis + 1], kernel = weights->logical.sizes[axis + 1];
+        made->sizes[axis + 1] = extra ? spread_size(&moves, axis, size, kernel, extras[axis])
+                                      : slid_size(&moves, axis, size, kernel);
+    }
+    made->sizes[moves.axes + 1] = weights->logical.sizes[0];
+}
+
+/* Without a geometry it is a GEMM. Gives the fields that all layers share. */
+static lw_gemm_command *start_layer(call *self, layer *made, const lw_tensor *input, const lw_tensor *weights,
+                                    object geometry) {
+    memcpy(made->sizes, input->logical.sizes, sizeof made->sizes);
+    if (geometry == Py_None)
+        start_gemm(made, input, weights);
+    else
+        start_conv(self, made, input, weights, geometry);
+    return &made->block.product.gemm;
+}
+
+static void read_pair(call *self, const char *name, const lw_tensor *like, object quant, float *scale,
+                      int32_t *zero_point) {
+    lw_tensor tensor = *like;
+    if (quant == Py_None)
+        return;
+    apply_quant(self, name, &tensor, quant);
+    if (tensor.quant.scheme != LW_QUANT_PER_TENSOR || tensor.quant.scale == 0)
+        refuse(PyExc_ValueError, "the quantization of %s must be one positive scale and one zero point",
+               name);
+    *scale = tensor.quant.scale;
+    *zero_point = tensor.quant.zero_point;
+}
+
+/* The fields are in the order of the class Fusion. */
+static void fuse(call *self, layer *made, const lw_tensor *result, object fields) {
+    object residual, residual_quant, result_quant, sum_quant, clamp, fixed_point, residual_first, table;
+    if (failed() || !made->fusion ||
+        !PyArg_UnpackTuple(fields, "Fusion", 8, 8, &residual, &residual_quant, &result_quant, &sum_quant,
+                           &clamp, &fixed_point, &residual_first, &table))
+        return;
+    lw_fusion *fusion = memset(made->fusion, 0, sizeof *fusion);
+    if (residual != Py_None)
+        fusion->residual = read_operand(self, "residual", residual, residual_quant);
+    fusion->table = read_optional_array(self, "table", table);
+    read_pair(self, "the result", result, result_quant, &fusion->result_scale, &fusion->result_zero_point);
+    read_pair(self, "the sum", result, sum_quant, &fusion->sum_scale, &fusion->sum_zero_point);
+    fusion->sum_params = read_requant(self, read_flag(fixed_point) ? LW_REQUANT_DOUBLE_ROUND : 0, clamp);
+    fusion->residual_first = read_flag(residual_first);
+    made->bytes += sizeof *fusion;
+}
+
+FUNCTION(layer, input, weights, bias, quants, multipliers, single_round, clamp, dtype, out, fusion,
+         geometry) {
+    object input_quant, weights_quant, output_quant;
+    if (!PyArg_UnpackTuple(given->quants, "quants", 3, 3, &input_quant, &weights_quant, &output_quant))
+        return NULL;
+    const lw_tensor input = read_operand(self, "input", given->input, input_quant);
+    const lw_tensor weights = read_weights(self, given->weights, weights_quant);
+    layer made;
+    lw_gemm_command *command = start_layer(self, &made, &input, &weights, given->geometry);
+    command->bias = read_optional_array(self, "bias", given->bias);
+    command->multipliers = read_optional_array(self, "multipliers", given->multipliers);
+    const uint32_t requant = read_flag(given->single_round) ? LW_REQUANT_SINGLE_ROUND
+                             : command->multipliers.dtype   ? LW_REQUANT_DOUBLE_ROUND
+                                                            : LW_REQUANT_FLOAT;
+    const lw_requant_params params = read_requant(self, requant, given->clamp);
+    command->requant = params.requant;
+    command->activation = params.activation;
+    command->min = params.min;
+    command->max = params.max;
+
+    const uint32_t usual = output_quant != Py_None          ? input.dtype
+                           : command->bias.dtype == LW_FP32 ? LW_FP32
+                                                            : LW_INT32;
+    const output result =
+        read_output(self, given->out, given->dtype, given->input, usual, input.logical.rank, made.sizes);
+    command->output = result.tensor;
+    apply_quant(self, "output", &command->output, output_quant);
+    if (given->fusion != Py_None)
+        fuse(self, &made, &result.tensor, given->fusion);
+    execute(command, made.bytes);
+    return result.array;
+}
+
+FUNCTION(pack, weights, quant, input_shape, geometry) {
+    int64_t sizes[LW_MAX_RANK] = {0};
+    const uint32_t rank = read_shape(self, "input_shape", given->input_shape, 0, sizes);
+    const lw_tensor input = lw_dense(LW_UINT8, NULL, rank, sizes);
+    const lw_tensor weights = read_weights(self, given->weights, given->quant);
+    layer made;
+    lw_gemm_command *command = start_layer(self, &made, &input, &weights, given->geometry);
+    command->output = lw_dense(LW_INT32, NULL, rank, made.sizes);
+    lw_info info = {0};
+    WITHOUT_GIL(lw_query(&context, command, made.bytes, &info, &error))
+    if (info.packed_bytes > SIZE_MAX / 2)
+        return PyErr_NoMemory();
+    object packed =
+        failed() ? NULL : hold(self, PyBytes_FromStringAndSize(NULL, (Py_ssize_t)info.packed_bytes));
+    size_t bytes;
+    void *data = read_bytes(packed, &bytes);
+    WITHOUT_GIL(lw_pack_weights(&context, command, made.bytes, data, bytes, &error))
+    return packed;
+}
+
+FUNCTION(multiplier, real) {
+    int32_t row[2];
+    lw_error error;
+    if (!check(lw_multiplier(read_real("a multiplier", given->real), row, &error), &error))
+        return NULL;
+    return hold(self, Py_BuildValue("ii", (int)row[0], (int)row[1]));
+}

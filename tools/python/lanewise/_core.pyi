@@ -1,0 +1,123 @@
+"""The extension, from tools/python/extension. It checks every argument, and releases the GIL for the work."""
+
+from typing import Any, Literal, TypeVar
+
+from ._arrays import Array
+
+_Like = TypeVar("_Like")
+_Shape = tuple[int, ...]
+
+def version() -> tuple[int, int, int]: ...
+def tier() -> str: ...
+def set_threads(count: int, /) -> None: ...
+def get_threads() -> int: ...
+def inspect(name: str, array: object, /) -> tuple[int, _Shape, _Shape]: ...
+def convert(
+    input: _Like,
+    input_quant: object,
+    output_quant: object,
+    rounding: str,
+    usual: object,
+    dtype: object,
+    out: object,
+    /,
+) -> _Like: ...
+def binary(
+    multiply: bool,
+    a: _Like,
+    b: object,
+    a_quant: object,
+    b_quant: object,
+    output_quant: object,
+    fixed_point: bool,
+    clamp: object,
+    dtype: object,
+    out: object,
+    /,
+) -> _Like: ...
+def pool(
+    kind: str,
+    input: _Like,
+    window: object,
+    stride: object,
+    dilation: object,
+    padding: object,
+    input_quant: object,
+    output_quant: object,
+    fixed_point: bool,
+    clamp: object,
+    out: object,
+    /,
+) -> _Like: ...
+def activate(
+    input: _Like, function: object, input_quant: object, output_quant: object, dtype: object, out: object, /
+) -> _Like: ...
+def activation_table(function: str, input_quant: object, output_quant: object, dtype: object, /) -> Array: ...
+def softmax(input: _Like, axis: int, beta: float, input_quant: object, out: object, /) -> _Like: ...
+def dynamic_quantize(
+    input: object, per_row: bool, symmetric: bool, dtype: object, out: object, /
+) -> tuple[Any, object, object]: ...
+def layer(
+    input: _Like,
+    weights: object,
+    bias: object,
+    quants: tuple[object, object, object],
+    multipliers: object,
+    single_round: bool,
+    clamp: object,
+    dtype: object,
+    out: object,
+    fusion: tuple[object, ...] | None,
+    geometry: tuple[object, ...] | None,
+    /,
+) -> _Like: ...
+def pack(
+    weights: object, quant: object, input_shape: object, geometry: tuple[object, ...] | None, /
+) -> bytes: ...
+def multiplier(real: float, /) -> tuple[int, int]: ...
+def preprocess(
+    planes: object,
+    size: object,
+    color_in: str | None,
+    color_out: str,
+    matrix: str,
+    full_range: bool,
+    crop: object,
+    resize: object,
+    fit: str,
+    interpolation: str,
+    fill: object,
+    scale: object,
+    bias: object,
+    output_quant: object,
+    dtype: object,
+    out: object,
+    /,
+) -> tuple[Any, Array]: ...
+def load_program(file: bytes, /) -> object: ...
+def program_symbols(program: object, /) -> tuple[tuple[bytes, int], ...]: ...
+def program_tensors(program: object, kind: Literal["input", "output", "persistent"], /) -> list[int]: ...
+def program_tensor(
+    program: object, index: int, /
+) -> tuple[bytes, int, _Shape, _Shape, tuple[float, int] | None]: ...
+def bind_program(program: object, values: _Shape, /) -> bytes: ...
+def fill_input(program: object, index: int, array: object, /) -> None: ...
+def run_program(program: object, /) -> None: ...
+def fetch_output(program: object, index: int, dequantize: bool, like: object, out: object, /) -> Any: ...
+def new_builder() -> object: ...
+def add_symbol(builder: object, name: str, value: int, /) -> int: ...
+def add_tensor(
+    builder: object,
+    name: str,
+    kind: str,
+    values: object,
+    dtype: object,
+    shape: object,
+    quant: object,
+    alignment: int,
+    alias_of: str | None,
+    packed_from: str | None,
+    /,
+) -> bytes: ...
+def add_command(builder: object, block: bytes, /) -> None: ...
+def build_program(builder: object, /) -> bytes: ...
