@@ -1,8 +1,7 @@
-/* What is done once for a group: matching, the choice of layouts, and packing. */
+/* What is done once for a group: matching, the choice of layouts, and copying constants. */
 #include "group.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 static OrtStatus *find_ends(ep_group *group, const OrtNode *node) {
     ep_graph *graph = &group->graph;
@@ -52,50 +51,7 @@ static void choose_layouts(ep_group *group) {
             prefer_channels_last(group, step->y.value);
 }
 
-static bool has_weights_to_pack(const ep_group *group, const ep_step *step) {
-    const ep_value *weights = ep_is_layer(step) ? &group->graph.values[step->b.value] : NULL;
-    return weights && weights->constant && (step->kind != EP_GEMM || weights->shape.rank == 2);
-}
-
-static size_t round_up(size_t bytes, size_t multiple) {
-    return (bytes + multiple - 1) / multiple * multiple;
-}
-
-/* Huge pages save most of the time that touching new memory takes, and misses of the TLB in every run. */
-static void *allocate_weights(size_t bytes) {
-    enum { HUGE_PAGE = 2 << 20 };
-    const size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : EP_ALIGNMENT;
-    void *memory = aligned_alloc(alignment, round_up(bytes + 1, alignment));
-#ifdef MADV_HUGEPAGE
-    if (memory && bytes >= HUGE_PAGE)
-        madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-#endif
-    return memory;
-}
-
-/* Without `packed`, it only adds up the bytes. */
-static OrtStatus *pack_weights(ep_group *group, ep_slot *slots, uint8_t *packed, size_t *bytes) {
-    *bytes = 0;
-    for (ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
-        if (!has_weights_to_pack(group, step))
-            continue;
-        ep_command command;
-        lw_info info;
-        lw_error error;
-        EP_TRY(ep_describe_example(&group->graph, slots, step, &command));
-        if (lw_query(NULL, &command.block, command.bytes, &info, &error) != LW_OK ||
-            (packed && lw_pack_weights(NULL, &command.block, command.bytes, packed + *bytes,
-                                       (size_t)info.packed_bytes, &error) != LW_OK))
-            return ep_fail(ORT_EP_FAIL, "%s: %s", step->name, error.message);
-        step->packed = packed ? packed + *bytes : NULL;
-        step->packed_bytes = (size_t)info.packed_bytes;
-        *bytes += round_up(step->packed_bytes, EP_ALIGNMENT);
-    }
-    return NULL;
-}
-
-/* ONNX Runtime frees the constants, so those that runs still read are copied. The others lose their address.
- */
+/* ONNX Runtime frees the constants, so those that runs still read are copied. */
 static OrtStatus *keep_constants(ep_group *group) {
     ep_graph *graph = &group->graph;
     bool *read = ep_allocate(graph, (size_t)graph->value_count, sizeof(bool));
@@ -103,7 +59,7 @@ static OrtStatus *keep_constants(ep_group *group) {
         return ep_no_memory();
     for (const ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
         read[step->a.value] = true;
-        if (step->b.value != NONE && !step->packed)
+        if (step->b.value != NONE && !ep_packs_weights(graph, step))
             read[step->b.value] = true;
         if (step->bias != NONE)
             read[step->bias] = true;
@@ -111,9 +67,9 @@ static OrtStatus *keep_constants(ep_group *group) {
     for (int i = 0; i < graph->value_count; i++) {
         ep_value *value = &graph->values[i];
         const void *data = read[i] ? ep_constant(graph, i) : NULL;
-        const size_t bytes =
-            data ? (size_t)ep_element_count(&value->shape) * lw_dtype_bytes(value->dtype) : 0;
-        value->data = data ? ep_copy(graph, data, bytes) : NULL;
+        if (data)
+            value->data =
+                ep_copy(graph, data, (size_t)ep_element_count(&value->shape) * lw_dtype_bytes(value->dtype));
     }
     return graph->out_of_memory ? ep_no_memory() : NULL;
 }
@@ -128,16 +84,6 @@ static OrtStatus *fill_group(ep_group *group, const OrtGraph *source, const OrtN
             return ep_fail(ORT_EP_FAIL, "%s (%s) was claimed, but matches nothing in its group",
                            graph->nodes[i].name, graph->nodes[i].op);
     choose_layouts(group);
-
-    size_t bytes = 0;
-    ep_slot *slots = ep_allocate(graph, (size_t)graph->value_count, sizeof *slots);
-    if (!slots)
-        return ep_no_memory();
-    EP_TRY(pack_weights(group, slots, NULL, &bytes));
-    group->packed = allocate_weights(bytes);
-    if (!group->packed)
-        return ep_no_memory();
-    EP_TRY(pack_weights(group, slots, group->packed, &bytes));
     return keep_constants(group);
 }
 

@@ -29,7 +29,7 @@ typedef struct ep_group {
     ep_steps steps;
     int *inputs, *outputs; /* Values, in the order of ONNX Runtime's node. */
     size_t input_count, output_count;
-    void *packed; /* The weights of all steps. */
+    void *packed; /* The first of the groups that were packed together owns the weights of all. */
     uint32_t threads;
     const OrtMemoryInfo *memory;
 
@@ -42,14 +42,21 @@ OrtStatus *ep_compile(const OrtGraph *graph, const OrtNode *node, uint32_t threa
                       const OrtMemoryInfo *memory, ep_group **result);
 void ep_free_group(ep_group *group);
 
+/* For one group or more, which ONNX Runtime then keeps for as long as each other. */
+OrtStatus *ep_pack_weights(ep_group *const *groups, size_t count);
+
 size_t ep_plan_bytes(const ep_group *group);
 ep_turn *ep_turns(const ep_group *group, ep_plan *plan);
 
 /* Completes a zeroed plan that has the inputs' shapes. */
-OrtStatus *ep_make_plan(const ep_group *group, const lw_context *context, ep_plan *plan);
+OrtStatus *ep_make_plan(const ep_group *group, const lw_context *context, const OrtLogger *logger,
+                        ep_plan *plan);
 
 /* The command of a step whose turn it is. */
 void ep_describe_turn(const ep_group *group, ep_plan *plan, int step, ep_command *command);
+
+/* The node that a message about that command should name. */
+const char *ep_name_of_turn(const ep_group *group, ep_plan *plan, int step);
 
 /* Whether a value lies in the arena, rather than with ONNX Runtime or among the constants. */
 bool ep_is_internal(const ep_group *group, int value);

@@ -6,14 +6,33 @@
 
 const OrtApi *ort;
 
+enum { MESSAGE_BYTES = 1024 };
+
+__attribute__((format(printf, 2, 0))) static void compose(char *message, const char *format,
+                                                          va_list arguments) {
+    const int start = snprintf(message, MESSAGE_BYTES, "Lanewise: ");
+    (void)vsnprintf(message + start, (size_t)(MESSAGE_BYTES - start), format, arguments);
+}
+
 OrtStatus *ep_fail(OrtErrorCode code, const char *format, ...) {
-    char message[640] = "Lanewise: ";
-    const size_t start = strlen(message);
+    char message[MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(message + start, sizeof message - start, format, arguments);
+    compose(message, format, arguments);
     va_end(arguments);
     return ort->CreateStatus(code, message);
+}
+
+void ep_log(const OrtLogger *logger, const char *format, ...) {
+    OrtLoggingLevel level = ORT_LOGGING_LEVEL_FATAL;
+    if (!ep_succeeds(ort->Logger_GetLoggingSeverityLevel(logger, &level)) || level > ORT_LOGGING_LEVEL_INFO)
+        return;
+    char message[MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    compose(message, format, arguments);
+    va_end(arguments);
+    ep_succeeds(ort->Logger_LogMessage(logger, ORT_LOGGING_LEVEL_INFO, message, "lanewise", 0, "plan"));
 }
 
 OrtStatus *ep_no_memory(void) {

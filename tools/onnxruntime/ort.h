@@ -25,6 +25,9 @@ __attribute__((format(printf, 2, 3), returns_nonnull)) OrtStatus *ep_fail(OrtErr
                                                                           const char *format, ...);
 __attribute__((returns_nonnull)) OrtStatus *ep_no_memory(void);
 
+/* A line in the session's log, at the level of information. */
+__attribute__((format(printf, 2, 3))) void ep_log(const OrtLogger *logger, const char *format, ...);
+
 /* For a call whose failure only means "no". */
 bool ep_succeeds(OrtStatus *status);
 

@@ -22,6 +22,11 @@ void ep_describe_turn(const ep_group *group, ep_plan *plan, int step, ep_command
                 turn->start, command);
 }
 
+const char *ep_name_of_turn(const ep_group *group, ep_plan *plan, int step) {
+    const int layer = ep_turns(group, plan)[step].layer;
+    return group->steps.at[layer == NONE ? step : layer].name;
+}
+
 typedef struct usage {
     int writer;      /* The step whose result it is. */
     int readers;     /* How many operands it is. */
@@ -168,7 +173,8 @@ static OrtStatus *check_scalars(const ep_step *step, const ep_plan *plan) {
     return NULL;
 }
 
-static OrtStatus *size_scratch(const ep_group *group, const lw_context *context, ep_plan *plan) {
+static OrtStatus *size_scratch(const ep_group *group, const lw_context *context, const OrtLogger *logger,
+                               ep_plan *plan) {
     for (int i = 0; i < group->steps.count; i++) {
         const ep_turn *turn = &ep_turns(group, plan)[i];
         if (turn->time != i)
@@ -178,15 +184,23 @@ static OrtStatus *size_scratch(const ep_group *group, const lw_context *context,
         lw_error error;
         ep_describe_turn(group, plan, i, &command);
         if (lw_query(context, &command.block, command.bytes, &info, &error) != LW_OK)
-            return ep_fail(ORT_INVALID_ARGUMENT, "%s: %s",
-                           group->steps.at[turn->layer == NONE ? i : turn->layer].name, error.message);
+            return ep_fail(ORT_INVALID_ARGUMENT, "%s: %s", ep_name_of_turn(group, plan, i), error.message);
         if (info.scratch_bytes > plan->scratch_bytes)
             plan->scratch_bytes = info.scratch_bytes;
+        ep_log(logger, "%s%s%s runs on %s%s", ep_name_of_turn(group, plan, i),
+               turn->layer == NONE ? "" : " with ", turn->layer == NONE ? "" : group->steps.at[i].name,
+               info.kernel,
+               info.flags & (LW_INFO_INPUT_CONVERTED | LW_INFO_OUTPUT_CONVERTED | LW_INFO_RESIDUAL_CONVERTED)
+                   ? ", with a change of layout"
+                   : "");
     }
+    ep_log(logger, "the arena has %llu bytes, and the scratch %llu for %u threads",
+           (unsigned long long)plan->arena_bytes, (unsigned long long)plan->scratch_bytes, context->threads);
     return NULL;
 }
 
-OrtStatus *ep_make_plan(const ep_group *group, const lw_context *context, ep_plan *plan) {
+OrtStatus *ep_make_plan(const ep_group *group, const lw_context *context, const OrtLogger *logger,
+                        ep_plan *plan) {
     const size_t count = (size_t)group->graph.value_count;
     for (size_t i = 0; i < count; i++)
         if (group->graph.values[i].constant)
@@ -208,5 +222,5 @@ OrtStatus *ep_make_plan(const ep_group *group, const lw_context *context, ep_pla
     }
     free(uses);
     free(buffers);
-    return status ? status : size_scratch(group, context, plan);
+    return status ? status : size_scratch(group, context, logger, plan);
 }

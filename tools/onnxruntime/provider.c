@@ -48,16 +48,20 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **no
                           OrtNodeComputeInfo **groups, OrtNode **context_nodes) {
     (void)context_nodes;
     const provider *self = (const provider *)ep;
-    for (size_t i = 0; i < count; i++) {
-        ep_group *group = NULL;
-        OrtStatus *status = ep_compile(graphs[i], nodes[i], self->threads, self->memory, &group);
-        if (status) {
-            release_groups(ep, groups, i);
-            return status;
-        }
-        groups[i] = &group->compute;
-    }
-    return NULL;
+    ep_group **made = (ep_group **)calloc(count + 1, sizeof(ep_group *));
+    if (!made)
+        return ep_no_memory();
+    OrtStatus *status = NULL;
+    for (size_t i = 0; i < count && !status; i++)
+        status = ep_compile(graphs[i], nodes[i], self->threads, self->memory, &made[i]);
+    if (count && !status)
+        status = ep_pack_weights(made, count);
+    for (size_t i = 0; i < count; i++)
+        groups[i] = (OrtNodeComputeInfo *)made[i];
+    if (status)
+        release_groups(ep, groups, count);
+    free((void *)made);
+    return status;
 }
 
 static long processors(void) {

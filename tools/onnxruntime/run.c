@@ -75,7 +75,9 @@ static OrtStatus *prepare(ep_group *group, OrtKernelContext *kernel, const lw_co
     if (recall_plan(group, plan)) {
         EP_TRY(read_inputs(group, kernel, plan)); /* The plan came with another run's addresses. */
     } else {
-        EP_TRY(ep_make_plan(group, context, plan));
+        const OrtLogger *logger = NULL;
+        EP_TRY(ort->KernelContext_GetLogger(kernel, &logger));
+        EP_TRY(ep_make_plan(group, context, logger, plan));
         keep_plan(group, plan);
     }
     for (size_t i = 0; i < group->output_count; i++) {
@@ -96,15 +98,13 @@ static OrtStatus *execute(const ep_group *group, lw_context *context, ep_plan *p
             plan->slots[i].data = memory + plan->slots[i].offset;
     for (int i = 0; i < group->steps.count; i++) {
         const ep_step *step = &group->steps.at[i];
-        const ep_turn *turn = &ep_turns(group, plan)[i];
-        if (turn->time != i)
+        if (ep_turns(group, plan)[i].time != i)
             continue;
         ep_command command;
         lw_error error;
         ep_describe_turn(group, plan, i, &command);
         if (lw_execute(context, &command.block, command.bytes, &error) != LW_OK)
-            return ep_fail(ORT_INVALID_ARGUMENT, "%s: %s",
-                           group->steps.at[turn->layer == NONE ? i : turn->layer].name, error.message);
+            return ep_fail(ORT_INVALID_ARGUMENT, "%s: %s", ep_name_of_turn(group, plan, i), error.message);
         if (step->kind == EP_DYNAMIC_QUANTIZE) {
             *(float *)plan->slots[step->y.scale_value].data = command.pairs[0].scale;
             *(uint8_t *)plan->slots[step->y.zero_point_value].data = (uint8_t)command.pairs[0].zero_point;

@@ -117,6 +117,11 @@ static inline bool ep_is_layer(const ep_step *step) {
     return step->kind == EP_GEMM || step->kind == EP_CONV || step->kind == EP_TRANSPOSED_CONV;
 }
 
+static inline bool ep_packs_weights(const ep_graph *graph, const ep_step *step) {
+    const ep_value *weights = ep_is_layer(step) ? &graph->values[step->b.value] : NULL;
+    return weights && weights->constant && (step->kind != EP_GEMM || weights->shape.rank == 2);
+}
+
 static inline bool ep_is_8_bit(uint32_t dtype) {
     return dtype == LW_UINT8 || dtype == LW_INT8;
 }
