@@ -1,9 +1,5 @@
 #include "common.h"
 
-#include "tests/support/tiers.h"
-
-#include <stdio.h>
-
 /* From a plain calculation in numpy, outside the library. */
 static const int8_t wanted_scores[SAMPLE_CLASSES] = {-33, 42, 36};
 
@@ -38,23 +34,6 @@ Test(running, in_place_at_any_address_with_exact_scratch) {
             unload(&moved);
         }
         unload(&built);
-    }
-}
-
-/* The file was made once, from declare_sample with packed weights. It never changes. */
-Test(running, format_1_gives_the_same_results_forever) {
-    static uint8_t file[16384];
-    FILE *stream = fopen(SAMPLE_FILE, "rb");
-    cr_assert(stream);
-    const size_t bytes = fread(file, 1, sizeof file, stream);
-    fclose(stream);
-    FOR_EACH_TIER (context) {
-        loaded stored = load(file, bytes, 0), bound = rebind(&stored, "batch", 3);
-        cr_expect_eq(stored.program.version, 1);
-        expect_sample_results(&context, &stored);
-        expect_sample_results(&context, &bound);
-        unload(&stored);
-        unload(&bound);
     }
 }
 

@@ -18,7 +18,7 @@ flash_bytes() {
 build_firmware firmware
 build_firmware firmware-core -DLANEWISE_MESSAGES=OFF -DLANEWISE_OPERATIONS=convert,gemm,conv,pool,binary,softmax
 configure_tests native
-build build/native lanewise_python firmware_models test_firmware test_between test_commands test_convert test_layers test_preproc
+build build/native lanewise_python firmware_models test_firmware test_between test_commands test_convert test_formats test_layers test_preproc
 
 # What the whole library leaves undefined, once the compiler's own helpers are linked.
 arm-none-eabi-gcc -mcpu=cortex-m55 -mthumb -mfloat-abi=hard -nostdlib -r -o build/firmware/whole.o \
@@ -46,6 +46,7 @@ mirror() {
 
 LANEWISE_TEST_FIRMWARE=$PWD/build/firmware/firmware.elf quietly build/native/tests/firmware/test_firmware
 mirror firmware 1 between commands convert layers preproc
+LANEWISE_ISA=scalar mirror firmware 1 formats # With one tier on the host, no sample is left out.
 mirror firmware-core 100000 between convert layers
 awk '$2 > 4096 { print; over = 1 } END { exit over }' build/firmware-core/calls.log ||
     fail "these commands (op_type, bytes, kernel) took more than 4 KiB of stack"

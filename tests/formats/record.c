@@ -1,0 +1,301 @@
+/* Writes the samples that are missing, and never one that exists. The results are the scalar tier's. */
+#include "sample.h"
+
+#include "tests/support/random.h"
+#include "tests/support/tiers.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The sample that is being made. */
+static sample_header header;
+static uint8_t inputs[1 << 15], outputs[1 << 15];
+static rng numbers;
+
+#define SIZES(...) sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), ((int64_t[]){__VA_ARGS__})
+#define DENSE(dtype, ...) lw_dense(dtype, NULL, SIZES(__VA_ARGS__))
+#define IN(dtype, ...) input(DENSE(dtype, __VA_ARGS__))
+#define OUT(dtype, ...) output(DENSE(dtype, __VA_ARGS__))
+#define RECORD(name, command) record(name, &(command), sizeof(command))
+
+/* Bytes are bell-shaped, as trained weights are. */
+static lw_tensor input(lw_tensor tensor) {
+    uint8_t *data = inputs + header.input_bytes;
+    for (size_t i = 0; i < tensor.storage.nbytes; i++) {
+        const int64_t first = rng_between(&numbers, -40, 40), second = rng_between(&numbers, -40, 40);
+        data[i] = (uint8_t)(first + second + (tensor.dtype == LW_UINT8 ? 128 : 0));
+    }
+    for (size_t i = 0; lw_dtype_bytes(tensor.dtype) == 4 && i < tensor.storage.nbytes; i += 4) {
+        const int32_t whole = (int32_t)rng_between(&numbers, -2000, 2000);
+        const float real = (float)whole / 256;
+        memcpy(data + i, tensor.dtype == LW_FP32 ? (const void *)&real : &whole, 4);
+    }
+    tensor.storage.addr = INPUTS_ADDRESS + header.input_bytes;
+    header.input_bytes += (uint32_t)tensor.storage.nbytes;
+    return tensor;
+}
+
+static lw_tensor output(lw_tensor tensor) {
+    tensor.storage.addr = OUTPUTS_ADDRESS + header.output_bytes;
+    header.output_bytes += (uint32_t)tensor.storage.nbytes;
+    return tensor;
+}
+
+static lw_tensor given(lw_tensor tensor, const void *values) {
+    tensor = input(tensor);
+    memcpy(inputs + (tensor.storage.addr - INPUTS_ADDRESS), values, (size_t)tensor.storage.nbytes);
+    return tensor;
+}
+
+static lw_tensor scaled(lw_tensor tensor, float scale, int32_t zero_point) {
+    lw_set_scale(&tensor, scale, zero_point);
+    return tensor;
+}
+
+static lw_tensor per_axis(lw_tensor tensor, uint32_t axis) {
+    float scales[64];
+    for (int i = 0; i < 64; i++)
+        scales[i] = 0.01F + 0.0003F * (float)i;
+    lw_set_axis_scales(&tensor, axis, NULL, NULL);
+    tensor.quant.scale_addr = given(DENSE(LW_FP32, tensor.logical.sizes[axis]), scales).storage.addr;
+    return tensor;
+}
+
+static lw_tensor tiled(uint32_t dtype) {
+    lw_tensor tensor = DENSE(dtype, 5, 3, 7);
+    if (lw_lay_out(&tensor, "SIMA", (int64_t[]){2, 2, 4}, &tensor, NULL) != LW_OK)
+        abort();
+    return tensor;
+}
+
+/* NULL if the file exists. */
+static FILE *create(const char *path) {
+    FILE *stream = fopen(path, "wbx");
+    if (!stream && errno != EEXIST) {
+        perror(path);
+        exit(1);
+    }
+    if (stream)
+        puts(path);
+    return stream;
+}
+
+static void record(const char *name, const void *block, size_t bytes) {
+    const sample made = {
+        .regions = {
+            {.address = INPUTS_ADDRESS, .bytes = header.input_bytes, .local = inputs},
+            {.address = OUTPUTS_ADDRESS, .bytes = header.output_bytes, .local = outputs, .writable = 1}}};
+    const lw_context context = with_regions(tier_context(0), &made);
+    lw_error error;
+    memset(outputs, GUARD_FILL, sizeof outputs);
+    FILE *stream = NULL;
+    if (lw_execute(&context, block, bytes, &error) == LW_OK)
+        stream = create(sample_path("commands/%s.bin", name));
+    else
+        fprintf(stderr, "%s is left out: %s\n", name, error.message);
+    header.block_bytes = (uint32_t)bytes;
+    if (stream) {
+        fwrite(&header, sizeof header, 1, stream);
+        fwrite(block, bytes, 1, stream);
+        fwrite(inputs, header.input_bytes, 1, stream);
+        fwrite(outputs, header.output_bytes, 1, stream);
+        fclose(stream);
+    }
+    header = (sample_header){0};
+}
+
+/* On one tier, or with NULL on all that this CPU has. */
+static void record_weights(const char *name, const char *tier) {
+    guard_pool pool = {0};
+    const sample layer = read_sample(&pool, sample_path("commands/%s.bin", name));
+    FOR_EACH_TIER (context) {
+        size_t bytes;
+        const uint8_t *packed = pack_sample(&pool, &layer, context, &bytes);
+        const bool wanted = !tier || strcmp(tier, context.isa) == 0;
+        FILE *stream = wanted ? create(sample_path("weights/%s.%s.bin", name, context.isa)) : NULL;
+        if (stream) {
+            fwrite(packed, bytes, 1, stream);
+            fclose(stream);
+        }
+    }
+    guard_release(&pool);
+}
+
+/* TESS and DETESS end where the draft's blocks do. */
+static void record_conversion(const char *name, uint16_t op_type, lw_tensor from, lw_tensor to) {
+    lw_convert_command command = lw_make_convert(&from, &to);
+    command.header.op_type = op_type;
+    command.round_mode = op_type == LW_OP_QUANTIZE ? LW_ROUND_HALF_AWAY : LW_ROUND_DEFAULT;
+    record(name, &command,
+           op_type <= LW_OP_DETESS ? offsetof(lw_convert_command, round_mode) : sizeof command);
+}
+
+static void record_conversions(void) {
+    record_conversion("tess", LW_OP_TESS, IN(LW_INT16, 5, 3, 7), output(tiled(LW_INT16)));
+    record_conversion("detess", LW_OP_DETESS, input(tiled(LW_INT16)), OUT(LW_INT16, 5, 3, 7));
+    record_conversion("quantize", LW_OP_QUANTIZE, IN(LW_FP32, 67), scaled(OUT(LW_INT8, 67), 0x1p-4F, -3));
+    record_conversion("dequantize", LW_OP_DEQUANTIZE, per_axis(IN(LW_INT8, 3, 19), 1), OUT(LW_FP32, 3, 19));
+    record_conversion("quanttess", LW_OP_QUANTTESS, IN(LW_FP32, 5, 3, 7),
+                      scaled(output(tiled(LW_UINT8)), 0.07F, 120));
+    record_conversion("cast", LW_OP_CAST, IN(LW_FP32, 67), OUT(LW_BF16, 67));
+    record_conversion("convert", LW_OP_CONVERT, scaled(IN(LW_UINT8, 9, 17), 0.3F, 100),
+                      output(lw_strided(LW_FP16, NULL, SIZES(9, 17), (int64_t[]){2, 20})));
+    static lw_detessdequant_command list = {.header = {LW_ABI_VERSION, LW_OP_DETESSDEQUANT, 0, 2, 2, {0}},
+                                            .inputs.count = 2,
+                                            .outputs.count = 2,
+                                            .params[1].fp16_output = 1};
+    for (int i = 0; i < 2; i++) {
+        list.inputs.tensors[i] = scaled(input(tiled(LW_INT8)), 0.11F, i);
+        list.outputs.tensors[i] = OUT(i ? LW_FP16 : LW_FP32, 5, 3, 7);
+    }
+    RECORD("detessdequant", list);
+}
+
+/* Spreads sums of k terms over the bytes. */
+static float scale_for(int64_t k) {
+    return 0.04F * sqrtf((float)k);
+}
+
+static lw_gemm_command gemm(int64_t m, int64_t k, int64_t n) {
+    const lw_tensor x = scaled(IN(LW_UINT8, m, k), 0.1F, 131), w = per_axis(IN(LW_INT8, k, n), 1);
+    const lw_tensor bias = IN(LW_INT32, n), y = scaled(OUT(LW_INT8, m, n), scale_for(k), -5);
+    return lw_make_gemm(&x, &w, &bias, &y);
+}
+
+/* 3 x 3, padded by 1. */
+static lw_conv_command conv(int64_t in, int64_t out, int64_t channels, int64_t filters, uint32_t groups) {
+    const lw_tensor x = scaled(IN(LW_INT8, 1, in, in, channels), 0.1F, 7);
+    const lw_tensor w = per_axis(IN(LW_INT8, filters, 3, 3, channels / groups), 0),
+                    bias = IN(LW_INT32, filters);
+    const lw_tensor y = scaled(OUT(LW_UINT8, 1, out, out, filters), scale_for(9 * channels / groups), 125);
+    lw_conv_command command = lw_make_conv(&x, &w, &bias, &y);
+    command.groups = groups;
+    for (int axis = 0; axis < 2; axis++) {
+        command.stride[axis] = in == out ? 1 : 2;
+        command.pad_before[axis] = command.pad_after[axis] = 1;
+    }
+    return command;
+}
+
+static void record_products(void) {
+    lw_fused_gemm_command block = {.gemm = gemm(7, 21, 19)};
+    RECORD("gemm", block.gemm);
+    record_weights("gemm", NULL);
+    block.gemm = gemm(44, 96, 32);
+    RECORD("gemm_clipped", block.gemm);
+    record_weights("gemm_clipped", "avx2");
+    for (uint32_t requant = LW_REQUANT_DOUBLE_ROUND; requant <= LW_REQUANT_SINGLE_ROUND; requant++) {
+        block.gemm = gemm(5, 9, 17);
+        block.gemm.requant = requant;
+        block.gemm.multipliers = given(DENSE(LW_INT32, 1, 2), (int32_t[]){1518500250, -5});
+        RECORD(requant == LW_REQUANT_DOUBLE_ROUND ? "gemm_double_round" : "gemm_single_round", block.gemm);
+    }
+    block.gemm = gemm(5, 9, 17);
+    block.fusion.table = IN(LW_INT8, LW_TABLE_BYTES);
+    RECORD("gemm_fused", block);
+    const lw_tensor x = IN(LW_INT8, 2, 3, 9), w = scaled(IN(LW_UINT8, 2, 9, 5), 0.5F, 120);
+    const lw_tensor y = OUT(LW_FP32, 2, 3, 5);
+    block.gemm = lw_make_gemm(&x, &w, NULL, &y);
+    RECORD("gemm_batched", block.gemm);
+    record_weights("gemm_batched", "avx2");
+}
+
+static void record_convolutions(void) {
+    lw_fused_conv_command block = {.conv = conv(5, 5, 19, 19, 19)};
+    RECORD("conv_depthwise", block.conv);
+    record_weights("conv_depthwise", NULL);
+    block.conv = conv(5, 3, 26, 10, 2);
+    block.conv.activation = LW_ACTIVATION_CLAMP;
+    block.conv.min = 100;
+    block.conv.max = 200;
+    RECORD("conv_grouped", block.conv);
+    record_weights("conv_grouped", "avx2");
+    block.conv = conv(12, 12, 16, 16, 1);
+    RECORD("conv_winograd4", block.conv);
+    record_weights("conv_winograd4", "avx2");
+    block.conv = conv(6, 6, 64, 16, 1);
+    RECORD("conv_winograd2", block.conv);
+    record_weights("conv_winograd2", "avx2");
+    block.conv = conv(4, 4, 3, 9, 1);
+    block.fusion = (lw_fusion){.residual = scaled(IN(LW_INT8, 1, 4, 4, 9), 0.13F, 2),
+                               .result_scale = 0.15F,
+                               .result_zero_point = 128};
+    RECORD("conv_fused", block);
+    lw_transposed_conv_command transposed = {.conv = conv(3, 6, 5, 7, 1), .output_padding = {1, 1}};
+    transposed.conv.header.op_type = LW_OP_TRANSPOSED_CONV;
+    RECORD("transposed_conv", transposed);
+    record_weights("transposed_conv", "avx2");
+}
+
+static lw_tensor image(lw_tensor (*place)(lw_tensor), int64_t side, float scale) {
+    return scaled(place(DENSE(LW_INT8, 1, side, side, 11)), scale, -4);
+}
+
+static void record_between(void) {
+    for (uint32_t i = 0; i < 2; i++) {
+        const lw_tensor a = image(input, 3, 0.1F), b = image(input, i ? 1 : 3, 0.07F),
+                        y = image(output, 3, 0.15F);
+        lw_binary_command binary = lw_make_binary(i ? LW_BINARY_MULTIPLY : LW_BINARY_ADD, &a, &b, &y);
+        binary.params.requant = i ? LW_REQUANT_DOUBLE_ROUND : LW_REQUANT_FLOAT;
+        RECORD(i ? "binary_multiply" : "binary_add", binary);
+    }
+    lw_tensor x = image(input, 5, 0.1F), y = image(output, 3, 0.04F);
+    lw_pool_command pool = lw_make_pool(LW_POOL_AVERAGE, &x, &y);
+    for (int axis = 0; axis < 2; axis++) {
+        pool.window[axis] = 3;
+        pool.stride[axis] = 2;
+        pool.pad_before[axis] = pool.pad_after[axis] = 1;
+    }
+    RECORD("pool", pool);
+    const lw_tensor table = IN(LW_INT8, LW_TABLE_BYTES);
+    x = image(input, 3, 1), y = image(output, 3, 1);
+    lw_activation_command activation = lw_make_activation(LW_FUNCTION_TABLE, &x, &table, &y);
+    RECORD("activation_table", activation);
+    x = image(input, 2, 0.03F), y = scaled(image(output, 2, 1), 1.0F / 256, -128);
+    lw_softmax_command softmax = lw_make_softmax(&x, &y);
+    RECORD("softmax", softmax);
+    x = IN(LW_FP32, 3, 21), y = OUT(LW_UINT8, 3, 21);
+    lw_set_row_scales(&y, NULL, NULL);
+    y.quant.scale_addr = OUT(LW_FP32, 3).storage.addr;
+    y.quant.zero_point_addr = OUT(LW_INT32, 3).storage.addr;
+    const lw_dynamic_quantize_command dynamic = lw_make_dynamic_quantize(&x, &y);
+    RECORD("dynamic_quantize", dynamic);
+
+    x = IN(LW_FP32, 37), y = OUT(LW_FP32, 37), header.needs_sleef = true;
+    activation = lw_make_activation(LW_FUNCTION_SIGMOID, &x, NULL, &y);
+    RECORD("activation_float", activation);
+    x = IN(LW_FP32, 2, 19), y = OUT(LW_FP32, 2, 19), header.needs_sleef = true;
+    softmax = lw_make_softmax(&x, &y);
+    RECORD("softmax_float", softmax);
+}
+
+/* The first ends where the draft's block does. */
+static void record_preprocessing(void) {
+    lw_tensor x = IN(LW_UINT8, 9, 11, 3), y = OUT(LW_FP32, 4, 5, 3);
+    lw_preproc_command command = lw_make_preproc(&x, &y);
+    command.crop_x = 2;
+    command.color_out = LW_COLOR_BGR;
+    command.normalize_scale[1] = 0.017F;
+    command.normalize_bias[1] = -2.1F;
+    record("preproc_draft", &command, offsetof(lw_preproc_command, interpolation));
+    x = IN(LW_UINT8, 10, 18), y = scaled(OUT(LW_INT8, 8, 8, 3), 1, -128);
+    command = lw_make_preproc(&x, &y);
+    command.chroma[0] = IN(LW_UINT8, 5, 9, 2);
+    command.color_in = LW_COLOR_NV12;
+    command.yuv_matrix = LW_YUV_BT709;
+    command.fit = LW_FIT_LETTERBOX;
+    memset(command.fill, 114, 3);
+    RECORD("preproc_nv12", command);
+}
+
+int main(void) {
+    record_conversions();
+    record_products();
+    record_convolutions();
+    record_between();
+    record_preprocessing();
+    return 0;
+}
