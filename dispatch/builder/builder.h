@@ -38,6 +38,7 @@ typedef struct lw_declared_command {
 } lw_declared_command;
 
 struct lw_builder {
+    int more;
     lw_bytes strings, tensors, commands;
     uint32_t tensor_count, command_count, symbol_count, memory_count;
     lw_symbol_record symbols[LW_MAX_SYMBOLS];

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The public headers as C99 and C++, the README's example, the exported symbols, and the library's size.
+# The public headers as C99 and C++, the README's example, the symbols, no C++ runtime, and the library's size.
 need g++:c++ binutils:nm
 build_tests native
 folder=build/native
@@ -32,6 +32,13 @@ declared=$(cat abi/include/lanewise/*.h | tr '\n' ' ' | grep -oE 'LW_API [^;(#]*
 exported=$(defined --dynamic "$folder/liblanewise.so")
 diff <(echo "$declared") <(echo "$exported") || fail "the headers (<) and the exported symbols (>) differ"
 ! defined "$folder/liblanewise.a" | grep -v '^lw_' || fail "these symbols of the static library lack the lw_ prefix"
+
+for file in "$folder/liblanewise.so" "$folder/bin/lanewise"; do
+    needed=$(objdump -p "$file" | grep NEEDED)
+    ! grep -E 'c\+\+|libgcc_s|libunwind' <<<"$needed" || fail "$file needs a C++ runtime"
+done
+undefined=$(nm --undefined-only "$folder/liblanewise.a")
+! grep -E ' (_Z|__cxa_|__gxx_|_Unwind_)' <<<"$undefined" || fail "the static library needs these from a C++ runtime"
 
 strip -o "$folder/stripped.so" "$folder/liblanewise.so"
 bytes=$(wc -c <"$folder/stripped.so")
