@@ -17,11 +17,12 @@ test_on() {
 # Everything runs on the plainest CPU. Starting a test takes QEMU 0.2 s, so the others run only the programs
 # whose operations have kernels in the tier that they add.
 test_on cortex-a53 scalar '.*'
-test_on neoverse-n1 dotprod 'layers|formats'
-test_on max,sve=off i8mm 'layers|convert|formats'
+test_on neoverse-n1 dotprod layers
+test_on max,sve=off i8mm 'layers|convert'
 for cpu in a64fx sve16 sve32 sve48 sve64 sve256; do
-    test_on "$cpu" sve 'layers|convert|formats'
+    test_on "$cpu" sve 'layers|convert'
 done
+test_on sve32 dotprod formats
 
 echo "One float in 1021 to BF16 and FP16, on the neon, i8mm and sve tiers"
 for cpu in a64fx max,sve=off; do
