@@ -29,10 +29,10 @@ END
 # build_harness FOLDER [CMAKE_OPTION...]
 build_harness() (
     cd "$root"
-    need_compiler
-    need g++:"${CXX:-c++}" libbenchmark-dev:/usr/include/benchmark/benchmark.h libpthreadpool-dev:pthreadpool.h \
-        libhwy-dev:/usr/include/hwy/highway.h
-    configure "$@" -DCMAKE_BUILD_TYPE=Release -DLANEWISE_TESTS=OFF -DLANEWISE_TOOLS=OFF
+    need_compiler g++:"${CXX:-c++}" libbenchmark-dev:/usr/include/benchmark/benchmark.h libsleef-dev:sleef.h \
+        libpthreadpool-dev:pthreadpool.h libhwy-dev:/usr/include/hwy/highway.h
+    configure "$@" -DCMAKE_BUILD_TYPE=Release -DLANEWISE_TESTS=OFF -DLANEWISE_TOOLS=OFF \
+        -DLANEWISE_WERROR="${LANEWISE_WERROR:-OFF}"
     build "$1" lanewise-bench
 )
 
@@ -89,7 +89,10 @@ gate)
     # Counts belong to one compiler and its flags.
     [ "$(uname -m)" = x86_64 ] || fail "the baseline holds x86-64 instruction counts"
     need gcc-12:gcc-12 valgrind:valgrind
-    build_harness "$root/build/gate" -DCMAKE_C_COMPILER=gcc-12 -DCMAKE_C_FLAGS=
+    compiler=gcc-12
+    # Under its usual name, ccache finds the other builds' objects.
+    [ ! "$(command -v cc)" -ef "$(command -v gcc-12)" ] || compiler=cc
+    build_harness "$root/build/gate" -DCMAKE_C_COMPILER="$compiler" -DCMAKE_C_FLAGS=
     tool "$@" --build "$root/build/gate/bench"
     ;;
 *) run "$@" ;;

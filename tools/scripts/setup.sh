@@ -2,6 +2,8 @@
 # Installs what a script needs, and only if it is missing. Source it.
 
 lanewise_cache=${LANEWISE_CACHE:-${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/lanewise}
+lanewise_scripts=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+python_packages=(python3:python3 python3-venv:has_venv)
 
 fail() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
@@ -22,27 +24,41 @@ has_venv() {
     python3 -c 'import ensurepip, venv'
 }
 
+# locked PATH COMMAND... waits until no other command holds that file or folder, since stages run side by side.
+locked() (
+    exec 9<"$1"
+    flock 9 2>/dev/null || true
+    "${@:2}" 9<&-
+)
+
 apt_install() {
-    local as_root=()
+    local as_root=() by_hand="as root, run: apt-get update && apt-get install --no-install-recommends $*"
     command -v apt-get >/dev/null || fail "install these packages (the names are Debian's), then run again: $*"
+    printf 'Installing %s\n' "$*" >&2
     if [ "$(id -u)" != 0 ]; then
-        command -v sudo >/dev/null || fail "as root, run: apt-get install $*"
+        { is_present sudo && sudo true; } || fail "that needs root, so $by_hand"
         as_root=(sudo)
     fi
     local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
-    printf 'Installing %s\n' "$*" >&2
-    # One broken source in the user's list should not stop an installation that needs only the others.
+    local install=("${apt[@]}" install -y --no-install-recommends "$@")
+    "${install[@]}" >/dev/null 2>&1 && return
+    # The lists are old or missing. One broken source in them should not stop what needs only the others.
     "${apt[@]}" update >&2 || true
-    "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null || fail "could not install: $*"
+    quietly "${install[@]}" || fail "that failed; $by_hand"
 }
 
-# need PACKAGE:PROBE... installs the Debian packages whose probes fail.
-need() {
+install_missing() {
     local pair missing=()
     for pair; do
         is_present "${pair#*:}" || missing+=("${pair%%:*}")
     done
     [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}"
+}
+
+# need PACKAGE:PROBE... installs the Debian packages whose probes fail. The lock also keeps a probe from passing
+# on a package that another stage has only half installed.
+need() {
+    locked "$lanewise_scripts" install_missing "$@" || exit
 }
 
 has_builder() {
@@ -58,7 +74,7 @@ need_compiler() {
 # python_venv FILE... prints the folder of a virtual environment that holds those pinned requirements.
 # It is kept in the cache, and made again when the files or Python change.
 python_venv() {
-    need python3:python3 python3-venv:has_venv
+    need "${python_packages[@]}"
     local key folder file options=()
     key=$({ python3 -c 'import sys; print(sys.base_prefix, sys.version)' && cat -- "$@"; } | cksum) || return
     folder=$lanewise_cache/venv-${key%% *}
@@ -86,12 +102,13 @@ configure() {
         ! is_present ninja || options+=(-G Ninja)
         ! is_present ccache || options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache)
     fi
-    quietly cmake -S . -B "$folder" "${options[@]}" "$@"
+    mkdir -p "$folder"
+    locked "$folder" quietly cmake -S . -B "$folder" "${options[@]}" "$@"
 }
 
 # build FOLDER [TARGET...]
 build() {
-    quietly cmake --build "$1" --parallel "$(cores)" ${2:+--target} "${@:2}"
+    locked "$1" quietly cmake --build "$1" --parallel "$(cores)" ${2:+--target} "${@:2}"
 }
 
 cores() {

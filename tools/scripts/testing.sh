@@ -8,10 +8,16 @@ build_tests() {
     build "build/$1"
 }
 
-configure_tests() {
+# need_test_packages [PACKAGE:PROBE...]
+# shellcheck disable=SC2120 # The arguments are optional.
+need_test_packages() {
     need_compiler libcriterion-dev:criterion/criterion.h libpthreadpool-dev:pthreadpool.h libdlpack-dev:dlpack/dlpack.h \
         libpng-dev:png.h libjpeg-dev:/usr/include/jpeglib.h \
-        libsleef-dev:sleef.h libhwy-dev:/usr/include/hwy/highway.h g++:c++
+        libsleef-dev:sleef.h libhwy-dev:/usr/include/hwy/highway.h g++:c++ "$@"
+}
+
+configure_tests() {
+    need_test_packages
     configure "build/$1" -DLANEWISE_TESTS=ON -DLANEWISE_BENCH=OFF -DLANEWISE_WERROR="${LANEWISE_WERROR:-OFF}" "${@:2}"
 }
 
@@ -22,6 +28,15 @@ run_tests() {
 
 need_clang() {
     need clang-19:clang-19 llvm-19:llc-19 'libclang-rt-19-dev:/usr/lib/llvm-19/lib/clang/19/lib/linux/libclang_rt.asan*'
+}
+
+need_firmware_compiler() {
+    need_compiler gcc-arm-none-eabi:arm-none-eabi-gcc libnewlib-dev:/usr/include/newlib/string.h
+}
+
+need_riscv_compiler() {
+    need_compiler clang-19:clang-19 lld-19:ld.lld-19 \
+        libstdc++-12-dev-riscv64-cross:/usr/riscv64-linux-gnu/include/c++/12/cstddef
 }
 
 is_x86() {
