@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # The firmware under QEMU: the C tests mirrored, four models, flash, stack and instruction counts.
-need gcc-arm-none-eabi:arm-none-eabi-gcc libnewlib-dev:/usr/include/newlib/string.h qemu-system-arm:qemu-system-arm
+need_firmware_compiler
+need qemu-system-arm:qemu-system-arm
 models=${LANEWISE_TEST_DATA:-}/mlperf-tiny
 [ -d "$models" ] || fail "LANEWISE_TEST_DATA must name a folder that holds MLPerf Tiny's models in mlperf-tiny/"
 baseline=tests/firmware/baseline.txt

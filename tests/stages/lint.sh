@@ -3,7 +3,24 @@
 need clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck
 need g++:c++ libbenchmark-dev:/usr/include/benchmark/benchmark.h
 venv=$(full_venv)
-configure_tests lint -DLANEWISE_BENCH=ON
+
+# These are only configured. Between them they give clang-tidy the flags of every file.
+source tools/scripts/aarch64.sh
+source tools/scripts/onnxruntime.sh
+need_clang
+need_aarch64_root
+need_firmware_compiler
+need_riscv_compiler
+headers=$(onnxruntime_headers)
+configure_tests lint -DLANEWISE_BENCH=ON -DCMAKE_PREFIX_PATH="$headers"
+configure_tests lint-emulated -DLANEWISE_EMULATE_X86=ON -DLANEWISE_PLAIN_TESTS=ON -DLANEWISE_HIGHWAY=OFF
+configure_aarch64 lint-aarch64 -DCMAKE_FIND_ROOT_PATH="$aarch64_root"
+configure build/lint-firmware --toolchain tools/toolchains/cortex-m55.cmake \
+    -DCMAKE_C_STANDARD_INCLUDE_DIRECTORIES=/usr/include/newlib
+configure build/lint-riscv --toolchain tools/toolchains/riscv64-linux-gnu.cmake
+builds=(-p build/lint -p build/lint-emulated=LW_EMULATE_X86 -p build/lint-aarch64=__aarch64__
+    -p 'build/lint-firmware=__arm__|__ARM_|HELIUM|LW_SMALL' -p build/lint-riscv=__riscv)
+
 folders=(abi bench dispatch kernels tests tools)
 failed=()
 
@@ -12,16 +29,11 @@ lint() {
     find "${folders[@]}" -name "$1" -print0 | xargs -0 "${@:2}" || failed+=("${2##*/}")
 }
 
-compiled_sources() {
-    sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/lint/compile_commands.json | sort -u
-}
-
 lint '*.[ch]' clang-format-19 --dry-run --Werror
 lint '*.cc' clang-format-19 --dry-run --Werror
 lint '*.sh' shellcheck --external-sources .ci/run
 lint '*.py' "$venv/bin/ruff" check --no-cache --quiet
 lint '*.py' "$venv/bin/ruff" format --no-cache --check --quiet
 find tools bench -name '*.py' -print0 | xargs -0 "$venv/bin/mypy" --cache-dir build/lint/mypy || failed+=(mypy)
-compiled_sources | xargs -d '\n' -n 4 -P "$(cores)" clang-tidy-19 --quiet -p build/lint 2>&1 |
-    sed '/ generated\.$/d; /] Processing file /d' || failed+=(clang-tidy)
+tools/tidy.py "${builds[@]}" || failed+=(clang-tidy)
 [ ${#failed[@]} = 0 ] || fail "${failed[*]} found faults"

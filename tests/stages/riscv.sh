@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The highway tier on RISC-V vectors of several lengths, under QEMU.
-need clang-19:clang-19 lld-19:ld.lld-19 qemu-user:qemu-riscv64 \
-    libstdc++-12-dev-riscv64-cross:/usr/riscv64-linux-gnu/include/c++/12/cstddef
+need_riscv_compiler
+need qemu-user:qemu-riscv64
 
 # Debian 12's Highway is too old for RISC-V vectors. Only the headers of this package are used.
 version=1.4.0
