@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.18)
 project(consumer LANGUAGES ${LANGUAGE})
 
 if(WAY STREQUAL package)
-  find_package(lanewise 0.1 REQUIRED)
+  find_package(lanewise 1.0 REQUIRED)
   find_package(lanewise REQUIRED) # As a second folder of a project would.
 else()
   # Lanewise inherits these options, and must be built properly all the same.
