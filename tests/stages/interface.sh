@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The public headers as C99 and C++, the README's example, the symbols, no C++ runtime, and the library's size.
+# The public headers as C99 and C++, the symbols, no C++ runtime, and the library's size.
 need g++:c++ binutils:nm
 build_tests native
 folder=build/native
@@ -18,10 +18,6 @@ int main() {
 }
 END
 "$folder/from_cpp"
-
-# shellcheck disable=SC2016 # The backticks are Markdown's.
-sed -n '/^```c$/,/^```$/{/^```/!p}' README.md | cc -std=c99 "${strict[@]}" -x c - -x none "$folder/liblanewise.a" -lsleef -o "$folder/example"
-[ "$("$folder/example")" = "64770 -65280" ] || fail "the README's example does not print what it says"
 
 defined() {
     nm --defined-only --extern-only "$@" | awk 'NF == 3 { print $3 }' | sort -u

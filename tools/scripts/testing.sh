@@ -70,3 +70,24 @@ snapshot_url() {
     git init --quiet --bare --initial-branch=main "$1" && "${git[@]}" add --all &&
         "${git[@]}" commit --quiet --no-verify --message Snapshot && echo "file://$1"
 }
+
+# with_installed VENV COMMAND... runs a command as on a machine where the native build is installed.
+with_installed() (
+    need pkgconf:pkg-config
+    build_tests native
+    prefix=$(mktemp -d)
+    trap 'rm -rf "$prefix"' EXIT
+    quietly locked build/native cmake --install build/native --prefix "$prefix"
+    libraries=$(dirname "$prefix"/lib*/liblanewise.a)
+    # With the native build's flags, the examples that build Lanewise find their objects in ccache.
+    echo "set(LANEWISE_WERROR ${LANEWISE_WERROR:-OFF} CACHE BOOL \"\")" >build/native/like-native.cmake
+    ! is_present ccache || export CMAKE_C_COMPILER_LAUNCHER=ccache
+    ! is_present ninja || export CMAKE_GENERATOR=Ninja
+    CHECKOUT=$PWD PATH=$1/bin:$prefix/bin:$PATH PKG_CONFIG_PATH=$libraries/pkgconfig LD_LIBRARY_PATH=$libraries \
+        CMAKE_PREFIX_PATH=$prefix CMAKE_TOOLCHAIN_FILE=$PWD/build/native/like-native.cmake "${@:2}"
+)
+
+# run_examples STAGE VENV [PAGE...] runs the manual's examples that are marked in=STAGE.
+run_examples() {
+    with_installed "$2" python tests/docs/run.py "$1" "${@:3}"
+}
