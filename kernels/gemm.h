@@ -75,8 +75,8 @@ void lw_copy_rows_avx2(const lw_byte_rows *rows, uint8_t *packed, size_t stride)
 
 /* What the kernels on sdot and on smmla take. None of it depends on SVE's vector length. */
 enum { LW_PAIRED_TILE_ROWS = 6 };
-void lw_copy_rows_neon(const lw_byte_rows *rows, uint8_t *packed, size_t stride);
-void lw_pair_rows_i8mm(const lw_byte_rows *rows, uint8_t *packed, size_t stride);
+void lw_copy_rows_neon(const lw_byte_rows *shared, uint8_t *packed, size_t stride);
+void lw_pair_rows_i8mm(const lw_byte_rows *shared, uint8_t *packed, size_t stride);
 #define LW_ARM_OPERANDS .panel_columns = 16, .signed_input = true, .k_align = 16, .bytes_per_k = 1
 #define LW_SDOT_OPERANDS LW_ARM_OPERANDS, .k_group = 4, .rows_in_place = true, .pack_rows = lw_copy_rows_neon
 #define LW_SMMLA_OPERANDS                                                                                    \

@@ -120,8 +120,8 @@ void lw_subtract_products_avx2(const lw_results *results, const int32_t *by_row,
 void lw_add_bias_avx2(const lw_results *results, const int32_t *bias);
 
 /* And those that the Arm tiers share. */
-void lw_offsets_neon(const lw_offsets_job *job, size_t from, size_t to);
-void lw_scales_neon(const lw_scales_job *job, size_t from, size_t to);
+void lw_offsets_neon(const lw_offsets_job *shared, size_t from, size_t to);
+void lw_scales_neon(const lw_scales_job *shared, size_t from, size_t to);
 void lw_subtract_products_neon(const lw_results *results, const int32_t *by_row, const int32_t *by_column);
 void lw_add_bias_neon(const lw_results *results, const int32_t *bias);
 #define LW_NEON_COLUMN_STEPS lw_offsets_neon, lw_scales_neon, lw_subtract_products_neon, lw_add_bias_neon

@@ -11,9 +11,8 @@ typedef struct lw_lookahead {
 
 LW_INLINE void lw_look_ahead(lw_lookahead *ahead, size_t cache_lines) {
     LW_UNROLL
-    for (size_t line = 0; line < cache_lines; line++)
-        __builtin_prefetch((const void *)(ahead->next + 64 * line), 0,
-                           2); // NOLINT(performance-no-int-to-ptr)
+    for (size_t line = 0; line < cache_lines; line++) // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        __builtin_prefetch((const void *)(ahead->next + 64 * line), 0, 2);
     ahead->next += ahead->step;
 }
 

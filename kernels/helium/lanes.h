@@ -7,6 +7,14 @@
 
 #include <arm_mve.h>
 
+/* The predicate register, in a list of clobbers. Clang has no name for it, so it can only lint these kernels.
+ */
+#ifdef __clang_analyzer__
+#define LW_PREDICATE "cc"
+#else
+#define LW_PREDICATE "p0"
+#endif
+
 /* Up to four words, and zeros after them. */
 LW_INLINE int32x4_t lw_load_words(const uint8_t *source, mve_pred16_t live) {
     return vreinterpretq_s32_u8(vldrbq_z_u8(source, live));

@@ -66,7 +66,7 @@ static void add_bias(const lw_results *results, const int32_t *bias) {
         : [lanes] "r"(lanes), [low] "r"(stage->low - stage->zero_point),                                     \
           [high] "r"(stage->high - stage->zero_point), [zero] "r"(stage->zero_point), [count] "r"(count),    \
           [rows] "r"(results->rows), [step] "r"(4 * results->row_step), [stride] "r"(results->row_stride)    \
-        : "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "p0", "memory")
+        : "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", LW_PREDICATE, "memory")
 
 static void finish_columns(const lw_results *results, const lw_stage *stage, size_t line, size_t n) {
     const int32_t *sums = lw_results_row(results, line, 0) + n;

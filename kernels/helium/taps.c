@@ -2,7 +2,7 @@
  * the store interleaves them again. */
 #include "kernels/taps.h"
 
-#include <arm_mve.h>
+#include "kernels/helium/lanes.h"
 
 /* What the loops read from memory. A `next` step leads from the end of an inner loop to its next start. */
 typedef struct steps {
@@ -36,7 +36,7 @@ typedef struct steps {
                        [zeros] "+&r"(zeros), [count] "+&r"(count)                                            \
                      : [steps] "r"(loop), [zero] "r"(job->input_zero),                                       \
                        [input_step] "r"(job->input_strides[1]), [weight_step] "r"(job->weight_strides[1])    \
-                     : "r4", "r6", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "p0", "cc", "memory")
+                     : "r4", "r6", "lr", "q0", "q1", "q2", "q3", "q4", "q5", LW_PREDICATE, "cc", "memory")
 
 static __attribute__((noinline)) void run_channels(const lw_taps_job *job, const steps *loop,
                                                    size_t channel) {

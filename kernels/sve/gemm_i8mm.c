@@ -31,6 +31,7 @@ LW_INLINE svint8_t gather_weights(const lw_gemm_job *job, size_t at, size_t colu
                                                            svunpklo_u64(weight_offsets(job, column))));
 }
 
+// NOLINTBEGIN(clang-analyzer-core.*): the analyzer does not see that a form has 1 to TILE_ROWS rows.
 LW_INLINE void add_products(const lw_gemm_job *job, size_t first_row, size_t column, tile_sums sums,
                             tile_form form) {
     const svbool_t all = svptrue_b8();
@@ -60,6 +61,7 @@ LW_INLINE void add_products(const lw_gemm_job *job, size_t first_row, size_t col
     }
     regroup(sums, form, false);
 }
+// NOLINTEND(clang-analyzer-core.*)
 
 const lw_gemm_kernel lw_gemm_mmla_sve = {
     .tier = LW_TIER_SVE,

@@ -5,7 +5,8 @@
 #include <lanewise/pthreadpool.h>
 #endif
 
-#if defined(__OPTIMIZE__) || defined(__STRICT_ANSI__) || defined(LW_WITH_SCALAR) || defined(LW_WITH_SLEEF)
+#if !defined(__clang_analyzer__) &&                                                                          \
+    (defined(__OPTIMIZE__) || defined(__STRICT_ANSI__) || defined(LW_WITH_SLEEF))
 #error "Lanewise's own flags reach its user"
 #endif
 

@@ -13,7 +13,9 @@ BLOCK = re.compile(
     r"|^<!-- (?P<side>before|after)\b\s*?(?P<hidden>.*?)-->",
     re.M | re.S,
 )
-LOOKS_LIKE_CODE = re.compile(r"^\s*(\$ |>>> |tools/\S+\.sh|(lanewise|cmake|cc|pip|import) \S|#include)|\);$", re.M)
+LOOKS_LIKE_CODE = re.compile(
+    r"^\s*(\$ |>>> |tools/\S+\.sh|(lanewise|cmake|cc|pip|import) \S|#include)|\);$", re.M
+)
 COMMENT_ON_PRINT = re.compile(r"\b(?:print|printf|puts)\(.*\);? +(?:# (.*)|/\* (.*) \*/)$", re.M)
 
 

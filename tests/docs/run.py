@@ -1,4 +1,4 @@
-"""run.py STAGE [PAGE...] runs the manual's examples that belong to that stage. `docs` also checks references."""
+"""run.py STAGE [PAGE...] runs the manual's examples of that stage. `docs` also checks references."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from session import Session, check_unrun, stage_text
 
 
 def handle(example: Example, stage: str, session: Session) -> str:
-    """Gives "ran", a line that accounts for not running it, or nothing if that is another stage's business."""
+    """Gives "ran", a line that accounts for not running it, or nothing if it is another stage's."""
     owner = example.options.get("in", "docs")
     if owner == stage and "like" not in example.options:
         session.run(example)

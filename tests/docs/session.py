@@ -68,7 +68,7 @@ def check_unrun(example: Example) -> None:
 def configure(example: Example) -> Path:
     folder = Path("cmake-" + example.place.partition(":")[2])
     Path("CMakeLists.txt").write_text(example.whole())
-    shell(f"cmake -S . -B {folder} -DFETCHCONTENT_SOURCE_DIR_LANEWISE=\"$CHECKOUT\"")
+    shell(f'cmake -S . -B {folder} -DFETCHCONTENT_SOURCE_DIR_LANEWISE="$CHECKOUT"')
     return folder
 
 
@@ -95,7 +95,9 @@ class Session:
     def cmake(self, example: Example) -> str:
         folder = configure(example)
         shell(f"cmake --build {folder}")
-        return "".join(shell(f"{folder}/{name}") for name in re.findall(r"add_executable\((\S+)", example.code))
+        return "".join(
+            shell(f"{folder}/{name}") for name in re.findall(r"add_executable\((\S+)", example.code)
+        )
 
     def python(self, example: Example) -> str:
         with contextlib.redirect_stdout(io.StringIO()) as output:

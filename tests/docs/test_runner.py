@@ -47,5 +47,6 @@ def test_a_wrong_page_fails(text, tmp_path):
 
 
 def test_a_right_page_passes(tmp_path):
-    text = "# A b\n[a](#a-b)\n<!-- before x = 2 -->\n```python\nprint(x, 5, 6)  # 2 ... 6\n```\n```text\nx = y\n```"
+    text = "# A b\n[a](#a-b)\n<!-- before x = 2 -->\n```python\nprint(x, 5, 6)  # 2 ... 6\n```\n"
+    text += "```text\nx = y\n```"
     assert faults(text, tmp_path) == []
