@@ -22,7 +22,7 @@ BY_HALVES(psrlv_q_512, _mm256_srlv_epi64)
 
 STAND_IN(i64x8, psrav_q_512)(i64x8 values, u64x8 counts) {
     for (int i = 0; i < 8; i++)
-        values[i] >>= counts[i] < 63 ? counts[i] : 63;
+        values[i] >>= counts[i] < 63 ? (int)counts[i] : 63;
     return values;
 }
 

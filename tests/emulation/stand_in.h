@@ -32,6 +32,6 @@ VECTOR(u64x8, uint64_t, 8);
 /* Puts `old` back in the lanes of `result` whose bit in `mask` is clear. */
 #define KEEP_UNMASKED(result, old, mask)                                                                     \
     for (unsigned lane = 0; lane < sizeof(result) / sizeof((result)[0]); lane++)                             \
-    (result)[lane] = (mask) >> lane & 1 ? (result)[lane] : (old)[lane]
+    ((result)[lane] = (mask) >> lane & 1 ? (result)[lane] : (old)[lane])
 
 #endif
