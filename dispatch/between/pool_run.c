@@ -3,7 +3,7 @@
 #include "abi/checked.h"
 #include "dispatch/between/pool.h"
 #include "dispatch/box.h"
-#include "dispatch/layer/arena.h"
+#include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
 static const lw_pool_kernel *const kernels[] = {LW_POOL_KERNELS(LW_ROW)};

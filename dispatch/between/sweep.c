@@ -2,7 +2,7 @@
 
 #include "abi/checked.h"
 #include "dispatch/box.h"
-#include "dispatch/layer/arena.h"
+#include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
 /* Staged blocks stay in the first-level cache, and have rows enough to transpose well. */

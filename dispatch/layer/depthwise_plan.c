@@ -1,8 +1,8 @@
 /* Decides whether the depthwise kernels take a layer, and cuts its image into tiles that stage into L1. */
 #include "abi/checked.h"
-#include "dispatch/layer/arena.h"
 #include "dispatch/layer/columns.h"
 #include "dispatch/layer/engines.h"
+#include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
 static const lw_depthwise_kernel *const depthwise_kernels[] = {LW_DEPTHWISE_KERNELS(LW_ROW)};

@@ -1,8 +1,8 @@
 /* The GEMM driver: it serves matrix products, and convolution through gathered rows. */
 #include "abi/checked.h"
-#include "dispatch/layer/arena.h"
 #include "dispatch/layer/engines.h"
 #include "dispatch/layer/fusion.h"
+#include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
 /* An item is a block of rows of one matrix, in one group, times a part of that group's columns. */

@@ -4,9 +4,9 @@
  * that outgrows L1 streams from L2 at no measurable cost, and whole sums let the kernel do the output stage.
  */
 #include "abi/checked.h"
-#include "dispatch/layer/arena.h"
 #include "dispatch/layer/columns.h"
 #include "dispatch/layer/engines.h"
+#include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
 static const lw_gemm_kernel *const gemm_kernels[] = {LW_GEMM_KERNELS(LW_ROW)};

@@ -1,9 +1,9 @@
 /* Firmware's driver for depthwise layers of up to two axes, on an input that kernels can address. Nothing is
  * staged: each line is cut into runs of pixels whose windows meet the image alike. */
 #include "abi/checked.h"
-#include "dispatch/layer/arena.h"
 #include "dispatch/layer/engines.h"
 #include "dispatch/layer/pixels.h"
+#include "dispatch/scratch.h"
 
 static const lw_taps_kernel *const kernels[] = {LW_TAPS_KERNELS(LW_ROW)};
 

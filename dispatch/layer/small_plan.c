@@ -1,9 +1,9 @@
 /* Firmware's blocks for the GEMM driver. Its kernels take each column as K bytes in a row, so that weights
  * with K innermost are their own panels, and are read where they lie. */
 #include "abi/checked.h"
-#include "dispatch/layer/arena.h"
 #include "dispatch/layer/columns.h"
 #include "dispatch/layer/engines.h"
+#include "dispatch/scratch.h"
 
 #include <lanewise/layers.h>
 

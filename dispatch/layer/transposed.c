@@ -4,8 +4,8 @@
  * ordinary convolution with stride 1, a phase, so no multiply is spent on the zeros of an upsampled input.
  * The weights are one matrix for each tap, and a phase's panels are those of its taps, joined. */
 #include "abi/checked.h"
-#include "dispatch/layer/arena.h"
 #include "dispatch/layer/engines.h"
+#include "dispatch/scratch.h"
 
 enum { MOST_K_GROUP = 16 };
 

@@ -2,7 +2,7 @@
 
 #include "abi/checked.h"
 #include "dispatch/box.h"
-#include "dispatch/layer/arena.h"
+#include "dispatch/scratch.h"
 #include "kernels/gemm.h"
 
 enum { PIECE_BYTES = LW_SMALL ? 64 : 4096 };

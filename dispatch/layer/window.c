@@ -1,8 +1,8 @@
 /* The driver for depthwise 3 x 3: it prepares the weights of a stretch of channels, and walks the lines. */
 #include "abi/checked.h"
-#include "dispatch/layer/arena.h"
 #include "dispatch/layer/engines.h"
 #include "dispatch/layer/pixels.h"
+#include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
 static const lw_window_kernel *const window_kernels[] = {LW_WINDOW_KERNELS(LW_ROW) NULL};

@@ -1,8 +1,8 @@
 /* The Winograd driver: transforms a block of tiles once, and runs it past every panel of filters. */
 #include "abi/checked.h"
-#include "dispatch/layer/arena.h"
 #include "dispatch/layer/engines.h"
 #include "dispatch/layer/pixels.h"
+#include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
 /* An item is a block of tiles, in one group, times a part of that group's columns. */

@@ -1,8 +1,8 @@
 /* Decides when Winograd convolution pays, sizes its blocks, and writes its filters into packed weights. */
 #include "abi/checked.h"
-#include "dispatch/layer/arena.h"
 #include "dispatch/layer/columns.h"
 #include "dispatch/layer/shortcuts.h"
+#include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
 static const lw_winograd_kernel *const winograd_kernels[] = {LW_WINOGRAD_KERNELS(LW_ROW) NULL};

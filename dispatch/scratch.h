@@ -1,6 +1,6 @@
 /* Cuts a task's scratch into aligned parts. A plan is made with offsets, before any scratch exists. */
-#ifndef LW_DISPATCH_LAYER_ARENA_H
-#define LW_DISPATCH_LAYER_ARENA_H
+#ifndef LW_DISPATCH_SCRATCH_H
+#define LW_DISPATCH_SCRATCH_H
 
 #include "dispatch/call.h"
 
