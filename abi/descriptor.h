@@ -7,9 +7,6 @@
 #define LW_REQUIRE(pointer, report) LW_TRY((pointer) ? LW_OK : LW_REFUSE((report), "%s is NULL", #pointer))
 #define LW_CANNOT(report, ...) LW_FAIL((report), LW_UNSUPPORTED, __VA_ARGS__)
 
-/* The letter of each tag. */
-#define LW_TAG_LETTERS "?NCDHW"
-
 /* lw_view_open for a pointer that may be NULL. */
 lw_status lw_open_argument(lw_view *view, const lw_tensor *tensor, const char *name, unsigned options,
                            const lw_report *report);

@@ -77,21 +77,16 @@ static __attribute__((noinline)) bool may_share_bytes(const lw_view *output, con
     return may_reach(&sum, distance - output->type->bytes + 1, distance + bytes - 1);
 }
 
-static bool ranges_meet(const void *a, uint64_t a_bytes, const void *b, uint64_t b_bytes) {
-    const uintptr_t first = (uintptr_t)a, second = (uintptr_t)b;
-    return a && b && (second >= first ? second - first < a_bytes : first - second < b_bytes);
-}
-
 static bool span_meets(const lw_view *view, const void *start, uint64_t bytes) {
     return view->data &&
-           ranges_meet(view->data + view->low, (uint64_t)(view->high - view->low), start, bytes);
+           lw_ranges_meet(view->data + view->low, (uint64_t)(view->high - view->low), start, bytes);
 }
 
 bool lw_view_meets(const lw_view *view, const void *start, uint64_t bytes) {
     const uint64_t array = (uint64_t)view->quant.count * 4;
     return span_meets(view, start, bytes) ||
-           (array && (ranges_meet(view->quant.scales, array, start, bytes) ||
-                      ranges_meet(view->quant.zero_points, array, start, bytes)));
+           (array && (lw_ranges_meet(view->quant.scales, array, start, bytes) ||
+                      lw_ranges_meet(view->quant.zero_points, array, start, bytes)));
 }
 
 bool lw_same_addressing(const lw_view *a, const lw_view *b) {

@@ -4,6 +4,12 @@
 
 #include "abi/view.h"
 
+/* A range at NULL meets nothing. An empty one meets a range that it lies in. */
+static inline bool lw_ranges_meet(const void *a, uint64_t a_bytes, const void *b, uint64_t b_bytes) {
+    const uintptr_t first = (uintptr_t)a, second = (uintptr_t)b;
+    return a && b && (second >= first ? second - first < a_bytes : first - second < b_bytes);
+}
+
 /* Element for element at the same bytes, with the same padding. */
 bool lw_same_addressing(const lw_view *a, const lw_view *b);
 

@@ -12,6 +12,9 @@
 /* The most elements in a tensor, padding included, and the most bytes that it may span. */
 #define LW_MAX_ELEMENTS ((int64_t)1 << 48)
 
+/* The letter of each tag. */
+#define LW_TAG_LETTERS "?NCDHW"
+
 typedef struct lw_view_quant {
     uint32_t scheme; /* LW_QUANT_* */
     uint32_t axis;   /* PER_AXIS */
@@ -101,6 +104,17 @@ static inline int32_t lw_view_zero_point(const lw_view *view, size_t index) {
     if (view->quant.zero_points)
         memcpy(&zero_point, view->quant.zero_points + 4 * index, 4);
     return zero_point;
+}
+
+/* A scale as the arithmetic uses it. */
+static inline float lw_true_scale(const lw_view *view, float stored) {
+    return view->quant.inverse ? 1 / stored : stored;
+}
+
+static inline lw_status lw_check_8_bit(const lw_view *view, const lw_report *report) {
+    if (view->type->bytes == 1)
+        return LW_OK;
+    return LW_REFUSE(report, "%s.dtype is %s, but must be int8 or uint8", view->name, view->type->name);
 }
 
 #endif

@@ -76,7 +76,7 @@ static lw_status check_broadcast(const lw_view *input, const lw_view *output, co
         const unsigned tag = input->tags[axis], wanted = output->tags[other];
         if (tag && wanted && tag != wanted)
             return LW_REFUSE(report, "%s.axis_semantics[%u] is %c, but that of output is %c", input->name,
-                             axis, "?NCDHW"[tag], "?NCDHW"[wanted]);
+                             axis, LW_TAG_LETTERS[tag], LW_TAG_LETTERS[wanted]);
     }
     return LW_OK;
 }

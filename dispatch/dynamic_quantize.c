@@ -93,8 +93,7 @@ static lw_status check_tensors(const lw_call *call, const lw_view *input, const 
     const lw_view_quant *quant = &output->quant;
     if (input->dtype != LW_FP32)
         return LW_REFUSE(report, "input.dtype is %s, but must be fp32", input->type->name);
-    if (output->type->bytes != 1)
-        return LW_REFUSE(report, "output.dtype is %s, but must be int8 or uint8", output->type->name);
+    LW_TRY(lw_check_8_bit(output, report));
     if (quant->scheme != LW_QUANT_PER_ROW && (quant->scheme != LW_QUANT_PER_TENSOR || quant->count != 1))
         return LW_REFUSE(
             report,
@@ -121,8 +120,7 @@ static lw_status bind(const lw_call *call, lw_view *input, lw_view *output, quan
     if (quant->zero_point_addr || output->dtype == LW_UINT8) {
         LW_TRY(lw_translate(context, quant->zero_point_addr, bytes, true, "output", "quant.zero_point_addr",
                             &job->zero_points, report));
-        const uintptr_t scales = (uintptr_t)job->scales, zero_points = (uintptr_t)job->zero_points;
-        if ((scales < zero_points ? zero_points - scales : scales - zero_points) < bytes)
+        if (lw_ranges_meet(job->scales, bytes, job->zero_points, bytes))
             return LW_REFUSE(report, "output.quant.scale_addr overlaps output.quant.zero_point_addr");
     }
     quant->scales = job->scales;

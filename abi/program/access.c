@@ -1,4 +1,5 @@
 /* What an open program holds, and its memories. */
+#include "abi/overlap.h"
 #include "abi/program/format.h"
 
 static lw_status fetch(const lw_program *program, lw_table table, uint32_t index, void *record,
@@ -75,17 +76,10 @@ lw_status lw_program_tensor(const lw_program *program, uint32_t index, lw_tensor
     return LW_OK;
 }
 
-/* Firmware need not have strcmp. */
-static bool same_text(const char *a, const char *b) {
-    for (; *a && *a == *b; a++)
-        b++;
-    return *a == *b;
-}
-
 uint32_t lw_find_tensor(const lw_program *program, const char *name) {
     lw_tensor_record record;
     for (uint32_t i = 0; fetch(program, LW_TENSORS, i, &record, name, NULL) == LW_OK; i++)
-        if (same_text(lw_program_string(program, record.name), name))
+        if (strcmp(lw_program_string(program, record.name), name) == 0)
             return i;
     return LW_NO_INDEX;
 }
@@ -111,9 +105,8 @@ static void load_values(const lw_program *program, uint32_t index, uint8_t *memo
     }
 }
 
-static bool meets(const lw_region *region, uintptr_t start, uint64_t bytes) {
-    const uintptr_t other = (uintptr_t)region->local;
-    return bytes && region->bytes && (start < other ? other - start < bytes : start - other < region->bytes);
+static bool meets(const lw_region *region, const void *start, uint64_t bytes) {
+    return bytes && region->bytes && lw_ranges_meet(region->local, region->bytes, start, bytes);
 }
 
 lw_status lw_attach_memory(lw_program *program, uint32_t index, void *memory, size_t bytes, lw_error *error) {
@@ -127,7 +120,7 @@ lw_status lw_attach_memory(lw_program *program, uint32_t index, void *memory, si
         return LW_REFUSE(&report, "the address must be a multiple of %u for memory '%s'",
                          (unsigned)wanted.alignment, wanted.name);
     for (uint32_t other = 0; other <= program->memory_count; other++)
-        if (other != 1 + index && meets(&program->regions[other], (uintptr_t)memory, wanted.bytes))
+        if (other != 1 + index && meets(&program->regions[other], memory, wanted.bytes))
             return LW_REFUSE(&report, "the file or another memory overlaps memory '%s'", wanted.name);
     program->regions[1 + index].local = memory;
     program->regions[1 + index].bytes = wanted.bytes;

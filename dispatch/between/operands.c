@@ -4,8 +4,7 @@
 #include "dispatch/clamp.h"
 
 lw_status lw_check_byte_tensor(const lw_view *view, const lw_report *report) {
-    if (view->type->bytes != 1)
-        return LW_REFUSE(report, "%s.dtype is %s, but must be int8 or uint8", view->name, view->type->name);
+    LW_TRY(lw_check_8_bit(view, report));
     if (view->quant.scheme > LW_QUANT_PER_TENSOR)
         return LW_REFUSE(report, "%s.quant.scheme is %u, but the tensor must be quantized per tensor",
                          view->name, (unsigned)view->quant.scheme);
@@ -23,8 +22,7 @@ lw_status lw_check_floats_or_bytes(const lw_view *input, const lw_view *output, 
 }
 
 lw_byte_format lw_byte_format_of(const lw_view *view) {
-    const float stored = lw_view_scale(view, 0);
-    return (lw_byte_format){view->quant.inverse ? 1 / stored : stored, lw_view_zero_point(view, 0),
+    return (lw_byte_format){lw_true_scale(view, lw_view_scale(view, 0)), lw_view_zero_point(view, 0),
                             view->dtype == LW_INT8 ? 128 : 0};
 }
 

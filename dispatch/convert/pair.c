@@ -33,7 +33,7 @@ lw_status lw_check_pair(const lw_call *call, const lw_view *input, const lw_view
             return LW_REFUSE(report,
                              "%s.axis_semantics[%u] is %c, but that of %s is %c: list the axes in one order, "
                              "and let the strides transpose",
-                             output->name, axis, "?NCDHW"[tag], input -> name, "?NCDHW"[wanted]);
+                             output->name, axis, LW_TAG_LETTERS[tag], input->name, LW_TAG_LETTERS[wanted]);
     }
 #if PTRDIFF_MAX < INT64_MAX
     const lw_view *larger = input->high - input->low > output->high - output->low ? input : output;

@@ -1,6 +1,7 @@
 #include "dispatch/convert/pieces.h"
 
 #include "abi/checked.h"
+#include "abi/descriptor.h"
 #include "dispatch/convert/tiles.h"
 
 /* One side of one axis, at the start of a piece. */
@@ -20,17 +21,6 @@ static bool is_box(const lw_walk *walk) {
     return walk->sides[LW_FROM].origin || walk->sides[LW_TO].origin;
 }
 
-static int64_t param_stride(const lw_view *view, unsigned axis) {
-    if (view->quant.scheme == LW_QUANT_PER_AXIS)
-        return axis == view->quant.axis ? 4 : 0;
-    if (view->quant.scheme != LW_QUANT_PER_ROW || axis + 1 == view->rank)
-        return 0;
-    int64_t stride = 4;
-    for (unsigned inner = axis + 1; inner + 1 < view->rank; inner++)
-        stride *= view->sizes[inner];
-    return stride;
-}
-
 LW_INLINE cursor place_cursor(const lw_walk *walk, unsigned s, unsigned axis, const lw_tile_strides *tiles) {
     const lw_side *side = &walk->sides[s];
     return (cursor){side->strides ? NULL : side->view,
@@ -39,7 +29,7 @@ LW_INLINE cursor place_cursor(const lw_walk *walk, unsigned s, unsigned axis, co
                     coordinate(side, axis, walk->position[axis]),
                     side->step ? side->step[axis] : 1,
                     side->strides ? side->strides[axis] : 0,
-                    walk->with_params ? param_stride(side->view, axis) : 0};
+                    walk->with_params ? 4 * lw_pair_stride(side->view, axis) : 0};
 }
 
 /* The axis's share in the address of the element that comes `ahead` places after the cursor. */
@@ -91,12 +81,7 @@ static int64_t find_period(const cursor at[2], int64_t *end) {
             continue;
         const int64_t tile = at[s].tiled->tile_sizes[at[s].axis],
                       block = at[s].tiled->inner_block[at[s].axis];
-        int64_t divisor = period;
-        for (int64_t other = tile; other;) {
-            const int64_t rest = divisor % other;
-            divisor = other;
-            other = rest;
-        }
+        const int64_t divisor = lw_gcd(period, tile);
         nested &= (tile < block || tile % block == 0) && (divisor == period || divisor == tile);
         period = lw_product(period, tile / divisor);
         *end = lw_min(*end, lw_whole_tiles_end(at[s].tiled, at[s].axis));

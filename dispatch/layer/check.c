@@ -5,12 +5,6 @@
 
 #define MAX_COLUMNS ((int64_t)1 << 30)
 
-static lw_status check_bytes(const lw_view *view, const lw_report *report) {
-    if (view->type->bytes == 1)
-        return LW_OK;
-    return LW_REFUSE(report, "%s.dtype is %s, but must be int8 or uint8", view->name, view->type->name);
-}
-
 static lw_status choose_stage(lw_layer *layer, const lw_report *report) {
     const lw_view *output = &layer->output.view;
     const uint32_t dtype = output->dtype, scheme = output->quant.scheme, requant = layer->params.requant;
@@ -78,8 +72,8 @@ lw_status lw_open_layer(lw_layer *layer, lw_call *call) {
         return LW_REFUSE(report, "requant is %u, but must be 0 (float), 1 (double round) or 2 (single round)",
                          (unsigned)layer->params.requant);
     LW_TRY(open_tensors(layer, call));
-    LW_TRY(check_bytes(&layer->input.view, report));
-    LW_TRY(check_bytes(&layer->weights.view, report));
+    LW_TRY(lw_check_8_bit(&layer->input.view, report));
+    LW_TRY(lw_check_8_bit(&layer->weights.view, report));
     LW_TRY(choose_stage(layer, report));
     layer->per_row = layer->input.view.quant.scheme > LW_QUANT_PER_TENSOR;
     for (unsigned i = 0; i < 3; i++)

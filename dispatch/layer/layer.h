@@ -90,11 +90,6 @@ lw_status lw_check_layer_columns(const lw_layer *layer);
 lw_status lw_open_layer_weights(lw_layer *layer);
 lw_status lw_check_layer_data(lw_layer *layer);
 
-/* A scale as the arithmetic uses it. */
-static inline float lw_true_scale(const lw_view *view, float stored) {
-    return view->quant.inverse ? 1 / stored : stored;
-}
-
 /* What takes an input byte to the signedness that a kernel wants. */
 static inline uint8_t lw_input_flip(const lw_layer *layer, bool signed_input) {
     return (layer->input.view.dtype == LW_INT8) == signed_input ? 0 : 0x80;
