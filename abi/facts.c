@@ -121,7 +121,7 @@ static void put_tensor(line *out, const lw_view *view) {
 }
 
 lw_status lw_format_tensor(const lw_tensor *tensor, char *text, size_t capacity, lw_error *error) {
-    const lw_report report = {error, "print_tensor"};
+    const lw_report report = {error, "format_tensor"};
     lw_view view;
     LW_TRY(lw_open_argument(&view, tensor, "tensor", ANY_TENSOR, &report));
     LW_REQUIRE(text, &report);

@@ -74,7 +74,7 @@ const uint8_t *lw_find_appendix(const lw_packed_layout *layout, const uint8_t *p
 }
 
 lw_status lw_query_packed(const void *packed, size_t bytes, lw_packed_info *info, lw_error *error) {
-    const lw_report report = {error, "inspect"};
+    const lw_report report = {error, "query_packed"};
     if (!packed || !info)
         return LW_REFUSE(&report, "%s is NULL", packed ? "info" : "packed");
     lw_packed_layout layout;

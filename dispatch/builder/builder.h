@@ -6,19 +6,8 @@
 #include "abi/checked.h"
 #include "abi/plan/input.h"
 #include "abi/program/format.h"
+#include "dispatch/builder/bytes.h"
 #include "dispatch/builder/signatures.h"
-
-/* A growing array. After a failed allocation it stays as it was, and says so. */
-typedef struct lw_bytes {
-    uint8_t *data;
-    size_t size, capacity;
-    bool failed;
-} lw_bytes;
-
-/* Adds bytes, or zeros for NULL, at the next multiple of `alignment`, and gives their offset. */
-size_t lw_append(lw_bytes *array, const void *data, size_t bytes, size_t alignment);
-
-uint64_t lw_hash_bytes(const void *data, size_t bytes);
 
 enum { LW_DYNAMIC_ARRAYS = LW_TENSOR_DYNAMIC_SCALES | LW_TENSOR_DYNAMIC_ZERO_POINTS };
 

@@ -78,7 +78,7 @@ static lw_status check_scales(const lw_layer *layer, const findings *found, floa
 }
 
 static int64_t largest_bias(const lw_layer *layer) {
-    const size_t n = (size_t)layer->n, step = lw_is_dense(&layer->bias) ? n : CHUNK;
+    const size_t n = (size_t)layer->n, step = lw_entries_are_dense(&layer->bias) ? n : CHUNK;
     int64_t largest = 0;
     int32_t buffer[CHUNK];
     for (size_t first = 0; first < n; first += step) {
@@ -92,7 +92,7 @@ static int64_t largest_bias(const lw_layer *layer) {
 
 static lw_status check_multipliers(lw_layer *layer) {
     const size_t rows = (size_t)layer->multipliers.sizes[0],
-                 step = lw_is_dense(&layer->multipliers) ? rows : CHUNK / 2;
+                 step = lw_entries_are_dense(&layer->multipliers) ? rows : CHUNK / 2;
     int32_t buffer[CHUNK];
     bool shifts_left = false;
     for (size_t first = 0; first < rows; first += step) {

@@ -9,7 +9,7 @@ enum { OFFSETS, WEIGHT_ZEROS, CENTRED_SUMS, BIAS, SCALES, EXPONENTS, ARRAYS, MUL
 
 static const lw_output_kernel *const output_kernels[] = {LW_OUTPUT_KERNELS(LW_ROW)};
 
-bool lw_is_dense(const lw_view *view) {
+bool lw_entries_are_dense(const lw_view *view) {
     const int64_t row_bytes = view->rank == 1 ? 4 : 8;
     return view->kind == LW_STRIDED && (view->sizes[0] == 1 || view->strides[0] == row_bytes) &&
            (view->rank == 1 || view->strides[1] == 4);
@@ -18,7 +18,7 @@ bool lw_is_dense(const lw_view *view) {
 const uint8_t *lw_read_entries(const lw_layer *layer, const lw_view *view, size_t first, size_t count,
                                void *buffer) {
     const size_t row_bytes = (size_t)view->rank * 4;
-    if (lw_is_dense(view))
+    if (lw_entries_are_dense(view))
         return view->data + first * row_bytes;
     lw_box box;
     lw_box_init(&box);

@@ -38,7 +38,7 @@ lw_sink lw_raw_sink(const lw_columns *columns, int32_t *sums, size_t row_step);
 
 /* For the bias and the multipliers: whether they are row-major, and rows [first, first + count) in that
  * form, where they lie or else copied to `buffer`. */
-bool lw_is_dense(const lw_view *view);
+bool lw_entries_are_dense(const lw_view *view);
 const uint8_t *lw_read_entries(const lw_layer *layer, const lw_view *view, size_t first, size_t count,
                                void *buffer);
 

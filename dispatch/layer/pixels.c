@@ -3,8 +3,6 @@
 #include "abi/checked.h"
 #include "dispatch/box.h"
 
-static const lw_row_sums_kernel *const row_sums_kernels[] = {LW_ROW_SUMS_KERNELS(LW_ROW)};
-
 /* Joins an axis, outside those so far, to a run of `*count` pixels that lie `*stride` apart. */
 static inline bool joins(const lw_view *view, unsigned axis, int64_t *stride, int64_t *count) {
     if (view->sizes[axis] == 1)
@@ -244,18 +242,4 @@ void lw_gather_rows(const lw_layer *layer, int64_t first_row, size_t count, int6
         gather_line(layer, &outputs, rows + done * stride, stride);
         done += outputs.pixels;
     }
-}
-
-void lw_sum_bytes(lw_tiers tiers, const lw_byte_rows *rows, bool centred, int32_t *sums) {
-    const lw_row_sums_kernel *kernel;
-    LW_PICK(kernel, row_sums_kernels, tiers);
-    kernel->sum(rows, sums);
-    for (size_t i = 0; centred && i < rows->count; i++)
-        sums[i] -= 128 * (int32_t)rows->k;
-}
-
-void lw_sum_rows(const lw_layer *layer, const lw_byte_rows *rows, bool signed_input, int32_t *sums) {
-    lw_byte_rows as_unsigned = *rows;
-    as_unsigned.flip = lw_input_flip(layer, false);
-    lw_sum_bytes(layer->call->tiers, &as_unsigned, signed_input, sums);
 }
