@@ -123,21 +123,14 @@ static void check(const chain *steps, lw_context context, uint64_t seed) {
     const size_t offset = steps->model.shape.spatial_rank ? sizeof(lw_conv_command) : sizeof(lw_gemm_command);
     memcpy((uint8_t *)&command + offset, &fusion, sizeof fusion);
 
-    lw_info info;
     lw_error error;
     test_workers workers;
     use_shuffled_tasks(&context, &workers, (uint32_t)RNG_PICK(&random, 1, 3), seed);
-    cr_assert_eq(lw_query(&context, &command, sizeof command, &info, &error), LW_OK, "%s", error.message);
-    uint8_t *packed = site_alloc(&placed.memory, (size_t)info.packed_bytes);
-    cr_assert_eq(lw_pack_weights(&context, &command, sizeof command, packed, (size_t)info.packed_bytes, NULL),
-                 LW_OK);
-    lw_set_packed(&command.conv.weights, packed, (size_t)info.packed_bytes);
-    context.scratch_bytes = (size_t)info.scratch_bytes;
-    context.scratch = site_alloc(&placed.memory, context.scratch_bytes);
-    ASSERT_RUNS(&context, command);
-    if (memcmp(placed.output.storage, placed.output.expected, placed.output.bytes) != 0)
-        cr_assert_fail("LANEWISE_TEST_SEED=%llu differs in %s: %s", (unsigned long long)seed, info.kernel,
-                       notes.text);
+    if (!placed_pack(&placed, context, &command, sizeof command, &command.conv.weights, &error))
+        cr_assert_fail("%s", error.message);
+    const char *complaint = placed_run(&placed, context, &command, sizeof command);
+    if (complaint)
+        cr_assert_fail("LANEWISE_TEST_SEED=%llu: %s: %s", (unsigned long long)seed, complaint, notes.text);
     placed_free(&placed);
 }
 

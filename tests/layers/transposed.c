@@ -110,24 +110,15 @@ static void check(const transposition *job, lw_context context, uint64_t seed) {
     }
     test_workers workers;
     use_shuffled_tasks(&context, &workers, (uint32_t)RNG_PICK(&random, 1, 3), seed);
-    lw_info info;
-    lw_error error;
     if (rng_chance(&random, 60)) {
         const lw_context packer = rng_chance(&random, 70) ? context : tier_context(seed % tier_count());
-        cr_assert_eq(lw_query(&packer, &command, sizeof command, &info, &error), LW_OK, "%s", error.message);
-        uint8_t *packed = site_alloc(&placed.memory, (size_t)info.packed_bytes);
-        cr_assert_eq(
-            lw_pack_weights(&packer, &command, sizeof command, packed, (size_t)info.packed_bytes, &error),
-            LW_OK, "%s", error.message);
-        lw_set_packed(&command.conv.weights, packed, (size_t)info.packed_bytes);
+        lw_error error;
+        if (!placed_pack(&placed, packer, &command, sizeof command, &command.conv.weights, &error))
+            cr_assert_fail("%s", error.message);
     }
-    cr_assert_eq(lw_query(&context, &command, sizeof command, &info, &error), LW_OK, "%s", error.message);
-    context.scratch_bytes = (size_t)info.scratch_bytes;
-    context.scratch = site_alloc(&placed.memory, context.scratch_bytes);
-    ASSERT_RUNS(&context, command);
-    if (memcmp(placed.output.storage, placed.output.expected, placed.output.bytes) != 0)
-        cr_assert_fail("LANEWISE_TEST_SEED=%llu differs on %s: %s", (unsigned long long)seed, context.isa,
-                       notes.text);
+    const char *complaint = placed_run(&placed, context, &command, sizeof command);
+    if (complaint)
+        cr_assert_fail("LANEWISE_TEST_SEED=%llu: %s: %s", (unsigned long long)seed, complaint, notes.text);
     placed_free(&placed);
 }
 

@@ -1,3 +1,3 @@
 # The reference ends in the converter's.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-lanewise_add_criterion_test(preproc ${sources} ../convert/reference_layout.c ../convert/reference_value.c)
+lanewise_add_criterion_test(preproc ${sources} ../convert/reference_value.c)

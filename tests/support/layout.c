@@ -1,20 +1,13 @@
 #include "tests/support/layout.h"
 
+#include "tests/support/elements.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 const char *layout_name(layout_kind kind) {
     static const char *const names[] = {"dense", "sliced", "permuted", "scattered", "padded", "tiled"};
     return names[kind];
-}
-
-/* Steps through every index below `sizes`, last axis fastest. False after the last. */
-static bool advance(int64_t *index, const int64_t *sizes, uint32_t rank) {
-    while (rank--) {
-        if (++index[rank] < sizes[rank])
-            return true;
-        index[rank] = 0;
-    }
-    return false;
 }
 
 static int64_t dot(const int64_t *index, const int64_t *strides, uint32_t rank) {
@@ -24,86 +17,24 @@ static int64_t dot(const int64_t *index, const int64_t *strides, uint32_t rank) 
     return sum;
 }
 
-static int64_t round_up(int64_t value, int64_t unit) {
-    return unit > 1 ? (value + unit - 1) / unit * unit : value;
-}
-
 /* An operand's values, by the descriptor's axes. */
 typedef struct source {
     const uint8_t *values;
     int64_t strides[LW_MAX_RANK], bytes;
 } source;
 
-typedef struct tile {
-    int64_t first[LW_MAX_RANK], present[LW_MAX_RANK]; /* The logical elements in it. */
-    int64_t blocks[LW_MAX_RANK], block[LW_MAX_RANK];  /* Each axis is stored as these two dimensions. */
-    int64_t elements, run;                            /* Stored in all, and along the innermost dimension. */
-} tile;
-
-static int64_t tile_size(const lw_tensor *descriptor, uint32_t axis) {
-    const int64_t size = descriptor->physical.tiled.tile_sizes[axis];
-    return size ? size : descriptor->logical.sizes[axis];
-}
-
-static uint32_t axis_in_tile_order(const lw_tiled_view *view, uint32_t place) {
-    static const uint8_t zeros[LW_MAX_RANK];
-    return memcmp(view->tile_axis_order, zeros, view->rank) != 0 ? view->tile_axis_order[place] : place;
-}
-
-static tile tile_at(const lw_tensor *descriptor, const int64_t *grid_index) {
-    const lw_tiled_view *view = &descriptor->physical.tiled;
-    tile found = {.elements = 1};
-    for (uint32_t place = 0; place < view->rank; place++) {
-        const uint32_t axis = axis_in_tile_order(view, place);
-        const int64_t size = tile_size(descriptor, axis);
-        found.first[axis] = grid_index[place] * size;
-        const int64_t left = descriptor->logical.sizes[axis] - found.first[axis];
-        found.present[axis] = left < size ? left : size;
-        found.block[axis] = view->inner_block[axis] ? view->inner_block[axis] : 1;
-        const int64_t stored =
-            round_up(view->flags & LW_FULL_TILES ? size : found.present[axis], found.block[axis]);
-        found.blocks[axis] = stored / found.block[axis];
-        found.elements *= stored;
-    }
-    found.run = view->rank ? found.blocks[view->rank - 1] : 1;
-    for (uint32_t axis = 0; axis < view->rank; axis++)
-        found.run = found.block[axis] > 1 ? found.block[axis] : found.run;
-    return found;
-}
-
-static void store_tile(const tile *part, const lw_tiled_view *view, const source *from, uint8_t *target) {
-    const uint8_t *values = from->values + dot(part->first, from->strides, view->rank);
-    const int64_t run = view->flags & LW_BYTE_PLANES ? part->run : 1;
+static void store_tiled(const lw_tensor *descriptor, const source *from, uint8_t padding, uint8_t *origin) {
+    const lw_strided_view *shape = &descriptor->logical;
+    const element_map map = map_elements(descriptor);
+    const struct place *at = map.places;
     int64_t index[LW_MAX_RANK] = {0};
+    memset(origin, padding, (size_t)map.tiled_bytes);
     do {
-        int64_t place = 0;
-        for (uint32_t axis = 0; axis < view->rank; axis++)
-            place = place * part->blocks[axis] + index[axis] / part->block[axis];
-        for (uint32_t axis = 0; axis < view->rank; axis++)
-            place = place * part->block[axis] + index[axis] % part->block[axis];
-        const uint8_t *value = values + dot(index, from->strides, view->rank);
-        for (int64_t byte = 0; byte < from->bytes; byte++)
-            target[(place / run * from->bytes + byte) * run + place % run] = value[byte];
-    } while (advance(index, part->present, view->rank));
-}
-
-/* Gives the length of all tiles. Without a source it only measures. */
-static int64_t store_tiles(const lw_tensor *descriptor, const source *from, uint8_t *target) {
-    const lw_tiled_view *view = &descriptor->physical.tiled;
-    int64_t grid[LW_MAX_RANK] = {0}, index[LW_MAX_RANK] = {0}, length = 0;
-    for (uint32_t place = 0; place < view->rank; place++) {
-        const uint32_t axis = axis_in_tile_order(view, place);
-        const int64_t size = tile_size(descriptor, axis);
-        grid[place] = round_up(descriptor->logical.sizes[axis], size) / size;
-    }
-    do {
-        const tile part = tile_at(descriptor, index);
-        if (from)
-            store_tile(&part, view, from, target + length);
-        length +=
-            round_up(part.elements * (int64_t)lw_dtype_bytes(descriptor->dtype), view->tile_align_bytes);
-    } while (advance(index, grid, view->rank));
-    return length;
+        uint64_t bits = 0;
+        memcpy(&bits, from->values + dot(index, from->strides, shape->rank), (size_t)from->bytes);
+        write_element(origin, *at++, (size_t)from->bytes, bits);
+    } while (next_index(index, shape->sizes, shape->rank));
+    free(map.places);
 }
 
 static void store_strided(const int64_t *sizes, const int64_t *strides, uint32_t rank, const source *from,
@@ -117,7 +48,7 @@ static void store_strided(const int64_t *sizes, const int64_t *strides, uint32_t
         for (int64_t i = 0; i < count; i++)
             for (int64_t byte = 0; byte < from->bytes; byte++)
                 row[i * step + byte] = values[i * from->strides[outer] + byte];
-    } while (advance(index, sizes, outer));
+    } while (next_index(index, sizes, outer));
 }
 
 void layout_store(const operand *tensor, const size_t *order, const lw_tensor *descriptor, uint8_t padding,
@@ -130,8 +61,7 @@ void layout_store(const operand *tensor, const size_t *order, const lw_tensor *d
         from.strides[axis] = dense.logical.strides_bytes[order[axis]];
     uint8_t *origin = storage + descriptor->storage.storage_offset_bytes;
     if (descriptor->physical_kind == LW_TILED) {
-        memset(origin, padding, (size_t)store_tiles(descriptor, NULL, NULL));
-        store_tiles(descriptor, &from, origin);
+        store_tiled(descriptor, &from, padding, origin);
         return;
     }
     const lw_strided_view *stored = &descriptor->logical;
@@ -215,8 +145,9 @@ lw_tensor layout_describe(const operand *tensor, const size_t *order, layout_kin
     if (kind == LAYOUT_TILED) {
         descriptor.physical_kind = LW_TILED;
         pick_tiles(&descriptor.physical.tiled, stored, random);
-        if (operand_count(tensor))
-            descriptor.storage.nbytes = (uint64_t)store_tiles(&descriptor, NULL, NULL);
+        const element_map map = map_elements(&descriptor);
+        descriptor.storage.nbytes = (uint64_t)map.tiled_bytes;
+        free(map.places);
     } else {
         pick_strides(stored, kind, (int64_t)lw_dtype_bytes(tensor->dtype), repeated, random);
         if (operand_count(tensor))

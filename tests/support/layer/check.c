@@ -68,23 +68,10 @@ static bool pick_context(run *now) {
     return true;
 }
 
-/* Packs a command's weights into exactly packed_bytes, and points `weights` at them. */
 static bool pack(run *now, lw_context context, const lw_conv_command *command, lw_tensor *weights,
                  const uint8_t **result) {
-    site *memory = &now->placed->memory;
-    lw_info info;
-    placed_enter(now->placed, &context);
-    REQUIRE(lw_query(&context, command, sizeof *command, &info, &now->error) == LW_OK, "%s",
-            now->error.message);
-    const size_t bytes = (size_t)info.packed_bytes;
-    uint8_t *packed = site_alloc(memory, bytes);
-    memset(packed, (uint8_t)rng_next(now->random), bytes);
-    REQUIRE(lw_pack_weights(&context, command, sizeof *command, packed, bytes, &now->error) == LW_OK,
-            "packing: %s", now->error.message);
-    guard_freeze(&memory->pool, packed);
-    lw_set_packed(weights, packed, bytes);
-    weights->storage.addr = site_address(memory, packed, bytes, false);
-    *result = packed;
+    *result = placed_pack(now->placed, context, command, sizeof *command, weights, &now->error);
+    REQUIRE(*result, "packing: %s", now->error.message);
     return true;
 }
 

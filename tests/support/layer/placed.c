@@ -1,5 +1,6 @@
 #include "tests/support/layer/placed.h"
 
+#include <stdio.h>
 #include <string.h>
 
 lw_conv_command bare_command(const layer_shape *shape, uint32_t input, uint32_t weights) {
@@ -126,4 +127,38 @@ void placed_free(placed_layer *placed) {
 void placed_enter(const placed_layer *placed, lw_context *context) {
     context->regions = placed->memory.regions;
     context->region_count = placed->memory.region_count;
+}
+
+const uint8_t *placed_pack(placed_layer *placed, lw_context context, const void *block, size_t block_bytes,
+                           lw_tensor *weights, lw_error *error) {
+    site *memory = &placed->memory;
+    lw_info info;
+    placed_enter(placed, &context);
+    if (lw_query(&context, block, block_bytes, &info, error) != LW_OK)
+        return NULL;
+    const size_t bytes = (size_t)info.packed_bytes;
+    uint8_t *packed = site_alloc(memory, bytes);
+    memset(packed, (uint8_t)rng_next(&memory->random), bytes);
+    if (lw_pack_weights(&context, block, block_bytes, packed, bytes, error) != LW_OK)
+        return NULL;
+    guard_freeze(&memory->pool, packed);
+    lw_set_packed(weights, packed, bytes);
+    weights->storage.addr = site_address(memory, packed, bytes, false);
+    return packed;
+}
+
+const char *placed_run(placed_layer *placed, lw_context context, const void *block, size_t block_bytes) {
+    static lw_error error;
+    lw_info info;
+    placed_enter(placed, &context);
+    if (lw_query(&context, block, block_bytes, &info, &error) != LW_OK)
+        return error.message;
+    context.scratch_bytes = (size_t)info.scratch_bytes;
+    context.scratch = site_alloc(&placed->memory, context.scratch_bytes);
+    if (lw_execute(&context, block, block_bytes, &error) != LW_OK)
+        return error.message;
+    if (memcmp(placed->output.storage, placed->output.expected, placed->output.bytes) == 0)
+        return NULL;
+    snprintf(error.message, sizeof error.message, "the output of %s differs", info.kernel);
+    return error.message;
 }

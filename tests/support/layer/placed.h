@@ -28,4 +28,12 @@ lw_conv_command bare_command(const layer_shape *shape, uint32_t input, uint32_t 
 /* Lists the placement's regions in the context, if it uses any. */
 void placed_enter(const placed_layer *placed, lw_context *context);
 
+/* Packs the weights of a block into exactly packed_bytes, read-only, and points `weights` at them. Gives
+ * those bytes, or NULL and the error. */
+const uint8_t *placed_pack(placed_layer *placed, lw_context context, const void *block, size_t block_bytes,
+                           lw_tensor *weights, lw_error *error);
+
+/* Runs a block in exactly the scratch that it asks for. Gives NULL, or what went wrong in a static buffer. */
+const char *placed_run(placed_layer *placed, lw_context context, const void *block, size_t block_bytes);
+
 #endif

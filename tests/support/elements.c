@@ -1,4 +1,4 @@
-#include "tests/convert/reference.h"
+#include "tests/support/elements.h"
 
 #include <stdlib.h>
 #include <string.h>
