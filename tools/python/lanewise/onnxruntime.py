@@ -4,8 +4,9 @@ import os
 import threading
 from typing import NamedTuple
 
+from ._error import Error
 from ._installed import provider_path
-from ._library import Error
+
 
 try:
     import onnxruntime

@@ -1,0 +1,172 @@
+"""Whole graphs: what is left to ONNX Runtime, how groups form, fusion, layouts and memory."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from graphs import FORMS, MICROSOFT, Graph, alone, exact, lanewise_session, operators_left
+from onnx import TensorProto, helper
+
+from lanewise.onnxruntime import taken_nodes
+
+
+def grow(g, values):
+    """One more operator on any earlier [n, 16, h, w] values."""
+    x, other = g.pick(*values[-3:]), g.pick(*values)
+    kind = g.pick("conv", "conv", "residual", "residual", "sum", "gate", "table", "pool", "concat", "foreign")
+    if kind == "conv":
+        return g.conv(x, 16, 16, group=g.pick(1, 16), pads=[1] * 4)
+    if kind == "residual":
+        return g.apply(
+            "Add", list(g.rng.permutation([g.conv(x, 16, 16, (1, 1)), other])), scale=float(x.scale) * 4
+        )
+    if kind == "sum":
+        return g.apply("Add", [x, other], scale=float(x.scale + other.scale))
+    if kind == "gate":
+        gate = g.conv(g.apply("GlobalAveragePool", [other], scale=float(other.scale)), 16, 16, (1, 1))
+        return g.apply(g.pick("Add", "Mul"), [x, gate], scale=float(x.scale) * 4)
+    if kind == "table":
+        return g.apply("LeakyRelu", [g.conv(x, 16, 16, (1, 1))], scale=float(x.scale) * 3, alpha=0.3)
+    if kind == "pool":
+        return g.apply("MaxPool", [x], kernel_shape=[3, 3], pads=[1] * 4)
+    if kind == "concat":
+        return g.conv(g.apply("Concat", [x, other], scale=float(x.scale), axis=1), 32, 16, (1, 1))
+    return replace(x, name=g.node("BitwiseXor", [x.name, other.name]))
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("seed", range(40))
+def test_random_graphs_with_foreign_nodes(form, seed):
+    g = Graph(seed, form)
+    values = [g.input((g.pick(1, 2), 16, g.pick(1, 6, 20), 7), ["n", 16, "h", "w"])]
+    for _ in range(12):
+        values.append(grow(g, values))
+    read = {name for node in g.nodes for name in node.input}
+    outputs = [value for value in values[1:] if value.name not in read or g.rng.random() < 0.15]
+    g.check(*outputs, left={"BitwiseXor"} & {node.op_type for node in g.nodes})
+
+
+def plan_of(g, y, capfd):
+    session = lanewise_session(g.model(y), log=1)
+    session.run(None, g.feeds)
+    session.run(None, g.feeds)
+    return re.findall(r"Lanewise: ([^\x1b\n]*)", capfd.readouterr().err)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_residual_network_is_planned_once_fused_and_channels_last(form, capfd):
+    g = Graph(0, form)
+    y = g.quantize(g.feed(np.float32(g.rng.normal(size=(1, 32, 16, 16)))), g.quantization())
+    for _ in range(6):
+        y = g.apply("Add", [g.conv(g.conv(y, 32, 32, pads=[1] * 4), 32, 32, (1, 1)), y])
+    *commands, memory = plan_of(g, g.dequantize(y), capfd)
+    layers = [line for line in commands if "Conv" in line]
+    assert (len(commands), len(layers)) == (14, 12)
+    assert sum(bool(re.match(r"\w*Conv\d+ with \w*Add\d+ runs on", line)) for line in layers) == 6
+    assert not any("layout" in line for line in layers)
+    assert memory.startswith(f"the arena has {2 * 32 * 16 * 16} bytes")
+
+
+def test_a_table_is_fused_too(capfd):
+    g = Graph()
+    y = g.apply("Sigmoid", [g.conv(g.input((1, 8, 5, 5)), 8, 8)], scale=0.01)
+    assert re.match(r"QLinearConv\d+ with QLinearSigmoid\d+ runs on", plan_of(g, y, capfd)[0])
+
+
+def test_a_sum_is_fused_only_at_shapes_that_do_not_broadcast():
+    g = Graph()
+    x, other = g.input((1, 8, 1, 1), [1, 8, "h", "w"]), g.input((1, 8, 1, 1), [1, 8, "a", "b"])
+    model = g.model(g.apply("Add", [g.conv(x, 8, 8, (1, 1)), other], scale=0.2))
+    ours, theirs = lanewise_session(model), alone(exact(model))
+    for first, second in (4, 4), (1, 4), (4, 1), (4, 4):
+        feeds = {
+            v.name: g.integers((1, 8, side, side), np.uint8) for v, side in ((x, first), (other, second))
+        }
+        np.testing.assert_array_equal(ours.run(None, feeds)[0], theirs.run(None, feeds)[0])
+
+
+def test_onnx_runtime_keeps_its_own_qdq_groups_whole():
+    g = Graph(0, "qdq")
+    y = g.apply("Softmax", [g.conv(g.input((1, 8, 5, 5)), 8, 8)], scale=1 / 256)
+    g.check(y, left=["DequantizeLinear", "Softmax", "QuantizeLinear"])
+
+
+def test_a_float_model_is_left_alone():
+    g = Graph()
+    x, w = g.feed(np.ones((1, 2, 4, 4), np.float32)), g.constant(np.ones((2, 2, 3, 3), np.float32))
+    y = g.node("MaxPool", [g.node("Conv", [x, w])], kernel_shape=[2, 2])
+    g.check(y, left=["Conv", "MaxPool"])
+    assert taken_nodes(lanewise_session(g.model(y))) == []
+
+
+@pytest.mark.parametrize("scale", [0, -0.01, np.inf, 3e38])
+def test_scales_that_lanewise_would_refuse_stay_with_onnx_runtime(scale):
+    g = Graph()
+    w = g.weights((8, 8), 1)
+    w.scale[3] = scale
+    g.check(g.layer("MatMul", g.input((2, 8)), w, 0.01), left=["QLinearMatMul"])
+
+
+def test_a_sum_that_could_overflow_stays_with_onnx_runtime():
+    for terms, left in (65_000, []), (66_000, ["MatMulInteger"]):
+        g = Graph()
+        w = g.weights((terms, 2))
+        g.check(
+            g.node("MatMulInteger", [g.input((1, terms)).name, w.name, "", g.constant(w.zero)]), left=left
+        )
+
+
+def test_a_bias_in_other_units_stays_with_onnx_runtime():
+    g = Graph(0, "qdq")
+    x, w = g.input((1, 4, 5, 5)), g.weights((4, 4, 1, 1))
+    bias = g.bias(x, w, 4)
+    assert "Conv" in operators_left(
+        lanewise_session(g.model(g.layer("Conv", x, w, 4, replace(bias, scale=bias.scale * 2))))
+    )
+
+
+def test_other_forms_stay_with_onnx_runtime():
+    g = Graph()
+    x, w = g.input((1, 4, 6, 6)), g.weights((6, 6))
+    pooled, indices = g.node("MaxPool", [x.name], 2, kernel_shape=[2, 2])
+    scaled = g.node("QGemm", g.triple(g.input((3, 6))) + g.triple(w), domain=MICROSOFT, alpha=0.5)
+    scales = g.constant(np.full((1, 2, 6, 6), 0.5, np.float32))
+    blocked = g.node("DequantizeLinear", [x.name, scales], axis=1, block_size=2)
+    wide = g.node(
+        "QuantizeLinear",
+        [g.feed(np.ones(4, np.float32)), g.constant(np.float32(0.1)), g.constant(np.int16(3))],
+    )
+    deep = g.apply("Add", [g.input((1,) * 9), g.input((1,) * 9)])
+    left = ["MaxPool", "QGemm", "DequantizeLinear", "QuantizeLinear", "QLinearAdd"]
+    g.check(pooled, indices, scaled, blocked, wide, deep, left=left)
+
+
+def test_weights_that_a_run_may_replace_are_not_packed():
+    g = Graph()
+    x, w = g.input((4, 16)), g.weights((16, 8))
+    g.inputs.append(helper.make_tensor_value_info(w.name, TensorProto.INT8, (16, 8)))
+    session = lanewise_session(g.model(g.node("MatMulInteger", [x.name, w.name])))
+    other = g.integers((16, 8), np.int8)
+    assert len(taken_nodes(session)) == 1
+    found = session.run(None, g.feeds | {w.name: other})[0]
+    np.testing.assert_array_equal(found, g.feeds[x.name].astype(np.int32) @ other)
+
+
+def test_nodes_in_and_around_a_branch(capfd):
+    g = Graph()
+    x = g.conv(g.input((1, 8, 6, 6)), 8, 8, pads=[1] * 4)
+    outer, branches = g.nodes, {}
+    for side in "then_branch", "else_branch":
+        g.nodes = []
+        result = helper.make_tensor_value_info(g.conv(x, 8, 8).name, TensorProto.UINT8, None)
+        branches[side] = helper.make_graph(g.nodes, side, [], [result])
+    g.nodes = outer
+    choice = g.feed(np.array(True))
+    model = g.model(g.node("If", [choice], **branches))
+    del model.graph.initializer[:]
+    model.graph.initializer.extend(g.constants)
+    ours, theirs = lanewise_session(model, log=1), alone(exact(model))
+    for feeds in g.feeds, g.feeds | {choice: np.array(False)}:
+        np.testing.assert_array_equal(ours.run(None, feeds)[0], theirs.run(None, feeds)[0])
+    assert capfd.readouterr().err.count(" runs on ") == 3
