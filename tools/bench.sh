@@ -11,6 +11,7 @@ usage() {
     cat <<'END'
 usage: tools/bench.sh [SUITE...] [OPTION...]   Lanewise beside its peers; with no suite, all of them
        tools/bench.sh short                    a short pass of every suite, without the peers
+       tools/bench.sh models [FILE.onnx...]    whole models through the ONNX Runtime provider; by default, real ones
        tools/bench.sh report FILE              the tables and the page for a result file
        tools/bench.sh compare FILE FILE...     the trend, oldest first, and the changes beyond the noise
        tools/bench.sh gate [--update]          instruction counts against bench/baseline.json
@@ -80,7 +81,26 @@ run() {
     tool run "${options[@]}" peak --seconds 0.2 --rounds 10 "$@"
 }
 
+whole_models() {
+    local folder=$root/build/models headers venv
+    # shellcheck source=tools/scripts/onnxruntime.sh
+    source "$root/tools/scripts/onnxruntime.sh"
+    need_compiler
+    headers=$(onnxruntime_headers)
+    venv=$(python_venv "$root"/tests/python/{requirements,requirements-all}.txt)
+    (cd "$root" && configure "$folder" -DCMAKE_PREFIX_PATH="$headers" -DLANEWISE_TESTS=OFF -DLANEWISE_BENCH=OFF)
+    build "$folder" lanewise_onnxruntime lanewise_python
+    export LANEWISE_LIBRARY=$folder/liblanewise.so OPENBLAS_NUM_THREADS=1
+    export PYTHONPATH=$root/bench:$root/tools/python:$root/tests/python/models
+    if [[ $# = 0 || $1 = -* ]]; then
+        quietly "$venv/bin/python" "$root/tests/onnxruntime/real_models.py" "$folder"
+        set -- "$folder"/*.onnx "$@"
+    fi
+    exec "$venv/bin/python" -m lanewise_bench.models "$@"
+}
+
 case ${1:-} in
+models) whole_models "${@:2}" ;;
 -h | --help) usage ;;
 short) run all --no-peers --seconds 0.03 --rounds 3 --out "$release/short" "${@:2}" ;;
 report) tool "$@" ;;

@@ -7,6 +7,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 import lanewise.onnxruntime
+from unsigned import with_unsigned_weights
 
 FORMS = ["qoperator", "qdq"]
 MICROSOFT = "com.microsoft"
@@ -68,9 +69,9 @@ class Graph:
     def input(self, shape, declared=None):
         return self.quantization(self.feed(self.integers(shape, self.dtype), declared))
 
-    def weights(self, shape, axis=None):
-        """Full-range int8 for uint8 inputs. ONNX Runtime has no exact kernel for that with int8 inputs."""
-        values = self.integers(shape, np.int8) // (1 if self.dtype == np.uint8 else 2)
+    def weights(self, shape, axis=None, seven_bits=False):
+        """Int8. Seven bits keep ONNX Runtime from saturating where `exact` cannot."""
+        values = self.integers(shape, np.int8) // (2 if seven_bits or self.dtype == np.int8 else 1)
         channels = () if axis is None else shape[axis]
         scale = np.float32(self.rng.uniform(0.005, 0.01, channels))
         return Value(self.constant(values), np.int8, scale, np.zeros(channels, np.int8), axis)
@@ -136,7 +137,7 @@ class Graph:
         model = self.model(*outputs)
         session = lanewise_session(model, threads=self.pick(1, 2))
         assert operators_left(session) == set(left)
-        wanted = alone(exact(model) if self.dtype == np.uint8 else model).run(None, self.feeds)
+        wanted = (exact(model) if self.dtype == np.uint8 else alone(model)).run(None, self.feeds)
         found = session.run(None, self.feeds)
         for ours, theirs in zip(found, wanted, strict=True):
             if steps:
@@ -145,16 +146,6 @@ class Graph:
             else:
                 np.testing.assert_array_equal(ours, theirs, strict=True)
         return found
-
-
-def exact(model):
-    """With int8 weights as uint8, because ONNX Runtime's uint8 × int8 kernels saturate on AVX2."""
-    result = type(model).FromString(model.SerializeToString())
-    for constant in result.graph.initializer:
-        if constant.data_type == constant.INT8:
-            shifted = (numpy_helper.to_array(constant).astype(np.int16) + 128).astype(np.uint8)
-            constant.CopyFrom(numpy_helper.from_array(shifted, constant.name))
-    return result
 
 
 def options(threads=1, log=3):
@@ -169,6 +160,10 @@ def alone(model):
     # Otherwise it rewrites int8 models in QDQ form, or runs them in floats.
     settings.add_session_config_entry("session.qdqisint8allowed", "1")
     return onnxruntime.InferenceSession(model.SerializeToString(), settings)
+
+
+def exact(model):
+    return alone(with_unsigned_weights(model))
 
 
 def lanewise_session(model, **settings):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from graphs import FORMS, MICROSOFT, Graph, alone, exact, lanewise_session, operators_left
+from graphs import FORMS, MICROSOFT, Graph, exact, lanewise_session, operators_left
 from onnx import TensorProto, helper
 
 from lanewise.onnxruntime import taken_nodes
@@ -78,7 +78,7 @@ def test_a_sum_is_fused_only_at_shapes_that_do_not_broadcast():
     g = Graph()
     x, other = g.input((1, 8, 1, 1), [1, 8, "h", "w"]), g.input((1, 8, 1, 1), [1, 8, "a", "b"])
     model = g.model(g.apply("Add", [g.conv(x, 8, 8, (1, 1)), other], scale=0.2))
-    ours, theirs = lanewise_session(model), alone(exact(model))
+    ours, theirs = lanewise_session(model), exact(model)
     for first, second in (4, 4), (1, 4), (4, 1), (4, 4):
         feeds = {
             v.name: g.integers((1, 8, side, side), np.uint8) for v, side in ((x, first), (other, second))
@@ -103,7 +103,7 @@ def test_a_float_model_is_left_alone():
 @pytest.mark.parametrize("scale", [0, -0.01, np.inf, 3e38])
 def test_scales_that_lanewise_would_refuse_stay_with_onnx_runtime(scale):
     g = Graph()
-    w = g.weights((8, 8), 1)
+    w = g.weights((8, 8), 1, seven_bits=True)
     w.scale[3] = scale
     g.check(g.layer("MatMul", g.input((2, 8)), w, 0.01), left=["QLinearMatMul"])
 
@@ -111,7 +111,7 @@ def test_scales_that_lanewise_would_refuse_stay_with_onnx_runtime(scale):
 def test_a_sum_that_could_overflow_stays_with_onnx_runtime():
     for terms, left in (65_000, []), (66_000, ["MatMulInteger"]):
         g = Graph()
-        w = g.weights((terms, 2))
+        w = g.weights((terms, 2), seven_bits=True)
         g.check(
             g.node("MatMulInteger", [g.input((1, terms)).name, w.name, "", g.constant(w.zero)]), left=left
         )
@@ -128,7 +128,7 @@ def test_a_bias_in_other_units_stays_with_onnx_runtime():
 
 def test_other_forms_stay_with_onnx_runtime():
     g = Graph()
-    x, w = g.input((1, 4, 6, 6)), g.weights((6, 6))
+    x, w = g.input((1, 4, 6, 6)), g.weights((6, 6), seven_bits=True)
     pooled, indices = g.node("MaxPool", [x.name], 2, kernel_shape=[2, 2])
     scaled = g.node("QGemm", g.triple(g.input((3, 6))) + g.triple(w), domain=MICROSOFT, alpha=0.5)
     scales = g.constant(np.full((1, 2, 6, 6), 0.5, np.float32))
@@ -166,7 +166,7 @@ def test_nodes_in_and_around_a_branch(capfd):
     model = g.model(g.node("If", [choice], **branches))
     del model.graph.initializer[:]
     model.graph.initializer.extend(g.constants)
-    ours, theirs = lanewise_session(model, log=1), alone(exact(model))
+    ours, theirs = lanewise_session(model, log=1), exact(model)
     for feeds in g.feeds, g.feeds | {choice: np.array(False)}:
         np.testing.assert_array_equal(ours.run(None, feeds)[0], theirs.run(None, feeds)[0])
     assert capfd.readouterr().err.count(" runs on ") == 3

@@ -80,7 +80,7 @@ def test_a_product_may_stay_float(op):
 @pytest.mark.parametrize("op", ["Add", "Mul"])
 def test_sums_and_products_broadcast(graphs, op):
     for g in graphs(25):
-        shape = [g.pick(1, 3, 40) for _ in range(g.pick(1, 2, 4))][:3] + [50]
+        shape = [*(g.pick(1, 3, 40) for _ in range(g.pick(1, 2, 3))), 50]
         other = [g.pick(1, size) for size in shape][g.pick(0, 0, 1) :]
         a = g.input(shape)
         b = g.pick(g.input(other), g.quantization(g.constant(g.integers(other, np.uint8))))

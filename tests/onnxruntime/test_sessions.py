@@ -38,7 +38,7 @@ def test_it_is_an_ordinary_session_of_a_path_or_of_bytes(model, tmp_path):
         assert type(made) is onnxruntime.InferenceSession
         assert made.get_providers() == [PROVIDER, "CPUExecutionProvider"]
         assert taken_nodes(made) == [Node(node.name, node.op_type) for node in model.graph.node]
-        np.testing.assert_array_equal(made.run(None, given)[0], alone(exact(model)).run(None, given)[0])
+        np.testing.assert_array_equal(made.run(None, given)[0], exact(model).run(None, given)[0])
     assert taken_nodes(alone(model)) == []
 
 
@@ -68,7 +68,7 @@ def test_runs_start_no_threads_and_give_the_same_bits_with_any(model):
 
 
 def test_concurrent_runs_with_more_shapes_than_plans_are_kept(model):
-    ours, theirs = lanewise_session(model, threads=2), alone(exact(model))
+    ours, theirs = lanewise_session(model, threads=2), exact(model)
     cases = [feeds(i, (i % 3, 32, 3 + i, 30 - i)) for i in range(14)]
     wanted = [theirs.run(None, case)[0] for case in cases]
 
@@ -86,13 +86,13 @@ def test_every_level_of_optimization_without_an_arena(model, level):
     settings.execution_mode = onnxruntime.ExecutionMode.ORT_PARALLEL
     settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     found = session(model.SerializeToString(), settings).run(None, given)[0]
-    np.testing.assert_array_equal(found, alone(exact(model)).run(None, given)[0])
+    np.testing.assert_array_equal(found, exact(model).run(None, given)[0])
 
 
 @pytest.mark.parametrize(
     ("shape", "message"),
     [
-        ((1, 31, 8, 8), r"Lanewise: QLinearConv\d+: conv: weights.sizes\[3\] is 32, but the input has 31"),
+        ((1, 31, 8, 8), r"Lanewise: QLinearConv\d+: the input has 31 channels, but the weights take 32"),
         ((1, 32, 2, 8), r"Lanewise: QLinearConv\d+: the input's axis 2 has size 2, too small for the window"),
     ],
 )
@@ -108,7 +108,7 @@ def test_a_wrong_shape_is_named_and_the_session_goes_on(model, shape, message):
     [
         ("Add", {}, "sizes 3 and 4 on axis -2 do not broadcast"),
         ("Concat", {"axis": 1}, "input 1 differs from the first outside axis 1"),
-        ("MatMul", {}, "gemm: "),
+        ("MatMul", {}, "the first input has 5 columns, but the second 4 rows"),
     ],
 )
 def test_inputs_that_do_not_agree(op, attributes, message):
@@ -123,7 +123,7 @@ def test_odd_inputs_of_dynamic_quantization_still_run(values):
     g = Graph()
     x, w = g.feed(np.float32(values).reshape(-1, 2)), g.weights((2, 3))
     model = g.model(g.node("DynamicQuantizeMatMul", [x, *g.triple(w)], domain="com.microsoft"))
-    found, wanted = (made.run(None, g.feeds)[0] for made in (lanewise_session(model), alone(exact(model))))
+    found, wanted = (made.run(None, g.feeds)[0] for made in (lanewise_session(model), exact(model)))
     assert found.shape == wanted.shape
     if np.all(np.abs(values) < 1):
         np.testing.assert_allclose(found, wanted, atol=1e-38)

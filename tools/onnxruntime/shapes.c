@@ -1,4 +1,4 @@
-/* The shapes of results, by ONNX's rules. The library checks the rest, such as that channels agree. */
+/* The shapes of results, by ONNX's rules. The library checks the rest. */
 #include "step.h"
 
 static int64_t extent_of(const ep_window *window, int axis) {
@@ -25,6 +25,14 @@ void ep_pad(const ep_window *window, int axis, int64_t size, uint32_t *before, u
     }
 }
 
+static int channel_axis(const ep_window *window, const ep_shape *image) {
+    return window->first_axis == 1 ? image->rank - 1 : 1;
+}
+
+static int64_t input_channels(const ep_step *step, const ep_shape *weights) {
+    return weights->sizes[step->kind != EP_TRANSPOSED_CONV] * step->groups;
+}
+
 static OrtStatus *infer_window(const ep_step *step, const ep_shape *input, const ep_shape *weights,
                                ep_shape *y) {
     const ep_window *window = &step->window;
@@ -32,9 +40,13 @@ static OrtStatus *infer_window(const ep_step *step, const ep_shape *input, const
         return ep_fail(ORT_INVALID_ARGUMENT, "%s: the input has %d axes, but %d are wanted", step->name,
                        input->rank, window->axes ? window->axes + 2 : 3);
     *y = *input;
-    if (weights)
-        y->sizes[window->first_axis == 1 ? y->rank - 1 : 1] =
-            weights->sizes[step->kind == EP_TRANSPOSED_CONV];
+    if (weights) {
+        int64_t *channels = &y->sizes[channel_axis(window, y)];
+        if (*channels != input_channels(step, weights))
+            return ep_fail(ORT_INVALID_ARGUMENT, "%s: the input has %lld channels, but the weights take %lld",
+                           step->name, (long long)*channels, (long long)input_channels(step, weights));
+        *channels = weights->sizes[step->kind == EP_TRANSPOSED_CONV];
+    }
     for (int i = 0; i < input->rank - 2; i++) {
         int64_t *size = &y->sizes[window->first_axis + i];
         if (!window->axes) {
@@ -76,6 +88,11 @@ static OrtStatus *infer_product(const ep_step *step, const ep_shape *a, const ep
     if (a->rank < 1 + step->transpose_a || b->rank < 2)
         return ep_fail(ORT_INVALID_ARGUMENT, "%s: the inputs have %d and %d axes, too few for a product",
                        step->name, a->rank, b->rank);
+    const int64_t given = a->sizes[a->rank - 1 - step->transpose_a],
+                  wanted = b->sizes[b->rank - 2 + step->transpose_b];
+    if (given != wanted)
+        return ep_fail(ORT_INVALID_ARGUMENT, "%s: the first input has %lld columns, but the second %lld rows",
+                       step->name, (long long)given, (long long)wanted);
     EP_TRY(broadcast(step, a, b, 2, y));
     if (a->rank == 1)
         y->rank--;
@@ -133,9 +150,9 @@ static void guess_image(const ep_step *step, const ep_shape *weights, ep_shape *
         *input = (ep_shape){window->axes ? window->axes + 2 : 4, {NONE, NONE, NONE, NONE, NONE}};
     if (input->rank < 3 || (window->axes && input->rank != window->axes + 2))
         return;
-    int64_t *channels = &input->sizes[window->first_axis == 1 ? input->rank - 1 : 1];
+    int64_t *channels = &input->sizes[channel_axis(window, input)];
     if (weights)
-        *channels = weights->sizes[step->kind != EP_TRANSPOSED_CONV] * step->groups;
+        *channels = input_channels(step, weights);
     for (int i = 0; i < window->axes; i++) {
         const int64_t side = likely_side(*channels), extent = extent_of(window, i);
         if (input->sizes[window->first_axis + i] < 0)

@@ -114,14 +114,3 @@ def quantized_model(repository, folder, form=quantization.QuantFormat.QOperator)
         weight_type=quantization.QuantType.QInt8,
     )
     return onnx.load(target)
-
-
-def with_unsigned_weights(model):
-    """The same QOperator network on ONNX Runtime's exact kernels: its uint8 x int8 ones saturate on AVX2."""
-    result = onnx.ModelProto()
-    result.CopyFrom(model)
-    for constant in result.graph.initializer:
-        if constant.data_type == TensorProto.INT8:
-            shifted = (numpy_helper.to_array(constant).astype(np.int16) + 128).astype(np.uint8)
-            constant.CopyFrom(numpy_helper.from_array(shifted, constant.name))
-    return result

@@ -10,6 +10,8 @@ import pytest
 import resnet
 from interpreter import LANEWISE_OPS, Interpreter
 
+from unsigned import with_unsigned_weights
+
 # ImageNet classes.
 EXPECTED = {
     "chelsea.png": {281: "tabby cat", 282: "tiger cat", 285: "Egyptian cat"},
@@ -29,7 +31,7 @@ def layers(model):
 
 @pytest.fixture(scope="module")
 def session(model, layers):
-    exact = resnet.with_unsigned_weights(model)
+    exact = with_unsigned_weights(model)
     exact.graph.output.extend(onnx.ValueInfoProto(name=name) for name in layers if name != "scores")
     return onnxruntime.InferenceSession(exact.SerializeToString(), providers=["CPUExecutionProvider"])
 

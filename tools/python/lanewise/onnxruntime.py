@@ -7,7 +7,6 @@ from typing import NamedTuple
 from ._error import Error
 from ._installed import provider_path
 
-
 try:
     import onnxruntime
 except ImportError as missing:

@@ -1,0 +1,102 @@
+"""Whole ONNX models through the provider, beside ONNX Runtime alone. A model's inputs are in the .npz file of
+the same name."""
+
+import argparse
+import statistics
+import sys
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+import lanewise.onnxruntime
+
+CONTESTANTS = ("lanewise", "exact", "default")
+RUNS_IN_A_ROW = 4  # The first brings the weights back into the caches that the others emptied.
+
+
+def _create(contestant: str, model: Path, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # An idle session's workers would spin beside the next contestant.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if contestant == "lanewise":
+        return lanewise.onnxruntime.session(model, options)
+    if contestant == "exact":
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    result = call()
+    seconds = time.perf_counter() - start
+    del result
+    return seconds
+
+
+def _contest(calls: Mapping[str, Callable[[], object]], rounds: int, in_a_row: int) -> str:
+    """Each round's best times, as their median, and the median of the rounds' ratios."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for turn in range(rounds):
+        for name in CONTESTANTS[turn % 3 :] + CONTESTANTS[: turn % 3]:
+            times[name].append(min(_seconds(calls[name]) for _ in range(in_a_row)))
+    cells = [f"{statistics.median(times['lanewise']) * 1e3:.1f}"]
+    for name in CONTESTANTS[1:]:
+        ratio = statistics.median(a / b for a, b in zip(times[name], times["lanewise"], strict=True))
+        cells.append(f"{statistics.median(times[name]) * 1e3:.1f} ({ratio:.2f}×)")
+    return " | ".join(cells)
+
+
+def _stray(found: Any, wanted: Any) -> str:
+    differences = np.abs(np.asarray(found, np.float64) - wanted)
+    if not differences.any():
+        return "equal"
+    share, most = np.mean(differences > 0), differences.max() / np.ptp(wanted)
+    return f"{share:.0%} differ, by up to {most:.1%} of their range"
+
+
+def _measure(model: Path, threads: int, rounds: int) -> tuple[str, str, str]:
+    feeds = dict(np.load(model.with_suffix(".npz")))
+    makers = {name: partial(_create, name, model, threads) for name in CONTESTANTS}
+    creation = _contest(makers, rounds, 1)
+    runs = {name: partial(make().run, None, feeds) for name, make in makers.items()}
+    ours, exact, default = (runs[name]()[0] for name in CONTESTANTS)
+    return (
+        _contest(runs, rounds, RUNS_IN_A_ROW),
+        creation,
+        f"{_stray(ours, exact)} | {_stray(default, exact)}",
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench.sh models", description=__doc__)
+    parser.add_argument("models", type=Path, nargs="+")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=15)
+    options = parser.parse_args()
+    for file in (path for model in options.models for path in (model, model.with_suffix(".npz"))):
+        if not file.is_file():
+            sys.exit(f"bench.sh: {file} is not a file")
+    rows = {
+        f"{model.stem} | {threads}": _measure(model, threads, max(options.rounds, 1))
+        for model in options.models
+        for threads in options.threads
+    }
+    print(f"ONNX Runtime {onnxruntime.__version__}. A ratio above 1 is in Lanewise's favour.")
+    times = "Lanewise | ONNX Runtime, exact | ONNX Runtime, default"
+    tables = ("A run, in ms", times), ("Creating a session, in ms", times)
+    for part, (title, head) in enumerate(
+        [*tables, ("The first output, beside the exact one", "Lanewise | Default")]
+    ):
+        print(f"\n### {title}\n\n| Model | Threads | {head} |\n|---|{'--:|' * (head.count('|') + 2)}")
+        for name, cells in rows.items():
+            print(f"| {name} | {cells[part]} |")
+
+
+if __name__ == "__main__":
+    main()

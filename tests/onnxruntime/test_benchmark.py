@@ -1,0 +1,29 @@
+"""The benchmark of whole models reports what it finds."""
+
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from graphs import Graph
+from lanewise_bench import models
+
+
+def test_its_tables(tmp_path, monkeypatch, capsys):
+    g = Graph()
+    onnx.save(g.model(g.conv(g.input((1, 16, 8, 8)), 16, 16)), tmp_path / "small.onnx")
+    monkeypatch.setattr(sys, "argv", ["", str(tmp_path / "small.onnx"), "--rounds", "2", "--threads", "1"])
+    with pytest.raises(SystemExit, match=r"small\.npz is not a file"):
+        models.main()
+    np.savez(tmp_path / "small.npz", **g.feeds)
+    models.main()
+    runs, creation, outputs = (
+        line for line in capsys.readouterr().out.split("\n") if "| small | 1 |" in line
+    )
+    assert runs.count("×") == creation.count("×") == 2
+    assert outputs.startswith("| small | 1 | equal |")
+
+
+def test_how_far_outputs_stray():
+    found = models._stray(np.uint8([0, 10, 15, 100]), np.uint8([0, 10, 20, 100]))
+    assert found == "25% differ, by up to 5.0% of their range"
