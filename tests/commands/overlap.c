@@ -33,6 +33,14 @@ Test(overlap, with_each_operand) {
     ACCEPTED(move_output(before_weights, 4, 1));
 }
 
+Test(overlap, of_a_tiled_output) {
+    lw_tensor *output = &s.command.output;
+    REFUSED_ON_EXECUTION("output.storage overlaps input", move_output(s.data.input + 5, 4, 1),
+                         output->physical_kind = LW_TILED, output->physical.tiled.rank = 2);
+    ACCEPTED(move_output(s.data.input + 6, 4, 1), output->physical_kind = LW_TILED,
+             output->physical.tiled.rank = 2);
+}
+
 Test(overlap, channel_slices_of_one_buffer) {
     lw_tensor *input = &s.command.input;
     ACCEPTED(input->logical.strides_bytes[0] = 7, input->storage.nbytes = 14,

@@ -65,6 +65,21 @@ Test(packing, the_descriptor_must_match) {
                          s.command.output.storage.addr = (uintptr_t)packed + packed_bytes - 1);
 }
 
+Test(packing, can_be_looked_into) {
+    lw_packed_info info;
+    lw_error error;
+    reset_gemm();
+    s.context.isa = "scalar";
+    cr_assert_eq(pack(packed, sizeof packed, NULL), LW_OK);
+    cr_assert_eq(lw_query_packed(packed, sizeof packed, &info, NULL), LW_OK);
+    /* The header, four sums and twelve weights, each padded to 64 bytes. */
+    const lw_packed_info wanted = {192, 0, 1, LW_INT8, 1, 3, 4, 1, 1, 1, {0}};
+    cr_expect_arr_eq(&info, &wanted, sizeof info);
+    EXPECT_FAILURE(lw_query_packed(packed, 191, &info, &error), error, LW_INVALID, "take 192");
+    EXPECT_FAILURE(lw_query_packed(NULL, 192, &info, &error), error, LW_INVALID, "packed is NULL");
+    EXPECT_FAILURE(lw_query_packed(packed, 192, NULL, &error), error, LW_INVALID, "info is NULL");
+}
+
 static void tile(lw_tensor *tensor) {
     tensor->physical_kind = LW_TILED;
     tensor->physical.tiled = (lw_tiled_view){.rank = 2, .tile_sizes = {2, 2}};

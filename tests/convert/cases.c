@@ -137,9 +137,14 @@ Test(cases, equal_quantization_copies_bits) {
     lw_tensor input = lw_vector(LW_INT32, values, 2), output = lw_vector(LW_INT32, found, 2);
     lw_set_axis_scales(&input, 0, scales, NULL);
     lw_set_axis_scales(&output, 0, same_scales, zeros);
-    const lw_convert_command command = lw_make_convert(&input, &output);
+    lw_convert_command command = lw_make_convert(&input, &output);
     ASSERT_RUNS(NULL, command);
     cr_assert_arr_eq(found, values, sizeof values);
+    /* A query can tell only from the addresses. */
+    lw_info info;
+    command.output.quant = input.quant;
+    cr_assert_eq(lw_query(NULL, &command, sizeof command, &info, NULL), LW_OK);
+    cr_expect(strstr(info.kernel, "copy") && !strstr(info.kernel, "cast"), "%s", info.kernel);
 }
 
 Test(cases, one_channel_slice_to_another_of_the_same_buffer) {

@@ -1,4 +1,4 @@
-/* Against DLPack's own header. tests/python/test_dlpack.py has the versioned form, from numpy. */
+/* Against DLPack's own header. */
 #include "tests/descriptors/common.h"
 
 #include <dlpack/dlpack.h>
@@ -35,6 +35,28 @@ Test(dlpack, strides_count_elements) {
     const lw_tensor dense = lw_matrix(LW_INT16, found, 3, 2);
     convert(&out, &dense);
     CHECK(memcmp(found, (int16_t[]){2, 5, 1, 4, 0, 3}, sizeof found) == 0);
+}
+
+/* The header may be older than this struct. tests/python/test_dlpack.py has it from numpy. */
+Test(dlpack, the_versioned_form) {
+    float data[3] = {0};
+    struct {
+        uint32_t major, minor;
+        void *manager, *deleter;
+        uint64_t flags;
+        DLTensor tensor;
+    } given = {1, 9, .flags = 1,
+               .tensor = {data, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, (int64_t[]){3}, NULL, 0}};
+    OK(lw_from_dlpack_versioned(&given, 0, &out, &error));
+    CHECK(prints_as(&out, "fp32[3] dense, 12 bytes") && out.storage.addr == (uintptr_t)data);
+    REFUSED(lw_from_dlpack_versioned(&given, 1, &out, &error), LW_INVALID, "read-only");
+    given.flags = 2;
+    OK(lw_from_dlpack_versioned(&given, 1, &out, &error));
+    given.tensor.byte_offset = UINT64_MAX;
+    REFUSED(lw_from_dlpack_versioned(&given, 0, &out, &error), LW_INVALID,
+            "passes the end of the address space");
+    given.major = 2;
+    REFUSED(lw_from_dlpack_versioned(&given, 0, &out, &error), LW_UNSUPPORTED, "version.major is 2");
 }
 
 Test(dlpack, refusals) {

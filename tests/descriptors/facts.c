@@ -129,3 +129,47 @@ Test(constraints, name_each_broken_rule) {
     for (size_t i = 0; i < sizeof malformed / sizeof *malformed; i++)
         REFUSED(lw_check_constraint(&good, &malformed[i], &out.dtype, &error), LW_INVALID, "constraint");
 }
+
+Test(facts, text_of_padding_blocks_and_scales_in_memory) {
+    lw_tensor tensor = laid_out(DENSE(LW_INT8, NULL, 1, 2, 2, 3), "NHWC4", NULL);
+    lw_set_row_scales(&tensor, elsewhere, NULL);
+    CHECK(prints_as(&tensor, "int8[N=1, H=2, W=2, C=3] byte strides [16, 8, 4, 1], padded to [1, 2, 2, 4], "
+                             "scales per row, 16 bytes"));
+    CHECK(broken_by(tensor, (lw_constraint){.quant_schemes = {ORDER(LW_QUANT_PER_AXIS), 1}},
+                    "is per row, but must be per axis") == LW_BROKE_QUANT);
+    tensor = DENSE(LW_UINT8, NULL, 3);
+    tensor.physical_kind = LW_TILED;
+    tensor.physical.tiled = (lw_tiled_view){.rank = 1, .inner_block = {2}};
+    tensor.flags = LW_INVERSE_SCALE;
+    tensor.storage.addr_space = LW_SPACE_PHYS;
+    lw_set_dynamic_scale(&tensor, elsewhere, NULL);
+    CHECK(tensor.quant.scale_addr == (uintptr_t)elsewhere && tensor.quant.zero_point_addr == 0);
+    CHECK(prints_as(
+        &tensor,
+        "uint8[3] tiles [3], inner blocks [2], one inverse scale in memory, 4 bytes of physical memory"));
+}
+
+Test(steps, of_quantized_packed_empty_and_unevenly_blocked_tensors) {
+    lw_tensor from = DENSE(LW_INT8, memory, 4, 4), to = from;
+    lw_set_axis_scales(&from, 0, elsewhere, NULL);
+    CHECK(step_is(from, to, LW_STEP_CONVERT, 16, 16));
+    lw_set_axis_scales(&to, 0, elsewhere, (const int32_t *)elsewhere + 4);
+    CHECK(step_is(from, to, LW_STEP_CONVERT, 16, 16));
+    OK(lw_slice(&from, 0, 1, 2, 1, &to, &error));
+    CHECK(step_is(from, to, LW_STEP_VIEW, 0, 0));
+    lw_set_packed(&from, memory, 200);
+    CHECK(step_is(from, from, LW_STEP_REINTERPRET, 0, 0));
+    to = from, to.storage.nbytes = 256;
+    CHECK(step_is(from, to, LW_STEP_PACK, 200, 256));
+
+    CHECK(step_is(DENSE(LW_FP32, memory, 4, 4), DENSE(LW_FP32, memory, 0, 4), LW_STEP_VIEW, 0, 0));
+    CHECK(step_is(DENSE(LW_FP32, memory, 0, 4), DENSE(LW_FP32, NULL, 0, 4), LW_STEP_REINTERPRET, 0, 0));
+    CHECK(step_is(DENSE(LW_FP32, memory, 4, 4), DENSE(LW_FP32, memory + 15, 2, 8), LW_STEP_PACK, 64, 64));
+
+    /* Each tile of three takes two blocks of two. */
+    from = to = DENSE(LW_INT8, NULL, 6);
+    to.physical_kind = LW_TILED;
+    to.physical.tiled = (lw_tiled_view){.rank = 1, .tile_sizes = {3}, .inner_block = {2}};
+    to.storage.nbytes = 8;
+    CHECK(step_is(to, from, LW_STEP_PACK, 6, 6));
+}

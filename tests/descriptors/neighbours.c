@@ -181,3 +181,13 @@ Test(sima, random_bytes_give_a_sound_tensor_or_a_refusal) {
         }
     }
 }
+
+Test(vart, one_whole_tile_is_generic) {
+    lw_tensor tensor = DENSE(LW_INT8, NULL, 2, 3);
+    tensor.physical_kind = LW_TILED;
+    tensor.physical.tiled = (lw_tiled_view){.rank = 2};
+    lw_vart_info info;
+    OK(lw_to_vart(&tensor, NULL, &info, &error));
+    CHECK(strcmp(info.layout, "GENERIC") == 0 && info.size_in_bytes == 6 &&
+          memcmp(info.strides, SIZES(3, 1), 16) == 0);
+}

@@ -17,6 +17,8 @@ static const char *tier_under(const char *variable, const char *ceiling) {
 }
 
 Test(cpu, the_context_can_pick_every_listed_tier) {
+    lw_error refusal;
+    EXPECT_FAILURE(lw_query_machine(NULL, NULL, &refusal), refusal, LW_INVALID, "machine is NULL");
     cr_assert_str_eq(tier_name(0), "scalar");
     FOR_EACH_TIER (context) {
         lw_machine machine;

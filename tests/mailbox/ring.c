@@ -78,10 +78,13 @@ Test(mailbox, takes_a_copy) {
     cr_expect(strcmp(buffer, "kept") == 0 && request.kind == 9 && request.bytes == 5);
 }
 
-Test(mailbox, refuses_a_long_frame) {
+Test(mailbox, refuses_bad_frames) {
     lw_post_request(&host, 0, NULL, 0, NULL, NULL);
     poke(REQUEST + offsetof(lw_request, bytes), CAPACITY + 1);
     expect_refusal("request.bytes is 65, but a slot holds 64", 0);
+    lw_post_request(&host, 0, NULL, 0, NULL, NULL);
+    poke(REQUEST + 2 * SLOT + offsetof(lw_request, reserved), 1);
+    expect_refusal("request.reserved is not zero", 0);
 }
 
 Test(mailbox, refuses_bad_indices) {
@@ -91,6 +94,19 @@ Test(mailbox, refuses_bad_indices) {
     expect_refusal("the ring index is 0", LW_REPLY_RING_FAULT);
     poke(POSTED, 100);
     expect_refusal("the ring index is 100", LW_REPLY_RING_FAULT);
+}
+
+/* The firmware refuses a ringful of requests that were never posted, twice, before the host looks. */
+Test(mailbox, gives_only_the_replies_that_are_still_there) {
+    lw_reply reply;
+    for (uint32_t posted = SLOTS; posted <= 2 * SLOTS; posted += SLOTS) {
+        poke(POSTED, posted);
+        serve();
+    }
+    for (uint32_t sequence = SLOTS; sequence < 2 * SLOTS; sequence++)
+        cr_assert(lw_collect_reply(&host, &reply) && reply.sequence == sequence &&
+                  reply.status == LW_INVALID);
+    cr_expect(echoes(5));
 }
 
 /* Whatever the host's words hold, the firmware stays inside the ring, and the ring works again. */
@@ -117,6 +133,11 @@ Test(mailbox, checks_its_memory) {
     EXPECT_FAILURE(lw_create_mailbox(&other, shared + 1, 999, 8, &error), error, LW_INVALID, "not aligned");
     EXPECT_FAILURE(lw_create_mailbox(&other, shared, 900, 8, &error), error, LW_NO_MEMORY, "takes 960");
     EXPECT_FAILURE(lw_attach_mailbox(&other, shared, BYTES - 1, &error), error, LW_INVALID, "claims 4 slots");
+    EXPECT_FAILURE(lw_post_request(&host, 0, NULL, 1, NULL, &error), error, LW_INVALID, "data is NULL");
+    EXPECT_FAILURE(lw_attach_mailbox(&other, NULL, BYTES, &error), error, LW_INVALID, "shared is NULL");
+    EXPECT_FAILURE(lw_create_mailbox(NULL, shared, BYTES, 8, &error), error, LW_INVALID, "mailbox is NULL");
+    EXPECT_FAILURE(lw_create_mailbox(&other, shared, BYTES, (1 << 20) + 1, &error), error, LW_INVALID,
+                   "capacity is 1048577");
     poke(4, 2);
     EXPECT_FAILURE(lw_attach_mailbox(&other, shared, BYTES, &error), error, LW_UNSUPPORTED, "version 2");
     poke(0, 0);

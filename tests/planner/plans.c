@@ -169,6 +169,16 @@ Test(planner, takes_long_chains_and_refuses_past_its_limits) {
     EXPECT_FAILURE(lw_plan_arenas(buffers, COUNT, &arena, 1, &error), error, LW_UNSUPPORTED, "2^24 pairs");
     EXPECT_FAILURE(lw_plan_arenas(buffers, LW_MAX_BUFFERS + 1, &arena, 1, &error), error, LW_UNSUPPORTED,
                    "2^20");
+    for (int64_t i = 0; i < COUNT; i++)
+        buffers[i].offset = 112 * (uint64_t)i;
+    arena.bytes = 112 * (uint64_t)COUNT;
+    EXPECT_FAILURE(lw_check_plan(buffers, COUNT, &arena, 1, &error), error, LW_UNSUPPORTED, "2^24 pairs");
+    for (int64_t i = 0; i < COUNT; i++)
+        buffers[i] = (lw_buffer)BUFFER(i, i + 1, 1ULL << 48);
+    EXPECT_FAILURE(lw_plan_arenas(buffers, COUNT, &arena, 1, &error), error, LW_UNSUPPORTED, "2^61 bytes");
+    arena.effort = 100001;
+    EXPECT_FAILURE(lw_plan_arenas(buffers, 1, &arena, 1, &error), error, LW_INVALID,
+                   "effort is above 100000");
     free(buffers);
 }
 

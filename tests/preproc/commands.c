@@ -166,6 +166,27 @@ Test(helpers, the_inverse_map_takes_corners_back) {
     command.crop_x = 1920;
     EXPECT_FAILURE(lw_preproc_inverse_map(&command, map, &error), error, LW_INVALID, "crop_x is 1920");
     EXPECT_FAILURE(lw_preproc_inverse_map(NULL, map, &error), error, LW_INVALID, "NULL");
+    command.header.op_type = LW_OP_CAST;
+    EXPECT_FAILURE(lw_preproc_inverse_map(&command, map, &error), error, LW_INVALID,
+                   "op_type is 8, but must be 7");
+}
+
+Test(answers, a_tight_budget_costs_threads_before_it_fails) {
+    const lw_preproc_command command = full_hd(NULL, NULL);
+    lw_context context = LW_CONTEXT_INIT;
+    test_workers workers;
+    lw_info info;
+    lw_error error;
+    context.scratch_budget = 64;
+    while (lw_query(&context, &command, sizeof command, &info, NULL) == LW_NO_MEMORY)
+        context.scratch_budget += 64;
+    const size_t least = context.scratch_budget = (size_t)info.scratch_bytes;
+    use_real_threads(&context, &workers, 4);
+    cr_assert_eq(lw_query(&context, &command, sizeof command, &info, NULL), LW_OK);
+    cr_expect_eq(info.scratch_bytes, least);
+    context.scratch_budget--;
+    EXPECT_FAILURE(lw_query(&context, &command, sizeof command, &info, &error), error, LW_NO_MEMORY,
+                   "but the command needs at least");
 }
 
 Test(helpers, a_frame_takes_little_scratch_and_uses_threads) {

@@ -41,6 +41,19 @@ Test(damage, changed_bytes_and_short_files_are_refused) {
     unload(&made);
 }
 
+Test(damage, an_input_cannot_lie_in_the_file) {
+    enum { HEADER = 64, MEMORY = 16, SYMBOL = 16, TENSOR = 72, KIND_AT = 12 };
+    loaded made = finish(declare_sample((sample_options){.batch = 1}));
+    uint8_t *copy = guard_copy(&made.pool, made.file, made.bytes, GUARD_END);
+    cr_assert_eq(lw_find_tensor(&made.program, "matrix"), 5);
+    copy[HEADER + 3 * MEMORY + SYMBOL + 5 * TENSOR + KIND_AT] = LW_TENSOR_INPUT;
+    forge_checksum(copy, made.bytes);
+    lw_program program;
+    EXPECT_FAILURE(lw_open_program(&program, copy, made.bytes, &said), said, LW_INVALID,
+                   "tensor 5 is invalid");
+    unload(&made);
+}
+
 /* Most of a file is zeros and weights, so the tables and the fields in use get more than their share. */
 static void forge(rng *random, uint8_t *file, size_t bytes) {
     for (int64_t changes = rng_between(random, 1, 3); changes; changes--) {
