@@ -1,7 +1,8 @@
-#include <lanewise/lanewise.h>
+/* Helpers that fill descriptors. */
+#include <lanewise/describe.h>
 
 #include "abi/checked.h"
-#include "abi/report.h"
+#include "abi/view.h"
 
 #include <string.h>
 
@@ -56,7 +57,7 @@ lw_tensor lw_matrix(uint32_t dtype, const void *data, int64_t rows, int64_t colu
 }
 
 static uint8_t tag_of(char letter) {
-    static const char letters[] = "?NCDHW";
+    static const char letters[] = LW_TAG_LETTERS;
     for (unsigned tag = 0; letters[tag]; tag++)
         if (letters[tag] == letter)
             return (uint8_t)tag;
@@ -105,109 +106,4 @@ void lw_set_packed(lw_tensor *weights, const void *packed, size_t packed_bytes) 
     weights->physical_kind = LW_OPAQUE;
     weights->storage = (lw_storage){.addr = (uintptr_t)packed, .nbytes = packed_bytes};
     memset(&weights->physical, 0, sizeof weights->physical);
-}
-
-static lw_header header_for(uint16_t op_type, uint32_t inputs) {
-    return (lw_header){
-        .abi_version = LW_ABI_VERSION, .op_type = op_type, .num_inputs = inputs, .num_outputs = 1};
-}
-
-static void place(lw_tensor *field, const lw_tensor *tensor) {
-    if (tensor)
-        *field = *tensor;
-}
-
-lw_convert_command lw_make_convert(const lw_tensor *input, const lw_tensor *output) {
-    lw_convert_command command = {.header = header_for(LW_OP_CONVERT, 1)};
-    place(&command.input, input);
-    place(&command.output, output);
-    return command;
-}
-
-lw_gemm_command lw_make_gemm(const lw_tensor *input, const lw_tensor *weights, const lw_tensor *bias,
-                             const lw_tensor *output) {
-    lw_gemm_command command = {.header = header_for(LW_OP_GEMM, 4)};
-    place(&command.input, input);
-    place(&command.weights, weights);
-    place(&command.bias, bias);
-    place(&command.output, output);
-    return command;
-}
-
-lw_conv_command lw_make_conv(const lw_tensor *input, const lw_tensor *weights, const lw_tensor *bias,
-                             const lw_tensor *output) {
-    const lw_gemm_command shared = lw_make_gemm(input, weights, bias, output);
-    lw_conv_command command = {.groups = 0};
-    memcpy(&command, &shared, sizeof shared);
-    command.header.op_type = LW_OP_CONV;
-    return command;
-}
-
-lw_binary_command lw_make_binary(uint32_t function, const lw_tensor *a, const lw_tensor *b,
-                                 const lw_tensor *output) {
-    lw_binary_command command = {.header = header_for(LW_OP_BINARY, 2), .function = function};
-    place(&command.a, a);
-    place(&command.b, b);
-    place(&command.output, output);
-    return command;
-}
-
-lw_pool_command lw_make_pool(uint32_t function, const lw_tensor *input, const lw_tensor *output) {
-    lw_pool_command command = {.header = header_for(LW_OP_POOL, 1), .function = function};
-    place(&command.input, input);
-    place(&command.output, output);
-    return command;
-}
-
-lw_activation_command lw_make_activation(uint32_t function, const lw_tensor *input, const lw_tensor *table,
-                                         const lw_tensor *output) {
-    lw_activation_command command = {.header = header_for(LW_OP_ACTIVATION, 2), .function = function};
-    place(&command.input, input);
-    place(&command.table, table);
-    place(&command.output, output);
-    return command;
-}
-
-lw_softmax_command lw_make_softmax(const lw_tensor *input, const lw_tensor *output) {
-    lw_softmax_command command = {.header = header_for(LW_OP_SOFTMAX, 1)};
-    place(&command.input, input);
-    place(&command.output, output);
-    return command;
-}
-
-lw_dynamic_quantize_command lw_make_dynamic_quantize(const lw_tensor *input, const lw_tensor *output) {
-    lw_dynamic_quantize_command command = {.header = header_for(LW_OP_DYNAMIC_QUANTIZE, 1)};
-    place(&command.input, input);
-    place(&command.output, output);
-    return command;
-}
-
-lw_transposed_conv_command lw_make_transposed_conv(const lw_tensor *input, const lw_tensor *weights,
-                                                   const lw_tensor *bias, const lw_tensor *output) {
-    lw_transposed_conv_command command = {.conv = lw_make_conv(input, weights, bias, output)};
-    command.conv.header.op_type = LW_OP_TRANSPOSED_CONV;
-    return command;
-}
-
-lw_status lw_multiplier(double real, int32_t row[2], lw_error *error) {
-    const lw_report report = {error, "multiplier"};
-    if (!row)
-        return LW_REFUSE(&report, "row is NULL");
-    if (!(real >= 0))
-        return LW_REFUSE(&report, "real is %g, but must be 0 or more", real);
-    /* real = g * 2^exponent, with g = significand / 2^53. Integers keep the rounding mode out of it. */
-    uint64_t bits;
-    memcpy(&bits, &real, sizeof bits);
-    const uint64_t significand = (bits & ((1ULL << 52) - 1)) | 1ULL << 52;
-    int exponent = (int)(bits >> 52 & 0x7ff) - 1022;
-    uint64_t multiplier = (significand + (1U << 21)) >> 22;
-    if (multiplier >> 31) {
-        multiplier /= 2;
-        exponent++;
-    }
-    if (exponent > 30)
-        return LW_REFUSE(&report, "real is %g, but must be below 2^30", real);
-    row[0] = exponent < -31 ? 0 : (int32_t)multiplier;
-    row[1] = exponent < -31 ? 0 : exponent;
-    return LW_OK;
 }

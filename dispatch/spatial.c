@@ -4,14 +4,12 @@
 
 lw_status lw_order_axes(const lw_view *view, uint8_t *order, const lw_report *report) {
     static const uint8_t tag_order[] = {LW_AXIS_N, LW_AXIS_D, LW_AXIS_H, LW_AXIS_W, LW_AXIS_C};
-    unsigned seen = 1U << LW_AXIS_UNKNOWN;
-    bool tagged = true;
+    unsigned seen = 0;
     for (unsigned axis = 0; axis < view->rank; axis++) {
         order[axis] = (uint8_t)axis;
-        tagged &= !(seen >> view->tags[axis] & 1);
         seen |= 1U << view->tags[axis];
     }
-    if (!tagged)
+    if (!lw_is_fully_tagged(view))
         return LW_OK;
     if (!(seen >> LW_AXIS_N & 1) || !(seen >> LW_AXIS_C & 1))
         return LW_REFUSE(report, "%s.axis_semantics tags every axis, but none as %s", view->name,

@@ -4,7 +4,18 @@
 
 #include "abi/view.h"
 
-/* The axes in the order first, spatial..., channel: by their tags if all are known and differ. */
+/* Whether there are axes, and each has a known tag of its own. */
+static inline bool lw_is_fully_tagged(const lw_view *view) {
+    unsigned seen = 1U << LW_AXIS_UNKNOWN;
+    for (unsigned axis = 0; axis < view->rank; axis++) {
+        if (seen >> view->tags[axis] & 1)
+            return false;
+        seen |= 1U << view->tags[axis];
+    }
+    return view->rank > 0;
+}
+
+/* The axes in the order first, spatial..., channel: by their tags if it is fully tagged. */
 lw_status lw_order_axes(const lw_view *view, uint8_t *order, const lw_report *report);
 
 /* On one spatial axis. The kernel, stride and dilation are at least 1. */

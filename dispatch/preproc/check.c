@@ -1,6 +1,7 @@
 #include "dispatch/preproc/preproc.h"
 
 #include "dispatch/convert/pair.h"
+#include "dispatch/spatial.h"
 
 #include <float.h>
 
@@ -33,23 +34,13 @@ static lw_status check_choices(const lw_preproc_params *params, const lw_report 
     return LW_OK;
 }
 
-static bool is_fully_tagged(const lw_view *view) {
-    unsigned seen = 1U << LW_AXIS_UNKNOWN;
-    for (unsigned axis = 0; axis < view->rank; axis++) {
-        if (seen >> view->tags[axis] & 1)
-            return false;
-        seen |= 1U << view->tags[axis];
-    }
-    return view->rank > 0;
-}
-
 static lw_status name_axes(lw_picture *picture, const lw_report *report) {
     static const uint8_t by_rank[][4] = {
         {LW_Y, LW_X}, {LW_Y, LW_X, LW_CHANNEL}, {LW_FRAME, LW_Y, LW_X, LW_CHANNEL}};
     static const uint8_t by_tag[] = {
         [LW_AXIS_N] = LW_FRAME, [LW_AXIS_C] = LW_CHANNEL, [LW_AXIS_H] = LW_Y, [LW_AXIS_W] = LW_X};
     const lw_view *view = &picture->view;
-    const bool tagged = is_fully_tagged(view);
+    const bool tagged = lw_is_fully_tagged(view);
     if (!tagged && (view->rank < 2 || view->rank > 4))
         return LW_REFUSE(report, "%s.rank is %u, but a picture is [H, W], [H, W, C] or [N, H, W, C]",
                          view->name, (unsigned)view->rank);
