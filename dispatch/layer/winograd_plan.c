@@ -150,33 +150,46 @@ static int64_t appendix_bytes(const lw_layer_plan *direct) {
     return kernel ? (int64_t)sizeof(lw_appendix_header) + filters_bytes(layer, kernel) : 0;
 }
 
-/* Returns whether the kernel is exact for this panel's weights. */
-static bool write_panel(const lw_layer *layer, const lw_winograd_kernel *kernel, size_t column, size_t count,
-                        uint8_t *filters) {
-    static const lw_panel_format format = {LW_WINOGRAD_COLUMNS, 4, 0};
+static const lw_panel_format tap_format = {LW_WINOGRAD_COLUMNS, 4, 0};
+
+/* Packs a panel's taps one by one, because its channels do not fill whole quads. */
+static void transform_in_pieces(const lw_layer *layer, const lw_winograd_kernel *kernel, size_t column,
+                                size_t count, uint8_t *filters, int32_t *magnitudes) {
     const size_t channels = (size_t)layer->group_channels;
     uint8_t taps[9][FILTER_CHANNELS * LW_WINOGRAD_COLUMNS], unused_sums[LW_WINOGRAD_COLUMNS * 4];
-    int32_t magnitudes[LW_WINOGRAD_COLUMNS] = {0};
     for (size_t first = 0; first < channels; first += FILTER_CHANNELS) {
         const size_t some = lw_min_size(FILTER_CHANNELS, channels - first);
         for (size_t tap = 0; tap < 9; tap++) {
             const lw_weights_part part = {0, column, count, tap * channels + first, some};
-            lw_make_panels(layer, &format, &part, taps[tap], unused_sums);
+            lw_make_panels(layer, &tap_format, &part, taps[tap], unused_sums);
         }
         kernel->transform_filters(taps[0], sizeof taps[0], first, some, channels, filters, magnitudes);
     }
-    return lw_range_of(layer->call->tiers, (const uint8_t *)magnitudes, LW_WINOGRAD_COLUMNS).most <
-           kernel->weight_limit;
 }
 
-static bool write_filters(const lw_layer *layer, const lw_winograd_kernel *kernel, uint8_t *filters) {
-    const size_t columns = (size_t)layer->group_columns;
+/* Returns whether the kernel is exact for these weights. */
+static bool write_filters(const lw_layer *layer, const lw_winograd_kernel *kernel,
+                          const lw_packed_layout *layout, const uint8_t *packed, uint8_t *filters) {
+    const size_t columns = (size_t)layer->group_columns, channels = (size_t)layer->group_channels;
     const size_t panel_bytes = (size_t)(filters_bytes(layer, kernel) / panel_count(layer));
+    const bool panels_hold_taps = layout->header.panel_columns == tap_format.panel_columns &&
+                                  layout->header.k_group == tap_format.k_group &&
+                                  layout->header.section_columns == columns && channels % 4 == 0;
     for (size_t start = 0; start < (size_t)layer->n; start += columns)
-        for (size_t column = 0; column < columns; column += LW_WINOGRAD_COLUMNS, filters += panel_bytes)
-            if (!write_panel(layer, kernel, start + column,
-                             lw_min_size(LW_WINOGRAD_COLUMNS, columns - column), filters))
+        for (size_t column = 0; column < columns; column += LW_WINOGRAD_COLUMNS, filters += panel_bytes) {
+            int32_t magnitudes[LW_WINOGRAD_COLUMNS] = {0};
+            if (panels_hold_taps)
+                kernel->transform_filters(
+                    packed + layout->panels_offset +
+                        lw_panel_index(layout, 0, start + column) * (size_t)layout->panel_bytes,
+                    channels * LW_WINOGRAD_COLUMNS, 0, channels, channels, filters, magnitudes);
+            else
+                transform_in_pieces(layer, kernel, start + column,
+                                    lw_min_size(LW_WINOGRAD_COLUMNS, columns - column), filters, magnitudes);
+            if (lw_range_of(layer->call->tiers, (const uint8_t *)magnitudes, LW_WINOGRAD_COLUMNS).most >=
+                kernel->weight_limit)
                 return false;
+        }
     return true;
 }
 
@@ -191,7 +204,7 @@ static void write_appendix(const lw_layer_plan *direct, const lw_packed_layout *
     uint8_t *filters = appendix + sizeof header;
     const size_t room = (size_t)appendix_bytes(direct) - sizeof header;
     for (const lw_winograd_kernel *first = *row; *row && (*row)->tier == first->tier && !header.tag; row++)
-        if (write_filters(layer, *row, filters))
+        if (write_filters(layer, *row, layout, packed, filters))
             header = (lw_appendix_header){.tag = (*row)->tag, .bytes = (uint64_t)filters_bytes(layer, *row)};
     memcpy(appendix, &header, sizeof header);
     memset(filters + header.bytes, 0, room - (size_t)header.bytes);

@@ -80,7 +80,7 @@ static lw_status put_channels_last(lw_tensor *filters, void *room, lw_error *err
 /* The last layers are the largest, so they go first. */
 static void *pack_jobs(void *argument) {
     packing *work = argument;
-    void *room = allocate(work->largest_filter);
+    void *room = malloc(work->largest_filter + 1);
     for (size_t i = 0; room && (i = atomic_fetch_add(&work->next, 1)) < work->count;) {
         job *mine = &work->jobs[work->count - 1 - i];
         ep_command *command = &mine->command;
