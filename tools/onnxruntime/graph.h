@@ -51,8 +51,8 @@ int ep_find_value(const ep_graph *graph, const char *name);
 /* A value that passes between the steps of one node. There is room for three a node. */
 int ep_add_value(ep_graph *graph, uint32_t dtype, ep_shape shape);
 
-/* NULL unless the value is a constant. */
-const void *ep_constant(ep_graph *graph, int value);
+/* NULL unless the value of this index is a constant. */
+const void *ep_constant(ep_graph *graph, int index);
 
 /* NONE past the last. */
 int ep_input(const ep_node *node, int index);
