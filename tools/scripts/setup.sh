@@ -32,19 +32,20 @@ locked() (
 )
 
 apt_install() {
-    local as_root=() by_hand="as root, run: apt-get update && apt-get install --no-install-recommends $*"
+    local as_root=() by_hand="apt-get update && apt-get install --no-install-recommends $*"
     command -v apt-get >/dev/null || fail "install these packages (the names are Debian's), then run again: $*"
-    printf 'Installing %s\n' "$*" >&2
     if [ "$(id -u)" != 0 ]; then
-        { is_present sudo && sudo true; } || fail "that needs root, so $by_hand"
+        { is_present sudo && sudo -p "Password of %p, to install $*: " true; } ||
+            fail "packages are missing. Run this as root, and then try again:"$'\n'"  $by_hand"
         as_root=(sudo)
     fi
+    printf 'Installing %s\n' "$*" >&2
     local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
     local install=("${apt[@]}" install -y --no-install-recommends "$@")
     "${install[@]}" >/dev/null 2>&1 && return
     # The lists are old or missing. One broken source in them should not stop what needs only the others.
     "${apt[@]}" update >&2 || true
-    quietly "${install[@]}" || fail "that failed; $by_hand"
+    quietly "${install[@]}" || fail "this failed: $by_hand"
 }
 
 install_missing() {
