@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from graphs import FORMS, MICROSOFT, Graph, exact, lanewise_session, operators_left
+from graphs import FORMS, MICROSOFT, Graph, Value, alone, exact, lanewise_session, operators_left
 from onnx import TensorProto, helper
 
 from lanewise.onnxruntime import taken_nodes
@@ -170,3 +170,15 @@ def test_nodes_in_and_around_a_branch(capfd):
     for feeds in g.feeds, g.feeds | {choice: np.array(False)}:
         np.testing.assert_array_equal(ours.run(None, feeds)[0], theirs.run(None, feeds)[0])
     assert capfd.readouterr().err.count(" runs on ") == 3
+
+
+def test_float_weights_and_bias_as_training_with_quantization_exports_them():
+    g = Graph(0, "qdq")
+    x, like = g.input((1, 8, 6, 6)), Value("", np.int8, np.float32(0.01), np.int8(0))
+    w = g.quantize(g.constant(np.float32(g.rng.uniform(-0.6, 0.6, (12, 8, 3, 3)))), like)
+    bias = g.constant(np.float32(g.rng.normal(size=12)))
+    y = g.quantize(g.node("Conv", [g.dequantize(x), g.dequantize(w), bias]), g.quantization(scale=0.3))
+    model = g.model(y)
+    ours = lanewise_session(model)
+    assert "Conv" in [node.op_type for node in taken_nodes(ours)]
+    np.testing.assert_array_equal(ours.run(None, g.feeds)[0], alone(model).run(None, g.feeds)[0])

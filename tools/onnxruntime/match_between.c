@@ -79,7 +79,8 @@ bool ep_match_pool(ep_match *match) {
         step->function = LW_POOL_AVERAGE_PADDED;
     /* ONNX and ONNX Runtime's kernels disagree on these, so they stay as the user knows them. */
     for (int i = 0; i < window->axes; i++)
-        if (window->kernel[i] == 0 || (counts_padding && window->round_up) ||
+        if (window->pads[i] >= window->kernel[i] || window->pads[window->axes + i] >= window->kernel[i] ||
+            (counts_padding && window->round_up) ||
             (window->padding != EP_PAD_GIVEN &&
              (window->dilation[i] > 1 || window->kernel[i] < window->stride[i])))
             return false;

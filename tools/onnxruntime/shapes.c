@@ -20,8 +20,6 @@ void ep_pad(const ep_window *window, int axis, int64_t size, uint32_t *before, u
         const int64_t last_start = span > 0 ? (span + stride - 1) / stride * stride : 0;
         if (last_start < size + *before && span > -stride)
             *after += (uint32_t)(last_start - span);
-        else if (span > 0 && last_start == span) /* The pad that holds only the last window goes with it. */
-            *after -= 1;
     }
 }
 
