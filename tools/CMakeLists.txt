@@ -17,8 +17,3 @@ foreach(format PNG JPEG)
     target_compile_definitions(lanewise_cli PRIVATE LW_WITH_${format})
   endif()
 endforeach()
-
-if(CMAKE_SYSTEM_NAME STREQUAL Linux AND (SKBUILD OR NOT CMAKE_CROSSCOMPILING))
-  add_subdirectory(tvm)
-  add_subdirectory(python) # Last: the wheel takes the targets that exist by now.
-endif()

@@ -12,6 +12,7 @@ usage() {
 usage: tools/bench.sh [SUITE...] [OPTION...]   Lanewise beside its peers; with no suite, all of them
        tools/bench.sh short                    a short pass of every suite, without the peers
        tools/bench.sh models [FILE.onnx...]    whole models through the ONNX Runtime provider; by default, real ones
+       tools/bench.sh python                   what a call from Python costs, on numpy and PyTorch
        tools/bench.sh report FILE              the tables and the page for a result file
        tools/bench.sh compare FILE FILE...     the trend, oldest first, and the changes beyond the noise
        tools/bench.sh gate [--update]          instruction counts against bench/baseline.json
@@ -39,19 +40,13 @@ build_harness() (
 
 # Prints the path of a libdnnl on OpenMP, or nothing if there is none to be had.
 find_onednn() {
-    local folder=$lanewise_cache/onednn-$onednn_version installer
+    local folder=$lanewise_cache/onednn-$onednn_version
     if [ -n "${LANEWISE_ONEDNN:-}" ]; then
         [ -f "$LANEWISE_ONEDNN" ] || fail "LANEWISE_ONEDNN is $LANEWISE_ONEDNN, which is not a file"
         echo "$LANEWISE_ONEDNN"
         return
     fi
-    for installer in micromamba mamba conda; do
-        if [ ! -e "$folder/lib/libdnnl.so.3" ] && is_present "$installer"; then
-            quietly "$installer" create --yes --prefix "$folder" --override-channels --channel conda-forge \
-                "onednn=$onednn_version.*=omp*" || true
-        fi
-    done
-    if [ -e "$folder/lib/libdnnl.so.3" ]; then
+    if conda_prefix "$folder" lib/libdnnl.so.3 "onednn=$onednn_version.*=omp*"; then
         echo "$folder/lib/libdnnl.so.3"
     elif [ "$(uname -m)" = x86_64 ]; then
         echo "Using oneDNN 3.2 from PyPI. With micromamba or conda, it would be $onednn_version." >&2
@@ -103,6 +98,15 @@ case ${1:-} in
 models) whole_models "${@:2}" ;;
 -h | --help) usage ;;
 short) run all --no-peers --seconds 0.03 --rounds 3 --out "$release/short" "${@:2}" ;;
+python)
+    cd "$root"
+    source tools/scripts/pytorch.sh
+    python=$(pytorch_python)
+    need_compiler libsleef-dev:sleef.h
+    configure build/calls -DLANEWISE_TESTS=OFF -DLANEWISE_BENCH=OFF
+    build build/calls lanewise_python
+    LANEWISE_LIBRARY=build/calls/liblanewise.so PYTHONPATH=bench:tools/python "$python" -m lanewise_bench.calls
+    ;;
 report) tool "$@" ;;
 compare) tool compare --out "$release/trend.html" "${@:2}" ;;
 gate)

@@ -1,10 +1,6 @@
 """The Python binding, against numpy."""
 
-import os
 import pickle
-import subprocess
-import sys
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -13,16 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_array_equal
 
 import lanewise
+from common import integers, product, python
 from lanewise import Quant
-
-
-def integers(shape, dtype):
-    limits = np.iinfo(dtype)
-    return np.random.default_rng(shape).integers(limits.min, limits.max, shape, dtype, endpoint=True)
-
-
-def product(a, b):
-    return a.astype(np.int32) @ b.astype(np.int32)
 
 
 def test_gemm_takes_any_strides():
@@ -71,6 +59,45 @@ def test_conversions():
     assert lanewise.convert(np.zeros((0, 3))).shape == (0, 3)
 
 
+@pytest.mark.parametrize(
+    ("rounding", "wanted"),
+    [
+        ("even", [2, -2, 3]),
+        ("zero", [2, -1, 2]),
+        ("up", [3, -1, 3]),
+        ("down", [2, -2, 2]),
+        ("away", [3, -2, 3]),
+    ],
+)
+def test_rounding(rounding, wanted):
+    assert (
+        lanewise.quantize(np.float32([2.5, -1.5, 2.75]), Quant(1), "int8", rounding=rounding).tolist()
+        == wanted
+    )
+
+
+def test_a_float_bias_makes_the_output_float():
+    a, b, bias = integers((2, 8), np.int8), integers((8, 5), np.int8), np.arange(5, dtype=np.float32)
+    assert_array_equal(lanewise.gemm(a, b, bias), product(a, b).astype(np.float32) + bias, strict=True)
+
+
+def test_a_quant_is_a_value():
+    scales = np.float32([1, 2])
+    quant = Quant(scales, 3, axis=0)
+    scales[0] = 5
+    assert quant == Quant([1, 2], [3, 3], 0) != Quant([1, 2], [3, 3])
+    assert len({Quant(2), Quant(2.0, 0), Quant(np.float32(2), np.uint8(0))}) == 1
+    assert repr(Quant(0.1, 3)) == "Quant(0.1, 3)"
+    with pytest.raises(ValueError, match="read-only"):
+        quant.scale[0] = 5
+
+
+def test_broadcast_batches_and_no_hint_can_be_packed():
+    a, b = integers((3, 5, 8), np.uint8), integers((8, 4), np.int8)
+    for weights in (b, np.broadcast_to(b, (3, 8, 4))):
+        assert_array_equal(lanewise.gemm(a, lanewise.pack_gemm_weights(weights)), product(a, b))
+
+
 A, B, IMAGE = np.ones((2, 3), np.uint8), np.ones((3, 4), np.int8), np.ones((1, 3, 2), np.uint8)
 BAD_CALLS = [
     (lambda: lanewise.gemm(A, B.T), lanewise.Error, r"^gemm: weights.sizes\[0\] is 4"),
@@ -88,6 +115,25 @@ BAD_CALLS = [
     (lambda: lanewise.conv(IMAGE, IMAGE, padding=[(1, -1)]), ValueError, "padding is"),
     (lambda: lanewise.conv(IMAGE, IMAGE, dilation=(1, 1)), ValueError, "dilation has 2 entries"),
     (lambda: lanewise.conv(IMAGE, IMAGE, groups=2**32 + 1), ValueError, "groups is"),
+    (lambda: lanewise.conv(IMAGE, IMAGE, padding="same"), ValueError, "padding is 'same'"),
+    (lambda: lanewise.conv(IMAGE, IMAGE, stride=1.5), ValueError, "stride is 1.5"),
+    (lambda: lanewise.conv(IMAGE, A), lanewise.Error, "weights"),
+    (lambda: lanewise.conv(IMAGE, IMAGE, dilation=2**32 - 1), lanewise.Error, "dilation"),
+    (lambda: lanewise.gemm(A.tolist(), B), TypeError, "input is of type list"),
+    (lambda: lanewise.gemm(A[0, 0, ...], B), lanewise.Error, "input"),
+    (lambda: lanewise.gemm(A, B, input_quant=(1, 0)), TypeError, "must be a Quant"),
+    (lambda: lanewise.gemm(A, B, input_quant=Quant([1, 2, 3])), ValueError, r"per row, needs \(2,\)"),
+    (lambda: lanewise.gemm(A, B, clamp=6), ValueError, r"must be \(min, max\)"),
+    (lambda: lanewise.gemm(A, B, clamp=(0, None)), TypeError, "clamp's max is None"),
+    (lambda: lanewise.gemm(A, B, fusion=A), TypeError, "must be a Fusion"),
+    (lambda: lanewise.gemm(A, lanewise.PackedWeights(b"LWPW", "int8", (3, 4))), lanewise.Error, "weights"),
+    (lambda: lanewise.pack_gemm_weights(B, (1, -3)), ValueError, "input_shape is -3"),
+    (lambda: lanewise.convert(np.ones((1,) * 9)), lanewise.Error, "rank 9"),
+    (lambda: lanewise.convert(A, rounding="half"), ValueError, "one of even, zero"),
+    (lambda: lanewise.add(A, B), lanewise.Error, "sizes"),
+    (lambda: lanewise.multipliers([1, -1]), lanewise.Error, "multiplier"),
+    (lambda: Quant("1"), TypeError, "scale is '1'"),
+    (lambda: Quant([1, 2], [0, 0, 0]), ValueError, "scale has shape"),
 ]
 
 
@@ -98,12 +144,7 @@ def test_bad_calls_name_the_cause(call, kind, message):
 
 
 def test_a_missing_library_names_the_variable(tmp_path):
-    changes = {
-        "LANEWISE_LIBRARY": str(tmp_path / "none.so"),
-        "PYTHONPATH": str(Path(lanewise.__file__).parents[1]),
-    }
-    program = "import lanewise, numpy; lanewise.convert(numpy.ones(1))"
-    result = subprocess.run(
-        [sys.executable, "-c", program], env=os.environ | changes, capture_output=True, text=True
+    assert (
+        b"set LANEWISE_LIBRARY"
+        in python("import lanewise", LANEWISE_LIBRARY=str(tmp_path / "none.so")).stderr
     )
-    assert "set LANEWISE_LIBRARY" in result.stderr

@@ -6,12 +6,7 @@ need qemu-user:qemu-riscv64
 # Debian 12's Highway is too old for RISC-V vectors. Only the headers of this package are used.
 version=1.4.0
 highway=${LANEWISE_HIGHWAY_INCLUDE:-$lanewise_cache/highway-$version/include}
-for installer in micromamba mamba conda; do
-    if [ ! -e "$highway/hwy/highway.h" ] && [ -z "${LANEWISE_HIGHWAY_INCLUDE:-}" ] && is_present "$installer"; then
-        quietly "$installer" create --yes --prefix "${highway%/include}" --no-deps --override-channels \
-            --channel conda-forge "libhwy=$version" || true
-    fi
-done
+[ -n "${LANEWISE_HIGHWAY_INCLUDE:-}" ] || conda_prefix "${highway%/include}" include/hwy --no-deps "libhwy=$version" || true
 [ -e "$highway/hwy/highway.h" ] ||
     fail "install micromamba or conda, or set LANEWISE_HIGHWAY_INCLUDE to a folder with hwy/ of Highway $version"
 

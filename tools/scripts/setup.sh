@@ -94,6 +94,22 @@ python_venv() {
     printf '%s\n' "$folder"
 }
 
+# conda_prefix FOLDER FILE ARGUMENT... makes an environment of conda-forge's packages, unless FOLDER/FILE is there.
+# It fails if that is still missing, as it is without micromamba, mamba or conda.
+conda_prefix() {
+    local installer
+    mkdir -p "${1%/*}" || return
+    for installer in micromamba mamba conda; do
+        ! is_present "$installer" || locked "${1%/*}" create_prefix "$installer" "$@" || true
+    done
+    [ -e "$1/$2" ]
+}
+
+create_prefix() {
+    [ -e "$2/$3" ] ||
+        MAMBA_COMPILE_PYC=false quietly "$1" create --yes --prefix "$2" --override-channels --channel conda-forge "${@:4}"
+}
+
 # configure FOLDER [CMAKE_OPTION...] sets up a build of the project in the current folder. It prints CMake's
 # output only on failure.
 configure() {

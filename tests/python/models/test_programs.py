@@ -41,6 +41,8 @@ def compare(model, inputs, outputs=1, **options):
     Path("p.lwp").write_bytes(import_model(model, **options))
     np.save("x.npy", inputs)
     command("run p.lwp x.npy --output " + ",".join(f"y{n}.npy" for n in range(outputs)))
+    for n, found in enumerate(lanewise.Program("p.lwp").run(inputs)):
+        np.testing.assert_array_equal(found, np.load(f"y{n}.npy"), strict=True)
     interpreter = runtime.Interpreter.from_bytes(model, arena_size=1 << 20)
     for index, item in enumerate(inputs):
         interpreter.set_input(item[None], 0)

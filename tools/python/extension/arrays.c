@@ -1,4 +1,4 @@
-/* numpy arrays and DLPack tensors, as descriptors. Neither needs its library's headers. */
+/* Arrays of any kind as descriptors, and new ones for outputs. numpy is read without its headers. */
 #include "call.h"
 
 /* What numpy's __array_struct__ points at. */
@@ -10,14 +10,7 @@ typedef struct array_interface {
     void *data;
 } array_interface;
 
-/* DLPack's DLPackExchangeAPI, as far as it is used. It is several times quicker than __dlpack__. */
-typedef struct exchange_api {
-    uint32_t major, minor;
-    const void *previous, *allocator;
-    int (*from_object)(void *array, dlpack_tensor **tensor);
-} exchange_api;
-
-enum { NUMPY_WRITEABLE = 0x400, DLPACK_IS_COPIED = 2 };
+enum { NUMPY_WRITEABLE = 0x400 };
 
 static const lw_tensor absent;
 
@@ -56,63 +49,6 @@ static lw_tensor from_numpy(call *self, const char *name, object array, bool wri
     return lw_strided(dtype, found->data, (uint32_t)found->rank, sizes, strides);
 }
 
-/* NULL if the array's type has no such table, or if it fails: __dlpack__ then says why. */
-static dlpack_tensor *exchange(call *self, object array) {
-    object capsule = hold(self, PyObject_CallFunctionObjArgs(package.exchange_api, Py_TYPE(array), NULL));
-    if (!capsule || !PyCapsule_IsValid(capsule, "dlpack_exchange_api"))
-        return NULL;
-    const exchange_api *api = PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
-    dlpack_tensor *tensor = NULL;
-    if (api->major != 1 || self->borrowed_count == COUNT_OF(self->borrowed))
-        return NULL;
-    if (api->from_object(array, &tensor) != 0) {
-        PyErr_Clear();
-        return NULL;
-    }
-    return self->borrowed[self->borrowed_count++] = tensor;
-}
-
-/* PyTorch exports these without a word, although the bytes are not all there is to them. */
-static void refuse_hidden_state(call *self, const char *name, object array) {
-    object gradient = optional_attribute(self, array, package.requires_grad);
-    if (!gradient)
-        return;
-    if (read_flag(gradient))
-        refuse(PyExc_ValueError, "%s requires a gradient, which Lanewise does not compute: use detach()",
-               name);
-    object is_neg = optional_attribute(self, array, package.is_neg);
-    if (is_neg && read_flag(hold(self, PyObject_CallFunctionObjArgs(is_neg, NULL))))
-        refuse(PyExc_ValueError, "%s is negated lazily: use resolve_neg()", name);
-}
-
-/* A capsule stays unconsumed, so it frees its tensor when the call lets go of it. */
-static lw_tensor from_dlpack(call *self, const char *name, object array, bool writing) {
-    const dlpack_tensor *versioned = exchange(self, array);
-    const void *plain = NULL;
-    if (!versioned) {
-        refuse_hidden_state(self, name, array);
-        object text = failed() ? NULL : hold(self, Py_BuildValue("s", name));
-        object capsule =
-            text ? hold(self, PyObject_CallFunctionObjArgs(package.export_dlpack, text, array, NULL)) : NULL;
-        if (capsule && PyCapsule_IsValid(capsule, "dltensor_versioned"))
-            versioned = PyCapsule_GetPointer(capsule, "dltensor_versioned");
-        else if (capsule)
-            plain = PyCapsule_GetPointer(capsule, "dltensor");
-    }
-    if (failed())
-        return absent;
-    lw_tensor tensor;
-    lw_error error;
-    if (versioned ? lw_from_dlpack_versioned(versioned, writing, &tensor, &error)
-                  : lw_from_dlpack(plain, &tensor, &error))
-        refuse(package.Error, "%s: %s", name, error.message);
-    else if (writing && versioned && (versioned->flags & DLPACK_IS_COPIED))
-        refuse(PyExc_ValueError, "%s exports a copy of itself, so it cannot be written", name);
-    else if (is_float(tensor.dtype))
-        refuse_hidden_state(self, name, array);
-    return failed() ? absent : tensor;
-}
-
 static lw_tensor describe(call *self, const char *name, object array, bool writing) {
     if (failed())
         return absent;
@@ -129,6 +65,11 @@ lw_tensor read_optional_array(call *self, const char *name, object value) {
 }
 
 output new_output(call *self, object like, uint32_t dtype, uint32_t rank, const int64_t *sizes) {
+    if (like && like != Py_None && Py_TYPE(like) != (PyTypeObject *)package.ndarray) {
+        const output made = new_dlpack_output(self, like, dtype, rank, sizes);
+        if (made.array)
+            return made;
+    }
     object shape = new_shape(self, rank, sizes), code = shape ? hold(self, PyLong_FromLongLong(dtype)) : NULL;
     object array =
         code ? hold(self, PyObject_CallFunctionObjArgs(package.empty, like, shape, code, NULL)) : NULL;

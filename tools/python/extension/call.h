@@ -27,7 +27,7 @@ typedef struct dlpack_tensor {
 
 typedef struct call {
     size_t held_count, borrowed_count;
-    object held[96];
+    object held[160];
     dlpack_tensor *borrowed[8];
 } call;
 
@@ -58,7 +58,8 @@ typedef struct function {
 
 /* What the package provides, and the names of attributes. */
 typedef struct package_objects {
-    object Error, PackedWeights, ndarray, known_dtypes, dtype_code, empty, exchange_api, export_dlpack;
+    object Error, PackedWeights, ndarray, known_dtypes, dtype_code, empty, exchange_api, allocating_api,
+        export_dlpack;
     object array_struct, dtype, requires_grad, is_neg, quant_parts, packed_parts;
 } package_objects;
 extern package_objects package;
@@ -125,6 +126,12 @@ output read_output(call *self, object out, object dtype, object like, uint32_t u
                    const int64_t *sizes);
 void *first_element(const lw_tensor *tensor);
 bool is_float(uint32_t dtype);
+
+/* dlpack.c */
+lw_tensor from_dlpack(call *self, const char *name, object array, bool writing);
+/* The quick way to an output. Without an array in the result, the package makes one, or says why it cannot.
+ */
+output new_dlpack_output(call *self, object like, uint32_t dtype, uint32_t rank, const int64_t *sizes);
 
 /* programs.c: a file that the library made, as bytes. It is freed either way. */
 object take_program(call *self, void *file, size_t bytes);

@@ -61,6 +61,7 @@ static void find_package(void) {
     package.dtype_code = import("lanewise._arrays", "dtype_code");
     package.empty = import("lanewise._arrays", "empty");
     package.exchange_api = import("lanewise._arrays", "exchange_api");
+    package.allocating_api = import("lanewise._arrays", "allocating_api");
     package.export_dlpack = import("lanewise._arrays", "export_dlpack");
     package.array_struct = intern("__array_struct__");
     package.dtype = intern("dtype");
@@ -75,7 +76,7 @@ static void add_function(object module, size_t index) {
     const char *name = functions[index]->name;
     methods[index] = (PyMethodDef){name, (PyCFunction)(void (*)(void))enter, METH_FASTCALL, NULL};
     object number = PyLong_FromLongLong((long long)index);
-    object made = number ? PyCFunction_NewEx(&methods[index], number, NULL) : NULL;
+    object made = number ? PyCMethod_New(&methods[index], number, NULL, NULL) : NULL;
     PyModule_AddObjectRef(module, name, made);
     Py_DecRef(made);
     Py_DecRef(number);

@@ -71,7 +71,7 @@ void PyEval_RestoreThread(PyThreadState *state);
 PyObject *PyImport_ImportModule(const char *name);
 PyObject *PyModule_Create2(PyModuleDef *definition, int version);
 int PyModule_AddObjectRef(PyObject *module, const char *name, PyObject *value);
-PyObject *PyCFunction_NewEx(PyMethodDef *definition, PyObject *self, PyObject *module);
+PyObject *PyCMethod_New(PyMethodDef *definition, PyObject *self, PyObject *module, PyTypeObject *owner);
 
 int PyType_IsSubtype(PyTypeObject *type, PyTypeObject *base);
 PyObject *PyObject_GetAttr(PyObject *object, PyObject *name);

@@ -17,7 +17,7 @@ class Tensor(Protocol):
 
 
 # numpy arrays give a numpy array. PyTorch's type cannot be named without depending on it.
-Like = TypeVar("Like", Array, Any)
+Like = TypeVar("Like", Any, Array)
 # What numpy takes for a dtype, a torch.dtype, or "bfloat16".
 DType = object
 
@@ -79,6 +79,12 @@ def empty(like: Any, shape: tuple[int, ...], code: int) -> Any:
 @functools.lru_cache(maxsize=64)
 def exchange_api(kind: type) -> object:
     return getattr(kind, "__dlpack_c_exchange_api__", None)
+
+
+@functools.lru_cache(maxsize=64)
+def allocating_api(kind: type) -> object:
+    """For the types whose table makes what `empty` would."""
+    return exchange_api(kind) if (kind.__module__, kind.__name__) == ("torch", "Tensor") else None
 
 
 def export_dlpack(name: str, array: Any) -> object:

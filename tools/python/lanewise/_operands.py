@@ -13,6 +13,8 @@ from ._error import Error
 # A pickle names a public class, and its state is this number and then built-in values.
 PICKLE_FORMAT = 1
 
+_REALS, _INTEGERS = (float, int, np.floating), (int, np.integer)
+
 
 def pickled_values(owner: object, state: tuple[Any, ...]) -> tuple[Any, ...]:
     if state[0] != PICKLE_FORMAT:
@@ -55,7 +57,9 @@ class Quant:
     __slots__ = ("_quant_parts",)
 
     def __init__(self, scale: ArrayLike, zero_point: ArrayLike = 0, axis: int | None = None) -> None:
-        if type(scale) is not float or type(zero_point) is not int or not -(2**31) <= zero_point < 2**31:
+        if isinstance(scale, _REALS) and isinstance(zero_point, _INTEGERS) and abs(int(zero_point)) < 2**31:
+            scale, zero_point = float(scale), int(zero_point)
+        else:
             scale, zero_point = _in_order(scale, zero_point)
         self._quant_parts: tuple[Any, Any, int | None] = (
             scale,

@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+# The Python package on PyTorch's tensors.
+source tools/scripts/pytorch.sh
+python=$(pytorch_python)
+run_pytest "${python%/bin/*}" tests/python/pytorch
+export PYTHONPATH=$PWD/tools/python LANEWISE_LIBRARY=$PWD/build/native/liblanewise.so
+run_examples pytorch "${python%/bin/*}" docs/python.md

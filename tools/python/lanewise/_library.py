@@ -1,1 +1,0 @@
-from ._error import Error as Error
