@@ -14,8 +14,9 @@ enum { LW_DYNAMIC_ARRAYS = LW_TENSOR_DYNAMIC_SCALES | LW_TENSOR_DYNAMIC_ZERO_POI
 typedef struct lw_declared_tensor {
     lw_tensor handle;
     lw_tensor_record record; /* Without the places in the file. */
-    uint64_t offset, name_hash;
-    uint32_t root; /* At the end of its aliases. */
+    uint64_t offset;
+    uint32_t same_bucket; /* 1 + the index of the tensor before it in its bucket, or 0. */
+    uint32_t root;        /* At the end of its aliases. */
     uint8_t *values, *scales, *zero_points;
 } lw_declared_tensor;
 
@@ -26,12 +27,16 @@ typedef struct lw_declared_command {
     uint32_t *tensors; /* For each slot, or LW_NO_INDEX. */
 } lw_declared_command;
 
+enum { LW_NAME_BUCKETS = 4093 };
+
 struct lw_builder {
     int more;
     lw_bytes strings, tensors, commands;
     uint32_t tensor_count, command_count, symbol_count, memory_count;
     lw_symbol_record symbols[LW_MAX_SYMBOLS];
     uint32_t memories[LW_MAX_MEMORIES]; /* Their names. */
+    uint32_t
+        buckets[LW_NAME_BUCKETS]; /* By the hash of a name: 1 + the index of the last such tensor, or 0. */
 };
 
 static inline lw_declared_tensor *lw_tensor_at(const lw_builder *builder, uint32_t index) {

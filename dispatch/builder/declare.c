@@ -3,12 +3,16 @@
 
 #include <stdlib.h>
 
+static size_t bucket_of(const char *name) {
+    return (size_t)(lw_hash_bytes(name, strlen(name)) % LW_NAME_BUCKETS);
+}
+
 static uint32_t find_tensor(const lw_builder *builder, const char *name) {
-    const uint64_t hash = lw_hash_bytes(name, strlen(name));
-    for (uint32_t i = builder->tensor_count; i-- > 0;) {
-        const lw_declared_tensor *tensor = lw_tensor_at(builder, i);
-        if (tensor->name_hash == hash && strcmp(lw_string_at(builder, tensor->record.name), name) == 0)
-            return i;
+    for (uint32_t next = builder->buckets[bucket_of(name)]; next;) {
+        const lw_declared_tensor *tensor = lw_tensor_at(builder, next - 1);
+        if (strcmp(lw_string_at(builder, tensor->record.name), name) == 0)
+            return next - 1;
+        next = tensor->same_bucket;
     }
     return LW_NO_INDEX;
 }
@@ -179,7 +183,6 @@ static lw_status take_spec(const lw_builder *builder, const lw_tensor_spec *spec
     added->record = (lw_tensor_record){
         .kind = spec->kind, .flags = spec->flags, .alignment = spec->alignment, .producer = LW_NO_INDEX};
     added->offset = spec->flags & LW_TENSOR_FIXED_OFFSET ? spec->offset : 0;
-    added->name_hash = lw_hash_bytes(spec->name, strlen(spec->name));
     added->handle = lw_clean_descriptor(&spec->tensor);
     LW_TRY(take_relatives(builder, spec, added, report));
     LW_TRY(choose_memory(builder, spec, &added->record, report));
@@ -202,9 +205,11 @@ static lw_status keep(lw_builder *builder, const lw_tensor_spec *spec, lw_declar
     added->record.label = lw_add_string(builder, spec->label);
     if (added->record.memory == builder->memory_count)
         builder->memories[builder->memory_count++] = lw_add_string(builder, spec->memory);
+    uint32_t *bucket = &builder->buckets[bucket_of(spec->name)];
+    added->same_bucket = *bucket;
     lw_append(&builder->tensors, added, sizeof *added, 1);
     LW_TRY(lw_check_builder(builder, report));
-    builder->tensor_count++;
+    *bucket = ++builder->tensor_count;
     return LW_OK;
 }
 
