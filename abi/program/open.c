@@ -5,6 +5,7 @@
 typedef struct opening {
     lw_program program;
     uint32_t string_bytes;
+    uint64_t unclaimed; /* The file's bytes, less the values, arrays and blocks so far. */
 } opening;
 
 static lw_status read_header(lw_program_header *header, const uint8_t *file, size_t bytes,
@@ -43,6 +44,18 @@ static bool is_mapped(const lw_program *program, uint64_t address, uint64_t byte
                      bytes);
 }
 
+/* If records could share their bytes, a small file could make its readers copy an enormous amount. */
+static bool claim(opening *state, uint64_t bytes) {
+    const bool fits = bytes <= state->unclaimed;
+    state->unclaimed -= bytes;
+    return fits;
+}
+
+static bool take_array(opening *state, uint64_t address, uint64_t bytes) {
+    return is_mapped(&state->program, address, bytes) &&
+           (address >= lw_region_address(1) || claim(state, bytes));
+}
+
 static bool is_alignment(uint32_t value) {
     return value <= LW_MAX_ALIGNMENT && !(value & (value - 1));
 }
@@ -62,7 +75,8 @@ static bool take_symbol(opening *state, uint32_t index) {
     return record.name < state->string_bytes && !record.reserved;
 }
 
-static bool is_sound_descriptor(const lw_program *program, const lw_tensor_record *record) {
+static bool take_descriptor(opening *state, const lw_tensor_record *record) {
+    const lw_program *program = &state->program;
     lw_view view;
     const lw_report silent = {0};
     if (!in_region(program, 0, record->descriptor, sizeof(lw_tensor)) ||
@@ -71,8 +85,8 @@ static bool is_sound_descriptor(const lw_program *program, const lw_tensor_recor
         return false;
     const uint64_t address = view.storage.addr, array_bytes = (uint64_t)view.quant.count * 4;
     if (array_bytes &&
-        (!is_mapped(program, view.quant.scale_addr, array_bytes) ||
-         (view.quant.zero_point_addr && !is_mapped(program, view.quant.zero_point_addr, array_bytes))))
+        (!take_array(state, view.quant.scale_addr, array_bytes) ||
+         (view.quant.zero_point_addr && !take_array(state, view.quant.zero_point_addr, array_bytes))))
         return false;
     if (record->data && record->data_bytes != view.storage.nbytes)
         return false;
@@ -103,7 +117,7 @@ static bool take_tensor(opening *state, uint32_t index) {
            is_below(record.memory, program->memory_count) &&
            is_below(record.producer, program->command_count) && is_below(record.alias_of, index) &&
            is_below(record.packed_from, index) && in_region(program, 0, record.data, record.data_bytes) &&
-           is_sound_descriptor(program, &record);
+           claim(state, record.data_bytes) && take_descriptor(state, &record);
 }
 
 /* Uses come in the order of their offsets, and each has the descriptor that its tensor's record shows. */
@@ -114,7 +128,7 @@ static bool take_command(opening *state, uint32_t index) {
     lw_read_record(program, LW_COMMANDS, index, &record);
     if (record.operation >= state->string_bytes || record.reserved || record.use_count > 2 * LW_MAX_LIST ||
         record.block_bytes < sizeof(lw_header) || record.block_bytes > UINT16_MAX ||
-        !in_region(program, 0, record.block, record.block_bytes) ||
+        !in_region(program, 0, record.block, record.block_bytes) || !claim(state, record.block_bytes) ||
         !in_region(program, 0, record.uses, record.use_count * sizeof(lw_use)))
         return false;
     uint64_t end = sizeof(lw_header);
@@ -150,7 +164,8 @@ lw_status lw_open_program(lw_program *program, const void *file, size_t bytes, l
                                  .regions = {{.address = lw_region_address(0),
                                               .bytes = header.bytes,
                                               .local = (void *)file}}},
-                     .string_bytes = header.counts[LW_STRINGS]};
+                     .string_bytes = header.counts[LW_STRINGS],
+                     .unclaimed = header.bytes};
     for (unsigned table = 0; table < LW_STRINGS; table++)
         for (uint32_t i = 0; i < header.counts[table]; i++)
             if (!tables[table].take(&state, i))

@@ -54,6 +54,23 @@ Test(damage, an_input_cannot_lie_in_the_file) {
     unload(&made);
 }
 
+/* Each tensor's values would be copied, so a small file with many such tensors could take any time. */
+Test(damage, tensors_that_share_their_values_are_refused) {
+    enum { RECORDS_AT = 80, RECORD_BYTES = 72 };
+    static const int8_t values[4000];
+    lw_builder *builder = lw_new_builder();
+    ADD(builder, DENSE(LW_INT8, values, 4000), "large", .kind = LW_TENSOR_CONSTANT);
+    ADD(builder, DENSE(LW_INT8, values, 1), "small", .kind = LW_TENSOR_CONSTANT);
+    loaded made = finish(builder);
+    uint8_t *copy = guard_copy(&made.pool, made.file, made.bytes, GUARD_END);
+    memcpy(copy + RECORDS_AT + RECORD_BYTES, copy + RECORDS_AT, RECORD_BYTES);
+    forge_checksum(copy, made.bytes);
+    lw_program program;
+    EXPECT_FAILURE(lw_open_program(&program, copy, made.bytes, &said), said, LW_INVALID,
+                   "tensor 1 is invalid");
+    unload(&made);
+}
+
 /* Most of a file is zeros and weights, so the tables and the fields in use get more than their share. */
 static void forge(rng *random, uint8_t *file, size_t bytes) {
     for (int64_t changes = rng_between(random, 1, 3); changes; changes--) {
