@@ -66,7 +66,15 @@ static lw_status plan_memories(lw_draft *draft) {
     lw_error cause;
     const lw_status status =
         lw_plan_arenas(draft->buffers, builder->tensor_count, draft->arenas, builder->memory_count, &cause);
-    return status == LW_OK ? LW_OK : blame(draft, status, &cause);
+    if (status != LW_OK)
+        return blame(draft, status, &cause);
+    /* The planner allows one byte more than a file's addresses do. */
+    for (uint32_t i = 0; i < builder->memory_count; i++)
+        if (draft->arenas[i].bytes >= lw_region_address(0))
+            return LW_CANNOT(&((lw_report){draft->error, "program"}),
+                             "a memory must stay below the limit of 2^48 bytes, but '%s' does not",
+                             lw_string_at(builder, builder->memories[i]));
+    return LW_OK;
 }
 
 static lw_status build(lw_draft *draft, void **file, size_t *bytes) {
