@@ -73,7 +73,7 @@ static uint32_t implicit_copies(const lw_layer_plan *plan) {
         flags |= LW_INFO_WEIGHTS_PLAIN;
     if (layer->packed && !lw_is_packed_as(layer, &plan->format))
         flags |= LW_INFO_WEIGHTS_STALE;
-    if (layer->input.view.elements && !layer->input.direct)
+    if (layer->input.view.elements && layer->output.view.elements && !layer->input.direct)
         flags |= LW_INFO_INPUT_CONVERTED;
     if (layer->output.view.elements && !layer->output.direct)
         flags |= LW_INFO_OUTPUT_CONVERTED;
