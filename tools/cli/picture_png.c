@@ -40,7 +40,7 @@ void decode_png(const input_file *file, picture *image) {
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &rest, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     if (!info)
-        fail("%s: libpng could not start", file->path);
+        fail("%s: there is no memory for libpng, or it is of another version", file->path);
     png_set_read_fn(png, &rest, take_bytes);
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     png_read_info(png, info);

@@ -137,12 +137,7 @@ static void draw_arena(FILE *page, const named_plan *plan, size_t index) {
     fputs("</g>\n", page);
 }
 
-void draw_plan(const named_plan *plan, const char *path) {
-    char *text = NULL;
-    size_t bytes = 0;
-    FILE *page = open_memstream(&text, &bytes);
-    if (!page)
-        fail("there is no memory for the picture");
+static void draw_page(FILE *page, const named_plan *plan) {
     fprintf(page,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" font-family=\"monospace\" "
             "font-size=\"11\">\n"
@@ -151,9 +146,25 @@ void draw_plan(const named_plan *plan, const char *path) {
     for (size_t i = 0; i < plan->arena_count; i++)
         draw_arena(page, plan, i);
     fputs("</svg>\n", page);
-    if (ferror(page) || fclose(page) != 0)
-        fail("there is no memory for the picture");
-    memcpy(open_output(path, bytes), text, bytes);
-    commit_output();
-    free(text);
+}
+
+/* Not open_memstream: where that cannot grow, glibc drops text and reports no error. */
+void draw_plan(const named_plan *plan, const char *path) {
+    for (uint64_t capacity = 8192 + 256 * (uint64_t)plan->count;; capacity *= 2) {
+        char *text = allocate(capacity);
+        FILE *page = fmemopen(text, (size_t)capacity, "w");
+        if (!page)
+            fail("there is no memory for the picture");
+        draw_page(page, plan);
+        fclose(page);
+        const size_t bytes = strnlen(text, (size_t)capacity);
+        const bool whole = bytes + 1 < capacity;
+        if (whole) {
+            memcpy(open_output(path, bytes), text, bytes);
+            commit_output();
+        }
+        free(text);
+        if (whole)
+            return;
+    }
 }
