@@ -26,3 +26,7 @@ target_link_libraries(lanewise_bench PUBLIC lanewise PRIVATE lanewise::pthreadpo
 
 add_executable(lanewise-bench harness/main.c)
 target_link_libraries(lanewise-bench PRIVATE lanewise_bench)
+
+add_executable(lanewise-growth growth/main.c)
+target_compile_definitions(lanewise-growth PRIVATE _GNU_SOURCE BENCH_SHAPES="${CMAKE_CURRENT_SOURCE_DIR}/shapes")
+target_link_libraries(lanewise-growth PRIVATE lanewise_bench m)

@@ -15,6 +15,7 @@ usage: tools/bench.sh [SUITE...] [OPTION...]   Lanewise beside its peers; with n
        tools/bench.sh python                   what a call from Python costs, on numpy and PyTorch
        tools/bench.sh report FILE              the tables and the page for a result file
        tools/bench.sh compare FILE FILE...     the trend, oldest first, and the changes beyond the noise
+       tools/bench.sh growth [TEXT]            time and memory at ten times the sizes, of the jobs with TEXT in their names
        tools/bench.sh gate [--update]          instruction counts against bench/baseline.json
 
   --no-peers         Lanewise alone
@@ -109,6 +110,11 @@ python)
     ;;
 report) tool "$@" ;;
 compare) tool compare --out "$release/trend.html" "${@:2}" ;;
+growth)
+    build_harness "$release"
+    build "$release" lanewise-growth
+    exec "$release/bench/lanewise-growth" "${@:2}"
+    ;;
 gate)
     # Counts belong to one compiler and its flags.
     [ "$(uname -m)" = x86_64 ] || fail "the baseline holds x86-64 instruction counts"

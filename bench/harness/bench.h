@@ -58,6 +58,8 @@ void bench_add(const char *item, const char *contestant, const bench_case *test)
 
 /* A case that runs a copy of a command through lw_execute, with the scratch that it asks for. */
 bench_case bench_command(const void *command, size_t command_bytes, uint32_t threads);
+/* The scratch that such a case asked for; 0 for any other case. */
+size_t bench_scratch_of(const bench_case *test);
 /* A context under the ceiling of the command line, without scratch. */
 lw_context bench_context(uint32_t threads);
 /* Whether this process may use that many cores; says so once if not. */

@@ -95,6 +95,10 @@ static void run_command(void *state) {
     bench_check(lw_execute(&call->context, call->command, call->command_bytes, &error), &error);
 }
 
+size_t bench_scratch_of(const bench_case *test) {
+    return test->run == run_command ? ((const prepared_command *)test->state)->context.scratch_bytes : 0;
+}
+
 bench_case bench_command(const void *command, size_t command_bytes, uint32_t threads) {
     prepared_command *call = bench_alloc(sizeof *call);
     call->context = bench_context(threads);
