@@ -39,6 +39,15 @@ need_riscv_compiler() {
         libstdc++-12-dev-riscv64-cross:/usr/riscv64-linux-gnu/include/c++/12/cstddef
 }
 
+sanitizer_flags='-O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all'
+sanitizer_flags+=' -fsanitize-coverage=inline-8bit-counters,pc-table' # For libFuzzer.
+
+configure_sanitized() {
+    need_clang
+    configure_tests sanitized -DCMAKE_C_COMPILER=clang-19 -DLANEWISE_EMULATE_X86=ON -DCMAKE_BUILD_TYPE=None \
+        -DCMAKE_C_FLAGS="$sanitizer_flags"
+}
+
 is_x86() {
     [ "$(uname -m)" = x86_64 ]
 }
