@@ -69,6 +69,7 @@ static const void *read_vector(arguments *given, const char *name, const ffi_any
          (size > 1 && vector.logical.strides_bytes[0] != 4)))
         refuse(given, "ValueError", "%s must be a dense vector of %lld %s", name, (long long)size,
                lw_dtype_name(dtype));
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): descriptors hold addresses as integers.
     return (const void *)(uintptr_t)vector.storage.addr;
 }
 

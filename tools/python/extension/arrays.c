@@ -89,6 +89,7 @@ output read_output(call *self, object out, object dtype, object like, uint32_t u
 }
 
 void *first_element(const lw_tensor *tensor) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): descriptors hold addresses as integers.
     return (void *)(uintptr_t)(tensor->storage.addr + (uint64_t)tensor->storage.storage_offset_bytes);
 }
 
