@@ -78,10 +78,10 @@ static uint64_t check_narrowing(format to, uint32_t round_mode, uint32_t every) 
             wanted[i] = nearest(source[i], to, round_mode == LW_ROUND_TO_ZERO, &at);
             wanted[CHUNK + i] = wanted[i] | 0x8000;
         }
-        for (size_t tier = 0; tier < tiers; tier++)
+        for (size_t tier = first_tested_tier(); tier < tiers; tier++)
             wrong[tier] += count_wrong(&contexts[tier], &command, found, wanted);
     }
-    for (size_t tier = 0; tier < tiers; tier++) {
+    for (size_t tier = first_tested_tier(); tier < tiers; tier++) {
         printf("%s, %s, %s: %llu of %llu wrong\n", lw_dtype_name(to.dtype),
                round_mode == LW_ROUND_TO_ZERO ? "to zero" : "to even", tier_name(tier),
                (unsigned long long)wrong[tier], (unsigned long long)tried);
