@@ -107,6 +107,42 @@ Test(binary, a_fused_step_rounds_once) {
     cr_expect_eq(lw_fma(-3, 0x1.000002p0F, 0x1p-80F), -0x1.800002p1F);
 }
 
+/* Rounding edges, which random operands seldom meet. Each fills a row, and so every lane and the tail. */
+Test(binary, known_ties) {
+    static const struct {
+        uint32_t function, requant;
+        float scale, output_scale;
+        uint8_t input_zero, a, b, wanted;
+    } cases[] = {
+        /* Rounding the product with b, or with a, before it is added gives 5 and 8. */
+        {LW_BINARY_ADD, LW_REQUANT_FLOAT, 0.01F, 1, 0, 10, 240, 6},
+        {LW_BINARY_ADD, LW_REQUANT_FLOAT, 0.01F, 1, 0, 230, 220, 7},
+        /* -0.5 and 0.5 round away from zero. */
+        {LW_BINARY_ADD, LW_REQUANT_DOUBLE_ROUND, 1, 2, 9, 7, 10, 2},
+        {LW_BINARY_ADD, LW_REQUANT_DOUBLE_ROUND, 1, 2, 9, 8, 11, 4},
+        {LW_BINARY_MULTIPLY, LW_REQUANT_DOUBLE_ROUND, 1, 4, 9, 7, 10, 2},
+        {LW_BINARY_MULTIPLY, LW_REQUANT_DOUBLE_ROUND, 1, 4, 9, 7, 8, 4},
+    };
+    enum { LENGTH = 83, OUTPUT_ZERO = 3 };
+    for (size_t i = 0; i < LW_COUNT_OF(cases); i++) {
+        uint8_t rows[3][LENGTH], wanted[LENGTH];
+        lw_tensor t[3];
+        for (int j = 0; j < 3; j++) {
+            t[j] = lw_vector(LW_UINT8, memset(rows[j], j ? cases[i].b : cases[i].a, LENGTH), LENGTH);
+            lw_set_scale(&t[j], cases[i].scale, cases[i].input_zero);
+        }
+        lw_set_scale(&t[2], cases[i].output_scale, OUTPUT_ZERO);
+        lw_binary_command command = lw_make_binary(cases[i].function, &t[0], &t[1], &t[2]);
+        command.params.requant = cases[i].requant;
+        memset(wanted, cases[i].wanted, LENGTH);
+        FOR_EACH_TIER (context) {
+            memset(rows[2], 0xff, LENGTH);
+            ASSERT_RUNS(&context, command);
+            cr_expect_arr_eq(rows[2], wanted, LENGTH, "case %zu on %s", i, context.isa);
+        }
+    }
+}
+
 Test(binary, huge_ratios_saturate) {
     const uint8_t a[3] = {9, 10, 11}, b = 7;
     uint8_t out[3];

@@ -164,6 +164,34 @@ Test(cases, one_channel_slice_to_another_of_the_same_buffer) {
     }
 }
 
+static void last_task_first(void *user, lw_task_fn task, void *argument, size_t count) {
+    (void)user;
+    while (count--)
+        task(argument, count);
+}
+
+/* Scales that change every few elements are spread over a buffer, which later blocks use again. Here each row
+ * is a long block and a short one, and some tasks start on a short one. */
+Test(cases, a_task_may_start_on_a_short_block) {
+    enum { ROWS = 36, PIXELS = 1601, CHANNELS = 3, PITCH = PIXELS * CHANNELS + 5 };
+    static int8_t source[ROWS][PITCH];
+    static float target[ROWS][PIXELS][CHANNELS];
+    memset(source, 2, sizeof source);
+    for (int64_t rows = 32; rows <= ROWS; rows++) {
+        const int64_t sizes[] = {rows, PIXELS, CHANNELS};
+        const float scales[] = {(float)rows, (float)rows + 10, (float)rows + 20};
+        lw_tensor input = lw_strided(LW_INT8, source, 3, sizes, (int64_t[]){PITCH, CHANNELS, 1});
+        const lw_tensor output = lw_dense(LW_FP32, target, 3, sizes);
+        lw_set_axis_scales(&input, 2, scales, NULL);
+        const lw_convert_command command = lw_make_convert(&input, &output);
+        const lw_context context = {sizeof context, .parallel_for = last_task_first, .threads = 2};
+        ASSERT_RUNS(&context, command);
+        for (int64_t i = 0; i < rows * PIXELS * CHANNELS; i++)
+            if (((const float *)target)[i] != 2 * scales[i % CHANNELS])
+                cr_assert_fail("%d rows, element %d", (int)rows, (int)i);
+    }
+}
+
 Test(cases, only_large_jobs_use_the_threads) {
     static float source[1 << 18];
     static uint16_t target[1 << 18];
