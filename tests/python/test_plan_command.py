@@ -97,6 +97,7 @@ def test_csv_as_spreadsheets_save_it(text):
         (CLEAN.replace("b,", "a,"), "both have the id 'a'"),
         (CLEAN.replace("b,1", "b,9"), "'b' (line 3): upper is 3"),
         (CLEAN + "Total,3,9,1050724\n", "line 5 adds up the others"),
+        ("id,lower,upper,size,memory\na,0,1,8,SRAM\nb,0,1,8,sram\n", "'SRAM' and 'sram', which differ only"),
     ],
 )
 def test_a_bad_file_names_the_cause(text, cause):

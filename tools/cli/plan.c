@@ -44,8 +44,12 @@ static uint32_t arena_named(job *work, const char *name) {
     named_plan *plan = &work->plan;
     name = *name ? name : "arena";
     uint32_t index = 0;
-    while (index < plan->arena_count && strcmp(plan->memories[index], name) != 0)
+    while (index < plan->arena_count && strcasecmp(plan->memories[index], name) != 0)
         index++;
+    /* Planned apart, the buffers of what is surely one memory would overlap. */
+    if (index < plan->arena_count && strcmp(plan->memories[index], name) != 0)
+        fail("%s names the memories '%s' and '%s', which differ only in case", work->table.path,
+             plan->memories[index], name);
     if (index == MAX_ARENAS)
         fail("%s names more than the limit of %d memories", work->table.path, MAX_ARENAS);
     plan->memories[index] = name;
