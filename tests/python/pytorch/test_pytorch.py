@@ -1,4 +1,4 @@
-"""PyTorch's tensors, through its C exchange table and through __dlpack__, which older releases need."""
+"""PyTorch's tensors, through its C exchange table, as in a release without that, and through __dlpack__."""
 
 import ctypes
 import weakref
@@ -10,22 +10,27 @@ from torch.nn import functional
 
 import lanewise
 from common import gemm_program
-from lanewise import Quant
+from lanewise import Quant, _arrays
 
 
 class WithoutTable(torch.Tensor):
     __dlpack_c_exchange_api__ = None
 
 
-@pytest.fixture(params=[torch.Tensor, WithoutTable], ids=["table", "capsule"])
-def tensor(request):
+@pytest.fixture(params=["table", "older", "subclass"])
+def tensor(request, monkeypatch):
     """Makes a tensor, of the kind under test, from another or from a shape and an integer dtype."""
     torch.manual_seed(1)
+    kind = WithoutTable if request.param == "subclass" else torch.Tensor
+    if request.param == "older":
+        monkeypatch.delattr(torch.Tensor, "__dlpack_c_exchange_api__")
+    _arrays.exchange_api.cache_clear()
+    _arrays.allocating_api.cache_clear()
 
     def make(source, dtype=None):
         if dtype:
             source = torch.randint(torch.iinfo(dtype).min, torch.iinfo(dtype).max + 1, source, dtype=dtype)
-        return source.as_subclass(request.param) if source.layout == torch.strided else source
+        return source.as_subclass(kind) if source.layout == torch.strided else source
 
     return make
 

@@ -76,6 +76,10 @@ def empty(like: Any, shape: tuple[int, ...], code: int) -> Any:
     return np.empty(shape, numpy_dtype(code))
 
 
+def _is_plain_torch(kind: type) -> bool:
+    return kind is getattr(sys.modules.get("torch"), "Tensor", None)
+
+
 @functools.lru_cache(maxsize=64)
 def exchange_api(kind: type) -> object:
     return getattr(kind, "__dlpack_c_exchange_api__", None)
@@ -84,10 +88,15 @@ def exchange_api(kind: type) -> object:
 @functools.lru_cache(maxsize=64)
 def allocating_api(kind: type) -> object:
     """For the types whose table makes what `empty` would."""
-    return exchange_api(kind) if (kind.__module__, kind.__name__) == ("torch", "Tensor") else None
+    return exchange_api(kind) if _is_plain_torch(kind) else None
 
 
 def export_dlpack(name: str, array: Any) -> object:
+    if _is_plain_torch(type(array)):  # A release without the table. This is far quicker than its __dlpack__.
+        try:
+            return sys.modules["torch"].utils.dlpack.to_dlpack(array)
+        except (BufferError, RuntimeError, ValueError):
+            pass
     if not hasattr(array, "__dlpack__"):
         raise TypeError(
             f"{name} is of type {type(array).__name__}, but must be a numpy array or speak DLPack"
