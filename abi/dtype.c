@@ -43,6 +43,3 @@ const char *lw_dtype_c_name(uint32_t dtype) {
         return dtype == LW_FP64 ? "double" : "int64_t";
     return dtype >= LW_INT8 && dtype <= LW_UINT32 ? names[dtype] : NULL;
 }
-int lw_new_thing(int x) {
-    return x;
-}

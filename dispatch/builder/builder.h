@@ -30,7 +30,6 @@ typedef struct lw_declared_command {
 enum { LW_NAME_BUCKETS = 4093 };
 
 struct lw_builder {
-    int more;
     lw_bytes strings, tensors, commands;
     uint32_t tensor_count, command_count, symbol_count, memory_count;
     lw_symbol_record symbols[LW_MAX_SYMBOLS];

@@ -7,7 +7,6 @@
 
 /* Bytes per element, and a name such as "int8"; 0 and NULL for an unknown dtype. */
 LW_API size_t lw_dtype_bytes(uint32_t dtype);
-LW_API int lw_new_thing(int x);
 LW_API const char *lw_dtype_name(uint32_t dtype);
 
 /* The C type that stores an element, such as "int8_t"; "uint16_t" for BF16 and FP16. NULL if unknown. */
