@@ -1,5 +1,5 @@
 # The host's side of the firmware tests, which the firmware stage runs.
-if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR CMAKE_CROSSCOMPILING)
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR CMAKE_CROSSCOMPILING OR LANEWISE_PLAIN_TESTS)
   return()
 endif()
 

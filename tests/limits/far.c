@@ -75,13 +75,14 @@ Test(far, every_axis_of_every_tensor) {
     }
 }
 #else
-/* The sizes in bytes have small remainders, which a cast to size_t would take for the whole. */
+/* Cut to 32 bits, each output's size is that of the memory that it really has. */
 Test(far, is_refused_where_pointers_have_32_bits) {
     static sample near, far;
     for (size_t i = 0; make_sample(i, 2, &near); i++) {
         guard_pool pool = {0};
         fill_sample(&near, &pool, 0);
-        make_sample(i, ((int64_t)1 << 32) + 2, &far);
+        const int64_t item_bytes = (int64_t)tensor_of(&near, 0)->storage.nbytes / 2;
+        make_sample(i, ((int64_t)1 << 32) / (item_bytes & -item_bytes) + 2, &far);
         for (size_t which = 0; which < near.count; which++)
             tensor_of(&far, which)->storage.addr = tensor_of(&near, which)->storage.addr;
         lw_error error = {""};
