@@ -6,8 +6,8 @@ source tools/scripts/testing.sh
 [ $# = 0 ] || fail "there are no options"
 
 need gcovr:gcovr
+rm -rf build/coverage/CMakeFiles/lanewise_core.dir # Old counts, and those of files that are gone.
 build_tests coverage -DCMAKE_C_COMPILER=gcc -DLANEWISE_COVERAGE=ON
-find build/coverage -name '*.gcda' -delete
 quietly run_tests coverage
 mkdir -p build/coverage/report
 gcovr --filter abi/ --filter dispatch/ --txt build/coverage/report/lines.txt --html-details build/coverage/report/index.html \
