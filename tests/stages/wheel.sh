@@ -27,17 +27,19 @@ pip_in "$work/full" "${wheels[0]}[bfloat16,onnxruntime,tflite,tvm]" --constraint
 PATH=$work/full/bin:$PATH python -m pytest -o pythonpath=tests/python tests/python/wheel tests/python/test_pickles.py
 run_examples wheel "$work/full" docs/python.md
 
-# CMake finds nothing, and a source that includes an optional header all the same fails. A debug build is quickest.
+# CMake finds nothing, and a source that includes an optional header all the same fails.
 for header in Python.h sleef.h png.h jpeglib.h pthreadpool.h dlpack/dlpack.h hwy/highway.h; do
     mkdir -p "$(dirname "$work/absent/$header")"
     echo '#error a bare machine lacks this header' >"$work/absent/$header"
 done
 url=$(snapshot_url "$work/git")
-CFLAGS="-I$work/absent" SKBUILD_CMAKE_BUILD_TYPE=Debug CMAKE_ARGS="-DCMAKE_C_FLAGS_DEBUG=-O0 \
-    -DCMAKE_FIND_ROOT_PATH=/nowhere $(printf -- '-DCMAKE_FIND_ROOT_PATH_MODE_%s=ONLY ' INCLUDE LIBRARY PACKAGE)" \
+bare=(-DCMAKE_FIND_ROOT_PATH=/nowhere -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY)
+quick=(-DCMAKE_C_FLAGS_DEBUG=-O0 -DLANEWISE_COMPILES_{avxvnni,avx512}=OFF) # As for a compiler that lacks those two.
+CFLAGS=-I$work/absent CMAKE_ARGS="${bare[*]} ${quick[*]}" CMAKE_C_COMPILER_LAUNCHER='' SKBUILD_CMAKE_BUILD_TYPE=Debug \
     pip_in "$work/bare" "git+$url"
 PATH=$work/bare/bin:$PATH python tests/python/wheel/bare.py
 
+# The extension's own declarations must agree with Python's.
 include=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
 need python3-dev:"$include/Python.h"
 cc -std=c11 -Wall -Werror -fsyntax-only -DPy_LIMITED_API=0x030A0000 -isystem "$include" -include Python.h \
