@@ -338,6 +338,12 @@ def test_a_write_that_fails_leaves_the_old_output():
     )
 
 
+def open_terminal():
+    if Path("/dev/pts").is_dir() and not Path("/dev/pts/ptmx").exists():
+        pytest.skip("/dev/pts is not mounted, as in a plain chroot")
+    return pty.openpty()
+
+
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     path = tmp_path_factory.mktemp("large") / "large.npy"
@@ -347,7 +353,7 @@ def large(tmp_path_factory):
 
 
 def on_a_terminal(line):
-    controller, terminal = pty.openpty()
+    controller, terminal = open_terminal()
     process = subprocess.Popen([PROGRAM, *line.split()], stdout=subprocess.DEVNULL, stderr=terminal)
     return process, controller, terminal
 
@@ -384,7 +390,7 @@ def test_a_large_file_is_not_copied_to_the_heap(large):
 def test_an_interrupted_run_leaves_the_old_output(large, number):
     Path("out.npy").write_bytes(b"precious")
     # On a stopped terminal, the run waits at its first progress report, with the output open.
-    controller, terminal = pty.openpty()
+    controller, terminal = open_terminal()
     termios.tcflow(terminal, termios.TCOOFF)
     process = subprocess.Popen(
         [PROGRAM, "convert", large, "out.npy"],
