@@ -18,7 +18,7 @@ typedef struct lw_columns {
     int64_t matrix; /* What is loaded; -1 at first. */
     size_t first, count;
     const uint8_t *panels;
-    size_t panel_stride; /* May stand for a negative one, if the weights are read in place. */
+    size_t panel_stride;
     int32_t *offsets, *weight_zeros, *centred_sums;
     const int32_t *late_bias; /* NULL unless layer->late_bias. */
     lw_stage stage;

@@ -77,7 +77,8 @@ static bool find_k_stride(const lw_layer *layer, ptrdiff_t *k_stride) {
 bool lw_has_plain_columns(const lw_layer *layer) {
     const lw_view *view = &layer->weights.view;
     ptrdiff_t k_stride;
-    return view->dtype == LW_INT8 && view->elements && find_k_stride(layer, &k_stride) && k_stride == 1;
+    return view->dtype == LW_INT8 && view->elements && find_k_stride(layer, &k_stride) && k_stride == 1 &&
+           view->strides[layer->weights.column_axis] >= 0;
 }
 
 /* These two copy a part to [columns][k] bytes. */

@@ -25,7 +25,7 @@ bool lw_is_packed_as(const lw_layer *layer, const lw_panel_format *format);
 /* The place of the panel that holds a column, among all that are stored. */
 size_t lw_panel_index(const lw_packed_layout *layout, int64_t matrix, size_t column);
 
-/* Whether plain weights are already panels of one column: int8, with K innermost. */
+/* Whether plain weights are already panels of one column: int8, with K innermost and columns in order. */
 bool lw_has_plain_columns(const lw_layer *layer);
 
 /* The first weight of a part of plain, strided weights. */
