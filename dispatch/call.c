@@ -46,9 +46,17 @@ static __attribute__((noinline)) lw_status open_cut_tensor(const lw_call *call, 
 
 lw_status lw_open_tensor(const lw_call *call, size_t offset, const char *name, unsigned options,
                          lw_view *view) {
-    if (offset + sizeof(lw_tensor) > call->command_bytes)
-        return open_cut_tensor(call, offset, name, options, view);
-    return lw_view_open(view, call->command + offset, name, options, &call->report);
+    const lw_status status = offset + sizeof(lw_tensor) > call->command_bytes
+                                 ? open_cut_tensor(call, offset, name, options, view)
+                                 : lw_view_open(view, call->command + offset, name, options, &call->report);
+#if PTRDIFF_MAX < INT64_MAX
+    /* From here on, strides fit a ptrdiff_t, and the sizes of an output a size_t, in a query too. */
+    if (status == LW_OK && view->high - view->low > PTRDIFF_MAX && view->kind != LW_OPAQUE)
+        return LW_FAIL(&call->report, LW_UNSUPPORTED,
+                       "%s spans %lld bytes, more than this target can address", name,
+                       (long long)(view->high - view->low));
+#endif
+    return status;
 }
 
 lw_status lw_bind_quant(const lw_call *call, lw_view *view, bool with_scales, lw_quant_bounds *bounds) {

@@ -35,12 +35,6 @@ lw_status lw_check_pair(const lw_call *call, const lw_view *input, const lw_view
                              "and let the strides transpose",
                              output->name, axis, LW_TAG_LETTERS[tag], input->name, LW_TAG_LETTERS[wanted]);
     }
-#if PTRDIFF_MAX < INT64_MAX
-    const lw_view *larger = input->high - input->low > output->high - output->low ? input : output;
-    if (larger->high - larger->low > PTRDIFF_MAX)
-        return LW_FAIL(report, LW_UNSUPPORTED, "%s spans %lld bytes, more than this target can address",
-                       larger->name, (long long)(larger->high - larger->low));
-#endif
     return check_round_mode(output, round_mode, round_field, report);
 }
 

@@ -116,6 +116,27 @@ Test(firmware, reads_large_weights_in_place) {
               info.scratch_bytes < 16 << 10);
 }
 
+/* Its kernels step forward from column to column. */
+Test(firmware, copies_weights_whose_columns_are_reversed) {
+    static int32_t wanted[N], reversed[N];
+    lw_gemm_command command = large_layer(wanted);
+    cr_assert(lw_slice(&command.weights, 1, N - 1, N, -1, &command.weights, NULL) == LW_OK);
+    for (size_t n = 0; n < N; n++)
+        reversed[n] = wanted[N - 1 - n];
+    cr_expect(expect_result(&command, reversed).flags == LW_INFO_WEIGHTS_PLAIN);
+}
+
+Test(firmware, refuses_a_query_about_more_than_it_can_address) {
+    const lw_tensor x =
+        lw_strided(LW_INT8, NULL, 3, (int64_t[]){1, (int64_t)1 << 32, 2}, (int64_t[]){0, 0, 1});
+    const lw_tensor weights = lw_dense(LW_INT8, NULL, 3, (int64_t[]){2, 1, 1});
+    const lw_tensor y = lw_dense(LW_INT32, NULL, 3, x.logical.sizes);
+    lw_conv_command command = lw_make_conv(&x, &weights, NULL, &y);
+    command.groups = 2;
+    EXPECT_REPLY(device_call(&board, REQUEST_QUERY, &command, sizeof command), LW_UNSUPPORTED,
+                 "output spans 34359738368 bytes");
+}
+
 Test(firmware, caps_the_work_of_a_command) {
     static int32_t wanted[N];
     const lw_gemm_command command = large_layer(wanted);

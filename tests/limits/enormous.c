@@ -39,8 +39,14 @@ static void set_caps(void) {
         _exit(2);
 }
 
+/* With 32-bit pointers, most of these outputs are refused sooner, for their size. */
+static bool is_too_wide(lw_status found, const lw_error *error) {
+    return SIZE_MAX == UINT32_MAX && found == LW_UNSUPPORTED && strstr(error->message, "can address");
+}
+
 static void require(lw_status found, const lw_error *error, lw_status status, const char *text) {
-    if (found == status && (status == LW_OK || strstr(error->message, text)))
+    if (status == LW_OK ? found == LW_OK
+                        : (found == status && strstr(error->message, text)) || is_too_wide(found, error))
         return;
     dprintf(STDERR_FILENO, "wanted \"%s\", but the status is %d: %s\n", text, (int)found,
             found ? error->message : "");

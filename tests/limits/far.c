@@ -86,6 +86,8 @@ Test(far, is_refused_where_pointers_have_32_bits) {
         for (size_t which = 0; which < near.count; which++)
             tensor_of(&far, which)->storage.addr = tensor_of(&near, which)->storage.addr;
         lw_error error = {""};
+        EXPECT_FAILURE(lw_query(NULL, &far.header, far.bytes, NULL, &error), error, LW_UNSUPPORTED,
+                       "can address");
         cr_expect(lw_execute(NULL, &far.header, far.bytes, &error) != LW_OK &&
                       strstr(error.message, "address"),
                   "%s: %s", far.name, error.message);
