@@ -141,3 +141,20 @@ Test(conv, tags_and_quantization) {
     REFUSED("weights.quant.quant_axis is 3", lw_set_axis_scales(&command->weights, 3, s.data.scales, NULL));
     ACCEPTED(lw_set_axes(&command->input, "NCHH"));
 }
+
+static lw_status query_product(int64_t matrices, int64_t n, lw_error *error) {
+    const lw_tensor x = lw_dense(LW_INT8, NULL, 3, (int64_t[]){matrices, 1, 4});
+    const lw_tensor w = lw_dense(LW_INT8, NULL, 3, (int64_t[]){matrices, 4, n});
+    const lw_tensor y = lw_dense(LW_INT32, NULL, 3, (int64_t[]){matrices, 1, n});
+    const lw_gemm_command product = lw_make_gemm(&x, &w, NULL, &y);
+    return lw_query(NULL, &product, sizeof product, NULL, error);
+}
+
+Test(gemm, columns_and_matrices_have_limits) {
+    const int64_t most = 1 << 30;
+    lw_error error;
+    cr_expect_eq(query_product(1, most, NULL), LW_OK);
+    cr_expect_eq(query_product(most, 1, NULL), LW_OK);
+    EXPECT_FAILURE(query_product(1, most + 1, &error), error, LW_UNSUPPORTED, "2^30 output channels");
+    EXPECT_FAILURE(query_product(most + 1, 1, &error), error, LW_UNSUPPORTED, "1073741825 matrices");
+}
