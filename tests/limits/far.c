@@ -8,7 +8,10 @@
 #include <sys/mman.h>
 
 #if SIZE_MAX > UINT32_MAX
+#define MAPPED_BYTES ((size_t)4104 << 20)
+
 static sample near, far;
+static void *memory;
 
 static void copy_elements(const lw_tensor *dense, const lw_tensor *spread, bool back) {
     const lw_strided_view *form = &spread->logical;
@@ -26,10 +29,7 @@ static void stretch(lw_tensor *tensor, uint32_t axis, int64_t sign) {
     lw_strided_view *form = &tensor->logical;
     form->strides_bytes[axis] = sign * (((int64_t)1 << 32) / (form->sizes[axis] - 1) + 4099);
     tensor->storage = lw_strided(tensor->dtype, NULL, form->rank, form->sizes, form->strides_bytes).storage;
-    void *memory = mmap(NULL, tensor->storage.nbytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    cr_assert(memory != MAP_FAILED && tensor->storage.nbytes > UINT32_MAX);
-    madvise(memory, tensor->storage.nbytes, MADV_NOHUGEPAGE);
+    cr_assert(tensor->storage.nbytes > UINT32_MAX && tensor->storage.nbytes <= MAPPED_BYTES);
     tensor->storage.addr = (uintptr_t)memory;
 }
 
@@ -55,10 +55,13 @@ static void try_axis(size_t which, uint32_t axis, int64_t sign, const uint8_t *w
         if (!ran || memcmp(data_of(output), wanted, output->storage.nbytes) != 0)
             cr_assert_fail("%s on %s: axis %u of tensor %zu", near.name, context.isa, axis, which);
     }
-    munmap(data_of(spread), spread->storage.nbytes);
 }
 
 Test(far, every_axis_of_every_tensor) {
+    memory =
+        mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    cr_assert(memory != MAP_FAILED);
+    madvise(memory, MAPPED_BYTES, MADV_NOHUGEPAGE);
     for (size_t i = 0; make_sample(i, 2, &near); i++) {
         guard_pool pool = {0};
         fill_sample(&near, &pool, 0);
