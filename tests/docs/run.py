@@ -24,7 +24,7 @@ def handle(example: Example, stage: str, session: Session) -> str:
     if "like" in example.options:
         check_unrun(example)
         return f"not run as written; see the stage {example.options['like']}"
-    if not re.search(rf"^run_examples {owner} ", stage_text(owner), re.M):
+    if not re.search(rf"^[^#\n]*\brun_examples {owner} ", stage_text(owner), re.M):
         raise Fault(f"the stage {owner} does not call run_examples")
     return f"run by the stage {owner}"
 

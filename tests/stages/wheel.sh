@@ -33,8 +33,8 @@ for header in Python.h sleef.h png.h jpeglib.h pthreadpool.h dlpack/dlpack.h hwy
     echo '#error a bare machine lacks this header' >"$work/absent/$header"
 done
 url=$(snapshot_url "$work/git")
-bare=(-DCMAKE_FIND_ROOT_PATH=/nowhere -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY)
-quick=(-DCMAKE_C_FLAGS_DEBUG=-O0 -DLANEWISE_COMPILES_{avxvnni,avx512}=OFF) # As for a compiler that lacks those two.
+bare=(-DCMAKE_FIND_ROOT_PATH=/nowhere -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}"=ONLY")
+quick=(-DCMAKE_C_FLAGS_DEBUG=-O0 -DLANEWISE_COMPILES_{avxvnni,avx512}"=OFF") # As for a compiler that lacks those two.
 CFLAGS=-I$work/absent CMAKE_ARGS="${bare[*]} ${quick[*]}" CMAKE_C_COMPILER_LAUNCHER='' SKBUILD_CMAKE_BUILD_TYPE=Debug \
     pip_in "$work/bare" "git+$url"
 PATH=$work/bare/bin:$PATH python tests/python/wheel/bare.py
