@@ -77,7 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench.sh models", description=__doc__)
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=40)
     options = parser.parse_args()
     for file in (path for model in options.models for path in (model, model.with_suffix(".npz"))):
         if not file.is_file():
