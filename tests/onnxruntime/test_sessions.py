@@ -67,6 +67,13 @@ def test_runs_start_no_threads_and_give_the_same_bits_with_any(model):
         np.testing.assert_array_equal(results[-1], results[0])
 
 
+def test_a_kept_plan_reads_each_run_s_own_input(model):
+    ours, theirs = lanewise_session(model), exact(model)
+    cases = [feeds(seed, (1, 32, 8, 8)) for seed in range(3)]  # All alive, so at different addresses.
+    for case in cases:
+        np.testing.assert_array_equal(ours.run(None, case)[0], theirs.run(None, case)[0])
+
+
 def test_concurrent_runs_with_more_shapes_than_plans_are_kept(model):
     ours, theirs = lanewise_session(model, threads=2), exact(model)
     cases = [feeds(i, (i % 3, 32, 3 + i, 30 - i)) for i in range(14)]

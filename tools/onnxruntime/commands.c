@@ -10,6 +10,7 @@ typedef struct writer {
     ep_command *command;
 } writer;
 
+/* The views in views.h check a descriptor anew and can fail. These run for every command, on dense ones. */
 static void move_axis(lw_tensor *tensor, int from, int to) {
     lw_strided_view *view = &tensor->logical;
     const int64_t size = view->sizes[from], stride = view->strides_bytes[from];

@@ -40,11 +40,14 @@ static bool has_same_inputs(const ep_group *group, const ep_plan *a, const ep_pl
     return true;
 }
 
+/* Completes a plan from a kept one. Its inputs keep their addresses. */
 static bool recall_plan(ep_group *group, ep_plan *plan) {
     bool found = false;
     pthread_mutex_lock(&group->lock);
     for (int i = 0; i < EP_KEPT_PLANS && !found; i++)
         if (group->plans[i] && has_same_inputs(group, group->plans[i], plan)) {
+            for (size_t j = 0; j < group->input_count; j++)
+                group->plans[i]->slots[group->inputs[j]].data = plan->slots[group->inputs[j]].data;
             memcpy(plan, group->plans[i], ep_plan_bytes(group));
             found = true;
         }
@@ -63,18 +66,11 @@ static void keep_plan(ep_group *group, const ep_plan *plan) {
     pthread_mutex_unlock(&group->lock);
 }
 
-static OrtStatus *read_inputs(const ep_group *group, const OrtKernelContext *kernel, ep_plan *plan) {
-    for (size_t i = 0; i < group->input_count; i++)
-        EP_TRY(read_input(kernel, i, &plan->slots[group->inputs[i]]));
-    return NULL;
-}
-
 static OrtStatus *prepare(ep_group *group, OrtKernelContext *kernel, const lw_context *context,
                           ep_plan *plan) {
-    EP_TRY(read_inputs(group, kernel, plan));
-    if (recall_plan(group, plan)) {
-        EP_TRY(read_inputs(group, kernel, plan)); /* The plan came with another run's addresses. */
-    } else {
+    for (size_t i = 0; i < group->input_count; i++)
+        EP_TRY(read_input(kernel, i, &plan->slots[group->inputs[i]]));
+    if (!recall_plan(group, plan)) {
         const OrtLogger *logger = NULL;
         EP_TRY(ort->KernelContext_GetLogger(kernel, &logger));
         EP_TRY(ep_make_plan(group, context, logger, plan));
