@@ -11,10 +11,6 @@ static output same_sizes(call *self, const lw_tensor *input, object like, object
     return result;
 }
 
-static lw_requant_params read_arithmetic(call *self, object fixed_point, object clamp) {
-    return read_requant(self, read_flag(fixed_point) ? LW_REQUANT_DOUBLE_ROUND : LW_REQUANT_FLOAT, clamp);
-}
-
 /* `usual` is the dtype without `dtype` and `out`, or None for the input's. */
 FUNCTION(convert, input, input_quant, output_quant, rounding, usual, dtype, out) {
     static const char *const names[] = {"even", "zero", "up", "down", "away"};

@@ -108,6 +108,7 @@ void read_integers(call *self, const char *name, object value, const char *unit,
                    int64_t least, int64_t most, uint32_t *entries);
 void read_reals(call *self, const char *name, object value, const char *unit, uint32_t count, float *entries);
 lw_requant_params read_requant(call *self, uint32_t requant, object clamp);
+lw_requant_params read_arithmetic(call *self, object fixed_point, object clamp);
 uint32_t read_shape(call *self, const char *name, object value, int64_t least, int64_t sizes[LW_MAX_RANK]);
 object new_shape(call *self, uint32_t rank, const int64_t *sizes);
 

@@ -89,7 +89,7 @@ static void fuse(call *self, layer *made, const lw_tensor *result, object fields
     fusion->table = read_optional_array(self, "table", table);
     read_pair(self, "the result", result, result_quant, &fusion->result_scale, &fusion->result_zero_point);
     read_pair(self, "the sum", result, sum_quant, &fusion->sum_scale, &fusion->sum_zero_point);
-    fusion->sum_params = read_requant(self, read_flag(fixed_point) ? LW_REQUANT_DOUBLE_ROUND : 0, clamp);
+    fusion->sum_params = read_arithmetic(self, fixed_point, clamp);
     fusion->residual_first = read_flag(residual_first);
     made->bytes += sizeof *fusion;
 }

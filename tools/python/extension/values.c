@@ -126,6 +126,10 @@ lw_requant_params read_requant(call *self, uint32_t requant, object clamp) {
     return params;
 }
 
+lw_requant_params read_arithmetic(call *self, object fixed_point, object clamp) {
+    return read_requant(self, read_flag(fixed_point) ? LW_REQUANT_DOUBLE_ROUND : LW_REQUANT_FLOAT, clamp);
+}
+
 uint32_t read_shape(call *self, const char *name, object value, int64_t least, int64_t sizes[LW_MAX_RANK]) {
     const Py_ssize_t rank = length_of(value);
     if (rank < 0 || rank > LW_MAX_RANK) {
