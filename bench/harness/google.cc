@@ -1,8 +1,11 @@
 #include "bench/harness/google.h"
+#include "tools/output/output.h"
 
 #include <benchmark/benchmark.h>
 
-#include <fstream>
+#include <algorithm>
+#include <sstream>
+#include <string>
 #include <vector>
 
 namespace {
@@ -70,14 +73,15 @@ void bench_google_result(const char *name, const char *label, bench_sample best,
     results.push_back(run);
 }
 
-bool bench_google_write(const char *path) {
-    std::ofstream file(path);
+void bench_google_write(const char *path) {
+    std::ostringstream stream;
     benchmark::JSONReporter reporter;
-    reporter.SetOutputStream(&file);
+    reporter.SetOutputStream(&stream);
     benchmark::BenchmarkReporter::Context::executable_name = "lanewise-bench";
     reporter.ReportContext({});
     reporter.ReportRuns(results);
     reporter.Finalize();
-    file.close();
-    return !file.fail();
+    const std::string text = stream.str();
+    std::copy(text.begin(), text.end(), open_output(path, text.size()));
+    commit_outputs();
 }

@@ -2,7 +2,6 @@
 #ifndef LANEWISE_BENCH_GOOGLE_H
 #define LANEWISE_BENCH_GOOGLE_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,7 +25,7 @@ typedef struct bench_counter {
 void bench_google_context(const char *key, const char *value);
 void bench_google_result(const char *name, const char *label, bench_sample best,
                          const bench_counter *counters, size_t counter_count);
-bool bench_google_write(const char *path);
+void bench_google_write(const char *path);
 
 #ifdef __cplusplus
 }

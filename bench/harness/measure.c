@@ -173,6 +173,5 @@ void bench_write_json(const char *path) {
             test->beside ? bench_text("%s beside %s", test->label, test->beside) : test->label;
         bench_google_result(at->name, label, at->best, counters, BENCH_COUNT(counters));
     }
-    if (!bench_google_write(path))
-        bench_fail("cannot write %s", path);
+    bench_google_write(path);
 }

@@ -1,6 +1,7 @@
 /* The command line, and the list of suites. */
 #include "bench/harness/bench.h"
 #include "bench/harness/measure.h"
+#include "tools/output/output.h"
 
 #include <regex.h>
 #include <stdio.h>
@@ -156,6 +157,8 @@ static void run_suites(void) {
         bench_repeat(run.repeat);
         return;
     }
+    if (run.json)
+        check_output(run.json);
     bench_measure(run.seconds, run.rounds);
     if (run.json)
         bench_write_json(run.json);

@@ -1,5 +1,6 @@
 /* Reads CSV files of layers, as spreadsheets and editors save them. */
 #include "bench/harness/layer.h"
+#include "tools/output/output.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -33,6 +34,7 @@ static char *read_text(const char *path) {
     FILE *file = fopen(path, "rb");
     if (!file)
         bench_fail("cannot read %s: %s", path, strerror(errno));
+    protect_input(fileno(file));
     char *text = bench_alloc(MAX_FILE_BYTES + 2);
     const size_t length = fread(text, 1, MAX_FILE_BYTES + 1, file);
     if (ferror(file))

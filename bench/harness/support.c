@@ -1,5 +1,6 @@
 /* Memory, text, failure, and Lanewise commands as cases. */
 #include "bench/harness/bench.h"
+#include "tools/output/output.h"
 
 #include <lanewise/pthreadpool.h>
 
@@ -19,6 +20,10 @@ void bench_fail(const char *format, ...) {
     va_end(arguments);
     fflush(NULL);
     _Exit(1); /* Exit handlers may not be safe in the middle of a peer's callback. */
+}
+
+void cannot_write(const char *path, const char *cause) {
+    bench_fail("cannot write %s: %s", path, cause);
 }
 
 void bench_check(lw_status status, const lw_error *error) {

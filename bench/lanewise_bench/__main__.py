@@ -7,9 +7,11 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 from . import compare, gate, machine, report, results
+from .files import check_output, messages_beside
 
 
 def _report(source: Path, folder: Path) -> int:
@@ -23,6 +25,9 @@ def _report(source: Path, folder: Path) -> int:
 def _run(options: argparse.Namespace, rest: list[str]) -> int:
     output = options.out / "results.json"
     options.out.mkdir(parents=True, exist_ok=True)
+    shapes = [value for option, value in pairwise(rest) if option == "--shapes"]
+    for name in (output.name, *report.FILES):
+        check_output(options.out / name, shapes)
     rest += ["--isa", options.isa] if options.isa else []
     if options.no_peers:
         status = subprocess.call([options.build / "lanewise-bench", *rest, "--json", output])
@@ -42,11 +47,9 @@ def _compare(files: list[Path], output: Path) -> int:
     if len(files) < 2:
         raise results.InputError("compare needs two or more result files, the oldest first")
     runs = [results.load(file) for file in files]
-    if output.exists() and any(output.samefile(file) for file in files):
-        raise results.InputError(f"{output} is one of the result files, and would be overwritten")
     output.parent.mkdir(parents=True, exist_ok=True)
-    print(compare.write(runs, output))
-    print(f"Trend: {output}")
+    messages = messages_beside(output)
+    print(compare.write(runs, output), f"Trend: {output}", sep="\n", file=messages)
     return 0
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from . import svg
 from .document import Table, markdown_text, page, paragraph
+from .files import write_files
 from .results import InputError, Result, Run, geometric_mean
 
 LEAST_CHANGE = 0.05  # Even a quiet machine moves by a few percent between runs.
@@ -85,5 +86,5 @@ def write(runs: list[Run], output: Path) -> str:
             remarks.append(f"The files differ in {key}: {'; '.join(values)}.")
     charts = [_chart(suite, group) for suite, group in suites.items()]
     parts = [*map(paragraph, remarks), tables[0].html(), *charts, *(table.html() for table in tables[1:])]
-    output.write_text(page("Lanewise benchmark trend", parts), encoding="utf-8")
+    write_files({output: page("Lanewise benchmark trend", parts)}, [run.path for run in runs])
     return "\n".join([*(table.markdown() for table in tables), *map(markdown_text, remarks)])

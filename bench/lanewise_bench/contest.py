@@ -2,10 +2,12 @@
 
 import json
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from . import between, conversion, preprocess
+from .files import write_files
 from .harness import Harness
 from .layer import Array, Layer, judge
 from .machine import amx_was_granted
@@ -97,9 +99,12 @@ def run(library: Path, onednn: Path | None, ceiling: str, arguments: Sequence[st
     harness.on_between(contest.enter_between)
     harness.on_preproc(contest.enter_preproc)
     print("Preparing and checking every contestant, then timing them in turns.", file=sys.stderr)
-    status = harness.main([*arguments, "--json", str(output)], contest.enter)
-    if status:
-        return status
+    # The harness's file lacks the verdicts, so it must not replace the last run's results.
+    with tempfile.TemporaryDirectory() as folder:
+        times = Path(folder, "times.json")
+        if status := harness.main([*arguments, "--json", str(times)], contest.enter):
+            return status
+        results = json.loads(times.read_text(encoding="utf-8", errors="surrogateescape"))
     remarks = contest.absences
     if not onednn:
         remarks.append("oneDNN is left out: no build of it was found.")
@@ -107,9 +112,8 @@ def run(library: Path, onednn: Path | None, ceiling: str, arguments: Sequence[st
         remarks.append(f"The ceiling {ceiling} does not bind ONNX Runtime and XNNPACK, which take none.")
     if amx_was_granted():
         remarks.append("AMX could not be turned off: ONNX Runtime and XNNPACK may have used it.")
-    results = json.loads(output.read_text(encoding="utf-8", errors="surrogateescape"))
     results["context"] |= {"peers": ", ".join(peer.version for peer in peers), "remarks": " ".join(remarks)}
     for entry in results["benchmarks"]:
         entry |= contest.findings.get(entry["name"], {})
-    output.write_text(json.dumps(results, indent=2) + "\n", encoding="utf-8")
+    write_files({output: json.dumps(results, indent=2) + "\n"})
     return 0

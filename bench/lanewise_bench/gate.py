@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from .document import Table
+from .files import write_files
 from .results import InputError, read_json
 
 FORMAT = 1
@@ -92,7 +93,7 @@ def run(program: Path, baseline: Path, update: bool) -> int:
     verdicts = {row[-1] for row in rows}
     if update:
         data = {"format": FORMAT, "instructions": {name: n for name, (_, n) in found.items()}}
-        baseline.write_text(json.dumps(data, indent=2) + "\n", encoding="utf-8")
+        write_files({baseline: json.dumps(data, indent=2) + "\n"})
         print(f"Wrote {baseline}")
     elif "slower" in verdicts:
         print(

@@ -7,7 +7,10 @@ from pathlib import Path
 from . import figures, svg, tables
 from .document import markdown_text, page, paragraph
 from .figures import Contest
+from .files import check_output, write_files
 from .results import Run
+
+FILES = ("headline.svg", "ratios.svg", "peak.svg", "report.html", "summary.md")
 
 
 def _machine(run: Run) -> str:
@@ -88,13 +91,14 @@ def _charts(run: Run) -> dict[str, str]:
 def write(run: Run, folder: Path) -> str:
     """Writes report.html, the charts, and summary.md for the docs. Returns all tables as text."""
     summary, details, charts = tables.summary(run), tables.details(run), _charts(run)
-    for name in ("headline", "ratios", "peak"):
-        (folder / f"{name}.svg").unlink(missing_ok=True)
-    for name, chart in charts.items():
-        (folder / f"{name}.svg").write_text(chart, encoding="utf-8")
     parts = [paragraph(_introduction(run)), *(table.html() for table in summary), *charts.values()]
     html = page("Lanewise benchmarks", parts + [table.html() for table in details])
-    (folder / "report.html").write_text(html, encoding="utf-8")
     short = "\n".join([markdown_text(_introduction(run)) + "\n", *(table.markdown() for table in summary)])
-    (folder / "summary.md").write_text(short, encoding="utf-8")
+    texts = {f"{name}.svg": chart for name, chart in charts.items()}
+    texts |= {"report.html": html, "summary.md": short}
+    for name in FILES:
+        check_output(folder / name, [run.path])
+    write_files({folder / name: text for name, text in texts.items()})
+    for name in FILES - texts.keys():  # A chart of an earlier run would pass for one of this run.
+        (folder / name).unlink(missing_ok=True)
     return "\n".join([*(table.markdown() for table in details), short])

@@ -114,3 +114,12 @@ Harness(sys.argv[1]).main(sys.argv[2:], contest)
     output = subprocess.check_output(command, cwd=ROOT / "bench", text=True)
     for count in (200, 648, 125, 35):
         assert f"{Judgement(count, 0, 0)} {Judgement(count, 0, 0)} True" in output
+
+
+def test_results_never_replace_a_shape_file(tmp_path):
+    shapes = tmp_path / "s.csv"
+    shapes.write_text(GEMM + "a,b,2,3,5")
+    done = bench("--shapes", shapes, "--json", shapes)
+    assert done.returncode == 1
+    assert "is also an input" in done.stderr
+    assert shapes.read_text() == GEMM + "a,b,2,3,5"

@@ -160,3 +160,21 @@ fn=run_command
 
 def test_gate_fails_at_five_percent():
     assert [gate.verdict(1000, count) for count in (950, 951, 1049, 1050)] == ["faster", "", "", "slower"]
+
+
+def test_no_page_replaces_a_result_file(tmp_path, capsys):
+    first, second = write(tmp_path / "summary.md", RESULTS), write(tmp_path / "b.json", RESULTS)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert main(["report", first]) == 2
+    assert main(["compare", first, second, "--out", second]) == 2
+    assert capsys.readouterr().err.count("is also an input") == 2
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_page_on_standard_output_comes_alone(tmp_path, capfd):
+    file = write(tmp_path / "a.json", RESULTS)
+    assert main(["compare", file, file, "--out", "/dev/stdout"]) == 0
+    page, messages = capfd.readouterr()
+    assert page.startswith("<!DOCTYPE html>")
+    assert page.endswith("</html>\n")
+    assert "Cases compared" in messages

@@ -6,5 +6,5 @@ lanewise_add_criterion_test(formats stored.c)
 target_link_libraries(test_formats PRIVATE test_samples)
 set_target_properties(test_formats PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-add_executable(record_samples EXCLUDE_FROM_ALL record.c)
+add_executable(record_samples EXCLUDE_FROM_ALL record.c ${PROJECT_SOURCE_DIR}/tools/output/output.c)
 target_link_libraries(record_samples PRIVATE test_samples)

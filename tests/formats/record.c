@@ -3,12 +3,13 @@
 
 #include "tests/support/random.h"
 #include "tests/support/tiers.h"
+#include "tools/output/output.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The sample that is being made. */
 static sample_header header;
@@ -71,16 +72,17 @@ static lw_tensor tiled(uint32_t dtype) {
     return tensor;
 }
 
-/* NULL if the file exists. */
-static FILE *create(const char *path) {
-    FILE *stream = fopen(path, "wbx");
-    if (!stream && errno != EEXIST) {
-        perror(path);
-        exit(1);
-    }
-    if (stream)
-        puts(path);
-    return stream;
+void cannot_write(const char *path, const char *cause) {
+    fprintf(stderr, "cannot write %s: %s\n", path, cause);
+    exit(1);
+}
+
+/* The bytes to fill, or NULL if the file exists. */
+static uint8_t *create(const char *path, size_t bytes) {
+    if (access(path, F_OK) == 0)
+        return NULL;
+    puts(path);
+    return open_output(path, bytes);
 }
 
 static void record(const char *name, const void *block, size_t bytes) {
@@ -91,18 +93,19 @@ static void record(const char *name, const void *block, size_t bytes) {
     const lw_context context = with_regions(tier_context(0), &made);
     lw_error error;
     memset(outputs, GUARD_FILL, sizeof outputs);
-    FILE *stream = NULL;
+    uint8_t *file = NULL;
     if (lw_execute(&context, block, bytes, &error) == LW_OK)
-        stream = create(sample_path("commands/%s.bin", name));
+        file = create(sample_path("commands/%s.bin", name),
+                      sizeof header + bytes + header.input_bytes + header.output_bytes);
     else
         fprintf(stderr, "%s is left out: %s\n", name, error.message);
     header.block_bytes = (uint32_t)bytes;
-    if (stream) {
-        fwrite(&header, sizeof header, 1, stream);
-        fwrite(block, bytes, 1, stream);
-        fwrite(inputs, header.input_bytes, 1, stream);
-        fwrite(outputs, header.output_bytes, 1, stream);
-        fclose(stream);
+    if (file) {
+        file = mempcpy(file, &header, sizeof header);
+        file = mempcpy(file, block, bytes);
+        file = mempcpy(file, inputs, header.input_bytes);
+        memcpy(file, outputs, header.output_bytes);
+        commit_outputs();
     }
     header = (sample_header){0};
 }
@@ -115,10 +118,10 @@ static void record_weights(const char *name, const char *tier) {
         size_t bytes;
         const uint8_t *packed = pack_sample(&pool, &layer, context, &bytes);
         const bool wanted = !tier || strcmp(tier, context.isa) == 0;
-        FILE *stream = wanted ? create(sample_path("weights/%s.%s.bin", name, context.isa)) : NULL;
-        if (stream) {
-            fwrite(packed, bytes, 1, stream);
-            fclose(stream);
+        uint8_t *file = wanted ? create(sample_path("weights/%s.%s.bin", name, context.isa), bytes) : NULL;
+        if (file) {
+            memcpy(file, packed, bytes);
+            commit_outputs();
         }
     }
     guard_release(&pool);

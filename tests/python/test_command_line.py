@@ -316,26 +316,9 @@ def test_misuse(line, text, status):
     refused(f"convert {line}", text, status)
 
 
-def test_pipes_links_and_converting_in_place():
+def test_pipes():
     x = noise(50000)
     assert run("convert - - --dtype fp16", input=saved(x)).stdout == x.astype(np.float16).tobytes()
-    np.save("in.npy", x)
-    Path("in.npy").chmod(0o640)
-    Path("link.npy").symlink_to("in.npy")
-    run("convert in.npy link.npy --dtype fp16")
-    same(np.load("in.npy"), x.astype(np.float16))
-    assert Path("link.npy").is_symlink()
-    assert Path("in.npy").stat().st_mode & 0o777 == 0o640
-
-
-def test_a_write_that_fails_leaves_the_old_output():
-    np.save("in.npy", noise(50000))
-    Path("out.npy").write_bytes(b"precious")
-    refused(
-        "convert in.npy out.npy",
-        "File too large",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
-    )
 
 
 def open_terminal():

@@ -57,6 +57,7 @@ uint32_t parse_dtype(const setting *given);
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void fail_usage(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void keep_notes_out_of(const char *output); /* Drops later notes if that path is standard error. */
 
 /* Fails with the library's message, after `about` unless that is NULL. */
 void check(lw_status status, const lw_error *error, const char *about);

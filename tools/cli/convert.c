@@ -197,7 +197,7 @@ static void run(const arguments *given) {
     output.storage.addr =
         (uintptr_t)(has_suffix(path, ".npy") ? open_npy_output(path, &stored) : open_output(path, bytes));
     convert_in_pieces(&input, &output, round_mode);
-    commit_output();
+    commit_outputs();
     note_assumed_axes(&shape, &input, &output);
     if (!is_standard_output(path)) {
         print_text(path);

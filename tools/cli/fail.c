@@ -1,9 +1,10 @@
 /* Messages, and the ways out. */
-#include "cli.h"
+#include "files.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* File names and headers are shown, and must not steer the terminal or break the line. */
 static void put_text(const char *text, FILE *stream) {
@@ -33,8 +34,15 @@ static void report(const char *format, va_list *values) {
         va_end(values);                                                                                      \
     } while (0)
 
+static bool notes_are_off;
+
+void keep_notes_out_of(const char *output) {
+    notes_are_off |= shares_stream(output, STDERR_FILENO) && !isatty(STDERR_FILENO);
+}
+
 void note(const char *format, ...) {
-    REPORT(format);
+    if (!notes_are_off)
+        REPORT(format);
 }
 
 void fail(const char *format, ...) {
@@ -45,6 +53,10 @@ void fail(const char *format, ...) {
 void fail_usage(const char *format, ...) {
     REPORT(format);
     exit(2);
+}
+
+void cannot_write(const char *path, const char *cause) {
+    fail("cannot write %s: %s", path, cause);
 }
 
 void check(lw_status status, const lw_error *error, const char *about) {

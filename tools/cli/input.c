@@ -38,6 +38,7 @@ input_file open_input(const char *path) {
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status) != 0)
         fail("cannot open %s: %s", path, strerror(errno));
+    protect_input(descriptor);
     if (S_ISREG(status.st_mode) && status.st_size > 0) {
         file.bytes = (size_t)status.st_size;
         if ((uint64_t)file.bytes != (uint64_t)status.st_size)
@@ -64,6 +65,10 @@ void close_input(const input_file *file) {
         munmap(file->data, file->bytes);
     else
         free(file->data);
+}
+
+bool is_standard_output(const char *path) {
+    return shares_stream(path, STDOUT_FILENO);
 }
 
 bool has_suffix(const char *path, const char *suffix) {

@@ -77,7 +77,7 @@ void write_png(const picture *image) {
     if (!png_image_write_to_memory(&png, encoded, &bytes, 0, image->pixels, 0, NULL))
         fail("cannot write %s: %s", image->path, png.message);
     memcpy(open_output(image->path, bytes), encoded, bytes);
-    commit_output();
+    commit_outputs();
     free(encoded);
 }
 #else

@@ -209,6 +209,10 @@ static void run(const arguments *given) {
     const uint32_t effort = (uint32_t)option_number(given, "effort", 100000);
     const char *picture = get_option(given, "svg").text;
     const input_file file = open_input(given->operands[0]);
+    if (picture) {
+        check_output(picture);
+        keep_notes_out_of(picture);
+    }
     job work = {.table = read_csv(&file, column_names, REQUIRED_COLUMNS, LW_MAX_BUFFERS)};
     named_plan *plan = &work.plan;
     read_buffers(&work, checking);

@@ -161,7 +161,7 @@ void draw_plan(const named_plan *plan, const char *path) {
         const bool whole = bytes + 1 < capacity;
         if (whole) {
             memcpy(open_output(path, bytes), text, bytes);
-            commit_output();
+            commit_outputs();
         }
         free(text);
         if (whole)

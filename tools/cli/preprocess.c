@@ -186,7 +186,7 @@ static void run(const arguments *given) {
         const npy_shape stored = stored_shape(&to, &dense, bytes);
         run_into(&command,
                  has_suffix(path, ".npy") ? open_npy_output(path, &stored) : open_output(path, bytes));
-        commit_output();
+        commit_outputs();
     }
     if (!is_standard_output(path))
         print_result(path, &command.output, map);

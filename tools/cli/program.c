@@ -33,6 +33,13 @@ static lw_memory_info memory_of(const lw_program *program, uint32_t index) {
     return info;
 }
 
+static lw_info needs_of(const lw_program *program, const char *path) {
+    lw_info info;
+    lw_error error;
+    check(lw_query_program(NULL, program, &info, &error), &error, path);
+    return info;
+}
+
 lw_info load_program(lw_program *program, const char *path) {
     enum { CACHE_LINE = 64 };
     lw_error error;
@@ -45,9 +52,7 @@ lw_info load_program(lw_program *program, const char *path) {
                  wanted.name);
         check(lw_attach_memory(program, i, memory, (size_t)wanted.bytes, &error), &error, path);
     }
-    lw_info info;
-    check(lw_query_program(NULL, program, &info, &error), &error, path);
-    return info;
+    return needs_of(program, path);
 }
 
 void unload_program(const lw_program *program) {
@@ -120,6 +125,8 @@ void inspect_program(const input_file *file) {
            (unsigned long long)program.regions[0].bytes, (unsigned long long)hash);
     for (uint32_t i = 0; i < program.memory_count; i++) {
         const lw_memory_info memory = memory_of(&program, i);
+        /* A query follows no address, so it needs the memory's size but not the memory. */
+        program.regions[1 + i].bytes = memory.bytes;
         fputs("  memory      ", stdout);
         print_text(memory.name);
         printf(": %llu bytes, aligned to %u\n", (unsigned long long)memory.bytes, (unsigned)memory.alignment);
@@ -131,12 +138,11 @@ void inspect_program(const input_file *file) {
         print_text(symbol.name);
         printf(" = %lld\n", (long long)symbol.value);
     }
-    const lw_info needs = load_program(&program, file->path);
+    const lw_info needs = needs_of(&program, file->path);
     printf("  kernels     %llu bytes of scratch on this CPU, without a budget\n\n",
            (unsigned long long)needs.scratch_bytes);
     for (uint32_t i = 0; i < program.tensor_count; i++)
         print_tensor(&program, i);
     putchar('\n');
     print_commands(&program, NULL);
-    unload_program(&program);
 }

@@ -187,7 +187,6 @@ static void deliver_output(const job *run, uint32_t n, const char *path, bool de
     }
     const lw_tensor target = lw_dense(shape.dtype, open_npy_output(path, &shape), shape.rank, shape.sizes);
     convert_tensor(NULL, &source, &target, LW_ROUND_DEFAULT);
-    commit_output();
 }
 
 /* Cuts a copy of the list at its commas, unless there is only one output. */
@@ -203,6 +202,14 @@ static char *split_paths(const job *run, const char *list) {
         fail_usage("--output names %u file%s, but %s has %u outputs", (unsigned)count, count == 1 ? "" : "s",
                    run->path, (unsigned)run->output_count);
     return paths;
+}
+
+static void check_paths(const job *run, const char *path, bool timed) {
+    for (uint32_t i = 0; path && i < run->output_count; i++, path += strlen(path) + 1) {
+        if (timed && is_standard_output(path))
+            fail_usage("--time prints to standard output, so --output must name a file");
+        check_output(path);
+    }
 }
 
 static void print_times(const job *run) {
@@ -226,10 +233,9 @@ static void run_program(const arguments *given) {
     run.output_count = count_tensors(&run.program, LW_TENSOR_OUTPUT);
     const char *list = get_option(given, "output").text;
     const bool timed = get_option(given, "time").text;
-    if (timed && list && is_standard_output(list))
-        fail_usage("--time prints to standard output, so --output must name a file");
     char *paths = list ? split_paths(&run, list) : NULL;
     read_inputs(&run, given->operands + 1, given->operand_count - 1);
+    check_paths(&run, paths, timed);
     void *bound = bind_symbols(&run, get_option(given, "bind").text);
     const uint64_t scratch_bytes = load_program(&run.program, run.path).scratch_bytes;
     run.context.scratch = allocate(scratch_bytes);
@@ -238,6 +244,7 @@ static void run_program(const arguments *given) {
     const char *path = paths;
     for (uint32_t i = 0; i < run.output_count; i++, path = path ? path + strlen(path) + 1 : NULL)
         deliver_output(&run, i, path, get_option(given, "dequantize").text);
+    commit_outputs();
     if (timed)
         print_times(&run);
     for (uint32_t i = 0; i < run.input_count; i++)

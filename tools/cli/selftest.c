@@ -81,6 +81,8 @@ static void run(const arguments *given) {
     const char *save = get_option(given, "save-weights").text, *load = get_option(given, "load-weights").text;
     if (save && load)
         fail_usage("--save-weights and --load-weights exclude each other");
+    if (save)
+        check_output(save);
     if (save && is_standard_output(save))
         fail_usage("--save-weights needs a file, since the report goes to standard output");
     const input_file file = load ? open_input(load) : (input_file){0};
@@ -95,7 +97,7 @@ static void run(const arguments *given) {
         close_input(&file);
     } else if (weights.data) {
         memcpy(open_output(save, weights.bytes), weights.data, weights.bytes);
-        commit_output();
+        commit_outputs();
         free(weights.data);
     }
     if (!has_float_functions())

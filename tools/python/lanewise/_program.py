@@ -12,6 +12,7 @@ import numpy as np
 from . import _core
 from ._arrays import Tensor, numpy_dtype
 from ._error import Error
+from ._files import write_files
 from ._operands import PICKLE_FORMAT, Quant, pickled_values
 
 _KEPT_BINDINGS = 4
@@ -153,6 +154,10 @@ class Program:
             _core.fetch_output(loaded, index, dequantize, like, out[n] if out else None)
             for n, index in enumerate(self._outputs)
         ]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the program's file. What had that name stays until the new file is whole."""
+        write_files({Path(path): self._file})
 
     def __bytes__(self) -> bytes:
         return self._file

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import _core
 from ._error import Error
+from ._files import write_files
 from ._tflite_model import Model, read_model
 from ._tflite_operators import RULES, objection
 from ._tflite_tensors import Tensors
@@ -72,9 +73,8 @@ def _main() -> None:
     parser.add_argument("--pack", action="store_true", help="pack the weights for this CPU; not for firmware")
     given = parser.parse_args()
     try:
-        if given.program.exists() and given.program.samefile(given.model):
-            raise Error("the program would overwrite the model")
-        given.program.write_bytes(import_model(given.model, batch=given.batch, pack=given.pack))
+        program = import_model(given.model, batch=given.batch, pack=given.pack)
+        write_files({given.program: program}, [given.model])
     except Error as error:
         text = "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in str(error))
         sys.exit(f"lanewise: {given.model}: {text}")
