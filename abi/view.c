@@ -248,7 +248,7 @@ lw_status lw_view_open(lw_view *view, const void *descriptor, const char *name, 
     view->dtype = found.dtype;
     view->elements = view->low = view->high = 0;
     view->data = NULL;
-    view->quant = (lw_view_quant){.scale = 1};
+    view->quant = (lw_view_quant){.scale = 1, .allows_zero = (options & LW_VIEW_MAY_BE_PACKED) != 0};
     if (found.dtype == LW_ABSENT && (options & LW_VIEW_OPTIONAL))
         return LW_OK;
 

@@ -20,7 +20,8 @@ typedef struct lw_view_quant {
     uint32_t axis;   /* PER_AXIS */
     uint32_t count;  /* Pairs in the arrays; 0 when `scale` and `zero_point` came with the descriptor. */
     bool inverse;
-    float scale; /* As stored. 1 and 0 without quantization. */
+    bool allows_zero; /* A scale may be 0, as that of a pruned channel of weights is. */
+    float scale;      /* As stored. 1 and 0 without quantization. */
     int32_t zero_point;
     uint64_t scale_addr, zero_point_addr;
     const uint8_t *scales, *zero_points; /* Once bound; unaligned. zero_points may be NULL. */
@@ -58,10 +59,10 @@ typedef struct lw_view {
 
 enum {
     LW_VIEW_INPUT = 0,
-    LW_VIEW_OUTPUT = 1,       /* Its axes must nest, and its region be writable. */
-    LW_VIEW_OPTIONAL = 2,     /* It may be absent. */
-    LW_VIEW_IGNORE_QUANT = 4, /* Its quantization is neither checked nor kept. */
-    LW_VIEW_MAY_BE_PACKED = 8,
+    LW_VIEW_OUTPUT = 1,         /* Its axes must nest, and its region be writable. */
+    LW_VIEW_OPTIONAL = 2,       /* It may be absent. */
+    LW_VIEW_IGNORE_QUANT = 4,   /* Its quantization is neither checked nor kept. */
+    LW_VIEW_MAY_BE_PACKED = 8,  /* It may be weights, so its scales may also be 0. */
     LW_VIEW_IGNORE_SCALES = 32, /* Of its quantization, only the zero points count. */
     LW_VIEW_ANY_STORAGE = 16    /* The layout is not held against nbytes. */
 };

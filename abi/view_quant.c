@@ -5,7 +5,7 @@
 #include <float.h>
 
 lw_status lw_check_scale(const lw_view *view, float scale, int64_t index, const lw_report *report) {
-    if (scale > 0 && scale <= FLT_MAX)
+    if ((scale > 0 && scale <= FLT_MAX) || (scale == 0 && view->quant.allows_zero && !view->quant.inverse))
         return LW_OK;
     if (index < 0)
         return LW_REFUSE(report, "%s.quant.scale is %g, but a scale must be finite and positive", view->name,

@@ -15,12 +15,17 @@ typedef struct lw_byte_rows {
 typedef struct lw_gemm_job {
     const uint8_t *input; /* What pack_rows wrote; or, if the kernel reads rows in place, maybe those. */
     ptrdiff_t input_stride;
-    const uint8_t *panels; /* Unaligned; the layout is in abi/packed.h. */
-    size_t panel_bytes;
+    const uint8_t *panels;   /* Unaligned; the layout is in abi/packed.h. */
+    size_t panel_bytes;      /* From panel to panel. The job may be a slice of K, and read less of each. */
     size_t rows, columns, k; /* k may be 0. */
     uint8_t *work;           /* Aligned: work_per_k bytes for each k, rounded up to k_align, plus 64. */
     lw_sink sink;
 } lw_gemm_job;
+
+/* How many bytes a job reads of each panel of 16 columns. */
+static inline size_t lw_bytes_to_multiply(const lw_gemm_job *job, size_t k_group) {
+    return (job->k + k_group - 1) / k_group * k_group * 16;
+}
 
 typedef struct lw_gemm_kernel {
     lw_tier tier;

@@ -113,6 +113,10 @@ typedef struct lw_output_kernel {
     ROW(SCALAR, lw_output_scalar)
 LW_DECLARE_KERNELS(lw_output_kernel, LW_OUTPUT_KERNELS)
 
+/* The same steps on int64 accumulators, none of which wraps or saturates. The steps of lw_results still count
+ * int32s, and results have one line. */
+extern const lw_output_kernel lw_output_wide;
+
 /* The steps that higher x86 tiers share. */
 void lw_offsets_avx2(const lw_offsets_job *job, size_t from, size_t to);
 void lw_scales_avx2(const lw_scales_job *job, size_t from, size_t to);

@@ -152,9 +152,13 @@ static lw_status take_arrays(const lw_quant *given, lw_declared_tensor *added, c
     if (given->zero_point_addr)
         LW_TRY(
             copy_from(given->zero_point_addr, bytes, "quant.zero_point_addr", &added->zero_points, report));
+    /* A scale of 0 is for a command to take or refuse. */
     const lw_view view = {.name = "tensor",
                           .type = lw_find_dtype(tensor->dtype),
-                          .quant = {.scales = added->scales, .zero_points = added->zero_points}};
+                          .quant = {.allows_zero = true,
+                                    .inverse = tensor->flags & LW_INVERSE_SCALE,
+                                    .scales = added->scales,
+                                    .zero_points = added->zero_points}};
     for (uint32_t i = 0; view.type && i < tensor->quant.param_count; i++) {
         LW_TRY(lw_check_scale(&view, lw_view_scale(&view, i), i, report));
         LW_TRY(lw_check_zero_point(&view, lw_view_zero_point(&view, i), i, report));

@@ -6,21 +6,22 @@
 
 #include <float.h>
 
-enum { CHUNK = 32 };
+enum {
+    CHUNK = 32,
+    MOST_TERMS = 1 << 23 /* So many bytes, of a row or a column, still add up within int32. */
+};
 
 typedef struct findings {
     lw_quant_bounds input, weights, output;
-    int64_t sum_bound; /* Of |S|. */
     int64_t bias_bound;
 } findings;
 
-/* Before execution, parameters in memory are taken to be the most harmless ones. */
+/* Parameters in memory are read only when executing. */
 static lw_status find_bounds(const lw_layer *layer, lw_view *view, lw_quant_bounds *bounds) {
     const lw_view_quant *quant = &view->quant;
     if (quant->count && layer->call->purpose == LW_TO_EXECUTE)
         return lw_bind_quant(layer->call, view, layer->params.requant == LW_REQUANT_FLOAT, bounds);
-    const int32_t zero_point = quant->count ? (int32_t)(view->type->min + 128) : quant->zero_point;
-    *bounds = (lw_quant_bounds){quant->scale, quant->scale, {zero_point, zero_point}};
+    *bounds = (lw_quant_bounds){quant->scale, quant->scale, {quant->zero_point, quant->zero_point}};
     return LW_OK;
 }
 
@@ -40,18 +41,18 @@ static int64_t count_work(const lw_layer *layer) {
     return lw_max(lw_work_of(&layer->output.view, lw_max(terms_of(layer), 1)), lw_max(weights, layer->n));
 }
 
-static lw_status check_sum(const lw_layer *layer, findings *found) {
-    const int64_t input = farthest_value(&layer->input.view, found->input.zero_points);
-    const int64_t weights = farthest_value(&layer->weights.view, found->weights.zero_points);
-    const int64_t k = terms_of(layer);
-    found->sum_bound = lw_product(k, input * weights);
-    if (found->sum_bound <= INT32_MAX)
-        return LW_OK;
-    return LW_REFUSE(
-        &layer->call->report,
-        "weights.sizes give K = %lld, so a sum could overflow int32: with inputs up to %lld and weights "
-        "up to %lld from their zero points, K is at most %lld",
-        (long long)k, (long long)input, (long long)weights, (long long)(INT32_MAX / (input * weights)));
+/* A transposed convolution may pad each tap's channels to a multiple of 16. */
+static lw_status check_terms(const lw_layer *layer) {
+    const int64_t k = layer->transposed ? lw_product((layer->k + 15) & -16, layer->matrices) : layer->k;
+    if (k > MOST_TERMS)
+        return LW_FAIL(&layer->call->report, LW_UNSUPPORTED,
+                       "weights.sizes give K = %lld, past the limit of 2^23 terms in a sum", (long long)k);
+    return LW_OK;
+}
+
+static int64_t bound_sum(const lw_layer *layer, const findings *found) {
+    return terms_of(layer) * farthest_value(&layer->input.view, found->input.zero_points) *
+           farthest_value(&layer->weights.view, found->weights.zero_points);
 }
 
 static float largest_scale(const lw_view *view, const lw_quant_bounds *bounds) {
@@ -128,14 +129,15 @@ static lw_status bind_and_separate(lw_layer *layer) {
 static void note_findings(lw_layer *layer, const findings *found, float largest_scale) {
     const lw_view *output = &layer->output.view;
     const int32_t centre = (int32_t)layer->weights.view.type->min + 128;
-    const int64_t bound = found->sum_bound + found->bias_bound;
+    const int64_t sum_bound = bound_sum(layer, found), bound = sum_bound + found->bias_bound;
     layer->stage.zero_point = output->quant.zero_point;
     layer->stage.output_scale = lw_true_scale(output, output->quant.scale);
     layer->has_weight_zeros =
         found->weights.zero_points.least != centre || found->weights.zero_points.most != centre;
-    layer->late_bias = bound > INT32_MAX;
+    layer->deep = sum_bound > INT32_MAX;
+    layer->late_bias = bound > INT32_MAX && layer->bias.dtype == LW_INT32;
     layer->fits_sink = layer->stage.kind == LW_STAGE_REQUANT && output->type->bytes == 1 && !layer->per_row &&
-                       !layer->late_bias && !lw_result_waits(layer) &&
+                       bound <= INT32_MAX && !lw_result_waits(layer) &&
                        (float)(int32_t)bound * largest_scale < 0x1p31F;
 }
 
@@ -146,7 +148,8 @@ lw_status lw_check_layer_data(lw_layer *layer) {
     LW_TRY(find_bounds(layer, &layer->input.view, &found.input));
     LW_TRY(find_bounds(layer, &layer->weights.view, &found.weights));
     LW_TRY(find_bounds(layer, &layer->output.view, &found.output));
-    LW_TRY(check_sum(layer, &found));
+    LW_TRY(check_terms(layer));
+    layer->may_be_deep = terms_of(layer) > LW_SHALLOW_K;
     LW_TRY(lw_admit_work(layer->call, count_work(layer)));
     const bool scales_known = executing || !(layer->input.view.quant.count | layer->weights.view.quant.count |
                                              layer->output.view.quant.count);

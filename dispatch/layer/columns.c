@@ -42,6 +42,8 @@ static void *array(lw_columns *columns, size_t which) {
 void lw_init_columns(lw_columns *columns, const lw_layer *layer, const lw_panel_format *format,
                      bool signed_input, size_t capacity, uint8_t *panel_buffer) {
     LW_PICK(columns->kernel, output_kernels, layer->call->tiers);
+    if (layer->deep)
+        columns->kernel = &lw_output_wide;
     columns->layer = layer;
     columns->format = *format;
     columns->signed_input = signed_input;

@@ -14,6 +14,9 @@
 #define LW_HAS_FUSION 1
 #endif
 
+/* No sum of this many terms passes int32, whatever the dtypes and zero points. */
+enum { LW_SHALLOW_K = INT32_MAX / (255 * 255) };
+
 enum { LW_Z, LW_Y, LW_X, LW_NO_AXIS = 255 };
 
 /* A spatial axis that the command lacks has sizes and steps of 1. */
@@ -65,6 +68,7 @@ typedef struct lw_layer {
     int64_t tap_bytes;   /* From tap to tap in a gathered row: a group's channels, which only a phase pads. */
     bool pointwise;      /* Each output pixel reads just the input pixel at its place. */
     bool per_row;        /* The input's quantization differs from row to row. */
+    bool may_be_deep;    /* Its sums have more than LW_SHALLOW_K terms. */
     uint8_t shared_axes; /* The weights' batch axes along which they are broadcast. */
     int64_t matrices;    /* Distinct matrices of weights. */
 
@@ -74,6 +78,7 @@ typedef struct lw_layer {
     /* These follow from the data, and are known only when executing. */
     lw_stage stage;        /* Without its arrays. */
     bool has_weight_zeros; /* Some zero point of the weights, as int8, is not 0. */
+    bool deep;             /* A sum could pass int32. See deep.h. */
     bool late_bias;        /* The bias could saturate, so it is added after the sum. */
     bool fits_sink;        /* A final sink can do the output stage, and store to the output. */
 } lw_layer;

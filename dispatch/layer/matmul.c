@@ -1,6 +1,6 @@
 /* The GEMM driver: it serves matrix products, and convolution through gathered rows. */
 #include "abi/checked.h"
-#include "dispatch/layer/engines.h"
+#include "dispatch/layer/deep.h"
 #include "dispatch/layer/fusion.h"
 #include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
@@ -73,7 +73,9 @@ static void load_rows(const lw_matmul_plan *plan, block *rows, uint8_t *scratch)
         }
         if (layer->has_weight_zeros)
             lw_sum_rows(layer, &source, kernel->signed_input, rows->row_sums + done);
-        if (packs)
+        if (lw_packs_slices(plan))
+            lw_pack_slices(plan, &source, done, packed);
+        else if (packs)
             kernel->pack_rows(&source, packed + done * plan->packed_stride, plan->packed_stride);
     }
     rows->data = packs ? packed : source.data;
@@ -148,6 +150,10 @@ static void multiply_columns(const lw_matmul_plan *plan, const block *rows, int6
             tiles.panels =
                 plan->records + lw_panel_index(&layer->stored, matrix, column) * plan->record_bytes;
             tiles.panel_bytes = plan->record_bytes;
+        }
+        if (layer->deep) {
+            write_sums(plan, rows, columns, lw_multiply_slices(plan, columns, &tiles), 2 * row_step);
+            continue;
         }
         plan->kernel->multiply(&tiles);
         if (!out)

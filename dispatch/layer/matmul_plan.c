@@ -1,11 +1,11 @@
 /* Chooses the GEMM kernel and its blocks.
  *
- * A block of rows is packed once and stays in L2 while panels stream past it. K is never split: a panel
- * that outgrows L1 streams from L2 at no measurable cost, and whole sums let the kernel do the output stage.
+ * A block of rows is packed once and stays in L2 while panels stream past it. Only a deep layer's K is split:
+ * a panel that outgrows L1 streams from L2 at no measurable cost, and whole sums let the kernel do the output
+ * stage.
  */
 #include "abi/checked.h"
-#include "dispatch/layer/columns.h"
-#include "dispatch/layer/engines.h"
+#include "dispatch/layer/deep.h"
 #include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
@@ -102,10 +102,10 @@ static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     plan->at.row_values = lw_reserve(&used, 3 * plan->block_rows * 4);
     plan->at.packed = lw_reserve(
         &used, (kernel->unit_rows ? lw_align(plan->block_rows, kernel->unit_rows) : plan->block_rows) *
-                   plan->packed_stride);
+                   (plan->packed_stride + k / LW_SLICE_K * kernel->row_extra));
     plan->at.work = lw_reserve(&used, kernel->work_per_k ? padded_k * kernel->work_per_k + 64 : 0);
     plan->at.gathered = lw_reserve(&used, plan->gather_rows * padded_k);
-    plan->at.sums = lw_reserve(&used, plan->sum_count * 4);
+    plan->at.sums = lw_reserve(&used, plan->sum_count * lw_accumulator_bytes(layer));
     plan->at.panels = lw_reserve(&used, plan->buffered_columns * lw_align(k, kernel->k_group));
     plan->common.task_bytes = used;
 }

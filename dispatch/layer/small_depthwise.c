@@ -113,7 +113,7 @@ static void run(const lw_layer_plan *common) {
 bool lw_plan_small_depthwise(const lw_layer *layer, lw_small_depthwise_plan *plan) {
     const lw_axis *z = &layer->axis[LW_Z];
     const lw_view *weights = &layer->weights.view;
-    if (layer->groups < 2 || layer->group_channels != 1 || layer->group_columns != 1 ||
+    if (layer->groups < 2 || layer->may_be_deep || layer->group_channels != 1 || layer->group_columns != 1 ||
         !layer->input.direct || z->in != 1 || z->out != 1 || z->kernel != 1 || z->pad || layer->rows == 0)
         return false;
     LW_PICK(plan->kernel, kernels, layer->call->tiers);

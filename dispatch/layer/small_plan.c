@@ -1,8 +1,7 @@
 /* Firmware's blocks for the GEMM driver. Its kernels take each column as K bytes in a row, so that weights
  * with K innermost are their own panels, and are read where they lie. */
 #include "abi/checked.h"
-#include "dispatch/layer/columns.h"
-#include "dispatch/layer/engines.h"
+#include "dispatch/layer/deep.h"
 #include "dispatch/scratch.h"
 
 #include <lanewise/layers.h>
@@ -26,7 +25,7 @@ static void lay_out(lw_matmul_plan *plan) {
     plan->at.row_values = lw_reserve(&used, 3 * plan->block_rows * 4);
     /* Packing a row only flips its bytes, which is done where it was gathered. */
     plan->at.gathered = plan->at.packed = lw_reserve(&used, rows_in_place ? 0 : plan->block_rows * k);
-    plan->at.sums = lw_reserve(&used, plan->sum_count * 4);
+    plan->at.sums = lw_reserve(&used, plan->sum_count * lw_accumulator_bytes(layer));
     plan->at.panels = lw_reserve(&used, plan->buffered_columns * k);
     plan->common.task_bytes = used;
 }

@@ -45,7 +45,7 @@ LW_INLINE void multiply_tile(const lw_gemm_job *job, size_t first_row, size_t co
         for (int row = 0; row < rows; row++)
             sums[row][p] = _mm512_loadu_si512(job->sink.offsets + column + 16 * p);
     }
-    for (const uint8_t *end = panel + panel_bytes; panel != end; panel += 64, input += 4) {
+    for (const uint8_t *end = panel + lw_bytes_to_multiply(job, 4); panel != end; panel += 64, input += 4) {
         __m512i weights[MAX_PANELS];
         LW_UNROLL
         for (size_t p = 0; p < (size_t)panels; p++) {

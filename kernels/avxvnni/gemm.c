@@ -20,7 +20,7 @@ LW_INLINE void multiply_tile(const lw_gemm_job *job, lw_outlet *outlet, const ui
         for (int row = 0; row < rows; row++)
             sums[v / 2][row][v % 2] = (lw_sums32)lw_load32(outlet->offsets + 8 * v);
     }
-    for (const uint8_t *end = panel + panel_bytes; panel != end; panel += 64, input += 4) {
+    for (const uint8_t *end = panel + lw_bytes_to_multiply(job, 4); panel != end; panel += 64, input += 4) {
         LW_UNROLL
         for (size_t p = 0; p < (size_t)panels; p++) {
             const __m256i low = lw_load32(panel + p * panel_bytes),

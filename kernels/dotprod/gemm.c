@@ -63,7 +63,7 @@ LW_INLINE void multiply_rows(const lw_gemm_job *job, const uint8_t *tile, const 
                              const int32_t *start, int32x4_t sums[][4], int rows) {
     const int8_t *input = (const int8_t *)tile, *weights = (const int8_t *)panel;
     const ptrdiff_t stride = job->input_stride;
-    const size_t quads = job->panel_bytes / QUAD_BYTES;
+    const size_t quads = (job->k + 3) / 4;
     LW_UNROLL
     for (size_t v = 0; v < 4; v++) {
         LW_UNROLL

@@ -63,7 +63,7 @@ LW_INLINE void multiply_rows(const lw_gemm_job *job, const uint8_t *tile, const 
         for (size_t pair = 0; pair < pairs; pair++)
             squares[pair][v] = load_twice(start + 2 * v);
     }
-    for (const int8_t *end = weights + job->panel_bytes; weights != end;
+    for (const int8_t *end = weights + lw_bytes_to_multiply(job, 8); weights != end;
          weights += OCTET_BYTES, input += 8 * (size_t)TILE_ROWS)
         add_octet(squares, input, weights, pairs);
     LW_UNROLL

@@ -31,7 +31,7 @@ static void pack_rows(const lw_byte_rows *shared, uint8_t *packed, size_t stride
 LW_INLINE const int32_t *correct_offsets(const lw_gemm_job *job, const uint8_t *panel, const int32_t *offsets,
                                          int32_t *corrected) {
     int32x4_t sums[4] = {0};
-    for (size_t at = QUAD_BYTES; at < job->panel_bytes; at += 2 * (size_t)QUAD_BYTES) {
+    for (size_t at = QUAD_BYTES; at < lw_bytes_to_multiply(job, 4); at += 2 * (size_t)QUAD_BYTES) {
         LW_UNROLL
         for (size_t v = 0; v < 4; v++)
             sums[v] = vpadalq_s16(sums[v], vpaddlq_s8(vld1q_s8((const int8_t *)panel + at + 16 * v)));
@@ -83,7 +83,7 @@ LW_INLINE void multiply_rows(const lw_gemm_job *job, const uint8_t *tile, const 
                              const int32_t *start, int32x4_t sums[][4], int rows) {
     const int8_t *input = (const int8_t *)tile, *weights = (const int8_t *)panel;
     const ptrdiff_t stride = job->input_stride;
-    const size_t quads = job->panel_bytes / QUAD_BYTES;
+    const size_t quads = (job->k + 3) / 4;
     int32x4_t halves[TILE_ROWS][8];
     LW_UNROLL
     for (int i = 0; i < 8 * rows; i++)

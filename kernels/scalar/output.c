@@ -46,10 +46,10 @@ static void add_bias(const lw_results *results, const int32_t *bias) {
     }
 }
 
-static float scaled(const lw_stage *stage, int32_t sum, size_t row, size_t n) {
+static float scaled(const lw_stage *stage, float sum, size_t row, size_t n) {
     const float scale = stage->row_scales ? stage->row_scales[row] * stage->scales[n] / stage->output_scale
                                           : stage->scales[n];
-    return (float)sum * scale;
+    return sum * scale;
 }
 
 static int64_t single_round(int32_t sum, int32_t multiplier, int32_t exponent) {
@@ -69,17 +69,23 @@ static uint32_t float_result(const lw_stage *stage, float value) {
                                         LW_ROUND_TO_EVEN);
 }
 
-static uint32_t result(const lw_stage *stage, int32_t sum, size_t row, size_t n) {
+static inline uint32_t result(const lw_stage *stage, int32_t sum, float float_sum, size_t row, size_t n) {
     int64_t value = sum;
     if (stage->kind == LW_STAGE_REQUANT)
-        value = lw_round_even(scaled(stage, sum, row, n));
+        value = lw_round_even(scaled(stage, float_sum, row, n));
     else if (stage->kind == LW_STAGE_DOUBLE_ROUND)
         value = lw_double_round(sum, stage->multipliers[n], stage->exponents[n]);
     else if (stage->kind == LW_STAGE_SINGLE_ROUND)
         value = single_round(sum, stage->multipliers[n], stage->exponents[n]);
     else if (stage->kind != LW_STAGE_INT32)
-        return float_result(stage, scaled(stage, sum, row, n) + stage->float_bias[n]);
+        return float_result(stage, scaled(stage, float_sum, row, n) + stage->float_bias[n]);
     return (uint32_t)lw_clamp(value + stage->zero_point, stage->low, stage->high);
+}
+
+static uint8_t *store(const lw_stage *stage, uint32_t bits, uint8_t *out) {
+    for (unsigned byte = 0; byte < stage->element_bytes; byte++)
+        *out++ = (uint8_t)(bits >> 8 * byte);
+    return out;
 }
 
 static void finish(const lw_results *results, const lw_stage *stage) {
@@ -87,11 +93,8 @@ static void finish(const lw_results *results, const lw_stage *stage) {
         for (size_t row = 0; row < results->rows; row++) {
             const int32_t *sums = lw_results_row(results, line, row);
             uint8_t *out = lw_results_out(results, line, row);
-            for (size_t n = 0; n < results->columns; n++) {
-                const uint32_t bits = result(stage, sums[n], row, n);
-                for (unsigned byte = 0; byte < stage->element_bytes; byte++)
-                    *out++ = (uint8_t)(bits >> 8 * byte);
-            }
+            for (size_t n = 0; n < results->columns; n++)
+                out = store(stage, result(stage, sums[n], (float)sums[n], row, n), out);
         }
     }
 }
@@ -108,3 +111,59 @@ void lw_sink_one(const lw_sink *sink, uint8_t *row, size_t column, uint32_t sum)
 
 const lw_output_kernel lw_output_scalar = {LW_TIER_SCALAR,    offsets,  scales,
                                            subtract_products, add_bias, finish};
+
+static int64_t *wide_row(const lw_results *results, size_t row) {
+    return (int64_t *)lw_results_row(results, 0, row);
+}
+
+static void subtract_wide_products(const lw_results *results, const int32_t *by_row,
+                                   const int32_t *by_column) {
+    for (size_t row = 0; row < results->rows; row++)
+        for (size_t n = 0; n < results->columns; n++)
+            wide_row(results, row)[n] -= (int64_t)by_row[row] * by_column[n];
+}
+
+static void add_wide_bias(const lw_results *results, const int32_t *bias) {
+    for (size_t row = 0; row < results->rows; row++)
+        for (size_t n = 0; n < results->columns; n++)
+            wide_row(results, row)[n] += bias[n];
+}
+
+/* f32(sum), without the compiler's routine, which is large in firmware. A bit that is shifted out sticks to
+ * the lowest one, so the one rounding still sees it. */
+static float wide_to_float(int64_t sum) {
+    float unit = 1;
+    while (sum != (int32_t)sum) {
+        sum = sum >> 1 | (sum & 1);
+        unit *= 2;
+    }
+    return (float)(int32_t)sum * unit;
+}
+
+/* A fixed-point mode with an exponent of -right. The sum is below 2^40, so its product with the multiplier is
+ * taken in two parts. */
+static int64_t wide_fixed_point(lw_stage_kind kind, int64_t sum, int32_t multiplier, int right) {
+    const int64_t upper = (sum >> 31) * multiplier, lower = (sum & INT32_MAX) * multiplier;
+    if (kind == LW_STAGE_SINGLE_ROUND)
+        return (upper + ((lower + ((int64_t)1 << (30 + right))) >> 31)) >> right;
+    const int64_t high = upper + ((lower + (1 << 30)) >> 31), half = (int64_t)1 << right >> 1;
+    return (high + half - (high < 0 && right)) >> right;
+}
+
+static uint32_t wide_result(const lw_stage *stage, int64_t sum, size_t row, size_t n) {
+    if (stage->kind <= LW_STAGE_REQUANT || stage->exponents[n] > 0)
+        return result(stage, lw_clamp(sum, INT32_MIN, INT32_MAX), wide_to_float(sum), row, n);
+    const int64_t value = wide_fixed_point(stage->kind, sum, stage->multipliers[n], -stage->exponents[n]);
+    return (uint32_t)lw_clamp(value + stage->zero_point, stage->low, stage->high);
+}
+
+static void finish_wide(const lw_results *results, const lw_stage *stage) {
+    for (size_t row = 0; row < results->rows; row++) {
+        uint8_t *out = lw_results_out(results, 0, row);
+        for (size_t n = 0; n < results->columns; n++)
+            out = store(stage, wide_result(stage, wide_row(results, row)[n], row, n), out);
+    }
+}
+
+const lw_output_kernel lw_output_wide = {LW_TIER_SCALAR,         offsets,       scales,
+                                         subtract_wide_products, add_wide_bias, finish_wide};

@@ -12,7 +12,8 @@ LW_INLINE void add_products(const lw_gemm_job *job, size_t first_row, size_t col
     LW_UNROLL
     for (int v = 0; v < form.vectors; v++)
         starts[v] = weights_of(job, column + (size_t)v * svcntw());
-    for (size_t at = 0, end = job->panel_bytes; at != end; at += GROUP_BYTES, input += K_GROUP) {
+    for (size_t at = 0, end = lw_bytes_to_multiply(job, K_GROUP); at != end;
+         at += GROUP_BYTES, input += K_GROUP) {
         svint8_t a, b, c, d, *const weights[TILE_VECTORS] = {&a, &b, &c, &d};
         LW_UNROLL
         for (int v = 0; v < form.vectors; v++)

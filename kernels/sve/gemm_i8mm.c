@@ -42,7 +42,7 @@ LW_INLINE void add_products(const lw_gemm_job *job, size_t first_row, size_t col
     for (int half = 0; half < 2 * form.vectors; half++)
         starts[half] = weights_of(job, column + (size_t)half * svcntd());
     regroup(sums, form, true);
-    for (size_t at = 0, end = job->panel_bytes; at != end;
+    for (size_t at = 0, end = lw_bytes_to_multiply(job, K_GROUP); at != end;
          at += GROUP_BYTES, input += (size_t)K_GROUP * TILE_ROWS) {
         svint8_t a, b, c, *const pairs[TILE_ROWS / 2] = {&a, &b, &c};
         LW_UNROLL

@@ -23,7 +23,7 @@ LW_INLINE const int8_t *weights_of(const lw_gemm_job *job, size_t column) {
     return (const int8_t *)job->panels + existing / 16 * job->panel_bytes + existing % 16 * K_GROUP;
 }
 
-/* The same for each lane of 32 bits, as bytes from `panels`. A job has at most 512 columns of 2^17 k. */
+/* The same for each lane of 32 bits, as bytes from `panels`. A job has at most 512 columns of 2^23 k. */
 LW_INLINE svuint32_t weight_offsets(const lw_gemm_job *job, size_t column) {
     const svbool_t exists = lw_columns_before(column, job->columns);
     const svuint32_t columns = svindex_u32((uint32_t)column, 1);

@@ -103,7 +103,9 @@ Test(descriptor, quantization) {
 Test(descriptor, quantization_behind_addresses) {
     REFUSED_ON_EXECUTION("weights.quant.scale_addr is 0, which is never memory",
                          weights->quant.scale_addr = 0);
-    REFUSED_ON_EXECUTION("weights.quant.scale_addr[3] is 0, but", s.data.scales[3] = 0);
+    REFUSED_ON_EXECUTION("weights.quant.scale_addr[3] is -1, but", s.data.scales[3] = -1);
+    REFUSED_ON_EXECUTION("weights.quant.scale_addr[3] is 0, but", s.data.scales[3] = 0,
+                         weights->flags = LW_INVERSE_SCALE);
     REFUSED_ON_EXECUTION("weights.quant.scale_addr[0] is nan", s.data.scales[0] = -NAN);
     REFUSED_ON_EXECUTION("weights.quant.scale_addr[1] is inf", s.data.scales[1] = INFINITY);
     REFUSED_ON_EXECUTION("weights.quant.zero_point_addr[2] is 128, which does not fit int8",

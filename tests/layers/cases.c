@@ -33,7 +33,7 @@ static void set_bias(layer *model, const int64_t *values, size_t count) {
 /* Frees the layer. */
 static void expect_output(layer *model, int64_t run, const int64_t *values, size_t count) {
     static uint64_t seed;
-    int32_t *sums = reference_sums(model);
+    int64_t *sums = reference_sums(model);
     reference_output(model, sums);
     free(sums);
     for (size_t i = 0; i < operand_count(&model->output); i++)
@@ -67,27 +67,67 @@ Test(sums, pairs_do_not_saturate) {
     expect_pair_sum(LW_INT8, -128, -128, 32768);
 }
 
-Test(sums, the_deepest_sum_is_exact_and_one_more_is_refused) {
-    for (int64_t n = 1; n <= 33; n += 16) {
-        layer model = gemm(n, 33025, LW_UINT8, LW_UINT8, LW_INT32);
-        operand_fill(&model.input, 255);
-        operand_fill(&model.weights, 255);
-        expect_output(&model, 1, LIST(2147450625));
-    }
-    static uint8_t values[33026];
-    int32_t sum = 7;
-    const lw_tensor input = lw_matrix(LW_UINT8, values, 1, 33026),
-                    weights = lw_matrix(LW_UINT8, values, 33026, 1);
-    const lw_tensor output = lw_matrix(LW_INT32, &sum, 1, 1);
-    const lw_gemm_command command = lw_make_gemm(&input, &weights, NULL, &output);
-    FOR_EACH_TIER (context) {
-        EXPECT_REFUSED(&context, command, &sum, sizeof sum, LW_INVALID,
-                       "K = 33026, so a sum could overflow int32");
+static layer filled_gemm(int64_t k, int64_t input, int64_t weight, uint32_t output) {
+    layer model = gemm(17, k, LW_UINT8, weight < 0 ? LW_INT8 : LW_UINT8, output);
+    operand_fill(&model.input, input);
+    operand_fill(&model.weights, weight);
+    return model;
+}
+
+Test(sums, an_int32_output_is_exact_until_it_saturates) {
+    static const int64_t cases[][4] = {{33025, 255, 255, 2147450625},
+                                       {33026, 1, 1, 33026},
+                                       {33026, 255, 255, INT32_MAX},
+                                       {70000, 255, -128, INT32_MIN}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        layer model = filled_gemm(cases[i][0], cases[i][1], cases[i][2], LW_INT32);
+        expect_output(&model, 1, LIST(cases[i][3]));
     }
 }
 
-/* The limit follows the zero points. The raw products, 255 * 255, overflow long before it. */
-Test(sums, centred_operands_allow_deeper_sums) {
+/* The sum is 100000 * 255 * 255, which is 96.9 times 2^26. */
+Test(sums, a_sum_past_int32_is_scaled_whole) {
+    for (uint32_t requant = LW_REQUANT_FLOAT; requant <= LW_REQUANT_SINGLE_ROUND; requant++) {
+        layer model = filled_gemm(100000, 255, 255, LW_UINT8);
+        quantize(&model.output, 0x1p26F, 0);
+        set_bias(&model, LIST(INT32_MAX));
+        model.requant = requant;
+        if (requant != LW_REQUANT_FLOAT) {
+            model.multipliers = operand_make(LW_INT32, 2, (int64_t[]){1, 2});
+            repeat(&model.multipliers, 1, LIST(1 << 30, -25));
+        }
+        expect_output(&model, 1, LIST(97 + 32));
+    }
+}
+
+Test(sums, the_limit_on_k) {
+    enum { MOST = 1 << 23 };
+    static const uint8_t value = 255;
+    float sum = 7;
+    lw_tensor input = lw_matrix(LW_UINT8, &value, 1, MOST), weights = lw_matrix(LW_UINT8, &value, MOST, 1);
+    input.logical.strides_bytes[1] = weights.logical.strides_bytes[0] = 0;
+    const lw_tensor output = lw_matrix(LW_FP32, &sum, 1, 1);
+    lw_gemm_command command = lw_make_gemm(&input, &weights, NULL, &output);
+    ASSERT_RUNS(NULL, command);
+    cr_expect_eq(sum, 0x1p23F * 255 * 255);
+    command.input.logical.sizes[1] = command.weights.logical.sizes[0] = MOST + 1;
+    EXPECT_REFUSED(NULL, command, &sum, sizeof sum, LW_UNSUPPORTED, "K = 8388609, past the limit of 2^23");
+}
+
+Test(sums, a_pruned_channel_has_a_scale_of_zero) {
+    layer model = gemm(2, 2, LW_UINT8, LW_INT8, LW_UINT8);
+    operand_fill(&model.input, 255);
+    repeat(&model.weights, 1, LIST(127, 5));
+    quantize(&model.input, 0x1p-8F, 0);
+    layer_quantize_weights_per_channel(&model);
+    model.weights.scales[0] = 0x1p-7F;
+    model.weights.scales[1] = 0;
+    quantize(&model.output, 0x1p-6F, 3);
+    expect_output(&model, 1, LIST(130, 3));
+}
+
+/* This sum fits int32, though that of the raw products, 255 * 255, does not. */
+Test(sums, centred_operands_keep_a_long_sum_small) {
     layer model = gemm(17, 131071, LW_UINT8, LW_UINT8, LW_INT32);
     quantize(&model.input, 1, 127);
     quantize(&model.weights, 1, 127);

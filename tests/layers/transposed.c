@@ -13,16 +13,23 @@ typedef struct transposition {
     uint32_t output_padding[LW_MAX_SPATIAL];
 } transposition;
 
-static layer_shape random_axes(transposition *job, rng *random) {
+static layer_shape random_axes(transposition *job, bool deep, rng *random) {
     layer_shape shape = {.spatial_rank = (uint32_t)RNG_PICK(random, 1, 2, 2, 2, 3),
                          .batch_rank = 1,
                          .batch = {RNG_PICK(random, 1, 1, 2)},
                          .groups = RNG_PICK(random, 1, 1, 1, 2, 5),
                          .inputs = RNG_PICK(random, 0, 1, 3, 4, 8, 17, 32),
                          .outputs = RNG_PICK(random, 1, 2, 7, 16, 33, 70)};
+    if (deep) {
+        shape.spatial_rank = 1;
+        shape.groups = shape.batch[0] = 1;
+        shape.inputs = rng_between(random, 20000, 40000);
+        shape.outputs = rng_between(random, 1, 17);
+    }
+    const int64_t longest = deep ? 4 : shape.spatial_rank == 1 ? 300 : 14 / shape.spatial_rank;
     for (uint32_t i = 0; i < shape.spatial_rank; i++) {
         window *axis = &job->axes[i];
-        *axis = (window){rng_between(random, 1, shape.spatial_rank == 1 ? 300 : 14 / shape.spatial_rank),
+        *axis = (window){rng_between(random, 1, longest),
                          rng_between(random, 1, 7 - shape.spatial_rank),
                          RNG_PICK(random, 1, 2, 2, 3, 4),
                          RNG_PICK(random, 1, 1, 1, 2, 3),
@@ -72,7 +79,7 @@ static void shrink_input(transposition *job, rng *random) {
         if (place >= 0)
             memcpy(big->values + (size_t)place * channels, small.values + pixel * channels, channels);
     }
-    int32_t *sums = reference_sums(model);
+    int64_t *sums = reference_sums(model);
     reference_output(model, sums);
     free(sums);
     uint8_t *big_values = big->values;
@@ -126,7 +133,7 @@ Test(transposed, random) {
     FOR_EACH_SEED (seed, 200) {
         rng random = {seed};
         transposition job;
-        const layer_shape shape = random_axes(&job, &random);
+        const layer_shape shape = random_axes(&job, seed % 10 == 0, &random);
         job.model = layer_random(&shape, &random);
         shrink_input(&job, &random);
         mirror_kernel(&job.model);

@@ -90,7 +90,7 @@ Test(enormous, products_of_zero_strides) {
     command = gemm(1, BIG(10), BIG(15), BIG(10));
     EXPECT(command, SMALL_LIMIT, LW_UNSUPPORTED, "the work is 34359738368");
     command = gemm(1, 1, BIG(40), 1);
-    EXPECT(command, 0, LW_INVALID, "K is at most 131071");
+    EXPECT(command, 0, LW_UNSUPPORTED, "the limit of 2^23 terms");
     command = gemm(1, 1, 1, BIG(30) + 1);
     EXPECT(command, 0, LW_UNSUPPORTED, "2^30 output channels");
     command = gemm(BIG(25), BIG(24), 1, 0);
@@ -125,7 +125,7 @@ Test(enormous, padding_and_windows) {
     EXPECT(command, 0, LW_UNSUPPORTED, "more work than the limit of 2^48");
     command = conv(1, BIG(20), 1, 1);
     command.pad_after[0] = command.pad_after[1] = BIG(20) - 1;
-    EXPECT(command, 0, LW_INVALID, "K = 1099511627776");
+    EXPECT(command, 0, LW_UNSUPPORTED, "K = 1099511627776");
 
     const lw_tensor pixel = REPEATED(1, 1, 1, 1);
     lw_transposed_conv_command transposed = {conv(2, 1, BIG(22) + 1, 1), {0}, 0};

@@ -108,8 +108,8 @@ def test_scales_that_lanewise_would_refuse_stay_with_onnx_runtime(scale):
     g.check(g.layer("MatMul", g.input((2, 8)), w, 0.01), left=["QLinearMatMul"])
 
 
-def test_a_sum_that_could_overflow_stays_with_onnx_runtime():
-    for terms, left in (65_000, []), (66_000, ["MatMulInteger"]):
+def test_a_long_sum_is_taken():
+    for terms, left in (65_000, []), (66_000, []):
         g = Graph()
         w = g.weights((terms, 2), seven_bits=True)
         g.check(

@@ -209,9 +209,9 @@ Test(building, refuses_bad_declarations_and_goes_on) {
     lw_builder *builder = with_input(&x);
     const lw_tensor plain = DENSE(LW_INT8, NULL, 2, 4),
                     k = ADD(builder, DENSE(LW_INT8, zeros, 2, 4), "k", .kind = CONSTANT);
-    lw_tensor without_scales = plain, zero_scales = plain;
+    lw_tensor without_scales = plain, negative_scales = plain;
     lw_set_axis_scales(&without_scales, 0, NULL, NULL);
-    lw_set_axis_scales(&zero_scales, 0, (float[]){1, 0}, NULL);
+    lw_set_axis_scales(&negative_scales, 0, (float[]){1, -1}, NULL);
     char long_name[300] = "";
     memset(long_name, 'n', sizeof long_name - 1);
     const struct {
@@ -230,7 +230,7 @@ Test(building, refuses_bad_declarations_and_goes_on) {
         {{k, "t", .kind = CONSTANT}, "is that of a handle"},
         {{plain, "t", .flags = LW_TENSOR_DYNAMIC_SCALES}, "dynamic quantization needs"},
         {{without_scales, .name = "t"}, "'t': its scales are missing"},
-        {{zero_scales, .name = "t"}, "scale_addr[1] is 0"},
+        {{negative_scales, .name = "t"}, "scale_addr[1] is -1"},
         {{DENSE(LW_INT8, NULL, -2), .name = "t"}, "no size and no symbol"},
         {{DENSE(LW_INT8, zeros, ANY), "t", .kind = CONSTANT}, "its sizes cannot be open"},
         {{DENSE(77, NULL, 1), .name = "t"}, "'t': tensor.dtype is 77"},

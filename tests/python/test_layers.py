@@ -92,3 +92,13 @@ def test_fixed_point_rounds_twice_or_once():
     gemm = partial(lanewise.gemm, x, one, output_quant=Quant(1), multipliers=quarter)
     assert gemm().ravel().tolist() == [2, -2, 26]
     assert gemm(single_round=True).ravel().tolist() == [1, -1, 25]
+
+
+def test_a_sum_may_pass_int32():
+    x, w = np.full((1, 100_000), 255, np.uint8), np.full((100_000, 2), -128, np.int8)
+    ones = np.ones((33_026, 1), np.uint8)
+    assert lanewise.gemm(ones.T, ones).tolist() == [[33_026]]
+    unit = Quant(1.0)
+    for weights in w, lanewise.pack_gemm_weights(w):
+        real = lanewise.gemm(x, weights, input_quant=unit, weights_quant=unit, dtype=np.float32)
+        assert real.tolist() == [[-100_000 * 255 * 128] * 2]

@@ -100,7 +100,7 @@ typedef union lw_physical_view {
 } lw_physical_view;
 
 /* real = scale * (q - zero_point). Only integer tensors are quantized. A scale is finite and positive,
- * and a zero point fits the dtype. */
+ * or 0 in a layer's weights, and a zero point fits the dtype. */
 typedef struct lw_quant {
     uint32_t scheme;
     uint32_t quant_axis;

@@ -63,17 +63,20 @@ static int64_t row_under(const layer_shape *shape, int64_t output_row, int64_t t
 }
 
 /* The inner loop has a fixed length only so that compilers vectorise it. */
-static int32_t dot(const int16_t *a, const int16_t *b, size_t count) {
-    int32_t sum = 0;
-    for (; count >= 16; count -= 16, a += 16, b += 16)
+static int64_t dot(const int16_t *a, const int16_t *b, size_t count) {
+    int64_t sum = 0;
+    for (; count >= 16; count -= 16, a += 16, b += 16) {
+        int32_t some = 0;
         for (size_t i = 0; i < 16; i++)
-            sum += a[i] * b[i];
+            some += a[i] * b[i];
+        sum += some;
+    }
     for (size_t i = 0; i < count; i++)
-        sum += a[i] * b[i];
+        sum += (int64_t)a[i] * b[i];
     return sum;
 }
 
-int32_t *reference_sums(const layer *model) {
+int64_t *reference_sums(const layer *model) {
     const layer_shape *shape = &model->shape;
     const size_t inputs = (size_t)shape->inputs, channels = (size_t)shape_channels(shape);
     const size_t count = operand_count(&model->output), groups = (size_t)shape->groups;
@@ -81,7 +84,7 @@ int32_t *reference_sums(const layer *model) {
     for (uint32_t i = 0; i < shape->spatial_rank; i++)
         taps *= (size_t)shape->axes[i].kernel;
     int16_t *input = centred_input(&model->input), *weights = centred_weights(model, taps * inputs);
-    int32_t *sums = zeroed(count, sizeof *sums);
+    int64_t *sums = zeroed(count, sizeof *sums);
     for (size_t row = 0; row * channels < count; row++) {
         const size_t batch = shape->batched_weights ? row / (size_t)shape->batch[shape->batch_rank - 1] : 0;
         for (size_t tap = 0; tap < taps; tap++) {
@@ -141,21 +144,48 @@ static int64_t float_output(const layer *model, int64_t acc, float scale, size_t
                                          : 7);
 }
 
+/* (a * m + half) >> shift, for a product of up to 72 bits, by long multiplication in 16-bit digits. */
+static int64_t shifted_product(int64_t a, int64_t m, int64_t half, int64_t shift) {
+    if (shift < 16)
+        return (a * m + half) >> shift; /* Here a has only 32 bits. */
+    return (a * (m >> 16) + ((a * (m & 0xffff) + half) >> 16)) >> (shift - 16);
+}
+
 static double fixed_point(const layer *model, int64_t acc, size_t channel) {
     const size_t row = model->multipliers.sizes[0] == 1 ? 0 : channel;
     const int64_t m = operand_get(&model->multipliers, 2 * row),
                   e = operand_get(&model->multipliers, 2 * row + 1);
+    if (e > 0)
+        acc = saturate32(acc);
     if (model->requant == LW_REQUANT_SINGLE_ROUND)
-        return (double)((acc * m + ((int64_t)1 << (30 - e))) >> (31 - e));
-    const int64_t v = saturate32(acc * ((int64_t)1 << (e > 0 ? e : 0)));
-    const int64_t h = (v * m + (1 << 30)) >> 31;
+        return (double)shifted_product(acc, m, (int64_t)1 << (30 - e), 31 - e);
+    const int64_t v = e > 0 ? saturate32(acc * ((int64_t)1 << e)) : acc;
+    const int64_t h = shifted_product(v, m, 1 << 30, 31);
     return round(ldexp((double)h, e < 0 ? (int)e : 0));
 }
 
-static int64_t output_of(const layer *model, int32_t sum, size_t row, size_t channel) {
+static int64_t farthest_from_zero_points(const operand *tensor) {
+    int64_t farthest = 128;
+    for (size_t i = 0; i == 0 || i < tensor->param_count; i++) {
+        const int64_t above = dtype_most(tensor->dtype) - tensor->zero_points[i];
+        const int64_t own = above >= 128 ? above : 255 - above;
+        farthest = own > farthest ? own : farthest;
+    }
+    return farthest;
+}
+
+static bool is_deep(const layer *model) {
+    int64_t k = model->shape.inputs;
+    for (uint32_t i = 0; i < model->shape.spatial_rank; i++)
+        k *= model->shape.axes[i].kernel;
+    return k * farthest_from_zero_points(&model->input) * farthest_from_zero_points(&model->weights) >
+           INT32_MAX;
+}
+
+static int64_t output_of(const layer *model, int64_t sum, bool deep, size_t row, size_t channel) {
     const operand *output = &model->output;
-    const int64_t acc =
-        saturate32(sum + (model->bias.dtype == LW_INT32 ? operand_get(&model->bias, channel) : 0));
+    const int64_t biased = sum + (model->bias.dtype == LW_INT32 ? operand_get(&model->bias, channel) : 0);
+    const int64_t acc = deep ? biased : saturate32(biased);
     const float scale = scale_of(&model->input, row_parameter(&model->input, row)) *
                         scale_of(&model->weights, channel_parameter(&model->weights, channel));
     if (output->dtype == LW_FP32 || output->dtype == LW_FP16 || output->dtype == LW_BF16)
@@ -169,9 +199,10 @@ static int64_t output_of(const layer *model, int32_t sum, size_t row, size_t cha
     return (int64_t)fmin(fmax(y, (double)dtype_least(output->dtype)), (double)dtype_most(output->dtype));
 }
 
-void reference_output(layer *model, const int32_t *sums) {
+void reference_output(layer *model, const int64_t *sums) {
     const size_t channels = (size_t)shape_channels(&model->shape), count = operand_count(&model->output);
+    const bool deep = is_deep(model);
     for (size_t row = 0, i = 0; i < count; row++)
         for (size_t channel = 0; channel < channels; channel++, i++)
-            operand_set(&model->output, i, output_of(model, sums[i], row, channel));
+            operand_set(&model->output, i, output_of(model, sums[i], deep, row, channel));
 }

@@ -63,10 +63,22 @@ layer_shape large_gemm(rng *random) {
     return gemm_shape(m, n, rng_between(random, 300, 1300));
 }
 
-/* Up to the largest K that is allowed with any zero points. */
+/* Up to the largest K whose sums fit int32 with any zero points. */
 layer_shape deep_gemm(rng *random) {
     layer_shape shape = gemm_up_to(14, 40, 1, random);
     shape.inputs = rng_chance(random, 40) ? 33025 : rng_between(random, 8000, 33025);
+    return shape;
+}
+
+/* Past that, around the places where the library slices K. */
+static int64_t sliced_k(rng *random) {
+    const int64_t any = rng_between(random, 33026, 200000);
+    return RNG_PICK(random, 33026, 65536, 65537, 131072, 131075, any, any);
+}
+
+layer_shape sliced_gemm(rng *random) {
+    layer_shape shape = rng_chance(random, 25) ? gemm_up_to(40, 3, 1, random) : gemm_up_to(14, 20, 1, random);
+    shape.inputs = sliced_k(random);
     return shape;
 }
 
@@ -197,6 +209,18 @@ layer_shape deep_conv(rng *random) {
     layer_shape shape = conv_of(1, inputs, RNG_PICK(random, 16, 24, 32), random);
     shape.batch[0] = 1;
     return with_image(shape, 4, 12, 3, 1, random);
+}
+
+/* Many channels, or a depthwise layer with a huge kernel. */
+layer_shape sliced_conv(rng *random) {
+    const int64_t kernel = RNG_PICK(random, 3, 3, 7, 260);
+    const int64_t inputs = kernel == 260 ? 1 : sliced_k(random) / (kernel * kernel) + 1;
+    layer_shape shape = conv_of(RNG_PICK(random, 1, 2), inputs, RNG_PICK(random, 1, 1, 3, 17), random);
+    shape.batch[0] = 1;
+    shape.spatial_rank = 2;
+    shape.axes[0] = (window){kernel, kernel, 1, 1, rng_between(random, 0, 2), 0};
+    shape.axes[1] = (window){kernel + 1, kernel, 1, 1, 0, rng_between(random, 0, 2)};
+    return shape;
 }
 
 #define BOUNDED(name, draw, multiplies)                                                                      \

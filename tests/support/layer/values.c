@@ -114,6 +114,12 @@ static int pick_scales(operand *tensor, int exponent, bool round_numbers, rng *r
     return exponent;
 }
 
+static void prune_channel(operand *weights, rng *random) {
+    if (weights->scheme != LW_QUANT_NONE && weights->param_count && !weights->inverse &&
+        rng_chance(random, 5))
+        weights->scales[rng_next(random) % weights->param_count] = rng_chance(random, 80) ? 0.0F : -0.0F;
+}
+
 static void pick_bias(layer *model, int sum_exponent, int real_exponent, bool may_be_float, rng *random) {
     const int64_t channels = shape_channels(&model->shape), usual = (int64_t)1 << sum_exponent;
     if (rng_chance(random, 25))
@@ -173,7 +179,7 @@ static void pick_clamp(layer *model, double centre, double reach, bool whole, rn
 }
 
 /* About the base 2 logarithm of the mean magnitude. */
-static int typical_exponent(const int32_t *sums, size_t count) {
+static int typical_exponent(const int64_t *sums, size_t count) {
     double total = (double)count + 1;
     for (size_t i = 0; i < count; i++)
         total += fabs((double)sums[i]);
@@ -189,6 +195,7 @@ static void pick_stage(layer *model, int sum_exponent, rng *random) {
         (int)(wild ? RNG_PICK(random, -80, -72, -66, -18, 30, 58) : rng_between(random, -10, -1));
     int exponent = pick_scales(&model->input, half, round_numbers, random);
     exponent += pick_scales(&model->weights, half, round_numbers, random);
+    prune_channel(&model->weights, random);
     pick_bias(model, sum_exponent, exponent, is_float, random);
     if (is_float || dtype == LW_INT32) {
         pick_clamp(model, 0, ldexp(2, sum_exponent + (is_float ? exponent : 0)), !is_float, random);
@@ -215,7 +222,7 @@ layer layer_random(const layer_shape *shape, rng *random) {
                            LW_INT32, LW_INT32, LW_FP32, LW_BF16, LW_FP16);
     layer model = layer_make(shape, input, weights, output);
     pick_operands(&model, random);
-    int32_t *sums = reference_sums(&model);
+    int64_t *sums = reference_sums(&model);
     pick_stage(&model, typical_exponent(sums, operand_count(&model.output)), random);
     reference_output(&model, sums);
     free(sums);
