@@ -10,7 +10,7 @@ include(FeatureSummary)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 option(LANEWISE_TOOLS "Build the lanewise command" ${top_level})
-option(LANEWISE_ONNXRUNTIME "Build the ONNX Runtime provider, if its headers are found" ${top_level})
+option(LANEWISE_ONNXRUNTIME "Build the ONNX Runtime provider" ${top_level})
 option(LANEWISE_TESTS "Build the tests, if Criterion is found" ${top_level})
 option(LANEWISE_BENCH "Build the benchmarks, if Google Benchmark is found" ${top_level})
 option(LANEWISE_INSTALL "Install the libraries, their headers and their package files" ${top_level})

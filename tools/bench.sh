@@ -78,13 +78,10 @@ run() {
 }
 
 whole_models() {
-    local folder=$root/build/models headers venv
-    # shellcheck source=tools/scripts/onnxruntime.sh
-    source "$root/tools/scripts/onnxruntime.sh"
+    local folder=$root/build/models venv
     need_compiler
-    headers=$(onnxruntime_headers)
     venv=$(python_venv "$root"/tests/python/{requirements,requirements-all}.txt)
-    (cd "$root" && configure "$folder" -DCMAKE_PREFIX_PATH="$headers" -DLANEWISE_TESTS=OFF -DLANEWISE_BENCH=OFF)
+    (cd "$root" && configure "$folder" -DLANEWISE_TESTS=OFF -DLANEWISE_BENCH=OFF)
     build "$folder" lanewise_onnxruntime lanewise_python
     export LANEWISE_LIBRARY=$folder/liblanewise.so OPENBLAS_NUM_THREADS=1
     export PYTHONPATH=$root/bench:$root/tools/python:$root/tests/python/models

@@ -163,3 +163,10 @@ def test_an_unknown_tier_is_an_error_and_no_quiet_fallback(model):
     )
     assert ran.returncode == 1
     assert b"avx3" in ran.stderr
+
+
+@pytest.mark.parametrize("version", ["1.9.0", "1.23.2", "1.24.3"])
+def test_an_older_runtime_is_refused(model, monkeypatch, version):
+    monkeypatch.setattr(onnxruntime, "__version__", version)
+    with pytest.raises(lanewise.Error, match=rf"is {version}, but 1\.24\.4 or later"):
+        session(model.SerializeToString())

@@ -1,8 +1,6 @@
 # shellcheck shell=bash
 # The wheel, installed and used with its command, its provider and TVM-FFI; and pip from git on a bare machine.
-source tools/scripts/onnxruntime.sh
 build_tests native
-headers=$(onnxruntime_headers)
 venv=$(full_venv)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -16,7 +14,7 @@ pip_in() {
 }
 
 # With this compiler and these flags, ccache has the native build's objects.
-CC=${CC:-cc} CMAKE_PREFIX_PATH=$headers quietly "$venv/bin/python" -m pip wheel --no-deps --wheel-dir "$work" . \
+CC=${CC:-cc} quietly "$venv/bin/python" -m pip wheel --no-deps --wheel-dir "$work" . \
     -Cbuild-dir=build/wheel -Ccmake.define.LANEWISE_WERROR="${LANEWISE_WERROR:-OFF}"
 wheels=("$work"/*.whl)
 # The new environment borrows the tests' packages, so only Lanewise and TVM-FFI are fetched.
@@ -28,7 +26,7 @@ PATH=$work/full/bin:$PATH python -m pytest -o pythonpath=tests/python tests/pyth
 run_examples wheel "$work/full" docs/python.md
 
 # CMake finds nothing, and a source that includes an optional header all the same fails.
-for header in Python.h sleef.h png.h jpeglib.h pthreadpool.h dlpack/dlpack.h hwy/highway.h; do
+for header in Python.h sleef.h png.h jpeglib.h pthreadpool.h dlpack/dlpack.h hwy/highway.h onnxruntime_c_api.h; do
     mkdir -p "$(dirname "$work/absent/$header")"
     echo '#error a bare machine lacks this header' >"$work/absent/$header"
 done
@@ -38,6 +36,8 @@ quick=(-DCMAKE_C_FLAGS_DEBUG=-O0 -DLANEWISE_COMPILES_{avxvnni,avx512}"=OFF") # A
 CFLAGS=-I$work/absent CMAKE_ARGS="${bare[*]} ${quick[*]}" CMAKE_C_COMPILER_LAUNCHER='' SKBUILD_CMAKE_BUILD_TYPE=Debug \
     pip_in "$work/bare" "git+$url"
 PATH=$work/bare/bin:$PATH python tests/python/wheel/bare.py
+echo "$site" >"$work/bare${site#"$venv"}/tests.pth"
+"$work/bare/bin/python" -m pytest -o pythonpath=tests/python tests/python/wheel/test_wheel.py -k test_the_provider_takes_a_node
 
 # The extension's own declarations must agree with Python's.
 include=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')

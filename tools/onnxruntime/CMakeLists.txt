@@ -1,24 +1,8 @@
-# The plugin execution provider. ONNX Runtime hands it a table of functions, so only the headers are needed.
-find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
-set(with_onnxruntime FALSE)
-if(ONNXRUNTIME_INCLUDE_DIR)
-  file(STRINGS ${ONNXRUNTIME_INCLUDE_DIR}/onnxruntime_c_api.h api_line REGEX "^#define ORT_API_VERSION ")
-  string(REGEX MATCH "[0-9]+" api_version "${api_line}")
-  if(api_version GREATER_EQUAL 24)
-    set(with_onnxruntime TRUE)
-  endif()
-endif()
-add_feature_info("ONNX Runtime provider" with_onnxruntime
-                 "needs the headers of ONNX Runtime 1.24 or later (onnxruntime-cpp) in CMAKE_PREFIX_PATH")
-if(NOT with_onnxruntime)
-  return()
-endif()
-
+# The plugin execution provider. ONNX Runtime hands it a table of functions, which api.h declares.
 find_package(Threads REQUIRED)
 file(GLOB provider_sources CONFIGURE_DEPENDS *.c)
 add_library(lanewise_onnxruntime MODULE ${provider_sources})
-target_include_directories(lanewise_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
-target_link_libraries(lanewise_onnxruntime PRIVATE lanewise Threads::Threads)
+target_link_libraries(lanewise_onnxruntime PRIVATE lanewise Threads::Threads m)
 target_compile_definitions(lanewise_onnxruntime PRIVATE _GNU_SOURCE)
 set_target_properties(lanewise_onnxruntime PROPERTIES C_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN
                                                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -2,12 +2,9 @@
 #ifndef LANEWISE_ONNXRUNTIME_ORT_H
 #define LANEWISE_ONNXRUNTIME_ORT_H
 
-#include <lanewise/lanewise.h>
-#include <onnxruntime_c_api.h>
-#include <stdbool.h>
+#include "api.h"
 
-/* The oldest API that has all that the provider calls. Later headers build the same provider. */
-enum { EP_API_VERSION = 24 };
+#include <lanewise/lanewise.h>
 
 #define EP_NAME "LanewiseExecutionProvider"
 

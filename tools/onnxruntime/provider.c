@@ -10,6 +10,8 @@
 /* ONNX Runtime keeps a provider's options among the session's, under its name in lower case. */
 #define THREADS_KEY "ep.lanewiseexecutionprovider.threads"
 
+#define OLDEST_RUNTIME "1.24.4"
+
 enum { MOST_THREADS = 1024 };
 
 typedef struct provider {
@@ -181,14 +183,25 @@ static OrtEpFactory the_factory = {.ort_version_supported = EP_API_VERSION,
                                    .CreateDataTransfer = no_transfer,
                                    .IsStreamAware = no_streams};
 
+/* "1.24.4" gives 1024004. */
+static long release_number(const char *text) {
+    long number = 0;
+    for (int part = 0; part < 3; part++) {
+        char *end = NULL;
+        number = number * 1000 + strtol(text, &end, 10);
+        text = end + (*end == '.');
+    }
+    return number;
+}
+
 EP_EXPORT OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base, const OrtLogger *logger,
                                        OrtEpFactory **factories, size_t room, size_t *count) {
     (void)name, (void)logger;
-    const OrtApi *api = base->GetApi(EP_API_VERSION);
-    ort = api ? api : base->GetApi(1); /* Enough to fail with. */
-    if (!api)
-        return ep_fail(ORT_FAIL, "ONNX Runtime is %s, but 1.%d or later is needed", base->GetVersionString(),
-                       EP_API_VERSION);
+    const bool too_old = release_number(base->GetVersionString()) < release_number(OLDEST_RUNTIME);
+    ort = base->GetApi(too_old ? 1 : EP_API_VERSION); /* Version 1 is enough to fail with. */
+    if (too_old)
+        return ep_fail(ORT_FAIL, "ONNX Runtime is %s, but " OLDEST_RUNTIME " or later is needed",
+                       base->GetVersionString());
     *count = room ? 1 : 0;
     if (room)
         factories[0] = &the_factory;

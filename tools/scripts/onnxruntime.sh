@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Finds ONNX Runtime's C headers. Source it after setup.sh.
+# Finds ONNX Runtime's C headers, against which the provider's own declarations are checked. Source it after setup.sh.
 
 # onnxruntime_headers prints a folder for CMAKE_PREFIX_PATH: ONNXRUNTIME_PREFIX, or conda-forge's package, which it
 # keeps in the cache.

@@ -22,11 +22,11 @@ a = np.full((1, 2), 255, np.uint8)
 assert lanewise.gemm(a, a.T).tolist() == [[130050]]
 assert lanewise.softmax(a).tolist() == [[128, 128]]
 assert Path(lanewise.tvm.library_path()).is_file()
+assert provider_path().is_file()
 assert not list(PACKAGE.glob("lanewise-lib*"))
 
 for package, call in {
     "libsleef-dev": lambda: lanewise.softmax(a.astype(np.float32)),
-    "onnxruntime-cpp": provider_path,
     "package onnxruntime": lambda: lanewise.onnxruntime,
     "install ml_dtypes": lambda: lanewise.convert(a, "bfloat16"),
     "install tflite": lambda: lanewise.tflite,

@@ -29,7 +29,6 @@ def provider_path() -> Path:
     path = FOLDER / "liblanewise_onnxruntime.so"
     if not path.is_file():
         raise Error(
-            "Lanewise was built without its ONNX Runtime provider, which needs ONNX Runtime's C headers "
-            "(conda-forge's onnxruntime-cpp). Build it again with their prefix in CMAKE_PREFIX_PATH."
+            f"{path} is missing. Build the target lanewise_onnxruntime, with LANEWISE_ONNXRUNTIME on."
         )
     return path

@@ -1,6 +1,7 @@
 """ONNX Runtime sessions that run their quantized nodes on Lanewise."""
 
 import os
+import re
 import threading
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from ._installed import provider_path
 try:
     import onnxruntime
 except ImportError as missing:
-    raise ImportError("lanewise.onnxruntime needs the package onnxruntime, 1.24 or later") from missing
+    raise ImportError("lanewise.onnxruntime needs the package onnxruntime, 1.24.4 or later") from missing
 
 __all__ = ["PROVIDER", "Node", "library_path", "session", "taken_nodes"]
 
@@ -36,8 +37,8 @@ def _devices(provider: str) -> list["onnxruntime.OrtEpDevice"]:
 
 
 def _register() -> None:
-    if not hasattr(onnxruntime.InferenceSession, "get_provider_graph_assignment_info"):
-        raise Error(f"onnxruntime is {onnxruntime.__version__}, but 1.24 or later is needed")
+    if [int(number) for number in re.findall(r"\d+", onnxruntime.__version__)] < [1, 24, 4]:
+        raise Error(f"onnxruntime is {onnxruntime.__version__}, but 1.24.4 or later is needed")
     if not _devices(PROVIDER):
         onnxruntime.register_execution_provider_library(PROVIDER, library_path())
 
