@@ -91,6 +91,8 @@ lw_preproc_command lw_make_preproc(const lw_tensor *input, const lw_tensor *outp
     const lw_convert_command start = lw_make_convert(input, output);
     lw_preproc_command command = {.header = start.header, .input = start.input, .output = start.output};
     command.header.op_type = LW_OP_PREPROC;
+    command.yuv_matrix = LW_YUV_BY_SIZE;
+    command.yuv_gray = LW_GRAY_FULL_RANGE;
     return command;
 }
 

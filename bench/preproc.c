@@ -92,6 +92,7 @@ static void add_job(const char *item, const job *work) {
     output.storage.addr = (uintptr_t)tensor;
     lw_preproc_command command = lw_make_preproc(&input, &output);
     command.color_in = work->color;
+    command.yuv_matrix = LW_YUV_BT601; /* OpenCV has no other. */
     command.fit = work->fit;
     command.interpolation = work->interpolation;
     set_values(work, &command);

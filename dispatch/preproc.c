@@ -25,7 +25,7 @@ static __attribute__((noinline)) lw_status prepare(lw_call *call, lw_preproc *pr
     preproc->inputs = inputs;
     lw_status status = lw_open_preproc(call, preproc);
     if (status == LW_OK)
-        status = lw_admit_work(call, lw_work_of(&preproc->output.view, 1));
+        status = lw_admit_work(call, lw_work_of(&preproc->output.view, lw_preproc_terms(preproc)));
     if (status == LW_OK)
         status = lw_plan_preproc(call, preproc, plan);
     if (status == LW_OK && call->purpose == LW_TO_EXECUTE)
@@ -43,7 +43,10 @@ lw_status lw_op_preproc(lw_call *call) {
         call->info->scratch_bytes = lw_scratch_needed(plan.scratch_bytes);
         call->info->flags = plan.direct || empty ? 0 : LW_INFO_OUTPUT_CONVERTED;
         lw_format(call->info->kernel, sizeof call->info->kernel, "preproc_%s_%s",
-                  plan.blends ? "blend" : "pick", lw_tier_name(plan.kernels->tier));
+                  plan.smooths  ? "smooth"
+                  : plan.blends ? "blend"
+                                : "pick",
+                  lw_tier_name(plan.kernels->tier));
     } else if (!empty) {
         lw_prepare_values(&plan);
         lw_run_preproc(call, &plan);

@@ -13,6 +13,32 @@ enum {
     LW_NORMALIZE_PERIOD = 24 /* Whole pixels and whole vectors. */
 };
 
+/* The antialiased resize. Weights are not negative, and those of one result add up to 1. So a sum down is at
+ * most 255 * 2^14 and a sum across 255 * 2^20, each with half a unit for rounding. */
+enum {
+    LW_SMOOTH_BITS = 14,
+    LW_SMOOTH_DOWN_SHIFT = LW_SMOOTH_BITS - LW_LEVEL_BITS,
+    LW_SMOOTH_ACROSS_SHIFT = LW_SMOOTH_BITS + LW_LEVEL_BITS,
+    LW_SMOOTH_TAP_STEP = 8,
+    LW_MAX_ROW_GROUP = 32
+};
+
+/* Some of the rows under one filter. */
+typedef struct lw_row_group {
+    const uint8_t *rows[LW_MAX_ROW_GROUP];
+    int16_t weights[LW_MAX_ROW_GROUP];
+    size_t count; /* Even. */
+    bool is_first, is_last;
+} lw_row_group;
+
+/* Pixel i of `count` takes weights[i * taps + k] * levels[starts[i] + k], for each k below `taps`. */
+typedef struct lw_column_weights {
+    const int32_t *starts;
+    const int16_t *weights;
+    size_t taps, count;
+    bool is_first; /* No earlier columns have left sums. */
+} lw_column_weights;
+
 /* For each half of LW_PIXEL_STEP taps, 16 bytes of the row. The first channel of tap i is byte picks[i] of
  * them, unless that is LW_NO_TAP and another window has it. */
 typedef struct lw_tap_window {
@@ -48,14 +74,20 @@ typedef struct lw_normalization {
 typedef struct lw_preproc_kernels {
     lw_tier tier;
     void (*gather)(const uint8_t *row, const lw_taps *taps, uint8_t *const *planes);
-    /* In place: Y, U, V become R, G, B; and R becomes grey. */
+    /* In place: Y, U, V become R, G, B; Y becomes the grey that it shows; and R becomes grey. */
     void (*yuv_to_rgb)(uint8_t *const *planes, const lw_yuv_matrix *matrix, size_t count);
+    void (*y_to_gray)(uint8_t *plane, const lw_yuv_matrix *matrix, size_t count);
     void (*rgb_to_gray)(uint8_t *const *planes, size_t count);
     /* From left, right pairs of taps to levels, and from two rows of those to pixels. A weight is the share
      * of the second, with 15 fraction bits. */
     void (*blend_across)(const uint8_t *pairs, const int16_t *weights, int16_t *levels, size_t count);
     void (*blend_down)(const int16_t *upper, const int16_t *lower, int16_t weight, uint8_t *pixels,
                        size_t count);
+    /* Elements `from` to `end` of the rows. Between groups `sums` holds them, in an order of the kernel's
+     * own, and the last group gives levels. */
+    void (*smooth_down)(const lw_row_group *group, size_t from, size_t end, int32_t *sums, int16_t *levels);
+    /* Adds to `sums`, and gives the pixels as they then stand. */
+    void (*smooth_across)(const lw_column_weights *by, const int16_t *levels, int32_t *sums, uint8_t *pixels);
     /* In place: pixel + offset modulo 256. */
     void (*offset)(uint8_t *pixels, uint8_t offset, size_t count);
     /* These write exactly `count` triples, or floats, at any alignment. */

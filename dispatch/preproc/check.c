@@ -18,18 +18,19 @@ static lw_status check_choices(const lw_preproc_params *params, const lw_report 
     } rules[] = {
         {"color_in", "0 (default), 1 (RGB), 2 (BGR), 3 (GRAY8), 4 (NV12) or 5 (I420)", LW_COLOR_I420},
         {"color_out", "0 (default), 1 (RGB), 2 (BGR) or 3 (GRAY8)", LW_COLOR_GRAY8},
-        {"interpolation", "0 (bilinear) or 1 (nearest)", LW_RESIZE_NEAREST},
+        {"interpolation", "0 (bilinear), 1 (nearest) or 2 (antialiased)", LW_RESIZE_ANTIALIASED},
         {"fit", "0 (stretch), 1 (letterbox) or 2 (centre crop)", LW_FIT_CENTER_CROP},
-        {"yuv_matrix", "0 (BT.601) or 1 (BT.709)", LW_YUV_BT709},
+        {"yuv_matrix", "0 (BT.601), 1 (BT.709) or 2 (by size)", LW_YUV_BY_SIZE},
         {"yuv_range", "0 (limited) or 1 (full)", LW_YUV_FULL},
+        {"yuv_gray", "0 (as stored) or 1 (full range)", LW_GRAY_FULL_RANGE},
     };
-    const uint32_t given[] = {params->color_in, params->color_out,  params->interpolation,
-                              params->fit,      params->yuv_matrix, params->yuv_range};
+    const uint32_t given[] = {params->color_in,   params->color_out, params->interpolation, params->fit,
+                              params->yuv_matrix, params->yuv_range, params->yuv_gray};
     for (size_t i = 0; i < LW_COUNT_OF(rules); i++)
         if (given[i] > rules[i].most)
             return LW_REFUSE(report, "%s is %u, but must be %s", rules[i].field, (unsigned)given[i],
                              rules[i].choices);
-    if (params->reserved[0] | params->reserved[1])
+    if (params->reserved)
         return LW_REFUSE(report, "reserved is not zero");
     return LW_OK;
 }
@@ -182,6 +183,15 @@ static lw_status open_output(const lw_call *call, lw_preproc *preproc) {
     return LW_OK;
 }
 
+static void settle_by_size(lw_preproc_params *params, const lw_span *x, const lw_span *y) {
+    if (params->yuv_matrix == LW_YUV_BY_SIZE)
+        params->yuv_matrix =
+            y->whole > LW_MOST_SD_HEIGHT || x->whole > LW_MOST_SD_WIDTH ? LW_YUV_BT709 : LW_YUV_BT601;
+    /* Where nothing shrinks the two filters are the same triangle, and bilinear is quicker. */
+    if (params->interpolation == LW_RESIZE_ANTIALIASED && x->size <= x->resized && y->size <= y->resized)
+        params->interpolation = LW_RESIZE_BILINEAR;
+}
+
 lw_status lw_open_preproc(const lw_call *call, lw_preproc *preproc) {
     const lw_report *report = &call->report;
     lw_preproc_params *params = &preproc->params;
@@ -196,5 +206,7 @@ lw_status lw_open_preproc(const lw_call *call, lw_preproc *preproc) {
         preproc->spans[axis].target = (int32_t)lw_picture_size(&preproc->output, axis);
     }
     LW_TRY(check_chroma(preproc, report));
-    return lw_place_picture(params, preproc->spans, report);
+    LW_TRY(lw_place_picture(params, preproc->spans, report));
+    settle_by_size(params, &preproc->spans[LW_X], &preproc->spans[LW_Y]);
+    return LW_OK;
 }

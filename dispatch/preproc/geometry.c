@@ -2,6 +2,7 @@
 #include "dispatch/preproc/preproc.h"
 
 #include "abi/checked.h"
+#include "kernels/preproc.h"
 
 static const char *const extents[] = {"width", "height"};
 
@@ -64,6 +65,44 @@ lw_sample lw_sample_at(const lw_span *span, uint32_t interpolation, int32_t resi
     const int32_t first = span->start + (int32_t)(place >> 15);
     const int16_t weight = (int16_t)(place & 0x7fff);
     return (lw_sample){first, first + (weight != 0), weight};
+}
+
+/* The weights before pixel `end`, as two arithmetic series. With sizes up to 2^22 the sum is below 2^47. */
+static int64_t weight_before(const lw_filter *filter, int64_t end) {
+    const int64_t turn = lw_min(end, filter->middle);
+    const int64_t rising = filter->radius - filter->centre + (filter->first + turn) * filter->resized;
+    const int64_t falling = filter->radius + filter->centre - (turn + end) * filter->resized;
+    return (turn - filter->first) * rising + (end - turn) * falling;
+}
+
+lw_filter lw_filter_at(const lw_span *span, int32_t resized) {
+    const int64_t half = span->resized, step = 2 * half; /* One pixel of the crop. */
+    lw_filter filter = {.resized = span->resized,
+                        .centre = (2 * (int64_t)resized + 1) * span->size,
+                        .radius = 2 * lw_max(span->size, span->resized)};
+    filter.first = (int32_t)(lw_max(filter.centre - filter.radius + half, 0) / step);
+    filter.middle = (int32_t)((filter.centre + half - 1) / step);
+    filter.end = (int32_t)lw_min((filter.centre + filter.radius + half - 1) / step, span->size);
+    filter.total = weight_before(&filter, filter.end);
+    return filter;
+}
+
+int32_t lw_widest_filter(const lw_span *span) {
+    return (int32_t)lw_min(lw_ceil_div(2 * lw_max(span->size, span->resized), span->resized), span->size);
+}
+
+static int64_t share_before(const lw_filter *filter, int32_t end) {
+    return ((weight_before(filter, end) << (LW_SMOOTH_BITS + 1)) + filter->total) / (2 * filter->total);
+}
+
+/* The running sum is rounded, and not each weight, so the errors of a wide filter do not add up. */
+void lw_filter_weights(const lw_filter *filter, int32_t first, int32_t end, int16_t *weights) {
+    int64_t before = share_before(filter, first);
+    for (int32_t pixel = first; pixel < end; pixel++) {
+        const int64_t after = share_before(filter, pixel + 1);
+        *weights++ = (int16_t)(after - before);
+        before = after;
+    }
 }
 
 lw_status lw_preproc_inverse_map(const lw_preproc_command *command, double map[6], lw_error *error) {

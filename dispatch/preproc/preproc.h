@@ -37,7 +37,7 @@ typedef struct lw_preproc_params {
     float scales[4], biases[4];
     uint32_t interpolation, fit, yuv_matrix, yuv_range;
     uint8_t fill[4];
-    uint32_t round_mode, reserved[2];
+    uint32_t round_mode, yuv_gray, reserved;
 } lw_preproc_params;
 
 typedef struct lw_preproc {
@@ -66,5 +66,20 @@ typedef struct lw_sample {
 } lw_sample;
 
 lw_sample lw_sample_at(const lw_span *span, uint32_t interpolation, int32_t resized);
+
+/* The antialiased filter of a resized pixel: a triangle over the crop's pixels from `first` up to `end`.
+ * Pixel j weighs radius - |(2 j + 1) * resized - centre|, and from `middle` on that difference is not
+ * negative. */
+typedef struct lw_filter {
+    int32_t first, middle, end, resized;
+    int64_t centre, radius, total;
+} lw_filter;
+
+lw_filter lw_filter_at(const lw_span *span, int32_t resized);
+int32_t lw_widest_filter(const lw_span *span);
+
+/* The weights of the filter's pixels from `first` up to `end`. Those of all its pixels add up to exactly 1,
+ * with LW_SMOOTH_BITS fraction bits. */
+void lw_filter_weights(const lw_filter *filter, int32_t first, int32_t end, int16_t *weights);
 
 #endif

@@ -4,43 +4,8 @@
 #include "abi/checked.h"
 #include "dispatch/tasks.h"
 
-/* By yuv_matrix and yuv_range: the standards' coefficients, rounded. */
-static const lw_yuv_matrix matrices[2][2] = {
-    {{19077, 13075, 3209, 6660, 16525, 16}, {16384, 11485, 2819, 5850, 14516, 0}},
-    {{19077, 14686, 1747, 4366, 17305, 16}, {16384, 12901, 1535, 3835, 15201, 0}},
-};
-
-/* One task on one frame. */
-typedef struct worker {
-    const lw_preproc_plan *plan;
-    lw_strip *strip;
-    int64_t frame;
-    unsigned colors;    /* Planes once the colour is converted: 1 if either side is grey. */
-    uint8_t *pixels[3]; /* A row of the strip, for each channel of the output. */
-    uint8_t *shown[3];  /* Where the picture's R, G and B start in those. */
-} worker;
-
-static void read_taps(const worker *at, int32_t y, uint8_t *const *planes) {
-    const lw_preproc_plan *plan = at->plan;
-    const lw_preproc_params *params = &plan->preproc->params;
-    for (unsigned i = 0; i < plan->source_count; i++) {
-        const lw_frame_part *source = &plan->sources[i];
-        const ptrdiff_t row =
-            (ptrdiff_t)at->frame * source->frame_stride + (y >> source->shift) * source->row_stride;
-        uint8_t *const targets[] = {planes[source->planes[0]], planes[source->planes[1]],
-                                    planes[source->planes[2]]};
-        const lw_preproc_kernels *kernels = source->window_room ? plan->kernels : &lw_preproc_scalar;
-        kernels->gather(source->data + (source->offset + row), &at->strip->taps[i], targets);
-    }
-    const size_t count = at->strip->taps[0].count;
-    if (lw_is_yuv(params->color_in) && at->colors == 3)
-        plan->kernels->yuv_to_rgb(planes, &matrices[params->yuv_matrix][params->yuv_range], count);
-    else if (params->color_in <= LW_COLOR_BGR && at->colors == 1)
-        plan->kernels->rgb_to_gray(planes, count);
-}
-
 /* A row of the frame, resized across. Two are kept, and that of row `keep` is not replaced. */
-static const int16_t *levels_of(const worker *at, int32_t y, int32_t keep) {
+static const int16_t *levels_of(const lw_row_worker *at, int32_t y, int32_t keep) {
     const lw_strip_layout *layout = &at->plan->layout;
     lw_strip *strip = at->strip;
     const bool kept = strip->level_rows[0] == y || strip->level_rows[1] == y;
@@ -50,7 +15,7 @@ static const int16_t *levels_of(const worker *at, int32_t y, int32_t keep) {
         return levels;
     uint8_t *taps = lw_strip_buffer(strip, layout->taps);
     uint8_t *const planes[] = {taps, taps + 2 * layout->pitch, taps + 4 * layout->pitch};
-    read_taps(at, y, planes);
+    lw_read_taps(at, y, planes);
     for (size_t c = 0; c < at->colors; c++)
         at->plan->kernels->blend_across(taps + 2 * c * layout->pitch, lw_strip_buffer(strip, layout->weights),
                                         levels + c * layout->pitch, strip->count);
@@ -58,12 +23,16 @@ static const int16_t *levels_of(const worker *at, int32_t y, int32_t keep) {
     return levels;
 }
 
-static void resize_row(const worker *at, int32_t resized) {
+static void resize_row(const lw_row_worker *at, int32_t resized) {
     const lw_preproc_plan *plan = at->plan;
+    if (plan->smooths) {
+        lw_smooth_row(at, resized);
+        return;
+    }
     const lw_sample sample =
         lw_sample_at(&plan->preproc->spans[LW_Y], plan->preproc->params.interpolation, resized);
     if (!plan->blends) {
-        read_taps(at, sample.first, at->shown);
+        lw_read_taps(at, sample.first, at->shown);
         return;
     }
     const int16_t *upper = levels_of(at, sample.first, sample.second);
@@ -74,7 +43,7 @@ static void resize_row(const worker *at, int32_t resized) {
 }
 
 /* The kernels run past the picture's end, so the fill comes last. */
-static void make_row(const worker *at, int32_t y) {
+static void make_row(const lw_row_worker *at, int32_t y) {
     const lw_preproc_plan *plan = at->plan;
     const lw_span *span = &plan->preproc->spans[LW_Y];
     const lw_strip *strip = at->strip;
@@ -101,7 +70,7 @@ static void make_row(const worker *at, int32_t y) {
     }
 }
 
-static void store_row(const worker *at, uint8_t *target, ptrdiff_t channel_stride) {
+static void store_row(const lw_row_worker *at, uint8_t *target, ptrdiff_t channel_stride) {
     const lw_preproc_plan *plan = at->plan;
     const size_t width = (size_t)at->strip->width;
     if (plan->interleaved) {
@@ -120,7 +89,7 @@ static void store_row(const worker *at, uint8_t *target, ptrdiff_t channel_strid
     }
 }
 
-static void write_directly(const worker *at, int32_t top, int32_t bottom) {
+static void write_directly(const lw_row_worker *at, int32_t top, int32_t bottom) {
     const lw_picture *output = &at->plan->preproc->output;
     const ptrdiff_t corner = (ptrdiff_t)at->frame * lw_picture_stride(output, LW_FRAME) +
                              at->strip->left * lw_picture_stride(output, LW_X);
@@ -131,7 +100,7 @@ static void write_directly(const worker *at, int32_t top, int32_t bottom) {
     }
 }
 
-static void write_block(const worker *at, int32_t top, int32_t rows) {
+static void write_block(const lw_row_worker *at, int32_t top, int32_t rows) {
     const lw_preproc_plan *plan = at->plan;
     const lw_picture *output = &plan->preproc->output;
     const ptrdiff_t bytes = plan->by_table ? 1 : sizeof(float), width = at->strip->width;
@@ -161,13 +130,13 @@ static lw_strip *strip_of(const lw_preproc_plan *plan, size_t task) {
     return (lw_strip *)(plan->scratch + task * plan->layout.bytes);
 }
 
-static void start_work(worker *at, int32_t left) {
+static void start_work(lw_row_worker *at, int32_t left) {
     const lw_preproc_plan *plan = at->plan;
     const lw_preproc_params *params = &plan->preproc->params;
     lw_strip *strip = at->strip;
     if (strip->left != left)
         lw_prepare_strip(plan, strip, left);
-    strip->level_rows[0] = strip->level_rows[1] = -1;
+    strip->level_rows[0] = strip->level_rows[1] = strip->kept_rows[0] = strip->kept_rows[1] = -1;
     at->colors = params->color_in == LW_COLOR_GRAY8 ? 1 : plan->preproc->channels;
     for (unsigned c = 0; c < 3; c++) {
         at->pixels[c] = lw_strip_buffer(strip, plan->layout.pixels + c * plan->layout.pitch);
@@ -181,9 +150,9 @@ static void run_item(const void *job, size_t task, size_t item) {
     int64_t rest = (int64_t)item;
     const int32_t top = (int32_t)lw_take_digit(&rest, (int64_t)plan->bands) * plan->band_rows;
     const int32_t bottom = (int32_t)lw_min(top + plan->band_rows, plan->preproc->spans[LW_Y].target);
-    worker at = {.plan = plan,
-                 .strip = strip_of(plan, task),
-                 .frame = lw_take_digit(&rest, lw_picture_size(&plan->preproc->output, LW_FRAME))};
+    lw_row_worker at = {.plan = plan,
+                        .strip = strip_of(plan, task),
+                        .frame = lw_take_digit(&rest, lw_picture_size(&plan->preproc->output, LW_FRAME))};
     start_work(&at, (int32_t)rest * plan->strip_width);
     if (plan->direct) {
         write_directly(&at, top, bottom);

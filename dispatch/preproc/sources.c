@@ -1,9 +1,15 @@
-/* Where the frame's channels lie, and the tables with which a strip's taps are gathered from them. */
+/* Where the frame's channels lie, and how a strip's taps are gathered from them and get their colour. */
 #include "dispatch/preproc/plan.h"
 
 #include "abi/checked.h"
 
 enum { MAX_FOOTPRINT = 8, HALF = LW_PIXEL_STEP / 2 };
+
+/* By yuv_matrix and yuv_range: the standards' coefficients, rounded. */
+static const lw_yuv_matrix matrices[2][2] = {
+    {{19077, 13075, 3209, 6660, 16525, 16}, {16384, 11485, 2819, 5850, 14516, 0}},
+    {{19077, 14686, 1747, 4366, 17305, 16}, {16384, 12901, 1535, 3835, 15201, 0}},
+};
 
 static int32_t footprint(const lw_frame_part *source) {
     return (int32_t)((source->channels - 1) * source->channel_step + 1);
@@ -19,7 +25,8 @@ static void reserve_windows(const lw_preproc_plan *plan, lw_frame_part *source) 
     source->low = (int32_t)lw_min(reach, 0);
     source->high = source->low + (int32_t)bytes;
     const int64_t steps = (plan->blends ? HALF / 2 : HALF) - 1;
-    const int64_t pixels = ((steps * span->size / span->resized + 2) >> source->shift) + source->shift;
+    const int64_t apart = plan->smooths ? steps : steps * span->size / span->resized;
+    const int64_t pixels = ((apart + 2) >> source->shift) + source->shift;
     const int64_t spread = lw_product(pixels, lw_magnitude(source->stride));
     source->window_room = (uint8_t)lw_min(HALF, spread / (LW_TAP_WINDOW + 1 - footprint(source)) + 1);
 }
@@ -152,7 +159,15 @@ void lw_prepare_strip(const lw_preproc_plan *plan, lw_strip *strip, int32_t left
     strip->shown =
         (int32_t)lw_max(0, lw_min(span->lead + span->resized - left, strip->width) - strip->margin);
     strip->count = (size_t)lw_round_up(strip->shown, LW_PIXEL_STEP);
+    if (plan->smooths) {
+        lw_start_smoothing(plan, strip);
+        return;
+    }
     find_columns(plan, strip);
+    lw_prepare_taps(plan, strip, strip->count << plan->blends);
+}
+
+void lw_prepare_taps(const lw_preproc_plan *plan, lw_strip *strip, size_t count) {
     for (unsigned i = 0; i < plan->source_count; i++) {
         const lw_frame_part *source = &plan->sources[i];
         lw_taps *taps = &strip->taps[i];
@@ -161,7 +176,7 @@ void lw_prepare_strip(const lw_preproc_plan *plan, lw_strip *strip, int32_t left
                           .channel_step = source->channel_step,
                           .shift = source->shift,
                           .channels = source->channels,
-                          .count = strip->count << plan->blends,
+                          .count = count,
                           .window_room = source->window_room};
         if (source->repeats) {
             taps->windows = taps[-1].windows;
@@ -170,4 +185,26 @@ void lw_prepare_strip(const lw_preproc_plan *plan, lw_strip *strip, int32_t left
             make_windows(source, lw_strip_buffer(strip, plan->layout.windows[i]), taps);
         }
     }
+}
+
+void lw_read_taps(const lw_row_worker *at, int32_t y, uint8_t *const *planes) {
+    const lw_preproc_plan *plan = at->plan;
+    const lw_preproc_params *params = &plan->preproc->params;
+    for (unsigned i = 0; i < plan->source_count; i++) {
+        const lw_frame_part *source = &plan->sources[i];
+        const ptrdiff_t row =
+            (ptrdiff_t)at->frame * source->frame_stride + (y >> source->shift) * source->row_stride;
+        uint8_t *const targets[] = {planes[source->planes[0]], planes[source->planes[1]],
+                                    planes[source->planes[2]]};
+        const lw_preproc_kernels *kernels = source->window_room ? plan->kernels : &lw_preproc_scalar;
+        kernels->gather(source->data + (source->offset + row), &at->strip->taps[i], targets);
+    }
+    const size_t count = at->strip->taps[0].count;
+    const lw_yuv_matrix *matrix = &matrices[params->yuv_matrix][params->yuv_range];
+    if (lw_is_yuv(params->color_in) && at->colors == 3)
+        plan->kernels->yuv_to_rgb(planes, matrix, count);
+    else if (lw_is_yuv(params->color_in) && params->yuv_gray == LW_GRAY_FULL_RANGE && matrix->black)
+        plan->kernels->y_to_gray(planes[0], matrix, count);
+    else if (params->color_in <= LW_COLOR_BGR && at->colors == 1)
+        plan->kernels->rgb_to_gray(planes, count);
 }

@@ -74,6 +74,20 @@ static void yuv_to_rgb(uint8_t *const *planes, const lw_yuv_matrix *matrix, size
     }
 }
 
+static void y_to_gray(uint8_t *plane, const lw_yuv_matrix *matrix, size_t count) {
+    const __m256i black = _mm256_set1_epi8((char)matrix->black), gain = _mm256_set1_epi16(matrix->y);
+    const __m256i unit = _mm256_set1_epi16(1 << (15 - LW_LEVEL_BITS));
+    for (size_t i = 0; i < count; i += LW_PIXEL_STEP) {
+        const __m256i ys = _mm256_subs_epu8(lw_load32(plane + i), black);
+        __m256i halves[2];
+        LW_UNROLL
+        for (unsigned half = 0; half < 2; half++)
+            halves[half] = _mm256_mulhrs_epi16(
+                _mm256_mulhrs_epi16(_mm256_srli_epi16(high_bytes(ys, half), 1), gain), unit);
+        lw_store32(plane + i, _mm256_packus_epi16(halves[0], halves[1]));
+    }
+}
+
 /* Blue is paired with a 1, which brings in the rounding. */
 static void rgb_to_gray(uint8_t *const *planes, size_t count) {
     const __m256i red_green = _mm256_set1_epi32(LW_GRAY_GREEN << 16 | LW_GRAY_RED);
@@ -124,6 +138,82 @@ static void blend_down(const int16_t *upper, const int16_t *lower, int16_t weigh
         }
         lw_store32(pixels + i, _mm256_permute4x64_epi64(_mm256_packus_epi16(halves[0], halves[1]), 0xd8));
     }
+}
+
+/* Two rows are interleaved, so that one multiply-add takes both. Quarter q of a step's sums then holds
+ * elements 4q to 4q + 3 of each half of the step. */
+static void smooth_down(const lw_row_group *group, size_t from, size_t end, int32_t *sums, int16_t *levels) {
+    const __m256i zero = _mm256_setzero_si256(),
+                  rounding = _mm256_set1_epi32(1 << (LW_SMOOTH_DOWN_SHIFT - 1));
+    const size_t rows = group->count;
+    for (size_t i = from; i < end; i += LW_PIXEL_STEP) {
+        __m256i quarters[4];
+        LW_UNROLL
+        for (size_t q = 0; q < 4; q++)
+            quarters[q] = group->is_first ? rounding : lw_load32(sums + i + 8 * q);
+        for (size_t row = 0; row < rows; row += 2) {
+            const __m256i upper = lw_load32(group->rows[row] + i),
+                          lower = lw_load32(group->rows[row + 1] + i);
+            const __m256i pairs[2] = {_mm256_unpacklo_epi8(upper, lower), _mm256_unpackhi_epi8(upper, lower)};
+            int32_t both;
+            memcpy(&both, group->weights + row, sizeof both);
+            LW_UNROLL
+            for (size_t q = 0; q < 4; q++) {
+                const __m256i wide = q % 2 ? _mm256_unpackhi_epi8(pairs[q / 2], zero)
+                                           : _mm256_unpacklo_epi8(pairs[q / 2], zero);
+                quarters[q] = _mm256_add_epi32(quarters[q], _mm256_madd_epi16(wide, _mm256_set1_epi32(both)));
+            }
+        }
+        if (!group->is_last) {
+            LW_UNROLL
+            for (size_t q = 0; q < 4; q++)
+                lw_store32(sums + i + 8 * q, quarters[q]);
+            continue;
+        }
+        LW_UNROLL
+        for (size_t q = 0; q < 4; q++)
+            quarters[q] = _mm256_srli_epi32(quarters[q], LW_SMOOTH_DOWN_SHIFT);
+        const __m256i low = _mm256_packs_epi32(quarters[0], quarters[1]),
+                      high = _mm256_packs_epi32(quarters[2], quarters[3]);
+        lw_store32(levels + i, _mm256_permute2x128_si256(low, high, 0x20));
+        lw_store32(levels + i + 16, _mm256_permute2x128_si256(low, high, 0x31));
+    }
+}
+
+/* Eight pixels at a time: vector p has the partial sums of pixels p and p + 4. */
+LW_INLINE void smooth_taps(const lw_column_weights *by, const int16_t *levels, int32_t *sums, uint8_t *pixels,
+                           size_t taps) {
+    const lw_column_weights at = *by;
+    const __m256i rounding = _mm256_set1_epi32(1 << (LW_SMOOTH_ACROSS_SHIFT - 1));
+    for (size_t i = 0; i < at.count; i += 8) {
+        __m256i parts[4] = {{0}};
+        for (size_t k = 0; k < taps; k += LW_SMOOTH_TAP_STEP) {
+            LW_UNROLL
+            for (size_t p = 0; p < 4; p++) {
+                const int16_t *weights = at.weights + (i + p) * taps + k;
+                const __m256i values = lw_join(lw_load16(levels + at.starts[i + p] + k),
+                                               lw_load16(levels + at.starts[i + p + 4] + k));
+                const __m256i shares = lw_join(lw_load16(weights), lw_load16(weights + 4 * taps));
+                parts[p] = _mm256_add_epi32(parts[p], _mm256_madd_epi16(values, shares));
+            }
+        }
+        const __m256i added =
+            _mm256_hadd_epi32(_mm256_hadd_epi32(parts[0], parts[1]), _mm256_hadd_epi32(parts[2], parts[3]));
+        const __m256i total = _mm256_add_epi32(added, at.is_first ? rounding : lw_load32(sums + i));
+        const __m256i whole = _mm256_srli_epi32(total, LW_SMOOTH_ACROSS_SHIFT);
+        const __m128i words =
+            _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
+        lw_store32(sums + i, total);
+        _mm_storeu_si64(pixels + i, _mm_packus_epi16(words, words));
+    }
+}
+
+static void smooth_across(const lw_column_weights *by, const int16_t *levels, int32_t *sums,
+                          uint8_t *pixels) {
+    if (by->taps == LW_SMOOTH_TAP_STEP)
+        smooth_taps(by, levels, sums, pixels, LW_SMOOTH_TAP_STEP);
+    else
+        smooth_taps(by, levels, sums, pixels, by->taps);
 }
 
 static void add_offset(uint8_t *pixels, uint8_t offset, size_t count) {
@@ -188,5 +278,6 @@ static void normalize(const uint8_t *pixels, const lw_normalization *by, uint8_t
     }
 }
 
-const lw_preproc_kernels lw_preproc_avx2 = {LW_TIER_AVX2, gather,     yuv_to_rgb, rgb_to_gray, blend_across,
-                                            blend_down,   add_offset, interleave, normalize};
+const lw_preproc_kernels lw_preproc_avx2 = {LW_TIER_AVX2,  gather,       yuv_to_rgb, y_to_gray,
+                                            rgb_to_gray,   blend_across, blend_down, smooth_down,
+                                            smooth_across, add_offset,   interleave, normalize};

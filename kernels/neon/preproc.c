@@ -76,6 +76,16 @@ static void yuv_to_rgb(uint8_t *const *planes, const lw_yuv_matrix *matrix, size
     }
 }
 
+static void y_to_gray(uint8_t *plane, const lw_yuv_matrix *matrix, size_t count) {
+    const lw_yuv_matrix m = *matrix;
+    for (size_t i = 0; i < count; i += 16) {
+        const uint8x16_t ys = vqsubq_u8(vld1q_u8(plane + i), vdupq_n_u8(m.black));
+        const int16x8_t levels[2] = {vqrdmulhq_n_s16(WIDEN(ys, 0, 7), m.y),
+                                     vqrdmulhq_n_s16(WIDEN(ys, 1, 7), m.y)};
+        vst1q_u8(plane + i, to_pixels(levels));
+    }
+}
+
 static void rgb_to_gray(uint8_t *const *planes, size_t count) {
     static const uint16_t shares[3] = {LW_GRAY_RED, LW_GRAY_GREEN, LW_GRAY_BLUE};
     uint8_t *const rows[3] = {planes[0], planes[1], planes[2]};
@@ -117,6 +127,66 @@ static void blend_down(const int16_t *upper, const int16_t *lower, int16_t weigh
     }
 }
 
+static void smooth_down(const lw_row_group *group, size_t from, size_t end, int32_t *sums, int16_t *levels) {
+    const int32x4_t rounding = vdupq_n_s32(1 << (LW_SMOOTH_DOWN_SHIFT - 1));
+    for (size_t i = from; i < end; i += 16) {
+        int32x4_t quarters[4];
+        LW_UNROLL
+        for (size_t q = 0; q < 4; q++)
+            quarters[q] = group->is_first ? rounding : vld1q_s32(sums + i + 4 * q);
+        for (size_t row = 0; row < group->count; row++) {
+            const uint8x16_t bytes = vld1q_u8(group->rows[row] + i);
+            LW_UNROLL
+            for (size_t half = 0; half < 2; half++) {
+                const int16x8_t wide =
+                    vreinterpretq_s16_u16(half ? vmovl_high_u8(bytes) : vmovl_u8(vget_low_u8(bytes)));
+                quarters[2 * half] = vmlal_n_s16(quarters[2 * half], vget_low_s16(wide), group->weights[row]);
+                quarters[2 * half + 1] = vmlal_high_n_s16(quarters[2 * half + 1], wide, group->weights[row]);
+            }
+        }
+        LW_UNROLL
+        for (size_t q = 0; q < 4; q++) {
+            if (group->is_last)
+                vst1_s16(levels + i + 4 * q, vshrn_n_s32(quarters[q], LW_SMOOTH_DOWN_SHIFT));
+            else
+                vst1q_s32(sums + i + 4 * q, quarters[q]);
+        }
+    }
+}
+
+/* The sums of four pixels from i on. */
+LW_INLINE int32x4_t sum_four(const lw_column_weights *by, const int16_t *levels, size_t i) {
+    int32x4_t parts[4] = {{0}};
+    for (size_t k = 0; k < by->taps; k += LW_SMOOTH_TAP_STEP) {
+        LW_UNROLL
+        for (size_t p = 0; p < 4; p++) {
+            const int16x8_t values = vld1q_s16(levels + by->starts[i + p] + k);
+            const int16x8_t shares = vld1q_s16(by->weights + (i + p) * by->taps + k);
+            parts[p] = vmlal_high_s16(vmlal_s16(parts[p], vget_low_s16(values), vget_low_s16(shares)), values,
+                                      shares);
+        }
+    }
+    return vpaddq_s32(vpaddq_s32(parts[0], parts[1]), vpaddq_s32(parts[2], parts[3]));
+}
+
+static void smooth_across(const lw_column_weights *by, const int16_t *levels, int32_t *sums,
+                          uint8_t *pixels) {
+    const lw_column_weights at = *by;
+    const int32x4_t rounding = vdupq_n_s32(1 << (LW_SMOOTH_ACROSS_SHIFT - 1));
+    for (size_t step = 0; step < at.count; step += 8) {
+        int16x4_t words[2];
+        LW_UNROLL
+        for (size_t half = 0; half < 2; half++) {
+            const size_t i = step + 4 * half;
+            const int32x4_t total =
+                vaddq_s32(sum_four(&at, levels, i), at.is_first ? rounding : vld1q_s32(sums + i));
+            vst1q_s32(sums + i, total);
+            words[half] = vmovn_s32(vshrq_n_s32(total, LW_SMOOTH_ACROSS_SHIFT));
+        }
+        vst1_u8(pixels + step, vqmovun_s16(vcombine_s16(words[0], words[1])));
+    }
+}
+
 static void add_offset(uint8_t *pixels, uint8_t offset, size_t count) {
     for (size_t i = 0; i < count; i += 16)
         vst1q_u8(pixels + i, vaddq_u8(vld1q_u8(pixels + i), vdupq_n_u8(offset)));
@@ -149,5 +219,6 @@ static void normalize(const uint8_t *pixels, const lw_normalization *by, uint8_t
     lw_normalize_from(pixels, by, target, step, count);
 }
 
-const lw_preproc_kernels lw_preproc_neon = {LW_TIER_NEON, gather,     yuv_to_rgb, rgb_to_gray, blend_across,
-                                            blend_down,   add_offset, interleave, normalize};
+const lw_preproc_kernels lw_preproc_neon = {LW_TIER_NEON,  gather,       yuv_to_rgb, y_to_gray,
+                                            rgb_to_gray,   blend_across, blend_down, smooth_down,
+                                            smooth_across, add_offset,   interleave, normalize};

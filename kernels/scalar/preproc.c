@@ -30,6 +30,12 @@ static void yuv_to_rgb(uint8_t *const *planes, const lw_yuv_matrix *matrix, size
     }
 }
 
+static void y_to_gray(uint8_t *plane, const lw_yuv_matrix *matrix, size_t count) {
+    const lw_yuv_matrix m = *matrix;
+    for (size_t i = 0; i < count; i++)
+        plane[i] = to_pixel(times(plane[i] > m.black ? (plane[i] - m.black) * 128 : 0, m.y));
+}
+
 static void rgb_to_gray(uint8_t *const *planes, size_t count) {
     uint8_t *red = planes[0], *green = planes[1], *blue = planes[2];
     for (size_t i = 0; i < count; i++)
@@ -49,6 +55,27 @@ static void blend_down(const int16_t *upper, const int16_t *lower, int16_t weigh
         pixels[i] = to_pixel(upper[i] + times(lower[i] - upper[i], weight));
 }
 
+static void smooth_down(const lw_row_group *group, size_t from, size_t end, int32_t *sums, int16_t *levels) {
+    for (size_t i = from; i < end; i++) {
+        int32_t sum = group->is_first ? 1 << (LW_SMOOTH_DOWN_SHIFT - 1) : sums[i];
+        for (size_t row = 0; row < group->count; row++)
+            sum += group->weights[row] * group->rows[row][i];
+        sums[i] = sum;
+        levels[i] = (int16_t)(sum >> LW_SMOOTH_DOWN_SHIFT);
+    }
+}
+
+static void smooth_across(const lw_column_weights *by, const int16_t *levels, int32_t *sums,
+                          uint8_t *pixels) {
+    for (size_t i = 0; i < by->count; i++) {
+        int32_t sum = by->is_first ? 1 << (LW_SMOOTH_ACROSS_SHIFT - 1) : sums[i];
+        for (size_t k = 0; k < by->taps; k++)
+            sum += by->weights[i * by->taps + k] * levels[(size_t)by->starts[i] + k];
+        sums[i] = sum;
+        pixels[i] = (uint8_t)(sum >> LW_SMOOTH_ACROSS_SHIFT);
+    }
+}
+
 static void add_offset(uint8_t *pixels, uint8_t offset, size_t count) {
     for (size_t i = 0; i < count; i++)
         pixels[i] = (uint8_t)(pixels[i] + offset);
@@ -62,6 +89,6 @@ static void normalize(const uint8_t *pixels, const lw_normalization *by, uint8_t
     lw_normalize_from(pixels, by, target, 0, count);
 }
 
-const lw_preproc_kernels lw_preproc_scalar = {LW_TIER_SCALAR, gather,       yuv_to_rgb,
-                                              rgb_to_gray,    blend_across, blend_down,
-                                              add_offset,     interleave,   normalize};
+const lw_preproc_kernels lw_preproc_scalar = {LW_TIER_SCALAR, gather,       yuv_to_rgb, y_to_gray,
+                                              rgb_to_gray,    blend_across, blend_down, smooth_down,
+                                              smooth_across,  add_offset,   interleave, normalize};

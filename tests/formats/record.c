@@ -292,6 +292,15 @@ static void record_preprocessing(void) {
     command.fit = LW_FIT_LETTERBOX;
     memset(command.fill, 114, 3);
     RECORD("preproc_nv12", command);
+    for (int is_new = 0; is_new < 2; is_new++) {
+        x = IN(LW_UINT8, 15, 18), y = OUT(LW_UINT8, 4, 7);
+        command = lw_make_preproc(&x, &y);
+        command.color_in = LW_COLOR_I420;
+        command.interpolation = is_new ? LW_RESIZE_ANTIALIASED : LW_RESIZE_BILINEAR;
+        command.yuv_matrix = is_new ? LW_YUV_BY_SIZE : LW_YUV_BT601;
+        command.yuv_gray = is_new ? LW_GRAY_FULL_RANGE : LW_GRAY_AS_STORED;
+        RECORD(is_new ? "preproc_antialiased" : "preproc_gray_as_stored", command);
+    }
 }
 
 int main(void) {

@@ -85,9 +85,10 @@ static void make_preproc(recipe *made) {
                                  &command->crop_height, &command->resize_width, &command->resize_height};
     for (size_t i = 0; i < LENGTH(geometry); i++)
         *geometry[i] = take_rarely(input, 4) ? (int32_t)take_parameter(made, i < 4 ? 8 : 200) : 0;
-    command->interpolation = take_below(input, 2);
+    command->interpolation = take_below(input, 3);
     command->fit = take_below(input, 3);
-    command->yuv_matrix = take_below(input, 2);
+    command->yuv_matrix = take_below(input, 3);
+    command->yuv_gray = take_below(input, 2);
     command->yuv_range = take_below(input, 2);
     command->normalize_scale[0] = take_scale(made);
     command->normalize_bias[1] = -take_scale(made);

@@ -30,11 +30,12 @@ static lw_preproc_command sample(uint32_t color) {
 Test(refusals, parameters) {
     REFUSED(RGB, c.color_in = 6, "color_in is 6");
     REFUSED(RGB, c.color_out = LW_COLOR_NV12, "color_out is 4");
-    REFUSED(RGB, c.interpolation = 2, "interpolation is 2");
+    REFUSED(RGB, c.interpolation = 3, "interpolation is 3");
     REFUSED(RGB, c.fit = 3, "fit is 3");
-    REFUSED(NV12, c.yuv_matrix = 2, "yuv_matrix is 2");
+    REFUSED(NV12, c.yuv_matrix = 3, "yuv_matrix is 3");
+    REFUSED(NV12, c.yuv_gray = 2, "yuv_gray is 2");
     REFUSED(NV12, c.yuv_range = 2, "yuv_range is 2");
-    REFUSED(RGB, c.reserved[1] = 1, "reserved");
+    REFUSED(RGB, c.reserved = 1, "reserved");
     REFUSED(RGB, c.round_mode = 9, "round_mode is 9");
     REFUSED(RGB, c.normalize_scale[2] = NAN, "normalize_scale[2]");
     REFUSED(RGB, c.normalize_bias[0] = -INFINITY, "normalize_bias[0]");
@@ -134,6 +135,65 @@ Test(answers, the_odd_pixel_of_fill_goes_right_and_down) {
     command.fill[0] = 9;
     ASSERT_RUNS(NULL, command);
     cr_assert_arr_eq(found, ((uint8_t[]){9, 9, 9, 9, 0, 100, 200, 9, 9, 9, 9, 9, 9, 9, 9, 9}), sizeof found);
+}
+
+/* The first pixel of a frame that is BT.709's red all over. */
+static uint8_t red_of(int64_t width, int64_t height, bool matrix_is_zero) {
+    const uint8_t y = 63, uv[] = {102, 240};
+    uint8_t rgb[3] = {0};
+    const lw_tensor input = lw_strided(LW_UINT8, &y, 2, (int64_t[]){height, width}, (int64_t[]){0, 0});
+    const lw_tensor output = lw_dense(LW_UINT8, rgb, 3, (int64_t[]){1, 1, 3});
+    lw_preproc_command command = lw_make_preproc(&input, &output);
+    command.color_in = LW_COLOR_NV12;
+    command.chroma[0] =
+        lw_strided(LW_UINT8, uv, 3, (int64_t[]){height / 2, width / 2, 2}, (int64_t[]){0, 0, 1});
+    if (matrix_is_zero)
+        command.yuv_matrix = 0;
+    ASSERT_RUNS(NULL, command);
+    return rgb[0];
+}
+
+Test(answers, the_matrix_follows_the_size_unless_it_is_named) {
+    cr_expect_eq(red_of(1280, 720, false), 255);
+    cr_expect_eq(red_of(1280, 544, false), 255);
+    cr_expect_eq(red_of(720, 1280, false), 255);
+    cr_expect_eq(red_of(720, 576, false), 233);
+    cr_expect_eq(red_of(1280, 720, true), 233);
+}
+
+Test(answers, grey_from_a_limited_range_reaches_black_and_white) {
+    const uint8_t nv12[] = {16, 235, 16, 235, 128, 128};
+    uint8_t gray[2] = {1, 1};
+    const lw_tensor input = lw_matrix(LW_UINT8, nv12, 3, 2), output = lw_matrix(LW_UINT8, gray, 1, 2);
+    lw_preproc_command command = lw_make_preproc(&input, &output);
+    command.color_in = LW_COLOR_NV12;
+    ASSERT_RUNS(NULL, command);
+    cr_expect(gray[0] == 0 && gray[1] == 255);
+    command.yuv_gray = 0; /* As in every block that the first release stored. */
+    ASSERT_RUNS(NULL, command);
+    cr_expect(gray[0] == 16 && gray[1] == 235);
+}
+
+/* The weights are 1, 2, 3, 2 and 1, less those past an edge. */
+Test(answers, stripes_shrink_to_about_their_mean) {
+    const uint8_t stripes[] = {0, 255, 0, 255, 0, 255, 0, 255, 0, 255, 0, 255};
+    uint8_t found[4];
+    const lw_tensor input = lw_matrix(LW_UINT8, stripes, 1, 12), output = lw_matrix(LW_UINT8, found, 1, 4);
+    lw_preproc_command command = lw_make_preproc(&input, &output);
+    command.interpolation = LW_RESIZE_ANTIALIASED;
+    FOR_EACH_TIER (context) {
+        memset(found, 0, sizeof found);
+        ASSERT_RUNS(&context, command);
+        cr_assert_arr_eq(found, ((uint8_t[]){128, 113, 142, 128}), sizeof found);
+    }
+}
+
+Test(refusals, an_antialiased_resize_counts_the_frame_as_work) {
+    const lw_context context = {.struct_size = sizeof context, .work_limit = 1 << 20};
+    lw_preproc_command command = sample(LW_COLOR_RGB);
+    command.input = lw_strided(LW_UINT8, frame, 3, (int64_t[]){1 << 22, 1 << 22, 3}, (int64_t[]){0, 0, 1});
+    command.interpolation = LW_RESIZE_ANTIALIASED;
+    EXPECT_REFUSED(&context, command, result, sizeof result, LW_UNSUPPORTED, "work_limit");
 }
 
 Test(answers, an_empty_batch_does_nothing) {

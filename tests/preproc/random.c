@@ -48,8 +48,9 @@ static void draw_params(trial *run, bool keeps_ratio) {
     rng *random = &run->memory.random;
     lw_preproc_command *command = &run->command;
     const int64_t *frame = run->input.planes[0].sizes;
-    command->interpolation = rng_chance(random, 30);
-    command->yuv_matrix = rng_chance(random, 50);
+    command->interpolation = (uint32_t)RNG_PICK(random, 0, 0, 1, 2, 2);
+    command->yuv_matrix = (uint32_t)rng_between(random, 0, LW_YUV_BY_SIZE);
+    command->yuv_gray = rng_chance(random, 50);
     command->yuv_range = rng_chance(random, 50);
     rng_fill(random, command->fill, sizeof command->fill);
     const bool normalizes = rng_chance(random, 60);
@@ -254,5 +255,7 @@ FAMILY(tiny, 500, {6, 20}, {6, 20}, 0)
 FAMILY(small, 400, {20, 150}, {12, 110}, 0)
 FAMILY(whole_ratios, 250, {0, 0}, {4, 100}, 5)
 FAMILY(steep_downscaling, 150, {12, 3000}, {3, 90}, 0)
+FAMILY(very_wide, 40, {3, 20000}, {2, 40}, 0)
+FAMILY(very_tall, 60, {900, 70}, {6, 40}, 0)
 FAMILY(several_strips, 30, {5, 4000}, {4, 2600}, 0)
 FAMILY(several_tasks, 12, {200, 200}, {400, 400}, 0)

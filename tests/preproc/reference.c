@@ -1,6 +1,7 @@
 #include "tests/preproc/reference.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* Every value here is a whole number far below 2^53, or one over a power of two. */
 static double rounded(double value) {
@@ -16,8 +17,9 @@ static double stored(const operand *plane, int64_t frame, int64_t y, int64_t x, 
     return plane->values[((frame * sizes[1] + y) * sizes[2] + x) * sizes[3] + channel];
 }
 
-static double from_yuv(const lw_preproc_command *command, double y, double u, double v, int64_t rgb) {
-    const bool hd = command->yuv_matrix == LW_YUV_BT709, full = command->yuv_range == LW_YUV_FULL;
+static double from_yuv(const lw_preproc_command *command, bool hd, double y, double u, double v,
+                       int64_t rgb) {
+    const bool full = command->yuv_range == LW_YUV_FULL;
     const double red = hd ? 0.2126 : 0.299, blue = hd ? 0.0722 : 0.114, green = 1 - red - blue;
     const double luma_gain = rounded(16384 * (full ? 1 : 255.0 / 219)),
                  gain = 16384 * (full ? 1 : 255.0 / 224);
@@ -41,9 +43,13 @@ static double colored(const lw_preproc_command *command, const frames *input, po
                     : values[rgb];
     }
     const double y = stored(planes, at.frame, at.y, at.x, 0);
-    if (input->color == LW_COLOR_GRAY8 || gray)
+    if (input->color == LW_COLOR_GRAY8 || (gray && command->yuv_gray == LW_GRAY_AS_STORED))
         return y;
-    return from_yuv(command, y, stored(&planes[1], at.frame, at.y / 2, at.x / 2, 0),
+    const bool hd = command->yuv_matrix == LW_YUV_BY_SIZE ? planes->sizes[1] > 576 || planes->sizes[2] >= 1280
+                                                          : command->yuv_matrix == LW_YUV_BT709;
+    if (gray)
+        return from_yuv(command, hd, y, 128, 128, 0);
+    return from_yuv(command, hd, y, stored(&planes[1], at.frame, at.y / 2, at.x / 2, 0),
                     stored(&planes[nv12 ? 1 : 2], at.frame, at.y / 2, at.x / 2, nv12), rgb);
 }
 
@@ -74,6 +80,47 @@ static double resized_pixel(const lw_preproc_command *command, const frames *inp
     return rounded((rows[0] + rounded((rows[1] - rows[0]) * ys.share)) / 64);
 }
 
+/* The antialiased weights of one resized pixel, for the crop's pixels from `first` up to `end`. */
+typedef struct triangle {
+    int64_t first, end;
+    double *weights;
+} triangle;
+
+static triangle find_triangle(double size, double resized, double at) {
+    const double centre = (at + 0.5) * size / resized, radius = fmax(size / resized, 1);
+    triangle made = {(int64_t)fmax(centre - radius - 1, 0), (int64_t)fmin(centre + radius + 2, size), NULL};
+    const int64_t count = made.end - made.first;
+    double total = 0, sum = 0, before = 0;
+    made.weights = calloc((size_t)count, sizeof *made.weights);
+    for (int64_t i = 0; i < count; i++) {
+        const double distance = fabs((double)(2 * (made.first + i) + 1) * resized - (2 * at + 1) * size);
+        total += made.weights[i] = fmax(2 * fmax(size, resized) - distance, 0);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        sum += made.weights[i];
+        made.weights[i] = rounded(16384 * sum / total) - before;
+        before += made.weights[i];
+    }
+    return made;
+}
+
+static double smoothed_pixel(const lw_preproc_command *command, const frames *input, point at, triangle xs,
+                             triangle ys) {
+    double across = 0;
+    for (int64_t x = xs.first; x < xs.end; x++) {
+        double down = 0;
+        for (int64_t y = ys.first; y < ys.end; y++) {
+            at.x = command->crop_x + x;
+            at.y = command->crop_y + y;
+            down += ys.weights[y - ys.first] * colored(command, input, at);
+        }
+        across += xs.weights[x - xs.first] * rounded(down / 256);
+    }
+    free(xs.weights);
+    free(ys.weights);
+    return rounded(across / (1 << 20));
+}
+
 static double or_else(int32_t given, int64_t usual) {
     return (double)(given ? given : usual);
 }
@@ -92,7 +139,10 @@ float reference_preproc(const lw_preproc_command *command, const frames *input, 
     const double x = (double)at.x - trunc(((double)width - w) / 2),
                  y = (double)at.y - trunc(((double)height - h) / 2);
     double pixel = command->fill[at.channel];
-    if (x >= 0 && x < w && y >= 0 && y < h)
+    const bool shown = x >= 0 && x < w && y >= 0 && y < h;
+    if (shown && command->interpolation == LW_RESIZE_ANTIALIASED && (w < crop_w || h < crop_h))
+        pixel = smoothed_pixel(command, input, at, find_triangle(crop_w, w, x), find_triangle(crop_h, h, y));
+    else if (shown)
         pixel = resized_pixel(command, input, at, find_taps(command, command->crop_x, crop_w, w, x),
                               find_taps(command, command->crop_y, crop_h, h, y));
     const float scale = command->normalize_scale[at.channel];

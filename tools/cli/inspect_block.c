@@ -101,8 +101,11 @@ static const char *const with_table[] = {"input", "table", "output", NULL};
 
 static void print_preproc(const void *block) {
     static const char *const colors[] = {"default", "RGB", "BGR", "GRAY8", "NV12", "I420"};
-    static const char *const fits[] = {"stretch", "letterbox", "centre crop"}, *const ways[] = {"bilinear",
-                                                                                                "nearest"};
+    static const char *const fits[] = {"stretch", "letterbox", "centre crop"}, *const ways[] = {
+                                                                                   "bilinear", "nearest",
+                                                                                   "antialiased"};
+    static const char *const matrices[] = {"BT.601", "BT.709", "matrix by size"};
+    static const char *const ranges[] = {"limited", "full"};
     const lw_preproc_command *command = block;
     for (unsigned i = 0; i < 2; i++)
         if (command->chroma[i].dtype != LW_ABSENT)
@@ -110,6 +113,9 @@ static void print_preproc(const void *block) {
     printf("  colour:       %s to %s\n", NAME_OF(colors, command->color_in),
            NAME_OF(colors, command->color_out));
     printf("  resize:       %s, %s\n", NAME_OF(fits, command->fit), NAME_OF(ways, command->interpolation));
+    if (command->color_in == LW_COLOR_NV12 || command->color_in == LW_COLOR_I420)
+        printf("  YUV:          %s, %s range\n", NAME_OF(matrices, command->yuv_matrix),
+               NAME_OF(ranges, command->yuv_range));
     double map[6];
     if (lw_preproc_inverse_map(command, map, NULL) == LW_OK)
         printf("  inverse map:  %g * x %+g, %g * y %+g\n", map[0], map[2], map[4], map[5]);

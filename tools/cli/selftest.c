@@ -25,7 +25,7 @@ static const struct section {
     {"tables", test_tables, 0xaf311a46356f5d7b},
     {"softmax", test_softmax, 0x45dd166b00f470cf},
     {"dynamic quantize", test_dynamic_quantize, 0x293330c51b07d21c},
-    {"preprocessing", test_preprocessing, 0x342c4d3077e8aabe},
+    {"preprocessing", test_preprocessing, 0xce6b76ed4cba29c3},
     {"float functions", test_float_functions, 0x18d30d1574b152ad}, /* Last, since a build may lack it. */
 };
 

@@ -220,7 +220,8 @@ LW_ASSERT_OFFSET(lw_preproc_command, yuv_matrix, 864);
 LW_ASSERT_OFFSET(lw_preproc_command, yuv_range, 868);
 LW_ASSERT_OFFSET(lw_preproc_command, fill, 872);
 LW_ASSERT_OFFSET(lw_preproc_command, round_mode, 876);
-LW_ASSERT_OFFSET(lw_preproc_command, reserved, 880);
+LW_ASSERT_OFFSET(lw_preproc_command, yuv_gray, 880);
+LW_ASSERT_OFFSET(lw_preproc_command, reserved, 884);
 LW_ASSERT_OFFSET(lw_preproc_command, chroma, 888);
 
 LW_ASSERT_SIZE(lw_info, 128);

@@ -19,7 +19,11 @@ enum {
 };
 
 /* interpolation */
-enum { LW_RESIZE_BILINEAR = 0, LW_RESIZE_NEAREST = 1 };
+enum {
+    LW_RESIZE_BILINEAR = 0, /* Four pixels are blended, as in OpenCV. */
+    LW_RESIZE_NEAREST = 1,
+    LW_RESIZE_ANTIALIASED = 2 /* Bilinear that widens as it shrinks, as in Pillow and torchvision. */
+};
 
 /* fit: how the crop meets a box of resize_width by resize_height. */
 enum {
@@ -29,8 +33,20 @@ enum {
 };
 
 /* yuv_matrix and yuv_range */
-enum { LW_YUV_BT601 = 0, LW_YUV_BT709 = 1 };
+enum {
+    LW_YUV_BT601 = 0,
+    LW_YUV_BT709 = 1,
+    LW_YUV_BY_SIZE =
+        2 /* BT.709 for a frame that is higher or wider than these allow, and otherwise BT.601. */
+};
+enum { LW_MOST_SD_HEIGHT = 576, LW_MOST_SD_WIDTH = 1279 };
 enum { LW_YUV_LIMITED = 0, LW_YUV_FULL = 1 };
+
+/* yuv_gray: the grey of an NV12 or I420 frame. */
+enum {
+    LW_GRAY_AS_STORED = 0, /* Y itself, so a limited range gives 16 to 235. */
+    LW_GRAY_FULL_RANGE = 1 /* Black is 0 and white 255, as in RGB. */
+};
 
 /* 1 input, 1 output. Each tensor is [H, W], [H, W, C] or [N, H, W, C]; one whose axes all have different,
  * known tags may list them in any order. A block that ends after normalize_bias is complete. */
@@ -53,16 +69,19 @@ typedef struct lw_preproc_command {
     uint32_t yuv_matrix, yuv_range;
     uint8_t fill[4];     /* For each output channel, the pixel around the picture. It is normalized too. */
     uint32_t round_mode; /* As in a conversion from FP32. */
-    uint32_t reserved[2];
+    uint32_t yuv_gray;
+    uint32_t reserved;
     lw_tensor chroma[2]; /* Optional. NV12 has the first, with 2 channels; I420 has U and V. */
 } lw_preproc_command;
 
-/* Every parameter at its default. `input` may be NULL, and left to lw_set_frame. */
+/* Sets LW_YUV_BY_SIZE and LW_GRAY_FULL_RANGE, and every other parameter to 0. `input` may be NULL, and left
+ * to lw_set_frame. */
 LW_API lw_preproc_command lw_make_preproc(const lw_tensor *input, const lw_tensor *output);
 
 /* Sets input, chroma and color_in from a frame as a video pipeline hands it over: for each of the format's 1
  * to 3 planes, where its top row starts and the bytes from row to row. Nothing is copied. `planes` may be
- * NULL for lw_query, and `row_bytes` for rows without gaps. */
+ * NULL for lw_query, and `row_bytes` for rows without gaps. Strides that a pipeline keeps as int must be
+ * copied to an array of int64_t. */
 LW_API void lw_set_frame(lw_preproc_command *command, uint32_t color, int64_t width, int64_t height,
                          const void *const *planes, const int64_t *row_bytes);
 

@@ -119,13 +119,13 @@ void test_float_functions(trial *now) {
 
 static void test_frame(trial *now, const lw_tensor *frame, uint32_t color) {
     static const uint32_t dtypes[] = {LW_FP32, LW_INT8, LW_BF16};
-    for (uint32_t i = 0; i < 6; i++) {
-        lw_tensor output = DRAW_TENSOR(now, dtypes[i % 3], 21, i / 3 ? 75 : 29, 3);
+    for (uint32_t i = 0; i < 9; i++) {
+        lw_tensor output = DRAW_TENSOR(now, dtypes[i % 3], 21, i / 3 % 2 ? 75 : 29, i < 6 ? 3 : 1);
         if (output.dtype == LW_INT8)
             lw_set_scale(&output, 0.02F, -14);
         lw_preproc_command command = lw_make_preproc(frame, &output);
         command.color_in = color;
-        command.interpolation = i % 2;
+        command.interpolation = (i + i / 3 + color) % 3;
         command.fit = draw_below(now, 3);
         command.yuv_matrix = draw_below(now, 2);
         command.yuv_range = draw_below(now, 2);
