@@ -1,6 +1,6 @@
 # The static library gives only the public headers, and the program then runs wherever it is installed.
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(lanewise_cli ${cli_sources} output/output.c)
+add_executable(lanewise_cli ${cli_sources} defaults/defaults.c output/output.c)
 target_link_libraries(lanewise_cli PRIVATE lanewise_static)
 target_compile_definitions(lanewise_cli PRIVATE _XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 set_target_properties(lanewise_cli PROPERTIES OUTPUT_NAME lanewise

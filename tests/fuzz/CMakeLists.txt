@@ -10,7 +10,8 @@ target_link_libraries(fuzz_common PUBLIC lanewise_static lanewise_internal)
 
 file(GLOB_RECURSE cli CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/cli/*.c)
 list(FILTER cli INCLUDE REGEX "/(csv|fail|input|npy|options|plan|plan_svg|progress|tensors)\\.c$")
-add_library(fuzz_shell OBJECT shell.c ${cli} ${PROJECT_SOURCE_DIR}/tools/output/output.c)
+add_library(fuzz_shell OBJECT shell.c ${cli} ${PROJECT_SOURCE_DIR}/tools/output/output.c
+                              ${PROJECT_SOURCE_DIR}/tools/defaults/defaults.c)
 target_link_libraries(fuzz_shell PUBLIC fuzz_common)
 target_link_options(fuzz_shell INTERFACE LINKER:--wrap=calloc,--wrap=realloc,--wrap=free,--wrap=exit,--wrap=open_input)
 

@@ -46,7 +46,7 @@ def run(line, **options):
     "line",
     [
         "convert x.npy y.npy --scale scales.npy --axis 3",
-        "convert x.npy - --dtype bf16 --layout SIMA",
+        "convert x.npy - --dtype bf16 --axes NHWC --layout SIMA",
         "preprocess a.png y.png --size 8x8",
         "preprocess a.jpg y.npy --size 8x8",
         "plan a.csv --svg y.svg",

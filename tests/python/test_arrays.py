@@ -90,8 +90,8 @@ def test_calls_keep_no_reference_and_leak_no_object():
         lanewise.Program(bytes(program)).run(A)
         for wrong in ({"dtype": bool}, {"out": Producer(B)}, {"fusion": Fusion(table=A)}):
             try:
-                lanewise.gemm(Producer(A), B, weights_quant=quant, **wrong)
-            except (TypeError, lanewise.Error):
+                lanewise.gemm(Producer(A), B, input_quant=lanewise.Quant(1), weights_quant=quant, **wrong)
+            except (TypeError, ValueError, lanewise.Error):
                 continue
             raise AssertionError(wrong)
 

@@ -78,7 +78,11 @@ def test_rounding(rounding, wanted):
 
 def test_a_float_bias_makes_the_output_float():
     a, b, bias = integers((2, 8), np.int8), integers((8, 5), np.int8), np.arange(5, dtype=np.float32)
-    assert_array_equal(lanewise.gemm(a, b, bias), product(a, b).astype(np.float32) + bias, strict=True)
+    assert_array_equal(
+        lanewise.gemm(a, b, bias, input_quant=Quant(1), weights_quant=Quant(1)),
+        product(a, b).astype(np.float32) + bias,
+        strict=True,
+    )
 
 
 def test_a_quant_is_a_value():

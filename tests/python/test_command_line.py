@@ -225,14 +225,37 @@ def test_orders_of_axes():
         same(convert(stored, "--from-layout NCHW --axes NHWC"), x.transpose(0, 2, 3, 1))
         same(convert(stored, "--from-layout ADBC"), x.transpose(0, 2, 3, 1))
         same(convert(stored, "--from-layout NCHW"), x)
-    assert b"taking the axes to be NHWC" in run("convert in.npy out.npy --layout NCHW").stderr
-    same(np.load("out.npy"), x.transpose(0, 3, 1, 2))
+
+
+@pytest.mark.parametrize("shape", [(1, 24, 32, 3), (1, 7, 7, 64), (2, 9, 9, 5)])
+def test_channels_come_last_where_the_sizes_show_it(shape):
+    same(convert(noise(*shape), "--layout NCHW"), noise(*shape).transpose(0, 3, 1, 2))
+
+
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW", "NC4HW4", "SIMA"])
+@pytest.mark.parametrize("shape", [(1, 3, 24, 24), (1, 64, 7, 7), (1, 512, 4, 4), (1, 8, 8, 8), (2, 5, 6, 7)])
+def test_other_sizes_need_axes(shape, layout):
+    np.save("in.npy", noise(*shape))
+    refused(f"convert in.npy out --layout {layout}", "--axes is missing", 2)
+
+
+def test_a_quantization_that_is_left_out_is_named():
+    np.save("in.npy", np.uint8([120, 150]))
+    refused("convert in.npy out --scale 0.1", "--from-scale is missing", 2)
+    refused("convert in.npy out --from-scale 0.1 --dtype int8", ": --scale is missing", 2)
+
+
+def test_the_dtype_follows_the_quantization_or_is_asked_for():
+    same(convert(np.float32([-1, 2]), "--scale 0.1 --zero-point 128"), np.uint8([118, 148]))
+    same(convert(np.float32([0, 1.27]), "--scale 0.01"), np.int8([0, 127]))
+    same(convert(np.float32([0, 0.5, 1]), "--scale 0.004 --dtype int8"), np.int8([0, 125, 127]))
+    refused("convert in.npy out --scale 0.004", "--dtype is missing", 2)
 
 
 def test_blocked_layout_has_its_stored_dimensions():
     x = noise(2, 3, 5, 6)
     wanted = np.pad(x, [(0, 0)] * 3 + [(0, 2)]).reshape(2, 3, 5, 2, 4).transpose(1, 3, 2, 0, 4)
-    same(convert(x, "--layout HCWNC4"), wanted)
+    same(convert(x, "--axes NHWC --layout HCWNC4"), wanted)
     same(convert(x.transpose(0, 3, 1, 2), "--axes NCHW --layout HCWNC4"), wanted)
 
 
@@ -243,7 +266,7 @@ def test_the_documented_tiles():
         "0d0e8d8e 0f108f90 00000000 00000000 11129192 00000000 00000000 00000000"
     )
     assert convert(x, "--tile 2x2x2 --byte-planes --tile-align 16").tobytes() == wanted
-    assert convert(x, "--layout sima --tile 2x2x2").tobytes() == wanted
+    assert convert(x, "--axes HWC --layout sima --tile 2x2x2").tobytes() == wanted
     assert convert(x.transpose(2, 0, 1), "--axes CHW --layout sima --tile 2x2x2").tobytes() == wanted
 
 
@@ -258,7 +281,7 @@ def layout_flags():
 
 
 @pytest.mark.parametrize("middle", ["middle.bin", "middle.npy"])
-@pytest.mark.parametrize("axes", ["", "--axes NCHW"])
+@pytest.mark.parametrize("axes", ["--axes NHWC", "--axes NCHW"])
 def test_to_every_layout_and_back(middle, axes):
     x = noise(2, 5, 19, 6, dtype=np.float16)
     np.save("in.npy", x)
@@ -287,7 +310,7 @@ MISUSE = [
     ("in.npy out --scale 0", "finite and positive", 1),
     ("in.npy out --scale 0,5", "--axis must say", 2),
     ("in.npy out --scale 1,2 --axis 1", "needs 3", 1),
-    ("in.npy out --scale 1 --zero-point 200", "does not fit int8", 1),
+    ("in.npy out --scale 1 --zero-point 200 --dtype int8", "does not fit int8", 1),
     ("in.npy out --scale 1 --zero-point 0.5", "whole number", 1),
     ("in.npy out --scale 1 --dtype fp16", "only integers", 2),
     ("in.npy out --zero-point 1", "needs --scale", 2),
@@ -347,7 +370,9 @@ def on_a_terminal(line):
 def test_long_jobs_show_progress_and_stay_right(large, flags):
     scales = np.linspace(0.5, 2, 15, dtype=np.float32)
     np.save("s.npy", scales)
-    process, controller, terminal = on_a_terminal(f"convert {large} middle {flags} --scale s.npy --axis 3")
+    process, controller, terminal = on_a_terminal(
+        f"convert {large} middle {flags} --axes NHWC --scale s.npy --axis 3"
+    )
     assert process.wait(120) == 0
     shown = os.read(controller, 65536)
     os.close(controller)
@@ -363,7 +388,7 @@ def test_long_jobs_show_progress_and_stay_right(large, flags):
 def test_a_large_file_is_not_copied_to_the_heap(large):
     limit = 16 << 20
     run(
-        f"convert {large} out.npy --layout NCHW --dtype bf16",
+        f"convert {large} out.npy --axes NHWC --layout NCHW --dtype bf16",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (limit, limit)),
     )
     assert np.load("out.npy", mmap_mode="r").shape == (1, 15, 1031, 1100)

@@ -56,6 +56,7 @@ RESULT, RESIDUAL, SUM, OUTPUT = Quant(900, 120), Quant(700, 3), Quant(1300, 60),
 @pytest.mark.parametrize("layer", LAYERS.values(), ids=LAYERS)
 @pytest.mark.parametrize("fixed_point", [False, True])
 def test_fusion_equals_the_separate_calls(layer, fixed_point):
+    layer = partial(layer, input_quant=Quant(1), weights_quant=Quant(1))
     result = layer(output_quant=RESULT, clamp=(10, 240))
     residual, table = integers(result.shape, np.uint8), integers((256,), np.uint8)
     adding = {"clamp": (70, 200), "fixed_point": fixed_point}
@@ -66,7 +67,10 @@ def test_fusion_equals_the_separate_calls(layer, fixed_point):
     fusion.sum_quant, fusion.table = SUM, table
     assert layer(output_quant=OUTPUT, clamp=(10, 240), fusion=fusion, out=residual) is residual
     assert_array_equal(residual, table[total])
-    assert_array_equal(layer(output_quant=RESULT, clamp=(10, 240), fusion=Fusion(table=table)), table[result])
+    assert_array_equal(
+        layer(output_quant=OUTPUT, clamp=(10, 240), fusion=Fusion(table=table, result_quant=RESULT)),
+        table[result],
+    )
 
 
 def test_residual_first_is_the_other_order_of_adding():
@@ -80,7 +84,12 @@ def test_residual_first_is_the_other_order_of_adding():
     for first, wanted in enumerate(orders):
         fusion = Fusion(residual=residual, residual_quant=other, result_quant=own, residual_first=first)
         found = lanewise.gemm(
-            result[:, :1], np.ones((1, 256), np.int8), input_quant=own, output_quant=total, fusion=fusion
+            result[:, :1],
+            np.ones((1, 256), np.int8),
+            input_quant=own,
+            weights_quant=Quant(1),
+            output_quant=total,
+            fusion=fusion,
         )
         assert_array_equal(found, wanted)
 
@@ -89,7 +98,7 @@ def test_fixed_point_rounds_twice_or_once():
     x, one = np.int8([[5], [-6], [101]]), np.ones((1, 1), np.int8)
     quarter = lanewise.multipliers(0.25)
     assert_array_equal(quarter, np.int32([[2**30, -1]]), strict=True)
-    gemm = partial(lanewise.gemm, x, one, output_quant=Quant(1), multipliers=quarter)
+    gemm = partial(lanewise.gemm, x, one, input_quant=Quant(1), output_quant=Quant(1), multipliers=quarter)
     assert gemm().ravel().tolist() == [2, -2, 26]
     assert gemm(single_round=True).ravel().tolist() == [1, -1, 25]
 

@@ -31,8 +31,8 @@ def results(things):
     values = (np.arange(4096) ** 2 % 251).astype(np.uint8)
     rows, image = values[:1300].reshape(13, 100), values.reshape(1, 16, 16, 16)
     found = (
-        lanewise.gemm(rows, matrix, output_quant=quant),
-        lanewise.conv(image, filters, output_quant=quant)[:, ::3, ::3],
+        lanewise.gemm(rows, matrix, input_quant=Quant(1), output_quant=quant),
+        lanewise.conv(image, filters, input_quant=Quant(1), output_quant=quant)[:, ::3, ::3],
         program.run(rows)[0],
     )
     return [each.tolist() for each in found]

@@ -2,6 +2,8 @@
 #ifndef LW_CLI_CLI_H
 #define LW_CLI_CLI_H
 
+#include "../defaults/defaults.h"
+
 #include <lanewise/lanewise.h>
 
 #include <stdbool.h>
@@ -73,7 +75,6 @@ lw_tensor_facts facts_of(const lw_tensor *tensor);
 const char *tensor_text(const lw_tensor *tensor); /* Valid until the next call. */
 void convert_tensor(const lw_context *context, const lw_tensor *input, const lw_tensor *output,
                     uint32_t round_mode);
-bool is_float(uint32_t dtype);
 void *data_of(const lw_tensor *tensor); /* The start of its storage. */
 
 /* progress.c. Shows a percentage if standard error is a terminal, and clears it once done. */

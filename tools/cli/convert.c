@@ -9,7 +9,8 @@
 
 static const option options[] = {
     {"shape", "SIZES", "The tensor's sizes, such as 1x224x224x3; for raw, blocked or tiled input", false},
-    {"axes", "LETTERS", "What its axes are, such as NCHW; by default channels come last", false},
+    {"axes", "LETTERS",
+     "What its axes are, such as NCHW; needed unless the sizes show that channels come last", false},
     {"round", "MODE", "even (the default), zero, up, down or away", false},
     {"dtype", "TYPE", "int8, uint8, int16, uint16, int32, uint32, int64, bf16, fp16, fp32, fp64", true},
     {"scale", "S", "real = S * (q - Z); one number, a list with commas, or a .npy file", true},
@@ -160,13 +161,56 @@ static uint32_t output_dtype(const side *to, const lw_tensor *input) {
     return input->quant.scheme == LW_QUANT_NONE ? input->dtype : LW_FP32;
 }
 
-static void note_assumed_axes(const lw_tensor *shape, const lw_tensor *input, const lw_tensor *output) {
+/* Channels are few in a picture, and unlike its sides in a square map of features. */
+static bool has_channels_last(const lw_tensor *shape) {
+    enum { MOST_COLORS = 4 };
+    const uint32_t rank = shape->logical.rank;
+    if (rank < 3)
+        return true;
+    const int64_t *end = shape->logical.sizes + rank, first = shape->logical.sizes[rank > 3];
+    if (end[-1] <= MOST_COLORS || first <= MOST_COLORS)
+        return first > MOST_COLORS && end[-2] > MOST_COLORS;
+    return end[-3] == end[-2] && end[-2] != end[-1];
+}
+
+/* A layout tags an untagged tensor with channels last. That stands only where the sizes leave no doubt. */
+static void check_assumed_axes(const lw_tensor *shape, const lw_tensor *input, const lw_tensor *output) {
     const uint8_t *tags = (input->logical.axis_semantics[0] ? input : output)->logical.axis_semantics;
     char letters[LW_MAX_RANK + 1] = "";
     for (uint32_t axis = 0; axis < shape->logical.rank; axis++)
         letters[axis] = "?NCDHW"[tags[axis]];
-    if (tags[0] && !shape->logical.axis_semantics[0])
-        note("taking the axes to be %s; if they are not, give --axes", letters);
+    if (!tags[0] || shape->logical.axis_semantics[0])
+        return;
+    if (!has_channels_last(shape))
+        fail_usage("--axes is missing, and the sizes do not show where the channels are; if they come last, "
+                   "give --axes %s",
+                   letters);
+    note("taking the axes to be %s; if they are not, give --axes", letters);
+}
+
+/* It stops at the first byte past 128. */
+static uint8_t greatest_byte(const uint8_t *bytes, size_t count) {
+    uint8_t most = 0;
+    for (size_t i = 0; i < count && most <= 128; i++)
+        most = bytes[i] > most ? bytes[i] : most;
+    return most;
+}
+
+/* A scale that spreads values without a sign over 0 to 255 was made for uint8, and int8 would clamp the upper
+ * half of them. At twice the scale, such values end between 64 and 128. `stored` is the output, converted. */
+static void refuse_unsigned_values(const lw_tensor *input, const lw_tensor *output, uint32_t round_mode) {
+    const uint8_t *stored = data_of(output);
+    const size_t bytes = (size_t)facts_of(output).bytes;
+    if (!memchr(stored, INT8_MAX, bytes) || greatest_byte(stored, bytes) > INT8_MAX)
+        return;
+    lw_tensor coarse = *output;
+    coarse.dtype = LW_UINT8;
+    coarse.quant.scale *= output->flags & LW_INVERSE_SCALE ? 0.5F : 2;
+    convert_in_pieces(input, &coarse, LW_ROUND_TO_EVEN);
+    const uint8_t most = greatest_byte(stored, bytes);
+    if (most > 64 && most <= 128)
+        fail_usage("--dtype is missing, and at this --scale the values fit uint8, but int8 would clamp them");
+    convert_in_pieces(input, output, round_mode);
 }
 
 static void run(const arguments *given) {
@@ -190,15 +234,25 @@ static void run(const arguments *given) {
     lw_tensor dense = lw_dense(output_dtype(&to, &input), NULL, shape.logical.rank, shape.logical.sizes);
     memcpy(dense.logical.axis_semantics, shape.logical.axis_semantics, LW_MAX_RANK);
     set_quantization(&to, &dense);
+    const bool infers =
+        !side_option(&to, "dtype").text && dense.quant.scheme && lw_dtype_bytes(dense.dtype) == 1;
+    if (infers)
+        dense.dtype = dtype_by_zero_points(&dense, dense.dtype);
+    if (missing_in_conversion(&input, &dense))
+        fail_usage("%s " QUANT_IS_MISSING, lacks_quant(&input) ? "--from-scale" : "--scale");
     lw_tensor output = lay_out_side(&to, &dense, moved);
+    keep_notes_out_of(path);
+    check_assumed_axes(&shape, &input, &output);
     const uint64_t bytes = facts_of(&output).bytes;
     const npy_shape stored = stored_shape(&to, &dense, bytes);
 
     output.storage.addr =
         (uintptr_t)(has_suffix(path, ".npy") ? open_npy_output(path, &stored) : open_output(path, bytes));
     convert_in_pieces(&input, &output, round_mode);
+    if (infers && is_float(input.dtype) && output.quant.scheme == LW_QUANT_PER_TENSOR &&
+        !side_option(&to, "zero-point").text)
+        refuse_unsigned_values(&input, &output, round_mode);
     commit_outputs();
-    note_assumed_axes(&shape, &input, &output);
     if (!is_standard_output(path)) {
         print_text(path);
         printf(": %s\n", tensor_text(&output));

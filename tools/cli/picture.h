@@ -28,6 +28,10 @@ void decode_png(const input_file *file, picture *image);
 void decode_jpeg(const input_file *file, picture *image);
 void check_picture_size(const picture *image);
 void allocate_pixels(picture *image);
+
+/* These give 0 if the data has no orientation. As in Pillow, EXIF comes before XMP. */
 unsigned exif_orientation(const uint8_t *tiff, size_t bytes);
+unsigned raw_profile_orientation(const char *text);
+unsigned xmp_orientation(const uint8_t *xmp, size_t bytes);
 
 #endif

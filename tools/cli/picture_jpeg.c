@@ -23,12 +23,19 @@ static void on_message(j_common_ptr jpeg, int level) {
         on_error(jpeg);
 }
 
+static bool starts_with(jpeg_saved_marker_ptr marker, const char *name) {
+    return marker->data_length > strlen(name) && memcmp(marker->data, name, strlen(name) + 1) == 0;
+}
+
 static unsigned find_orientation(jpeg_saved_marker_ptr marker) {
-    static const char mark[] = "Exif\0";
-    for (; marker; marker = marker->next)
-        if (marker->data_length > sizeof mark && memcmp(marker->data, mark, sizeof mark - 1) == 0)
-            return exif_orientation(marker->data + sizeof mark, marker->data_length - sizeof mark);
-    return 0;
+    unsigned exif = 0, xmp = 0;
+    for (; marker && !exif; marker = marker->next) {
+        if (starts_with(marker, "Exif"))
+            exif = exif_orientation(marker->data, marker->data_length);
+        else if (starts_with(marker, "http://ns.adobe.com/xap/1.0/"))
+            xmp = xmp_orientation(marker->data, marker->data_length);
+    }
+    return exif ? exif : xmp;
 }
 
 /* A JPEG's inks are stored inverted, as Photoshop began it: 255 is none. */

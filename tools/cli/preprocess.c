@@ -8,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { USUAL_FILL = 114, FIRST_TENSOR_OPTION = 8 };
+enum { USUAL_FILL = 114, FIRST_TENSOR_OPTION = 9 };
 
 static const option options[] = {
     {"size", "WxH", "The output's width and height, or one number for both; by default the crop's", false},
@@ -16,13 +16,15 @@ static const option options[] = {
     {"center-crop", NULL, "Keep the shape, cover it all, and cut off the rest", false},
     {"resize", "WxH", "Fit to this size instead, and then centre on the output", false},
     {"crop", "X,Y,W,H", "Use only this part of the picture", false},
-    {"nearest", NULL, "Take the nearest pixel; by default four are blended", false},
+    {"nearest", NULL, "Take the nearest pixel; by default four are blended, as in OpenCV", false},
+    {"antialias", NULL, "Average all pixels when shrinking, as Pillow and torchvision do", false},
     {"fill", "LEVELS", "0 to 255, for all channels or for each; 114 by default", false},
     {"color", "NAME", "rgb (the default), bgr or gray", false},
     [FIRST_TENSOR_OPTION] = {"mean", "M", "real = (pixel / 255 - M) / D, for all channels or for each",
                              false},
     {"std", "D", "Likewise. With neither, real = pixel", false},
-    {"dtype", "TYPE", "By default uint8; int8 with --scale, or else fp32 with --mean or --std", false},
+    {"dtype", "TYPE", "By default uint8; with --scale the 8 bits that fit, or else fp32 with --mean or --std",
+     false},
     {"scale", "S", "real = S * (q - Z); one number, or with --axis C one for each channel", false},
     {"zero-point", "Z", "Likewise; 0 by default", false},
     {"axis", "AXIS", "The axis that those lists follow", false},
@@ -72,7 +74,15 @@ static void parse_geometry(const arguments *given, lw_preproc_command *command) 
     command->resize_width = (int32_t)box[0];
     command->resize_height = (int32_t)box[1];
     command->fit = letterbox ? LW_FIT_LETTERBOX : center_crop ? LW_FIT_CENTER_CROP : LW_FIT_STRETCH;
-    command->interpolation = get_option(given, "nearest").text ? LW_RESIZE_NEAREST : LW_RESIZE_BILINEAR;
+    if (command->fit != LW_FIT_STRETCH && !box[0] && !get_option(given, "size").text)
+        fail_usage("%s needs --size", letterbox ? "--letterbox" : "--center-crop");
+}
+
+static uint32_t parse_interpolation(const arguments *given) {
+    const bool nearest = get_option(given, "nearest").text, antialias = get_option(given, "antialias").text;
+    if (nearest && antialias)
+        fail_usage("--nearest cannot be combined with --antialias");
+    return nearest ? LW_RESIZE_NEAREST : antialias ? LW_RESIZE_ANTIALIASED : LW_RESIZE_BILINEAR;
 }
 
 /* One channel's entry of a list, or `usual` without the option. */
@@ -144,6 +154,25 @@ static lw_tensor output_shape(const arguments *given, const lw_preproc_command *
     return tensor;
 }
 
+/* Values may be clamped only where every option that bears on them is given. */
+static void settle_dtype(const arguments *given, const lw_preproc_command *command, lw_tensor *output) {
+    const stored_range range = range_of_pixels(command, output);
+    const bool has_dtype = get_option(given, "dtype").text, normalizes = command->normalize_scale[0] != 0;
+    const bool has_zero_point = get_option(given, "zero-point").text;
+    if (!has_dtype && output->quant.scheme != LW_QUANT_NONE)
+        output->dtype = dtype_for_range(output, range, LW_INT8);
+    const bool fits = holds_range(output->dtype, range);
+    const char *name = lw_dtype_name(output->dtype);
+    if (lacks_quant(output) && !(fits && range.is_whole))
+        fail_usage("--scale is missing, and without it %s cannot hold values from %.6g to %.6g", name,
+                   range.least, range.most);
+    if (!fits && !(has_dtype && has_zero_point && normalizes))
+        fail_usage("pixels would be stored as %.6g to %.6g, which %s cannot hold; these are missing:%s%s%s",
+                   range.least, range.most, name, has_dtype ? "" : " --dtype",
+                   has_zero_point ? "" : " --zero-point",
+                   normalizes ? "" : " --mean and --std (--std 1 gives values from 0 to 1)");
+}
+
 static void run_into(lw_preproc_command *command, uint8_t *target) {
     lw_error error;
     command->output.storage.addr = (uintptr_t)target;
@@ -166,6 +195,7 @@ static void run(const arguments *given) {
     result.pixel_bytes = result.channels;
     check_output_name(given, path, command.color_out);
     parse_geometry(given, &command);
+    command.interpolation = parse_interpolation(given);
     parse_values(given, result.channels, &command);
 
     const picture image = read_picture(given->operands[0]);
@@ -173,6 +203,7 @@ static void run(const arguments *given) {
     side to = {.given = given};
     lw_tensor dense = output_shape(given, &command, &result);
     set_quantization(&to, &dense);
+    settle_dtype(given, &command, &dense);
     command.output = lay_out_side(&to, &dense, NULL);
     double map[6];
     lw_error error;

@@ -22,10 +22,6 @@ void convert_tensor(const lw_context *context, const lw_tensor *input, const lw_
     check(lw_execute(context, &command, sizeof command, &error), &error, NULL);
 }
 
-bool is_float(uint32_t dtype) {
-    return dtype == LW_BF16 || dtype == LW_FP16 || dtype == LW_FP32 || dtype == LW_FP64;
-}
-
 void *data_of(const lw_tensor *tensor) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the ABI carries integers
     return (void *)(uintptr_t)tensor->storage.addr;

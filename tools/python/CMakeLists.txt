@@ -2,7 +2,7 @@
 # Python's, and one build serves CPython 3.10 and later.
 find_package(Threads REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS extension/*.c)
-add_library(lanewise_python MODULE ${sources})
+add_library(lanewise_python MODULE ${sources} ../defaults/defaults.c)
 target_link_libraries(lanewise_python PRIVATE lanewise Threads::Threads)
 target_compile_definitions(lanewise_python PRIVATE _XOPEN_SOURCE=700)
 target_compile_options(lanewise_python PRIVATE -fno-strict-aliasing)

@@ -1,5 +1,7 @@
 #include "arguments.h"
 
+#include "../defaults/defaults.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -35,10 +37,13 @@ static lw_tensor read_tensor(arguments *given, const char *name, const ffi_any *
     if (value->type != FFI_TENSOR && value->type != FFI_DLTENSOR_POINTER) {
         if (required || value->type != FFI_NONE)
             refuse(given, "TypeError", "%s must be a tensor", name);
-    } else if (lw_from_dlpack(value->type == FFI_TENSOR ? contents(value) : value->pointer, &tensor,
-                              &error)) {
-        refuse(given, "ValueError", "%s: %s", name, error.message);
+        return tensor;
     }
+    const void *source = value->type == FFI_TENSOR ? contents(value) : value->pointer;
+    if (lw_from_dlpack(source, &tensor, &error))
+        refuse(given, "ValueError", "%s: %s", name, error.message);
+    else if (is_managed_by_cuda(source))
+        refuse(given, "ValueError", "%s " MANAGED_BY_CUDA, name);
     return tensor;
 }
 
@@ -120,6 +125,11 @@ void take_integers(arguments *given, const char *name, uint32_t least, uint32_t 
             entry = (ffi_any){.type = FFI_INT, .integer = ((const int64_t *)shape.data)[i]};
         entries[i] = (uint32_t)read_integer(given, name, &entry, least, UINT32_MAX);
     }
+}
+
+void refuse_missing_quant(arguments *given, const char *name) {
+    if (name)
+        refuse(given, "ValueError", "%s " QUANT_IS_MISSING, name);
 }
 
 void check(arguments *given, lw_status status, const lw_error *error) {

@@ -25,6 +25,7 @@ lw_requant_params take_clamp(arguments *given);
 /* None leaves the entries as they are. One number serves for all. */
 void take_integers(arguments *given, const char *name, uint32_t least, uint32_t count, uint32_t *entries);
 
+void refuse_missing_quant(arguments *given, const char *name); /* Unless the name is NULL. */
 void check(arguments *given, lw_status status, const lw_error *error);
 /* Whether all arguments are taken, and were good. */
 bool are_good(arguments *given);

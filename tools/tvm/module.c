@@ -2,6 +2,8 @@
  * the caller has allocated. docs/python.md gives the arguments. */
 #include "arguments.h"
 
+#include "../defaults/defaults.h"
+
 static void execute(arguments *given, const void *command, size_t bytes) {
     lw_error error;
     if (are_good(given))
@@ -14,6 +16,7 @@ static void convert(arguments *given) {
     command.output = take_tensor(given, "output", true);
     take_quant(given, "input_quant", &command.input);
     take_quant(given, "output_quant", &command.output);
+    refuse_missing_quant(given, missing_in_conversion(&command.input, &command.output));
     execute(given, &command, sizeof command);
 }
 
@@ -35,6 +38,8 @@ static lw_requant_params take_arithmetic(arguments *given, layer *taken) {
     take_quant(given, "input_quant", &taken->input);
     take_quant(given, "weights_quant", &taken->weights);
     take_quant(given, "output_quant", &taken->output);
+    if (!given->fault)
+        refuse_missing_quant(given, missing_in_layer(&taken->input, &taken->weights, &taken->output, false));
     return take_clamp(given);
 }
 

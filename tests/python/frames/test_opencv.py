@@ -56,9 +56,9 @@ def full_size(y, u, v):
 def test_every_colour_in_bt601(every_colour):
     y, u, v = every_colour
     wanted = cv2.cvtColorTwoPlane(y, np.dstack([u, v]), cv2.COLOR_YUV2RGB_NV12)
-    assert distance(run(every_colour, 4096, color_in="i420"), wanted) <= 1
+    assert distance(run(every_colour, 4096, color_in="i420", matrix="bt601"), wanted) <= 1
     wanted = cv2.cvtColor(full_size(y, v, u), cv2.COLOR_YCrCb2RGB)
-    assert distance(run(every_colour, 4096, color_in="i420", full_range=True), wanted) <= 1
+    assert distance(run(every_colour, 4096, color_in="i420", matrix="bt601", full_range=True), wanted) <= 1
 
 
 @pytest.mark.parametrize("full_range", [False, True])
@@ -79,6 +79,8 @@ def test_every_colour_in_bt709(every_colour, full_range):
 def test_stacked_frames(color_in, color_out):
     frame = noise(54 * 3 // 2, 70)
     wanted = cv2.cvtColor(frame, FROM_YUV[color_in, color_out])
+    if color_out == "gray":  # OpenCV copies Y, in whatever range.
+        wanted = np.clip(np.rint((wanted - 16.0) * 255 / 219), 0, 255)
     assert distance(run(frame, (70, 54), color_in=color_in, color_out=color_out), wanted) <= 1
 
 
@@ -121,7 +123,13 @@ def test_the_whole_chain():
     resized = cv2.resize(cv2.cvtColor(frame, cv2.COLOR_YUV2RGB_NV12), (600, 338))
     wanted = cv2.copyMakeBorder(resized, 131, 132, 0, 0, cv2.BORDER_CONSTANT, value=[114] * 3)
     found = run(
-        frame, (600, 601), color_in="nv12", fit="letterbox", output_quant=Quant(1, -128), dtype=np.int8
+        frame,
+        (600, 601),
+        color_in="nv12",
+        matrix="bt601",
+        fit="letterbox",
+        output_quant=Quant(1, -128),
+        dtype=np.int8,
     )
     assert distance(found, wanted.astype(np.int16) - 128) <= 2
 

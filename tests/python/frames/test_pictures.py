@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 import lanewise
 from test_command_line import in_own_folder, refused, run  # noqa: F401
@@ -27,23 +27,31 @@ def assert_equal(found, wanted):
 
 
 def assert_reads_as_in_pillow(name):
-    wanted = np.asarray(ImageOps.exif_transpose(Image.open(name)).convert("RGB"))
+    upright = ImageOps.exif_transpose(Image.open(name)).convert("RGBA")
+    wanted = np.asarray(Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright))[..., :3]
     found = preprocess(name)
     assert found.shape == wanted.shape
     assert np.abs(found.astype(int) - wanted).max() <= name.endswith(".jpg")
 
 
-def png_file(width, height, rows, interlaced=0):
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+def chunk(body):
+    return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
-    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, interlaced)
+
+def png_file(width, height, rows, interlaced=0, palette=b""):
+    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 3 if palette else 2, 0, 0, interlaced)
     data = b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
-    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(data) + chunk(b"IEND")
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(header)
+        + (palette and chunk(b"PLTE" + palette))
+        + chunk(data)
+        + chunk(b"IEND")
+    )
 
 
-def encoded(form):
-    PICTURE.save(file := io.BytesIO(), form)
+def encoded(form, **options):
+    PICTURE.save(file := io.BytesIO(), form, **options)
     return file.getvalue()
 
 
@@ -66,6 +74,9 @@ def test_the_defaults():
     ("flags", "options"),
     [
         ("--nearest --color bgr", {"interpolation": "nearest", "color_out": "bgr"}),
+        ("--antialias", {"interpolation": "antialiased"}),
+        ("--scale 1", {"output_quant": lanewise.Quant(1), "dtype": np.uint8}),
+        ("--std 1 --scale 0.00392157 --zero-point -128", {"output_quant": lanewise.Quant(1, -128)}),
         ("--color gray --crop 3,5,40,20", {"color_out": "gray", "crop": (3, 5, 40, 20)}),
         ("--resize 50 --center-crop", {"resize": 50, "fit": "center_crop"}),
         ("--letterbox --fill 1,2,3", {"fit": "letterbox", "fill": (1, 2, 3)}),
@@ -88,12 +99,15 @@ def test_png_modes(mode):
     assert run("preprocess in.png out.npy").stderr == b""
 
 
-def test_transparency_is_ignored_with_a_note():
+def test_transparency_is_blended_over_white():
     Image.fromarray(np.dstack([PIXELS, PIXELS[..., 0]])).save("alpha.png")
+    Image.fromarray(PIXELS[..., :2].copy()).save("grey.png")
     PICTURE.quantize(13).save("palette.png", transparency=2, bits=4)
-    for name in ("alpha.png", "palette.png"):
+    PICTURE.quantize(40).save("alphas.png", transparency=bytes(range(0, 250, 10)))
+    PICTURE.save("key.png", transparency=tuple(PIXELS[0, 0].tolist()))
+    for name in ("alpha.png", "grey.png", "palette.png", "alphas.png", "key.png"):
         assert_reads_as_in_pillow(name)
-        assert b"transparency" in run(f"preprocess {name} out.npy").stderr
+    assert preprocess("key.png")[0, 0].tolist() == [255] * 3
 
 
 def test_16_bits_are_scaled():
@@ -136,6 +150,41 @@ def test_exif_turns_it_upright(name, endian, orientation):
     assert_reads_as_in_pillow(name)
 
 
+def exif_of(orientation):
+    exif = Image.Exif()
+    exif.update({0x10F: "A camera"} | ({0x112: orientation} if orientation else {}))
+    return exif.tobytes()
+
+
+def with_text(key, text, compressed=False):
+    info = PngImagePlugin.PngInfo()
+    (info.add_itxt if key.startswith("XML") else info.add_text)(key, text, zip=compressed)
+    return info
+
+
+@pytest.mark.parametrize("orientation", [3, 6])
+@pytest.mark.parametrize("form", ['<a tiff:Orientation="{}"/>', "<tiff:Orientation>{}</tiff:Orientation>"])
+@pytest.mark.parametrize("in_exif", [None, 1, 2])
+def test_xmp_turns_it_unless_exif_does(form, orientation, in_exif):
+    xmp = form.format(orientation)
+    PICTURE.save("in.jpg", xmp=xmp.encode(), exif=exif_of(in_exif))
+    PICTURE.save("in.png", pnginfo=with_text("XML:com.adobe.xmp", xmp), exif=exif_of(in_exif))
+    for name in ("in.jpg", "in.png"):
+        assert_reads_as_in_pillow(name)
+        assert preprocess(name).shape[0] == (75 if orientation == 6 and not in_exif else 46)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("skipped", [0, 6])
+def test_a_raw_profile_turns_it(compressed, skipped):
+    exif = exif_of(8)[skipped:]
+    lines = [exif[start : start + 36].hex() for start in range(0, len(exif), 36)]
+    text = "\n".join(["", "exif", f"{len(exif):8}", *lines, ""])
+    PICTURE.save("in.png", pnginfo=with_text("Raw profile type exif", text, compressed))
+    assert_reads_as_in_pillow("in.png")
+    assert_equal(preprocess("in.png"), np.rot90(PIXELS))
+
+
 def test_the_content_counts_and_not_the_name_or_what_follows():
     Path("in.jpg").write_bytes(encoded("PNG") + b"more")
     assert_equal(preprocess("in.jpg"), PIXELS)
@@ -150,6 +199,8 @@ BAD_FILES = {
     "is a WebP": encoded("WEBP"),
     "cut short": encoded("PNG")[:-200],
     "damaged PNG": encoded("PNG").replace(b"\r\n", b"\n"),
+    "palette index 2, but the palette has 2": png_file(3, 1, [np.uint8([0, 1, 2])], palette=b"rgbRGB"),
+    "tRNS: CRC error": encoded("PNG", transparency=(1, 2, 3)).replace(b"tRNS\0\1", b"tRNS\0\2"),
     "Premature end": encoded("JPEG")[:-200],
     "100000x100000 pixels are too many": png_file(100000, 100000, []),
 }
@@ -176,7 +227,13 @@ def test_bad_files(text):
         ("out.npy --mean 123.7", "pixel / 255", 2),
         ("out.npy --std 0", "--std has 0", 2),
         ("out.npy --color yuv", "--color", 2),
-        ("out.npy --scale 1 --zero-point 300", "zero_point", 1),
+        ("out.npy --scale 1 --zero-point 300 --dtype int8 --std 1", "zero_point", 1),
+        ("out.npy --scale 0.00392157 --zero-point -128", "--mean and --std", 2),
+        ("out.npy --scale 0.0078125 --dtype uint8 --mean 0.5 --std 0.5", "missing: --zero-point", 2),
+        ("out.npy --dtype int8", "--scale is missing", 2),
+        ("out.npy --dtype uint8 --std 1", "--scale is missing", 2),
+        ("out.npy --letterbox", "--letterbox needs --size", 2),
+        ("out.npy --nearest --antialias", "cannot be combined", 2),
         ("out.png --dtype fp32", "--dtype does not apply", 2),
         ("out.jpg", "an output is .npy, .png or raw", 2),
         ("missing/out.png", "cannot write", 1),

@@ -6,6 +6,7 @@ import weakref
 import numpy as np
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 import lanewise
@@ -145,3 +146,11 @@ def test_tensors_are_let_go(tensor):
     assert alive()
     del x
     assert alive() is None
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("trace", [torch.jit.trace, lambda function, x: make_fx(function)(x)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.uint8])
+def test_a_tracer_does_not_bake_a_result_in(trace, dtype):
+    with pytest.raises(ValueError, match="PyTorch is tracing"):
+        trace(lambda x: lanewise.convert(x) + 1, torch.ones(3, dtype=dtype))

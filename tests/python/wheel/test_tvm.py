@@ -82,6 +82,16 @@ OUT = np.zeros((5, 9), np.int32)
         ),
         ("conv", (IMAGE, FILTERS, None, OUT, *[None] * 4, 0), ValueError, "stride must be an integer from 1"),
         ("convert", (np.ones(2, bool), OUT), ValueError, "^convert: input: .*bool"),
+        ("gemm", (A, B, None, OUT, None, (0.5, 0)), ValueError, "gemm: input_quant is missing"),
+        ("gemm", (A, B, None, OUT.view(np.float32), (0.5, 1)), ValueError, "weights_quant is missing"),
+        (
+            "conv",
+            (IMAGE, FILTERS, None, OUT.view(np.uint8), (2, 1), (2, 0)),
+            ValueError,
+            "output_quant is missing",
+        ),
+        ("convert", (OUT.astype(np.int8), OUT, (0.5, 1)), ValueError, "convert: output_quant is missing"),
+        ("convert", (OUT.astype(np.int8), OUT, None, (0.5, 1)), ValueError, "input_quant is missing"),
         ("convert", (), TypeError, "input must be a tensor"),
     ],
 )

@@ -14,10 +14,6 @@ enum { NUMPY_WRITEABLE = 0x400 };
 
 static const lw_tensor absent;
 
-bool is_float(uint32_t dtype) {
-    return dtype == LW_FP32 || dtype == LW_FP64 || dtype == LW_FP16 || dtype == LW_BF16;
-}
-
 uint32_t read_dtype(call *self, const char *name, object value) {
     if (failed())
         return LW_ABSENT;
@@ -30,6 +26,11 @@ uint32_t read_dtype(call *self, const char *name, object value) {
 }
 
 static lw_tensor from_numpy(call *self, const char *name, object array, bool writing) {
+    if (Py_TYPE(array) != (PyTypeObject *)package.ndarray) {
+        object text = hold(self, Py_BuildValue("s", name));
+        if (!text || !hold(self, PyObject_CallFunctionObjArgs(package.refuse_masked, text, array, NULL)))
+            return absent;
+    }
     const uint32_t dtype = read_dtype(self, name, hold(self, PyObject_GetAttr(array, package.dtype)));
     object capsule = failed() ? NULL : hold(self, PyObject_GetAttr(array, package.array_struct));
     const array_interface *found = capsule ? PyCapsule_GetPointer(capsule, NULL) : NULL;

@@ -11,18 +11,68 @@ static output same_sizes(call *self, const lw_tensor *input, object like, object
     return result;
 }
 
-/* `usual` is the dtype without `dtype` and `out`, or None for the input's. */
-FUNCTION(convert, input, input_quant, output_quant, rounding, usual, dtype, out) {
+/* The dtype of a conversion's output, where neither `dtype` nor `out` gives it. */
+static uint32_t converted_dtype(call *self, const lw_tensor *input, object output_quant, bool quantizes) {
+    if (output_quant == Py_None)
+        return input->quant.scheme == LW_QUANT_NONE ? input->dtype : LW_FP32;
+    if (!quantizes && lw_dtype_bytes(input->dtype) > 1)
+        return input->dtype;
+    lw_tensor quantized = *input;
+    apply_quant(self, "output", &quantized, output_quant);
+    return failed() ? LW_UINT8 : dtype_by_zero_points(&quantized, quantizes ? LW_UINT8 : input->dtype);
+}
+
+static bool has_negative(const int8_t *values, size_t count) {
+    uint64_t bits = 0, word;
+    size_t i = 0;
+    for (; i + sizeof word <= count; i += sizeof word) {
+        memcpy(&word, values + i, sizeof word);
+        bits |= word;
+    }
+    for (; i < count; i++)
+        bits |= (uint8_t)values[i];
+    return bits & 0x8080808080808080;
+}
+
+/* With zero point 0, uint8 is the right guess only if no value is negative. A conversion to int8 shows that,
+ * and unless a value reaches 127 it gives the same bytes. The output is new and dense. */
+static void quantize_without_sign(lw_convert_command *command) {
+    const int8_t *values = first_element(&command->output);
+    const size_t count = (size_t)command->output.storage.nbytes;
+    command->output.dtype = LW_INT8;
+    execute(command, sizeof *command);
+    command->output.dtype = LW_UINT8;
+    if (failed() || count == 0)
+        return;
+    if (has_negative(values, count))
+        refuse(PyExc_ValueError, "dtype is missing, and uint8 with zero point 0 would lose the negative "
+                                 "values: give int8, or uint8 to clamp them");
+    else if (memchr(values, INT8_MAX, count))
+        execute(command, sizeof *command);
+}
+
+/* With `from_reals`, integers in the input are real values and need no quantization. */
+FUNCTION(convert, input, input_quant, output_quant, rounding, from_reals, dtype, out) {
     static const char *const names[] = {"even", "zero", "up", "down", "away"};
     static const uint32_t modes[] = {LW_ROUND_DEFAULT, LW_ROUND_TO_ZERO, LW_ROUND_TO_POS_INF,
                                      LW_ROUND_TO_NEG_INF, LW_ROUND_HALF_AWAY};
     const lw_tensor input = read_operand(self, "input", given->input, given->input_quant);
-    const uint32_t usual = given->usual == Py_None ? input.dtype : read_dtype(self, "output", given->usual);
+    const bool from_reals = read_flag(given->from_reals),
+               infers = given->dtype == Py_None && given->out == Py_None;
+    const bool quantizes = given->output_quant != Py_None && (from_reals || is_float(input.dtype));
+    const uint32_t usual = infers ? converted_dtype(self, &input, given->output_quant, quantizes) : LW_ABSENT;
     const output result =
         same_sizes(self, &input, given->input, given->out, given->dtype, usual, given->output_quant);
+    if (from_reals)
+        need_quant("quant", &result.tensor);
+    else
+        refuse_missing_quant(missing_in_conversion(&input, &result.tensor));
     lw_convert_command command = lw_make_convert(&input, &result.tensor);
     command.round_mode = modes[read_choice("rounding", given->rounding, names, COUNT_OF(names))];
-    execute(&command, sizeof command);
+    if (infers && quantizes && !failed() && has_only_zero_point(&result.tensor, 0))
+        quantize_without_sign(&command);
+    else
+        execute(&command, sizeof command);
     return result.array;
 }
 
@@ -39,6 +89,11 @@ FUNCTION(binary, multiply, a, b, a_quant, b_quant, output_quant, fixed_point, cl
         sizes[rank - 1 - back] = size_from_last(size_from_last(&a, back) == 1 ? &b : &a, back);
     output result = read_output(self, given->out, given->dtype, given->a, a.dtype, rank, sizes);
     apply_quant(self, "output", &result.tensor, given->output_quant);
+    if (a.quant.scheme || b.quant.scheme || result.tensor.quant.scheme) {
+        need_quant("a_quant", &a);
+        need_quant("b_quant", &b);
+        need_quant("output_quant", &result.tensor);
+    }
     const uint32_t kind = read_flag(given->multiply) ? LW_BINARY_MULTIPLY : LW_BINARY_ADD;
     lw_binary_command command = lw_make_binary(kind, &a, &b, &result.tensor);
     command.params = read_arithmetic(self, given->fixed_point, given->clamp);
@@ -68,6 +123,7 @@ FUNCTION(pool, kind, input, window, stride, dilation, padding, input_quant, outp
         read_output(self, given->out, Py_None, given->input, input.dtype, input.logical.rank, sizes);
     command.output = result.tensor;
     apply_quant(self, "output", &command.output, given->output_quant);
+    refuse_missing_quant(missing_in_conversion(&input, &command.output));
     command.params = read_arithmetic(self, given->fixed_point, given->clamp);
     execute(&command, sizeof command);
     return result.array;
@@ -78,6 +134,17 @@ static uint32_t read_function(object name) {
     return LW_FUNCTION_SIGMOID + read_choice("function", name, names, COUNT_OF(names));
 }
 
+/* A table is indexed by bytes, so on the other 8-bit dtype it gives other values. */
+static void check_table_dtype(call *self, const lw_tensor *input, const lw_tensor *table, object array,
+                              bool output_is_named) {
+    if (!failed() && lw_dtype_bytes(input->dtype) == 1 && lw_dtype_bytes(table->dtype) == 1 &&
+        input->dtype != table->dtype && (!output_is_named || quant_of_table(self, array)))
+        refuse(PyExc_ValueError,
+               "input is %s, but the table is %s: give activation_table that dtype, or for a table of your "
+               "own give activate its dtype",
+               lw_dtype_name(input->dtype), lw_dtype_name(table->dtype));
+}
+
 FUNCTION(activate, input, function, input_quant, output_quant, dtype, out) {
     const lw_tensor input = read_operand(self, "input", given->input, given->input_quant);
     const bool named = is_a(given->function, &PyUnicode_Type);
@@ -85,6 +152,13 @@ FUNCTION(activate, input, function, input_quant, output_quant, dtype, out) {
     const lw_tensor table = named ? (lw_tensor){0} : read_array(self, "table", given->function);
     const output result = same_sizes(self, &input, given->input, given->out, given->dtype,
                                      named ? input.dtype : table.dtype, given->output_quant);
+    if (named) {
+        need_quant("input_quant", &input);
+        need_quant("output_quant", &result.tensor);
+    } else {
+        check_table_dtype(self, &input, &table, given->function,
+                          given->dtype != Py_None || given->out != Py_None);
+    }
     const lw_activation_command command = lw_make_activation(kind, &input, &table, &result.tensor);
     execute(&command, sizeof command);
     return result.array;
@@ -97,6 +171,8 @@ FUNCTION(activation_table, function, input_quant, output_quant, dtype) {
     lw_tensor input = table.tensor;
     apply_quant(self, "input", &input, given->input_quant);
     apply_quant(self, "output", &table.tensor, given->output_quant);
+    need_quant("input_quant", &input);
+    need_quant("output_quant", &table.tensor);
     WITHOUT_GIL(lw_activation_table(kind, &input, &table.tensor, first_element(&table.tensor), &error))
     return table.array;
 }
@@ -106,6 +182,7 @@ FUNCTION(softmax, input, axis, beta, input_quant, out) {
     output result = same_sizes(self, &input, given->input, given->out, Py_None, input.dtype, Py_None);
     if (result.tensor.dtype == LW_INT8 || result.tensor.dtype == LW_UINT8)
         lw_set_scale(&result.tensor, 1.0F / 256, result.tensor.dtype == LW_INT8 ? INT8_MIN : 0);
+    need_quant("input_quant", &input);
     lw_softmax_command command = lw_make_softmax(&input, &result.tensor);
     command.axis_from_last = input.logical.rank - 1 - read_axis("axis", given->axis, input.logical.rank);
     command.beta = (float)read_real("beta", given->beta);

@@ -7,6 +7,7 @@
 #ifndef LANEWISE_PYTHON_CALL_H
 #define LANEWISE_PYTHON_CALL_H
 
+#include "../../defaults/defaults.h"
 #include "stable_abi.h"
 
 #include <lanewise/lanewise.h>
@@ -27,6 +28,7 @@ typedef struct dlpack_tensor {
 
 typedef struct call {
     size_t held_count, borrowed_count;
+    bool may_be_recorded; /* Until PyTorch has been asked whether it is tracing. */
     object held[160];
     dlpack_tensor *borrowed[8];
 } call;
@@ -59,8 +61,8 @@ typedef struct function {
 /* What the package provides, and the names of attributes. */
 typedef struct package_objects {
     object Error, PackedWeights, ndarray, known_dtypes, dtype_code, empty, exchange_api, allocating_api,
-        export_dlpack;
-    object array_struct, dtype, requires_grad, is_neg, quant_parts, packed_parts;
+        export_dlpack, refuse_masked, refuse_recording;
+    object array_struct, dtype, requires_grad, is_neg, quant_parts, packed_parts, base, made_for;
 } package_objects;
 extern package_objects package;
 
@@ -126,7 +128,6 @@ output new_output(call *self, object like, uint32_t dtype, uint32_t rank, const 
 output read_output(call *self, object out, object dtype, object like, uint32_t usual, uint32_t rank,
                    const int64_t *sizes);
 void *first_element(const lw_tensor *tensor);
-bool is_float(uint32_t dtype);
 
 /* dlpack.c */
 lw_tensor from_dlpack(call *self, const char *name, object array, bool writing);
@@ -142,6 +143,9 @@ uint32_t read_axis(const char *name, object value, uint32_t rank);
 void apply_quant(call *self, const char *name, lw_tensor *tensor, object quant);
 lw_tensor read_operand(call *self, const char *name, object array, object quant);
 lw_tensor read_weights(call *self, object weights, object quant);
+void refuse_missing_quant(const char *name); /* Unless the name is NULL. */
+void need_quant(const char *name, const lw_tensor *tensor);
+object quant_of_table(call *self, object table); /* What activation_table made it for, or NULL. */
 
 /* window.c: how a kernel moves over [batch, spatial..., C]. */
 typedef struct window {

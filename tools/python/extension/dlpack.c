@@ -50,6 +50,9 @@ static void refuse_hidden_state(call *self, const char *name, object array) {
 
 /* A capsule stays unconsumed, so it frees its tensor when the call lets go of it. */
 lw_tensor from_dlpack(call *self, const char *name, object array, bool writing) {
+    if (self->may_be_recorded)
+        hold(self, PyObject_CallFunctionObjArgs(package.refuse_recording, NULL));
+    self->may_be_recorded = false;
     const dlpack_tensor *versioned = exchange(self, array);
     const void *plain = NULL;
     if (!versioned) {
@@ -69,6 +72,8 @@ lw_tensor from_dlpack(call *self, const char *name, object array, bool writing) 
     if (versioned ? lw_from_dlpack_versioned(versioned, writing, &tensor, &error)
                   : lw_from_dlpack(plain, &tensor, &error))
         refuse(package.Error, "%s: %s", name, error.message);
+    else if (is_managed_by_cuda(versioned ? versioned + 1 : plain))
+        refuse(PyExc_ValueError, "%s " MANAGED_BY_CUDA, name);
     else if (writing && versioned && (versioned->flags & DLPACK_IS_COPIED))
         refuse(PyExc_ValueError, "%s exports a copy of itself, so it cannot be written", name);
     else if (is_float(tensor.dtype))

@@ -76,6 +76,12 @@ static void read_pair(call *self, const char *name, const lw_tensor *like, objec
     *zero_point = tensor.quant.zero_point;
 }
 
+/* With its zero point at the dtype's minimum, a tensor holds no negative value. */
+static bool drops_negatives(const lw_tensor *result, const lw_fusion *fusion) {
+    const int32_t zero_point = fusion->sum_scale == 0 ? result->quant.zero_point : fusion->sum_zero_point;
+    return zero_point == (result->dtype == LW_INT8 ? INT8_MIN : 0);
+}
+
 /* The fields are in the order of the class Fusion. */
 static void fuse(call *self, layer *made, const lw_tensor *result, object fields) {
     object residual, residual_quant, result_quant, sum_quant, clamp, fixed_point, residual_first, table;
@@ -87,8 +93,22 @@ static void fuse(call *self, layer *made, const lw_tensor *result, object fields
     if (residual != Py_None)
         fusion->residual = read_operand(self, "residual", residual, residual_quant);
     fusion->table = read_optional_array(self, "table", table);
-    read_pair(self, "the result", result, result_quant, &fusion->result_scale, &fusion->result_zero_point);
+    object *before_table = residual == Py_None ? &result_quant : &sum_quant;
+    if (table != Py_None && *before_table == Py_None && !(*before_table = quant_of_table(self, table))) {
+        refuse(PyExc_ValueError, "%s is missing: it is the quantization that the table takes as its input",
+               residual == Py_None ? "result_quant" : "sum_quant");
+        return;
+    }
     read_pair(self, "the sum", result, sum_quant, &fusion->sum_scale, &fusion->sum_zero_point);
+    if (residual != Py_None) {
+        need_quant("residual_quant", &fusion->residual);
+        if (result_quant == Py_None && drops_negatives(result, fusion) &&
+            made->block.product.gemm.activation == LW_ACTIVATION_NONE)
+            refuse(PyExc_ValueError, "result_quant is missing, and the sum's quantization would lose the "
+                                     "layer's negative results before the residual is added");
+    }
+    read_pair(self, "the result", result, result_quant == Py_None ? sum_quant : result_quant,
+              &fusion->result_scale, &fusion->result_zero_point);
     fusion->sum_params = read_arithmetic(self, fixed_point, clamp);
     fusion->residual_first = read_flag(residual_first);
     made->bytes += sizeof *fusion;
@@ -114,15 +134,18 @@ FUNCTION(layer, input, weights, bias, quants, multipliers, single_round, clamp, 
     command->min = params.min;
     command->max = params.max;
 
-    const uint32_t usual = output_quant != Py_None          ? input.dtype
-                           : command->bias.dtype == LW_FP32 ? LW_FP32
-                                                            : LW_INT32;
+    const uint32_t usual = output_quant != Py_None || given->fusion != Py_None ? input.dtype
+                           : command->bias.dtype == LW_FP32                    ? LW_FP32
+                                                                               : LW_INT32;
     const output result =
         read_output(self, given->out, given->dtype, given->input, usual, input.logical.rank, made.sizes);
     command->output = result.tensor;
     apply_quant(self, "output", &command->output, output_quant);
+    if (!failed())
+        refuse_missing_quant(
+            missing_in_layer(&input, &weights, &command->output, given->multipliers != Py_None));
     if (given->fusion != Py_None)
-        fuse(self, &made, &result.tensor, given->fusion);
+        fuse(self, &made, &command->output, given->fusion);
     execute(command, made.bytes);
     return result.array;
 }

@@ -34,6 +34,7 @@ static object enter(object index, const object *arguments, Py_ssize_t count) {
         return refuse(PyExc_TypeError, "%s takes %zu arguments", chosen->name, chosen->arguments);
     call self;
     self.held_count = self.borrowed_count = 0;
+    self.may_be_recorded = true;
     object result = chosen->body(&self, arguments);
     if (failed())
         result = NULL;
@@ -63,6 +64,10 @@ static void find_package(void) {
     package.exchange_api = import("lanewise._arrays", "exchange_api");
     package.allocating_api = import("lanewise._arrays", "allocating_api");
     package.export_dlpack = import("lanewise._arrays", "export_dlpack");
+    package.refuse_masked = import("lanewise._arrays", "refuse_masked");
+    package.refuse_recording = import("lanewise._arrays", "refuse_recording");
+    package.base = intern("base");
+    package.made_for = intern("made_for");
     package.array_struct = intern("__array_struct__");
     package.dtype = intern("dtype");
     package.requires_grad = intern("requires_grad");

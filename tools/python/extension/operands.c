@@ -71,3 +71,17 @@ lw_tensor read_weights(call *self, object weights, object quant) {
     apply_quant(self, "weights", &tensor, quant == Py_None ? own_quant : quant);
     return tensor;
 }
+
+void refuse_missing_quant(const char *name) {
+    if (name)
+        refuse(PyExc_ValueError, "%s " QUANT_IS_MISSING, name);
+}
+
+void need_quant(const char *name, const lw_tensor *tensor) {
+    refuse_missing_quant(lacks_quant(tensor) ? name : NULL);
+}
+
+object quant_of_table(call *self, object table) {
+    object memory = optional_attribute(self, table, package.base);
+    return memory && memory != Py_None ? optional_attribute(self, memory, package.made_for) : NULL;
+}

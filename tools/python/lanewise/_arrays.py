@@ -76,6 +76,22 @@ def empty(like: Any, shape: tuple[int, ...], code: int) -> Any:
     return np.empty(shape, numpy_dtype(code))
 
 
+def refuse_masked(name: str, array: object) -> None:
+    if (masked := sys.modules.get("numpy.ma")) and masked.is_masked(array):
+        raise ValueError(f"{name} has masked elements, and Lanewise reads no mask: use filled()")
+
+
+def refuse_recording() -> None:
+    """A tracer sees only PyTorch's own operators, and would keep this call's result as a constant."""
+    if (core := sys.modules.get("torch._C")) and (
+        core._is_tracing()
+        or (core._len_torch_dispatch_stack() and core._get_dispatch_mode(core._TorchDispatchModeKey.PROXY))
+    ):
+        raise ValueError(
+            "PyTorch is tracing, as in torch.jit.trace or make_fx, and cannot record a call to Lanewise"
+        )
+
+
 def _is_plain_torch(kind: type) -> bool:
     return kind is getattr(sys.modules.get("torch"), "Tensor", None)
 

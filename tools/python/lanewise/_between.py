@@ -6,6 +6,8 @@ stored units.
 
 from typing import Literal
 
+import numpy as np
+
 from . import _core
 from ._arrays import Array, DType, Like, Tensor
 from ._layers import Clamp, Padding, PerAxis
@@ -28,7 +30,8 @@ def add(
 ) -> Like:
     """Of 8-bit arrays, which broadcast as in numpy. The dtype is that of `a` by default.
 
-    `fixed_point` chooses TFLite Micro's arithmetic over ONNX Runtime's.
+    Give all three quantizations, or for plain integers none. `fixed_point` chooses TFLite Micro's arithmetic
+    over ONNX Runtime's.
     """
     return _core.binary(False, a, b, a_quant, b_quant, output_quant, fixed_point, clamp, dtype, out)
 
@@ -59,7 +62,10 @@ def max_pool(
     clamp: Clamp = None,
     out: Like | None = None,
 ) -> Like:
-    """Of 8-bit [batch, spatial..., C], with the geometry of `conv`. With no window it is global."""
+    """Of 8-bit [batch, spatial..., C], with the geometry of `conv`. With no window it is global.
+
+    The stride is 1 by default, as in ONNX, and not the window as in PyTorch.
+    """
     return _core.pool("max", input, window, stride, dilation, padding, None, None, False, clamp, out)
 
 
@@ -92,19 +98,41 @@ def activate(
     dtype: DType = None,
     out: Like | None = None,
 ) -> Like:
-    """Applies a named function to float32 or 8 bits, or a table of 256 bytes to 8 bits."""
+    """Applies a named function to float32 or 8 bits, or a table of 256 bytes to 8 bits.
+
+    A named function on 8 bits needs both quantizations. A table of another dtype than the input's needs
+    `dtype`.
+    """
     return _core.activate(input, function, input_quant, output_quant, dtype, out)
 
 
+class _TableBytes(bytearray):
+    """The memory of a table. Through the array's `base`, the extension learns what input it was made for."""
+
+    made_for: Quant
+
+
 def activation_table(
-    function: Function, input_quant: Quant, output_quant: Quant, dtype: DType = "uint8"
+    function: Function, input_quant: Quant, output_quant: Quant, dtype: DType = None
 ) -> Array:
-    """The table with which `activate` does the same as with the function's name, on arrays of this dtype."""
-    return _core.activation_table(function, input_quant, output_quant, dtype)
+    """The table with which `activate` does the same as with the function's name, on arrays of this dtype.
+
+    The dtype is uint8 by default, or int8 if a zero point is negative.
+    """
+    if dtype is None:
+        quants = [each for each in (input_quant, output_quant) if isinstance(each, Quant)]
+        dtype = "int8" if any((each.zero_point < 0).any() for each in quants) else "uint8"
+    table = _core.activation_table(function, input_quant, output_quant, dtype)
+    memory = _TableBytes(table.tobytes())
+    memory.made_for = input_quant
+    return np.ndarray(table.shape, table.dtype, memory)
 
 
 def softmax(
     input: Like, axis: int = -1, *, beta: float = 1, input_quant: Quant | None = None, out: Like | None = None
 ) -> Like:
-    """Of float32, or of 8 bits in fixed point: that output has scale 1/256 and its minimum as zero point."""
+    """Of float32, or with `input_quant` of 8 bits in fixed point.
+
+    An 8-bit output has scale 1/256 and its minimum as zero point.
+    """
     return _core.softmax(input, axis, beta, input_quant, out)

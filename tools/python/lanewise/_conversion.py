@@ -18,20 +18,29 @@ def convert(
     rounding: Rounding = "even",
     out: Like | None = None,
 ) -> Like:
-    """Any strides, dtype and quantization to any other. The dtype stays unless it, or `out`, is given."""
-    return _core.convert(input, input_quant, output_quant, rounding, None, dtype, out)
+    """Any strides, dtype and quantization to any other. Between integers, give both quantizations or neither.
+
+    Without `dtype` or `out`, `input_quant` alone gives float32, floats with `output_quant` give what
+    `quantize` does, and otherwise the dtype stays.
+    """
+    return _core.convert(input, input_quant, output_quant, rounding, False, dtype, out)
 
 
 def quantize(
     input: Like, quant: Quant, dtype: DType = None, *, rounding: Rounding = "even", out: Like | None = None
 ) -> Like:
-    """Floats to integers, by default uint8."""
-    return _core.convert(input, None, quant, rounding, "uint8", dtype, out)
+    """Floats to integers: by default uint8, or int8 if a zero point is negative.
+
+    With zero point 0, negative values need a `dtype`, since uint8 would lose them.
+    """
+    return _core.convert(input, None, quant, rounding, True, dtype, out)
 
 
 def dequantize(input: Like, quant: Quant, dtype: DType = None, *, out: Like | None = None) -> Like:
     """Integers to floats, by default float32."""
-    return _core.convert(input, quant, None, "even", "float32", dtype, out)
+    if quant is None:
+        raise TypeError("quant is None, but must be a Quant")
+    return _core.convert(input, quant, None, "even", False, dtype, out)
 
 
 def dynamic_quantize(

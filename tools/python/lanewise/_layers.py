@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arrays import DType, Like, Tensor
+from ._arrays import DType, Like, Tensor, refuse_masked
 from ._operands import PackedWeights, Quant
 
 PerAxis = int | Sequence[int]
@@ -20,9 +20,13 @@ Clamp = tuple[float, float] | None
 class Fusion:
     """What follows a layer with an 8-bit output: `add` with a residual, then `activate` with a table.
 
-    Either may be left out. The bits are those of the separate calls. `result_quant` is that of the layer's
-    own result, and `sum_quant` that of the sum; both are the output's by default. `clamp` and `fixed_point`
-    are the addition's, and `residual_first` makes it residual + result, which may round differently.
+    Either may be left out. The bits are those of the separate calls. A residual needs `residual_quant`.
+    `clamp` and `fixed_point` are the addition's, and `residual_first` makes it residual + result, which may
+    round differently.
+
+    `result_quant` is that of the layer's own result, and `sum_quant` that of the sum. Each is by default that
+    of the next step: the sum's, the one that `activation_table` made the table for, or the output's. It is
+    needed before any other table, and where the sum's would lose the layer's negative results.
     """
 
     __module__ = "lanewise"
@@ -37,12 +41,18 @@ class Fusion:
     table: Tensor | None = None
 
 
+_NEEDING_A_RESIDUAL = ("residual_quant", "sum_quant", "clamp", "fixed_point", "residual_first")
 _values_of = attrgetter(*(field.name for field in fields(Fusion)))
 
 
 def _fused(fusion: Fusion) -> tuple[object, ...]:
     if not isinstance(fusion, Fusion):
         raise TypeError(f"fusion is of type {type(fusion).__name__}, but must be a Fusion")
+    if fusion.residual is None:
+        for name in _NEEDING_A_RESIDUAL + ("result_quant",) * (fusion.table is None):
+            if (value := getattr(fusion, name)) is not None and value is not False:
+                hint = "; the layer has a clamp of its own" if name == "clamp" else ""
+                raise ValueError(f"the Fusion has {name}, but its residual is missing{hint}")
     return _values_of(fusion)
 
 
@@ -51,6 +61,7 @@ def multipliers(reals: ArrayLike) -> NDArray[np.int32]:
 
     Each real number is input scale * weights' scale / output scale: one in all, or one for each channel.
     """
+    refuse_masked("reals", reals)
     return np.array([_core.multiplier(real) for real in np.ravel(reals).tolist()], np.int32).reshape(-1, 2)
 
 
@@ -73,7 +84,10 @@ def gemm(
 
     Unless `dtype` or `out` says otherwise, the output has the input's dtype with `output_quant`, is float32
     with a float32 bias, and is otherwise the int32 sum. `clamp` is (min, max) in the output's stored units.
+    Any output but the sum needs the quantization of each integer tensor.
+
     With `multipliers`, it is rounded as in TFLite Micro, or with `single_round` as in TFLite's other mode.
+    Only zero points count then, so int8 weights need no quantization.
     """
     quants = input_quant, weights_quant, output_quant
     fused = None if fusion is None else _fused(fusion)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import Array, DType, dtype_code, numpy_dtype
+from ._arrays import Array, DType, dtype_code, numpy_dtype, refuse_masked
 from ._error import Error
 
 # A pickle names a public class, and its state is this number and then built-in values.
@@ -32,6 +32,8 @@ def _frozen(values: Array, dtype: type, shape: tuple[int, ...]) -> Array:
 
 def _in_order(scale: ArrayLike, zero_point: ArrayLike) -> tuple[Any, Any]:
     """Two numbers; or dense arrays of one shape, with None for zero points that are all 0."""
+    refuse_masked("scale", scale)
+    refuse_masked("zero_point", zero_point)
     scales, points = np.asarray(scale), np.asarray(zero_point)
     if not np.can_cast(scales.dtype, np.float64, "same_kind"):
         raise TypeError(f"scale is {scale!r}, but must be a number or an array of them")
