@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes today's public interface the baseline in tests/interface, unless it breaks a promise made there.
+# For a release: makes what today's manual shows the baseline, unless a break lacks its upgrade step.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/scripts/testing.sh
@@ -7,8 +7,13 @@ source tools/scripts/abi.sh
 [ $# = 0 ] || fail "there are no options"
 
 prepare_abi_tools
-describe_interface abi/include build/abi
-[ ! -e "$abi_baseline/promises.txt" ] || keeps_promises build/abi ||
-    fail "only a new major version may change these; see docs/versions.md"
-cp build/abi/{liblanewise.abi,promises.txt} "$abi_baseline"
-echo "$abi_baseline holds $(wc -l <"$abi_baseline/promises.txt") promises."
+build build/native lanewise_python
+venv=$(full_venv)
+LANEWISE_LIBRARY=build/native/liblanewise.so PYTHONPATH=tools/python:tests/python \
+    "$venv/bin/python" tests/python/wheel/test_interface.py >build/abi/python.txt
+
+for action in check record; do
+    with_baseline "$action" abi/include
+    python3 tests/interface/baseline.py "$action" tests/python/wheel/interface.txt <build/abi/python.txt
+done
+wc -l tests/interface/promises.txt tests/python/wheel/interface.txt

@@ -8,7 +8,7 @@
 enum { MAX_STRIP_WIDTH = 1024, BLOCK_BYTES = 1 << 17, BANDS_PER_TASK = 4, PIXELS_PER_NANOSECOND = 2 };
 
 /* Columns of the frame in a run: what a strip should read, to stay in the cache, and the most. */
-enum { USUAL_RUN = 1024, MAX_RUN = 4096 };
+enum { USUAL_RUN = 2048, MAX_RUN = 4096 };
 
 static const lw_preproc_kernels *const kernel_tables[] = {LW_PREPROC_KERNELS(LW_ROW)};
 

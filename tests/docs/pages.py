@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 LANGUAGES = ("c", "cmake", "python", "sh")
-OPTIONS = ("checkout", "continues", "in", "like")
+OPTIONS = ("checkout", "continues", "in", "like", "with")
 BLOCK = re.compile(
     r"^[ >]*(?P<mark>```+|~~~+)(?P<info>[^\n]*)\n(?P<code>.*?)^[ >]*(?P=mark) *$"
     r"|^<!-- (?P<side>before|after)\b\s*?(?P<hidden>.*?)-->",

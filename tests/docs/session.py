@@ -27,7 +27,7 @@ int main(void) {
 INCLUDE = re.compile(r"^#include .*", re.M)
 COMPILE = (
     "cc -std=c11 -pedantic -Wall -Wextra -Werror -Wno-unused -Wno-missing-field-initializers "
-    "-fsanitize=address %s -o example $(pkg-config --cflags --libs lanewise) -lpthreadpool"
+    "-fsanitize=address %s -o example $(pkg-config --cflags --libs lanewise %s) -lpthreadpool"
 )
 
 
@@ -90,7 +90,8 @@ class Session:
             includes = "\n".join(INCLUDE.findall(self.statements))
             name, source = "fragment.c", FRAGMENT % (includes, INCLUDE.sub("", self.statements))
         Path(name).write_text(source)
-        return shell(f"{COMPILE % name}\nASAN_OPTIONS=detect_leaks=0 ./example")
+        build = COMPILE % (name, example.options.get("with", ""))
+        return shell(f"{build}\nASAN_OPTIONS=detect_leaks=0 ./example")
 
     def cmake(self, example: Example) -> str:
         folder = configure(example)

@@ -1,9 +1,9 @@
-"""Prints what the public headers and the command line promise, one fact a line.
+"""Prints the facts of the public headers and the command line, one a line. baseline.py compares them.
 
 usage: promises.py INCLUDE_FOLDER LANEWISE_COMMAND WORK_FOLDER
 
-What a compatible release may change is left out: reserved fields, the size of a struct that grows at its
-end, and the values of a few macros.
+What any release may change is left out: reserved fields, the size of a struct that grows at its end, and the
+values of a few macros.
 """
 
 import json

@@ -36,7 +36,8 @@ static const char notes[] =
     "INPUT is a PNG or JPEG. An OUTPUT that ends in .npy is a numpy file, one in .png is a picture to look\n"
     "at, and any other is raw. A - is standard input or output.\n\n"
     "  lanewise preprocess in.png out.npy --size 320x320 --letterbox\n"
-    "  lanewise preprocess in.jpg out.npy --resize 256 --center-crop --size 224 --layout NCHW \\\n"
+    "  lanewise preprocess in.jpg out.npy --resize 256 --center-crop --size 224 --antialias --layout NCHW "
+    "\\\n"
     "      --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225\n";
 
 /* Leaves `size` as it is without the option. */
