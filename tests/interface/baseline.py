@@ -1,7 +1,7 @@
 """Holds today's interface to what the released manual shows. A fact is a line such as `size lw_tensor = 384`.
 
-usage: baseline.py check BASELINE < FACTS     lists the breaks that the changelog gives no upgrade step for
-       baseline.py record BASELINE < FACTS    the same; if there is none, keeps the facts that the manual shows
+usage: baseline.py check BASELINE < FACTS     lists the breaks that lack an upgrade step
+       baseline.py record BASELINE < FACTS    without any, keeps the facts that the manual shows
 """
 
 import re

@@ -94,7 +94,9 @@ static void fuse(call *self, layer *made, const lw_tensor *result, object fields
         fusion->residual = read_operand(self, "residual", residual, residual_quant);
     fusion->table = read_optional_array(self, "table", table);
     object *before_table = residual == Py_None ? &result_quant : &sum_quant;
-    if (table != Py_None && *before_table == Py_None && !(*before_table = quant_of_table(self, table))) {
+    if (table != Py_None && *before_table == Py_None)
+        *before_table = quant_of_table(self, table);
+    if (!*before_table) {
         refuse(PyExc_ValueError, "%s is missing: it is the quantization that the table takes as its input",
                residual == Py_None ? "result_quant" : "sum_quant");
         return;
