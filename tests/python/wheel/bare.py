@@ -20,7 +20,7 @@ def refusal(call):
 
 a = np.full((1, 2), 255, np.uint8)
 assert lanewise.gemm(a, a.T).tolist() == [[130050]]
-assert lanewise.softmax(a).tolist() == [[128, 128]]
+assert lanewise.softmax(a, input_quant=lanewise.Quant(1)).tolist() == [[128, 128]]
 assert Path(lanewise.tvm.library_path()).is_file()
 assert provider_path().is_file()
 assert not list(PACKAGE.glob("lanewise-lib*"))
