@@ -48,11 +48,13 @@ typedef struct lw_tensor_record {
     uint8_t order[LW_MAX_RANK]; /* With open sizes: the axes, outermost first. */
 } lw_tensor_record;
 
+enum { LW_COMMAND_SAME_PADDED = 1 }; /* Binding works out its padding again. */
+
 typedef struct lw_command_record {
     uint32_t operation; /* A name. */
     uint32_t block, block_bytes;
     uint32_t uses, use_count;
-    uint32_t reserved;
+    uint32_t flags;
 } lw_command_record;
 
 /* A tensor's descriptor at an offset in a block. */

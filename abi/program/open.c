@@ -126,9 +126,10 @@ static bool take_command(opening *state, uint32_t index) {
     const uint8_t *file = lw_program_file(program);
     lw_command_record record;
     lw_read_record(program, LW_COMMANDS, index, &record);
-    if (record.operation >= state->string_bytes || record.reserved || record.use_count > 2 * LW_MAX_LIST ||
-        record.block_bytes < sizeof(lw_header) || record.block_bytes > UINT16_MAX ||
-        !in_region(program, 0, record.block, record.block_bytes) || !claim(state, record.block_bytes) ||
+    if (record.operation >= state->string_bytes || record.flags > LW_COMMAND_SAME_PADDED ||
+        record.use_count > 2 * LW_MAX_LIST || record.block_bytes < sizeof(lw_header) ||
+        record.block_bytes > UINT16_MAX || !in_region(program, 0, record.block, record.block_bytes) ||
+        !claim(state, record.block_bytes) ||
         !in_region(program, 0, record.uses, record.use_count * sizeof(lw_use)))
         return false;
     uint64_t end = sizeof(lw_header);

@@ -32,11 +32,23 @@ static lw_status check_bindings(const lw_program *program, const lw_symbol *symb
     return LW_OK;
 }
 
+/* Whether a name is the leader's, then '#' and a number. */
+static bool follows(const char *name, const char *leader) {
+    const size_t length = strlen(leader);
+    if (strncmp(name, leader, length) != 0 || name[length] != '#')
+        return false;
+    const char *number = name + length + 1;
+    return *number && number[strspn(number, "0123456789")] == 0;
+}
+
 static lw_status load_symbol(lw_builder *builder, const lw_program *program, uint32_t index,
                              const lw_symbol *symbols, size_t count, lw_error *error) {
     lw_symbol symbol;
     int64_t size;
     LW_TRY(lw_program_symbol(program, index, &symbol, error));
+    for (size_t i = 0; i < count; i++)
+        if (follows(symbol.name, symbols[i].name))
+            symbol.value = symbols[i].value;
     for (size_t i = 0; i < count; i++)
         if (strcmp(symbols[i].name, symbol.name) == 0)
             symbol.value = symbols[i].value;
@@ -80,7 +92,8 @@ static lw_status load_command(lw_builder *builder, const lw_program *program, ui
         const lw_use use = lw_read_use(program, &record, i);
         memcpy(block + use.offset, &lw_tensor_at(builder, use.tensor)->handle, sizeof(lw_tensor));
     }
-    const lw_status status = lw_add_command(builder, block, record.block_bytes, report->error);
+    const lw_status status = (record.flags & LW_COMMAND_SAME_PADDED ? lw_add_same_padded : lw_add_command)(
+        builder, block, record.block_bytes, report->error);
     free(block);
     return status;
 }

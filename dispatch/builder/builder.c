@@ -116,12 +116,12 @@ static lw_status take_block(const lw_builder *builder, lw_declared_command *comm
     command->tensors = calloc(count + 1, sizeof *command->tensors);
     if (!command->tensors)
         return LW_OUT_OF_MEMORY(report);
-    size_t needed = 0;
+    size_t needed = command->flags ? lw_padding_end(command->signature->op_type) : 0;
     for (uint32_t i = 0; i < count; i++) {
         lw_tensor *given = (lw_tensor *)(command->block + slots[i].offset);
         LW_TRY(identify(builder, given, &slots[i], &command->tensors[i], report));
         memset(given, 0, sizeof *given);
-        if (slots[i].is_output || command->tensors[i] != LW_NO_INDEX)
+        if ((slots[i].is_output || command->tensors[i] != LW_NO_INDEX) && slots[i].offset >= needed)
             needed = slots[i].offset + sizeof *given;
     }
     command->bytes = command->signature->bytes;
@@ -130,7 +130,8 @@ static lw_status take_block(const lw_builder *builder, lw_declared_command *comm
     return LW_OK;
 }
 
-lw_status lw_add_command(lw_builder *builder, const void *command, size_t command_bytes, lw_error *error) {
+static lw_status add_command(lw_builder *builder, const void *command, size_t command_bytes, uint32_t flags,
+                             lw_error *error) {
     lw_report report = {error, "program"};
     LW_TRY(lw_check_builder(builder, &report));
     char subject[40];
@@ -141,11 +142,14 @@ lw_status lw_add_command(lw_builder *builder, const void *command, size_t comman
     if (command_bytes < sizeof header)
         return LW_REFUSE(&report, "command_bytes is %zu, but the header alone takes 24", command_bytes);
     memcpy(&header, command, sizeof header);
-    lw_declared_command added = {.signature = lw_find_signature(header.op_type)};
+    lw_declared_command added = {.signature = lw_find_signature(header.op_type), .flags = flags};
     if (builder->command_count == LW_MAX_COMMANDS)
         return LW_CANNOT(&report, "there are more than the limit of 65536 commands");
     if (!added.signature)
         return LW_CANNOT(&report, "header.op_type is %u, which programs do not know", header.op_type);
+    if (flags && !lw_padding_end(header.op_type))
+        return LW_REFUSE(&report, "header.op_type is %u, but only CONV and POOL have SAME padding",
+                         header.op_type);
     const size_t known = added.signature->bytes;
     if (command_bytes > known && !lw_all_zero((const uint8_t *)command + known, command_bytes - known))
         return LW_REFUSE(&report, "the last known field ends at byte %zu, but what follows is not zero",
@@ -165,4 +169,13 @@ lw_status lw_add_command(lw_builder *builder, const void *command, size_t comman
         free(added.tensors);
     }
     return status;
+}
+
+lw_status lw_add_command(lw_builder *builder, const void *command, size_t command_bytes, lw_error *error) {
+    return add_command(builder, command, command_bytes, 0, error);
+}
+
+lw_status lw_add_same_padded(lw_builder *builder, const void *command, size_t command_bytes,
+                             lw_error *error) {
+    return add_command(builder, command, command_bytes, LW_COMMAND_SAME_PADDED, error);
 }

@@ -25,6 +25,7 @@ typedef struct lw_declared_command {
     uint8_t *block;    /* At least the signature's bytes. Its descriptors are zero. */
     size_t bytes;      /* Without the zeros at the end. */
     uint32_t *tensors; /* For each slot, or LW_NO_INDEX. */
+    uint32_t flags;    /* Of its record. */
 } lw_declared_command;
 
 enum { LW_NAME_BUCKETS = 4093 };

@@ -13,7 +13,8 @@ static lw_draft_tensor *root_of(const lw_draft *draft, uint32_t index) {
     return &draft->tensors[lw_tensor_at(draft->builder, index)->root];
 }
 
-/* The sizes of a reshaped alias: one may follow from the number of elements. */
+/* The sizes of a reshaped alias: one may follow from the number of elements, and several from a source
+ * of the same rank. */
 static void infer_from_elements(const lw_tensor *source, const lw_strided_view *shape, int64_t *sizes) {
     int64_t elements = 1, known = 1;
     unsigned open = 0, last = 0;
@@ -26,6 +27,8 @@ static void infer_from_elements(const lw_tensor *source, const lw_strided_view *
     }
     if (open == 1 && known && elements % known == 0)
         sizes[last] = elements / known;
+    if (open > 1 && shape->rank == source->logical.rank)
+        memcpy(sizes, source->logical.sizes, shape->rank * sizeof *sizes);
 }
 
 /* `sizes` has the values for LW_ANY_SIZE, and LW_ANY_SIZE where there is none. */
@@ -77,6 +80,8 @@ size_t lw_fill_block(const lw_draft *draft, const lw_declared_command *command, 
     for (uint32_t i = lw_slots_of(command, slots); i-- > 0;)
         if (command->tensors[i] != LW_NO_INDEX)
             memcpy(block + slots[i].offset, &draft->tensors[command->tensors[i]].tensor, sizeof(lw_tensor));
+    if (command->flags & LW_COMMAND_SAME_PADDED)
+        lw_pad_same(block);
     return command->bytes;
 }
 
@@ -114,7 +119,12 @@ static lw_status take_output(lw_draft *draft, step *now, uint32_t slot, uint32_t
     view->rank = entry->tensor.logical.rank;
     for (unsigned axis = 0; axis < view->rank; axis++)
         view->tags[axis] = (uint8_t)lw_min(entry->tensor.logical.axis_semantics[axis], LW_AXIS_W);
-    now->command->signature->infer(now->command->block, now->views, view, sizes);
+    const uint8_t *block = now->command->block;
+    if (now->command->flags & LW_COMMAND_SAME_PADDED) {
+        lw_fill_block(draft, now->command, draft->block);
+        block = draft->block;
+    }
+    now->command->signature->infer(block, now->views, view, sizes);
     char failure[96];
     lw_format(failure, sizeof failure, "it does not follow from the inputs of command %u (%s)",
               (unsigned)now->index, now->command->signature->name);

@@ -97,6 +97,40 @@ static void pooled(const void *block, const lw_view *views, const lw_view *outpu
     }
 }
 
+size_t lw_padding_end(uint16_t op_type) {
+    return op_type == LW_OP_CONV   ? offsetof(lw_conv_command, stride) + sizeof(steps)
+           : op_type == LW_OP_POOL ? offsetof(lw_pool_command, stride) + sizeof(steps)
+                                   : 0;
+}
+
+void lw_pad_same(void *block) {
+    const lw_conv_command *conv = block;
+    const lw_pool_command *pool = block;
+    const uint16_t op_type = ((const lw_header *)block)->op_type;
+    const bool is_pool = op_type == LW_OP_POOL;
+    const unsigned options = LW_VIEW_MAY_BE_PACKED | LW_VIEW_ANY_STORAGE | LW_VIEW_IGNORE_QUANT;
+    const lw_report silent = {0};
+    lw_view input, weights;
+    uint8_t in[LW_MAX_RANK], taps[LW_MAX_RANK];
+    if (lw_view_open(&input, is_pool ? &pool->input : &conv->input, "", options, &silent) != LW_OK ||
+        !order_like(&input, &input, in))
+        return;
+    if (!is_pool && (lw_view_open(&weights, &conv->weights, "", options, &silent) != LW_OK ||
+                     !order_like(&weights, &input, taps)))
+        return;
+    steps *given = (steps *)((uint8_t *)block + lw_padding_end(op_type)) - 1;
+    for (unsigned i = 0; i + 2 < input.rank; i++) {
+        const int64_t size = input.sizes[in[i + 1]], stride = lw_max(given->stride[i], 1);
+        const int64_t kernel = !is_pool          ? weights.sizes[taps[i + 1]]
+                               : pool->window[i] ? pool->window[i]
+                                                 : size;
+        const int64_t reach = lw_product(lw_max(kernel - 1, 0), lw_max(given->dilation[i], 1));
+        const int64_t total = lw_max(reach - (size + stride - 1) % stride, 0);
+        given->pad_before[i] = (uint32_t)lw_min(total / 2, UINT32_MAX);
+        given->pad_after[i] = (uint32_t)lw_min(total - total / 2, UINT32_MAX);
+    }
+}
+
 /* A picture may be resized to anything, so only the number of pictures follows. */
 static void same_batch(const void *block, const lw_view *views, const lw_view *output, int64_t *sizes) {
     (void)block;

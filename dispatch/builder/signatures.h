@@ -31,6 +31,13 @@ typedef struct lw_signature {
 /* NULL for an operation that programs do not know. */
 const lw_signature *lw_find_signature(uint16_t op_type);
 
+/* Where the padding ends in the block of a CONV or POOL. 0 for any other operation. */
+size_t lw_padding_end(uint16_t op_type);
+
+/* Writes SAME padding into such a block. If its tensors are not valid it does nothing, and the command's own
+ * check then refuses them. */
+void lw_pad_same(void *block);
+
 /* Lists a block's slots in the order of their offsets, and gives their number. */
 uint32_t lw_list_slots(const lw_signature *signature, const lw_header *header, lw_slot slots[LW_MAX_SLOTS]);
 

@@ -36,7 +36,7 @@ static void spell_command(spelling *job, uint32_t index) {
     lw_read_record(&job->program, LW_COMMANDS, index, &record);
     const uintptr_t block = (uintptr_t)(lw_program_file(&job->program) + record.block);
     uint32_t done = 0;
-    spell_number(job, record.use_count);
+    spell_number(job, record.use_count | record.flags << 16);
     for (uint32_t i = 0; i < record.use_count; i++) {
         const lw_use use = lw_read_use(&job->program, &record, i);
         spell_bytes(job, block + done, use.offset - done);

@@ -63,7 +63,7 @@ static void place_tensor(writing *job, uint32_t index) {
 
 static void write_command(writing *job, uint32_t index, uint32_t name) {
     const lw_declared_command *command = lw_command_at(job->draft->builder, index);
-    lw_command_record record = {.operation = name};
+    lw_command_record record = {.operation = name, .flags = command->flags};
     record.block_bytes = (uint32_t)lw_fill_block(job->draft, command, job->draft->block);
     record.block = add(job, job->draft->block, record.block_bytes, 8);
     lw_slot slots[LW_MAX_SLOTS];

@@ -49,6 +49,63 @@ Test(inference, follows_tags_windows_and_broadcasts) {
     unload(&bound);
 }
 
+static lw_builder *declare_halving(bool same_padded) {
+    lw_builder *builder = lw_new_builder();
+    int64_t width;
+    must(lw_add_symbol(builder, "width", 4, &width, &said));
+    const lw_tensor open = DENSE(LW_INT8, NULL, 1, ANY, 1);
+    const lw_tensor x = ADD(builder, DENSE(LW_INT8, NULL, 1, width, 1), "x", .kind = INPUT);
+    const lw_tensor w = ADD(builder, DENSE(LW_INT8, ((int8_t[]){1, 2, 3}), 1, 3, 1), "w", .kind = CONSTANT);
+    const lw_tensor sums = ADD(builder, scaled(open, 1, 0), "sums", .kind = OUTPUT);
+    const lw_tensor most = ADD(builder, open, "most", .kind = OUTPUT);
+    lw_conv_command conv = lw_make_conv(&x, &w, NULL, &sums);
+    lw_pool_command pool = lw_make_pool(LW_POOL_MAX, &x, &most);
+    conv.stride[0] = pool.stride[0] = 2;
+    conv.pad_after[0] = pool.pad_after[0] = !same_padded;
+    pool.window[0] = 3;
+    must((same_padded ? lw_add_same_padded : lw_add_command)(builder, &conv, sizeof conv, &said));
+    must((same_padded ? lw_add_same_padded : lw_add_command)(builder, &pool, sizeof pool, &said));
+    const lw_convert_command copy = lw_make_convert(&x, &most);
+    EXPECT_FAILURE(lw_add_same_padded(builder, &copy, sizeof copy, &said), said, LW_INVALID,
+                   "only CONV and POOL");
+    return builder;
+}
+
+Test(inference, works_out_same_padding_for_each_size) {
+    loaded even = finish(declare_halving(true)), odd = rebind(&even, "width", 5),
+           fixed = finish(declare_halving(false));
+    memcpy(data_of(&even, "x"), (int8_t[]){1, 2, 3, 4}, 4);
+    memcpy(data_of(&odd, "x"), (int8_t[]){1, 2, 3, 4, 5}, 5);
+    must(lw_run_program(NULL, &even.program, &said));
+    must(lw_run_program(NULL, &odd.program, &said));
+    expect_sizes(&odd, "sums", SIZES(1, 3, 1));
+    cr_expect_arr_eq(data_of(&even, "sums"), ((int8_t[]){14, 11}), 2);
+    cr_expect_arr_eq(data_of(&odd, "sums"), ((int8_t[]){8, 20, 14}), 3);
+    cr_expect_arr_eq(data_of(&odd, "most"), ((int8_t[]){2, 4, 5}), 3);
+    int equal = 1;
+    must(lw_programs_equal(&even.program, &fixed.program, &equal, &said));
+    cr_expect(!equal, "they differ once they are bound");
+    unload(&even);
+    unload(&odd);
+    unload(&fixed);
+}
+
+Test(inference, binds_numbered_symbols_with_their_first) {
+    static const char *const names[] = {"n", "n#2", "n#two", "n2"};
+    lw_builder *builder = lw_new_builder();
+    int64_t sizes[4];
+    for (size_t i = 0; i < 4; i++)
+        must(lw_add_symbol(builder, names[i], 1, &sizes[i], &said));
+    ADD(builder, lw_dense(LW_INT8, NULL, 4, sizes), "x", .kind = INPUT);
+    ADD(builder, DENSE(LW_INT8, NULL, ANY, ANY, 1, 1), "view", .kind = OUTPUT, .alias_of = "x");
+    loaded first = finish(builder), both = rebind(&first, "n", 3), one = rebind(&both, "n#2", 5);
+    expect_sizes(&both, "x", SIZES(3, 3, 1, 1));
+    expect_sizes(&one, "view", SIZES(3, 5, 1, 1));
+    unload(&first);
+    unload(&both);
+    unload(&one);
+}
+
 /* Two commands write the halves of each row. The first is stored with its open axis innermost. */
 Test(inference, keeps_the_gaps_of_slices_and_the_order_of_axes) {
     lw_builder *builder = lw_new_builder();

@@ -27,8 +27,9 @@ typedef struct lw_tensor_spec {
      * is otherwise ignored.
      *
      * A size may be open: a symbol, or LW_ANY_SIZE to have it follow from the command that writes the tensor,
-     * or for an alias that none writes, from the number of elements. Axes with larger strides than an open
-     * one are then laid out around it without gaps, so lw_dense serves as it is. */
+     * or for an alias that none writes, from the number of elements. If an alias has several such sizes, they
+     * are those of its alias_of. Axes with larger strides than an open one are then laid out around it
+     * without gaps, so lw_dense serves as it is. */
     lw_tensor tensor;
     const char *name;  /* Not empty, and unlike any other. */
     const char *label; /* Free text, such as a codec or a route. This and the next three may be NULL. */
@@ -53,12 +54,18 @@ LW_API lw_status lw_add_tensor(lw_builder *builder, const lw_tensor_spec *spec, 
 LW_API lw_status lw_add_command(lw_builder *builder, const void *command, size_t command_bytes,
                                 lw_error *error);
 
+/* The same for a CONV or POOL whose padding is worked out whenever the program is built or bound, as for
+ * TensorFlow's SAME: the least that gives ceil(size / stride) outputs, with the larger half at the end. */
+LW_API lw_status lw_add_same_padded(lw_builder *builder, const void *command, size_t command_bytes,
+                                    lw_error *error);
+
 /* Infers the open sizes, checks every command, plans the memories and makes the file, for lw_free_program to
  * free. The context chooses the tier that weights are packed for. */
 LW_API lw_status lw_build_program(const lw_context *context, const lw_builder *builder, void **file,
                                   size_t *bytes, lw_error *error);
 
-/* Builds a program again, with other values for some of its symbols. */
+/* Builds a program again, with other values for some of its symbols. A value for "batch" also goes to
+ * "batch#2", "batch#3" and so on, unless they are given their own. */
 LW_API lw_status lw_bind_program(const lw_context *context, const lw_program *program,
                                  const lw_symbol *symbols, size_t count, void **file, size_t *bytes,
                                  lw_error *error);

@@ -10,10 +10,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import flatbuffers
 import numpy as np
 import pytest
-from test_fixed_point import table
+from test_importer import dense_on_sequences
+from tflite_graph import Graph, serialize
 from tflite_micro.python.tflite_micro import runtime
 from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
 
@@ -72,60 +72,6 @@ def test_mlperf_tiny(name, capfd):
     compare(model, inputs[1:2]).print_allocations()
     planned = int(re.search(r"head (\d+)", "".join(capfd.readouterr()))[1])
     assert int(re.search(r"arena: (\d+) bytes", command("inspect p.lwp"))[1]) <= planned
-
-
-def serialize(model):
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
-
-
-class Graph:
-    def __init__(self, seed=1):
-        self.rng = np.random.default_rng(seed)
-        self.tensors, self.operators, self.codes, self.buffers = [], [], [], [table("Buffer")]
-
-    def tensor(self, shape, scale=None, zero=0, values=None, dtype="INT8", axis=0):
-        scales = np.atleast_1d(scale).tolist()
-        quant = table(
-            "QuantizationParameters", scale=scales, zeroPoint=[zero] * len(scales), quantizedDimension=axis
-        )
-        fields = {"shapeSignature": [-1, *shape[1:]]}
-        if values is not None:
-            fields = {"buffer": len(self.buffers)}
-            self.buffers.append(table("Buffer", data=np.frombuffer(values.tobytes(), np.uint8)))
-        kind = getattr(schema.TensorType, dtype)
-        quant = None if scale is None else quant
-        self.tensors.append(table("Tensor", name="t", shape=shape, type=kind, quantization=quant, **fields))
-        return len(self.tensors) - 1
-
-    def activation(self, *shape):
-        return self.tensor([1, *shape], self.rng.uniform(0.03, 0.06), int(self.rng.integers(-20, 20)))
-
-    def weights(self, source, shape, axis, per_channel=True):
-        scales = self.rng.uniform(0.001, 0.002, shape[axis] if per_channel else 1)
-        filters = self.tensor(shape, scales, 0, self.rng.integers(-127, 128, shape, np.int8), axis=axis)
-        bias = self.rng.integers(-5000, 5000, shape[axis], np.int32)
-        bias_scales = scales * self.tensors[source].quantization.scale[0]
-        return [source, filters, self.tensor([shape[axis]], bias_scales, 0, bias, "INT32")]
-
-    def add(self, name, inputs, output, kind=None, **options):
-        code = getattr(schema.BuiltinOperator, name)
-        node = table("Operator", opcodeIndex=len(self.codes), inputs=inputs, outputs=[output])
-        if kind:
-            node.builtinOptionsType = getattr(schema.BuiltinOptions, f"{kind}Options")
-            node.builtinOptions = table(f"{kind}Options", **options)
-        self.codes.append(table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=code))
-        self.operators.append(node)
-        return output
-
-    def file(self, inputs, outputs):
-        graph = table(
-            "SubGraph", tensors=self.tensors, operators=self.operators, inputs=inputs, outputs=outputs
-        )
-        return serialize(
-            table("Model", version=3, operatorCodes=self.codes, subgraphs=[graph], buffers=self.buffers)
-        )
 
 
 def every_operator(seed=1):
@@ -209,8 +155,9 @@ def test_missing_quantization_names_the_tensor():
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_damaged_model_gives_a_program_or_an_error():
-    model, rng, refused = every_operator(), np.random.default_rng(1), 0
+@pytest.mark.parametrize("make", [every_operator, dense_on_sequences])
+def test_a_damaged_model_gives_a_program_or_an_error(make):
+    model, rng, refused = make(), np.random.default_rng(1), 0
     for trial in range(300):
         damaged = bytearray(model if trial % 10 else model[: rng.integers(1, len(model))])
         damaged[rng.integers(len(damaged))] = rng.choice([0, 1, 2, 7, 128, 255])
@@ -241,7 +188,7 @@ def test_the_commands():
     assert command("run p.lwp a.npy b.npy --dequantize") == "t#2: fp32[1, 2] = 1.25 -1.25\n"
     assert re.search(r"0 +[\d.]+ us  binary", command("run p.lwp a.npy b.npy --time"))
     assert "has 2 inputs, but 1 is given" in command("run p.lwp a.npy", 2)
-    assert "'batch' is 1 by a.npy, but 2 by two.npy" in command("run p.lwp a.npy two.npy", 1)
+    assert command("run p.lwp a.npy two.npy") == "t#2: int8[2, 2] = 4 -8 4 -8\n"
     assert "'batch' is 4 by --bind" in command("run p.lwp a.npy b.npy --bind batch=4", 1)
     assert "but input 'b' is int8" in command("run p.lwp a.npy wide.npy", 1)
     assert "python -m lanewise.tflite" in command("run m.tflite a.npy", 1)

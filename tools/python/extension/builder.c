@@ -61,6 +61,14 @@ FUNCTION(add_command, builder, block) {
     return Py_None;
 }
 
+FUNCTION(add_same_padded, builder, block) {
+    size_t bytes;
+    const void *block = read_bytes(given->block, &bytes);
+    lw_builder *builder = builder_of(given->builder);
+    WITHOUT_GIL(lw_add_same_padded(builder, block, bytes, &error))
+    return Py_None;
+}
+
 FUNCTION(build_program, builder) {
     const lw_builder *builder = builder_of(given->builder);
     void *file = NULL;

@@ -125,16 +125,19 @@ object take_program(call *self, void *file, size_t bytes) {
     return made;
 }
 
-/* `values` has one for each symbol. */
+/* `values` has one for each symbol, or None where it is not given. */
 FUNCTION(bind_program, program, values) {
     const lw_program *program = program_of(given->program);
     lw_symbol symbols[LW_MAX_SYMBOLS];
     uint32_t count = 0;
-    for (; program && !failed() && count < program->symbol_count && count < LW_MAX_SYMBOLS; count++) {
+    for (uint32_t i = 0; program && !failed() && i < program->symbol_count && i < LW_MAX_SYMBOLS; i++) {
+        object value = item_of(self, given->values, i);
+        lw_symbol *symbol = &symbols[count];
         lw_error error;
-        if (check(lw_program_symbol(program, count, &symbols[count], &error), &error))
-            symbols[count].value =
-                read_integer(symbols[count].name, item_of(self, given->values, count), 0, INT64_MAX);
+        if (value && value != Py_None && check(lw_program_symbol(program, i, symbol, &error), &error)) {
+            symbol->value = read_integer(symbol->name, value, 0, INT64_MAX);
+            count++;
+        }
     }
     void *file = NULL;
     size_t bytes = 0;

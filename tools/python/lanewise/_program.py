@@ -43,7 +43,7 @@ class Program:
 
     __module__ = "lanewise"
 
-    def __init__(self, file: bytes | str | os.PathLike[str]) -> None:
+    def __init__(self, file: bytes | bytearray | memoryview | str | os.PathLike[str]) -> None:
         if isinstance(file, str | os.PathLike):
             file = Path(file).read_bytes()
         self._file = file if type(file) is bytes else bytes(memoryview(file))
@@ -78,10 +78,10 @@ class Program:
         return dict(zip(self._names, self._values, strict=True))
 
     def bind(self, /, **symbols: int) -> "Program":
-        """A new program, with other values for these symbols."""
+        """A new program, with other values for these symbols. "batch" also stands for "batch#2" and so on."""
         if unknown := symbols.keys() - set(self._names):
             raise ValueError(f"the program has no symbol {min(unknown)!r}, but only {list(self._names)}")
-        return Program(_core.bind_program(self._loaded, tuple((self.symbols | symbols).values())))
+        return Program(_core.bind_program(self._loaded, tuple(map(symbols.get, self._names))))
 
     def run(
         self,

@@ -2,7 +2,8 @@
 
 import math
 import struct
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ except ImportError as error:
     raise ImportError("reading .tflite files needs their schema: pip install tflite") from error
 
 _MOST_ENTRIES = 65536
+COPY = "a copy"  # The name of an operator that no file has: a reshape to the same shape.
 
 
 def _names(enumeration: type) -> dict[int, str]:
@@ -27,8 +29,12 @@ _OPERATORS = _names(tflite.BuiltinOperator)
 _OPTIONS = _names(tflite.BuiltinOptions)
 _ACTIVATIONS = _names(tflite.ActivationFunctionType)
 _FIELDS = (
-    "Padding StrideH StrideW DilationHFactor DilationWFactor FilterHeight FilterWidth Beta WeightsFormat"
+    "Padding StrideH StrideW DilationHFactor DilationWFactor FilterHeight FilterWidth Beta WeightsFormat "
+    "KeepNumDims BeginMask EndMask EllipsisMask NewAxisMask ShrinkAxisMask Offset Axis BatchDims KeepDims"
 )
+_LIST_FIELDS = ("NewShape", "SqueezeDims")
+# An operator's options are named after it, except for these.
+_OPTIONS_NAMES = {"MAX_POOL_2D": "POOL2D", "AVERAGE_POOL_2D": "POOL2D", "REDUCE_PROD": "REDUCER"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +42,29 @@ class ModelTensor:
     name: str
     dtype: str  # numpy's name, for the types that numpy has.
     shape: tuple[int, ...]
-    open_batch: bool
+    open_axes: tuple[int, ...]
     scales: Array
     zero_points: Array
     quant_axis: int
     data: Array | None  # Bytes.
-    sparse: bool
+    is_plain: bool  # Neither sparse nor quantized in a custom way.
+
+    @property
+    def is_constant(self) -> bool:
+        """Unless it is an input, or an operator writes it."""
+        return self.data is not None or (self.is_integer and 0 in self.shape)
+
+    @property
+    def is_integer(self) -> bool:
+        return self.dtype in ("int32", "int64")
+
+
+def values_of(tensor: ModelTensor) -> Array:
+    wanted = math.prod(tensor.shape) * np.dtype(tensor.dtype).itemsize
+    data = np.zeros(0, np.uint8) if tensor.data is None else tensor.data
+    if data.size != wanted:
+        raise Error(f"tensor '{tensor.name}' has {data.size} bytes of values, but its shape needs {wanted}")
+    return data.view(tensor.dtype).reshape(tensor.shape)
 
 
 @dataclass(frozen=True)
@@ -51,6 +74,12 @@ class Operator:
     outputs: list[ModelTensor]
     options: dict[str, Any]
     activation: str
+
+    def operand(self, index: int) -> ModelTensor:
+        tensor = self.inputs[index] if index < len(self.inputs) else None
+        if not tensor:
+            raise Error(f"its input {index} is missing")
+        return tensor
 
 
 @dataclass(frozen=True)
@@ -81,41 +110,84 @@ def _data(file: bytes, buffer: Any) -> Array | None:
 def _tensor(file: bytes, buffers: list[Any], index: int, table: Any) -> ModelTensor:
     quant = table.Quantization()
     name = (table.Name() or b"")[:1024].decode(errors="replace").replace("\0", "")
+    shape, signature = _vector(table, "Shape"), _vector(table, "ShapeSignature")
     tensor = ModelTensor(
         name=name or f"tensor{index}",
         dtype=_TYPES.get(table.Type(), f"type {table.Type()}").lower(),
-        shape=tuple(_vector(table, "Shape").tolist()),
-        open_batch=_vector(table, "ShapeSignature")[:1].tolist() == [-1],
+        shape=tuple(shape[:9].tolist()),
+        open_axes=tuple(np.flatnonzero(signature[: min(shape.size, 9)] == -1).tolist()),
         scales=_vector(quant, "Scale"),
         zero_points=_vector(quant, "ZeroPoint"),
         quant_axis=quant.QuantizedDimension() if quant else 0,
         data=_data(file, buffers[table.Buffer()]),
-        sparse=table.Sparsity() is not None,
+        is_plain=table.Sparsity() is None and not (quant and quant.DetailsType()),
     )
     if len(tensor.shape) > 8 or min(tensor.shape, default=0) < 0 or math.prod(tensor.shape) >= 2**48:
-        raise Error(
-            f"tensor '{tensor.name}' has the shape {list(tensor.shape[:9])}, which no program can hold"
-        )
+        raise Error(f"tensor '{tensor.name}' has the shape {list(tensor.shape)}, which no program can hold")
     return tensor
 
 
-def _operator(codes: list[Any], tensors: dict[int, ModelTensor], table: Any) -> Operator:
-    code = codes[table.OpcodeIndex()]
-    name = _OPERATORS.get(code.BuiltinCode(), f"operator {code.BuiltinCode()}")
-    if name == "CUSTOM":
-        name = f"CUSTOM {(code.CustomCode() or b'').decode(errors='replace')!r}"
+def _operator_name(code: Any) -> str:
+    """TFLite takes the larger of the two fields. The schema's BuiltinCode() ignores a small new one."""
+    place = code._tab.Offset(10)
+    new = struct.unpack_from("<i", code._tab.Bytes, code._tab.Pos + place)[0] if place else 0
+    number = max(new, code.DeprecatedBuiltinCode())
+    name = _OPERATORS.get(number, f"operator {number}")
+    return (
+        f"CUSTOM {(code.CustomCode() or b'')[:100].decode(errors='replace')!r}" if name == "CUSTOM" else name
+    )
+
+
+def _options(name: str, table: Any) -> Any:
+    """Like TFLite, this ignores options that are of another operator's kind."""
     stored, kind = table.BuiltinOptions(), _OPTIONS.get(table.BuiltinOptionsType(), "NONE")
-    options = getattr(tflite, kind)() if stored and hasattr(tflite, kind) else None
-    if options:
-        options.Init(stored.Bytes, stored.Pos)
+    wanted = _OPTIONS_NAMES.get(name, name.replace("_", "")) + "OPTIONS"
+    if not stored or kind.upper() != wanted or not hasattr(tflite, kind):
+        return None
+    options = getattr(tflite, kind)()
+    options.Init(stored.Bytes, stored.Pos)
+    return options
+
+
+def _operator(codes: list[Any], tensors: dict[int, ModelTensor], table: Any) -> Operator:
+    name = _operator_name(codes[table.OpcodeIndex()])
+    options = _options(name, table)
+    numbers = {field: getattr(options, field)() for field in _FIELDS.split() if hasattr(options, field)}
+    lists = {field: _vector(options, field)[:9].tolist() for field in _LIST_FIELDS if hasattr(options, field)}
     activation = getattr(options, "FusedActivationFunction", int)()
     return Operator(
         name=name,
         inputs=[None if i == -1 else tensors[i] for i in _vector(table, "Inputs").tolist()],
         outputs=[tensors[i] for i in _vector(table, "Outputs").tolist()],
-        options={field: getattr(options, field)() for field in _FIELDS.split() if hasattr(options, field)},
+        options=numbers | lists,
         activation=_ACTIVATIONS.get(activation, str(activation)),
     )
+
+
+def _with_own_outputs(model: Model) -> Model:
+    """An output that is a constant, an input or an earlier output becomes a new tensor: a copy of that."""
+    if len(set(model.inputs)) != len(model.inputs):
+        raise Error("a tensor is listed twice among the model's inputs")
+    seen, outputs, operators = set(model.inputs), [], list(model.operators)
+    for tensor in model.outputs:
+        is_own = tensor not in seen and tensor.data is None
+        outputs.append(tensor if is_own else replace(tensor, data=None))
+        if not is_own:
+            operators.append(Operator(COPY, [tensor], outputs[-1:], {}, "NONE"))
+        seen.add(tensor)
+    return Model(model.inputs, outputs, operators)
+
+
+def _with_exact_softmax(operators: list[Operator]) -> Iterator[Operator]:
+    """TFLite takes an output scale within 0.1% of 1/256 for just that."""
+    for operator in operators:
+        scales = operator.outputs[0].scales if operator.name == "SOFTMAX" and operator.outputs else np.ones(0)
+        if scales.size == 1 and 0 < abs(float(scales[0]) * 256 - 1) <= 0.001:
+            exact = replace(operator.outputs[0], scales=np.array([1 / 256], np.float32))
+            yield replace(operator, outputs=[exact, *operator.outputs[1:]])
+            yield Operator(COPY, [exact], operator.outputs[:1], {}, "NONE")
+        else:
+            yield operator
 
 
 def read_model(file: bytes) -> Model:
@@ -126,10 +198,13 @@ def read_model(file: bytes) -> Model:
         graph = _entries(root, "Subgraphs")[0]
         buffers, codes = _entries(root, "Buffers"), _entries(root, "OperatorCodes")
         tensors = {i: _tensor(file, buffers, i, table) for i, table in enumerate(_entries(graph, "Tensors"))}
-        return Model(
+        for i in _entries(graph, "Inputs"):
+            tensors[i] = replace(tensors[i], data=None)
+        model = Model(
             inputs=[tensors[i] for i in _entries(graph, "Inputs")],
             outputs=[tensors[i] for i in _entries(graph, "Outputs")],
             operators=[_operator(codes, tensors, table) for table in _entries(graph, "Operators")],
         )
     except (struct.error, LookupError, TypeError, ValueError, OverflowError) as error:
         raise Error("the model is damaged or cut short: a table points outside the file") from error
+    return _with_own_outputs(replace(model, operators=[*_with_exact_softmax(model.operators)]))

@@ -8,15 +8,18 @@ from functools import partial
 
 import numpy as np
 
+from . import _tflite_shapes as shapes
 from ._error import Error
 from ._layers import multipliers
-from ._tflite_model import ModelTensor, Operator
-from ._tflite_tensors import RESHAPES, Handle, Tensors
+from ._tflite_model import Operator
+from ._tflite_shapes import RESHAPES, SAME_PADDING, ShapeRule
+from ._tflite_sizes import Size
+from ._tflite_tensors import Handle, Tensors, quant_of
 
 _CONVERT, _GEMM, _CONV, _BINARY, _POOL, _SOFTMAX = 256, 257, 258, 259, 260, 262
 _DOUBLE_ROUND, _ROUND_HALF_AWAY, _CLAMP = 1, 128, 1
 _ABSENT = bytes(384)
-_SAME_PADDING = 0
+_ADD, _MULTIPLY = 0, 1
 _BOUNDS = {"NONE": (None, None), "RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 
 
@@ -29,14 +32,8 @@ def _words(*values: int) -> bytes:
     return struct.pack(f"<{len(values)}I", *values)
 
 
-def _operand(operator: Operator, index: int) -> ModelTensor:
-    tensor = operator.inputs[index]
-    assert tensor, "objection() has checked that it is there"
-    return tensor
-
-
 def _ends(operator: Operator, tensors: Tensors) -> list[Handle]:
-    return [tensors.handle(_operand(operator, 0)), tensors.handle(operator.outputs[0])]
+    return [tensors.handle(operator.operand(0)), tensors.handle(operator.outputs[0])]
 
 
 def _requant(operator: Operator) -> bytes:
@@ -54,18 +51,21 @@ def _requant(operator: Operator) -> bytes:
     return struct.pack("<IIff", _DOUBLE_ROUND, activation, stored(low, -128), stored(high, 127))
 
 
-def _window(operator: Operator, kernel: Sequence[int]) -> bytes:
+def padding_varies(operator: Operator, tensors: Tensors) -> bool:
+    """Whether the builder must work out the padding again for each size of the image."""
+    if operator.options.get("Padding") != SAME_PADDING:
+        return False
+    image, strides = tensors.shapes[operator.operand(0)][1:3], shapes.window_of(operator)[1]
+    return any(size.unknowns and stride > 1 for size, stride in zip(image, strides, strict=True))
+
+
+def _window(operator: Operator, tensors: Tensors) -> bytes:
     """Strides, dilations and padding, for two spatial axes."""
-    options = operator.options
-    strides = [options.get("StrideH", 0), options.get("StrideW", 0)]
-    dilations = [options.get("DilationHFactor", 1), options.get("DilationWFactor", 1)]
-    if min(*strides, *dilations, *kernel) < 1:
-        raise Error(f"the window is {list(kernel)}, the strides {strides} and the dilations {dilations}")
+    kernel, strides, dilations = shapes.window_of(operator)
     totals = [0, 0]
-    if options["Padding"] == _SAME_PADDING:
-        for i, size in enumerate(_operand(operator, 0).shape[1:3]):
-            reach = (-(-size // strides[i]) - 1) * strides[i] + (kernel[i] - 1) * dilations[i] + 1
-            totals[i] = max(reach - size, 0)
+    if operator.options["Padding"] == SAME_PADDING:
+        for i, size in enumerate(tensors.shapes[operator.operand(0)][1:3]):
+            totals[i] = max((kernel[i] - 1) * dilations[i] - (size.value - 1) % strides[i], 0)
     before = [total // 2 for total in totals]
     after = [total - total // 2 for total in totals]
     return b"".join(_words(*pair, 0) for pair in (strides, dilations, before, after))
@@ -74,7 +74,7 @@ def _window(operator: Operator, kernel: Sequence[int]) -> bytes:
 def _layer(
     operator: Operator, tensors: Tensors, input_handle: Handle, weights: Handle
 ) -> list[Handle | None]:
-    source, filters, output = _operand(operator, 0), _operand(operator, 1), operator.outputs[0]
+    source, filters, output = operator.operand(0), operator.operand(1), operator.outputs[0]
     output_handle = tensors.handle(output)
     products = np.float64(source.scales[0]) * filters.scales.astype(np.float64)
     if operator.name == "FULLY_CONNECTED" and products.size == 1:
@@ -82,7 +82,7 @@ def _layer(
         products = products.astype(np.float32).astype(np.float64)
     rows = multipliers(products / float(output.scales[0]))
     bias = operator.inputs[2] if len(operator.inputs) > 2 else None
-    bias_handle = tensors.handle(bias) if bias else None
+    bias_handle = tensors.bias(bias) if bias else None
     return [
         input_handle,
         weights,
@@ -93,21 +93,16 @@ def _layer(
 
 
 def _conv(order: tuple[int, ...], operator: Operator, tensors: Tensors) -> bytes:
-    source, filters = _operand(operator, 0), _operand(operator, 1)
-    groups = source.shape[3] // max(filters.shape[order[3]], 1)
+    source, filters = operator.operand(0), operator.operand(1)
+    groups = tensors.shapes[source][3].value // max(filters.shape[order[3]], 1)
     operands = _layer(operator, tensors, tensors.handle(source), tensors.weights(filters, order, 0, groups))
-    return _block(_CONV, operands, _requant(operator), _words(groups), _window(operator, filters.shape[1:3]))
+    return _block(_CONV, operands, _requant(operator), _words(groups), _window(operator, tensors))
 
 
 def _fully_connected(operator: Operator, tensors: Tensors) -> bytes:
-    source, filters = _operand(operator, 0), _operand(operator, 1)
-    depth = filters.shape[1]
-    if len(source.shape) == len(operator.outputs[0].shape) and source.shape[-1:] == (depth,):
-        rows = tensors.handle(source)
-    elif depth and math.prod(source.shape) % depth == 0:
-        rows = tensors.reshaped(source, (math.prod(source.shape) // depth, depth))
-    else:
-        raise Error(f"tensor '{source.name}' has the shape {list(source.shape)}, not rows of {depth}")
+    source, filters = operator.operand(0), operator.operand(1)
+    shape, outer = tensors.shapes[source], tensors.shapes[operator.outputs[0]][:-1]
+    rows = tensors.view(source, shape if shape[:-1] == outer else (*outer, Size(filters.shape[1])), source)
     return _block(
         _GEMM, _layer(operator, tensors, rows, tensors.weights(filters, (1, 0), 1)), _requant(operator)
     )
@@ -116,14 +111,16 @@ def _fully_connected(operator: Operator, tensors: Tensors) -> bytes:
 def _binary(function: int, operator: Operator, tensors: Tensors) -> bytes:
     first, output = _ends(operator, tensors)
     return _block(
-        _BINARY, [first, tensors.handle(_operand(operator, 1)), output], _requant(operator), _words(function)
+        _BINARY, [first, tensors.handle(operator.operand(1)), output], _requant(operator), _words(function)
     )
 
 
 def _pool(function: int, operator: Operator, tensors: Tensors) -> bytes:
-    kernel = [operator.options.get("FilterHeight", 0), operator.options.get("FilterWidth", 0)]
-    ends, window = _ends(operator, tensors), _window(operator, kernel)
-    return _block(_POOL, ends, _requant(operator), _words(function, *kernel, 0), window)
+    """TFLite pools the stored values, whatever the input's quantization is."""
+    source, output = operator.operand(0), operator.outputs[0]
+    ends = [tensors.view(source, tensors.shapes[source], output), tensors.handle(output)]
+    kernel = shapes.window_of(operator)[0]
+    return _block(_POOL, ends, _requant(operator), _words(function, *kernel, 0), _window(operator, tensors))
 
 
 def _softmax(operator: Operator, tensors: Tensors) -> bytes:
@@ -133,59 +130,90 @@ def _softmax(operator: Operator, tensors: Tensors) -> bytes:
     return _block(_SOFTMAX, _ends(operator, tensors), struct.pack("<If", 0, beta))
 
 
-def _convert(round_mode: int, operator: Operator, tensors: Tensors) -> bytes:
-    return _block(_CONVERT, _ends(operator, tensors), _words(round_mode))
+def _quantize(operator: Operator, tensors: Tensors) -> bytes:
+    source, output = _ends(operator, tensors)
+    if operator.operand(0).dtype == "float32":
+        return _block(_CONVERT, [source, output], _words(_ROUND_HALF_AWAY))
+    # Between 8-bit types TFLite rescales in fixed point, just as its product with a plain 1 does.
+    one = tensors.constant(f"{operator.outputs[0].name}:one", np.ones((), np.int8))
+    return _block(_BINARY, [source, one, output], struct.pack("<I12x", _DOUBLE_ROUND), _words(_MULTIPLY))
+
+
+def _dequantize(operator: Operator, tensors: Tensors) -> bytes:
+    return _block(_CONVERT, _ends(operator, tensors))
 
 
 def _reshape(operator: Operator, tensors: Tensors) -> bytes | None:
-    source, output = _operand(operator, 0), operator.outputs[0]
-    if math.prod(source.shape) != math.prod(output.shape):
-        raise Error(
-            f"tensor '{output.name}' has the shape {list(output.shape)}, but its input {list(source.shape)}"
-        )
+    """The bytes stay as they are, even if the quantization changes."""
+    source, output = operator.operand(0), operator.outputs[0]
     if tensors.is_alias(output):
+        tensors.handle(output)  # Even if nothing reads it, the builder must check that its shape is possible.
         return None
-    return _block(_CONVERT, [tensors.reshaped(source, output.shape), tensors.handle(output)])
+    return _block(_CONVERT, [tensors.view(source, tensors.shapes[output], output), tensors.handle(output)])
 
 
 @dataclass(frozen=True)
 class Rule:
     command: Callable[[Operator, Tensors], bytes | None]
+    shape: ShapeRule = shapes.like_input
     dtypes: tuple[str, ...] = ("int8 -> int8",)  # Of the first `operands` inputs, and the output.
     operands: int = 1
-    ranks: tuple[int | None, ...] = ()
-    channel_axis: int | None = None  # Of the weights, for an operator that has them.
+    weights_rank: int = 0  # Of the second input, for an operator that has weights.
+    channel_axis: int = 0
 
 
+END_DTYPES = ("int8", "uint8", "float32")
 _TWO = ("int8, int8 -> int8",)
+_TO_BYTES = tuple(f"{source} -> {target}" for source in END_DTYPES for target in ("int8", "uint8"))
+_UNCHANGED = tuple(f"{dtype} -> {dtype}" for dtype in END_DTYPES)
 RULES = {
-    "CONV_2D": Rule(partial(_conv, (0, 1, 2, 3)), _TWO, 2, (4, 4), 0),
-    "DEPTHWISE_CONV_2D": Rule(partial(_conv, (3, 1, 2, 0)), _TWO, 2, (4, 4), 3),
-    "FULLY_CONNECTED": Rule(_fully_connected, _TWO, 2, (None, 2), 0),
-    "ADD": Rule(partial(_binary, 0), _TWO, 2),
-    "MUL": Rule(partial(_binary, 1), _TWO, 2),
-    "MAX_POOL_2D": Rule(partial(_pool, 0), ranks=(4,)),
-    "AVERAGE_POOL_2D": Rule(partial(_pool, 1), ranks=(4,)),
+    "CONV_2D": Rule(partial(_conv, (0, 1, 2, 3)), shapes.convolved, _TWO, 2, 4),
+    "DEPTHWISE_CONV_2D": Rule(partial(_conv, (3, 1, 2, 0)), shapes.convolved, _TWO, 2, 4, 3),
+    "FULLY_CONNECTED": Rule(_fully_connected, shapes.fully_connected, _TWO, 2, 2),
+    "ADD": Rule(partial(_binary, _ADD), shapes.broadcast, _TWO, 2),
+    "MUL": Rule(partial(_binary, _MULTIPLY), shapes.broadcast, _TWO, 2),
+    "MAX_POOL_2D": Rule(partial(_pool, 0), shapes.pooled),
+    "AVERAGE_POOL_2D": Rule(partial(_pool, 1), shapes.pooled),
     "SOFTMAX": Rule(_softmax),
-    "QUANTIZE": Rule(partial(_convert, _ROUND_HALF_AWAY), ("float32 -> int8",)),
-    "DEQUANTIZE": Rule(partial(_convert, 0), ("int8 -> float32",)),
-    **dict.fromkeys(RESHAPES, Rule(_reshape, ("int8 -> int8", "float32 -> float32"))),
+    "QUANTIZE": Rule(_quantize, dtypes=_TO_BYTES),
+    "DEQUANTIZE": Rule(_dequantize, dtypes=("int8 -> float32", "uint8 -> float32")),
+    **{name: Rule(_reshape, shape, _UNCHANGED) for name, shape in RESHAPES.items()},
 }
 
 
-def _objection_to_weights(operator: Operator, channel_axis: int) -> str | None:
-    filters, bias = _operand(operator, 1), [*operator.inputs, None][2]
-    if filters.data is None or filters.sparse or operator.options.get("WeightsFormat"):
-        return "with weights that are not constant, or are sparse or shuffled"
-    if filters.scales.size > 1 and filters.quant_axis != channel_axis:
+def command_for(operator: Operator, tensors: Tensors) -> bytes | None:
+    """None if the operator needs no command."""
+    if shapes.is_shape_arithmetic(operator):
+        return None
+    rule = RULES[operator.name]
+    if operator.name not in RESHAPES:
+        for tensor in (*operator.inputs[: 1 if rule.weights_rank else rule.operands], *operator.outputs):
+            if tensor and tensor.dtype != "float32":
+                quant_of(tensor)  # Refuses it if there is none.
+    return rule.command(operator, tensors)
+
+
+def _objection_to_weights(operator: Operator, rule: Rule) -> str | None:
+    filters, bias = operator.operand(1), [*operator.inputs, None][2]
+    if filters.data is None or operator.options.get("WeightsFormat"):
+        return "with weights that are not constant, or are shuffled"
+    if len(filters.shape) != rule.weights_rank or (rule.channel_axis and filters.shape[0] != 1):
+        return f"with weights of the shape {list(filters.shape)}"
+    if filters.scales.size > 1 and filters.quant_axis != rule.channel_axis:
         return "with scales that are not per output channel"
     if operator.name != "FULLY_CONNECTED" and filters.zero_points.any():
         return "with asymmetric weights"
-    return f"with a bias of {bias.dtype}" if bias and bias.dtype != "int32" else None
+    if bias and bias.dtype != "int32":
+        return f"with a bias of {bias.dtype}"
+    return "with a bias that is not constant" if bias and bias.data is None else None
 
 
 def objection(operator: Operator) -> str | None:
     """What rules the operator out, as words to follow its name. None if it is supported."""
+    if not all(tensor.is_plain for tensor in (*operator.inputs, *operator.outputs) if tensor):
+        return "on a tensor that is sparse, or has a custom quantization"
+    if shapes.is_shape_arithmetic(operator):
+        return None
     rule = RULES.get(operator.name)
     if not rule:
         return ""
@@ -195,8 +223,6 @@ def objection(operator: Operator) -> str | None:
     dtypes = f"{', '.join(tensor.dtype for tensor in operands)} -> {operator.outputs[0].dtype}"
     if dtypes not in rule.dtypes:
         return f"on {dtypes}"
-    if any(rank not in (None, len(tensor.shape)) for rank, tensor in zip(rule.ranks, operands, strict=False)):
-        return f"on ranks {[len(tensor.shape) for tensor in operands]}"
     if operator.activation not in _BOUNDS:
         return f"with the activation {operator.activation}"
-    return None if rule.channel_axis is None else _objection_to_weights(operator, rule.channel_axis)
+    return _objection_to_weights(operator, rule) if rule.weights_rank else None

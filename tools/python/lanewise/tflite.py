@@ -8,13 +8,17 @@ import os
 import struct
 import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from . import _core
 from ._error import Error
 from ._files import write_files
+from ._tflite_axes import Openness, find_shapes
 from ._tflite_model import Model, read_model
-from ._tflite_operators import RULES, objection
+from ._tflite_operators import END_DTYPES, command_for, objection, padding_varies
+from ._tflite_shapes import Shapes
+from ._tflite_sizes import UnprovedError
 from ._tflite_tensors import Tensors
 
 __all__ = ["import_model"]
@@ -29,36 +33,56 @@ def _check_support(model: Model) -> None:
     found.update(
         f"an input or output of {tensor.dtype}"
         for tensor in (*model.inputs, *model.outputs)
-        if tensor.dtype not in ("int8", "float32")
+        if tensor.dtype not in END_DTYPES
     )
     if found:
         listed = "".join(f"\n  {count} x {what}" for what, count in sorted(found.items()))
         raise Error(f"these parts of the model are not supported:{listed}")
 
 
-def import_model(
-    model: bytes | str | os.PathLike[str], *, batch: int | None = None, pack: bool = False
-) -> bytes:
-    """The bytes of a Program, for a model given as its bytes or its path.
-
-    An open first size of the inputs becomes the symbol "batch", with this value or else the model's.
-    Plain weights suit firmware, which reads them in place; `pack` makes them faster on this CPU.
-    """
-    read = read_model(model if isinstance(model, bytes) else Path(model).read_bytes())
-    _check_support(read)
-    if batch is not None and not 0 <= batch < 2**48:
-        raise Error(f"the batch is {batch}, but must be from 0 to 2^48")
+def _build(model: Model, shapes: Shapes, pack: bool) -> bytes:
     builder = _core.new_builder()
     place = "the model's inputs and outputs"
     try:
-        tensors = Tensors(builder, read, batch, pack)
-        for index, operator in enumerate(read.operators):
+        tensors = Tensors(builder, model, shapes, pack)
+        for index, operator in enumerate(model.operators):
             place = f"operator {index} ({operator.name})"
-            if block := RULES[operator.name].command(operator, tensors):
-                _core.add_command(builder, block)
+            if block := command_for(operator, tensors):
+                add = _core.add_same_padded if padding_varies(operator, tensors) else _core.add_command
+                add(builder, block)
     except (Error, ValueError, struct.error) as error:
         raise Error(f"{place}: {error}") from None
     return _core.build_program(builder)
+
+
+def import_model(
+    model: bytes | bytearray | memoryview | str | os.PathLike[str],
+    *,
+    batch: int | None = None,
+    pack: bool = False,
+) -> bytes:
+    """The bytes of a Program, for a model given as its bytes or its path.
+
+    The inputs' open sizes become symbols. A first size is "batch", with this value or else the model's.
+    Plain weights suit firmware, which reads them in place; `pack` makes them faster on this CPU.
+    """
+    read = read_model(
+        Path(model).read_bytes() if isinstance(model, str | os.PathLike) else bytes(memoryview(model))
+    )
+    _check_support(read)
+    if batch is not None and not 0 <= batch < 2**48:
+        raise Error(f"the batch is {batch}, but must be from 0 to 2^48")
+    if batch is not None and not any(0 in tensor.open_axes for tensor in read.inputs):
+        raise Error("a batch is given, but no input of the model has an open first size")
+    values = {} if batch is None else {"batch": batch}
+
+    def build(openness: Openness) -> bytes:
+        return _build(read, find_shapes(read, openness, values, batch is not None), pack)
+
+    for openness in Openness.ALL, Openness.ONE_BATCH:
+        with suppress(UnprovedError):
+            return build(openness)
+    return build(Openness.NONE)
 
 
 def _main() -> None:

@@ -1,0 +1,73 @@
+"""Writes small TFLite models."""
+
+import flatbuffers
+import numpy as np
+from test_fixed_point import table
+from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
+
+
+def serialize(model):
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+class Graph:
+    def __init__(self, seed=1):
+        self.rng = np.random.default_rng(seed)
+        self.tensors, self.operators, self.codes, self.buffers = [], [], [], [table("Buffer")]
+
+    def tensor(self, shape, scale=None, zero=0, values=None, dtype="INT8", axis=0):
+        scales = np.atleast_1d(scale).tolist()
+        quant = table(
+            "QuantizationParameters", scale=scales, zeroPoint=[zero] * len(scales), quantizedDimension=axis
+        )
+        fields = {"shapeSignature": [-1, *shape[1:]] if shape else []}
+        if values is not None:
+            fields = {"buffer": len(self.buffers)}
+            self.buffers.append(table("Buffer", data=np.frombuffer(values.tobytes(), np.uint8)))
+        kind = getattr(schema.TensorType, dtype)
+        quant = None if scale is None else quant
+        self.tensors.append(table("Tensor", name="t", shape=shape, type=kind, quantization=quant, **fields))
+        return len(self.tensors) - 1
+
+    def open(self, signature, scale=1.0, zero=0, dtype="INT8"):
+        """An input, stored with 1 for each open size as converters do."""
+        index = self.tensor([abs(size) for size in signature], scale, zero, dtype=dtype)
+        self.tensors[index].shapeSignature = signature
+        return index
+
+    def constant(self, values, scale=None, dtype="INT8", axis=0):
+        values = np.array(values, dtype.lower())
+        return self.tensor(list(values.shape), scale, 0, values, dtype, axis)
+
+    def integers(self, values):
+        return self.constant(values, dtype="INT32")
+
+    def activation(self, *shape):
+        return self.tensor([1, *shape], self.rng.uniform(0.03, 0.06), int(self.rng.integers(-20, 20)))
+
+    def weights(self, source, shape, axis, per_channel=True):
+        scales = self.rng.uniform(0.001, 0.002, shape[axis] if per_channel else 1)
+        filters = self.tensor(shape, scales, 0, self.rng.integers(-127, 128, shape, np.int8), axis=axis)
+        bias = self.rng.integers(-5000, 5000, shape[axis], np.int32)
+        bias_scales = scales * self.tensors[source].quantization.scale[0]
+        return [source, filters, self.tensor([shape[axis]], bias_scales, 0, bias, "INT32")]
+
+    def add(self, name, inputs, output, kind=None, **options):
+        code = getattr(schema.BuiltinOperator, name)
+        node = table("Operator", opcodeIndex=len(self.codes), inputs=inputs, outputs=[output])
+        if kind:
+            node.builtinOptionsType = getattr(schema.BuiltinOptions, f"{kind}Options")
+            node.builtinOptions = table(f"{kind}Options", **options)
+        self.codes.append(table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=code))
+        self.operators.append(node)
+        return output
+
+    def file(self, inputs, outputs):
+        graph = table(
+            "SubGraph", tensors=self.tensors, operators=self.operators, inputs=inputs, outputs=outputs
+        )
+        return serialize(
+            table("Model", version=3, operatorCodes=self.codes, subgraphs=[graph], buffers=self.buffers)
+        )
