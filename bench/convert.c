@@ -21,17 +21,20 @@ typedef struct job {
 
 /* Job options, beside a rounding mode in the low byte. */
 enum { PER_CHANNEL = 0x100, INVERSE = 0x200, ODD_SIZES = 0x400, MISALIGNED = 0x800 };
+/* The height and width of the images out of cache, if they are not to be a power of two. */
+#define SIDE_OF(pixels) ((pixels) << 16)
 
 /* Each pair of layouts, both ways: alone, with quantization and with BF16. */
-#define FUSED(there, back, channels, a, b)                                                                   \
-    {there "/fp32", channels, F32, F32, a, b, 0}, {back "/fp32", channels, F32, F32, b, a, 0},               \
-        {there "/int8", channels, LW_INT8, LW_INT8, a, b, 0},                                                \
-        {back "/int8", channels, LW_INT8, LW_INT8, b, a, 0},                                                 \
-        {there "/quantize", channels, F32, LW_INT8, a, b, 0},                                                \
-        {back "/quantize", channels, F32, LW_INT8, b, a, 0},                                                 \
-        {back "/dequantize", channels, LW_INT8, F32, b, a, 0},                                               \
-        {there "/to-bf16", channels, F32, LW_BF16, a, b, 0},                                                 \
-        {back "/from-bf16", channels, LW_BF16, F32, b, a, 0}
+#define FUSED(there, back, channels, a, b, options)                                                          \
+    {there "/fp32", channels, F32, F32, a, b, options}, {back "/fp32", channels, F32, F32, b, a, options},   \
+        {there "/int8", channels, LW_INT8, LW_INT8, a, b, options},                                          \
+        {back "/int8", channels, LW_INT8, LW_INT8, b, a, options},                                           \
+        {there "/quantize", channels, F32, LW_INT8, a, b, options},                                          \
+        {back "/quantize", channels, F32, LW_INT8, b, a, options},                                           \
+        {back "/dequantize", channels, LW_INT8, F32, b, a, options},                                         \
+        {there "/to-bf16", channels, F32, LW_BF16, a, b, options}, {                                         \
+        back "/from-bf16", channels, LW_BF16, F32, b, a, options                                             \
+    }
 
 static const job headline[] = {
     {"contiguous/quantize", 64, F32, LW_INT8, NCHW, NCHW, 0},
@@ -40,12 +43,14 @@ static const job headline[] = {
     {"contiguous/from-bf16", 64, LW_BF16, F32, NCHW, NCHW, 0},
     {"contiguous/to-fp16", 64, F32, LW_FP16, NCHW, NCHW, 0},
     {"contiguous/from-fp16", 64, LW_FP16, F32, NCHW, NCHW, 0},
-    FUSED("nchw-nhwc-3", "nhwc-nchw-3", 3, NCHW, NHWC),
-    FUSED("nchw-nhwc-64", "nhwc-nchw-64", 64, NCHW, NHWC),
-    FUSED("nchw-nhwc-256", "nhwc-nchw-256", 256, NCHW, NHWC),
-    FUSED("tile-32", "untile-32", 1, NCHW, TILES(32)),
-    FUSED("nchw-blocks-8", "blocks-8-nchw", 64, NCHW, BLOCKS(8)),
-    FUSED("nhwc-blocks-16", "blocks-16-nhwc", 64, NHWC, BLOCKS(16)),
+    FUSED("nchw-nhwc-3", "nhwc-nchw-3", 3, NCHW, NHWC, 0),
+    FUSED("nchw-nhwc-64", "nhwc-nchw-64", 64, NCHW, NHWC, 0),
+    FUSED("nchw-nhwc-256", "nhwc-nchw-256", 256, NCHW, NHWC, 0),
+    FUSED("tile-32", "untile-32", 1, NCHW, TILES(32), 0),
+    FUSED("nchw-blocks-8", "blocks-8-nchw", 64, NCHW, BLOCKS(8), 0),
+    FUSED("nhwc-blocks-16", "blocks-16-nhwc", 64, NHWC, BLOCKS(16), 0),
+    FUSED("nchw-nhwc-96", "nhwc-nchw-96", 96, NCHW, NHWC, SIDE_OF(300) | MISALIGNED),
+    FUSED("tile-32-cut", "untile-32-cut", 1, NCHW, TILES(32), SIDE_OF(1500) | ODD_SIZES | MISALIGNED),
 };
 
 #define PLANES(size) {BENCH_PLANES, size}
@@ -79,6 +84,9 @@ static const job others[] = {
     WIDTHS("into-slice-24", "from-slice-24", 24, NHWC, SLICE, 0),
     {"retile-8-32/1", 1, LW_INT8, LW_INT8, TILES(8), TILES(32), 0},
     {"retile-24-32/1", 1, LW_INT8, LW_INT8, TILES(24), TILES(32), 0},
+    {"retile-32-24/2", 1, LW_BF16, LW_BF16, TILES(32), TILES(24), 0},
+    {"retile-20-48/4", 1, F32, F32, TILES(20), TILES(48), ODD_SIZES},
+    {"retile-24-32/quantize", 1, F32, LW_INT8, TILES(24), TILES(32), 0},
     {"mirror-3/1", 3, LW_INT8, LW_INT8, MIRROR, NHWC, 0},
     {"upsample-1/1", 1, LW_INT8, LW_INT8, HALF, NHWC, 0},
     {"upsample-3/1", 3, LW_INT8, LW_INT8, HALF, NHWC, 0},
@@ -114,7 +122,7 @@ void bench_set_conversion_peers(bench_conversion_fn add_peers) {
 
 static uint8_t *target_memory(void) {
     static uint8_t *memory;
-    return memory = memory ? memory : bench_alloc((size_t)4 * FAR_BYTES);
+    return memory = memory ? memory : bench_alloc((size_t)5 * FAR_BYTES);
 }
 
 /* Floats are spread over the range that the scale maps to 8 bits; integers are random bytes. */
@@ -207,7 +215,10 @@ static void choose_sizes(const job *work, int64_t source_bytes, int64_t *sizes) 
     sizes[1] = work->channels;
     sizes[3] = side - odd;
     sizes[2] = side == longest ? side - odd : pixels / sizes[3];
-    sizes[0] = pixels / (sizes[2] * sizes[3]);
+    const int64_t given = work->options / SIDE_OF(1);
+    if (given && given * given <= pixels)
+        sizes[2] = sizes[3] = given;
+    sizes[0] = (pixels + (given ? sizes[2] * sizes[3] / 2 : 0)) / (sizes[2] * sizes[3]);
 }
 
 static void run_memcpy(void *state) {
@@ -247,7 +258,8 @@ static void add_job(const char *suite, const job *work, bool far, bench_conversi
     test.bytes = (double)(shape.sizes[0] * shape.sizes[1] * shape.sizes[2] * shape.sizes[3]) *
                  (read + (double)lw_dtype_bytes(work->to));
     add_beside_memcpy(item, &test);
-    if (add_peers) {
+    /* The peers cannot describe tiles that are cut short. */
+    if (add_peers && !(work->options & ODD_SIZES)) {
         test.run(test.state);
         add_peers(item, &shape, test.bytes);
     }

@@ -79,9 +79,9 @@ static __attribute__((noinline)) void make_table(const lw_sweep *sweep, activati
     for (unsigned byte = 0; byte < LW_TABLE_BYTES; byte++)
         bytes[byte] = (uint8_t)byte;
     for (unsigned first = 0; first < LW_TABLE_BYTES; first += PART) {
-        cast_row(sweep->call->tiers, sweep->views[1], &(lw_rows){bytes + first, floats, 0, 0, 1, PART, 0});
+        cast_row(sweep->call->tiers, sweep->views[1], &(lw_rows){bytes + first, floats, 0, 0, 1, PART});
         job->floats->activate(&block, job->function);
-        cast_row(sweep->call->tiers, sweep->views[0], &(lw_rows){floats, bytes + first, 0, 0, 1, PART, 0});
+        cast_row(sweep->call->tiers, sweep->views[0], &(lw_rows){floats, bytes + first, 0, 0, 1, PART});
     }
     job->lookup.table = bytes;
 }

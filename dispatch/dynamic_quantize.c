@@ -43,8 +43,7 @@ static void quantize_rows(const quantizer *job, const lw_block *block, size_t fi
                           block->in[0].stride,
                           block->out_stride,
                           count,
-                          block->columns,
-                          0};
+                          block->columns};
     const lw_cast cast = {.scales = job->scales + 4 * index,
                           .zero_points = job->zero_points ? job->zero_points + 4 * index : NULL,
                           .param_stride = job->reach ? 0 : 4,

@@ -13,15 +13,7 @@ typedef struct lw_rows {
     uint8_t *target;
     ptrdiff_t source_stride, target_stride;
     size_t rows, count;
-    /* Not 0: the source is in no cache, and the kernel may prefetch this many bytes on from what it reads. */
-    ptrdiff_t ahead;
 } lw_rows;
-
-/* The address need not be memory. */
-LW_INLINE void lw_prefetch(const uint8_t *near, ptrdiff_t distance) {
-    __builtin_prefetch(
-        (const void *)((uintptr_t)near + (uintptr_t)distance)); // NOLINT(performance-no-int-to-ptr)
-}
 
 typedef struct lw_cast {
     /* Floats and int32, unaligned. Only integers are scaled; for plain ones these point at 1 and NULL. */
@@ -67,9 +59,11 @@ enum {
     /* Plus log2 of the element's 1 to 8 bytes. Source row r, of `count` elements, becomes target column r.
      * There are at least LW_MIN_TRANSPOSE rows and columns. */
     LW_SLOT_TRANSPOSE,
+    /* The same for bytes, with any number of rows and columns. */
+    LW_SLOT_THIN_TRANSPOSE = LW_SLOT_TRANSPOSE + 4,
     /* Plus log2 of 1 to 4 bytes. The same, for 2 to LW_MAX_INTERLEAVE planes of LW_MIN_PLANE_BYTES or more on
      * one side, and pixels without gaps on the other. */
-    LW_SLOT_INTERLEAVE = LW_SLOT_TRANSPOSE + 4,
+    LW_SLOT_INTERLEAVE,
     /* The rest take an lw_cast and rows of `count` elements, and work in place if the sizes are equal.
      * This one rounds the exact value once, and ignores scales. */
     LW_SLOT_EXACT = LW_SLOT_INTERLEAVE + 3,
@@ -121,6 +115,7 @@ typedef struct lw_convert_kernels {
     ROW(NEON, lw_moves_neon)                                                                                 \
     ROW(NEON, lw_casts_neon)                                                                                 \
     ROW(AVX512, lw_moves_avx512)                                                                             \
+    ROW(AVX512, lw_transposes_avx512)                                                                        \
     ROW(AVX512, lw_casts_avx512)                                                                             \
     ROW(AVX2, lw_moves_avx2)                                                                                 \
     ROW(AVX2, lw_transposes_avx2)                                                                            \

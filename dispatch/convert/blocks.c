@@ -43,20 +43,15 @@ static bool widen(shape *block, const lw_dim *dims, unsigned d, size_t budget) {
     return take == count;
 }
 
-static void choose_shape(const lw_conversion *conversion, const lw_piece *piece, size_t budget,
-                         shape *block) {
+/* Takes runs of about `side` elements in the source, and fills the budget along the target. */
+static void fill_shape(const lw_conversion *conversion, const lw_piece *piece, size_t budget, size_t side,
+                       shape *block) {
     const lw_dim *dims = piece->dims;
     uint8_t order[LW_PIECE_DIMS];
     lw_source_order(dims, piece->rank, order);
     /* A run and its padding stay together. */
     if (piece->filled > conversion->bytes[LW_TO])
         widen(block, dims, 0, SIZE_MAX);
-    /* A square; out of cache, stretched along the side with the wider elements. */
-    const size_t from = conversion->stream ? conversion->bytes[LW_FROM] : 1,
-                 to = conversion->stream ? conversion->bytes[LW_TO] : 1;
-    size_t side = 1;
-    while (4 * side * side * to <= budget * from)
-        side *= 2;
     size_t run = 1;
     for (unsigned i = 0; i < piece->rank && run < side && dims[order[i]].stride[LW_FROM]; i++) {
         const unsigned d = order[i];
@@ -68,6 +63,61 @@ static void choose_shape(const lw_conversion *conversion, const lw_piece *piece,
     }
     for (unsigned d = 0; d < piece->rank && widen(block, dims, d, budget); d++) {
     }
+}
+
+/* How many elements of a block lie together in an operand. */
+static size_t run_of(const lw_conversion *conversion, const lw_piece *piece, const shape *block,
+                     unsigned side) {
+    uint8_t source_order[LW_PIECE_DIMS];
+    lw_source_order(piece->dims, piece->rank, source_order);
+    const uint8_t *order = side == LW_FROM ? source_order : lw_target_order;
+    size_t run = 1, span = conversion->bytes[side];
+    for (unsigned i = 0; i < piece->rank; i++) {
+        const size_t stride = lw_distance(piece->dims[order[i]].stride[side]), take = block->take[order[i]];
+        if (stride >= span + LW_LINE_BYTES)
+            break;
+        run *= take;
+        span += (take - 1) * stride;
+        if (take < piece->dims[order[i]].count)
+            break;
+    }
+    return run;
+}
+
+/* Out of cache, each run has a cost. One in the target costs more if it shares lines, which must be read. */
+static void choose_cold_shape(const lw_conversion *conversion, const lw_piece *piece, size_t budget,
+                              shape *best) {
+    enum { SOURCE_RUN_COST = 4, STREAMED_RUN_COST = 1, SHARING_RUN_COST = 12, BLOCK_COST = 8 };
+    uintptr_t starts = (uintptr_t)conversion->target + (uintptr_t)piece->offset[LW_TO];
+    for (unsigned d = 0; d < piece->rank; d++)
+        starts |= piece->dims[d].stride[LW_TO] > LW_LINE_BYTES ? (uintptr_t)piece->dims[d].stride[LW_TO] : 0;
+    const size_t target_cost = starts % LW_LINE_BYTES ? SHARING_RUN_COST : STREAMED_RUN_COST;
+    const shape empty = *best;
+    size_t least = SIZE_MAX;
+    for (size_t side = LW_LINE_BYTES / conversion->bytes[LW_FROM]; side <= budget || least == SIZE_MAX;
+         side *= 2) {
+        shape block = empty;
+        fill_shape(conversion, piece, budget, side, &block);
+        const size_t cost = SOURCE_RUN_COST * budget / run_of(conversion, piece, &block, LW_FROM) +
+                            target_cost * budget / run_of(conversion, piece, &block, LW_TO) +
+                            BLOCK_COST * budget / block.elements;
+        if (cost < least) {
+            least = cost;
+            *best = block;
+        }
+    }
+}
+
+static void choose_shape(const lw_conversion *conversion, const lw_piece *piece, size_t budget,
+                         shape *block) {
+    if (LW_HAS_CACHES && conversion->stream) {
+        choose_cold_shape(conversion, piece, budget, block);
+        return;
+    }
+    size_t side = 1;
+    while (4 * side * side <= budget)
+        side *= 2;
+    fill_shape(conversion, piece, budget, side, block);
 }
 
 /* Streaming stores do not care where the last block ended, but reads do. */

@@ -10,6 +10,47 @@ static void start_box(lw_walk *walk, const lw_view *view, const lw_box *box, uns
     walk->sides[!view_side] = (lw_side){.strides = box->strides};
 }
 
+/* A box of a strided view that fits the first-level cache is one stage, which takes less time than a plan
+ * would. False, with nothing done, for any other. */
+LW_INLINE bool move_at_once(lw_tiers tiers, const lw_view *view, const lw_box *box, uint8_t *block,
+                            unsigned view_side) {
+    enum { MOST_BYTES = 16384 };
+    if (view->kind != LW_STRIDED)
+        return false;
+    lw_convert_stage stage;
+    uint8_t *stored = view->data;
+    int64_t elements = 1;
+    unsigned rank = 0;
+    /* Last axis first, as that is most often the target's order. */
+    for (unsigned axis = view->rank; axis--;) {
+        stored += (ptrdiff_t)(box->origin[axis] * view->strides[axis]);
+        if (box->extent[axis] == 1)
+            continue;
+        if (rank == LW_BLOCK_DIMS)
+            return false;
+        lw_dim *dim = &stage.dims[rank++];
+        *dim = (lw_dim){.count = (size_t)box->extent[axis]};
+        dim->stride[view_side] = (ptrdiff_t)(box->step[axis] * view->strides[axis]);
+        dim->stride[!view_side] = (ptrdiff_t)box->strides[axis];
+        elements *= box->extent[axis];
+        if (dim->stride[LW_TO] < 0 || elements * view->type->bytes > MOST_BYTES)
+            return false;
+    }
+    lw_mover mover;
+    mover.tiers = tiers;
+    mover.may_shuffle = elements >= LW_SHUFFLE_ELEMENTS;
+    mover.windows_used = 0;
+    mover.factors[0] = 1;
+    stage.rank = (uint8_t)rank;
+    stage.follows_source = false;
+    lw_find_run(&stage, view->type->bytes);
+    lw_plan_move(&stage, &mover, 0, 0);
+    lw_run_stage(&stage, mover.factors,
+                 &(lw_operands){view_side == LW_FROM ? stored : block, view_side == LW_FROM ? block : stored,
+                                NULL, NULL});
+    return true;
+}
+
 static void copy_box(lw_conversion *conversion, const lw_view *view, const lw_box *box, unsigned view_side) {
     lw_walk walk;
     start_box(&walk, view, box, view_side);
@@ -21,14 +62,14 @@ static void copy_box(lw_conversion *conversion, const lw_view *view, const lw_bo
 void lw_read_box(lw_tiers tiers, const lw_view *view, const lw_box *box, void *block) {
     if (LW_SMALL)
         lw_copy_small_box(tiers, view, box, block, false);
-    else
+    else if (!move_at_once(tiers, view, box, block, LW_FROM))
         copy_box(&(lw_conversion){.tiers = tiers, .source = view->data, .target = block}, view, box, LW_FROM);
 }
 
 void lw_write_box(lw_tiers tiers, const lw_view *view, const lw_box *box, const void *block) {
     if (LW_SMALL)
         lw_copy_small_box(tiers, view, box, (uint8_t *)block, true);
-    else
+    else if (!move_at_once(tiers, view, box, (uint8_t *)block, LW_TO))
         copy_box(&(lw_conversion){.tiers = tiers, .source = block, .target = view->data}, view, box, LW_TO);
 }
 

@@ -1,5 +1,6 @@
 /* Decides which stages and buffers a piece needs, and so how large its blocks may be. */
 #include "dispatch/convert/plan.h"
+#include "dispatch/convert/slices.h"
 
 enum {
     SHORT_RUN = 32,       /* Elements. Shorter runs are gathered before a cast, or scattered after it. */
@@ -72,7 +73,8 @@ static size_t block_budget(const lw_convert_plan *plan, const lw_needs *need) {
     size_t cached = (buffered ? 2 * CACHED_BYTES : CACHED_BYTES) / widest;
     if (!LW_HAS_CACHES || (conversion->stream && buffered))
         cached = UNBUFFERED_BYTES;
-    return buffered == 0 || buffered * cached <= LW_BUFFER_ROOM ? cached : LW_BUFFER_ROOM / buffered;
+    const size_t room = LW_BUFFER_ROOM - (LW_HAS_CACHES && need->streams_casts ? LW_SLICE_BYTES : 0);
+    return buffered == 0 || buffered * cached <= room ? cached : room / buffered;
 }
 
 static bool can_stream(const lw_convert_plan *plan) {
@@ -84,10 +86,30 @@ static bool can_stream(const lw_convert_plan *plan) {
     return run >= STREAM_RUN && !piece->planes[LW_TO];
 }
 
+/* Whether the last cast would write long runs of the target, and so can stream its results as it goes. */
+static bool casts_long_runs(const lw_convert_plan *plan, const lw_needs *need) {
+    const lw_piece *piece = &plan->piece;
+    const uint8_t *bytes = plan->conversion->bytes;
+    if (plan->conversion->route == LW_ROUTE_BITS || need->buffered[LW_TO] || piece->padding)
+        return false;
+    uint8_t source_order[LW_PIECE_DIMS];
+    lw_source_order(piece->dims, piece->rank, source_order);
+    const uint8_t *order = need->source_order ? source_order : lw_target_order;
+    size_t run = run_length(piece, order, LW_TO, bytes[LW_TO]);
+    if (!need->buffered[LW_FROM])
+        run = lw_min_size(run, run_length(piece, order, LW_FROM, bytes[LW_FROM]));
+    for (unsigned side = 0; side < 2; side++)
+        if (!need->spread[side])
+            run = lw_min_size(run, run_length(piece, order, LW_FROM_PARAMS + side, 0));
+    return run >= (size_t)STREAM_RUN / bytes[LW_TO];
+}
+
 void lw_find_needs(const lw_convert_plan *plan, lw_needs *need) {
     *need = (lw_needs){.stream = plan->conversion->stream && can_stream(plan)};
     if (plan->conversion->route != LW_ROUTE_BITS)
         find_cast_needs(plan, need);
     need->streams_directly = need->stream && is_plain(plan);
+    need->streams_casts = LW_HAS_CACHES && need->stream && casts_long_runs(plan, need);
+    need->stream &= !need->streams_casts;
     need->budget = block_budget(plan, need);
 }

@@ -1,7 +1,7 @@
 #include "dispatch/convert/pair.h"
 
 #include "abi/overlap.h"
-#include "dispatch/convert/plan.h"
+#include "dispatch/convert/retile.h"
 
 /* From this many bytes read and written, the output would leave the caches before anyone could use it. */
 enum { STREAM_BYTES = 24 << 20 };
@@ -113,7 +113,10 @@ void lw_convert_pair(const lw_call *call, const lw_view *input, const lw_view *o
     walk.with_params = conversion.route == LW_ROUTE_FLOAT && (input->quant.count | output->quant.count) > 1;
     if (output->padded && !conversion.in_place)
         walk.padded_axis = lw_find_padded_axis(input, output);
-    run_or_name(call, &conversion, &walk);
+    if (LW_HAS_CACHES && !query && input->kind == LW_TILED && lw_retile(call, &conversion))
+        walk.padded_axis = LW_NO_AXIS;
+    else
+        run_or_name(call, &conversion, &walk);
     if (output->padded && !query)
         lw_zero_other_padding(call->tiers, output, walk.padded_axis);
 }

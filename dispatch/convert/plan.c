@@ -1,7 +1,7 @@
 /* Lays out the buffers of a piece, and chains its stages. */
 #include "dispatch/convert/plan.h"
 
-enum { SHUFFLE_ELEMENTS = 512 }; /* Fewer do not repay making the tables. */
+#include "dispatch/convert/slices.h"
 
 /* A block in one place. */
 typedef struct layout {
@@ -58,7 +58,10 @@ static lw_convert_stage *new_stage(lw_convert_plan *plan, const layout *from, co
     lw_convert_stage *stage = &plan->stages[plan->stage_count++];
     stage->from = from->place;
     stage->to = to->place;
-    stage->cold = plan->conversion->stream && from->place == LW_FROM;
+    stage->follows_source =
+        LW_HAS_CACHES && plan->conversion->stream && from->place == LW_FROM && to->place >= LW_FIRST_BUFFER;
+    stage->weight = (uint8_t)(from->bytes + to->bytes);
+    plan->weight += from->place == LW_FROM_PARAMS || from->place == LW_TO_PARAMS ? 0 : stage->weight;
     stage->params = params ? params->place : LW_FROM_PARAMS;
     stage->rank = (uint8_t)plan->blocks.rank;
     for (unsigned d = 0; d < stage->rank; d++) {
@@ -94,6 +97,7 @@ static void add_cast(lw_convert_plan *plan, unsigned slot, const layout *from, c
                      const layout *params) {
     lw_convert_stage *stage = new_stage(plan, from, to, params);
     stage->kernel = lw_find_kernel(plan->conversion->tiers, slot);
+    stage->stream = NULL;
     stage->cast = lw_describe_cast(plan->conversion, slot);
     lw_plan_cast(stage, &plan->mover, from->bytes, to->bytes);
 }
@@ -144,7 +148,7 @@ static void add_casts(lw_convert_plan *plan, const lw_needs *need, const layout 
 void lw_plan_piece(lw_convert_plan *plan, const lw_conversion *conversion) {
     const lw_piece *piece = &plan->piece;
     plan->conversion = conversion;
-    plan->stage_count = plan->buffer_start[0] = 0;
+    plan->weight = plan->stage_count = plan->buffer_start[0] = 0;
     plan->place_count = LW_FIRST_BUFFER;
     lw_needs need;
     lw_find_needs(plan, &need);
@@ -154,7 +158,7 @@ void lw_plan_piece(lw_convert_plan *plan, const lw_conversion *conversion) {
     mover->tiers = conversion->tiers;
     /* A window reads bytes beside the block, which in place another thread may be writing. */
     mover->may_shuffle =
-        !conversion->in_place && plan->blocks.elements * plan->blocks.count >= SHUFFLE_ELEMENTS;
+        !conversion->in_place && plan->blocks.elements * plan->blocks.count >= LW_SHUFFLE_ELEMENTS;
     mover->windows_used = 0;
     memcpy(mover->factors, plan->blocks.take, sizeof mover->factors);
 
@@ -177,6 +181,10 @@ void lw_plan_piece(lw_convert_plan *plan, const lw_conversion *conversion) {
         add_move(plan, &source, to, piece->padding);
     else
         add_casts(plan, &need, &source, to);
+    if (LW_HAS_CACHES && need.streams_casts) {
+        plan->stages[plan->stage_count - 1].stream = lw_find_kernel(conversion->tiers, LW_SLOT_STREAM).run;
+        new_buffer(plan, LW_SLICE_BYTES);
+    }
     if (need.stream)
         add_padded_rows(plan, to, &target, LW_STAGE_STREAM);
 }

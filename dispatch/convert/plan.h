@@ -45,6 +45,7 @@ typedef struct lw_convert_plan {
     lw_blocks blocks;
     lw_convert_stage *stages;
     unsigned stage_count, place_count;
+    unsigned weight; /* Of all stages that handle elements. */
     /* Of each buffer. One of parameters holds the scales, then as many bytes of zero points. */
     uint16_t buffer_start[LW_PLACES - LW_FIRST_BUFFER + 1];
     lw_mover mover;
@@ -65,6 +66,7 @@ typedef struct lw_needs {
     bool buffered[2];  /* The source is gathered; the target is scattered. */
     bool spread[2];    /* That side's parameters are copied out, one for each element. */
     bool stream, streams_directly;
+    bool streams_casts; /* Instead of `stream`: the last cast streams, and needs no buffer for a block. */
 } lw_needs;
 
 void lw_find_needs(const lw_convert_plan *plan, lw_needs *need);
@@ -73,6 +75,17 @@ static inline bool lw_has_float_buffer(const lw_conversion *conversion) {
     return conversion->route == LW_ROUTE_FLOAT && conversion->view[LW_FROM]->dtype != LW_FP32 &&
            conversion->view[LW_TO]->dtype != LW_FP32;
 }
+
+/* Whether it goes through float32, with at most one scale and zero point on each side. */
+static inline bool lw_has_one_pair(const lw_conversion *conversion) {
+    return conversion->route == LW_ROUTE_FLOAT &&
+           (conversion->view[LW_FROM]->quant.scheme | conversion->view[LW_TO]->quant.scheme) <=
+               LW_QUANT_PER_TENSOR;
+}
+
+/* Casts a contiguous run of such a conversion. `floats` has room for `count` of them. */
+void lw_cast_run(const lw_conversion *conversion, const uint8_t *source, uint8_t *floats, uint8_t *target,
+                 size_t count);
 
 /* All of an lw_cast but where its parameters lie. */
 static inline lw_cast lw_describe_cast(const lw_conversion *conversion, unsigned slot) {

@@ -1,5 +1,6 @@
 /* Takes plans over their blocks, on one thread or several. */
 #include "dispatch/convert/plan.h"
+#include "dispatch/convert/slices.h"
 #include "dispatch/tasks.h"
 
 enum { ITEMS_PER_TASK = 8, BYTES_PER_NANOSECOND = 32 };
@@ -56,7 +57,7 @@ static void spread_params(worker *at, const lw_convert_stage *stage) {
     *spread_at = whole ? at->offset[stage->from] : -1;
 }
 
-static void run_block(worker *at) {
+static void run_block(worker *at, lw_cold_run *cold) {
     const lw_convert_plan *plan = at->plan;
     const uint8_t *source = plan->conversion->source + at->offset[LW_FROM];
     uint8_t *target = plan->conversion->target + at->offset[LW_TO];
@@ -69,8 +70,67 @@ static void run_block(worker *at) {
                                 stage->to < LW_FIRST_BUFFER ? target : buffer_at(at, stage->to), NULL, NULL};
         if (stage->kind == LW_STAGE_CAST)
             find_params(at, stage->params, &operands);
-        lw_run_stage(stage, at->factors, &operands);
+        if (!LW_HAS_CACHES || !cold) {
+            lw_run_stage(stage, at->factors, &operands);
+            continue;
+        }
+        for (unsigned side = 0; side < 2; side++)
+            cold->lines[side] = (cold->next[side].lines * stage->weight + plan->weight - 1) / plan->weight;
+        lw_run_cold_stage(stage, at->factors, &operands, cold);
     }
+}
+
+static void find_factors(const lw_convert_plan *plan, const size_t *index, size_t *factors) {
+    for (unsigned d = 0; d < plan->piece.rank; d++) {
+        const unsigned f = plan->piece.dims[d].varies;
+        factors[f] = index[d] + 1 == plan->piece.dims[d].count ? plan->blocks.last[f] : plan->blocks.take[f];
+    }
+}
+
+static void find_footprint(const worker *at, unsigned side, const uint8_t *order, lw_footprint *footprint) {
+    const lw_convert_plan *plan = at->plan;
+    const lw_conversion *conversion = plan->conversion;
+    const size_t bytes = conversion->bytes[side], planes = (size_t)plan->piece.planes[side];
+    uintptr_t start =
+        (uintptr_t)(side == LW_FROM ? conversion->source : conversion->target) + (uintptr_t)at->offset[side];
+    for (unsigned d = 0; d < plan->blocks.rank; d++) {
+        const lw_dim *dim = &plan->blocks.dims[order[d]];
+        struct lw_footprint_loop *loop = &footprint->loops[d];
+        loop->count = dim->count * at->factors[dim->varies];
+        loop->stride = lw_distance(dim->stride[side]);
+        start -= dim->stride[side] < 0 ? (loop->count - 1) * loop->stride : 0;
+    }
+    const lw_convert_stage *last = &plan->stages[plan->stage_count - 1];
+    const bool streamed = side == LW_TO && (last->kind == LW_STAGE_STREAM || lw_casts_and_streams(last));
+    const size_t padded = side == LW_TO && plan->piece.padding ? plan->piece.padding : 0;
+    lw_start_footprint(footprint, plan->blocks.rank, start,
+                       (planes ? (bytes - 1) * planes + 1 : bytes) + padded, streamed);
+}
+
+/* Not inlined: blocks in cache need no stack for footprints. */
+static __attribute__((noinline)) void run_cold_blocks(worker *at, unsigned rank, size_t *index,
+                                                      size_t count) {
+    const lw_convert_plan *plan = at->plan;
+    uint8_t source_order[LW_BLOCK_DIMS];
+    lw_source_order(plan->blocks.dims, plan->blocks.rank, source_order);
+    lw_cold_run cold;
+    cold.results = lw_casts_and_streams(&plan->stages[plan->stage_count - 1])
+                       ? buffer_at(at, plan->place_count - 1)
+                       : NULL;
+    worker next = *at;
+    find_factors(plan, index, next.factors);
+    for (; count; count--) {
+        memcpy(at->offset, next.offset, sizeof at->offset);
+        memcpy(at->factors, next.factors, sizeof at->factors);
+        lw_advance(plan->piece.dims, rank, index, next.offset);
+        find_factors(plan, index, next.factors);
+        find_footprint(&next, LW_FROM, source_order, &cold.next[LW_FROM]);
+        find_footprint(&next, LW_TO, lw_target_order, &cold.next[LW_TO]);
+        if (count == 1) /* The next block is another task's, or there is none. */
+            cold.next[LW_FROM].runs_left = cold.next[LW_TO].runs_left = 0;
+        run_block(at, &cold);
+    }
+    lw_find_kernel(plan->conversion->tiers, LW_SLOT_FENCE).run(NULL, NULL);
 }
 
 static void run_blocks(const lw_convert_plan *plan, size_t first, size_t count, uint8_t *buffers) {
@@ -86,17 +146,15 @@ static void run_blocks(const lw_convert_plan *plan, size_t first, size_t count, 
         for (unsigned operand = 0; operand < LW_OPERANDS; operand++)
             at.offset[operand] += (ptrdiff_t)index[d] * piece->dims[d].stride[operand];
     }
+    if (LW_HAS_CACHES && plan->conversion->stream) {
+        run_cold_blocks(&at, rank, index, count);
+        return;
+    }
     for (; count; count--) {
-        for (unsigned d = 0; d < rank; d++) {
-            const unsigned f = piece->dims[d].varies;
-            at.factors[f] =
-                index[d] + 1 == piece->dims[d].count ? plan->blocks.last[f] : plan->blocks.take[f];
-        }
-        run_block(&at);
+        find_factors(plan, index, at.factors);
+        run_block(&at, NULL);
         lw_advance(piece->dims, rank, index, at.offset);
     }
-    if (plan->conversion->stream)
-        lw_find_kernel(plan->conversion->tiers, LW_SLOT_FENCE).run(NULL, NULL);
 }
 
 /* Apart, so that a plan without buffers takes no stack for them. */
@@ -121,13 +179,25 @@ static void run_item(const void *argument, size_t task, size_t item) {
         run_blocks(&work->plan, first, count, NULL);
 }
 
-static void cast_short_run(const lw_conversion *conversion, unsigned side, const lw_rows *run) {
+static void cast_one_side(const lw_conversion *conversion, unsigned side, const lw_rows *run) {
     const lw_view *view = conversion->view[side];
     const unsigned slot = side == LW_FROM ? LW_TO_FLOAT(view->dtype) : LW_FROM_FLOAT(view->dtype);
     lw_cast cast = lw_describe_cast(conversion, slot);
     cast.scales = (const uint8_t *)&view->quant.scale;
     cast.zero_points = (const uint8_t *)&view->quant.zero_point;
     lw_find_kernel(conversion->tiers, slot).run(run, &cast);
+}
+
+void lw_cast_run(const lw_conversion *conversion, const uint8_t *source, uint8_t *floats, uint8_t *target,
+                 size_t count) {
+    const lw_view *input = conversion->view[LW_FROM], *output = conversion->view[LW_TO];
+    if (input->dtype != LW_FP32) {
+        uint8_t *middle = output->dtype == LW_FP32 ? target : floats;
+        cast_one_side(conversion, LW_FROM, &(lw_rows){source, middle, .rows = 1, .count = count});
+        source = middle;
+    }
+    if (output->dtype != LW_FP32)
+        cast_one_side(conversion, LW_TO, &(lw_rows){source, target, .rows = 1, .count = count});
 }
 
 /* A plan would take longer than one short, contiguous run with one scale. False for any other piece. */
@@ -146,17 +216,9 @@ static __attribute__((noinline)) bool convert_short_run(const lw_conversion *con
         memcpy(target, source, dim->count * conversion->bytes[LW_TO]);
         return true;
     }
-    const lw_view *input = conversion->view[LW_FROM], *output = conversion->view[LW_TO];
-    if (conversion->route == LW_ROUTE_EXACT ||
-        (input->quant.scheme | output->quant.scheme) > LW_QUANT_PER_TENSOR)
+    if (!lw_has_one_pair(conversion))
         return false;
-    if (input->dtype != LW_FP32) {
-        uint8_t *middle = output->dtype == LW_FP32 ? target : floats;
-        cast_short_run(conversion, LW_FROM, &(lw_rows){source, middle, .rows = 1, .count = dim->count});
-        source = middle;
-    }
-    if (output->dtype != LW_FP32)
-        cast_short_run(conversion, LW_TO, &(lw_rows){source, target, .rows = 1, .count = dim->count});
+    lw_cast_run(conversion, source, floats, target, dim->count);
     return true;
 }
 

@@ -8,7 +8,7 @@ void lw_copy_runs(lw_tiers tiers, uint8_t *to, ptrdiff_t to_stride, const uint8_
                   ptrdiff_t from_stride, size_t count, size_t bytes) {
     if (count && bytes)
         lw_find_kernel(tiers, LW_SLOT_COPY)
-            .run(&(lw_rows){from, to, from_stride, to_stride, count, bytes, 0}, NULL);
+            .run(&(lw_rows){from, to, from_stride, to_stride, count, bytes}, NULL);
 }
 
 /* Where a box is in a view. The tiles' strides are kept for as long as they hold. */

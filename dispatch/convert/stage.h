@@ -15,6 +15,8 @@ enum { LW_BUFFER_BYTES = 384, LW_BUFFER_ALIGN = 4, LW_BLOCK_DIMS = 2, LW_MAX_PAD
 enum { LW_SHUFFLE_VECTORS = 1, LW_PLAN_WINDOWS = 1, LW_MAX_STAGES = 6, LW_HAS_CACHES = 0 };
 #endif
 
+enum { LW_LINE_BYTES = 64 }; /* Of a cache. */
+
 /* A block has two loops that may be cut short; factor 0 is always 1. */
 enum { LW_FACTORS = 3 };
 
@@ -48,14 +50,22 @@ typedef struct lw_convert_stage {
     lw_dim run;                     /* What is contiguous: bytes, or in a cast elements. */
     uint8_t rank, kind;
     uint8_t from, to, params; /* Places; see plan.h. */
-    bool cold;                /* It reads a source that is in no cache. */
+    uint8_t weight;           /* Its part of a block's time, beside the other stages. */
+    bool follows_source;      /* It fills a buffer from a source that has only just been fetched. */
+    bool takes_slivers;       /* A transposing kernel that no block is too small for. */
     lw_kernel kernel;
-    lw_convert_fn copy; /* For a block too small for the kernel. */
+    union {
+        lw_convert_fn copy; /* Of a move: for a block too small for the kernel. */
+        lw_convert_fn
+            stream; /* Of a cast: unless this is NULL, its results go through it, past the caches. */
+    };
     union {
         lw_cast cast;
         lw_shuffle_plan shuffle;
     };
 } lw_convert_stage;
+
+enum { LW_SHUFFLE_ELEMENTS = 512 }; /* Fewer do not repay making the tables. */
 
 /* What the moves of one plan share. */
 typedef struct lw_mover {
@@ -81,6 +91,10 @@ typedef struct lw_operands {
 } lw_operands;
 
 void lw_run_stage(const lw_convert_stage *stage, const size_t *factors, const lw_operands *operands);
+
+/* One call of a stage's kernel, or with a `kind` of LW_STAGE_COPY of the one that stands in for it. */
+void lw_run_rows(const lw_convert_stage *stage, unsigned kind, const lw_rows *rows,
+                 const lw_operands *operands, ptrdiff_t param_offset);
 
 /* Ignores the source. */
 void lw_zero_rows(const lw_rows *rows, lw_convert_fn copy);

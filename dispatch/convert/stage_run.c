@@ -1,10 +1,10 @@
 /* Takes a stage's kernel over one block. */
-#include "dispatch/convert/stage.h"
+#include "dispatch/convert/slices.h"
 
 void lw_zero_rows(const lw_rows *rows, lw_convert_fn copy) {
     static const uint8_t zeros[64];
     if (rows->count <= sizeof zeros) {
-        copy(&(lw_rows){zeros, rows->target, 0, rows->target_stride, rows->rows, rows->count, 0}, NULL);
+        copy(&(lw_rows){zeros, rows->target, 0, rows->target_stride, rows->rows, rows->count}, NULL);
         return;
     }
     for (ptrdiff_t row = 0; row < (ptrdiff_t)rows->rows; row++)
@@ -38,8 +38,8 @@ static void shuffle_rows(const lw_convert_stage *stage, const lw_rows *rows) {
     }
 }
 
-static void run_rows(const lw_convert_stage *stage, unsigned kind, const lw_rows *rows,
-                     const lw_operands *operands, ptrdiff_t param_offset) {
+LW_INLINE void run_rows(const lw_convert_stage *stage, unsigned kind, const lw_rows *rows,
+                        const lw_operands *operands, ptrdiff_t param_offset) {
     if (kind == LW_STAGE_CAST) {
         lw_cast cast = stage->cast;
         cast.scales = operands->scales + param_offset;
@@ -54,24 +54,20 @@ static void run_rows(const lw_convert_stage *stage, unsigned kind, const lw_rows
     }
 }
 
-/* Hardware prefetchers lose their way in short rows. A transposer is told of its next band of rows. */
-static ptrdiff_t prefetch_distance(const lw_convert_stage *stage, const lw_rows *rows) {
-    enum { ELEMENTS_AHEAD = 512, BYTES_AHEAD = 1024 };
-    if (stage->kind == LW_STAGE_TRANSPOSE)
-        return rows->source_stride * (stage->run.count >= 4 ? 8 : 16);
-    if (rows->rows == 1 || rows->count > 2 * ELEMENTS_AHEAD)
-        return BYTES_AHEAD;
-    return rows->source_stride * (ptrdiff_t)((ELEMENTS_AHEAD + rows->count - 1) / rows->count);
+void lw_run_rows(const lw_convert_stage *stage, unsigned kind, const lw_rows *rows,
+                 const lw_operands *operands, ptrdiff_t param_offset) {
+    run_rows(stage, kind, rows, operands, param_offset);
 }
 
 /* Whether a block at an edge is too small for the transposing kernel. */
 static bool is_sliver(const lw_convert_stage *stage, size_t rows, size_t columns) {
     if (stage->kind == LW_STAGE_TRANSPOSE)
-        return lw_min_size(rows, columns) < LW_MIN_TRANSPOSE;
+        return lw_min_size(rows, columns) < LW_MIN_TRANSPOSE && (LW_SMALL || !stage->takes_slivers);
     return (rows > columns ? rows : columns) * stage->run.count < LW_MIN_PLANE_BYTES;
 }
 
-void lw_run_stage(const lw_convert_stage *stage, const size_t *factors, const lw_operands *operands) {
+LW_INLINE void run_stage(const lw_convert_stage *stage, const size_t *factors, const lw_operands *operands,
+                         lw_cold_run *cold) {
     unsigned kind = stage->kind, row_dim = 0;
     lw_rows rows = {.count = stage->run.count * factors[stage->run.varies]};
     if (kind == LW_STAGE_SHUFFLE) {
@@ -98,20 +94,34 @@ void lw_run_stage(const lw_convert_stage *stage, const size_t *factors, const lw
         }
     }
 
-    rows.ahead = stage->cold ? prefetch_distance(stage, &rows) : 0;
-
     lw_dim loops[LW_BLOCK_DIMS];
     size_t index[LW_BLOCK_DIMS];
     unsigned rank = 0;
+    size_t calls = 1;
     for (; outer < stage->rank; outer++, rank++) {
         loops[rank] = stage->dims[outer];
         loops[rank].count = turns(stage, outer, factors);
         index[rank] = 0;
+        calls *= loops[rank].count;
     }
+    for (unsigned side = 0; cold && side < 2; side++)
+        cold->lines[side] = (cold->lines[side] + calls - 1) / calls;
     ptrdiff_t offset[LW_OPERANDS] = {0};
     do {
         rows.source = operands->source + offset[LW_FROM];
         rows.target = operands->target + offset[LW_TO];
-        run_rows(stage, kind, &rows, operands, offset[LW_FROM_PARAMS]);
+        if (cold)
+            lw_run_slices(stage, kind, &rows, operands, offset[LW_FROM_PARAMS], cold);
+        else
+            run_rows(stage, kind, &rows, operands, offset[LW_FROM_PARAMS]);
     } while (lw_advance(loops, rank, index, offset));
+}
+
+void lw_run_stage(const lw_convert_stage *stage, const size_t *factors, const lw_operands *operands) {
+    run_stage(stage, factors, operands, NULL);
+}
+
+void lw_run_cold_stage(const lw_convert_stage *stage, const size_t *factors, const lw_operands *operands,
+                       lw_cold_run *cold) {
+    run_stage(stage, factors, operands, cold);
 }

@@ -21,8 +21,9 @@ LW_INLINE void stream_line(uint8_t *target, const uint8_t *source, size_t bytes)
         _mm256_stream_si256((__m256i *)(target + at), load_256(source + at));
 }
 
+/* Not memcpy, which may store a whole vector under a mask, and so bring the next line into the cache. */
 LW_INLINE void move_part(uint8_t *target, const uint8_t *source, size_t bytes) {
-    memcpy(target, source, bytes);
+    copy(&(lw_rows){source, target, .rows = 1, .count = bytes}, NULL);
 }
 
 static void stream(const lw_rows *rows, const void *unused) {

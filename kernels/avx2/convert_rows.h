@@ -67,15 +67,11 @@ LW_INLINE void each_group(const lw_rows *rows, const lw_cast *cast, cast_kind ki
                     .per_element = cast->per_element,
                     .divide = cast->divide,
                     .round_mode = cast->round_mode};
-    const ptrdiff_t ahead = rows->ahead;
     prepare(&row, kind);
     for (size_t left = rows->rows;;) {
         size_t at = 0;
-        for (; at + 32 <= count; at += 32) {
-            for (size_t line = 0; ahead && line < 32 * kind.source_bytes; line += 64)
-                lw_prefetch(row.source + at * kind.source_bytes + line, ahead);
+        for (; at + 32 <= count; at += 32)
             convert(&row, at, 4, kind);
-        }
         for (; at < count; at += 8)
             convert(&row, lw_min_size(at, count - 8), 1, kind);
         if (--left == 0)

@@ -26,8 +26,9 @@ LW_INLINE void store_lines(uint8_t *target, ptrdiff_t stride, ptrdiff_t line_byt
     }
 }
 
-/* Hides a pointer's value, or compilers keep an offset for every row, and spill them. */
-#define STEP(pointer, bytes) __asm__("" : "=r"(pointer) : "0"((pointer) + (bytes)))
+/* Hides a pointer's value and keeps accesses in order, or compilers keep an address for every row, and spill
+ * them. */
+#define STEP(pointer, bytes) __asm__ volatile("" : "=r"(pointer) : "0"((pointer) + (bytes)) : "memory")
 
 LW_INLINE void load_tile(__m256i *v, const uint8_t *source, ptrdiff_t stride, tile_kind kind) {
     const ptrdiff_t line = kind.columns * kind.bytes, count = kind.rows * line / 16;
@@ -67,7 +68,7 @@ LW_INLINE void transpose_tile(const lw_rows *r, tile_kind kind) {
 
 /* Rows a large power of two apart compete for the same few places in the cache. */
 static bool source_is_touchier(const lw_rows *r) {
-    return r->ahead || (r->source_stride & -r->source_stride) >= (r->target_stride & -r->target_stride);
+    return (r->source_stride & -r->source_stride) >= (r->target_stride & -r->target_stride);
 }
 
 /* Tiles at an edge overlap their neighbours. The inner loop finishes the lines of the touchier side. */
@@ -89,9 +90,6 @@ LW_INLINE void transpose_tiles(lw_rows r, tile_kind kind) {
             lw_rows tile = r;
             tile.source = source + inner * source_inner;
             tile.target = target + inner * target_inner;
-            if (r.ahead && inner * kind.bytes % 64 == 0)
-                for (ptrdiff_t row = 0; row < height; row++)
-                    lw_prefetch(tile.source + row * r.source_stride, r.ahead);
             transpose_tile(&tile, kind);
         }
     }

@@ -79,7 +79,7 @@ LW_INLINE __m512i round_to_integers(__m512 value, unsigned mode) {
 }
 
 /* The minimum lets a NaN through. That, and whatever is too negative, converts to INT32_MIN. */
-LW_INLINE __m512i quantized(const cast_row *row, lanes part, __m512 value, unsigned dtype, unsigned form) {
+LW_INLINE __m512i steps_of(const cast_row *row, lanes part, __m512 value, unsigned form) {
     if (form == ONE_DIVISOR) {
         value = _mm512_min_ps(row->limit, value);
         const __m512 guess = _mm512_mul_ps(value, row->reciprocal);
@@ -87,9 +87,13 @@ LW_INLINE __m512i quantized(const cast_row *row, lanes part, __m512 value, unsig
     } else {
         value = _mm512_min_ps(row->limit, scaled(row, part, value, form));
     }
+    return round_to_integers(value, form == ANY_PAIRS ? row->round_mode : LW_ROUND_TO_EVEN);
+}
+
+LW_INLINE __m512i quantized(const cast_row *row, lanes part, __m512 value, unsigned dtype, unsigned form) {
     const int span = is_byte(dtype) ? 0x100 : 0x10000,
               least = dtype == LW_INT8 || dtype == LW_INT16 ? -span / 2 : 0;
-    const __m512i steps = round_to_integers(value, form == ANY_PAIRS ? row->round_mode : LW_ROUND_TO_EVEN);
+    const __m512i steps = steps_of(row, part, value, form);
     const __m512i zero = zero_points(row, part, form);
     const __m512i raised = _mm512_max_epi32(steps, _mm512_sub_epi32(_mm512_set1_epi32(least), zero));
     return _mm512_min_epi32(_mm512_add_epi32(raised, zero), _mm512_set1_epi32(least + span - 1));
@@ -123,6 +127,47 @@ LW_INLINE void narrow(const cast_row *row, lanes part, unsigned dtype, unsigned 
     _mm256_mask_storeu_epi16(row->target + 2 * part.at, part.mask, words);
 }
 
+/* 32 elements as 16-bit numbers, four from each vector in turn. A byte's steps and zero point saturate. */
+LW_INLINE __m512i packed(const cast_row *row, size_t at, unsigned dtype, unsigned form) {
+    const __m512 a = _mm512_loadu_ps(row->source + 4 * at), b = _mm512_loadu_ps(row->source + 4 * at + 64);
+    if (dtype == LW_BF16)
+        return _mm512_packus_epi32(bf16_bits(a, true), bf16_bits(b, true));
+    const __m512i steps = _mm512_packs_epi32(steps_of(row, (lanes){at, 0xffff}, a, form),
+                                             steps_of(row, (lanes){at + 16, 0xffff}, b, form));
+    return _mm512_adds_epi16(steps, _mm512_packs_epi32(row->zero_point, row->zero_point));
+}
+
+/* 32 or 64 elements to bytes, with one pair. */
+LW_INLINE void narrow_to_bytes(const cast_row *row, size_t at, size_t count, unsigned dtype, unsigned form) {
+    const __m512i a = packed(row, at, dtype, form), b = count == 64 ? packed(row, at + 32, dtype, form) : a;
+    const __m512i bytes =
+        _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
+                                 dtype == LW_INT8 ? _mm512_packs_epi16(a, b) : _mm512_packus_epi16(a, b));
+    if (count == 64)
+        _mm512_storeu_si512(row->target + at, bytes);
+    else
+        _mm256_storeu_si256((__m256i *)(row->target + at), _mm512_castsi512_si256(bytes));
+}
+
+/* The common casts pack several vectors into one store. Returns how many elements that took. */
+LW_INLINE size_t narrow_packed(const cast_row *row, size_t count, unsigned dtype, unsigned form) {
+    size_t at = 0;
+    if (dtype == LW_BF16 && form != ANY_PAIRS) {
+        for (; at + 32 <= count; at += 32)
+            _mm512_storeu_si512(row->target + 2 * at,
+                                _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7),
+                                                         packed(row, at, dtype, form)));
+    } else if (is_byte(dtype) && form != ANY_PAIRS) {
+        for (; at + 64 <= count; at += 64)
+            narrow_to_bytes(row, at, 64, dtype, form);
+        if (at + 32 <= count) {
+            narrow_to_bytes(row, at, 32, dtype, form);
+            at += 32;
+        }
+    }
+    return at;
+}
+
 LW_INLINE void take_pair(cast_row *row, const lw_cast *cast, ptrdiff_t offset, unsigned form) {
     row->scales = cast->scales + offset;
     row->zero_points = cast->zero_points ? cast->zero_points + offset : NULL;
@@ -138,7 +183,6 @@ LW_INLINE void take_pair(cast_row *row, const lw_cast *cast, ptrdiff_t offset, u
 typedef void (*lanes_fn)(const cast_row *row, lanes part, unsigned dtype, unsigned form);
 
 LW_INLINE void each_vector(lw_rows r, const lw_cast *cast, unsigned dtype, unsigned form, lanes_fn convert) {
-    const size_t source_bytes = convert == narrow ? 4 : is_byte(dtype) ? 1 : 2;
     const __mmask16 tail = (__mmask16)((1U << r.count % 16) - 1);
     cast_row row = {.per_element = cast->per_element, .divide = cast->divide, .round_mode = cast->round_mode};
     for (ptrdiff_t i = 0; i < (ptrdiff_t)r.rows; i++) {
@@ -146,12 +190,9 @@ LW_INLINE void each_vector(lw_rows r, const lw_cast *cast, unsigned dtype, unsig
             take_pair(&row, cast, i * cast->param_stride, form);
         row.source = r.source + i * r.source_stride;
         row.target = r.target + i * r.target_stride;
-        size_t at = 0;
-        for (; at + 16 <= r.count; at += 16) {
-            if (r.ahead)
-                lw_prefetch(row.source + at * source_bytes, r.ahead);
+        size_t at = convert == narrow ? narrow_packed(&row, r.count, dtype, form) : 0;
+        for (; at + 16 <= r.count; at += 16)
             convert(&row, (lanes){at, 0xffff}, dtype, form);
-        }
         if (tail)
             convert(&row, (lanes){at, tail}, dtype, form);
     }

@@ -17,9 +17,14 @@ static void copy(const lw_rows *rows, const void *unused) {
     lw_copy_rows(*rows, 64, 2048, move);
 }
 
+/* The store is aligned, since even its masked bytes would bring the next line into the cache. */
 LW_INLINE void move_part(uint8_t *target, const uint8_t *source, size_t bytes) {
-    const __mmask64 mask = ((uint64_t)1 << bytes % 64) - 1;
-    _mm512_mask_storeu_epi8(target, mask, _mm512_maskz_loadu_epi8(mask, source));
+    const size_t skipped = (uintptr_t)target % 64;
+    const __mmask64 mask = (((uint64_t)1 << bytes % 64) - 1) << skipped;
+    // NOLINTBEGIN(performance-no-int-to-ptr): the masked bytes may lie before either buffer
+    _mm512_mask_storeu_epi8((void *)((uintptr_t)target - skipped), mask,
+                            _mm512_maskz_loadu_epi8(mask, (const void *)((uintptr_t)source - skipped)));
+    // NOLINTEND(performance-no-int-to-ptr)
 }
 
 LW_INLINE void stream_line(uint8_t *target, const uint8_t *source, size_t bytes) {

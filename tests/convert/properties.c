@@ -2,6 +2,8 @@
 #include "tests/convert/trial.h"
 #include "tests/support/expect.h"
 
+#include <string.h>
+
 static uint32_t random_scheme(rng *random) {
     return (uint32_t)RNG_PICK(random, LW_QUANT_NONE, LW_QUANT_PER_TENSOR, LW_QUANT_PER_TENSOR,
                               LW_QUANT_PER_AXIS, LW_QUANT_PER_AXIS, LW_QUANT_PER_ROW);
@@ -118,8 +120,64 @@ Test(properties, image_layouts) {
     }
 }
 
+/* Tiles of which neither size divides the other, on two axes that others may precede and follow. */
+static void check_retiling(uint64_t seed, uint32_t from, uint32_t to, int64_t elements) {
+    trial run = start_trial(seed);
+    rng *random = &run.random;
+    const int64_t batch = rng_between(random, 1, 3), channels = RNG_PICK(random, 1, 1, 3, 8);
+    const int64_t width = rng_between(random, 5, 300);
+    const int64_t sizes[] = {batch, elements / (batch * width * channels) + 1, width, channels};
+    const lw_tensor input = lw_dense(from, NULL, 4, sizes);
+    lw_convert_command command = dense_command(&run, &input, to, false);
+    for (lw_tensor *side = &command.input; side; side = side == &command.input ? &command.output : NULL) {
+        if (from != to)
+            randomize_quantization(&run, side, LW_QUANT_PER_TENSOR);
+        lw_tiled_view *tiled = set_tiled(side);
+        tiled->flags = rng_chance(random, 40) ? LW_FULL_TILES : 0;
+        tiled->tile_align_bytes = (uint32_t)RNG_PICK(random, 0, 0, 64);
+        tiled->tile_sizes[0] = rng_between(random, 1, 2);
+        tiled->tile_sizes[1] = RNG_PICK(random, 2, 3, 20, 24, 32, 100);
+        tiled->tile_sizes[2] = RNG_PICK(random, 7, 20, 24, 32, 100);
+        if (rng_chance(random, 30))
+            memcpy(tiled->tile_axis_order, (uint8_t[]){2, 0, 1, 3}, 4);
+    }
+    check_command(&run, &command, false);
+}
+
+Test(properties, tiles_that_do_not_nest) {
+    FOR_EACH_SEED (seed, 400) {
+        rng random = {~seed};
+        const uint32_t from = random_dtype(&random), to = seed % 2 ? from : random_dtype(&random);
+        check_retiling(seed, from, to, seed % 50 > 1 ? 10000 : 400000);
+    }
+}
+
+/* Bytes with few channels, or few pixels, that are a slice of wider ones. */
+Test(properties, thin_transposes) {
+    FOR_EACH_SEED (seed, 600) {
+        trial run = start_trial(seed);
+        const int64_t sizes[] = {rng_between(&run.random, 2, 17), rng_between(&run.random, 2, 200)};
+        const lw_tensor planes = lw_dense(LW_UINT8, NULL, 2, sizes);
+        lw_convert_command command = dense_command(&run, &planes, LW_UINT8, false);
+        int64_t *strides = (seed % 2 ? &command.input : &command.output)->logical.strides_bytes;
+        strides[0] = 1;
+        strides[1] = sizes[0] + RNG_PICK(&run.random, 0, 1, 13);
+        check_command(&run, &command, false);
+    }
+}
+
 /* 24 MiB read and written, which is where stores start to bypass the caches. */
 Test(properties, beyond_the_caches) {
     FOR_EACH_SEED (seed, 8)
         check_image(seed, seed % 4 ? LW_INT64 : LW_INT32, LW_INT64, seed % 4 ? 1600000 : 2100000);
+}
+
+Test(properties, casts_beyond_the_caches) {
+    FOR_EACH_SEED (seed, 6)
+        check_image(seed, seed % 2 ? LW_FP64 : LW_INT32, seed % 2 ? LW_INT32 : LW_FP64, 2100000);
+}
+
+Test(properties, retiling_beyond_the_caches) {
+    FOR_EACH_SEED (seed, 4)
+        check_retiling(seed, LW_FP64, seed % 2 ? LW_FP64 : LW_FP32, 2100000);
 }
