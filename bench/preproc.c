@@ -50,6 +50,10 @@ static const job jobs[] = {
      PIXELS, "NHWC"},
     {"rgb-1080p-416-uint8-nearest", LW_COLOR_RGB, 1920, 1080, 416, 416, LW_FIT_STRETCH, LW_RESIZE_NEAREST,
      LW_UINT8, PIXELS, "NHWC"},
+    {"rgb-1080p-224-uint8-antialiased", LW_COLOR_RGB, 1920, 1080, 224, 224, LW_FIT_STRETCH,
+     LW_RESIZE_ANTIALIASED, LW_UINT8, PIXELS, "NHWC"},
+    {"nv12-1080p-640-int8-antialiased", LW_COLOR_NV12, 1920, 1080, 640, 640, LW_FIT_LETTERBOX,
+     LW_RESIZE_ANTIALIASED, LW_INT8, PIXELS, "NHWC"},
     {"rgb-240p-640-uint8", LW_COLOR_RGB, 320, 240, 640, 640, BOXED, LW_UINT8, PIXELS, "NHWC"},
     {"bgr-500x375-224-fp32-nchw", LW_COLOR_BGR, 500, 375, 224, 224, LW_FIT_CENTER_CROP, LW_RESIZE_BILINEAR,
      LW_FP32, STANDARD, "NCHW"},
@@ -99,7 +103,8 @@ static void add_job(const char *item, const job *work) {
     bench_case test = bench_command(&command, sizeof command, bench_options.threads);
     test.bytes = (double)(frame_bytes + output.storage.nbytes);
     bench_add(item, "lanewise", &test);
-    if (peers && bench_options.threads == 1) {
+    /* OpenCV has no such filter. */
+    if (peers && bench_options.threads == 1 && work->interpolation != LW_RESIZE_ANTIALIASED) {
         test.run(test.state);
         peers(item, work, frame, tensor, test.bytes);
     }

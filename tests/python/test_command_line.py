@@ -247,6 +247,8 @@ def test_a_quantization_that_is_left_out_is_named():
 
 def test_the_dtype_follows_the_quantization_or_is_asked_for():
     same(convert(np.float32([-1, 2]), "--scale 0.1 --zero-point 128"), np.uint8([118, 148]))
+    same(convert(np.uint8([118, 138]), "--from-scale 1 --from-zero-point 128 --scale 1"), np.int8([-10, 10]))
+    refused("convert in.npy out --from-scale 1 --from-zero-point 128 --scale 0.1", "--dtype is missing", 2)
     same(convert(np.float32([0, 1.27]), "--scale 0.01"), np.int8([0, 127]))
     same(convert(np.float32([0, 0.5, 1]), "--scale 0.004 --dtype int8"), np.int8([0, 125, 127]))
     refused("convert in.npy out --scale 0.004", "--dtype is missing", 2)

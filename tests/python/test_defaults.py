@@ -37,6 +37,8 @@ NEEDS = [
     (partial(lanewise.convert, X, "uint8"), {"input_quant": Q, "output_quant": Q}),
     (partial(lanewise.average_pool, X[None], output_quant=Q), {"input_quant": Q}),
     (partial(lanewise.activate, X, "sigmoid"), {"input_quant": Q, "output_quant": Q}),
+    (partial(lanewise.convert, X, input_quant=Q, output_quant=Quant(0.01)), {"dtype": "int8"}),
+    (partial(lanewise.activate, X, "silu", input_quant=Q, output_quant=Quant(0.05)), {"dtype": "uint8"}),
     (partial(lanewise.softmax, X), {"input_quant": Q}),
     (partial(lanewise.quantize, np.float32([-1, 1]), Quant(0.1)), {"dtype": "int8"}),
     (partial(lanewise.convert, np.float32([-1] + [1] * 20), output_quant=Quant(0.1)), {"dtype": "uint8"}),
@@ -81,6 +83,16 @@ def test_a_conversion_infers_its_dtype():
     same(lanewise.quantize(np.float32([-1, 1]), SIGNED), np.int8([-13, 7]))
     same(lanewise.quantize(np.float32([-0.01, 1]), Quant(0.1)), np.uint8([0, 10]))
     same(lanewise.quantize(np.float32([0, 20, 99]), Quant(0.1)), np.uint8([0, 200, 255]))
+
+
+def test_the_other_8_bits_are_taken_if_only_they_hold_the_values():
+    same, x = partial(assert_array_equal, strict=True), np.uint8([118, 138])
+    same(lanewise.convert(x, input_quant=Q, output_quant=Quant(0.1)), np.int8([-10, 10]))
+    same(lanewise.activate(x, "tanh", input_quant=Q, output_quant=Quant(1 / 127)), np.int8([-97, 97]))
+    found = lanewise.activate(
+        np.int8([-10, 10]), "sigmoid", input_quant=Quant(0.1), output_quant=Quant(1 / 256)
+    )
+    same(found, np.uint8([69, 187]))
 
 
 def test_a_table_is_not_applied_to_the_other_dtype():

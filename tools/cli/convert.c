@@ -237,7 +237,11 @@ static void run(const arguments *given) {
     const bool infers =
         !side_option(&to, "dtype").text && dense.quant.scheme && lw_dtype_bytes(dense.dtype) == 1;
     if (infers)
-        dense.dtype = dtype_by_zero_points(&dense, dense.dtype);
+        dense.dtype = is_float(input.dtype) || lacks_quant(&input)
+                          ? dtype_by_zero_points(&dense, dense.dtype)
+                          : dtype_for_reals(&dense, reals_of(&input), input.dtype);
+    if (dense.dtype == LW_ABSENT)
+        fail_usage("--dtype " DTYPE_IS_MISSING);
     if (missing_in_conversion(&input, &dense))
         fail_usage("%s " QUANT_IS_MISSING, lacks_quant(&input) ? "--from-scale" : "--scale");
     lw_tensor output = lay_out_side(&to, &dense, moved);

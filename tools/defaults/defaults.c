@@ -20,9 +20,10 @@ static uint32_t pair_count(const lw_tensor *tensor) {
 }
 
 // NOLINTBEGIN(performance-no-int-to-ptr): descriptors hold addresses as integers.
-static float scale_at(const lw_tensor *tensor, uint32_t pair) {
+static double scale_at(const lw_tensor *tensor, uint32_t pair) {
     const float *scales = (const float *)(uintptr_t)tensor->quant.scale_addr;
-    return scales ? scales[pair] : is_quantized(tensor) ? tensor->quant.scale : 1;
+    const double given = scales ? scales[pair] : is_quantized(tensor) ? tensor->quant.scale : 1;
+    return tensor->flags & LW_INVERSE_SCALE ? 1 / given : given;
 }
 
 static int32_t zero_point_at(const lw_tensor *tensor, uint32_t pair) {
@@ -116,6 +117,29 @@ bool holds_range(uint32_t dtype, stored_range range) {
 uint32_t dtype_for_range(const lw_tensor *output, stored_range range, uint32_t usual) {
     const uint32_t other = usual == LW_INT8 ? LW_UINT8 : LW_INT8;
     return dtype_by_zero_points(output, loss(other, range) < loss(usual, range) ? other : usual);
+}
+
+real_range reals_of(const lw_tensor *tensor) {
+    const double least = tensor->dtype == LW_INT8 ? INT8_MIN : 0;
+    stored_range range = {0, 0, false};
+    for (uint32_t pair = 0; pair < pair_count(tensor); pair++) {
+        const double scale = scale_at(tensor, pair);
+        include(&range, (least - zero_point_at(tensor, pair)) * scale);
+        include(&range, (least + UINT8_MAX - zero_point_at(tensor, pair)) * scale);
+    }
+    return (real_range){range.least, range.most};
+}
+
+uint32_t dtype_for_reals(const lw_tensor *output, real_range reals, uint32_t input_dtype) {
+    const uint32_t other = input_dtype == LW_INT8 ? LW_UINT8 : LW_INT8;
+    stored_range range = {INFINITY, -INFINITY, false};
+    for (uint32_t pair = 0; pair < pair_count(output); pair++) {
+        include(&range, reals.least / scale_at(output, pair) + zero_point_at(output, pair));
+        include(&range, reals.most / scale_at(output, pair) + zero_point_at(output, pair));
+    }
+    const bool moves = !holds_range(input_dtype, range) && holds_range(other, range);
+    const uint32_t dtype = dtype_by_zero_points(output, moves ? other : input_dtype);
+    return dtype == LW_UINT8 && range.least < -0.5 && has_only_zero_point(output, 0) ? LW_ABSENT : dtype;
 }
 
 bool is_managed_by_cuda(const void *dl_tensor) {

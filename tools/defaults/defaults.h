@@ -24,6 +24,20 @@ const char *missing_in_layer(const lw_tensor *input, const lw_tensor *weights, c
 uint32_t dtype_by_zero_points(const lw_tensor *tensor, uint32_t usual);
 bool has_only_zero_point(const lw_tensor *tensor, int32_t zero_point);
 
+typedef struct real_range {
+    double least, most;
+} real_range;
+
+/* What an 8-bit tensor can stand for. */
+real_range reals_of(const lw_tensor *tensor);
+
+/* The dtype for a quantized 8-bit output of such values. It is the input's, unless only the other one holds
+ * them all. LW_ABSENT means that the user must choose, since uint8 would lose every negative value. */
+uint32_t dtype_for_reals(const lw_tensor *output, real_range reals, uint32_t input_dtype);
+#define DTYPE_IS_MISSING                                                                                     \
+    "is missing, and uint8 with zero point 0 would lose the negative values: give int8, or uint8 to clamp "  \
+    "them"
+
 /* The stored values that pixels of 0 to 255 give in a PREPROC output, before they are clamped. */
 typedef struct stored_range {
     double least, most;

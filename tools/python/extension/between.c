@@ -11,15 +11,29 @@ static output same_sizes(call *self, const lw_tensor *input, object like, object
     return result;
 }
 
-/* The dtype of a conversion's output, where neither `dtype` nor `out` gives it. */
+/* For an output of the input's sizes, where neither `dtype` nor `out` gives it. */
+static uint32_t requantized_dtype(call *self, const lw_tensor *input, real_range reals, object quant) {
+    lw_tensor quantized = *input;
+    apply_quant(self, "output", &quantized, quant);
+    const uint32_t dtype = failed() ? input->dtype : dtype_for_reals(&quantized, reals, input->dtype);
+    if (dtype == LW_ABSENT)
+        refuse(PyExc_ValueError, "dtype " DTYPE_IS_MISSING);
+    return dtype;
+}
+
+static bool is_quantized_byte(const lw_tensor *tensor) {
+    return !failed() && tensor->quant.scheme != LW_QUANT_NONE && lw_dtype_bytes(tensor->dtype) == 1;
+}
+
 static uint32_t converted_dtype(call *self, const lw_tensor *input, object output_quant, bool quantizes) {
     if (output_quant == Py_None)
         return input->quant.scheme == LW_QUANT_NONE ? input->dtype : LW_FP32;
-    if (!quantizes && lw_dtype_bytes(input->dtype) > 1)
-        return input->dtype;
+    if (!quantizes)
+        return is_quantized_byte(input) ? requantized_dtype(self, input, reals_of(input), output_quant)
+                                        : input->dtype;
     lw_tensor quantized = *input;
     apply_quant(self, "output", &quantized, output_quant);
-    return failed() ? LW_UINT8 : dtype_by_zero_points(&quantized, quantizes ? LW_UINT8 : input->dtype);
+    return failed() ? LW_UINT8 : dtype_by_zero_points(&quantized, LW_UINT8);
 }
 
 static bool has_negative(const int8_t *values, size_t count) {
@@ -45,8 +59,7 @@ static void quantize_without_sign(lw_convert_command *command) {
     if (failed() || count == 0)
         return;
     if (has_negative(values, count))
-        refuse(PyExc_ValueError, "dtype is missing, and uint8 with zero point 0 would lose the negative "
-                                 "values: give int8, or uint8 to clamp them");
+        refuse(PyExc_ValueError, "dtype " DTYPE_IS_MISSING);
     else if (memchr(values, INT8_MAX, count))
         execute(command, sizeof *command);
 }
@@ -145,19 +158,29 @@ static void check_table_dtype(call *self, const lw_tensor *input, const lw_tenso
                lw_dtype_name(input->dtype), lw_dtype_name(table->dtype));
 }
 
+/* Bounds on a function's values. Those that follow x for large x dip to -3/8 at the most. */
+static real_range function_range(uint32_t kind, real_range input) {
+    const bool is_bounded = kind == LW_FUNCTION_SIGMOID || kind == LW_FUNCTION_TANH;
+    const double least = kind == LW_FUNCTION_TANH ? -1 : kind == LW_FUNCTION_SIGMOID ? 0 : -0.375;
+    return (real_range){input.least < 0 ? least : 0, is_bounded ? 1 : input.most};
+}
+
 FUNCTION(activate, input, function, input_quant, output_quant, dtype, out) {
     const lw_tensor input = read_operand(self, "input", given->input, given->input_quant);
     const bool named = is_a(given->function, &PyUnicode_Type);
     const uint32_t kind = named ? read_function(given->function) : LW_FUNCTION_TABLE;
     const lw_tensor table = named ? (lw_tensor){0} : read_array(self, "table", given->function);
-    const output result = same_sizes(self, &input, given->input, given->out, given->dtype,
-                                     named ? input.dtype : table.dtype, given->output_quant);
+    const bool infers = given->dtype == Py_None && given->out == Py_None;
+    uint32_t usual = named ? input.dtype : table.dtype;
+    if (named && infers && is_quantized_byte(&input) && given->output_quant != Py_None)
+        usual = requantized_dtype(self, &input, function_range(kind, reals_of(&input)), given->output_quant);
+    const output result =
+        same_sizes(self, &input, given->input, given->out, given->dtype, usual, given->output_quant);
     if (named) {
         need_quant("input_quant", &input);
         need_quant("output_quant", &result.tensor);
     } else {
-        check_table_dtype(self, &input, &table, given->function,
-                          given->dtype != Py_None || given->out != Py_None);
+        check_table_dtype(self, &input, &table, given->function, !infers);
     }
     const lw_activation_command command = lw_make_activation(kind, &input, &table, &result.tensor);
     execute(&command, sizeof command);

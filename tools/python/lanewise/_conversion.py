@@ -21,7 +21,7 @@ def convert(
     """Any strides, dtype and quantization to any other. Between integers, give both quantizations or neither.
 
     Without `dtype` or `out`, `input_quant` alone gives float32, floats with `output_quant` give what
-    `quantize` does, and otherwise the dtype stays.
+    `quantize` does, and otherwise the dtype stays, unless only the other 8-bit one holds the values.
     """
     return _core.convert(input, input_quant, output_quant, rounding, False, dtype, out)
 
