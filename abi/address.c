@@ -81,11 +81,6 @@ lw_status lw_view_bind_quant(lw_view *view, const lw_context *context, bool with
     if (quant->zero_point_addr)
         LW_TRY(lw_translate(context, quant->zero_point_addr, bytes, false, view->name,
                             "quant.zero_point_addr", &zero_points, report));
-    quant->scales = scales;
-    quant->zero_points = zero_points;
-    if (quant->scheme == LW_QUANT_PER_TENSOR) {
-        quant->scale = lw_view_scale(view, 0);
-        quant->zero_point = lw_view_zero_point(view, 0);
-    }
+    lw_view_set_arrays(view, scales, zero_points);
     return LW_OK;
 }

@@ -107,6 +107,16 @@ static inline int32_t lw_view_zero_point(const lw_view *view, size_t index) {
     return zero_point;
 }
 
+/* Gives a view the pointers to its scales and zero points. Either may be NULL. */
+static inline void lw_view_set_arrays(lw_view *view, const uint8_t *scales, const uint8_t *zero_points) {
+    view->quant.scales = scales;
+    view->quant.zero_points = zero_points;
+    if (view->quant.scheme == LW_QUANT_PER_TENSOR) {
+        view->quant.scale = lw_view_scale(view, 0);
+        view->quant.zero_point = lw_view_zero_point(view, 0);
+    }
+}
+
 /* A scale as the arithmetic uses it. */
 static inline float lw_true_scale(const lw_view *view, float stored) {
     return view->quant.inverse ? 1 / stored : stored;

@@ -1,4 +1,7 @@
-/* DETESSDEQUANT. Only two views are open at a time, so that 32 pairs take no more stack than one. */
+/* DETESSDEQUANT. Only two views are open at a time, so that 32 pairs take little stack.
+ *
+ * Every range is acquired before the first is written, since a hook that invalidates the cache would drop
+ * what was written near it. */
 #include "abi/overlap.h"
 #include "dispatch/convert/pair.h"
 
@@ -6,6 +9,12 @@ typedef struct entry {
     lw_view view;
     char name[sizeof "outputs[31]"];
 } entry;
+
+/* What binding found for a pair. Its output is a float, and so has no arrays. */
+typedef struct pointers {
+    uint8_t *data[2];
+    const uint8_t *scales, *zero_points;
+} pointers;
 
 static const char *const list_names[] = {"inputs", "outputs"};
 static const size_t list_offsets[] = {offsetof(lw_detessdequant_command, inputs),
@@ -49,13 +58,23 @@ static lw_status open_pair(const lw_call *call, unsigned index, entry pair[2], u
     lw_format(field, sizeof field, "params[%u].round_mode", index);
     *round_mode = params.round_mode;
     LW_TRY(lw_check_conversion_kind(call, input, output));
-    LW_TRY(lw_check_pair(call, input, output, params.round_mode, field));
-    return call->purpose == LW_TO_EXECUTE ? lw_bind_pair(call, input, output) : LW_OK;
+    return lw_check_pair(call, input, output, params.round_mode, field);
+}
+
+/* Binds a view that was opened again, without acquiring anything. */
+static void rebind(lw_view *view, const pointers *bound) {
+    view->data = bound->data[view->is_output];
+    if (!view->is_output)
+        lw_view_set_arrays(view, bound->scales, bound->zero_points);
 }
 
 /* Holds an output against the other pairs, and against the command, which is read again between pairs. */
-static lw_status check_output_apart(const lw_call *call, unsigned index, const lw_view *output,
-                                    entry *other) {
+static lw_status check_output_apart(const lw_call *call, unsigned index, const pointers *bound,
+                                    entry pair[2]) {
+    entry *other = &pair[0];
+    lw_view *output = &pair[1].view;
+    LW_TRY(open_entry(call, true, index, &pair[1]));
+    rebind(output, &bound[index]);
     const unsigned count = call->header.num_inputs;
     if (count > 1 && lw_view_meets(output, call->command, call->command_bytes))
         return LW_REFUSE(&call->report, "%s.storage overlaps the command", output->name);
@@ -64,8 +83,7 @@ static lw_status check_output_apart(const lw_call *call, unsigned index, const l
         if (i % count == index || (is_output && i % count > index))
             continue;
         LW_TRY(open_entry(call, is_output, i % count, other));
-        LW_TRY(lw_view_bind_data(&other->view, &call->context, &call->report));
-        LW_TRY(lw_view_bind_quant(&other->view, &call->context, true, &call->report));
+        rebind(&other->view, &bound[i % count]);
         LW_TRY(lw_check_apart(output, &other->view, false, &call->report));
     }
     return LW_OK;
@@ -78,22 +96,30 @@ lw_status lw_op_detessdequant(lw_call *call) {
     if (call->header.num_outputs != count)
         return LW_REFUSE(&call->report, "header.num_outputs is %u, but must equal num_inputs, %u",
                          (unsigned)call->header.num_outputs, count);
+    const bool executing = call->purpose == LW_TO_EXECUTE;
     entry pair[2];
+    lw_view *input = &pair[0].view, *output = &pair[1].view;
+    pointers bound[LW_MAX_LIST];
     uint32_t round_mode;
     int64_t work = 0;
     for (unsigned index = 0; index < count; index++) {
         LW_TRY(open_pair(call, index, pair, &round_mode));
-        work += lw_work_of(&pair[1].view, 1);
-        if (call->purpose == LW_TO_EXECUTE)
-            LW_TRY(check_output_apart(call, index, &pair[1].view, &pair[0]));
+        work += lw_work_of(output, 1);
+        if (executing)
+            LW_TRY(lw_bind_pair(call, input, output));
+        bound[index] = (pointers){{input->data, output->data}, input->quant.scales, input->quant.zero_points};
     }
+    for (unsigned index = 0; executing && index < count; index++)
+        LW_TRY(check_output_apart(call, index, bound, pair));
     LW_TRY(lw_admit_work(call, work));
     if (call->purpose == LW_TO_QUERY)
         lw_format(call->info->kernel, sizeof call->info->kernel, "convert_none_scalar");
     /* A query names the kernel of the first pair. */
-    for (unsigned index = 0; index < count && (index == 0 || call->purpose == LW_TO_EXECUTE); index++) {
+    for (unsigned index = 0; index < count && (index == 0 || executing); index++) {
         LW_TRY(open_pair(call, index, pair, &round_mode));
-        lw_convert_pair(call, &pair[0].view, &pair[1].view, round_mode);
+        rebind(input, &bound[index]);
+        rebind(output, &bound[index]);
+        lw_convert_pair(call, input, output, round_mode);
     }
     return LW_OK;
 }

@@ -18,9 +18,10 @@ typedef struct lw_region {
     uint32_t reserved0;
 
     /* Optional hooks for cache maintenance or mapping, called on the caller's thread. `acquire` comes before
-     * a call touches a range of the region, maybe more than once, and its result is used instead of `local`;
-     * NULL fails the call. Within a call, an address must always give the same pointer. `release` comes once
-     * as a call ends, also if it failed or acquired nothing, unless the context or the header was refused. */
+     * a call touches a range of the region, maybe more than once but never after the call has written
+     * anything, and its result is used instead of `local`; NULL fails the call. Within a call, an address
+     * must always give the same pointer. `release` comes once as a call ends, also if it failed or acquired
+     * nothing, unless the context or the header was refused. */
     void *(*acquire)(void *user, uint64_t address, uint64_t bytes, int writing);
     void (*release)(void *user);
     void *user;
