@@ -38,6 +38,16 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_sources(test_criterion INTERFACE emulation/relaunch.c emulation/hide_i8mm.c)
 endif()
 
+if(TARGET lanewise_avxvnni AND CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT LANEWISE_EMULATE_X86)
+  add_library(test_trap_vnni OBJECT emulation/trap_vnni.c)
+  target_link_libraries(test_trap_vnni PUBLIC test_support)
+  target_link_options(test_trap_vnni INTERFACE LINKER:--wrap=lw_detect_tiers)
+  target_link_libraries(test_criterion INTERFACE test_trap_vnni $<TARGET_OBJECTS:test_trap_vnni>)
+  add_executable(check_vnni EXCLUDE_FROM_ALL emulation/check_vnni.c)
+  target_link_libraries(check_vnni PRIVATE test_trap_vnni)
+  target_compile_options(check_vnni PRIVATE -mavx2)
+endif()
+
 add_custom_target(tests)
 
 if(TARGET lanewise_cli)

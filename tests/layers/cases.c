@@ -108,7 +108,8 @@ Test(sums, the_limit_on_k) {
     input.logical.strides_bytes[1] = weights.logical.strides_bytes[0] = 0;
     const lw_tensor output = lw_matrix(LW_FP32, &sum, 1, 1);
     lw_gemm_command command = lw_make_gemm(&input, &weights, NULL, &output);
-    ASSERT_RUNS(NULL, command);
+    const lw_context scalar = tier_context(0);
+    ASSERT_RUNS(&scalar, command);
     cr_expect_eq(sum, 0x1p23F * 255 * 255);
     command.input.logical.sizes[1] = command.weights.logical.sizes[0] = MOST + 1;
     EXPECT_REFUSED(NULL, command, &sum, sizeof sum, LW_UNSUPPORTED, "K = 8388609, past the limit of 2^23");

@@ -28,7 +28,6 @@ static void check_coverage(const kernel_log *log, coverage wanted) {
         cr_expect(tier == 0 || !reached(log, tier, 0), "tier %s fell to scalar: %s", tier_name(tier),
                   log->names[tier].text);
     }
-    cr_expect(wanted == ANY_KERNEL || log->parallel_calls, "no layer used the parallel-for");
 }
 
 static void check_random(shape_source *source, uint64_t cases, coverage wanted) {
@@ -46,6 +45,9 @@ static void check_random(shape_source *source, uint64_t cases, coverage wanted) 
     }
     if (test_case_count(cases) >= ENOUGH_TO_REACH_EVERY_PATH)
         check_coverage(&log, wanted);
+    /* Few layers are large enough for threads, so a share of the cases may have none. */
+    if (wanted != ANY_KERNEL && test_case_count(cases) >= cases)
+        cr_expect(log.parallel_calls, "no layer used the parallel-for");
 }
 
 #define RANDOM_TEST(source, cases, wanted)                                                                   \
