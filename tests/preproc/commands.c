@@ -189,9 +189,9 @@ Test(answers, stripes_shrink_to_about_their_mean) {
 }
 
 Test(refusals, an_antialiased_resize_counts_the_frame_as_work) {
-    const lw_context context = {.struct_size = sizeof context, .work_limit = 1 << 20};
+    const lw_context context = {.struct_size = sizeof context, .work_limit = 1 << 16};
     lw_preproc_command command = sample(LW_COLOR_RGB);
-    command.input = lw_strided(LW_UINT8, frame, 3, (int64_t[]){1 << 22, 1 << 22, 3}, (int64_t[]){0, 0, 1});
+    command.input = lw_strided(LW_UINT8, frame, 3, (int64_t[]){256, 256, 3}, (int64_t[]){0, 0, 1});
     command.interpolation = LW_RESIZE_ANTIALIASED;
     EXPECT_REFUSED(&context, command, result, sizeof result, LW_UNSUPPORTED, "work_limit");
 }
