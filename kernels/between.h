@@ -163,6 +163,7 @@ typedef struct lw_extremes_kernel {
 } lw_extremes_kernel;
 
 #define LW_EXTREMES_KERNELS(ROW)                                                                             \
+    ROW(AVX512, lw_extremes_avx512)                                                                          \
     ROW(AVX2, lw_extremes_avx2)                                                                              \
     ROW(NEON, lw_extremes_neon)                                                                              \
     ROW(HIGHWAY, lw_extremes_highway)                                                                        \

@@ -147,7 +147,76 @@ LW_INLINE void pool_width(const lw_pool_run *run, const lw_pool_stage *stage, si
         pool_kind(run, stage, LW_POOL_MEAN_FIXED, count);
 }
 
+/* Of bytes that count from the dtype's minimum. Byte i of a vector has channel i % channels. */
+typedef struct folded_totals {
+    int32_t sums[VECTOR_BYTES];
+    uint8_t greatest[VECTOR_BYTES];
+} folded_totals;
+
+/* Each vector moves on by `step` bytes, which are whole pixels. Its other bytes are left out. */
+static void fold_line(const uint8_t *in, size_t count, size_t step, uint8_t flip, folded_totals *total) {
+    size_t at = 0;
+    while (at + VECTOR_BYTES <= count) {
+        const size_t end = lw_min_size(count - VECTOR_BYTES + 1, at + TAPS_PER_SHORT * step);
+        shorts even = {0}, odd = {0};
+        bytes greatest = {0};
+        for (; at < end; at += step) {
+            const bytes counted = load_bytes(in + at, VECTOR_BYTES) ^ flip;
+            even += (shorts)counted & 0xff;
+            odd += (shorts)counted >> 8;
+            greatest = max_bytes(greatest, counted);
+        }
+        for (size_t i = 0; i < step; i++) {
+            total->sums[i] += i % 2 ? odd[i / 2] : even[i / 2];
+            total->greatest[i] = greatest[i] > total->greatest[i] ? greatest[i] : total->greatest[i];
+        }
+    }
+    for (size_t i = 0; at + i < count; i++) {
+        const uint8_t counted = in[at + i] ^ flip;
+        total->sums[i] += counted;
+        total->greatest[i] = counted > total->greatest[i] ? counted : total->greatest[i];
+    }
+}
+
+/* One pixel of a few channels, whose window is long lines without gaps: each vector takes several taps.
+ * False, with nothing done, for any other run, and for reals, whose order counts. */
+static bool pool_folded(const lw_pool_run *run, const lw_pool_stage *stage) {
+    enum { FEWEST_TAPS = 48 };
+    const size_t channels = run->channels;
+    size_t line = channels, lines[3] = {run->taps[0], run->taps[1], run->taps[2]};
+    for (int axis = 2; axis >= 0 && (lines[axis] == 1 || run->tap_strides[axis] == (ptrdiff_t)line); axis--) {
+        line *= lines[axis];
+        lines[axis] = 1;
+    }
+    if (line < FEWEST_TAPS * channels || stage->kind == LW_POOL_MEAN_FLOAT)
+        return false;
+    folded_totals total = {{0}, {0}};
+    for (ptrdiff_t d = 0; d < (ptrdiff_t)lines[0]; d++)
+        for (ptrdiff_t h = 0; h < (ptrdiff_t)lines[1]; h++)
+            fold_line(run->in + d * run->tap_strides[0] + h * run->tap_strides[1], line,
+                      VECTOR_BYTES - VECTOR_BYTES % channels, stage->in.flip, &total);
+    const int32_t taps = (int32_t)(run->taps[0] * run->taps[1] * run->taps[2]), n = run->divisor;
+    for (size_t c = 0; c < channels; c++) {
+        int32_t sum = -taps * stage->in.flip, result = 0;
+        for (size_t i = c; i < VECTOR_BYTES; i += channels) {
+            sum += total.sums[i];
+            result = total.greatest[i] > result ? total.greatest[i] : result;
+        }
+        if (stage->kind == LW_POOL_GREATEST)
+            result -= stage->in.flip;
+        else if (stage->kind == LW_POOL_MEAN_GLOBAL)
+            result = round_even(spread((float)(sum - n * stage->in.zero_point) * stage->ratio))[0] +
+                     stage->out.zero_point;
+        else
+            result = (sum + (sum < 0 ? -n : n) / 2) / n;
+        run->out[c] = (uint8_t)lw_clamp(result, stage->bounds.low, stage->bounds.high);
+    }
+    return true;
+}
+
 static void pool(const lw_pool_run *run, const lw_pool_stage *stage) {
+    if (run->pixels == 1 && run->channels <= VECTOR_BYTES && pool_folded(run, stage))
+        return;
     if (run->channels >= VECTOR_BYTES)
         pool_width(run, stage, VECTOR_BYTES);
     else

@@ -6,6 +6,7 @@
 
 /* With fewer values than this, the table would cost more than it saves. */
 enum { FEWEST_VALUES = 16 };
+enum { SHORT_ROW = 12, MANY_PAIRS = 384 };
 
 LW_INLINE ints halved(ints value, int shift) {
     return (ints)(((words)value + (1U << (shift - 1))) >> shift);
@@ -100,6 +101,72 @@ LW_INLINE int32_t reach_of(const int32_t *weights, uint64_t sum) {
     return reach;
 }
 
+/* lw_softmax_reciprocal's fractions, from sums that are scaled into [1/2, 1). */
+LW_INLINE ints reciprocals_of(ints scaled) {
+    ints x = 1515870810 + times(scaled, spread_int(-1010580540));
+    for (int step = 0; step < 3; step++)
+        x += 4 * times(x, (1 << 29) - times(scaled, x));
+    return choose(x >= 1 << 30, spread_int(INT32_MAX), (ints)((words)x << 1));
+}
+
+/* Turns weights into probabilities, with a row in each lane. The sums are below 2^24, so floats hold them
+ * exactly, and show their leading bits. */
+LW_INLINE void share_out(ints *columns, size_t count) {
+    ints sums = {0};
+    for (size_t i = 0; i < count; i++)
+        sums += halved(columns[i], LW_SUM_SHIFT);
+    const ints bits = (ints)to_floats(sums), fractions = reciprocals_of(((bits & 0x7fffff) | 0x800000) << 7);
+    const words shifts = (words)(bits >> 23) - 127 + 4;
+    for (size_t i = 0; i < count; i++) {
+        const ints shares = (ints)((((words)times(columns[i], fractions) >> (shifts - 1)) + 1) >> 1);
+        columns[i] = shares - (shares >> 8); /* At most 256, which becomes 255. */
+    }
+}
+
+/* Rows that would leave most of a vector empty get a lane each. Spare lanes repeat the last row. */
+static void softmax_short_rows(lw_block block, const weight_table *table, uint8_t in_flip, uint8_t out_flip) {
+    enum { VECTORS = 4, GROUP = VECTORS * LANES };
+    ints groups[VECTORS][SHORT_ROW];
+    for (size_t first = 0; first < block.rows; first += GROUP) {
+        const size_t rows = lw_min_size(block.rows - first, GROUP), vectors = (rows + LANES - 1) / LANES;
+        for (size_t row = 0; row < vectors * LANES; row++) {
+            const uint8_t *in = lw_block_in(&block, 0, first + lw_min_size(row, rows - 1));
+            int32_t *lane = (int32_t *)groups[row / LANES] + row % LANES;
+            size_t top = 0;
+            for (size_t i = 0; i < block.columns; i++)
+                top = (size_t)(in[i] ^ in_flip) > top ? in[i] ^ in_flip : top;
+            for (size_t i = 0; i < block.columns; i++)
+                lane[i * LANES] = table->weights[top - (in[i] ^ in_flip)];
+        }
+        for (size_t v = 0; v < vectors; v++)
+            share_out(groups[v], block.columns);
+        for (size_t row = 0; row < rows; row++) {
+            const int32_t *lane = (const int32_t *)groups[row / LANES] + row % LANES;
+            uint8_t *out = lw_block_out(&block, first + row);
+            for (size_t i = 0; i < block.columns; i++)
+                out[i] = (uint8_t)lane[i * LANES] ^ out_flip;
+        }
+    }
+}
+
+/* Of two values, only the difference counts. So the results for each distance are worked out once. */
+static void softmax_pairs(lw_block block, const weight_table *table, uint8_t in_flip, uint8_t out_flip) {
+    uint8_t results[256][2];
+    for (size_t distance = 0; distance < 256; distance++) {
+        results[distance][0] = (uint8_t)distance;
+        results[distance][1] = 0;
+    }
+    softmax_short_rows((lw_block){{{results[0], 2, false}}, results[0], 2, 256, 2}, table, 0, out_flip);
+    for (size_t row = 0; row < block.rows; row++) {
+        const uint8_t *in = lw_block_in(&block, 0, row);
+        const int difference = (in[0] ^ in_flip) - (in[1] ^ in_flip), swapped = difference < 0;
+        const uint8_t *pair = results[swapped ? -difference : difference];
+        uint8_t *out = lw_block_out(&block, row);
+        out[0] = pair[swapped];
+        out[1] = pair[!swapped];
+    }
+}
+
 static void softmax_fixed(const lw_block *block, const lw_softmax_stage *stage) {
     const size_t columns = block->columns;
     if (block->rows * columns < FEWEST_VALUES) {
@@ -114,6 +181,14 @@ static void softmax_fixed(const lw_block *block, const lw_softmax_stage *stage) 
         LW_UNROLL
         for (int lane = 0; lane < LANES; lane++)
             table.addends[255 - first - lane] = (uint32_t)addends[lane];
+    }
+    if (columns == 2 && block->rows >= MANY_PAIRS) {
+        softmax_pairs(*block, &table, stage->in_flip, stage->out_flip);
+        return;
+    }
+    if (columns <= SHORT_ROW) {
+        softmax_short_rows(*block, &table, stage->in_flip, stage->out_flip);
+        return;
     }
     softmax_row row = {.weights = table.weights,
                        .in_flip = spread_byte(stage->in_flip),

@@ -49,6 +49,33 @@ static size_t clip_window(const lw_pool_axis *axis, int64_t output, int64_t *fir
     return (size_t)lw_max(lw_min(end, axis->window) - skipped, 0);
 }
 
+/* A few channels would leave most of a vector empty. So the bytes of dense pixels go as the channels of one
+ * pixel, which gives a result for every position of the window, and those between the strides are dropped. */
+static __attribute__((noinline)) void pool_every_position(const plan *job, const lw_pool_run *run) {
+    uint8_t results[1024];
+    const size_t step = (size_t)run->in_step, most = sizeof results / step;
+    lw_pool_run wide = *run;
+    wide.pixels = 1;
+    wide.out = results;
+    for (size_t first = 0; first < run->pixels; first += most) {
+        const size_t pixels = lw_min_size(most, run->pixels - first);
+        wide.in = run->in + first * step;
+        wide.channels = (pixels - 1) * step + run->channels;
+        job->kernel->run(&wide, &job->pool->stage);
+        lw_copy_runs(job->pool->call->tiers, run->out + (ptrdiff_t)first * run->out_step, run->out_step,
+                     results, run->in_step, pixels, run->channels);
+    }
+}
+
+static void pool_pixels(const plan *job, const lw_pool_run *run, ptrdiff_t pixel_bytes) {
+    enum { LONGEST_STEP = 16, FEWEST_PIXELS = 4 };
+    if (!LW_SMALL && run->in_step <= LONGEST_STEP && run->pixels >= FEWEST_PIXELS &&
+        pixel_bytes == (ptrdiff_t)run->channels && job->kernel != &lw_pool_scalar)
+        pool_every_position(job, run);
+    else
+        job->kernel->run(run, &job->pool->stage);
+}
+
 /* One line of the output. `run` has its taps on D and H, and the offsets are those of the line. */
 static void pool_line(const plan *job, const part *parts, lw_pool_run *run, ptrdiff_t in_offset,
                       uint8_t *out) {
@@ -69,7 +96,7 @@ static void pool_line(const plan *job, const part *parts, lw_pool_run *run, ptrd
             taps ? parts[IN].data + in_offset + (ptrdiff_t)(first - parts[IN].first[LW_POOL_W]) * pixel : out;
         run->out = out + (ptrdiff_t)(w - begin) * run->out_step;
         run->divisor = pool->counts_padding ? pool->positions : taps ? (int32_t)taps : 1;
-        job->kernel->run(run, &pool->stage);
+        pool_pixels(job, run, pixel);
     }
 }
 

@@ -80,8 +80,8 @@ static void run_block(worker *at, lw_cold_run *cold) {
     }
 }
 
-static void find_factors(const lw_convert_plan *plan, const size_t *index, size_t *factors) {
-    for (unsigned d = 0; d < plan->piece.rank; d++) {
+static void find_factors(const lw_convert_plan *plan, unsigned rank, const size_t *index, size_t *factors) {
+    for (unsigned d = 0; d < rank; d++) {
         const unsigned f = plan->piece.dims[d].varies;
         factors[f] = index[d] + 1 == plan->piece.dims[d].count ? plan->blocks.last[f] : plan->blocks.take[f];
     }
@@ -118,12 +118,12 @@ static __attribute__((noinline)) void run_cold_blocks(worker *at, unsigned rank,
                        ? buffer_at(at, plan->place_count - 1)
                        : NULL;
     worker next = *at;
-    find_factors(plan, index, next.factors);
+    find_factors(plan, rank, index, next.factors);
     for (; count; count--) {
         memcpy(at->offset, next.offset, sizeof at->offset);
         memcpy(at->factors, next.factors, sizeof at->factors);
         lw_advance(plan->piece.dims, rank, index, next.offset);
-        find_factors(plan, index, next.factors);
+        find_factors(plan, rank, index, next.factors);
         find_footprint(&next, LW_FROM, source_order, &cold.next[LW_FROM]);
         find_footprint(&next, LW_TO, lw_target_order, &cold.next[LW_TO]);
         if (count == 1) /* The next block is another task's, or there is none. */
@@ -151,7 +151,7 @@ static void run_blocks(const lw_convert_plan *plan, size_t first, size_t count, 
         return;
     }
     for (; count; count--) {
-        find_factors(plan, index, at.factors);
+        find_factors(plan, rank, index, at.factors);
         run_block(&at, NULL);
         lw_advance(piece->dims, rank, index, at.offset);
     }

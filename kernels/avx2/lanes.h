@@ -89,7 +89,7 @@ LW_INLINE ints sum_bytes(bytes values) {
     return (ints)_mm256_sad_epu8((__m256i)values, _mm256_setzero_si256());
 }
 
-/* Of what sum_bytes gives, whose odd lanes are 0. */
+/* Adds up the lanes that sum_bytes returns, of which the odd ones are 0. */
 LW_INLINE int32_t sum_of_ints(ints values) {
     const __m128i half =
         _mm_add_epi32(_mm256_castsi256_si128((__m256i)values), _mm256_extracti128_si256((__m256i)values, 1));

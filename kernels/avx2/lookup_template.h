@@ -1,4 +1,4 @@
-/* A table of 256 bytes from shuffles of 16, for the x86 tiers. Include a tier's lanes.h first.
+/* A table of 256 bytes from shuffles of 16. Include lanes.h first.
  *
  * Each half of the table is 8 pieces, and each piece is stored XORed with the one before it. Taking 16 off
  * the index for each further piece turns it negative, and the shuffle's result to 0, after its own piece. So

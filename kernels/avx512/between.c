@@ -53,17 +53,57 @@ LW_INLINE ints times(ints a, ints b) {
     return (ints)_mm512_mask_blend_epi32(0xaaaa, _mm512_srli_epi64(even, 31), _mm512_add_epi64(odd, odd));
 }
 
-LW_INLINE bytes repeat_16(const uint8_t *source) {
-    return (bytes)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)source));
+/* Word i of the four vectors of `pairs` holds entries i and i + 128 of the table. */
+LW_INLINE __m512i pairs_at(__m512i indices, const __m512i pairs[4]) {
+    return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(indices, _mm512_set1_epi16(64)),
+                                   _mm512_permutex2var_epi16(pairs[0], indices, pairs[1]),
+                                   _mm512_permutex2var_epi16(pairs[2], indices, pairs[3]));
 }
 
-LW_INLINE bytes by_top_bit(bytes selectors, bytes first, bytes second) {
-    return (bytes)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)selectors), (__m512i)first,
-                                         (__m512i)second);
+LW_INLINE bytes look_up(bytes indices, bytes unused, const void *pairs) {
+    (void)unused;
+    const __mmask64 odd_bytes = 0xaaaaaaaaaaaaaaaa;
+    const __m512i even = pairs_at((__m512i)indices, pairs),
+                  odd = pairs_at((__m512i)((shorts)indices >> 8), pairs);
+    const __m512i low = _mm512_mask_blend_epi8(odd_bytes, even, (__m512i)((shorts)odd << 8));
+    const __m512i high = _mm512_mask_blend_epi8(odd_bytes, (__m512i)((shorts)even >> 8), odd);
+    return (bytes)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)indices), low, high);
 }
 
-#include "kernels/avx2/lookup_template.h"
+LW_INLINE shorts load_as_shorts(const uint8_t *source) {
+    return (shorts)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const __m256i *)source));
+}
+
+static void lookup(const lw_block *block, const uint8_t table[LW_TABLE_BYTES]) {
+    __m512i pairs[4];
+    LW_UNROLL
+    for (size_t i = 0; i < 4; i++)
+        pairs[i] = (__m512i)(load_as_shorts(table + 32 * i) | load_as_shorts(table + 128 + 32 * i) << 8);
+    map_block(block, ONE_INPUT, look_up, pairs);
+}
+
+LW_INLINE floats greater_of(floats a, floats b) {
+    return _mm512_max_ps(a, b);
+}
+
+LW_INLINE floats lesser_of(floats a, floats b) {
+    return _mm512_min_ps(a, b);
+}
+
+LW_INLINE floats load_floats(const uint8_t *source, size_t count, float fill) {
+    return _mm512_mask_loadu_ps(spread(fill), (__mmask16)((1U << count) - 1), source);
+}
+
+LW_INLINE float greatest_lane(floats values) {
+    const __m256 half = _mm256_max_ps(_mm512_castps512_ps256(values), _mm512_extractf32x8_ps(values, 1));
+    __m128 some = _mm_max_ps(_mm256_castps256_ps128(half), _mm256_extractf128_ps(half, 1));
+    some = _mm_max_ps(some, _mm_movehl_ps(some, some));
+    return _mm_max_ss(some, _mm_movehdup_ps(some))[0];
+}
+
 #include "kernels/binary_template.h"
+#include "kernels/extremes_template.h"
 
 const lw_binary_kernel lw_binary_avx512 = {LW_TIER_AVX512, binary};
 const lw_lookup_kernel lw_lookup_avx512 = {LW_TIER_AVX512, lookup};
+const lw_extremes_kernel lw_extremes_avx512 = {LW_TIER_AVX512, extremes};

@@ -83,6 +83,22 @@ Test(binary, random) {
     check_trials(draw, 500);
 }
 
+static void draw_by_channel(trial *drawn, rng *random) {
+    const int64_t sizes[] = {rng_between(random, 30, 500), rng_between(random, 2, RNG_PICK(random, 8, 130))};
+    const bool first = rng_chance(random, 50);
+    operand *t = drawn->tensors;
+    t[!first] = draw_bytes(random, 1, sizes + 1);
+    t[first] = draw_bytes(random, 2, sizes);
+    t[2] = draw_bytes(random, 2, sizes);
+    drawn->command.binary = lw_make_binary(rng_chance(random, 40), NULL, NULL, NULL);
+    drawn->command.binary.params = draw_params(random, &t[2]);
+    fill_output(drawn);
+}
+
+Test(binary, many_pixels_and_a_value_for_each_channel) {
+    check_trials(draw_by_channel, 80);
+}
+
 /* Every pair of bytes, so that no tie is missed. */
 static void draw_every_pair(trial *drawn, rng *random) {
     operand *t = drawn->tensors;

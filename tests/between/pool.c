@@ -82,22 +82,14 @@ static int64_t draw_window(lw_pool_command *command, uint32_t entry, int64_t siz
            1;
 }
 
-static void draw(trial *drawn, rng *random) {
-    lw_pool_command *command = &drawn->command.pool;
-    *command = lw_make_pool(
+static lw_pool_command draw_function(rng *random) {
+    return lw_make_pool(
         (uint32_t)RNG_PICK(random, LW_POOL_MAX, LW_POOL_AVERAGE, LW_POOL_AVERAGE, LW_POOL_AVERAGE_PADDED),
         NULL, NULL);
-    const uint32_t rank = (uint32_t)RNG_PICK(random, 3, 4, 4, 4, 5);
-    const bool global = rng_chance(random, 30), large = rng_chance(random, 8);
-    const int64_t longest = rank == 5 ? 5 : rank == 4 ? (large || global ? 24 : 9) : global ? 700 : 30;
-    int64_t in[LW_MAX_RANK], out[LW_MAX_RANK];
-    in[0] = out[0] = rng_chance(random, 1) ? 0 : large ? 4 : rng_between(random, 1, 2);
-    in[rank - 1] = out[rank - 1] =
-        large ? rng_between(random, 100, 200) : rng_between(random, 1, RNG_PICK(random, 4, 33, 70));
-    for (uint32_t i = 1; i + 1 < rank; i++) {
-        in[i] = !global && rng_chance(random, 1) ? 0 : rng_between(random, large ? longest / 2 : 1, longest);
-        out[i] = global ? 1 : draw_window(command, i - 1, in[i], random);
-    }
+}
+
+static void draw_values(trial *drawn, rng *random, uint32_t rank, const int64_t *in, const int64_t *out) {
+    lw_pool_command *command = &drawn->command.pool;
     operand *input = &drawn->tensors[0], *output = &drawn->tensors[1];
     *input = draw_bytes(random, rank, in);
     *output = draw_bytes(random, rank, out);
@@ -112,6 +104,44 @@ static void draw(trial *drawn, rng *random) {
     }
     for (size_t i = 0, count = operand_count(output); i < count; i++)
         set_clamped(output, i, result(drawn, i), &command->params);
+}
+
+static void draw(trial *drawn, rng *random) {
+    lw_pool_command *command = &drawn->command.pool;
+    *command = draw_function(random);
+    const uint32_t rank = (uint32_t)RNG_PICK(random, 3, 4, 4, 4, 5);
+    const bool global = rng_chance(random, 30), large = rng_chance(random, 8);
+    const int64_t longest = rank == 5 ? 5 : rank == 4 ? (large || global ? 24 : 9) : global ? 700 : 30;
+    int64_t in[LW_MAX_RANK], out[LW_MAX_RANK];
+    in[0] = out[0] = rng_chance(random, 1) ? 0 : large ? 4 : rng_between(random, 1, 2);
+    in[rank - 1] = out[rank - 1] =
+        large ? rng_between(random, 100, 200) : rng_between(random, 1, RNG_PICK(random, 4, 33, 70));
+    for (uint32_t i = 1; i + 1 < rank; i++) {
+        in[i] = !global && rng_chance(random, 1) ? 0 : rng_between(random, large ? longest / 2 : 1, longest);
+        out[i] = global ? 1 : draw_window(command, i - 1, in[i], random);
+    }
+    draw_values(drawn, random, rank, in, out);
+}
+
+/* Long lines of a few channels, under small windows, wide ones or a global one. */
+static void draw_few_channels(trial *drawn, rng *random) {
+    lw_pool_command *command = &drawn->command.pool;
+    *command = draw_function(random);
+    const int64_t channels = RNG_PICK(random, 1, 1, 2, 3, 8, 16, rng_between(random, 1, 33));
+    const int64_t in[] = {1, rng_between(random, 1, 8), rng_between(random, 60, 1500), channels};
+    int64_t out[] = {1, 1, 1, channels};
+    const int64_t kind = rng_between(random, 0, 2);
+    if (kind > 0)
+        out[1] = draw_window(command, 0, in[1], random);
+    if (kind == 1)
+        out[2] = draw_window(command, 1, in[2], random);
+    if (kind == 2)
+        command->window[1] = command->stride[1] = (uint32_t)in[2] - 7;
+    draw_values(drawn, random, 4, in, out);
+}
+
+Test(pool, few_channels) {
+    check_trials(draw_few_channels, 150);
 }
 
 Test(pool, random) {

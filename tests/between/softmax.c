@@ -47,9 +47,7 @@ static void finish(trial *drawn, rng *random) {
             check_row(drawn, first, step, count);
 }
 
-static void draw_fixed(trial *drawn, rng *random) {
-    int64_t sizes[LW_MAX_RANK];
-    const uint32_t rank = draw_sizes(random, 1, sizes);
+static void draw_fixed_values(trial *drawn, rng *random, uint32_t rank, const int64_t *sizes) {
     operand *output = &drawn->tensors[1];
     drawn->tensors[0] = draw_bytes(random, rank, sizes);
     *output = operand_make((uint32_t)RNG_PICK(random, LW_INT8, LW_UINT8), rank, sizes);
@@ -57,6 +55,21 @@ static void draw_fixed(trial *drawn, rng *random) {
     output->scales[0] = 1.0F / 256;
     output->zero_points[0] = (int32_t)dtype_least(output->dtype);
     finish(drawn, random);
+}
+
+static void draw_fixed(trial *drawn, rng *random) {
+    int64_t sizes[LW_MAX_RANK];
+    const uint32_t rank = draw_sizes(random, 1, sizes);
+    draw_fixed_values(drawn, random, rank, sizes);
+}
+
+static void draw_short_rows(trial *drawn, rng *random) {
+    const int64_t columns = rng_chance(random, 40) ? 2 : rng_between(random, 1, 13);
+    draw_fixed_values(drawn, random, 2, (int64_t[]){rng_between(random, 20, 1000), columns});
+}
+
+Test(softmax, many_short_rows) {
+    check_trials(draw_short_rows, 80);
 }
 
 Test(softmax, fixed_point) {
