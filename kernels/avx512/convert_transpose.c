@@ -130,8 +130,9 @@ static __attribute__((noinline)) void transpose_thin_tile(thin_tile *tile) {
         tile->vectors[i] = v[i];
 }
 
-/* Up to 16 planes become pixels. */
-static void pack_planes(lw_rows r) {
+/* Up to 16 planes become pixels. This and its inverse are not inlined, so that others take no stack for a
+ * tile. */
+static __attribute__((noinline)) void pack_planes(lw_rows r) {
     const __mmask16 channels = (__mmask16)first_bytes(r.rows);
     thin_tile tile;
     for (size_t first = 0; first < r.count; first += 64) {
@@ -147,7 +148,7 @@ static void pack_planes(lw_rows r) {
 }
 
 /* Pixels of up to 16 bytes become planes. */
-static void unpack_pixels(lw_rows r) {
+static __attribute__((noinline)) void unpack_pixels(lw_rows r) {
     const __mmask16 channels = (__mmask16)first_bytes(r.count);
     thin_tile tile;
     for (size_t first = 0; first < r.rows; first += 64) {
