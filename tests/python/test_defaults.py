@@ -41,7 +41,7 @@ NEEDS = [
     (partial(lanewise.activate, X, "silu", input_quant=Q, output_quant=Quant(0.05)), {"dtype": "uint8"}),
     (partial(lanewise.softmax, X), {"input_quant": Q}),
     (partial(lanewise.quantize, np.float32([-1, 1]), Quant(0.1)), {"dtype": "int8"}),
-    (partial(lanewise.convert, np.float32([-1] + [1] * 20), output_quant=Quant(0.1)), {"dtype": "uint8"}),
+    (partial(lanewise.convert, np.float32([-1] + [1] * 300), output_quant=Quant(0.1)), {"dtype": "uint8"}),
     (partial(lanewise.activate, W, np.arange(256, dtype=np.uint8)), {"dtype": "uint8"}),
     (partial(lanewise.preprocess, PIXELS, 1, dtype="int8"), {"output_quant": Quant(1, -128)}),
     (partial(lanewise.preprocess, PIXELS, 1, scale=1 / 255, dtype="uint8"), {"output_quant": Quant(1 / 255)}),

@@ -36,16 +36,16 @@ static uint32_t converted_dtype(call *self, const lw_tensor *input, object outpu
     return failed() ? LW_UINT8 : dtype_by_zero_points(&quantized, LW_UINT8);
 }
 
+/* In blocks of a fixed size, which the compiler makes vectors of. */
 static bool has_negative(const int8_t *values, size_t count) {
-    uint64_t bits = 0, word;
-    size_t i = 0;
-    for (; i + sizeof word <= count; i += sizeof word) {
-        memcpy(&word, values + i, sizeof word);
-        bits |= word;
-    }
-    for (; i < count; i++)
+    enum { BLOCK = 256 };
+    uint8_t bits = 0;
+    for (; count >= BLOCK; count -= BLOCK, values += BLOCK)
+        for (size_t i = 0; i < BLOCK; i++)
+            bits |= (uint8_t)values[i];
+    for (size_t i = 0; i < count; i++)
         bits |= (uint8_t)values[i];
-    return bits & 0x8080808080808080;
+    return bits > INT8_MAX;
 }
 
 /* With zero point 0, uint8 is the right guess only if no value is negative. A conversion to int8 shows that,
