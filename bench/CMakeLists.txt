@@ -27,6 +27,11 @@ target_link_libraries(lanewise_bench PUBLIC lanewise PRIVATE lanewise::pthreadpo
 add_executable(lanewise-bench harness/main.c)
 target_link_libraries(lanewise-bench PRIVATE lanewise_bench)
 
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  add_library(lanewise_ceiling MODULE ceiling/ceiling.c)
+  target_compile_definitions(lanewise_ceiling PRIVATE _GNU_SOURCE)
+endif()
+
 add_executable(lanewise-growth growth/main.c)
 target_compile_definitions(lanewise-growth PRIVATE _GNU_SOURCE BENCH_SHAPES="${CMAKE_CURRENT_SOURCE_DIR}/shapes")
 target_link_libraries(lanewise-growth PRIVATE lanewise_bench m)

@@ -10,6 +10,11 @@ BENCH_SUITE(layers, "GEMM and convolution on the shapes of the CSV files") {
     bench_each_shape("layers", add_contest);
 }
 
+BENCH_SUITE(others, "layers of other models: first layers, groups, few channels, few rows") {
+    bench_each_shape_of(BENCH_SHAPES "/more-gemm.csv", "others", add_contest);
+    bench_each_shape_of(BENCH_SHAPES "/more-conv.csv", "others", add_contest);
+}
+
 static void add_pair(const char *item, const bench_shape *shape) {
     const bench_layer layer = bench_make_layer(shape, NULL, 0);
     const bench_case one = bench_layer_case(&layer, 1);

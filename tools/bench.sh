@@ -22,7 +22,7 @@ usage: tools/bench.sh [SUITE...] [OPTION...]   Lanewise beside its peers; with n
   --out PATH         the folder for results (build/benchmarks/results), or compare's HTML file
   --filter REGEX     only the items whose names match, such as 'depthwise|bert'
   --shapes FILE      layers from this CSV file
-  --isa TIER         a ceiling for Lanewise and oneDNN
+  --isa TIER         a ceiling for Lanewise and its peers
   --seconds S        time for each case
 
 build/benchmarks/bench/lanewise-bench --help lists the suites and further options.
@@ -57,11 +57,23 @@ find_onednn() {
     fi
 }
 
-python=python3
+# cap_peers ARGUMENT... holds the peers to the tier that --isa or LANEWISE_ISA names, where that is an x86 one.
+cap_peers() {
+    while [ $# -gt 1 ]; do
+        [ "$1" != --isa ] || export LANEWISE_ISA=$2
+        shift
+    done
+    [[ ${LANEWISE_ISA:-} =~ ^avx(2|vnni)$ && $(uname -m) = x86_64 ]] || return 0
+    build_harness "$release"
+    build "$release" lanewise_ceiling
+    with_ceiling=(env "LD_PRELOAD=$release/bench/liblanewise_ceiling.so")
+}
+
+python=python3 with_ceiling=()
 tool() {
     need python3:python3
     # Idle BLAS workers would spin beside the contestants.
-    PYTHONPATH=$root/bench OPENBLAS_NUM_THREADS=1 exec "$python" -m lanewise_bench "$@"
+    PYTHONPATH=$root/bench OPENBLAS_NUM_THREADS=1 exec "${with_ceiling[@]}" "$python" -m lanewise_bench "$@"
 }
 
 run() {
@@ -71,6 +83,7 @@ run() {
         venv=$(python_venv "$root/tests/python/requirements.txt" "$root/bench/requirements.txt")
         python=$venv/bin/python
         onednn=$(find_onednn)
+        cap_peers "$@"
         options+=(${onednn:+--onednn "$onednn"})
     fi
     [[ $# != 0 && $1 != -* ]] || set -- all "$@"
@@ -83,13 +96,14 @@ whole_models() {
     venv=$(python_venv "$root"/tests/python/{requirements,requirements-all}.txt)
     (cd "$root" && configure "$folder" -DLANEWISE_TESTS=OFF -DLANEWISE_BENCH=OFF)
     build "$folder" lanewise_onnxruntime lanewise_python
+    cap_peers
     export LANEWISE_LIBRARY=$folder/liblanewise.so OPENBLAS_NUM_THREADS=1
     export PYTHONPATH=$root/bench:$root/tools/python:$root/tests/python/models
     if [[ $# = 0 || $1 = -* ]]; then
         quietly "$venv/bin/python" "$root/tests/onnxruntime/real_models.py" "$folder"
         set -- "$folder"/*.onnx "$@"
     fi
-    exec "$venv/bin/python" -m lanewise_bench.models "$@"
+    exec "${with_ceiling[@]}" "$venv/bin/python" -m lanewise_bench.models "$@"
 }
 
 case ${1:-} in

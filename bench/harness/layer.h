@@ -56,7 +56,10 @@ typedef void (*bench_peers_fn)(const char *item, const bench_layer *layers, size
                                const bench_case *lanewise);
 void bench_set_peers(bench_peers_fn add_peers);
 
-/* Visits the wanted rows of the shape files, as items named "suite/kind/model/layer". */
-void bench_each_shape(const char *suite, void (*visit)(const char *item, const bench_shape *shape));
+/* Visit the wanted rows of one shape file, or of the command line's, as items named "suite/kind/model/layer".
+ */
+typedef void (*bench_shape_fn)(const char *item, const bench_shape *shape);
+void bench_each_shape_of(const char *path, const char *suite, bench_shape_fn visit);
+void bench_each_shape(const char *suite, bench_shape_fn visit);
 
 #endif

@@ -132,16 +132,19 @@ static const char *kind_of(const bench_shape *shape) {
     return shape->groups > 1 && shape->groups == shape->in_channels ? "depthwise" : "conv";
 }
 
-void bench_each_shape(const char *suite, void (*visit)(const char *item, const bench_shape *shape)) {
-    for (size_t file = 0; file < bench_options.shape_files; file++) {
-        reader in = {.path = bench_options.shapes[file]};
-        in.rest = read_text(in.path);
-        read_header(&in);
-        while (next_row(&in)) {
-            const bench_shape shape = read_shape(&in);
-            const char *item = bench_text("%s/%s/%s/%s", suite, kind_of(&shape), in.fields[0], in.fields[1]);
-            if (bench_wanted(item))
-                visit(item, &shape);
-        }
+void bench_each_shape_of(const char *path, const char *suite, bench_shape_fn visit) {
+    reader in = {.path = path};
+    in.rest = read_text(in.path);
+    read_header(&in);
+    while (next_row(&in)) {
+        const bench_shape shape = read_shape(&in);
+        const char *item = bench_text("%s/%s/%s/%s", suite, kind_of(&shape), in.fields[0], in.fields[1]);
+        if (bench_wanted(item))
+            visit(item, &shape);
     }
+}
+
+void bench_each_shape(const char *suite, bench_shape_fn visit) {
+    for (size_t file = 0; file < bench_options.shape_files; file++)
+        bench_each_shape_of(bench_options.shapes[file], suite, visit);
 }

@@ -126,17 +126,25 @@ def _goal(run: Run, avx2: float | None, vnni: float | None) -> float | None:
     return {"avx2": avx2, "avxvnni": vnni, "avx512": vnni}.get(run.about("tier"))
 
 
-def _layer_targets(run: Run) -> Iterator[Target]:
-    layers = contests(run, "layers")
-    mean = f"Geometric mean of {len(layers)} shapes"
-    yield Target(f"{mean} / best exact peer", mean_lead(layers, Contest.best_exact), _goal(run, 1.3, None))
-    yield Target(f"{mean} / fastest peer", mean_lead(layers, Contest.fastest), _goal(run, 0.9, 1.05))
-    leads = sorted((one.lead(Contest.best_exact), one.own.item) for one in layers if one.best_exact())
+def _suite_targets(run: Run, suite: str, shapes: str) -> Iterator[Target]:
+    layers = contests(run, suite)
+    subject = f"Geometric mean of {len(layers)} {shapes} / fastest peer"
+    yield Target(subject, mean_lead(layers, Contest.fastest), _goal(run, 1.2, 1.15))
+    leads = sorted((one.lead(Contest.fastest), one.own.item) for one in layers if one.fastest())
     if leads:
         remark = f"{leads[0][1]}; {sum(lead < 0.85 for lead, _ in leads)} below the target"
-        yield Target("Worst shape / best exact peer", leads[0][0], 0.85, remark=remark)
-    depthwise = by_kind(layers).get(KINDS["depthwise"], [])
-    yield Target("Depthwise, geometric mean / fastest peer", mean_lead(depthwise, Contest.fastest), 1.5)
+        yield Target(f"Worst of those {shapes}", leads[0][0], 0.85, remark=remark)
+
+
+def _layer_targets(run: Run) -> Iterator[Target]:
+    layers = contests(run, "layers")
+    yield from _suite_targets(run, "layers", "shapes")
+    yield from _suite_targets(run, "others", "shapes of other models")
+    kinds = by_kind(layers + contests(run, "others"))
+    for kind, goal in (("small-m", 1.0), ("depthwise", _goal(run, 1.8, 1.6))):
+        group = kinds.get(KINDS[kind], [])
+        subject = f"{KINDS[kind]}, geometric mean of {len(group)} / fastest peer"
+        yield Target(subject, mean_lead(group, Contest.fastest), goal)
     for square in (one.own for one in layers if one.own.item == "gemm/square/1024"):
         for peak in exact_peaks(run):
             if peak.rate:
@@ -147,9 +155,9 @@ def _layer_targets(run: Run) -> Iterator[Target]:
 
 def _other_targets(run: Run) -> Iterator[Target]:
     for network in contests(run, "networks"):
-        subject = f"{network.own.item.replace('/', ', ')} / best exact peer"
+        subject = f"{network.own.item.replace('/', ', ')} / fastest peer"
         remark = f"{network.own.seconds * 1e3:.2f} ms"
-        yield Target(subject, network.lead(Contest.best_exact), _goal(run, 1.2, 1.0), remark=remark)
+        yield Target(subject, network.lead(Contest.fastest), _goal(run, 1.15, 1.1), remark=remark)
     for kind, fixed, slope in call_costs(run):
         yield Target(f"Fixed cost of a call, {kind}", fixed, 300, "{:.0f} ns", at_most=True)
         yield Target(f"Cost of an output channel, {kind}", slope, 0.5, "{:.2f} ns", at_most=True)

@@ -14,6 +14,7 @@ _LEADS = ["/ best exact", "/ fastest"]
 _STAR = "* saturates: some outputs are wrong."
 _OWN_TABLES = {
     "layers",
+    "others",
     "networks",
     "scaling",
     "cliffs",
@@ -55,21 +56,21 @@ def _mean_cell(group: list[Contest], pick: Pick) -> str:
     return _show("{:.1f}" + "*" * saturates, figures.mean_rate(group, pick))
 
 
-def _means(layers: list[Contest]) -> Table:
+def _means(title: str, layers: list[Contest]) -> Table:
     picks: dict[str, Pick] = {
-        title: methodcaller("column", key) for key, title in figures.columns(layers).items()
+        name: methodcaller("column", key) for key, name in figures.columns(layers).items()
     }
     picks |= _PEER_PICKS
     rows = [
         [
-            f"{title} ({len(group)})",
+            f"{kind} ({len(group)})",
             *(_mean_cell(group, pick) for pick in picks.values()),
             *(_show("{:.2f}×", figures.mean_lead(group, pick)) for pick in _PEER_PICKS.values()),
         ]
-        for title, group in (figures.by_kind(layers) | {"All": layers}).items()
+        for kind, group in (figures.by_kind(layers) | {"All": layers}).items()
         if group
     ]
-    return Table("Geometric means, GOPS", ["Shapes", *picks, *_LEADS], rows, _STAR)
+    return Table(title, ["Shapes", *picks, *_LEADS], rows, _STAR)
 
 
 def _contests(title: str, contests: list[Contest]) -> Table:
@@ -161,7 +162,8 @@ def summary(run: Run) -> list[Table]:
     layers = figures.contests(run, "layers")
     networks = _contests("Networks, GOPS", figures.contests(run, "networks"))
     tables = (
-        _means(layers),
+        _means("Geometric means, GOPS", layers),
+        _means("Other models' shapes, GOPS", figures.contests(run, "others")),
         networks,
         _targets(run),
         conversion_tables.summary(run),
@@ -171,7 +173,7 @@ def summary(run: Run) -> list[Table]:
 
 
 def details(run: Run) -> list[Table]:
-    layers = figures.contests(run, "layers")
+    layers = figures.contests(run, "layers") + figures.contests(run, "others")
     tables = [_contests("Shapes, GOPS", layers), _verdicts(layers), _empty_calls(run)]
     tables += [*conversion_tables.details(run), _preprocessing(run), *between_tables.details(run)]
     return [table for table in (*tables, *_plain_suites(run), _scaling(run), _cliffs(run)) if table.rows]

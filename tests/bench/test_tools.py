@@ -52,9 +52,9 @@ RESULTS = [
 def test_targets(tmp_path):
     write(tmp_path / "a.json", RESULTS)
     found = [(target.value, target.met) for target in figures.targets(results.load(tmp_path / "a.json"))]
-    values = [1, 0.4, 0.25, 0.2, 0.8, 1.25, 200, 0.5, 1.5, 1.5, 1.75, 1]
+    values = [0.4, 0.2, 0.2, 0.8, 1, 200, 0.5, 1.5, 1.5, 1.75, 1]
     assert [value for value, _ in found] == pytest.approx(values)
-    assert [index for index, (_, met) in enumerate(found) if met and index != 7] == [5, 6]
+    assert [index for index, (_, met) in enumerate(found) if met and index != 6] == [5]
 
 
 def test_report_shows_a_suite_that_it_does_not_know(tmp_path, capsys):
