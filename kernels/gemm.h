@@ -12,9 +12,29 @@ typedef struct lw_byte_rows {
     uint8_t flip;
 } lw_byte_rows;
 
+/* The runs [first, end) outside which a row is all zeros. */
+typedef struct lw_run_range {
+    uint16_t first, end;
+} lw_run_range;
+
+/* The bytes [from, to) of a row, counted from its start: whole quads of k. Unless `kept` is 0, one more quad
+ * follows, which takes the bits of `kept` from the four bytes at `to`, and the others from those at `next`.
+ */
+typedef struct lw_run {
+    uint32_t from, to, kept, next;
+} lw_run;
+
+/* Rows that are each several runs. Runs that a range leaves out are all equally long, and have no `kept`. */
+typedef struct lw_row_runs {
+    const uint32_t *starts;     /* One for each row. */
+    const lw_run_range *ranges; /* One for each row. Neither bound ever rises from one row to the next. */
+    const lw_run *runs;
+} lw_row_runs;
+
 typedef struct lw_gemm_job {
     const uint8_t *input; /* What pack_rows wrote; or, if the kernel reads rows in place, maybe those. */
     ptrdiff_t input_stride;
+    const lw_row_runs *runs; /* Only if the kernel reads runs. Not NULL: these lead through the input. */
     const uint8_t *panels;   /* Unaligned; the layout is in abi/packed.h. */
     size_t panel_bytes;      /* From panel to panel. The job may be a slice of K, and read less of each. */
     size_t rows, columns, k; /* k may be 0. */
@@ -39,6 +59,7 @@ typedef struct lw_gemm_kernel {
     bool signed_input; /* It takes the input as int8, not uint8. */
     bool
         rows_in_place; /* Packing only copies, so rows that need no flip and fill their last group skip it. */
+    bool reads_runs;   /* It reads rows in place, and takes lw_gemm_job.runs. */
     /* A packed row takes bytes_per_k for each k, rounded up to k_align (a power of two), plus row_extra.
      * Within a tile of rows, the layout is the kernel's own. */
     uint8_t k_align, bytes_per_k, row_extra;
@@ -56,7 +77,6 @@ typedef struct lw_gemm_kernel {
     ROW(I8MM, lw_gemm_6x16_i8mm)                                                                             \
     ROW(DOTPROD, lw_gemm_6x16_dotprod)                                                                       \
     ROW(NEON, lw_gemm_2x16_neon)                                                                             \
-    ROW(AVX512, lw_gemm_small_avx512)                                                                        \
     ROW(AVX512, lw_gemm_6x64_avx512)                                                                         \
     ROW(AVXVNNI, lw_gemm_small_avxvnni)                                                                      \
     ROW(AVXVNNI, lw_gemm_6x16_avxvnni)                                                                       \
@@ -75,8 +95,8 @@ LW_DECLARE_KERNELS(lw_gemm_kernel, LW_FIRMWARE_GEMM_KERNELS)
 /* What every kernel on vpdpbusd takes. */
 void lw_copy_rows_avx2(const lw_byte_rows *rows, uint8_t *packed, size_t stride);
 #define LW_VNNI_OPERANDS                                                                                     \
-    .panel_columns = 16, .k_group = 4, .rows_in_place = true, .k_align = 16, .bytes_per_k = 1,               \
-    .pack_rows = lw_copy_rows_avx2
+    .panel_columns = 16, .k_group = 4, .rows_in_place = true, .reads_runs = true, .k_align = 16,             \
+    .bytes_per_k = 1, .pack_rows = lw_copy_rows_avx2
 
 /* What the kernels on sdot and on smmla take. None of it depends on SVE's vector length. */
 enum { LW_PAIRED_TILE_ROWS = 6 };

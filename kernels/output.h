@@ -22,6 +22,12 @@ typedef struct lw_sink {
     uint8_t zero_point, low, high, flip;
 } lw_sink;
 
+static inline void lw_skip_columns(lw_sink *sink, size_t count) {
+    sink->data += sink->scales ? count : 4 * count;
+    sink->offsets += count;
+    sink->scales = sink->scales ? sink->scales + count : NULL;
+}
+
 /* What a sink does with one sum, for the scalar kernels. */
 void lw_sink_one(const lw_sink *sink, uint8_t *row, size_t column, uint32_t sum);
 
@@ -48,6 +54,13 @@ typedef struct lw_stage {
     int32_t zero_point, low, high; /* Integer outputs; the bounds are within the dtype's range. */
     float min, max;                /* Float outputs. */
 } lw_stage;
+
+static inline void lw_skip_stage_columns(lw_stage *stage, size_t count) {
+    stage->scales += count;
+    stage->float_bias += count;
+    stage->multipliers += count;
+    stage->exponents += count;
+}
 
 /* The facts about a stage that vector kernels are specialised for. */
 typedef struct lw_stage_form {

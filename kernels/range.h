@@ -16,6 +16,7 @@ typedef struct lw_range_kernel {
 #define LW_RANGE_KERNELS(ROW)                                                                                \
     ROW(HELIUM, lw_range_helium)                                                                             \
     ROW(NEON, lw_range_neon)                                                                                 \
+    ROW(AVX512, lw_range_avx512)                                                                             \
     ROW(AVX2, lw_range_avx2)                                                                                 \
     ROW(HIGHWAY, lw_range_highway)                                                                           \
     ROW(SCALAR, lw_range_scalar)

@@ -1,46 +1,72 @@
-/* Depthwise 3 x 3 at stride 1 or 2, the common case, straight from the image with nothing staged.
- *
- * A tile is up to four pixels of two lines (one line at stride 2). It runs through all channels with a table
- * of pointers to its input pixels, in which padding points at a pixel of zero points. */
+/* Depthwise convolution, and on some tiers narrow groups, straight from the image: no tile of it is copied
+ * first, and the kernel itself puts the zero point where a window leaves the image. */
 #ifndef LW_KERNELS_WINDOW_H
 #define LW_KERNELS_WINDOW_H
 
 #include "kernels/output.h"
 
-enum { LW_WINDOW_BLOCK = 16, LW_WINDOW_ROWS = 4 };
+enum { LW_WINDOW_PANEL = 16 };
 
-/* Channels go in blocks of 16. There are at least 16, and the last block is the last 16: it may overlap the
- * one before. So the per-column arrays and raw sums are read and written at any column. */
+/* Dilation is left to the driver, which states it by the strides of the source. */
+typedef struct lw_window_shape {
+    size_t height, width, y_stride, x_stride;
+    size_t group; /* The input channels of a group, and its output channels too. */
+} lw_window_shape;
+
+/* The weights of at least 16 channels. Panels have 16 columns, and a k_group of 1; but of 4 for groups of 16.
+ */
+typedef struct lw_window_weights {
+    const uint8_t *panels;
+    size_t channels;
+    const int32_t *zeros; /* NULL if all are 0. */
+    const int32_t *offsets;
+    const float *scales; /* NULL for a raw sink. */
+} lw_window_weights;
+
+/* A raw sink may be written at any column, up to a whole block, or a power of two from 16 on that holds them
+ * all. */
 typedef struct lw_window_job {
+    lw_window_shape shape;
     const uint8_t
         *source; /* [source_rows][source_pixels]: the part of the inputs that is inside the image. */
     ptrdiff_t row_stride, pixel_stride;
     size_t source_rows, source_pixels;
     size_t above, before; /* Rows and pixels of padding that come first. */
-    const uint8_t *fill;
+    const uint8_t *fill;  /* A pixel of zero points. */
     uint8_t flip;
-    size_t stride, lines, pixels, channels;
+    size_t lines, pixels, channels;
     const uint8_t *weights;      /* What `prepare` wrote, block after block. */
     const int32_t *weight_zeros; /* NULL if all are 0. */
+    uint8_t *work;               /* Aligned. */
     lw_sink sink;                /* A pixel is a row. */
     ptrdiff_t line_stride;
 } lw_window_job;
 
+/* What a kernel needs for one shape. The bytes are multiples of 64. */
+typedef struct lw_window_needs {
+    size_t block_bytes; /* Of one block's prepared weights; 0 if it does not take the shape. */
+    size_t work_bytes;
+    size_t most_lines; /* In a job; 0 for any number. */
+} lw_window_needs;
+
 typedef struct lw_window_kernel {
     lw_tier tier;
     const char *name;
-    bool signed_input;
     uint8_t macs_per_ns;
-    uint16_t block_bytes; /* Of one block's prepared weights; a multiple of 64. */
-    /* `panel` is [9][16] int8, and `zeros` its 16 zero points or NULL. */
-    void (*prepare)(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights);
+    uint8_t block_channels;
+    /* It takes the whole image through one block, and then the next. Otherwise it takes a few pixels through
+     * all blocks, whose weights must then fit L1. */
+    bool block_by_block;
+    lw_window_needs (*needs)(const lw_window_shape *shape);
+    void (*prepare)(const lw_window_shape *shape, const lw_window_weights *weights, uint8_t *prepared);
     void (*multiply)(const lw_window_job *job);
 } lw_window_kernel;
 
 /* Each is used only if its tier is the best allowed: above neon, staged inputs cost no more than these. */
 #define LW_WINDOW_KERNELS(ROW)                                                                               \
     ROW(NEON, lw_window_neon)                                                                                \
-    ROW(AVX512, lw_window_avx512)                                                                            \
+    ROW(AVX512, lw_window_3x3_avx512)                                                                        \
+    ROW(AVX512, lw_window_any_avx512)                                                                        \
     ROW(AVXVNNI, lw_window_avxvnni)                                                                          \
     ROW(AVX2, lw_window_avx2)
 LW_DECLARE_KERNELS(lw_window_kernel, LW_WINDOW_KERNELS)

@@ -1,12 +1,12 @@
 /* The functions of a lw_window_kernel for tiers with four byte taps per lane, from the definitions that
  * depthwise_template.h takes. A lane holds a column of four rows, which serves both lines: their weights are
  * (w0, w1, w2, 0) and (0, w0, w1, w2). A block's weights are [line][kernel column] positions. */
+enum { BLOCK_BYTES = 6 * LW_POSITION_BYTES };
+
 #define SPECIALISE_FLIPS false
 #include "kernels/window_template.h"
 
-enum { WINDOW_BLOCK_BYTES = 6 * LW_POSITION_BYTES };
-
-static void prepare(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights) {
+LW_INLINE void prepare_block(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights) {
     (void)zeros;
     static const uint8_t none[LW_WINDOW_BLOCK];
     for (size_t x = 0; x < 3; x++) {
@@ -61,7 +61,7 @@ LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int
     uint8_t *out = inputs->out;
     const int count = (pixels - 1) * stride + 3;
     const uint8_t *prepared = job->weights;
-    for (size_t next = 0; next < job->channels; next += LW_WINDOW_BLOCK, prepared += WINDOW_BLOCK_BYTES) {
+    for (size_t next = 0; next < job->channels; next += LW_WINDOW_BLOCK, prepared += BLOCK_BYTES) {
         const size_t channel = lw_min_size(next, job->channels - LW_WINDOW_BLOCK);
         position columns[TILE_COLUMNS];
         LW_UNROLL

@@ -1,7 +1,44 @@
-/* The loops of lw_window_kernel.multiply. A tier defines SPECIALISE_FLIPS before this, as true if an input
- * without a flip deserves code of its own, and multiply_tile after it. */
+/* The functions of a lw_window_kernel for depthwise 3 x 3 at stride 1 or 2.
+ *
+ * A tile is up to four pixels of two lines (one line at stride 2). It runs through all channels with a table
+ * of pointers to its input pixels, in which padding points at a pixel of zero points. Channels go in blocks
+ * of 16, and the last block is the last 16: it may overlap the one before.
+ *
+ * Before this, a tier defines BLOCK_BYTES, the size of a block's prepared weights, and SPECIALISE_FLIPS, as
+ * true if an input without a flip deserves code of its own. After it, it defines prepare_block and
+ * multiply_tile. */
 
-enum { TILE_PIXELS = 4, TILE_COLUMNS = 2 * TILE_PIXELS + 1 };
+enum {
+    LW_WINDOW_BLOCK = LW_WINDOW_PANEL,
+    LW_WINDOW_ROWS = 4,
+    TILE_PIXELS = 4,
+    TILE_COLUMNS = 2 * TILE_PIXELS + 1
+};
+
+static lw_window_needs needs(const lw_window_shape *shape) {
+    const bool takes = shape->group == 1 && shape->height == 3 && shape->width == 3 &&
+                       shape->y_stride == shape->x_stride && shape->x_stride <= 2;
+    return (lw_window_needs){.block_bytes = takes ? BLOCK_BYTES : 0};
+}
+
+/* `panel` is [9][16] int8, and `zeros` its 16 zero points or NULL. */
+LW_INLINE void prepare_block(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights);
+
+static void prepare(const lw_window_shape *shape, const lw_window_weights *weights, uint8_t *prepared) {
+    enum { PANEL_BYTES = 9 * LW_WINDOW_BLOCK };
+    for (size_t first = 0; first < weights->channels; first += LW_WINDOW_BLOCK, prepared += BLOCK_BYTES) {
+        const size_t column = lw_min_size(first, weights->channels - LW_WINDOW_BLOCK),
+                     overlap = first - column;
+        const uint8_t *panel = weights->panels + 9 * first;
+        uint8_t joined[PANEL_BYTES];
+        for (size_t row = 0; overlap && row < PANEL_BYTES; row += LW_WINDOW_BLOCK) {
+            memcpy(joined + row, panel - PANEL_BYTES + row + LW_WINDOW_BLOCK - overlap, overlap);
+            memcpy(joined + row + overlap, panel + row, LW_WINDOW_BLOCK - overlap);
+        }
+        prepare_block(overlap ? joined : panel, weights->zeros ? weights->zeros + column : NULL,
+                      shape->x_stride, prepared);
+    }
+}
 
 /* The addresses of one column of a tile, so that one vector addition moves on to the next. */
 typedef uintptr_t column_addresses __attribute__((vector_size(LW_WINDOW_ROWS * sizeof(uintptr_t))));
@@ -68,9 +105,9 @@ LW_INLINE void run_lines(const lw_window_job *job, int stride, bool flips) {
 static void multiply(const lw_window_job *shared) {
     const lw_window_job job = *shared;
     const bool flips = !SPECIALISE_FLIPS || job.flip;
-    if (job.stride == 1 && flips)
+    if (job.shape.x_stride == 1 && flips)
         run_lines(&job, 1, true);
-    else if (job.stride == 1)
+    else if (job.shape.x_stride == 1)
         run_lines(&job, 1, false);
     else if (flips)
         run_lines(&job, 2, true);

@@ -31,8 +31,9 @@ typedef struct lw_matmul_plan {
     size_t columns, buffered_columns; /* Columns prepared, and packed on the way, at a time. */
     size_t sum_count;                 /* Accumulators that fit in scratch. */
     size_t column_parts;              /* Into how many items a row block's columns are split. */
+    size_t patch_bytes;               /* 0 if rows are gathered straight from the image. */
     struct {
-        size_t columns, gathered, packed, row_values, work, panels, sums;
+        size_t columns, gathered, packed, row_values, work, panels, sums, patch;
     } at;
 } lw_matmul_plan;
 
@@ -95,19 +96,23 @@ typedef struct lw_depthwise_plan {
 bool lw_plan_depthwise(const lw_layer *layer, lw_depthwise_plan *plan);
 void lw_run_depthwise(const lw_layer_plan *common);
 
-/* Depthwise 3 x 3 on an input that kernels can address. Fails for any other layer, and on tiers without a
- * kernel. */
+/* Depthwise and narrow groups, on an input that kernels can address. Fails unless the tier has a kernel for
+ * the layer's window. */
 typedef struct lw_window_plan {
     lw_layer_plan common;
     const lw_window_kernel *kernel;
+    lw_window_shape shape;
+    lw_window_needs needs;
+    int down,
+        across; /* The axes that the kernel takes for LW_Y and LW_X. The plan's areas are as it sees them. */
     lw_lattice y, x;
     size_t stretches, columns,
         capacity; /* Stretches of channels; the last may have up to 15 more than `columns`. */
     size_t band_lines;
-    int64_t bands;     /* In a phase. */
-    size_t sum_pixels; /* How many go through scratch at a time, without a final sink. */
+    int64_t bands;                  /* In a phase. */
+    size_t sum_columns, sum_pixels; /* What goes through scratch at a time, without a final sink. */
     struct {
-        size_t columns, weights, fill, sums, panels;
+        size_t columns, weights, fill, work, sums, panels;
     } at;
 } lw_window_plan;
 
@@ -115,20 +120,21 @@ bool lw_plan_window(const lw_layer *layer, lw_window_plan *plan);
 
 enum { LW_WINOGRAD_SUM_COLUMNS = 64 /* Go through the output stage together. */ };
 
-/* 3 x 3 at stride 1, from filters in an appendix of the packed weights. */
+/* 3 x 3 at stride 1. Fails for any other layer, and where the GEMM driver is about as quick. */
 typedef struct lw_winograd_plan {
     lw_layer_plan common;
     const lw_winograd_kernel *kernel;
-    const uint8_t *filters;
     lw_lattice y, x;
     int64_t tiles_down, tiles_across, tiles; /* In a phase, in a phase, and in all. */
-    size_t block_tiles, column_parts;
+    size_t slices, slice_channels;           /* The last slice of a group's channels may be smaller. */
+    size_t block_tiles, columns, column_parts;
     size_t position_bytes;
     struct {
-        size_t columns, patch, inputs, products, sums, row_sums, pixel_sums;
+        size_t columns, places, patch, inputs, filters, products, sums, row_sums, pixel_sums, taps, panels;
     } at;
 } lw_winograd_plan;
 
+bool lw_plan_winograd(const lw_layer *layer, lw_winograd_plan *plan);
 void lw_run_winograd(const lw_layer_plan *common);
 
 /* lw_pack_weights, and how many bytes it writes. */

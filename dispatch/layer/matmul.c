@@ -2,6 +2,7 @@
 #include "abi/checked.h"
 #include "dispatch/layer/deep.h"
 #include "dispatch/layer/fusion.h"
+#include "dispatch/layer/patch.h"
 #include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
@@ -18,6 +19,8 @@ typedef struct block {
     size_t rows;
     const uint8_t *data;
     ptrdiff_t stride;
+    lw_patch *patch;   /* May be NULL. */
+    bool in_patch;     /* The kernel reads the rows there. */
     int32_t *row_sums; /* Followed by the rows' zero points and scales. */
 } block;
 
@@ -49,6 +52,17 @@ static void load_row_quantization(const lw_matmul_plan *plan, const block *rows)
     }
 }
 
+/* Leaves in `source` the flip that is still to be done. */
+static void load_patch(const lw_matmul_plan *plan, const block *rows, lw_byte_rows *source) {
+    lw_patch *patch = rows->patch;
+    lw_load_patch(patch, rows->first_row, rows->rows, rows->group);
+    if (source->flip && plan->kernel->rows_in_place && !plan->common.layer->has_weight_zeros) {
+        plan->kernel->pack_rows(&(lw_byte_rows){patch->pixels, 0, 1, patch->bytes, source->flip},
+                                patch->pixels, patch->bytes);
+        source->flip = 0;
+    }
+}
+
 static void load_rows(const lw_matmul_plan *plan, block *rows, uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
     const lw_gemm_kernel *kernel = plan->kernel;
@@ -58,7 +72,15 @@ static void load_rows(const lw_matmul_plan *plan, block *rows, uint8_t *scratch)
     if (layer->pointwise)
         source.data =
             rows_in_place(layer, &layer->input, rows, (size_t)(rows->group * layer->group_channels));
-    const bool gathers = !source.data;
+    const bool gathers = !source.data, has_patch = !LW_SMALL && rows->patch;
+    if (layer->per_row)
+        load_row_quantization(plan, rows);
+    if (has_patch)
+        load_patch(plan, rows, &source);
+    if (has_patch && rows->in_patch) {
+        rows->data = rows->patch->pixels;
+        return;
+    }
     const bool packs =
         !kernel->rows_in_place || source.flip || (!gathers && (source.k & (kernel->k_group - 1U)));
     const size_t step = gathers && packs ? plan->gather_rows : rows->rows;
@@ -66,8 +88,11 @@ static void load_rows(const lw_matmul_plan *plan, block *rows, uint8_t *scratch)
         source.count = lw_min_size(step, rows->rows - done);
         if (gathers) {
             uint8_t *gathered = packs ? scratch + plan->at.gathered : packed;
-            lw_gather_rows(layer, rows->first_row + (int64_t)done, source.count, rows->group, gathered,
-                           plan->gather_stride);
+            if (has_patch)
+                lw_gather_from_patch(rows->patch, done, source.count, gathered, plan->gather_stride);
+            else
+                lw_gather_rows(layer, rows->first_row + (int64_t)done, source.count, rows->group, gathered,
+                               plan->gather_stride);
             source.data = gathered;
             source.stride = (ptrdiff_t)plan->gather_stride;
         }
@@ -80,8 +105,6 @@ static void load_rows(const lw_matmul_plan *plan, block *rows, uint8_t *scratch)
     }
     rows->data = packs ? packed : source.data;
     rows->stride = packs ? (ptrdiff_t)plan->packed_stride : source.stride;
-    if (layer->per_row)
-        load_row_quantization(plan, rows);
 }
 
 /* The outputs of the block's rows from `done` on, as far as one stride leads through them. */
@@ -138,6 +161,7 @@ static void multiply_columns(const lw_matmul_plan *plan, const block *rows, int6
         lw_load_columns(columns, matrix, column, lw_min_size(step, end - column));
         lw_gemm_job tiles = {.input = rows->data,
                              .input_stride = rows->stride,
+                             .runs = !LW_SMALL && rows->in_patch ? &rows->patch->runs : NULL,
                              .panels = columns->panels,
                              .panel_bytes = columns->panel_stride,
                              .rows = rows->rows,
@@ -194,7 +218,13 @@ void lw_run_matmul(const lw_layer_plan *common) {
     const lw_layer *layer = plan->common.layer;
     for (size_t task = 0; task < plan->common.tasks; task++) {
         uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
-        *(block *)scratch = (block){.first_row = -1, .row_sums = (int32_t *)(scratch + plan->at.row_values)};
+        lw_patch *patch = LW_SMALL ? NULL
+                                   : lw_open_patch(layer, plan->kernel, plan->block_rows,
+                                                   scratch + plan->at.patch, plan->patch_bytes);
+        *(block *)scratch = (block){.first_row = -1,
+                                    .patch = patch,
+                                    .in_patch = patch && lw_reads_patch(layer, plan->kernel),
+                                    .row_sums = (int32_t *)(scratch + plan->at.row_values)};
         lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
         lw_init_columns(columns, layer, &plan->common.format, plan->kernel->signed_input, plan->columns,
                         scratch + plan->at.panels);

@@ -6,6 +6,7 @@
  */
 #include "abi/checked.h"
 #include "dispatch/layer/deep.h"
+#include "dispatch/layer/patch.h"
 #include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
@@ -77,7 +78,8 @@ static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     lw_set_row_strides(plan, k);
 
     const size_t row_bytes = plan->packed_stride + 1;
-    size_t most_rows = lw_min_size(BLOCK_BYTES / row_bytes, BLOCK_MOST_ROWS);
+    /* With few columns, a block needs more rows to pay for its set-up. */
+    size_t most_rows = lw_min_size(BLOCK_BYTES / row_bytes, BLOCK_MOST_ROWS << (all_columns <= 32));
     if (most_rows < BLOCK_LEAST_ROWS)
         most_rows = lw_min_size(BLOCK_MOST_BYTES / row_bytes, BLOCK_LEAST_ROWS);
     split_work(plan, rows, whole_tiles(most_rows >> halvings, unit_rows(kernel)));
@@ -102,11 +104,14 @@ static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     plan->at.row_values = lw_reserve(&used, 3 * plan->block_rows * 4);
     plan->at.packed = lw_reserve(
         &used, (kernel->unit_rows ? lw_align(plan->block_rows, kernel->unit_rows) : plan->block_rows) *
-                   (plan->packed_stride + k / LW_SLICE_K * kernel->row_extra));
+                       (plan->packed_stride + k / LW_SLICE_K * kernel->row_extra) +
+                   LW_GATHER_SLACK);
     plan->at.work = lw_reserve(&used, kernel->work_per_k ? padded_k * kernel->work_per_k + 64 : 0);
-    plan->at.gathered = lw_reserve(&used, plan->gather_rows * padded_k);
+    plan->at.gathered = lw_reserve(&used, plan->gather_rows * padded_k + LW_GATHER_SLACK);
     plan->at.sums = lw_reserve(&used, plan->sum_count * lw_accumulator_bytes(layer));
     plan->at.panels = lw_reserve(&used, plan->buffered_columns * lw_align(k, kernel->k_group));
+    plan->patch_bytes = lw_patch_bytes(layer, kernel, plan->block_rows);
+    plan->at.patch = lw_reserve(&used, plan->patch_bytes);
     plan->common.task_bytes = used;
 }
 

@@ -1,7 +1,7 @@
 /* lw_pack_weights. */
 #include "abi/checked.h"
 #include "abi/overlap.h"
-#include "dispatch/layer/shortcuts.h"
+#include "dispatch/layer/clipped.h"
 #include "dispatch/tasks.h"
 
 #include <lanewise/packed.h>
@@ -30,9 +30,8 @@ static lw_packed_layout lay_out(const lw_layer_plan *plan) {
                    .element_bytes = 1}};
     memcpy(layout.header.magic, LW_PACKED_MAGIC, sizeof layout.header.magic);
     lw_lay_out_packed(&layout);
-    const lw_shortcut *shortcut = LW_SMALL ? NULL : lw_shortcut_to_pack(plan);
     layout.header.bytes =
-        (uint64_t)lw_sum(layout.appendix_offset, shortcut ? shortcut->appendix_bytes(plan) : 0);
+        (uint64_t)lw_sum(layout.appendix_offset, LW_HAS_CLIPPED ? lw_clipped_bytes(plan) : 0);
     return layout;
 }
 
@@ -79,8 +78,7 @@ lw_status lw_pack_layer(const lw_layer_plan *plan) {
     work.section_items = (size_t)lw_ceil_div(layout->header.section_columns, ITEM_COLUMNS);
     lw_run_items(call, lw_task_count(call, layout->appendix_offset / BYTES_PER_NS),
                  (size_t)(layer->matrices * layout->sections) * work.section_items, pack_item, &work);
-    const lw_shortcut *shortcut = LW_SMALL ? NULL : lw_shortcut_to_pack(plan);
-    if (shortcut)
-        shortcut->write(plan, layout, call->packed);
+    if (LW_HAS_CLIPPED && bytes > (uint64_t)layout->appendix_offset)
+        lw_write_clipped(plan, layout, call->packed);
     return LW_OK;
 }

@@ -133,6 +133,10 @@ static void copy_runs(const lw_layer *layer, uint8_t *to, size_t to_stride, cons
 }
 
 static void fill_runs(const lw_layer *layer, uint8_t *to, size_t stride, size_t count, size_t bytes) {
+    if (!LW_SMALL && stride == bytes && count) {
+        bytes *= count;
+        count = 1;
+    }
     for (size_t i = 0; i < count; i++)
         memset(to + i * stride, (uint8_t)layer->input.view.quant.zero_point, bytes);
 }

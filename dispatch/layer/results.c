@@ -25,10 +25,7 @@ void lw_write_area(const lw_columns *columns, size_t column, const float *row_sc
     const lw_area place = LW_HAS_TRANSPOSED_CONV && layer->phase ? spread(layer->phase, *area) : *area;
     lw_stage stage = columns->stage;
     stage.row_scales = row_scales;
-    stage.scales += column;
-    stage.float_bias += column;
-    stage.multipliers += column;
-    stage.exponents += column;
+    lw_skip_stage_columns(&stage, column);
     results->lines = place.lines;
     results->rows = place.pixels;
     results->columns = place.channels;

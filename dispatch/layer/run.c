@@ -1,8 +1,8 @@
 /* Picks a layer's driver, and then answers the query, packs the weights or runs. */
 #include "abi/checked.h"
 #include "dispatch/box.h"
+#include "dispatch/layer/clipped.h"
 #include "dispatch/layer/fusion.h"
-#include "dispatch/layer/shortcuts.h"
 
 typedef struct choice {
     union {
@@ -11,6 +11,7 @@ typedef struct choice {
         lw_small_depthwise_plan small_depthwise;
         lw_depthwise_plan depthwise;
         lw_window_plan window;
+        lw_winograd_plan winograd;
     };
     size_t scratch_bytes;
 } choice;
@@ -44,7 +45,7 @@ static bool plan_driver(const lw_layer *layer, choice *chosen) {
         return lw_plan_small_depthwise(layer, &chosen->small_depthwise) ||
                lw_plan_small_matmul(layer, &chosen->matmul);
     return lw_plan_window(layer, &chosen->window) || lw_plan_depthwise(layer, &chosen->depthwise) ||
-           lw_plan_matmul(layer, &chosen->matmul);
+           lw_plan_winograd(layer, &chosen->winograd) || lw_plan_matmul(layer, &chosen->matmul);
 }
 
 static lw_status choose(const lw_layer *layer, choice *chosen) {
@@ -60,9 +61,9 @@ static lw_status choose(const lw_layer *layer, choice *chosen) {
                        "context.scratch_budget is %zu, but with K = %lld the smallest blocks take %zu bytes",
                        call->context.scratch_budget, (long long)layer->k,
                        lw_scratch_needed(chosen->scratch_bytes));
-    const size_t shortcut = LW_SMALL ? 0 : lw_shortcut_scratch(&chosen->plan);
-    if (shortcut > chosen->scratch_bytes)
-        chosen->scratch_bytes = shortcut;
+    const size_t clipped = LW_HAS_CLIPPED ? lw_clipped_scratch(&chosen->plan) : 0;
+    if (clipped > chosen->scratch_bytes)
+        chosen->scratch_bytes = clipped;
     return LW_OK;
 }
 
@@ -120,21 +121,21 @@ static __attribute__((noinline)) lw_status apply_policy(const lw_layer *layer, u
 
 static lw_status answer(const lw_layer *layer, const choice *chosen) {
     lw_info *info = layer->call->info;
-    lw_shortcut_plan shortcut;
-    const bool fast = !LW_SMALL && lw_plan_shortcut(&chosen->plan, &shortcut);
+    lw_matmul_plan clipped;
+    const bool fast = LW_HAS_CLIPPED && lw_plan_clipped(&chosen->plan, &clipped);
     info->flags = implicit_copies(&chosen->plan);
     /* A strict engine still has to ask how big its packed weights will be. */
     if (layer->call->context.policy == LW_POLICY_STRICT)
         LW_TRY(apply_policy(layer, info->flags & ~(uint32_t)(LW_INFO_WEIGHTS_PLAIN | LW_INFO_WEIGHTS_STALE)));
     info->scratch_bytes = lw_scratch_needed(chosen->scratch_bytes);
     info->packed_bytes = (uint64_t)lw_packed_size(&chosen->plan);
-    lw_format(info->kernel, sizeof info->kernel, "%s", fast ? shortcut.common.name : chosen->plan.name);
+    lw_format(info->kernel, sizeof info->kernel, "%s", fast ? clipped.common.name : chosen->plan.name);
     return LW_OK;
 }
 
-static __attribute__((noinline)) bool run_shortcut(const lw_layer_plan *direct) {
-    lw_shortcut_plan plan;
-    if (!lw_plan_shortcut(direct, &plan))
+static __attribute__((noinline)) bool run_clipped(const lw_layer_plan *direct) {
+    lw_matmul_plan plan;
+    if (!lw_plan_clipped(direct, &plan))
         return false;
     plan.common.scratch = direct->scratch;
     plan.common.run(&plan.common);
@@ -145,7 +146,7 @@ static void run_plan(const void *argument) {
     const lw_layer_plan *plan = argument;
     if (plan->layer->output.view.padded)
         lw_zero_padding(&plan->layer->output.view);
-    if (LW_SMALL || !run_shortcut(plan))
+    if (!LW_HAS_CLIPPED || !run_clipped(plan))
         plan->run(plan);
 }
 

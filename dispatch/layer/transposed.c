@@ -78,8 +78,13 @@ bool lw_plan_transposed(const lw_layer *whole, lw_matmul_plan *plan) {
     layer.rows = whole->batches;
     layer.k = layer.tap_bytes;
     for (int i = LW_Z; i <= LW_X; i++) {
-        layer.rows = lw_product(layer.rows, lw_ceil_div(whole->axis[i].out, whole->axis[i].stride));
-        layer.k = lw_product(layer.k, lw_ceil_div(whole->axis[i].kernel, tap_period(&whole->axis[i])));
+        const lw_axis *axis = &whole->axis[i];
+        const int64_t period = tap_period(axis);
+        layer.axis[i] =
+            (lw_axis){axis->in, lw_ceil_div(axis->out, axis->stride),     lw_ceil_div(axis->kernel, period),
+                      1,        axis->dilation / (axis->stride / period), 0};
+        layer.rows = lw_product(layer.rows, layer.axis[i].out);
+        layer.k = lw_product(layer.k, layer.axis[i].kernel);
     }
     const bool fits = LW_SMALL ? lw_plan_small_matmul(&layer, plan) : lw_plan_matmul(&layer, plan);
     plan->common.layer = whole;

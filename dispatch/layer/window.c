@@ -1,4 +1,5 @@
-/* The driver for depthwise 3 x 3: it prepares the weights of a stretch of channels, and walks the lines. */
+/* The driver for the window kernels: it prepares the weights of a stretch of channels, and walks the lines.
+ */
 #include "abi/checked.h"
 #include "dispatch/layer/engines.h"
 #include "dispatch/layer/pixels.h"
@@ -8,90 +9,97 @@
 static const lw_window_kernel *const window_kernels[] = {LW_WINDOW_KERNELS(LW_ROW) NULL};
 
 enum {
-    WEIGHTS_BYTES = 14 << 10, /* Prepared weights stay in L1. */
+    L1_WEIGHTS_BYTES = 14 << 10,
+    L2_WEIGHTS_BYTES = 96 << 10,
     SUM_COUNT = 3072,
+    BLOCK_SUM_COUNT = 7168,
+    SUM_LINES = 8,
     BAND_PIXELS = 1024,
-    PANEL_BYTES = 9 * LW_WINDOW_BLOCK
+    MOST_K = 4096,
+    MOST_STRIDE = 4096
 };
 
-static void prepare_weights(const lw_window_plan *plan, const lw_columns *columns, uint8_t *weights) {
-    for (size_t first = 0; first < columns->count;
-         first += LW_WINDOW_BLOCK, weights += plan->kernel->block_bytes) {
-        const size_t column = lw_min_size(first, columns->count - LW_WINDOW_BLOCK), overlap = first - column;
-        const uint8_t *panel = columns->panels + 9 * first;
-        uint8_t joined[PANEL_BYTES];
-        for (size_t row = 0; overlap && row < PANEL_BYTES; row += LW_WINDOW_BLOCK) {
-            memcpy(joined + row, panel - PANEL_BYTES + row + LW_WINDOW_BLOCK - overlap, overlap);
-            memcpy(joined + row + overlap, panel + row, LW_WINDOW_BLOCK - overlap);
-        }
-        plan->kernel->prepare(overlap ? joined : panel,
-                              plan->common.layer->has_weight_zeros ? columns->weight_zeros + column : NULL,
-                              (size_t)plan->x.stride, weights);
-    }
+/* From the kernel's view of an area to the layer's. */
+static lw_area upright(const lw_window_plan *plan, const lw_area *area) {
+    return plan->down == LW_Y ? *area : (lw_area){area->batch,   area->z,       area->x,      area->y,
+                                                  area->x_step,  area->y_step,  area->pixels, area->lines,
+                                                  area->channel, area->channels};
 }
 
 /* Points the job at the inputs of an area of outputs. */
 static void find_inputs(const lw_window_plan *plan, const lw_area *outputs, lw_window_job *job) {
     const lw_layer *layer = plan->common.layer;
-    const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[LW_Y], *x = &layer->axis[LW_X];
+    const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[plan->down], *x = &layer->axis[plan->across];
     lw_area inputs = *outputs;
     inputs.z = outputs->z * z->stride - z->pad;
     inputs.y = outputs->y * y->stride - y->pad;
     inputs.x = outputs->x * x->stride - x->pad;
     size_t bottom, right;
-    lw_clip(inputs.y, plan->y.input_step, (outputs->lines - 1) * job->stride + 3, y->in, &job->above,
-            &bottom);
-    lw_clip(inputs.x, plan->x.input_step, (outputs->pixels - 1) * job->stride + 3, x->in, &job->before,
-            &right);
+    lw_clip(inputs.y, plan->y.input_step, (outputs->lines - 1) * plan->shape.y_stride + plan->shape.height,
+            y->in, &job->above, &bottom);
+    lw_clip(inputs.x, plan->x.input_step, (outputs->pixels - 1) * plan->shape.x_stride + plan->shape.width,
+            x->in, &job->before, &right);
     if (job->above == bottom || job->before == right || inputs.z < 0 || inputs.z >= z->in)
         return;
     inputs.y += (int64_t)job->above * plan->y.input_step;
     inputs.x += (int64_t)job->before * plan->x.input_step;
+    inputs = upright(plan, &inputs);
     job->source = lw_area_start(&layer->input, &inputs);
     job->source_rows = bottom - job->above;
     job->source_pixels = right - job->before;
-    job->row_stride = lw_step_stride(&layer->input, LW_Y, plan->y.input_step, job->source_rows);
-    job->pixel_stride = lw_step_stride(&layer->input, LW_X, plan->x.input_step, job->source_pixels);
+    job->row_stride = lw_step_stride(&layer->input, plan->down, plan->y.input_step, job->source_rows);
+    job->pixel_stride = lw_step_stride(&layer->input, plan->across, plan->x.input_step, job->source_pixels);
 }
 
+/* The area's channels start with a block. */
 static void run_area(const lw_window_plan *plan, const lw_columns *columns, const lw_area *outputs,
-                     bool is_final, uint8_t *scratch) {
+                     uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
     const lw_operand *output = &layer->output;
+    const bool is_final = layer->fits_sink;
+    const size_t column = outputs->channel - columns->first;
+    const size_t line_step = outputs->pixels * plan->sum_columns;
+    const lw_area place = upright(plan, outputs);
     lw_results results = {.sums = (int32_t *)(scratch + plan->at.sums),
-                          .row_step = plan->capacity,
-                          .line_step = outputs->pixels * plan->capacity};
+                          .row_step = plan->down == LW_Y ? plan->sum_columns : line_step,
+                          .line_step = plan->down == LW_Y ? line_step : plan->sum_columns};
     lw_window_job job = {
+        .shape = plan->shape,
         .fill = scratch + plan->at.fill,
-        .flip = lw_input_flip(layer, plan->kernel->signed_input),
-        .stride = (size_t)plan->x.stride,
+        .flip = lw_input_flip(layer, false),
         .lines = outputs->lines,
         .pixels = outputs->pixels,
         .channels = outputs->channels,
-        .weights = scratch + plan->at.weights,
-        .weight_zeros = layer->has_weight_zeros ? columns->weight_zeros : NULL,
-        .sink = is_final ? lw_final_sink(columns, lw_area_start(output, outputs),
-                                         lw_step_stride(output, LW_X, outputs->x_step, outputs->pixels))
-                         : lw_raw_sink(columns, results.sums, results.row_step),
-        .line_stride = is_final ? lw_step_stride(output, LW_Y, outputs->y_step, outputs->lines)
-                                : (ptrdiff_t)(4 * results.line_step)};
+        .weights =
+            scratch + plan->at.weights + column / plan->kernel->block_channels * plan->needs.block_bytes,
+        .weight_zeros = layer->has_weight_zeros ? columns->weight_zeros + column : NULL,
+        .work = scratch + plan->at.work,
+        .sink = is_final
+                    ? lw_final_sink(columns, lw_area_start(output, &place),
+                                    lw_step_stride(output, plan->across, outputs->x_step, outputs->pixels))
+                    : lw_raw_sink(columns, results.sums, plan->sum_columns),
+        .line_stride = is_final ? lw_step_stride(output, plan->down, outputs->y_step, outputs->lines)
+                                : (ptrdiff_t)(4 * line_step)};
+    job.sink.offsets += column;
     find_inputs(plan, outputs, &job);
     plan->kernel->multiply(&job);
     if (is_final)
-        lw_area_stored(layer, outputs);
+        lw_area_stored(layer, &place);
     else
-        lw_write_area(columns, 0, NULL, outputs, &results);
+        lw_write_area(columns, column, NULL, &place, &results);
 }
 
-/* Results that fit no final sink go through scratch, a few lines or part of two at a time. */
-static void run_band(const lw_window_plan *plan, const lw_columns *columns, const lw_area *band,
-                     uint8_t *scratch) {
-    const lw_layer *layer = plan->common.layer;
-    if (layer->fits_sink) {
-        run_area(plan, columns, band, true, scratch);
-        return;
-    }
-    const size_t pixels = lw_min_size(band->pixels, plan->sum_pixels), lines = plan->sum_pixels / pixels * 2;
+/* Results that fit no final sink go through scratch, in parts that suit the kernel: short strips of one
+ * block, or pairs of lines with all channels. */
+static void run_in_parts(const lw_window_plan *plan, const lw_columns *columns, const lw_area *band,
+                         uint8_t *scratch) {
+    /* The converter, which writes any other layout, wants long lines. */
+    const bool is_tall =
+        plan->kernel->block_by_block && (plan->common.layer->output.direct || plan->down == LW_X);
+    const size_t least_lines =
+        is_tall ? (size_t)lw_ceil_div((int64_t)band->lines, lw_ceil_div((int64_t)band->lines, SUM_LINES)) : 2;
+    const size_t pixels = lw_min_size(band->pixels, plan->sum_pixels / least_lines / 4 * 4),
+                 lines = plan->sum_pixels / least_lines / pixels * least_lines;
     lw_area part = *band;
     for (size_t line = 0; line < band->lines; line += lines) {
         part.y = band->y + (int64_t)line * band->y_step;
@@ -99,9 +107,21 @@ static void run_band(const lw_window_plan *plan, const lw_columns *columns, cons
         for (size_t pixel = 0; pixel < band->pixels; pixel += pixels) {
             part.x = band->x + (int64_t)pixel * band->x_step;
             part.pixels = lw_min_size(pixels, band->pixels - pixel);
-            run_area(plan, columns, &part, false, scratch);
+            for (size_t column = 0; column < band->channels; column += plan->sum_columns) {
+                part.channel = band->channel + column;
+                part.channels = lw_min_size(plan->sum_columns, band->channels - column);
+                run_area(plan, columns, &part, scratch);
+            }
         }
     }
+}
+
+static void prepare_weights(const lw_window_plan *plan, const lw_columns *columns, uint8_t *prepared) {
+    const lw_layer *layer = plan->common.layer;
+    const lw_window_weights weights = {columns->panels, columns->count,
+                                       layer->has_weight_zeros ? columns->weight_zeros : NULL,
+                                       columns->offsets, layer->fits_sink ? columns->stage.scales : NULL};
+    plan->kernel->prepare(&plan->shape, &weights, prepared);
 }
 
 /* An item is a band of lines, in a stretch of channels. */
@@ -119,15 +139,15 @@ static void run_item(const void *argument, size_t task, size_t item) {
     band.channel = stretch * plan->columns;
     band.channels = stretch + 1 == plan->stretches ? (size_t)layer->n - band.channel : plan->columns;
     size_t unused;
-    lw_clip(band.y, plan->y.period, plan->band_lines, layer->axis[LW_Y].out, &unused, &band.lines);
+    lw_clip(band.y, plan->y.period, plan->band_lines, layer->axis[plan->down].out, &unused, &band.lines);
 
     lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
     if (lw_load_columns(columns, 0, band.channel, band.channels))
         prepare_weights(plan, columns, scratch + plan->at.weights);
     for (band.x = 0; band.lines && band.x < plan->x.phases; band.x++) {
-        lw_clip(band.x, plan->x.period, (size_t)plan->x.longest, layer->axis[LW_X].out, &unused,
+        lw_clip(band.x, plan->x.period, (size_t)plan->x.longest, layer->axis[plan->across].out, &unused,
                 &band.pixels);
-        run_band(plan, columns, &band, scratch);
+        (layer->fits_sink ? run_area : run_in_parts)(plan, columns, &band, scratch);
     }
 }
 
@@ -136,8 +156,8 @@ static void run(const lw_layer_plan *common) {
     const lw_layer *layer = common->layer;
     for (size_t task = 0; task < common->tasks; task++) {
         uint8_t *scratch = common->scratch + task * common->task_bytes;
-        lw_init_columns((lw_columns *)(scratch + plan->at.columns), layer, &common->format,
-                        plan->kernel->signed_input, plan->capacity, scratch + plan->at.panels);
+        lw_init_columns((lw_columns *)(scratch + plan->at.columns), layer, &common->format, false,
+                        plan->capacity, scratch + plan->at.panels);
         memset(scratch + plan->at.fill, (uint8_t)layer->input.view.quant.zero_point, plan->capacity);
     }
     const int64_t down = plan->bands * plan->y.phases;
@@ -145,55 +165,93 @@ static void run(const lw_layer_plan *common) {
                  (size_t)(down * layer->axis[LW_Z].out * layer->batches) * plan->stretches, run_item, plan);
 }
 
-static bool is_three_by_three(const lw_layer *layer, const lw_window_plan *plan) {
-    return layer->axis[LW_Y].kernel == 3 && layer->axis[LW_X].kernel == 3 && layer->k == 9 &&
-           plan->y.stride == plan->x.stride && plan->x.stride <= 2;
-}
-
-static void size_blocks(const lw_layer *layer, lw_window_plan *plan) {
-    const size_t n = (size_t)layer->n,
-                 most = (size_t)(WEIGHTS_BYTES / plan->kernel->block_bytes) * LW_WINDOW_BLOCK;
-    /* Stretches end on cache lines, and the last one takes what is left over. */
+/* Stretches end on cache lines, and the last one takes what is left over. */
+static void cut_channels(const lw_layer *layer, lw_window_plan *plan) {
+    const size_t n = (size_t)layer->n, block = plan->kernel->block_channels;
+    const size_t bytes = plan->kernel->block_by_block ? L2_WEIGHTS_BYTES : L1_WEIGHTS_BYTES;
+    size_t most = (bytes / plan->needs.block_bytes + (bytes < plan->needs.block_bytes)) * block;
+    /* Threads that share lines would each prepare all the weights, so in a small image they share channels.
+     */
+    if (plan->kernel->block_by_block && plan->common.tasks > 1 && layer->rows <= 256)
+        most = lw_min_size(most, lw_align(n / (2 * plan->common.tasks) + 1, block));
     plan->stretches = (n + most - 1) / most;
     plan->columns = plan->stretches == 1 ? n : lw_align((n + plan->stretches - 1) / plan->stretches, 64);
-    plan->stretches = (n - LW_WINDOW_BLOCK) / plan->columns + 1;
-    plan->capacity = lw_align(plan->columns + LW_WINDOW_BLOCK - 1, LW_WINDOW_BLOCK);
-    plan->sum_pixels = lw_align(SUM_COUNT / 2 / plan->capacity + 1, 4);
-    /* Bands are many enough for threads to share, and long enough to pay for preparing the weights. */
+    plan->stretches = (n - LW_WINDOW_PANEL) / plan->columns + 1;
+    plan->capacity = lw_align(plan->columns + LW_WINDOW_PANEL - 1, block);
+}
+
+/* Bands are many enough for threads to share, and long enough to pay for preparing the weights. */
+static void cut_lines(lw_window_plan *plan) {
     const int64_t tasks = (int64_t)plan->common.tasks, height = lw_max(plan->y.longest, 1);
     const int64_t wanted =
         tasks == 1 ? 1 : lw_ceil_div((plan->stretches == 1 ? 4 : 2) * tasks, (int64_t)plan->stretches);
-    const int64_t lines =
-        lw_min(lw_ceil_div(height, wanted), lw_max(BAND_PIXELS / lw_max(plan->x.longest, 1), 8));
-    plan->band_lines = lw_align((size_t)lines, 2);
+    const int64_t most = plan->needs.most_lines ? (int64_t)plan->needs.most_lines
+                                                : lw_max(BAND_PIXELS / lw_max(plan->x.longest, 1), 8);
+    plan->band_lines = (size_t)lw_ceil_div(height, lw_max(wanted, lw_ceil_div(height, most)));
+    if (!plan->kernel->block_by_block)
+        plan->band_lines = lw_align(plan->band_lines, 2);
     plan->bands = lw_ceil_div(height, (int64_t)plan->band_lines);
+}
+
+static void lay_out(const lw_layer *layer, lw_window_plan *plan) {
+    const size_t block = plan->kernel->block_channels;
+    if (plan->kernel->block_by_block) {
+        /* A kernel writes a narrow block as 16 or 32 columns. */
+        plan->sum_columns = layer->n > 32 ? block : lw_align((size_t)layer->n, LW_WINDOW_PANEL);
+        plan->sum_pixels = BLOCK_SUM_COUNT / plan->sum_columns;
+    } else {
+        plan->sum_columns = plan->capacity;
+        plan->sum_pixels = 2 * lw_align(SUM_COUNT / 2 / plan->capacity + 1, 4);
+    }
     size_t used = 0;
     plan->at.columns = lw_reserve(&used, lw_columns_bytes(plan->capacity));
-    plan->at.weights = lw_reserve(&used, plan->capacity / LW_WINDOW_BLOCK * plan->kernel->block_bytes);
+    plan->at.weights = lw_reserve(&used, plan->capacity / block * plan->needs.block_bytes);
     plan->at.fill = lw_reserve(&used, plan->capacity);
-    plan->at.sums = lw_reserve(&used, 2 * plan->sum_pixels * plan->capacity * 4);
-    plan->at.panels = lw_reserve(&used, 9 * plan->capacity);
+    plan->at.work = lw_reserve(&used, plan->needs.work_bytes);
+    plan->at.sums = lw_reserve(&used, plan->sum_pixels * plan->sum_columns * 4);
+    plan->at.panels = lw_reserve(&used, (size_t)layer->k * plan->capacity);
     plan->common.task_bytes = used;
 }
 
-bool lw_plan_window(const lw_layer *layer, lw_window_plan *plan) {
-    if (layer->group_channels != 1 || layer->group_columns != 1 || layer->n < LW_WINDOW_BLOCK ||
-        !layer->input.direct)
+static bool pick_kernel(const lw_layer *layer, lw_window_plan *plan) {
+    /* A window of one line, as in one-dimensional convolution, is best walked along. */
+    const bool sideways = layer->axis[LW_Y].kernel == 1 && layer->axis[LW_X].out > layer->axis[LW_Y].out;
+    plan->down = sideways ? LW_X : LW_Y;
+    plan->across = sideways ? LW_Y : LW_X;
+    plan->y = lw_make_lattice(&layer->axis[plan->down]);
+    plan->x = lw_make_lattice(&layer->axis[plan->across]);
+    if (plan->y.stride > MOST_STRIDE || plan->x.stride > MOST_STRIDE)
         return false;
-    const lw_window_kernel *const *row = window_kernels;
-    while (*row && !lw_is_best_tier(layer->call->tiers, (*row)->tier))
-        row++;
-    plan->kernel = *row;
-    plan->y = lw_make_lattice(&layer->axis[LW_Y]);
-    plan->x = lw_make_lattice(&layer->axis[LW_X]);
-    if (!plan->kernel || !is_three_by_three(layer, plan))
+    plan->shape =
+        (lw_window_shape){(size_t)layer->axis[plan->down].kernel, (size_t)layer->axis[plan->across].kernel,
+                          (size_t)plan->y.stride, (size_t)plan->x.stride, (size_t)layer->group_channels};
+    for (const lw_window_kernel *const *row = window_kernels; *row; row++) {
+        if (!lw_is_best_tier(layer->call->tiers, (*row)->tier))
+            continue;
+        plan->kernel = *row;
+        plan->needs = plan->kernel->needs(&plan->shape);
+        if (plan->needs.block_bytes)
+            return true;
+    }
+    return false;
+}
+
+bool lw_plan_window(const lw_layer *layer, lw_window_plan *plan) {
+    if (layer->groups == 1 || layer->group_channels != layer->group_columns || layer->n < LW_WINDOW_PANEL ||
+        layer->k == 0 || layer->k > MOST_K || layer->axis[LW_Z].kernel != 1 || !layer->input.direct ||
+        !pick_kernel(layer, plan))
         return false;
     const int64_t macs = lw_product(lw_product(layer->rows, layer->n), layer->k);
+    /* The panels are those of the driver that runs the layer elsewhere. */
+    const bool fills_panels = layer->group_columns == LW_WINDOW_PANEL;
     plan->common = (lw_layer_plan){.layer = layer,
                                    .name = plan->kernel->name,
-                                   .format = {LW_WINDOW_BLOCK, 1, (uint32_t)layer->n},
+                                   .format = {LW_WINDOW_PANEL, fills_panels ? 4 : 1,
+                                              fills_panels ? LW_WINDOW_PANEL : (uint32_t)layer->n},
                                    .tasks = lw_task_count(layer->call, macs / plan->kernel->macs_per_ns),
                                    .run = run};
-    size_blocks(layer, plan);
+    cut_channels(layer, plan);
+    cut_lines(plan);
+    lay_out(layer, plan);
     return lw_within_budget(layer->call, plan->common.tasks, plan->common.task_bytes);
 }

@@ -1,4 +1,4 @@
-/* The Winograd driver: transforms a block of tiles once, and runs it past every panel of filters. */
+/* The Winograd driver: transforms a block of tiles once, and runs it past every panel of weights. */
 #include "abi/checked.h"
 #include "dispatch/layer/engines.h"
 #include "dispatch/layer/pixels.h"
@@ -15,7 +15,6 @@ typedef struct job {
 typedef struct block {
     int64_t first_tile, group; /* first_tile is -1 at first. */
     size_t tiles;
-    lw_winograd_inputs inputs;
 } block;
 
 _Static_assert(sizeof(block) <= LW_SCRATCH_ALIGN, "the plan reserves this much");
@@ -51,13 +50,43 @@ static void sum_windows(const lw_winograd_plan *plan, const lw_byte_rows *patch,
     }
 }
 
+static lw_winograd_inputs slice_inputs(const lw_winograd_plan *plan, const block *tiles, size_t slice,
+                                       uint8_t *scratch) {
+    const size_t side = plan->kernel->m + 2U, channels = (size_t)plan->common.layer->group_channels;
+    return (lw_winograd_inputs){scratch + plan->at.inputs + slice * side * side * plan->position_bytes,
+                                plan->position_bytes, tiles->tiles,
+                                lw_min_size(plan->slice_channels, channels - slice * plan->slice_channels)};
+}
+
+static bool kernel_stores(const lw_winograd_plan *plan) {
+    const lw_layer *layer = plan->common.layer;
+    return plan->kernel->stores && layer->fits_sink && !layer->has_weight_zeros;
+}
+
+static void place_tiles(const lw_winograd_plan *plan, const lw_area *outputs, size_t count,
+                        lw_winograd_place *places) {
+    const lw_operand *output = &plan->common.layer->output;
+    const size_t m = plan->kernel->m;
+    const size_t pixels = outputs->lines ? outputs->pixels : 0;
+    const ptrdiff_t start = pixels ? lw_area_start(output, outputs) - output->view.data : 0;
+    const ptrdiff_t step = lw_step_stride(output, LW_X, outputs->x_step, pixels);
+    for (size_t i = 0; i < count; i++)
+        places[i] = i * m < pixels
+                        ? (lw_winograd_place){start + (ptrdiff_t)(i * m) * step, (uint8_t)outputs->lines,
+                                              (uint8_t)lw_min_size(pixels - i * m, m)}
+                        : (lw_winograd_place){0};
+}
+
 static void load_tiles(const lw_winograd_plan *plan, const block *tiles, uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
-    const size_t m = plan->kernel->m, channels = tiles->inputs.channels, pixel_bytes = lw_align(channels, 16);
+    const size_t m = plan->kernel->m, channels = (size_t)layer->group_channels,
+                 pixel_bytes = lw_align(channels, plan->kernel->channel_align);
     uint8_t *pixels = scratch + plan->at.patch;
     for (size_t done = 0, count; done < tiles->tiles; done += count) {
         lw_area area;
         count = next_strip(plan, tiles, done, &area);
+        if (kernel_stores(plan))
+            place_tiles(plan, &area, count, (lw_winograd_place *)(scratch + plan->at.places) + done);
         area.z = area.z * layer->axis[LW_Z].stride - layer->axis[LW_Z].pad;
         area.y -= layer->axis[LW_Y].pad;
         area.x -= layer->axis[LW_X].pad;
@@ -65,52 +94,109 @@ static void load_tiles(const lw_winograd_plan *plan, const block *tiles, uint8_t
         area.pixels = count * m + 2;
         area.channel = (size_t)tiles->group * channels;
         area.channels = channels;
-        const lw_winograd_patch patch = {pixels, area.pixels * pixel_bytes, pixel_bytes,
-                                         lw_input_flip(layer, true)};
+        lw_winograd_patch patch = {pixels, area.pixels * pixel_bytes, pixel_bytes,
+                                   lw_input_flip(layer, true)};
         if (pixel_bytes != channels)
             memset(pixels, patch.flip, area.lines * patch.row_stride);
         lw_read_area(layer, &area, pixels, patch.row_stride, pixel_bytes);
-        plan->kernel->transform_inputs(&patch, &tiles->inputs, done, count);
+        for (size_t slice = 0; slice < plan->slices; slice++) {
+            const lw_winograd_inputs inputs = slice_inputs(plan, tiles, slice, scratch);
+            patch.data = pixels + slice * plan->slice_channels;
+            plan->kernel->transform_inputs(&patch, &inputs, done, count);
+        }
         if (layer->has_weight_zeros) {
             const lw_byte_rows rows = {pixels, (ptrdiff_t)pixel_bytes, area.lines * area.pixels, channels, 0};
             sum_windows(plan, &rows, area.pixels, (int32_t *)(scratch + plan->at.pixel_sums),
                         (int32_t *)(scratch + plan->at.row_sums) + done * m, tiles->tiles * m);
         }
     }
-    plan->kernel->seal_inputs(&tiles->inputs, tiles->tiles);
+    for (size_t slice = 0; plan->kernel->seal_inputs && slice < plan->slices; slice++) {
+        const lw_winograd_inputs inputs = slice_inputs(plan, tiles, slice, scratch);
+        plan->kernel->seal_inputs(&inputs);
+    }
+}
+
+/* Copies panels whose channels do not fill whole quads, so that each tap starts a quad. What a tap's last
+ * quad has too much meets inputs of zero. */
+static lw_winograd_weights align_taps(const lw_columns *columns, uint8_t *aligned) {
+    typedef uint32_t quads __attribute__((vector_size(16))); /* Of four columns. x86 is little-endian. */
+    const size_t channels = (size_t)columns->layer->group_channels, tap_bytes = lw_align(channels, 4) * 16;
+    const lw_winograd_weights weights = {aligned, tap_bytes, 9 * tap_bytes, 0};
+    for (size_t column = 0; column < columns->count; column += 16) {
+        const uint8_t *panel = columns->panels + column / 16 * columns->panel_stride;
+        for (size_t k = 0; k < 9 * channels; k += channels) {
+            const unsigned shift = k % 4 * 8;
+            for (size_t at = k / 4 * 64, end = at + tap_bytes; at < end;
+                 at += sizeof(quads), aligned += sizeof(quads)) {
+                quads first, second;
+                memcpy(&first, panel + at, sizeof first);
+                memcpy(&second, panel + (at + 64 < columns->panel_stride ? at + 64 : at), sizeof second);
+                first = first >> shift | second << 8 << (24 - shift);
+                memcpy(aligned, &first, sizeof first);
+            }
+        }
+    }
+    return weights;
+}
+
+static void aim_at_output(const lw_winograd_plan *plan, const lw_columns *columns, size_t column,
+                          const uint8_t *scratch, lw_winograd_sums *target) {
+    const lw_operand *output = &plan->common.layer->output;
+    target->places = (const lw_winograd_place *)(scratch + plan->at.places);
+    target->sink = lw_final_sink(columns, output->view.data + columns->first,
+                                 lw_step_stride(output, LW_X, plan->x.period, (size_t)plan->x.longest));
+    lw_skip_columns(&target->sink, column);
+    target->line_stride = lw_step_stride(output, LW_Y, plan->y.period, (size_t)plan->y.longest);
+    target->columns = columns->count - column;
 }
 
 static void multiply_columns(const lw_winograd_plan *plan, const block *tiles, const lw_columns *columns,
                              uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
     const lw_winograd_kernel *kernel = plan->kernel;
-    const size_t m = kernel->m,
-                 panel_bytes = (m + 2) * (m + 2) * lw_winograd_filter_bytes(tiles->inputs.channels);
-    const uint8_t *filters = plan->filters + lw_panel_index(&layer->stored, 0, columns->first) * panel_bytes;
-    int32_t *products = (int32_t *)(scratch + plan->at.products),
-            *sums = (int32_t *)(scratch + plan->at.sums);
-    const size_t row_step = lw_align(columns->count, LW_WINOGRAD_COLUMNS);
+    const size_t m = kernel->m, row_step = lw_align(columns->count, LW_COLUMN_PAD);
+    const lw_winograd_weights all =
+        layer->group_channels % 4 ? align_taps(columns, scratch + plan->at.taps)
+                                  : (lw_winograd_weights){columns->panels, (size_t)layer->group_channels * 16,
+                                                          columns->panel_stride, 0};
+    int32_t *sums = (int32_t *)(scratch + plan->at.sums);
     lw_results results = {.sums = sums,
                           .row_step = row_step,
                           .line_step = tiles->tiles * m * row_step,
                           .lines = m,
                           .rows = tiles->tiles * m,
                           .columns = columns->count};
-    for (size_t column = 0; column < columns->count; column += LW_WINOGRAD_COLUMNS, filters += panel_bytes) {
-        kernel->multiply(&tiles->inputs, tiles->tiles, filters, products);
-        kernel->transform_outputs(products, tiles->tiles, columns->offsets + column, sums + column, row_step,
-                                  results.line_step);
+    for (size_t slice = 0; slice < plan->slices; slice++) {
+        const lw_winograd_inputs inputs = slice_inputs(plan, tiles, slice, scratch);
+        for (size_t panel = 0; panel < row_step / 16; panel += kernel->strip_panels) {
+            const lw_winograd_weights weights = {
+                all.data + panel * all.panel_bytes + slice * plan->slice_channels * 16, all.tap_bytes,
+                all.panel_bytes, lw_min_size(kernel->strip_panels, row_step / 16 - panel)};
+            lw_winograd_sums target = {.data = sums + 16 * panel,
+                                       .row_step = row_step,
+                                       .line_step = results.line_step,
+                                       .offsets = slice ? NULL : columns->offsets + 16 * panel};
+            if (kernel_stores(plan) && slice + 1 == plan->slices)
+                aim_at_output(plan, columns, 16 * panel, scratch, &target);
+            kernel->multiply(&inputs, &weights, scratch + plan->at.filters,
+                             (int32_t *)(scratch + plan->at.products), &target);
+        }
     }
     if (layer->has_weight_zeros)
         columns->kernel->subtract_products(&results, (int32_t *)(scratch + plan->at.row_sums),
                                            columns->weight_zeros);
-    for (size_t done = 0, count; done < tiles->tiles; done += count) {
+    for (size_t done = 0, count; done < tiles->tiles && (layer->fused || !kernel_stores(plan));
+         done += count) {
         lw_area area;
         count = next_strip(plan, tiles, done, &area);
         area.channel = columns->first;
         area.channels = columns->count;
         results.sums = sums + done * m * row_step;
-        if (area.lines && area.pixels)
+        if (area.lines == 0 || area.pixels == 0)
+            continue;
+        if (kernel_stores(plan))
+            lw_area_stored(layer, &area);
+        else
             lw_write_area(columns, 0, NULL, &area, &results);
     }
 }
@@ -145,14 +231,12 @@ void lw_run_winograd(const lw_layer_plan *common) {
     const lw_layer *layer = plan->common.layer;
     for (size_t task = 0; task < plan->common.tasks; task++) {
         uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
-        *(block *)scratch = (block){
-            .first_tile = -1,
-            .inputs = {scratch + plan->at.inputs, plan->position_bytes, (size_t)layer->group_channels}};
+        *(block *)scratch = (block){.first_tile = -1};
         lw_init_columns((lw_columns *)(scratch + plan->at.columns), layer, &plan->common.format, true,
-                        LW_WINOGRAD_SUM_COLUMNS, NULL);
+                        plan->columns, scratch + plan->at.panels);
     }
-    const int64_t part_columns =
-        lw_round_up(lw_ceil_div(layer->group_columns, (int64_t)plan->column_parts), LW_WINOGRAD_COLUMNS);
+    const int64_t part_columns = lw_round_up(lw_ceil_div(layer->group_columns, (int64_t)plan->column_parts),
+                                             16 * (int64_t)plan->kernel->strip_panels);
     const job work = {plan, (size_t)lw_ceil_div(layer->group_columns, part_columns), (size_t)part_columns};
     const int64_t blocks = lw_ceil_div(plan->tiles, (int64_t)plan->block_tiles);
     lw_run_items(layer->call, plan->common.tasks, (size_t)(blocks * layer->groups) * work.parts, run_item,

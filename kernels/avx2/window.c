@@ -7,12 +7,19 @@
 #include "kernels/avx2/pairs.h"
 #include "kernels/avx2/sink.h"
 
-#define SPECIALISE_FLIPS true
-#include "kernels/window_template.h"
-
 /* The weight vectors of one line, for eight channels. An output starts on an even column, or on an odd one.
  */
-enum { VERTICAL = 0, EVEN = 3, ODD = 5, LINE_VECTORS = 7, HALF_BYTES = 2 * LINE_VECTORS * 32 };
+enum {
+    VERTICAL = 0,
+    EVEN = 3,
+    ODD = 5,
+    LINE_VECTORS = 7,
+    HALF_BYTES = 2 * LINE_VECTORS * 32,
+    BLOCK_BYTES = 2 * HALF_BYTES
+};
+
+#define SPECIALISE_FLIPS true
+#include "kernels/window_template.h"
 
 LW_INLINE void prepare_line(const __m256i *top, const __m256i *bottom, const __m256i *lone,
                             uint8_t *weights) {
@@ -26,7 +33,7 @@ LW_INLINE void prepare_line(const __m256i *top, const __m256i *bottom, const __m
                    _mm256_blend_epi16(pairs[i][0], _mm256_slli_epi32(pairs[i][1], 16), 0xaa));
 }
 
-static void prepare(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights) {
+LW_INLINE void prepare_block(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights) {
     for (size_t half = 0; half < 2; half++, weights += HALF_BYTES) {
         const __m256i zero = zeros ? lw_load32(zeros + 8 * half) : _mm256_setzero_si256();
         __m256i taps[9];
@@ -134,4 +141,4 @@ LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int
 }
 
 const lw_window_kernel lw_window_avx2 = {
-    LW_TIER_AVX2, "depthwise_3x3_avx2", false, 35, 2 * HALF_BYTES, prepare, multiply};
+    LW_TIER_AVX2, "depthwise_3x3_avx2", 35, LW_WINDOW_BLOCK, false, needs, prepare, multiply};

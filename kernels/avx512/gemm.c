@@ -1,131 +1,304 @@
 /* GEMM on vpdpbusd, which wraps and so is exact. Rows are read where they lie, and panels as bytes. */
-#include "kernels/gemm.h"
+#include "kernels/gemm_tile.h"
 
+#include "kernels/avx2/bytes.h"
+#include "kernels/avx2/lookahead.h"
 #include "kernels/avx512/sink.h"
 
-enum { MAX_ROWS = 8, MAX_PANELS = 8, AHEAD = 512 };
+enum { WIDE_ROWS = 6, MAX_PANELS = 4 };
 
-LW_INLINE void store_tile(const lw_gemm_job *job, __m512i sums[][MAX_PANELS], size_t first_row, size_t column,
-                          int rows, int panels) {
-    const ptrdiff_t stride = job->sink.stride;
-    const float *scales = job->sink.scales;
-    const size_t columns = job->columns - column;
-    uint8_t *out = job->sink.data + (ptrdiff_t)first_row * stride;
-    if (!scales) {
-        LW_UNROLL
-        for (int row = 0; row < rows; row++) {
-            LW_UNROLL
-            for (size_t p = 0; p < (size_t)panels; p++)
-                _mm512_storeu_si512(out + row * stride + 4 * column + 64 * p, sums[row][p]);
-        }
-        return;
-    }
-    const lw_bounds512 bounds = lw_open_bounds(&job->sink);
+/* Up to four panels, which all rows pass before the next ones are touched. */
+typedef struct strip {
+    lw_bounds512 bounds;
+    lw_gemm_job job; /* Its panels and its sink start at the strip's first column. */
+    __mmask64 mask;  /* Of the columns that exist. */
+    bool dense;      /* The output's rows are just the strip's columns, one after the other. */
+    lw_run whole_row;
+    lw_lookahead ahead;
+} strip;
+
+/* A vector of bytes holds one row of three or four panels, two rows of two, or four rows of one. */
+LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t *out, size_t count, int rows,
+                           int panels) {
+    const int joined = 4 / panels;
+    const ptrdiff_t stride = at->job.sink.stride;
+    const __mmask64 mask = at->mask;
+    const bool dense = joined > 1 && at->dense && count == (size_t)rows;
+    const lw_bounds512 bounds = at->bounds;
+    __m512 scales[MAX_PANELS];
     LW_UNROLL
-    for (size_t p = 0; p < (size_t)panels; p += 4) {
-        const __mmask64 mask = _bzhi_u64(
-            ~0ULL, (unsigned)lw_min_size(columns - 16 * p, lw_min_size(64, 16 * ((size_t)panels - p))));
+    for (size_t p = 0; p < (size_t)panels; p++)
+        scales[p] = _mm512_loadu_ps(at->job.sink.scales + 16 * p);
+    LW_UNROLL
+    for (int row = 0; row < rows; row += joined) {
+        __m512i scaled[4];
         LW_UNROLL
-        for (int row = 0; row < rows; row++)
-            _mm512_mask_storeu_epi8(
-                out + row * stride + column + 16 * p, mask,
-                lw_narrow(&bounds, sums[row] + p, panels - (int)p, scales + column + 16 * p, 16));
+        for (int v = 0; v < 4; v++)
+            scaled[v] = v < joined * panels
+                            ? lw_scale_sums(sums[row + v / panels][v % panels], scales[v % panels])
+                            : scaled[v - 1];
+        const __m512i bytes = lw_transpose_lanes(lw_pack_bytes(&bounds, scaled));
+        if (dense) {
+            _mm512_storeu_si512(out + row * 16 * panels, bytes);
+            continue;
+        }
+        LW_UNROLL
+        for (int i = 0; i < joined; i++) {
+            if ((size_t)(row + i) >= count)
+                return;
+            lw_store_part(out + (row + i) * stride, mask, bytes, i, joined);
+        }
     }
 }
 
-LW_INLINE void multiply_tile(const lw_gemm_job *job, size_t first_row, size_t column, int rows, int panels) {
-    const ptrdiff_t stride = job->input_stride;
+/* Here and below, a tile has `rows` rows, of which `count` exist. */
+LW_INLINE void store_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count,
+                          int rows, int panels) {
+    const ptrdiff_t stride = at->job.sink.stride;
+    uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * stride;
+    if (at->job.sink.scales) {
+        store_bytes(at, sums, out, count, rows, panels);
+        return;
+    }
+    LW_UNROLL
+    for (int row = 0; row < rows; row++) {
+        if ((size_t)row >= count)
+            return;
+        LW_UNROLL
+        for (size_t p = 0; p < (size_t)panels; p++)
+            _mm512_storeu_si512(out + row * stride + 64 * p, sums[row][p]);
+    }
+}
+
+/* The quad at `k`; or, with `joint`, the one that joins the tile's run to the next. */
+LW_INLINE __m512i load_quad(const lw_tile_rows *tile, int row, size_t k, bool joint) {
+    const __m512i quad = _mm512_set1_epi32(lw_load_i32(tile->start[row] + k));
+    return joint
+               ? _mm512_ternarylogic_epi32(quad, _mm512_set1_epi32((int32_t)tile->run->kept),
+                                           _mm512_set1_epi32(lw_load_i32(tile->start[row] + tile->run->next)),
+                                           0xe2)
+               : quad;
+}
+
+LW_INLINE void add_quad(__m512i sums[][MAX_PANELS], const lw_tile_rows *tile, size_t k, const uint8_t *panel,
+                        size_t panel_bytes, int rows, int panels, bool joint) {
+    __m512i weights[MAX_PANELS];
+    LW_UNROLL
+    for (size_t p = 0; p < (size_t)panels; p++)
+        weights[p] = _mm512_loadu_si512(panel + p * panel_bytes);
+    LW_UNROLL
+    for (int row = 0; row < rows; row++) {
+        const __m512i quad = load_quad(tile, row, k, joint);
+        LW_UNROLL
+        for (int p = 0; p < panels; p++)
+            sums[row][p] = lw_dot512(sums[row][p], quad, weights[p]);
+    }
+}
+
+LW_INLINE void multiply_tile(strip *at, size_t first_row, size_t count, int rows, int panels) {
+    const lw_gemm_job *job = &at->job;
     const size_t panel_bytes = job->panel_bytes;
-    const uint8_t *input = job->input + (ptrdiff_t)first_row * stride,
-                  *panel = job->panels + column / 16 * panel_bytes;
-    __m512i sums[MAX_ROWS][MAX_PANELS];
+    lw_tile_rows tile = lw_open_tile(job, &at->whole_row, first_row, count, rows);
+    const uint8_t *panel = job->panels + tile.skipped;
+    lw_lookahead ahead = at->ahead;
+    __m512i sums[LW_MOST_TILE_ROWS][MAX_PANELS];
     LW_UNROLL
     for (size_t p = 0; p < (size_t)panels; p++) {
         LW_UNROLL
         for (int row = 0; row < rows; row++)
-            sums[row][p] = _mm512_loadu_si512(job->sink.offsets + column + 16 * p);
+            sums[row][p] = _mm512_loadu_si512(job->sink.offsets + 16 * p);
     }
-    for (const uint8_t *end = panel + lw_bytes_to_multiply(job, 4); panel != end; panel += 64, input += 4) {
-        __m512i weights[MAX_PANELS];
-        LW_UNROLL
-        for (size_t p = 0; p < (size_t)panels; p++) {
-            weights[p] = _mm512_loadu_si512(panel + p * panel_bytes);
-            if (rows > 2)
-                __builtin_prefetch(panel + p * panel_bytes + AHEAD);
+    for (; tile.run != tile.end; tile.run++) {
+        const size_t end = tile.run->to;
+        for (size_t k = tile.run->from; k != end; k += 4, panel += LW_QUAD_BYTES) {
+            __asm__("" : "+r"(k)); /* Or GCC adds to a pointer for each row. */
+            if (panels == 4)
+                lw_look_ahead(&ahead, 1);
+            add_quad(sums, &tile, k, panel, panel_bytes, rows, panels, false);
         }
-        LW_UNROLL
-        for (int row = 0; row < rows; row++) {
-            const __m512i quad = _mm512_set1_epi32(lw_load_i32(input + row * stride));
-            LW_UNROLL
-            for (int p = 0; p < panels; p++)
-                sums[row][p] = lw_dot512(sums[row][p], quad, weights[p]);
+        if (tile.run->kept) {
+            add_quad(sums, &tile, end, panel, panel_bytes, rows, panels, true);
+            panel += LW_QUAD_BYTES;
         }
     }
-    store_tile(job, sums, first_row, column, rows, panels);
+    at->ahead = ahead;
+    store_tile(at, sums, first_row, count, rows, panels);
+}
+
+typedef enum octet_kind { TWO_QUADS, ONE_QUAD, JOINT } octet_kind;
+
+/* A lone panel would take a load for every multiply. So a vector holds eight k of eight columns instead: one
+ * load of a row serves both halves of the panel, and a panel of up to eight columns takes half the
+ * multiplies.
+ */
+LW_INLINE void add_octets(__m512i sums[][2], const lw_tile_rows *tile, size_t k, const uint8_t *panel,
+                          int rows, int halves, octet_kind kind) {
+    const __m512i order = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    const __m512i first = _mm512_loadu_si512(panel), second = kind == TWO_QUADS
+                                                                  ? _mm512_loadu_si512(panel + LW_QUAD_BYTES)
+                                                                  : _mm512_setzero_si512();
+    const __m512i weights[] = {halves == 1 ? _mm512_permutex2var_epi32(first, order, second)
+                                           : _mm512_unpacklo_epi32(first, second),
+                               _mm512_unpackhi_epi32(first, second)};
+    LW_UNROLL
+    for (int row = 0; row < rows; row++) {
+        const __m512i octet = kind == TWO_QUADS
+                                  ? _mm512_broadcastq_epi64(_mm_loadu_si64(tile->start[row] + k))
+                                  : load_quad(tile, row, k, kind == JOINT);
+        LW_UNROLL
+        for (int half = 0; half < halves; half++)
+            sums[row][half] = lw_dot512(sums[row][half], octet, weights[half]);
+    }
+}
+
+LW_INLINE void multiply_lone_tile(const strip *at, size_t first_row, size_t count, int rows, int halves) {
+    lw_tile_rows tile = lw_open_tile(&at->job, &at->whole_row, first_row, count, rows);
+    const uint8_t *panel = at->job.panels + tile.skipped;
+    __m512i pairs[LW_MOST_TILE_ROWS][2], sums[LW_MOST_TILE_ROWS][MAX_PANELS];
+    const __m512i offsets = _mm512_loadu_si512(at->job.sink.offsets), zero = _mm512_setzero_si512();
+    LW_UNROLL
+    for (int row = 0; row < rows; row++) {
+        pairs[row][0] = halves == 1 ? _mm512_cvtepu32_epi64(_mm512_castsi512_si256(offsets))
+                                    : _mm512_unpacklo_epi32(offsets, zero);
+        pairs[row][1] = _mm512_unpackhi_epi32(offsets, zero);
+    }
+    for (; tile.run != tile.end; tile.run++) {
+        const size_t end = tile.run->to;
+        size_t k = tile.run->from;
+        for (; k + 4 < end; k += 8, panel += 2 * LW_QUAD_BYTES) {
+            __asm__("" : "+r"(k));
+            add_octets(pairs, &tile, k, panel, rows, halves, TWO_QUADS);
+        }
+        if (k != end) {
+            add_octets(pairs, &tile, k, panel, rows, halves, ONE_QUAD);
+            panel += LW_QUAD_BYTES;
+        }
+        if (tile.run->kept) {
+            add_octets(pairs, &tile, end, panel, rows, halves, JOINT);
+            panel += LW_QUAD_BYTES;
+        }
+    }
+    LW_UNROLL
+    for (int row = 0; row < rows; row++) {
+        const __m512 low = _mm512_castsi512_ps(pairs[row][0]), high = _mm512_castsi512_ps(pairs[row][1]);
+        sums[row][0] = halves == 1
+                           ? _mm512_zextsi256_si512(_mm512_cvtepi64_epi32(
+                                 _mm512_add_epi32(pairs[row][0], _mm512_srli_epi64(pairs[row][0], 32))))
+                           : _mm512_add_epi32(_mm512_castps_si512(_mm512_shuffle_ps(low, high, 0x88)),
+                                              _mm512_castps_si512(_mm512_shuffle_ps(low, high, 0xdd)));
+    }
+    store_tile(at, sums, first_row, count, rows, 1);
+}
+
+/* The last two tiles share their rows evenly: a tile of one or two would wait for its sums and its weights.
+ */
+static __attribute__((noinline)) void multiply_four(strip *at) {
+    size_t row = 0, left = at->job.rows;
+    for (; left >= WIDE_ROWS + 4 || left == WIDE_ROWS; left -= WIDE_ROWS, row += WIDE_ROWS)
+        multiply_tile(at, row, WIDE_ROWS, WIDE_ROWS, 4);
+    while (left) {
+        const size_t some = left > WIDE_ROWS ? (left + 1) / 2 : left;
+        LW_UNROLL
+        for (int rows = 1; rows < WIDE_ROWS; rows++)
+            if (some == (size_t)rows)
+                multiply_tile(at, row, (size_t)rows, rows, 4);
+        row += some;
+        left -= some;
+    }
+}
+
+/* One plain row takes two strips at once, or it would wait for its four sums. */
+static void multiply_eight(strip *at) {
+    const lw_gemm_job *job = &at->job;
+    const size_t panel_bytes = job->panel_bytes;
+    const uint8_t *input = job->input, *panel = job->panels;
+    __m512i sums[2][MAX_PANELS];
+    LW_UNROLL
+    for (size_t p = 0; p < 2 * (size_t)MAX_PANELS; p++)
+        sums[p / MAX_PANELS][p % MAX_PANELS] = _mm512_loadu_si512(job->sink.offsets + 16 * p);
+    for (const uint8_t *end = input + at->whole_row.to; input != end; input += 4, panel += LW_QUAD_BYTES) {
+        const __m512i quad = _mm512_set1_epi32(lw_load_i32(input));
+        LW_UNROLL
+        for (size_t p = 0; p < 2 * (size_t)MAX_PANELS; p++)
+            sums[p / MAX_PANELS][p % MAX_PANELS] = lw_dot512(sums[p / MAX_PANELS][p % MAX_PANELS], quad,
+                                                             _mm512_loadu_si512(panel + p * panel_bytes));
+    }
+    LW_UNROLL
+    for (int half = 0; half < 2; half++) {
+        store_tile(at, &sums[half], 0, 1, 1, MAX_PANELS);
+        at->job.panels += MAX_PANELS * panel_bytes;
+        lw_skip_columns(&at->job.sink, 16 * (size_t)MAX_PANELS);
+    }
+}
+
+LW_INLINE void multiply_narrow_tile(strip *at, size_t row, size_t count, int rows, int halves) {
+    if (halves > 2)
+        multiply_tile(at, row, count, rows, halves / 2);
+    else
+        multiply_lone_tile(at, row, count, rows, halves);
 }
 
 /* Narrow strips take taller tiles, so that enough sums are in flight to hide the latency. */
-LW_INLINE void multiply_strip(const lw_gemm_job *job, size_t column, int panels) {
-    const int tall = panels == 4 ? 6 : MAX_ROWS;
+LW_INLINE void multiply_narrow(strip *at, int halves) {
+    const size_t rows = at->job.rows;
     size_t row = 0;
-    for (; row + (size_t)tall <= job->rows; row += (size_t)tall)
-        multiply_tile(job, row, column, tall, panels);
-    LW_UNROLL
-    for (int power = 2; power >= 0; power--) {
-        if ((job->rows - row) >> power & 1) {
-            multiply_tile(job, row, column, 1 << power, panels);
-            row += (size_t)1 << power;
-        }
+    for (; row + LW_MOST_TILE_ROWS <= rows; row += LW_MOST_TILE_ROWS)
+        multiply_narrow_tile(at, row, LW_MOST_TILE_ROWS, LW_MOST_TILE_ROWS, halves);
+    for (; row < rows; row += 4) {
+        if (halves == 6 && rows - row <= 2)
+            multiply_narrow_tile(at, row, rows - row, 2, halves);
+        else
+            multiply_narrow_tile(at, row, lw_min_size(rows - row, 4), 4, halves);
     }
 }
 
-static void multiply_from(const lw_gemm_job *job, size_t column) {
-    while (column < job->columns) {
-        /* Five or six panels go as three and the rest: a lone panel is bound by its loads. */
-        const size_t left = (job->columns - column + 15) / 16,
-                     panels = left == 5 || left == 6 ? 3 : lw_min_size(left, 4);
-        LW_UNROLL
-        for (int count = 1; count <= 4; count++)
-            if (panels == (size_t)count)
-                multiply_strip(job, column, count);
-        column += 16 * panels;
+#define NARROW(name, halves)                                                                                 \
+    static __attribute__((noinline)) void name(strip *at) {                                                  \
+        multiply_narrow(at, halves);                                                                         \
     }
-}
+NARROW(multiply_half, 1)
+NARROW(multiply_one, 2)
+NARROW(multiply_two, 4)
+NARROW(multiply_three, 6)
 
 static void multiply(const lw_gemm_job *job) {
-    multiply_from(job, 0);
-}
-
-/* One or two rows stream eight panels at once. */
-static void multiply_small(const lw_gemm_job *job) {
-    size_t column = 0;
-    for (; job->rows <= 2 && column + (size_t)16 * (MAX_PANELS - 1) < job->columns;
-         column += (size_t)16 * MAX_PANELS) {
-        if (job->rows == 1)
-            multiply_tile(job, 0, column, 1, MAX_PANELS);
+    const size_t tiles = (job->rows + WIDE_ROWS - 1) / WIDE_ROWS;
+    /* With few tiles the weights are the limit, and the hardware's own prefetcher streams them faster. */
+    const size_t ahead_step = tiles < 4 ? 0 : (MAX_PANELS * LW_QUAD_BYTES + tiles - 1) / tiles;
+    strip at = {
+        .bounds = lw_open_bounds(&job->sink), .job = *job, .mask = ~0ULL, .whole_row = lw_whole_row(job)};
+    size_t columns = job->columns;
+    for (; job->rows == 1 && !job->runs && columns >= 128; columns -= 128)
+        multiply_eight(&at);
+    while (columns) {
+        /* Five or six panels go as three and the rest, since wider strips take fewer loads. */
+        const size_t left = (columns + 15) / 16, panels = left == 5 || left == 6 ? 3 : lw_min_size(left, 4);
+        const size_t some = lw_min_size(columns, 16 * panels);
+        at.mask = _bzhi_u64(~0ULL, (unsigned)some);
+        at.dense = some == 16 * panels && job->sink.stride == (ptrdiff_t)some;
+        at.ahead = (lw_lookahead){(uintptr_t)at.job.panels + panels * job->panel_bytes, ahead_step};
+        if (panels == 4)
+            multiply_four(&at);
+        else if (panels == 3)
+            multiply_three(&at);
+        else if (panels == 2)
+            multiply_two(&at);
+        else if (columns > 8)
+            multiply_one(&at);
         else
-            multiply_tile(job, 0, column, 2, MAX_PANELS);
+            multiply_half(&at);
+        columns -= some;
+        at.job.panels += panels * job->panel_bytes;
+        lw_skip_columns(&at.job.sink, some);
     }
-    multiply_from(job, column);
 }
 
 const lw_gemm_kernel lw_gemm_6x64_avx512 = {
     .tier = LW_TIER_AVX512,
     .name = "gemm_6x64_avx512",
-    .tile_rows = 6,
-    .tile_columns = 64,
+    .tile_rows = WIDE_ROWS,
+    .tile_columns = 16 * MAX_PANELS,
     LW_VNNI_OPERANDS,
     .macs_per_ns = 250,
     .multiply = multiply,
-};
-
-const lw_gemm_kernel lw_gemm_small_avx512 = {
-    .tier = LW_TIER_AVX512,
-    .name = "gemm_small_avx512",
-    .max_rows = 2,
-    .tile_rows = 2,
-    .tile_columns = 16 * MAX_PANELS,
-    LW_VNNI_OPERANDS,
-    .macs_per_ns = 100,
-    .multiply = multiply_small,
 };

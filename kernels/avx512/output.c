@@ -1,7 +1,7 @@
-/* Every output stage, on one vector of 16 columns at a time. */
+/* Every output stage, on one vector of 16 columns at a time; and the usual ones on four. */
 #include "kernels/output.h"
 
-#include <immintrin.h>
+#include "kernels/avx512/sink.h"
 
 /* The 64-bit fields are for the even and for the odd columns. */
 typedef struct strip {
@@ -13,6 +13,10 @@ typedef struct strip {
 } strip;
 
 enum { ODD_LANES = 0xaaaa };
+
+LW_INLINE __mmask16 first_lanes(size_t count) {
+    return (__mmask16)((1U << lw_min_size(count, 16)) - 1);
+}
 
 LW_INLINE strip open_strip(const lw_stage *stage, size_t column, lw_stage_form form) {
     strip opened = {.scale = _mm512_loadu_ps(stage->scales + column),
@@ -100,22 +104,27 @@ LW_INLINE void store_floats(const strip *columns, __m512 value, uint8_t *out, __
     }
 }
 
+/* An integer result, before its zero point and its bounds. */
+LW_INLINE __m512i requantize(const strip *columns, __m512i sum, float row_scale, lw_stage_form form) {
+    if (form.kind == LW_STAGE_DOUBLE_ROUND)
+        return double_round(columns, sum, form.shifts_left);
+    if (form.kind == LW_STAGE_SINGLE_ROUND)
+        return single_round(columns, sum, form.shifts_left);
+    if (form.kind == LW_STAGE_INT32)
+        return sum;
+    /* What is too low converts to INT32_MIN, which is right as it is. */
+    return _mm512_cvtps_epi32(_mm512_min_ps(scaled(columns, sum, row_scale, form), _mm512_set1_ps(0x1p20F)));
+}
+
 LW_INLINE void finish_row(const strip *columns, const int32_t *sums, float row_scale, uint8_t *out,
                           size_t count, lw_stage_form form) {
-    const __mmask16 mask = (__mmask16)((1U << lw_min_size(count, 16)) - 1);
+    const __mmask16 mask = first_lanes(count);
     __m512i value = _mm512_loadu_si512(sums);
-    if (form.kind == LW_STAGE_DOUBLE_ROUND) {
-        value = double_round(columns, value, form.shifts_left);
-    } else if (form.kind == LW_STAGE_SINGLE_ROUND) {
-        value = single_round(columns, value, form.shifts_left);
-    } else if (form.kind == LW_STAGE_REQUANT) {
-        /* What is too low converts to INT32_MIN, which is right as it is. */
-        value = _mm512_cvtps_epi32(
-            _mm512_min_ps(scaled(columns, value, row_scale, form), _mm512_set1_ps(0x1p20F)));
-    } else if (form.kind != LW_STAGE_INT32) {
+    if (form.kind != LW_STAGE_INT32 && form.kind < LW_STAGE_REQUANT) {
         store_floats(columns, scaled(columns, value, row_scale, form), out, mask, form.kind);
         return;
     }
+    value = requantize(columns, value, row_scale, form);
     value = _mm512_min_epi32(_mm512_max_epi32(value, columns->low), columns->high);
     if (form.element_bytes == 4)
         _mm512_mask_storeu_epi32(out, mask, value);
@@ -128,5 +137,122 @@ LW_INLINE void finish_row(const strip *columns, const int32_t *sums, float row_s
 
 #include "kernels/finish_template.h"
 
-const lw_output_kernel lw_output_avx512 = {
-    LW_TIER_AVX512, lw_offsets_avx2, lw_scales_avx2, lw_subtract_products_avx2, lw_add_bias_avx2, finish};
+/* Four strips together fill whole cache lines, and their bytes are packed with fewer instructions. */
+LW_INLINE void finish_wide_row(const strip columns[4], const lw_bounds512 *bounds, const int32_t *sums,
+                               float row_scale, uint8_t *out, lw_stage_form form) {
+    __m512i values[4];
+    LW_UNROLL
+    for (size_t v = 0; v < 4; v++) {
+        if (form.kind == LW_STAGE_FP32)
+            finish_row(columns + v, sums + 16 * v, row_scale, out + 64 * v, 16, form);
+        else
+            values[v] = requantize(columns + v, _mm512_loadu_si512(sums + 16 * v), row_scale, form);
+    }
+    if (form.kind != LW_STAGE_FP32)
+        _mm512_storeu_si512(out, lw_transpose_lanes(lw_pack_bytes(bounds, values)));
+}
+
+/* Gives how many columns it has done. */
+LW_INLINE size_t finish_wide(const lw_results *shared, const lw_stage *stage, lw_stage_form form) {
+    const lw_results results = *shared;
+    const float *row_scales = stage->row_scales;
+    /* The bounds of a signed output are raised to 0..255, where the packs saturate. */
+    const int32_t raise = stage->low < 0 || stage->zero_point < 0 ? 128 : 0;
+    const lw_bounds512 bounds = lw_open_bounds(&(lw_sink){.zero_point = (uint8_t)(stage->zero_point + raise),
+                                                          .low = (uint8_t)(stage->low + raise),
+                                                          .high = (uint8_t)(stage->high + raise),
+                                                          .flip = (uint8_t)raise});
+    size_t column = 0;
+    for (; column + 64 <= results.columns; column += 64) {
+        const strip columns[] = {open_strip(stage, column, form), open_strip(stage, column + 16, form),
+                                 open_strip(stage, column + 32, form), open_strip(stage, column + 48, form)};
+        for (size_t line = 0; line < results.lines; line++) {
+            const int32_t *sums = lw_results_row(&results, line, 0) + column;
+            uint8_t *out = lw_results_out(&results, line, 0) + column * form.element_bytes;
+            for (size_t row = 0; row < results.rows; row++)
+                finish_wide_row(columns, &bounds, sums + row * results.row_step,
+                                form.per_row ? row_scales[row] : 0, out + (ptrdiff_t)row * results.row_stride,
+                                form);
+        }
+    }
+    return column;
+}
+
+static size_t finish_usual(const lw_results *results, const lw_stage *stage) {
+    if (stage->kind == LW_STAGE_FP32)
+        return stage->row_scales
+                   ? finish_wide(results, stage, (lw_stage_form){LW_STAGE_FP32, 4, true, false})
+                   : finish_wide(results, stage, (lw_stage_form){LW_STAGE_FP32, 4, false, false});
+    if (stage->element_bytes != 1)
+        return 0;
+    if (stage->kind == LW_STAGE_REQUANT)
+        return stage->row_scales
+                   ? 0
+                   : finish_wide(results, stage, (lw_stage_form){LW_STAGE_REQUANT, 1, false, false});
+    if (stage->shifts_left)
+        return 0;
+    return stage->kind == LW_STAGE_DOUBLE_ROUND
+               ? finish_wide(results, stage, (lw_stage_form){LW_STAGE_DOUBLE_ROUND, 1, false, false})
+               : finish_wide(results, stage, (lw_stage_form){LW_STAGE_SINGLE_ROUND, 1, false, false});
+}
+
+static void finish_all(const lw_results *results, const lw_stage *stage) {
+    const size_t done = results->columns < 64 ? 0 : finish_usual(results, stage);
+    lw_results rest = *results;
+    lw_stage later = *stage;
+    rest.sums += done;
+    rest.out += done * stage->element_bytes;
+    rest.columns -= done;
+    lw_skip_stage_columns(&later, done);
+    finish(&rest, &later);
+}
+
+/* These two copy their job, since a store through any pointer could otherwise change the fields. */
+static void offsets(const lw_offsets_job *job, size_t from, size_t to) {
+    const lw_offsets_job copy = *job;
+    const __m512i k = _mm512_set1_epi32(copy.k), input_zero = _mm512_set1_epi32(copy.input_zero);
+    for (; from < to; from += 16) {
+        const __mmask16 mask = first_lanes(to - from);
+        __m512i zero = _mm512_set1_epi32(copy.zero_point), bias = _mm512_setzero_si512();
+        if (copy.zero_points)
+            zero = _mm512_add_epi32(zero, _mm512_maskz_loadu_epi32(mask, copy.zero_points + 4 * from));
+        if (copy.bias)
+            bias = _mm512_maskz_loadu_epi32(mask, copy.bias + 4 * from);
+        const __m512i centred = _mm512_sub_epi32(_mm512_maskz_loadu_epi32(mask, copy.sums + 4 * from),
+                                                 _mm512_mullo_epi32(zero, k));
+        _mm512_storeu_si512(copy.offsets + from,
+                            _mm512_sub_epi32(bias, _mm512_mullo_epi32(centred, input_zero)));
+        _mm512_storeu_si512(copy.weight_zeros + from, zero);
+        _mm512_storeu_si512(copy.centred_sums + from, centred);
+    }
+}
+
+static void scales(const lw_scales_job *job, size_t from, size_t to) {
+    const lw_scales_job copy = *job;
+    const __m512 input = _mm512_set1_ps(copy.input_scale), output = _mm512_set1_ps(copy.output_scale),
+                 one = _mm512_set1_ps(1);
+    for (; from < to; from += 16) {
+        __m512 weights = _mm512_mask_loadu_ps(one, first_lanes(to - from), copy.stored + 4 * from);
+        if (copy.inverse)
+            weights = _mm512_div_ps(one, weights);
+        _mm512_storeu_ps(copy.scales + from, _mm512_div_ps(_mm512_mul_ps(input, weights), output));
+    }
+}
+
+static void subtract_products(const lw_results *results, const int32_t *by_row, const int32_t *by_column) {
+    const lw_results copy = *results;
+    for (size_t line = 0; line < copy.lines; line++) {
+        for (size_t row = 0; row < copy.rows; row++) {
+            const __m512i factor = _mm512_set1_epi32(*by_row++);
+            int32_t *sums = lw_results_row(&copy, line, row);
+            for (size_t n = 0; n < copy.columns; n += 16)
+                _mm512_storeu_si512(
+                    sums + n,
+                    _mm512_sub_epi32(_mm512_loadu_si512(sums + n),
+                                     _mm512_mullo_epi32(factor, _mm512_loadu_si512(by_column + n))));
+        }
+    }
+}
+
+const lw_output_kernel lw_output_avx512 = {LW_TIER_AVX512,    offsets,          scales,
+                                           subtract_products, lw_add_bias_avx2, finish_all};

@@ -8,11 +8,13 @@
 
 typedef struct lw_bounds512 {
     __m512i zero_point, low, high, flip;
+    bool adjusts; /* There is a clamp or a flip. */
 } lw_bounds512;
 
 LW_INLINE lw_bounds512 lw_open_bounds(const lw_sink *sink) {
     return (lw_bounds512){_mm512_set1_epi16(sink->zero_point), _mm512_set1_epi8((char)sink->low),
-                          _mm512_set1_epi8((char)sink->high), _mm512_set1_epi8((char)sink->flip)};
+                          _mm512_set1_epi8((char)sink->high), _mm512_set1_epi8((char)sink->flip),
+                          sink->low || sink->high < 255 || sink->flip};
 }
 
 /* Transposes a 4 x 4 matrix of 32-bit lanes. */
@@ -21,23 +23,38 @@ LW_INLINE __m512i lw_transpose_lanes(__m512i lanes) {
                                     lanes);
 }
 
-/* Requantizes up to four vectors of sums to 16 bytes each. Vector i takes the scales from i * scale_step on.
- */
-LW_INLINE __m512i lw_narrow(const lw_bounds512 *bounds, const __m512i *sums, int count, const float *scales,
-                            size_t scale_step) {
-    __m512i rounded[4], words[2];
-    LW_UNROLL
-    for (int i = 0; i < 4; i++) {
-        const size_t v = (size_t)(i < count ? i : count - 1);
-        rounded[i] = _mm512_cvtps_epi32(
-            _mm512_mul_ps(_mm512_cvtepi32_ps(sums[v]), _mm512_loadu_ps(scales + v * scale_step)));
-    }
-    words[0] = _mm512_adds_epi16(_mm512_packs_epi32(rounded[0], rounded[1]), bounds->zero_point);
-    words[1] = count <= 2 ? words[0]
-                          : _mm512_adds_epi16(_mm512_packs_epi32(rounded[2], rounded[3]), bounds->zero_point);
+LW_INLINE __m128i lw_quarter(__m512i bytes, int which) {
+    return which == 0   ? _mm512_castsi512_si128(bytes)
+           : which == 1 ? _mm512_extracti32x4_epi32(bytes, 1)
+           : which == 2 ? _mm512_extracti32x4_epi32(bytes, 2)
+                        : _mm512_extracti32x4_epi32(bytes, 3);
+}
+
+/* Stores the masked bytes of one of 1, 2 or 4 equal parts of a vector. */
+LW_INLINE void lw_store_part(uint8_t *target, __mmask64 mask, __m512i bytes, int part, int parts) {
+    if (parts == 1)
+        _mm512_mask_storeu_epi8(target, mask, bytes);
+    else if (parts == 2)
+        _mm256_mask_storeu_epi8(target, (__mmask32)mask,
+                                part ? _mm512_extracti64x4_epi64(bytes, 1) : _mm512_castsi512_si256(bytes));
+    else
+        _mm_mask_storeu_epi8(target, (__mmask16)mask, lw_quarter(bytes, part));
+}
+
+LW_INLINE __m512i lw_scale_sums(__m512i sums, __m512 scales) {
+    return _mm512_cvtps_epi32(_mm512_mul_ps(_mm512_cvtepi32_ps(sums), scales));
+}
+
+LW_INLINE __m512i lw_adjust_bytes(const lw_bounds512 *bounds, __m512i bytes) {
+    return _mm512_xor_si512(_mm512_min_epu8(_mm512_max_epu8(bytes, bounds->low), bounds->high), bounds->flip);
+}
+
+/* Finishes four vectors of scaled sums. Each quarter of the result holds that quarter of all four. */
+LW_INLINE __m512i lw_pack_bytes(const lw_bounds512 *bounds, const __m512i scaled[4]) {
     const __m512i bytes =
-        _mm512_min_epu8(_mm512_max_epu8(_mm512_packus_epi16(words[0], words[1]), bounds->low), bounds->high);
-    return lw_transpose_lanes(_mm512_xor_si512(bytes, bounds->flip));
+        _mm512_packus_epi16(_mm512_adds_epi16(_mm512_packs_epi32(scaled[0], scaled[1]), bounds->zero_point),
+                            _mm512_adds_epi16(_mm512_packs_epi32(scaled[2], scaled[3]), bounds->zero_point));
+    return __builtin_expect(bounds->adjusts, 0) ? lw_adjust_bytes(bounds, bytes) : bytes;
 }
 
 /* Stores `rows` rows of one panel, of `columns` bytes or 16 if that is more. */
@@ -46,13 +63,16 @@ LW_INLINE void lw_store_narrow_rows(const lw_bounds512 *bounds, const __m512i *s
     const __mmask16 mask = (__mmask16)((1U << lw_min_size(columns, 16)) - 1);
     LW_UNROLL
     for (int row = 0; row < rows; row += 4) {
-        const __m512i bytes = lw_narrow(bounds, sums + row, rows - row, scales, 0);
-        const __m128i parts[] = {_mm512_castsi512_si128(bytes), _mm512_extracti32x4_epi32(bytes, 1),
-                                 _mm512_extracti32x4_epi32(bytes, 2), _mm512_extracti32x4_epi32(bytes, 3)};
+        __m512i scaled[4];
+        LW_UNROLL
+        for (int i = 0; i < 4; i++)
+            scaled[i] =
+                row + i < rows ? lw_scale_sums(sums[row + i], _mm512_loadu_ps(scales)) : scaled[i - 1];
+        const __m512i bytes = lw_transpose_lanes(lw_pack_bytes(bounds, scaled));
         LW_UNROLL
         for (int i = 0; i < 4; i++)
             if (row + i < rows)
-                _mm_mask_storeu_epi8(out + (row + i) * stride, mask, parts[i]);
+                lw_store_part(out + (row + i) * stride, mask, bytes, i, 4);
     }
 }
 

@@ -3,12 +3,12 @@
 
 #include "kernels/neon/sink.h"
 
+enum { TAP_BYTES = 2 * LW_WINDOW_PANEL, BLOCK_BYTES = 10 * TAP_BYTES };
+
 #define SPECIALISE_FLIPS true
 #include "kernels/window_template.h"
 
-enum { TAP_BYTES = 2 * LW_WINDOW_BLOCK, BLOCK_BYTES = 10 * TAP_BYTES };
-
-static void prepare(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights) {
+LW_INLINE void prepare_block(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights) {
     (void)stride;
     for (size_t i = 0; i < 9 * (size_t)LW_WINDOW_BLOCK; i += 8) {
         const int16x8_t values = vmovl_s8(vld1_s8((const int8_t *)panel + i));
@@ -64,5 +64,5 @@ LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int
     }
 }
 
-const lw_window_kernel lw_window_neon = {LW_TIER_NEON, "depthwise_3x3_neon", false, 5, BLOCK_BYTES, prepare,
-                                         multiply};
+const lw_window_kernel lw_window_neon = {
+    LW_TIER_NEON, "depthwise_3x3_neon", 5, LW_WINDOW_BLOCK, false, needs, prepare, multiply};

@@ -247,33 +247,32 @@ Test(convolution, padding_holds_the_zero_point) {
     expect_conv(2, (window){1, 3, 1, 1, 1, 1}, 10, LIST(12), LIST(2));
 }
 
-/* F(4 x 4) holds a sum times 64 in int32. Inputs of -128 and weights that sum to -2^18 just pass that. */
-Test(convolution, winograd_stops_where_its_sums_would_wrap) {
-    enum { SIDE = 12, CHANNELS = 228, K = 9 * CHANNELS, FILTERS = 16 };
-    static int8_t image[CHANNELS], filters[FILTERS][K];
+/* F(4 x 4) holds a sum times 64 in int32, and the largest products of 228 channels just pass that. */
+Test(convolution, winograd_slices_sums_that_would_wrap) {
+    enum { SIDE = 24, MOST_CHANNELS = 456, FILTERS = 32 };
+    static int8_t image[MOST_CHANNELS], filters[FILTERS * 9 * MOST_CHANNELS];
     static int32_t sums[SIDE * SIDE * FILTERS];
-    static uint8_t packed[1 << 19];
     memset(image, INT8_MIN, sizeof image);
-    const lw_tensor x =
-        lw_strided(LW_INT8, image, 4, (int64_t[]){1, SIDE + 2, SIDE + 2, CHANNELS}, (int64_t[]){0, 0, 0, 1});
-    const lw_tensor w = lw_dense(LW_INT8, filters, 4, (int64_t[]){FILTERS, 3, 3, CHANNELS});
-    const lw_tensor y = lw_dense(LW_INT32, sums, 4, (int64_t[]){1, SIDE, SIDE, FILTERS});
-    const lw_context context =
-        tier_context(tier_count() > 2 && strcmp(tier_name(2), "avx2") == 0 ? 2 : tier_count() - 1);
-    for (int spare = 0; spare < 2; spare++) {
-        memset(filters[FILTERS - 1], INT8_MIN, 2048);
-        filters[FILTERS - 1][0] = (int8_t)(INT8_MIN + spare);
-        lw_conv_command command = lw_make_conv(&x, &w, NULL, &y);
-        lw_info info;
-        cr_assert_eq(lw_pack_weights(&context, &command, sizeof command, packed, sizeof packed, NULL), LW_OK);
-        lw_set_packed(&command.weights, packed, sizeof packed);
-        cr_assert_eq(lw_query(&context, &command, sizeof command, &info, NULL), LW_OK);
-        ASSERT_RUNS(&context, command);
-        for (size_t i = 0; i < sizeof sums / sizeof *sums; i++)
-            if (sums[i] != (i % FILTERS == FILTERS - 1 ? (1 << 25) - 128 * spare : 0))
-                cr_assert_fail("%s gives %d at %zu", info.kernel, (int)sums[i], i);
-        if (strcmp(context.isa, "avx2") == 0)
-            cr_expect(strstr(info.kernel, spare ? "winograd_4x4" : "winograd_2x2"), "%s", info.kernel);
+    memset(filters, INT8_MIN, sizeof filters);
+    static const int64_t counts[] = {192, 227, 228, MOST_CHANNELS};
+    for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {
+        const lw_tensor x = lw_strided(LW_INT8, image, 4, (int64_t[]){1, SIDE + 2, SIDE + 2, counts[i]},
+                                       (int64_t[]){0, 0, 0, 1});
+        const lw_tensor w = lw_dense(LW_INT8, filters, 4, (int64_t[]){FILTERS, 3, 3, counts[i]});
+        const lw_tensor y = lw_dense(LW_INT32, sums, 4, (int64_t[]){1, SIDE, SIDE, FILTERS});
+        const lw_conv_command command = lw_make_conv(&x, &w, NULL, &y);
+        FOR_EACH_TIER (context) {
+            if (strncmp(context.isa, "avx", 3) != 0)
+                continue;
+            lw_info info;
+            cr_assert_eq(lw_query(&context, &command, sizeof command, &info, NULL), LW_OK);
+            cr_expect(strstr(info.kernel, "winograd_4x4"), "%s", info.kernel);
+            memset(sums, 0, sizeof sums);
+            ASSERT_RUNS(&context, command);
+            for (size_t j = 0; j < sizeof sums / sizeof *sums; j++)
+                if (sums[j] != counts[i] * 9 * 128 * 128)
+                    cr_assert_fail("%s gives %d at %zu", info.kernel, (int)sums[j], j);
+        }
     }
 }
 

@@ -10,8 +10,9 @@ enum { MOST_COMPLAINTS = 4, ENOUGH_TO_REACH_EVERY_PATH = 40 };
 typedef enum coverage {
     ANY_KERNEL,
     SPLIT_OVER_THREADS,
-    OWN_KERNEL, /* That, and each tier runs a kernel of its own, where otherwise it may borrow from a lower
-                   one. */
+    OWN_KERNEL,  /* That, and each tier runs a kernel of its own, where otherwise it may borrow from a lower
+                    one. */
+    OWN_WINOGRAD /* It is split, and each x86 vector tier runs its own Winograd kernel. */
 } coverage;
 
 static bool reached(const kernel_log *log, size_t tier, size_t kernel_tier) {
@@ -25,6 +26,11 @@ static void check_coverage(const kernel_log *log, coverage wanted) {
         cr_log_info("%s: %s", tier_name(tier), log->names[tier].text);
         cr_expect(wanted != OWN_KERNEL || reached(log, tier, tier), "tier %s reached only %s",
                   tier_name(tier), log->names[tier].text);
+        char winograd[32];
+        snprintf(winograd, sizeof winograd, "winograd_4x4_%s ", tier_name(tier));
+        cr_expect(wanted != OWN_WINOGRAD || strncmp(tier_name(tier), "avx", 3) != 0 ||
+                      strstr(log->names[tier].text, winograd),
+                  "tier %s reached only %s", tier_name(tier), log->names[tier].text);
         cr_expect(tier == 0 || !reached(log, tier, 0), "tier %s fell to scalar: %s", tier_name(tier),
                   log->names[tier].text);
     }
@@ -64,8 +70,9 @@ RANDOM_TEST(any_conv, 1200, OWN_KERNEL)
 RANDOM_TEST(pointwise_conv, 300, OWN_KERNEL)
 RANDOM_TEST(grouped_conv, 800, SPLIT_OVER_THREADS)
 RANDOM_TEST(depthwise_conv, 1000, SPLIT_OVER_THREADS)
+RANDOM_TEST(long_window_conv, 300, ANY_KERNEL)
 RANDOM_TEST(first_conv, 400, SPLIT_OVER_THREADS)
-RANDOM_TEST(winograd_conv, 150, SPLIT_OVER_THREADS)
+RANDOM_TEST(winograd_conv, 150, OWN_WINOGRAD)
 RANDOM_TEST(large_conv, 60, OWN_KERNEL)
 RANDOM_TEST(deep_conv, 30, ANY_KERNEL)
 RANDOM_TEST(sliced_gemm, 60, ANY_KERNEL)

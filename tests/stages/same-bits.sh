@@ -23,7 +23,7 @@ if is_x86; then
     for cpu in qemu64 Nehalem SandyBridge Haswell Haswell,-xsave; do
         passes "$cpu" qemu-x86_64 -cpu "$cpu,check=off" "$native" selftest
     done
-    # Only the avx2 tier writes Winograd filters.
+    # Only the avx2 tier writes an appendix.
     passes "packing on Haswell" qemu-x86_64 -cpu Haswell,check=off "$native" selftest --save-weights "$files/here"
 else
     passes "packing here" "$native" selftest --save-weights "$files/here"

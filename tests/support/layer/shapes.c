@@ -170,6 +170,21 @@ static layer_shape draw_depthwise(rng *random) {
     return with_any_windows(shape, RNG_PICK(random, 8, 20, 40), random);
 }
 
+/* Long windows and long images, as in speech models and in networks with large kernels. */
+static layer_shape draw_long_window(rng *random) {
+    const int64_t group = RNG_PICK(random, 1, 1, 1, 1, 4, 8, 16);
+    layer_shape shape = conv_of(size_up_to(140 / group, random) + 1, group, group, random);
+    shape.spatial_rank = (uint32_t)RNG_PICK(random, 1, 2, 2);
+    const uint32_t longest = (uint32_t)rng_between(random, 0, shape.spatial_rank - 1);
+    for (uint32_t i = 0; i < shape.spatial_rank; i++) {
+        const int64_t size = rng_between(random, 1, i == longest ? 150 : 9);
+        const int64_t kernel =
+            i == longest ? RNG_PICK(random, 3, 3, 5, 9, 13, 31, 33) : RNG_PICK(random, 1, 3, 3, 5, 6);
+        shape.axes[i] = usual_window(size, kernel, RNG_PICK(random, 1, 1, 2, 3), random);
+    }
+    return shape;
+}
+
 static layer_shape draw_first(rng *random) {
     return with_any_windows(conv_up_to(4, 70, random), 45, random);
 }
@@ -231,6 +246,7 @@ layer_shape sliced_conv(rng *random) {
 BOUNDED(any_conv, draw_any, 1500000)
 BOUNDED(grouped_conv, draw_grouped, 1000000)
 BOUNDED(depthwise_conv, draw_depthwise, 500000)
+BOUNDED(long_window_conv, draw_long_window, 2000000)
 BOUNDED(first_conv, draw_first, 1500000)
 BOUNDED(pointwise_conv, draw_pointwise, 2000000)
 BOUNDED(winograd_conv, draw_winograd, 60000000)

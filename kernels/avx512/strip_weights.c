@@ -1,0 +1,98 @@
+/* Prepares the blocks that strip.h describes. */
+#include "kernels/avx512/strip.h"
+
+#include "kernels/avx512/position.h"
+
+/* One block, and for each 128-bit lane the panel that fills it. */
+typedef struct source {
+    const uint8_t *panels[4];
+    size_t columns[4];
+    __m512i zeros; /* As bytes, in the channels' own order. */
+} source;
+
+/* From the channels' own order to that of the sums. */
+LW_INLINE void arrange(const __m512i natural[4], bool grouped, __m512i arranged[4]) {
+    if (grouped)
+        lw_pick_elements(natural, 16, 4, 1, arranged);
+    else
+        lw_pick_elements(natural, 16, 1, 4, arranged);
+}
+
+LW_INLINE void arrange_columns(const source *from, const void *values, bool grouped, void *arranged) {
+    __m512i natural[4];
+    LW_UNROLL
+    for (int lane = 0; lane < 4; lane++)
+        natural[lane] = _mm512_loadu_si512((const int32_t *)values + from->columns[lane]);
+    arrange(natural, grouped, arranged);
+}
+
+/* One step, from `count` rows of the panels that lie `k_step` apart from row `k` on; or from the zero points
+ * in their place. */
+LW_INLINE void interleave_rows(const source *from, size_t k, size_t k_step, size_t count, bool grouped,
+                               bool of_zeros, __m512i step[4]) {
+    __m512i rows[4];
+    LW_UNROLL
+    for (size_t i = 0; i < 4; i++) {
+        const size_t at = (k + i * k_step) * LW_WINDOW_PANEL;
+        rows[i] = i >= count ? _mm512_setzero_si512()
+                  : of_zeros ? from->zeros
+                             : load_quarters(from->panels[0] + at, from->panels[1] + at, from->panels[2] + at,
+                                             from->panels[3] + at);
+        rows[i] = grouped ? lw_transpose_bytes(rows[i]) : rows[i];
+    }
+    lw_interleave_taps(rows[0], rows[1], rows[2], rows[3], step);
+}
+
+LW_INLINE void write_steps(const lw_window_shape *shape, const source *from, bool of_zeros,
+                           __m512i (*step)[4]) {
+    const size_t width = shape->width, k_end = shape->height * width * shape->group;
+    if (shape->group == 1) {
+        for (size_t k = 0; k < k_end; k += width)
+            for (size_t x = 0; x + 1 < width; x += 4)
+                interleave_rows(from, k + x, 1, width - x, false, of_zeros, *step++);
+        for (size_t y = 0; lw_strip_has_column(shape) && y < shape->height; y += 4)
+            interleave_rows(from, (y + 1) * width - 1, width, shape->height - y, false, of_zeros, *step++);
+    } else if (shape->group < LW_WINDOW_PANEL || of_zeros) {
+        for (size_t k = 0; k < k_end; k += 4)
+            interleave_rows(from, k, 1, 4, true, of_zeros, *step++);
+    } else {
+        for (size_t at = 0; at < k_end * LW_WINDOW_PANEL; at += 4 * (size_t)LW_WINDOW_PANEL) {
+            __m512i quads[4];
+            LW_UNROLL
+            for (int lane = 0; lane < 4; lane++)
+                quads[lane] = _mm512_loadu_si512(from->panels[lane] + at);
+            arrange(quads, true, *step++);
+        }
+    }
+}
+
+void lw_prepare_strips_avx512(const lw_window_shape *shared, const lw_window_weights *weights,
+                              uint8_t *prepared) {
+    const lw_window_shape shape = *shared;
+    const size_t k = shape.height * shape.width * shape.group;
+    for (size_t first = 0; first < weights->channels; first += LW_STRIP_CHANNELS) {
+        const size_t count = lw_min_size(weights->channels - first, LW_STRIP_CHANNELS);
+        const size_t last_lane = 4 / lw_strip_slots(count) - 1;
+        lw_strip_block *block = (lw_strip_block *)prepared;
+        source from;
+        LW_UNROLL
+        for (size_t lane = 0; lane < 4; lane++) {
+            from.columns[lane] =
+                first + lw_min_size(lane & last_lane, (count - 1) / LW_WINDOW_PANEL) * LW_WINDOW_PANEL;
+            from.panels[lane] = weights->panels + from.columns[lane] * k;
+        }
+        arrange_columns(&from, weights->offsets, shape.group > 1, block->offsets);
+        if (weights->scales)
+            arrange_columns(&from, weights->scales, shape.group > 1, block->scales);
+        write_steps(&shape, &from, false, block->steps);
+        if (weights->zeros) {
+            uint8_t zeros[4][LW_WINDOW_PANEL];
+            for (size_t lane = 0; lane < 4; lane++)
+                lw_store16(zeros[lane],
+                           _mm512_cvtepi32_epi8(_mm512_loadu_si512(weights->zeros + from.columns[lane])));
+            from.zeros = _mm512_loadu_si512(zeros);
+            write_steps(&shape, &from, true, block->steps + lw_strip_steps(&shape));
+        }
+        prepared += lw_strip_block_bytes(&shape);
+    }
+}
