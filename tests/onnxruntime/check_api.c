@@ -44,13 +44,17 @@ _Static_assert(ORT_API_VERSION == EP_API_VERSION, "the sizes below are those of 
     EP_##type(CHECK_VALUE)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-int main(void) {
+static void check_fusion_options(void) {
     typedef OrtNodeFusionOptions checked;
     typedef struct {
         EP_FUSION_OPTIONS(FIELD)
     } ours;
     _Static_assert(sizeof(ours) == sizeof(checked), "the size of OrtNodeFusionOptions");
     EP_FUSION_OPTIONS(CHECK_FIELD)
+}
+
+int main(void) {
+    check_fusion_options();
     EP_CALLED(CHECK_CALLED)
     EP_FILLED(CHECK_FILLED)
     EP_ENUMERATIONS(CHECK_ENUMERATION)

@@ -25,6 +25,10 @@ class Value:
     axis: int | None = None
 
 
+def like(scale=1, zero=0, axis=None, dtype=np.uint8):
+    return Value("", dtype, np.float32(scale), np.asarray(zero, dtype), axis)
+
+
 class Graph:
     def __init__(self, seed=0, form="qoperator", dtype=np.uint8, opset=21):
         self.rng = np.random.default_rng(seed)
@@ -66,6 +70,21 @@ class Graph:
         zero = self.dtype(middle + self.rng.integers(-40, 40))
         return Value(name, self.dtype, np.float32(scale * self.rng.uniform(0.7, 1.4)), zero)
 
+    def given(self, values, scale=1, zero=None, axis=None, dtype=np.uint8, declared="unknown"):
+        """An input with these values, or a constant if `declared` is "constant"."""
+        array = np.asarray(values, dtype)
+        name = self.constant(array) if declared == "constant" else self.feed(array, declared)
+        return Value(
+            name,
+            dtype,
+            np.float32(scale),
+            np.asarray(np.zeros(np.shape(scale)) if zero is None else zero, dtype),
+            axis,
+        )
+
+    def fixed(self, values, scale=1, zero=None, axis=None, dtype=np.int8):
+        return self.given(values, scale, zero, axis, dtype, "constant")
+
     def input(self, shape, declared=None):
         return self.quantization(self.feed(self.integers(shape, self.dtype), declared))
 
@@ -86,17 +105,18 @@ class Graph:
         axis = {} if value.axis is None else {"axis": value.axis}
         return self.node("DequantizeLinear", self.triple(value), **axis)
 
-    def quantize(self, name, like):
-        return replace(like, name=self.node("QuantizeLinear", [name, *self.pair(like)]))
+    def quantize(self, name, y):
+        axis = {} if y.axis is None else {"axis": y.axis}
+        return replace(y, name=self.node("QuantizeLinear", [name, *self.pair(y)], **axis))
 
     def bias(self, x, w, channels):
         values = self.constant(self.rng.integers(-3000, 3000, channels).astype(np.int32))
         axis = None if w.axis is None else 0
         return Value(values, np.int32, x.scale * w.scale, np.zeros(np.shape(w.scale), np.int32), axis)
 
-    def apply(self, op, operands, bias=None, scale=0.05, **attributes):
-        """One quantized operator, in this graph's form."""
-        y = operands[0] if op == "MaxPool" else self.quantization(scale=scale)
+    def apply(self, op, operands, bias=None, scale=0.05, y=None, **attributes):
+        """One quantized operator, in this graph's form. `y` gives its result's quantization."""
+        y = y or (operands[0] if op == "MaxPool" else self.quantization(scale=scale))
         if self.qdq:
             inputs = [self.dequantize(value) for value in [*operands, bias] if value]
             return self.quantize(self.node(op, inputs, **attributes), y)
@@ -132,6 +152,9 @@ class Graph:
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(MICROSOFT, 1)]
         return helper.make_model(body, opset_imports=opsets, ir_version=10)
 
+    def run(self, output):
+        return lanewise_session(self.model(output)).run(None, self.feeds)[0]
+
     def check(self, *outputs, left=(), steps=0):
         """Lanewise takes all operators but `left`, and is within `steps` of ONNX Runtime's exact kernels."""
         model = self.model(*outputs)
@@ -159,6 +182,13 @@ def alone(model):
     settings = options()
     # Otherwise it rewrites int8 models in QDQ form, or runs them in floats.
     settings.add_session_config_entry("session.qdqisint8allowed", "1")
+    return onnxruntime.InferenceSession(model.SerializeToString(), settings)
+
+
+def unfused(model):
+    """It runs a QDQ model as written, in floats."""
+    settings = options(log=4)
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(model.SerializeToString(), settings)
 
 

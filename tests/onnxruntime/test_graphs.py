@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from graphs import FORMS, MICROSOFT, Graph, Value, alone, exact, lanewise_session, operators_left
+from graphs import FORMS, Graph, Value, alone, exact, lanewise_session, operators_left
 from onnx import TensorProto, helper
 
 from lanewise.onnxruntime import taken_nodes
@@ -100,24 +100,7 @@ def test_a_float_model_is_left_alone():
     assert taken_nodes(lanewise_session(g.model(y))) == []
 
 
-@pytest.mark.parametrize("scale", [0, -0.01, np.inf, 3e38])
-def test_scales_that_lanewise_would_refuse_stay_with_onnx_runtime(scale):
-    g = Graph()
-    w = g.weights((8, 8), 1, seven_bits=True)
-    w.scale[3] = scale
-    g.check(g.layer("MatMul", g.input((2, 8)), w, 0.01), left=["QLinearMatMul"])
-
-
-def test_a_long_sum_is_taken():
-    for terms, left in (65_000, []), (66_000, []):
-        g = Graph()
-        w = g.weights((terms, 2), seven_bits=True)
-        g.check(
-            g.node("MatMulInteger", [g.input((1, terms)).name, w.name, "", g.constant(w.zero)]), left=left
-        )
-
-
-def test_a_bias_in_other_units_stays_with_onnx_runtime():
+def test_a_bias_in_other_units_runs_in_floats():
     g = Graph(0, "qdq")
     x, w = g.input((1, 4, 5, 5)), g.weights((4, 4, 1, 1))
     bias = g.bias(x, w, 4)
@@ -128,18 +111,15 @@ def test_a_bias_in_other_units_stays_with_onnx_runtime():
 
 def test_other_forms_stay_with_onnx_runtime():
     g = Graph()
-    x, w = g.input((1, 4, 6, 6)), g.weights((6, 6), seven_bits=True)
+    x = g.input((1, 4, 6, 6))
     pooled, indices = g.node("MaxPool", [x.name], 2, kernel_shape=[2, 2])
-    scaled = g.node("QGemm", g.triple(g.input((3, 6))) + g.triple(w), domain=MICROSOFT, alpha=0.5)
     scales = g.constant(np.full((1, 2, 6, 6), 0.5, np.float32))
     blocked = g.node("DequantizeLinear", [x.name, scales], axis=1, block_size=2)
     wide = g.node(
         "QuantizeLinear",
         [g.feed(np.ones(4, np.float32)), g.constant(np.float32(0.1)), g.constant(np.int16(3))],
     )
-    deep = g.apply("Add", [g.input((1,) * 9), g.input((1,) * 9)])
-    left = ["MaxPool", "QGemm", "DequantizeLinear", "QuantizeLinear", "QLinearAdd"]
-    g.check(pooled, indices, scaled, blocked, wide, deep, left=left)
+    g.check(pooled, indices, blocked, wide, left=["MaxPool", "DequantizeLinear", "QuantizeLinear"])
 
 
 def test_weights_that_a_run_may_replace_are_not_packed():

@@ -170,3 +170,37 @@ def test_an_older_runtime_is_refused(model, monkeypatch, version):
     monkeypatch.setattr(onnxruntime, "__version__", version)
     with pytest.raises(lanewise.Error, match=rf"is {version}, but 1\.24\.4 or later"):
         session(model.SerializeToString())
+
+
+def test_options_may_name_the_cpu_provider(model, tmp_path):
+    settings = options(threads=2)
+    settings.add_provider("CPUExecutionProvider", {})
+    settings.add_session_config_entry("mine", "kept")
+    settings.enable_profiling, settings.profile_file_prefix = True, str(tmp_path / "profile")
+    for _ in range(2):
+        made = session(model.SerializeToString(), settings)
+        assert len(taken_nodes(made)) == len(model.graph.node)
+        assert made.get_session_options().get_session_config_entry("mine") == "kept"
+        assert made.get_session_options().intra_op_num_threads == 2
+        Path(made.end_profiling()).unlink()
+        assert not list(tmp_path.iterdir())
+
+
+def test_after_the_cpu_provider_it_names_a_product_that_it_cannot_take(model):
+    session(model.SerializeToString())
+    late = options(log=4)
+    late.add_provider("CPUExecutionProvider", {})
+    late.add_provider_for_devices([d for d in onnxruntime.get_ep_devices() if d.ep_name == PROVIDER], {})
+    made = onnxruntime.InferenceSession(model.SerializeToString(), late, enable_fallback=False)
+    with pytest.raises(
+        Exception, match=rf'node "QLinearConv\d+" would stay .* add {PROVIDER} to the options before'
+    ):
+        made.run(None, feeds(0, (1, 32, 8, 8)))
+    assert taken_nodes(session(model.SerializeToString(), late))
+
+
+def test_options_may_name_lanewise_already(model):
+    session(model.SerializeToString())
+    settings = options()
+    settings.add_provider_for_devices([d for d in onnxruntime.get_ep_devices() if d.ep_name == PROVIDER], {})
+    assert taken_nodes(session(model.SerializeToString(), settings))

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The ONNX Runtime provider: random graphs and real models against ONNX Runtime's exact kernels.
+# The ONNX Runtime provider: random graphs, ONNX's node tests and real models; and its products on a CPU without VNNI.
 source tools/scripts/onnxruntime.sh
 need binutils:nm
 headers=$(onnxruntime_headers)
@@ -8,4 +8,8 @@ configure_tests onnxruntime -DCMAKE_PREFIX_PATH="$headers"
 build build/onnxruntime check_onnxruntime_api lanewise_onnxruntime lanewise_python
 export LANEWISE_LIBRARY=$PWD/build/onnxruntime/liblanewise.so
 "$venv/bin/python" -m pytest -o pythonpath="tools/python tests/python tests/python/models bench" tests/onnxruntime
+if is_x86; then
+    need qemu-user:qemu-x86_64
+    LANEWISE_TEST_SATURATING_CPU=1 qemu-x86_64 -cpu Haswell "$venv/bin/python" -m pytest tests/onnxruntime/test_products.py
+fi
 PYTHONPATH=$PWD/tools/python run_examples onnxruntime "$venv"

@@ -11,6 +11,7 @@ enum { EP_API_VERSION = 24 };
  * parameters. */
 #define EP_OrtApi(X)                                                                                         \
     X(0, OrtStatus *, CreateStatus, OrtErrorCode, const char *)                                              \
+    X(2, const char *, GetErrorMessage, const OrtStatus *)                                                   \
     X(3, OrtStatus *, CreateEnv, OrtLoggingLevel, const char *, OrtEnv **)                                   \
     X(8, OrtStatus *, CreateSessionFromArray, const OrtEnv *, const void *, size_t,                          \
       const OrtSessionOptions *, OrtSession **)                                                              \
@@ -104,7 +105,9 @@ enum { EP_API_VERSION = 24 };
     X(3, OrtStatus *, Compile, OrtEp *, const OrtGraph **, const OrtNode **, size_t, OrtNodeComputeInfo **,  \
       OrtNode **)                                                                                            \
     X(4, void, ReleaseNodeComputeInfos, OrtEp *, OrtNodeComputeInfo **, size_t)                              \
-    UNUSED(5, 14)
+    UNUSED(5, 7)                                                                                             \
+    X(8, OrtStatus *, OnRunStart, OrtEp *, const OrtRunOptions *)                                            \
+    UNUSED(9, 14)
 
 #define EP_OrtEpFactory(X, UNUSED)                                                                           \
     X(1, const char *, GetName, const OrtEpFactory *)                                                        \

@@ -35,16 +35,18 @@ bool ep_text_is(const ep_node *node, const char *name, const char *text) {
     return strcmp(found, text) == 0;
 }
 
-bool ep_ints(const ep_node *node, const char *name, uint32_t *values, int count) {
-    int64_t found[LW_MAX_RANK] = {0};
-    if (!ep_has(node, name))
+bool ep_ints(ep_graph *graph, const ep_node *node, const char *name, int64_t least, ep_list *list) {
+    int64_t found[2 * EP_MAX_RANK];
+    const OrtOpAttr *attribute = find(node, name);
+    size_t bytes = 0;
+    *list = (ep_list){0};
+    if (!attribute)
         return true;
-    if (read_into(node, name, ORT_OP_ATTR_INTS, found, sizeof found) != (size_t)count * sizeof *found)
+    if (!ep_succeeds(ort->ReadOpAttr(attribute, ORT_OP_ATTR_INTS, found, sizeof found, &bytes)))
         return false;
-    for (int i = 0; i < count; i++) {
-        if (found[i] < 0 || found[i] > INT32_MAX)
+    *list = (ep_list){ep_copy(graph, found, bytes), (int)(bytes / sizeof *found)};
+    for (int i = 0; i < list->count; i++)
+        if (found[i] < least || found[i] > INT32_MAX)
             return false;
-        values[i] = (uint32_t)found[i];
-    }
-    return true;
+    return list->at != NULL;
 }

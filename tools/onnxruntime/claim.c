@@ -35,6 +35,20 @@ static int compare_members(const void *first, const void *second) {
     return a->level != b->level ? a->level - b->level : a->node - b->node;
 }
 
+/* ONNX Runtime passes either all of a group's initializers to its runs, or none. */
+static OrtStatus *claim_group(const ep_graph *graph, const member *members, size_t count,
+                              const OrtNode **handles, OrtEpGraphSupportInfo *support) {
+    OrtNodeFusionOptions options = {EP_API_VERSION, .drop_constant_initializers = true};
+    for (size_t i = 0; i < count; i++) {
+        const ep_node *node = &graph->nodes[members[i].node];
+        handles[i] = node->handle;
+        for (int j = 0; j < node->input_count; j++)
+            if (node->inputs[j] != NONE && graph->values[node->inputs[j]].withheld)
+                options.drop_constant_initializers = false;
+    }
+    return ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(support, handles, count, &options);
+}
+
 OrtStatus *ep_claim(ep_graph *graph, OrtEpGraphSupportInfo *support) {
     const size_t nodes = (size_t)graph->node_count;
     int *levels = ep_allocate(graph, nodes, sizeof(int));
@@ -49,13 +63,13 @@ OrtStatus *ep_claim(ep_graph *graph, OrtEpGraphSupportInfo *support) {
             members[count++] = (member){levels[graph->nodes[i].unit], i};
     qsort(members, count, sizeof *members, compare_members);
 
-    const OrtNodeFusionOptions options = {EP_API_VERSION, .drop_constant_initializers = true};
-    for (size_t i = 0, size = 0; i < count; i++) {
-        handles[size++] = graph->nodes[members[i].node].handle;
+    for (size_t first = 0, i = 0; i < count; i++)
         if (i + 1 == count || members[i + 1].level != members[i].level) {
-            EP_TRY(ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(support, handles, size, &options));
-            size = 0;
+            EP_TRY(claim_group(graph, members + first, i + 1 - first, handles, support));
+            first = i + 1;
         }
-    }
+    for (int i = 0; i < graph->node_count; i++)
+        if (graph->nodes[i].alone)
+            EP_TRY(claim_group(graph, &(member){.node = i}, 1, handles, support));
     return NULL;
 }

@@ -5,21 +5,26 @@
 #include <string.h>
 
 typedef struct writer {
-    const ep_graph *graph;
-    const ep_slot *slots;
+    const ep_frame *frame;
     ep_command *command;
 } writer;
 
+static const ep_shape *shape_of(const writer *with, int value) {
+    return &with->frame->shapes[value];
+}
+
+static uint32_t dtype_of(const writer *with, int value) {
+    return with->frame->graph->values[value].dtype;
+}
+
+static void *data_of(const writer *with, int value) {
+    return value == NONE || !with->frame->data ? NULL : with->frame->data[value];
+}
+
 /* The views in views.h check a descriptor anew and can fail. These run for every command, on dense ones. */
 static void move_axis(lw_tensor *tensor, int from, int to) {
-    lw_strided_view *view = &tensor->logical;
-    const int64_t size = view->sizes[from], stride = view->strides_bytes[from];
-    for (const int step = from < to ? 1 : -1; from != to; from += step) {
-        view->sizes[from] = view->sizes[from + step];
-        view->strides_bytes[from] = view->strides_bytes[from + step];
-    }
-    view->sizes[to] = size;
-    view->strides_bytes[to] = stride;
+    ep_move_entry(tensor->logical.sizes, from, to);
+    ep_move_entry(tensor->logical.strides_bytes, from, to);
 }
 
 static int last_axis(const lw_tensor *tensor) {
@@ -32,51 +37,74 @@ static void insert_axis(lw_tensor *tensor, int at) {
 }
 
 static lw_tensor plain_tensor(const writer *with, int value) {
-    const ep_slot *slot = &with->slots[value];
-    const int rank = slot->shape.rank;
-    const bool channels_last = with->graph->values[value].channels_last && rank > 2;
-    ep_shape stored = slot->shape;
-    for (int i = 1; channels_last && i < rank; i++)
-        stored.sizes[i] = slot->shape.sizes[i + 1 < rank ? i + 1 : 1];
-    lw_tensor tensor = lw_dense(with->graph->values[value].dtype, slot->data, (uint32_t)rank, stored.sizes);
+    const ep_shape *shape = shape_of(with, value);
+    const int rank = shape->rank;
+    const bool channels_last = with->frame->graph->values[value].channels_last && rank > 2;
+    int64_t stored[LW_MAX_RANK];
+    memcpy(stored, shape->sizes, sizeof stored);
+    if (channels_last)
+        ep_move_entry(stored, 1, rank - 1);
+    lw_tensor tensor = lw_dense(dtype_of(with, value), data_of(with, value), (uint32_t)rank, stored);
     if (channels_last)
         move_axis(&tensor, rank - 1, 1);
     return tensor;
 }
 
-/* A pair that only the run knows goes by address, so that the scratch does not depend on it. */
-static void set_run_time_pair(const writer *with, const ep_operand *operand, lw_tensor *tensor) {
-    const void *scale = operand->scale_value == NONE ? NULL : with->slots[operand->scale_value].data;
-    const void *zero = operand->zero_point_value == NONE ? NULL : with->slots[operand->zero_point_value].data;
+static int64_t count_of(const writer *with, int parameter) {
+    return parameter == NONE ? 1 : ep_element_count(shape_of(with, parameter));
+}
+
+/* Pairs that only the run knows go by address, so that the scratch does not depend on them. */
+static void set_run_time_pairs(const writer *with, const ep_operand *operand, int axis, lw_tensor *tensor) {
+    const void *scale = data_of(with, operand->scale_value), *zero = data_of(with, operand->zero_point_value);
+    const int64_t scale_count = count_of(with, operand->scale_value),
+                  zero_count = count_of(with, operand->zero_point_value);
+    const int64_t count = scale_count > zero_count ? scale_count : zero_count;
     ep_command *command = with->command;
-    const int i = command->pair_count++;
-    command->pairs[i].scale = scale ? *(const float *)scale : operand->scale;
-    command->pairs[i].zero_point = zero ? ep_integer_at(tensor->dtype, zero, 0) : operand->zero_point;
-    lw_set_dynamic_scale(tensor, &command->pairs[i].scale, &command->pairs[i].zero_point);
+    float *scales = &command->pairs[command->pair_count].scale;
+    int32_t *zeros = &command->pairs[command->pair_count++].zero_point;
+    if (count > 1 && with->frame->data) {
+        scales = with->frame->room;
+        zeros = (int32_t *)(scales + count);
+    }
+    for (int64_t i = 0; i < (with->frame->data ? count : 1); i++) {
+        scales[i] =
+            operand->factor *
+            (scale ? ep_float_at(dtype_of(with, operand->scale_value), scale, scale_count > 1 ? i : 0) : 1);
+        zeros[i] = zero ? ep_integer_at(tensor->dtype, zero, zero_count > 1 ? i : 0) : 0;
+    }
+    if (count > 1)
+        lw_set_axis_scales(tensor, (uint32_t)axis, scales, zeros);
+    else
+        lw_set_dynamic_scale(tensor, scales, zeros);
 }
 
 /* `axis` is where the operand's axis of scales has been moved to. */
 static void quantize(const writer *with, const ep_operand *operand, int axis, lw_tensor *tensor) {
-    if (operand->scales)
+    if (!operand->quantized)
+        return;
+    if (!operand->fixed)
+        set_run_time_pairs(with, operand, axis, tensor);
+    else if (operand->scales)
         lw_set_axis_scales(tensor, (uint32_t)axis, operand->scales, operand->zero_points);
-    else if (!ep_has_fixed_pair(operand))
-        set_run_time_pair(with, operand, tensor);
-    else if (operand->quantized)
+    else
         lw_set_scale(tensor, operand->scale, operand->zero_point);
 }
 
 static lw_tensor tensor_of(const writer *with, const ep_operand *operand) {
     lw_tensor tensor = plain_tensor(with, operand->value);
-    quantize(with, operand, operand->axis, &tensor);
+    quantize(with, operand, ep_resolve_axis(operand->axis, (int)tensor.logical.rank), &tensor);
     return tensor;
 }
 
 /* An input, result or residual, with its axes as the step's command wants them. */
 static lw_tensor arranged(const writer *with, const ep_step *step, const ep_operand *operand) {
     lw_tensor tensor = tensor_of(with, operand);
-    if (step->kind == EP_GEMM && with->slots[step->a.value].shape.rank == 1)
+    if (step->kind == EP_GEMM && operand != &step->a && shape_of(with, step->b.value)->rank == 1)
+        insert_axis(&tensor, last_axis(&tensor) + 1);
+    if (step->kind == EP_GEMM && shape_of(with, step->a.value)->rank == 1)
         insert_axis(&tensor, last_axis(&tensor));
-    else if (step->kind != EP_GEMM && step->window.first_axis == 2)
+    if (step->window.first_axis == 2)
         move_axis(&tensor, 1, last_axis(&tensor));
     return tensor;
 }
@@ -98,6 +126,8 @@ static lw_tensor weights_of(const writer *with, const ep_step *step, const lw_te
         move_axis(&weights, step->kind == EP_CONV ? 1 : 0, last_axis(&weights));
     else if (step->transpose_b)
         move_axis(&weights, 0, 1);
+    else if (weights.logical.rank == 1)
+        insert_axis(&weights, 1);
     else if (weights.logical.rank > 2)
         broadcast_batch(&weights, result);
     quantize(with, &step->b, step->kind == EP_GEMM ? last_axis(&weights) : 0, &weights);
@@ -107,12 +137,13 @@ static lw_tensor weights_of(const writer *with, const ep_step *step, const lw_te
 }
 
 /* Fills in a CONV or POOL block, which name these fields alike. */
-#define SET_WINDOW(block, window)                                                                            \
-    for (int i = 0; i < (window).axes; i++) {                                                                \
-        (block).stride[i] = (window).stride[i];                                                              \
-        (block).dilation[i] = (window).dilation[i];                                                          \
-        ep_pad(&(window), i, (block).input.logical.sizes[1 + i], &(block).pad_before[i],                     \
-               &(block).pad_after[i]);                                                                       \
+#define SET_WINDOW(block, step)                                                                              \
+    for (int i = 0; i < last_axis(&(block).input) - 1; i++) {                                                \
+        const ep_axis axis = ep_window_axis(step, with->frame->shapes, i);                                   \
+        (block).stride[i] = (uint32_t)axis.stride;                                                           \
+        (block).dilation[i] = (uint32_t)axis.dilation;                                                       \
+        (block).pad_before[i] = (uint32_t)axis.before;                                                       \
+        (block).pad_after[i] = (uint32_t)(axis.after + axis.overhang);                                       \
     }
 
 /* Returns the place of a fusion, which the command's size does not include yet. */
@@ -121,8 +152,7 @@ static lw_fusion *describe_layer(const writer *with, const ep_step *step, const 
     lw_tensor input = arranged(with, step, &step->a), bias = {0};
     const lw_tensor output = arranged(with, step, y), weights = weights_of(with, step, &output);
     if (step->bias != NONE)
-        bias = lw_vector(with->graph->values[step->bias].dtype, with->slots[step->bias].data,
-                         ep_element_count(&with->slots[step->bias].shape));
+        bias = lw_vector(dtype_of(with, step->bias), data_of(with, step->bias), count_of(with, step->bias));
     if (step->kind == EP_GEMM) {
         if (step->transpose_a)
             move_axis(&input, 0, 1);
@@ -139,7 +169,8 @@ static lw_fusion *describe_layer(const writer *with, const ep_step *step, const 
     if (step->kind == EP_TRANSPOSED_CONV) {
         lw_transposed_conv_command *transposed = &command->block.transposed_conv;
         *transposed = lw_make_transposed_conv(&input, &weights, &bias, &output);
-        memcpy(transposed->output_padding, step->window.output_padding, sizeof transposed->output_padding);
+        for (int i = 0; i < step->window.output_padding.count; i++)
+            transposed->output_padding[i] = (uint32_t)step->window.output_padding.at[i];
         command->bytes = sizeof *transposed;
     } else {
         *conv = lw_make_conv(&input, &weights, &bias, &output);
@@ -149,22 +180,12 @@ static lw_fusion *describe_layer(const writer *with, const ep_step *step, const 
     conv->min = step->params.min;
     conv->max = step->params.max;
     conv->groups = step->groups;
-    SET_WINDOW(*conv, step->window)
+    SET_WINDOW(*conv, step)
     return &command->block.conv.fusion;
 }
 
-/* ONNX Runtime adds b + a when a is what repeats along the innermost axis, and the two can round differently.
- */
-static bool adds_second_first(const writer *with, const ep_step *step) {
-    const ep_shape *a = &with->slots[step->a.value].shape, *y = &with->slots[step->y.value].shape;
-    for (int i = 1; i <= a->rank; i++)
-        if (y->sizes[y->rank - i] != 1)
-            return a->sizes[a->rank - i] == 1;
-    return true;
-}
-
 static lw_tensor table_of(const writer *with, const ep_step *step) {
-    return lw_vector(with->graph->values[step->y.value].dtype, step->table, LW_TABLE_BYTES);
+    return lw_vector(dtype_of(with, step->y.value), step->table, LW_TABLE_BYTES);
 }
 
 static void describe_fused(const writer *with, const ep_step *layer, const ep_step *step) {
@@ -177,7 +198,7 @@ static void describe_fused(const writer *with, const ep_step *layer, const ep_st
     }
     const bool residual_is_a = step->b.value == layer->y.value;
     fusion->residual = arranged(with, layer, residual_is_a ? &step->a : &step->b);
-    fusion->residual_first = residual_is_a != adds_second_first(with, step);
+    fusion->residual_first = residual_is_a != ep_adds_second_first(with->frame->shapes, step);
     fusion->sum_params = step->params;
 }
 
@@ -186,8 +207,16 @@ static void describe_pool(const writer *with, const ep_step *step) {
     lw_pool_command *pool = &with->command->block.pool;
     *pool = lw_make_pool(step->function, &input, &output);
     pool->params = step->params;
-    memcpy(pool->window, step->window.kernel, sizeof pool->window);
-    SET_WINDOW(*pool, step->window)
+    SET_WINDOW(*pool, step)
+    bool pads = false;
+    for (int i = 0; i < step->window.kernel.count; i++) {
+        const ep_axis axis = ep_window_axis(step, with->frame->shapes, i);
+        pool->window[i] = (uint32_t)axis.kernel;
+        pads |= axis.before || axis.after;
+    }
+    /* The command's padding includes the overhang, which no average counts. */
+    if (step->function == LW_POOL_AVERAGE_PADDED && !pads)
+        pool->function = LW_POOL_AVERAGE;
     with->command->bytes = sizeof *pool;
 }
 
@@ -197,7 +226,7 @@ static void describe_elementwise(const writer *with, const ep_step *step, int64_
     lw_tensor y = tensor_of(with, &step->y);
     if (step->kind == EP_BINARY) {
         const lw_tensor b = tensor_of(with, &step->b);
-        const bool swap = adds_second_first(with, step);
+        const bool swap = ep_adds_second_first(with->frame->shapes, step);
         command->block.binary = lw_make_binary(step->function, swap ? &b : &a, swap ? &a : &b, &y);
         command->block.binary.params = step->params;
         command->bytes = sizeof command->block.binary;
@@ -210,18 +239,18 @@ static void describe_elementwise(const writer *with, const ep_step *step, int64_
         command->bytes = sizeof command->block.dynamic_quantize;
     } else {
         if (step->kind == EP_CONCAT) {
-            const int axis = step->axis < 0 ? step->axis + (int)y.logical.rank : step->axis;
+            const int axis = ep_resolve_axis(step->axis, (int)y.logical.rank);
             y.logical.sizes[axis] = a.logical.sizes[axis];
-            y.storage.storage_offset_bytes = a.storage.nbytes ? start * y.logical.strides_bytes[axis] : 0;
+            y.storage.storage_offset_bytes = start * y.logical.strides_bytes[axis];
         }
         command->block.convert = lw_make_convert(&a, &y);
         command->bytes = sizeof command->block.convert;
     }
 }
 
-void ep_describe(const ep_graph *graph, const ep_slot *slots, const ep_step *step, const ep_step *layer,
-                 int64_t start, ep_command *command) {
-    const writer with = {graph, slots, command};
+void ep_describe(const ep_frame *frame, const ep_step *step, const ep_step *layer, int64_t start,
+                 ep_command *command) {
+    const writer with = {frame, command};
     command->pair_count = 0;
     if (layer)
         describe_fused(&with, layer, step);

@@ -1,5 +1,6 @@
 /* What is done once for a group: matching, the choice of layouts, and copying constants. */
 #include "group.h"
+#include "nested.h"
 
 #include <stdlib.h>
 
@@ -51,34 +52,48 @@ static void choose_layouts(ep_group *group) {
             prefer_channels_last(group, step->y.value);
 }
 
-/* ONNX Runtime frees the constants, so those that runs still read are copied. */
-static OrtStatus *keep_constants(ep_group *group) {
+static OrtStatus *keep_constant(ep_group *group, const ep_step *step, int index) {
     ep_graph *graph = &group->graph;
-    bool *read = ep_allocate(graph, (size_t)graph->value_count, sizeof(bool));
-    if (!read)
+    const ep_value *value = &graph->values[index];
+    if (value->withheld && !value->is_input)
+        return ep_fail(ORT_EP_FAIL, "%s: the initializer %s cannot be read", step->name, value->name);
+    if (value->constant && !group->constants[index])
+        group->constants[index] = ep_copy(
+            graph, value->data, (size_t)ep_element_count(&value->shape) * lw_dtype_bytes(value->dtype));
+    return graph->out_of_memory ? ep_no_memory() : NULL;
+}
+
+/* ONNX Runtime frees the constants, so those that runs may still read are copied. */
+static OrtStatus *keep_constants(ep_group *group) {
+    group->constants = (void **)ep_allocate(&group->graph, (size_t)group->graph.value_count, sizeof(void *));
+    if (!group->constants)
         return ep_no_memory();
     for (const ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
-        read[step->a.value] = true;
-        if (step->b.value != NONE && !ep_packs_weights(graph, step))
-            read[step->b.value] = true;
-        if (step->bias != NONE)
-            read[step->bias] = true;
+        const ep_value *all = group->graph.values;
+        const bool only_packed =
+            step->packs && all[step->b.value].constant && !ep_is_deep(step, &all[step->b.value].shape);
+        ep_step read = *step;
+        int values[EP_STEP_VALUES];
+        read.b.value = only_packed ? NONE : step->b.value;
+        ep_list_values(&read, values);
+        for (int i = 0; i < EP_STEP_VALUES; i++)
+            if (values[i] != NONE)
+                EP_TRY(keep_constant(group, step, values[i]));
     }
-    for (int i = 0; i < graph->value_count; i++) {
-        ep_value *value = &graph->values[i];
-        const void *data = read[i] ? ep_constant(graph, i) : NULL;
-        if (data)
-            value->data =
-                ep_copy(graph, data, (size_t)ep_element_count(&value->shape) * lw_dtype_bytes(value->dtype));
-    }
-    return graph->out_of_memory ? ep_no_memory() : NULL;
+    return NULL;
 }
 
 static OrtStatus *fill_group(ep_group *group, const OrtGraph *source, const OrtNode *node) {
     ep_graph *graph = &group->graph;
-    EP_TRY(ep_read_graph(source, graph));
+    EP_TRY(ep_read_graph(source, group->session, graph));
     EP_TRY(find_ends(group, node));
+    if (graph->node_count == 1 && ep_needs_nesting(graph, graph->nodes))
+        return ep_create_nested(graph, group->session->threads, &group->nested);
     EP_TRY(ep_match_graph(graph, false, &group->steps));
+    if (graph->node_count == 1 && graph->nodes->unit == NONE)
+        return ep_refuse_product(
+            graph->nodes,
+            "it has a type or an attribute that ONNX does not allow, or a size past Lanewise's limits");
     for (int i = 0; i < graph->node_count; i++)
         if (graph->nodes[i].unit == NONE)
             return ep_fail(ORT_EP_FAIL, "%s (%s) was claimed, but matches nothing in its group",
@@ -103,17 +118,17 @@ static void release_state(OrtNodeComputeInfo *group, void *state) {
     (void)state;
 }
 
-OrtStatus *ep_compile(const OrtGraph *graph, const OrtNode *node, uint32_t threads,
-                      const OrtMemoryInfo *memory, ep_group **result) {
+OrtStatus *ep_compile(const OrtGraph *graph, const OrtNode *node, const ep_session *session,
+                      ep_group **result) {
     ep_group *group = calloc(1, sizeof *group);
     if (!group || pthread_mutex_init(&group->lock, NULL) != 0) {
         free(group);
         return ep_no_memory();
     }
     group->compute = (OrtNodeComputeInfo){EP_API_VERSION, create_state, compute, release_state};
-    group->threads = threads;
-    group->memory = memory;
+    group->session = session;
     OrtStatus *status = fill_group(group, graph, node);
+    ep_close_graph(&group->graph);
     if (status)
         ep_free_group(group);
     else
@@ -125,9 +140,11 @@ void ep_free_group(ep_group *group) {
     if (!group)
         return;
     for (int i = 0; i < EP_KEPT_PLANS; i++)
-        free(group->plans[i]);
+        ep_release_plan(group->plans[i]);
     pthread_mutex_destroy(&group->lock);
+    ort->ReleaseSession(group->nested);
     free(group->packed);
+    free(group->packed_late);
     ep_free_graph(&group->graph);
     free(group);
 }

@@ -29,7 +29,15 @@ void *ep_copy(ep_graph *graph, const void *data, size_t bytes) {
     return copy && bytes ? memcpy(copy, data, bytes) : copy;
 }
 
+void ep_close_graph(ep_graph *graph) {
+    ort->ReleaseSessionOptions(graph->options);
+    ort->ReleaseValue(graph->stand_in);
+    graph->options = NULL;
+    graph->stand_in = NULL;
+}
+
 void ep_free_graph(ep_graph *graph) {
+    ep_close_graph(graph);
     while (graph->blocks) {
         struct ep_block *next = graph->blocks->next;
         free(graph->blocks);
@@ -93,8 +101,9 @@ static OrtStatus *read_header(const OrtNode *handle, ep_node *node) {
     EP_TRY(ort->Node_GetOperatorType(handle, &node->op));
     EP_TRY(ort->Node_GetDomain(handle, &domain));
     EP_TRY(ort->Node_GetEpName(handle, &provider));
+    node->on_cpu = provider && strcmp(provider, "CPUExecutionProvider") == 0;
     if ((*domain && strcmp(domain, "ai.onnx") != 0 && strcmp(domain, "com.microsoft") != 0) ||
-        (provider && *provider && strcmp(provider, EP_NAME) != 0))
+        (provider && *provider && !node->on_cpu && strcmp(provider, EP_NAME) != 0))
         node->op = "";
     EP_TRY(ort->Node_GetNumInputs(handle, &inputs));
     EP_TRY(ort->Node_GetNumImplicitInputs(handle, &captures));
@@ -146,9 +155,13 @@ static OrtStatus *read_nodes(const OrtGraph *source, ep_graph *graph) {
     return NULL;
 }
 
-OrtStatus *ep_read_graph(const OrtGraph *source, ep_graph *graph) {
+OrtStatus *ep_read_graph(const OrtGraph *source, const ep_session *session, ep_graph *graph) {
+    static uint8_t byte;
     size_t outputs = 0;
     *graph = (ep_graph){0};
+    EP_TRY(ort->CloneSessionOptions(session->options, &graph->options));
+    EP_TRY(ort->CreateTensorWithDataAsOrtValue(session->memory, &byte, 1, (int64_t[]){1}, 1,
+                                               ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, &graph->stand_in));
     EP_TRY(read_nodes(source, graph));
     EP_TRY(ort->Graph_GetNumOutputs(source, &outputs));
     const size_t named = (size_t)graph->edge_count + outputs;
@@ -174,14 +187,35 @@ OrtStatus *ep_read_graph(const OrtGraph *source, ep_graph *graph) {
     return NULL;
 }
 
+/* The graph still shows the old data of an initializer that the options replace, and no call lists those. But
+ * options refuse a second initializer of one name. */
+static bool is_replaced(const ep_graph *graph, const char *name) {
+    return !ep_succeeds(ort->AddInitializer(graph->options, name, graph->stand_in));
+}
+
+/* ONNX Runtime cannot read external data for a subgraph if the initializer belongs to an outer graph. */
+static const void *read_initializer(const ep_value *value) {
+    static const max_align_t nothing;
+    const OrtValue *tensor = NULL;
+    const void *data = NULL;
+    size_t bytes = 0;
+    if (!ep_succeeds(ort->ValueInfo_GetInitializerValue(value->handle, &tensor)) || !tensor ||
+        !ep_succeeds(ort->GetTensorSizeInBytes(tensor, &bytes)) ||
+        bytes != (uint64_t)ep_element_count(&value->shape) * lw_dtype_bytes(value->dtype) ||
+        !ep_succeeds(ort->GetTensorData(tensor, &data)))
+        return NULL;
+    return bytes ? data : &nothing;
+}
+
 const void *ep_constant(ep_graph *graph, int index) {
-    if (index == NONE || !graph->values[index].constant)
+    if (index == NONE || !graph->values[index].constant || graph->values[index].dtype == LW_ABSENT)
         return NULL;
     ep_value *value = &graph->values[index];
-    const OrtValue *tensor = NULL;
-    if (!value->data && ep_element_count(&value->shape) > 0 &&
-        ep_succeeds(ort->ValueInfo_GetInitializerValue(value->handle, &tensor)) && tensor)
-        ep_succeeds(ort->GetTensorData(tensor, &value->data));
+    if (!value->data) {
+        value->data = is_replaced(graph, value->name) ? NULL : read_initializer(value);
+        value->constant = value->data != NULL;
+        value->withheld = !value->constant;
+    }
     return value->data;
 }
 

@@ -12,7 +12,8 @@ typedef struct ep_value {
     ep_shape shape;      /* As far as the model declares it. */
     int producer;        /* A node, or NONE. */
     int readers, reader; /* How many inputs of nodes it is, and the last of those nodes. */
-    bool constant;
+    bool constant;       /* Ask ep_constant first, which may find that it is withheld. */
+    bool withheld;       /* An initializer whose data only a run can tell. It stays an input of its group. */
     bool is_input, is_output; /* Of the graph. Only a group knows its inputs. */
     bool channels_last;       /* In memory, axis 1 is innermost. */
     const void *data;         /* A constant's, once asked for. */
@@ -21,10 +22,12 @@ typedef struct ep_value {
 typedef struct ep_node {
     const OrtNode *handle;
     const char *name;
-    const char *op; /* Empty outside the domains of ONNX and ONNX Runtime, or if another provider has it. */
+    const char *op; /* Empty outside the domains of ONNX and ONNX Runtime, or if a third provider has it. */
     int *inputs, *outputs; /* Values, or NONE for optional ones. A subgraph's captures follow the inputs. */
     int input_count, output_count;
-    int unit; /* The last node of the pattern that this one was matched in, or NONE. */
+    int unit;    /* The last node of the pattern that this one was matched in, or NONE. */
+    bool on_cpu; /* ONNX Runtime's CPU provider has it already. */
+    bool alone;  /* It is claimed as a group of its own: to be nested, or to fail the session. */
 } ep_node;
 
 typedef struct ep_graph {
@@ -34,13 +37,25 @@ typedef struct ep_graph {
     int edge_count; /* Inputs and outputs of all nodes. */
     int *by_name;   /* A hash table of values. */
     size_t by_name_mask;
+    OrtSessionOptions *options; /* A copy of the session's, to find the initializers that they replace. */
+    OrtValue *stand_in;         /* Any tensor, for that. */
     struct ep_block *blocks;
     bool out_of_memory; /* An allocation has failed. */
 } ep_graph;
 
+/* What the provider knows of a session. */
+typedef struct ep_session {
+    OrtSessionOptions *options;
+    OrtMemoryInfo *memory;
+    uint32_t threads;
+} ep_session;
+
 /* Free the graph even if reading it fails. */
-OrtStatus *ep_read_graph(const OrtGraph *source, ep_graph *graph);
+OrtStatus *ep_read_graph(const OrtGraph *source, const ep_session *session, ep_graph *graph);
 void ep_free_graph(ep_graph *graph);
+
+/* Frees what only ep_constant needs, which may not be called afterwards. */
+void ep_close_graph(ep_graph *graph);
 
 /* Zeroed memory, or a copy, that is freed with the graph. */
 void *ep_allocate(ep_graph *graph, size_t count, size_t size);
@@ -68,7 +83,16 @@ float ep_float(const ep_node *node, const char *name, float fallback);
 bool ep_has(const ep_node *node, const char *name);
 bool ep_text_is(const ep_node *node, const char *name, const char *text);
 
-/* Leaves `values` as they are if it is absent, and fails unless it has `count` from 0 to INT32_MAX. */
-bool ep_ints(const ep_node *node, const char *name, uint32_t *values, int count);
+typedef struct ep_list {
+    const int64_t *at;
+    int count;
+} ep_list;
+
+/* The list is empty if the attribute is absent. It fails unless all entries are from `least` to INT32_MAX. */
+bool ep_ints(ep_graph *graph, const ep_node *node, const char *name, int64_t least, ep_list *list);
+
+static inline int64_t ep_entry(ep_list list, int index, int64_t fallback) {
+    return index < list.count ? list.at[index] : fallback;
+}
 
 #endif

@@ -66,21 +66,25 @@ static const rule rules[] = {
 };
 
 bool ep_take(ep_match *match, ep_node *node) {
-    if (!node || node->unit != NONE)
+    if (!node || node->unit != NONE || node->on_cpu)
         return false;
     node->unit = match->taken[match->taken_count++] = (int)(node - match->graph->nodes);
     return true;
 }
 
-/* A QuantizeLinear or DequantizeLinear node's parameters, unless they are per block or not FP32. */
-static bool read_pair(const ep_match *match, const ep_node *node, ep_source *source) {
+bool ep_read_pair(const ep_node *node, ep_source *source) {
     source->scale = ep_input(node, 1);
     source->zero_point = ep_input(node, 2);
     source->axis = ep_int(node, "axis", 1);
+    source->block = ep_int(node, "block_size", 0);
     const int64_t precision = ep_int(node, "precision", 0);
-    return source->scale != NONE && ep_value_of(match, source->scale)->dtype == LW_FP32 &&
-           ep_int(node, "block_size", 0) == 0 &&
+    return source->scale != NONE && source->block >= 0 &&
            (precision == 0 || precision == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT);
+}
+
+ep_node *ep_only_clamp(const ep_graph *graph, int value) {
+    ep_node *relu = ep_only_reader(graph, value, "Relu");
+    return relu ? relu : ep_only_reader(graph, value, "Clip");
 }
 
 bool ep_take_dequantize(ep_match *match, ep_source *source) {
@@ -89,15 +93,14 @@ bool ep_take_dequantize(ep_match *match, ep_source *source) {
         ep_value_of(match, source->value)->dtype != LW_FP32 || !ep_take(match, node))
         return false;
     source->value = ep_input(node, 0);
-    return read_pair(match, node, source);
+    return ep_read_pair(node, source);
 }
 
 /* Moves the result past its QuantizeLinear, and past a Relu or Clip before that. */
 static bool take_quantize(ep_match *match, bool required) {
     int value = match->y.value;
     float min = -INFINITY, max = INFINITY;
-    ep_node *clamp = ep_only_reader(match->graph, value, "Relu");
-    clamp = clamp ? clamp : ep_only_reader(match->graph, value, "Clip");
+    ep_node *clamp = ep_only_clamp(match->graph, value);
     if (clamp && ep_read_bounds(match->graph, clamp, &min, &max))
         value = ep_output(clamp, 0);
     ep_node *node = ep_only_reader(match->graph, value, "QuantizeLinear");
@@ -106,11 +109,11 @@ static bool take_quantize(ep_match *match, bool required) {
     match->min = min;
     match->max = max;
     match->y.value = ep_output(node, 0);
-    return (!clamp || ep_take(match, clamp)) && ep_take(match, node) && read_pair(match, node, &match->y);
+    return (!clamp || ep_take(match, clamp)) && ep_take(match, node) && ep_read_pair(node, &match->y);
 }
 
 static bool follow(ep_match *match, const rule *with) {
-    const ep_source none = {NONE, NONE, NONE, EP_IMPLIED_AXIS};
+    const ep_source none = {NONE, NONE, NONE, .axis = EP_IMPLIED_AXIS};
     match->a = match->b = match->bias = match->y = none;
     match->y.value = ep_output(match->node, 0);
     match->min = -INFINITY;
@@ -126,7 +129,7 @@ static bool follow(ep_match *match, const rule *with) {
     if (match->y.value == NONE || !ep_take(match, match->node))
         return false;
     if (with->form == CONVERSION &&
-        !read_pair(match, match->node, match->y.scale != NONE ? &match->y : &match->a))
+        !ep_read_pair(match->node, match->y.scale != NONE ? &match->y : &match->a))
         return false;
     ep_source *const sources[] = {&match->a, &match->b, &match->bias};
     for (int i = 0; match->qdq && i < 3; i++)
@@ -147,12 +150,18 @@ static void try_rule(ep_match *match, const rule *with) {
         match->steps->count = first_step;
     for (int i = 0; i < match->taken_count; i++)
         match->graph->nodes[match->taken[i]].unit = unit;
-    for (int i = first_step; i < match->steps->count; i++)
-        match->steps->at[i].unit = unit;
+    for (ep_step *step = match->steps->at + first_step; step < match->steps->at + match->steps->count;
+         step++) {
+        int values[EP_STEP_VALUES];
+        ep_list_values(step, values);
+        for (int i = 0; i < EP_STEP_VALUES; i++)
+            ep_constant(match->graph, values[i]); /* Finds those that are withheld. */
+        step->unit = unit;
+    }
 }
 
 ep_step *ep_add_step(ep_match *match, ep_kind kind) {
-    const ep_operand none = {.value = NONE, .scale_value = NONE, .zero_point_value = NONE};
+    const ep_operand none = {.value = NONE, .scale_value = NONE, .zero_point_value = NONE, .factor = 1};
     const int order = match->steps->count++;
     const char *name = *match->node->name ? match->node->name : match->node->op;
     match->steps->at[order] = (ep_step){.kind = kind,
@@ -172,22 +181,39 @@ static int compare_steps(const void *first, const void *second) {
     return a->unit != b->unit ? a->unit - b->unit : a->order - b->order;
 }
 
+static void try_rules(ep_match *match, ep_node *node, bool conversions) {
+    match->node = node;
+    for (const rule *with = rules; with < rules + sizeof rules / sizeof *rules; with++)
+        if (node->unit == NONE && (with->form == CONVERSION) == conversions &&
+            strcmp(with->op, node->op) == 0)
+            try_rule(match, with);
+}
+
 OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
     const size_t edges = (size_t)graph->edge_count, nodes = (size_t)graph->node_count;
     *steps = (ep_steps){.at = ep_allocate(graph, edges, sizeof *steps->at)};
     ep_match match = {.graph = graph,
                       .steps = steps,
-                      .slots = ep_allocate(graph, (size_t)graph->value_count + 3 * nodes, sizeof(ep_slot)),
                       .choosing = choosing,
                       .taken = ep_allocate(graph, nodes, sizeof(int))};
-    if (!steps->at || !match.slots || !match.taken)
+    if (!steps->at || !match.taken)
         return ep_no_memory();
-    for (int last = 0; last < 2; last++)
-        for (match.node = graph->nodes; match.node < graph->nodes + nodes; match.node++)
-            for (const rule *with = rules; with < rules + sizeof rules / sizeof *rules; with++)
-                if (match.node->unit == NONE && (with->form == CONVERSION) == last &&
-                    strcmp(with->op, match.node->op) == 0)
-                    try_rule(&match, with);
+    ep_node *const end = graph->nodes + nodes;
+    for (ep_node *node = graph->nodes; node < end; node++)
+        try_rules(&match, node, false);
+    match.insists = true;
+    for (const ep_node *node = graph->nodes; choosing && node < end; node++) {
+        const int input = node->unit == NONE && ep_must_run_in_floats(&match, node)
+                              ? ep_input_to_dequantize(graph, node)
+                              : NONE;
+        if (input != NONE)
+            try_rules(&match, &graph->nodes[graph->values[input].producer], true);
+    }
+    match.insists = !choosing;
+    for (ep_node *node = graph->nodes; node < end; node++)
+        try_rules(&match, node, true);
     qsort(steps->at, (size_t)steps->count, sizeof *steps->at, compare_steps);
-    return graph->out_of_memory ? ep_no_memory() : NULL;
+    if (graph->out_of_memory)
+        return ep_no_memory();
+    return choosing ? ep_check_products(graph) : NULL;
 }

@@ -6,24 +6,22 @@
 
 #include "step.h"
 
-/* A QOperator node does not name the axis of its scales. */
-#define EP_IMPLIED_AXIS INT64_MAX
-
 /* Three values, of which any may be NONE. */
 typedef struct ep_source {
     int value, scale, zero_point;
-    int64_t axis;
+    int64_t axis, block;
+    bool may_be_pruned; /* Weights may have scales of 0. */
 } ep_source;
 
 typedef struct ep_match {
     ep_graph *graph;
     ep_steps *steps;
-    ep_slot *slots; /* For examples. */
     bool choosing;
     int *taken, taken_count; /* The pattern's nodes so far. */
 
     ep_node *node; /* The operator. */
     bool qdq;
+    bool insists; /* Take a conversion even if ONNX Runtime would run it well. */
     uint32_t function;
     ep_source a, b, bias, y;
     float min, max; /* The real bounds of a Relu or Clip before the QuantizeLinear. */
@@ -32,8 +30,18 @@ typedef struct ep_match {
 /* Adds a node to the pattern, unless it is NULL or in another. */
 bool ep_take(ep_match *match, ep_node *node);
 
+/* A QuantizeLinear or DequantizeLinear node's parameters. It fails unless the node divides in FP32. */
+bool ep_read_pair(const ep_node *node, ep_source *source);
+
+/* Whether the model declares one FP32 scale and one zero point, and a constant scale is positive and finite.
+ */
+bool ep_is_plain_pair(ep_match *match, const ep_source *source);
+
 /* Moves a source past the DequantizeLinear node that makes it. */
 bool ep_take_dequantize(ep_match *match, ep_source *source);
+
+/* The Relu or Clip node that alone reads the value, or NULL. */
+ep_node *ep_only_clamp(const ep_graph *graph, int value);
 
 /* The bounds of a Relu or Clip node. */
 bool ep_read_bounds(ep_graph *graph, const ep_node *node, float *min, float *max);
@@ -41,21 +49,29 @@ bool ep_read_bounds(ep_graph *graph, const ep_node *node, float *min, float *max
 /* A step with no operands yet. It is dropped if the match fails. */
 ep_step *ep_add_step(ep_match *match, ep_kind kind);
 
-/* An 8-bit source with one pair, or with one for each index of `axis` (of the value, and NONE for neither).
- */
-bool ep_bind(ep_match *match, const ep_source *source, int axis, ep_operand *operand);
+/* An 8-bit source, with any scales and zero points. */
+bool ep_bind(ep_match *match, const ep_source *source, ep_operand *operand);
+
+/* The same where a command takes one pair. A QDQ pattern with another is not matched, since ONNX Runtime runs
+ * it in floats sooner than the general path would. */
+bool ep_bind_single(ep_match *match, const ep_source *source, ep_operand *operand);
 
 /* The match's result, with its clamp. */
 bool ep_bind_result(ep_match *match, ep_step *step);
 
 /* Between floats and an operand with a fixed pair. */
 lw_tensor ep_small_tensor(const ep_graph *graph, const ep_operand *operand, void *data, int64_t count);
-bool ep_convert_now(lw_tensor from, lw_tensor to);
 
-bool ep_read_window(const ep_node *node, int axes, ep_window *window);
+bool ep_read_window(ep_match *match, ep_window *window);
 
-/* Whether the library takes the step's example. */
-bool ep_is_supported(ep_match *match, const ep_step *step);
+/* Whether ONNX Runtime would fuse an unmatched node and its conversions into one that could saturate, fail or
+ * be wrong. Taking the DequantizeLinear node of one input, or NONE, prevents that. */
+bool ep_must_run_in_floats(ep_match *match, const ep_node *node);
+int ep_input_to_dequantize(const ep_graph *graph, const ep_node *node);
+
+/* Marks the unmatched products that could saturate, to be claimed alone. It fails if one cannot be claimed.
+ */
+OrtStatus *ep_check_products(ep_graph *graph);
 
 static inline const ep_value *ep_value_of(const ep_match *match, int value) {
     return &match->graph->values[value];

@@ -3,12 +3,15 @@
 
 #include <math.h>
 
-/* A conversion may have a pair for each index of the axis that its node names. */
-static bool bind_conversion(ep_match *match, const ep_source *source, ep_operand *operand) {
-    const int rank = ep_value_of(match, source->value)->shape.rank;
-    const int64_t axis = source->axis < 0 ? source->axis + rank : source->axis;
-    return !ep_value_of(match, match->a.value)->constant &&
-           ep_bind(match, source, axis >= 0 && axis < rank ? (int)axis : NONE, operand);
+/* ONNX Runtime keeps what it can fold, and what would need the general path. */
+static bool bind_conversion(ep_match *match, const ep_source *source, int real, ep_operand *operand) {
+    const uint32_t dtype = ep_value_of(match, real)->dtype;
+    if (!ep_bind(match, source, operand) || !ep_is_float(dtype))
+        return false;
+    const bool known = ep_value_of(match, source->scale)->constant;
+    return match->insists ||
+           (dtype == LW_FP32 && ep_value_of(match, source->scale)->dtype == LW_FP32 && !source->block &&
+            (operand->fixed || !known) && !ep_value_of(match, match->a.value)->constant);
 }
 
 static int dequantized_inputs(const ep_graph *graph, const ep_node *node) {
@@ -23,7 +26,7 @@ enum { FUSION_REACH = 2 };
 
 bool ep_match_quantize(ep_match *match) {
     int value = match->a.value;
-    for (int i = 0; match->choosing && i < FUSION_REACH && value != NONE; i++) {
+    for (int i = 0; !match->insists && i < FUSION_REACH && value != NONE; i++) {
         const int producer = ep_value_of(match, value)->producer;
         if (producer == NONE || match->graph->nodes[producer].unit != NONE)
             break;
@@ -33,13 +36,12 @@ bool ep_match_quantize(ep_match *match) {
     }
     ep_step *step = ep_add_step(match, EP_CONVERT);
     step->a.value = match->a.value;
-    return ep_value_of(match, match->a.value)->dtype == LW_FP32 &&
-           bind_conversion(match, &match->y, &step->y);
+    return bind_conversion(match, &match->y, match->a.value, &step->y);
 }
 
 bool ep_match_dequantize(ep_match *match) {
     int value = match->y.value;
-    for (int i = 0; match->choosing && i < FUSION_REACH && value != NONE; i++) {
+    for (int i = 0; !match->insists && i < FUSION_REACH && value != NONE; i++) {
         const int reader = ep_value_of(match, value)->reader;
         if (reader == NONE)
             break;
@@ -50,55 +52,27 @@ bool ep_match_dequantize(ep_match *match) {
     }
     ep_step *step = ep_add_step(match, EP_CONVERT);
     step->y.value = match->y.value;
-    return ep_value_of(match, match->y.value)->dtype == LW_FP32 &&
-           bind_conversion(match, &match->a, &step->a);
-}
-
-/* A window's rank, which the input's may not give. 0 without one. */
-static int window_axes(const ep_node *node) {
-    uint32_t kernel[LW_MAX_SPATIAL];
-    for (int axes = 0; axes <= LW_MAX_SPATIAL; axes++)
-        if (ep_ints(node, "kernel_shape", kernel, axes))
-            return axes;
-    return NONE;
+    return bind_conversion(match, &match->a, match->y.value, &step->a);
 }
 
 bool ep_match_pool(ep_match *match) {
     ep_step *step = ep_add_step(match, EP_POOL);
-    const ep_window *window = &step->window;
-    if (ep_output(match->node, 1) != NONE ||
-        !ep_read_window(match->node, window_axes(match->node), &step->window) ||
-        !ep_bind(match, &match->a, NONE, &step->a) || !ep_bind_result(match, step) ||
-        !ep_has_fixed_pair(&step->a) || !ep_has_fixed_pair(&step->y))
+    if (ep_output(match->node, 1) != NONE || !ep_read_window(match, &step->window) ||
+        !ep_bind_single(match, &match->a, &step->a) || !ep_bind_result(match, step))
         return false;
-    if (step->function == LW_POOL_MAX &&
-        (step->a.scale != step->y.scale || step->a.zero_point != step->y.zero_point))
-        return false;
-    const bool counts_padding = ep_int(match->node, "count_include_pad", 0) != 0;
-    if (counts_padding)
+    if (ep_int(match->node, "count_include_pad", 0))
         step->function = LW_POOL_AVERAGE_PADDED;
-    /* ONNX and ONNX Runtime's kernels disagree on these, so they stay as the user knows them. */
-    for (int i = 0; i < window->axes; i++)
-        if (window->pads[i] >= window->kernel[i] || window->pads[window->axes + i] >= window->kernel[i] ||
-            (counts_padding && window->round_up) ||
-            (window->padding != EP_PAD_GIVEN &&
-             (window->dilation[i] > 1 || window->kernel[i] < window->stride[i])))
-            return false;
-    return ep_is_supported(match, step);
+    /* A maximum works on stored values. */
+    return step->function != LW_POOL_MAX ||
+           (step->a.fixed && step->y.fixed && step->a.scale == step->y.scale &&
+            step->a.zero_point == step->y.zero_point &&
+            ep_value_of(match, step->a.value)->dtype == ep_value_of(match, step->y.value)->dtype);
 }
 
 bool ep_match_binary(ep_match *match) {
     ep_step *step = ep_add_step(match, EP_BINARY);
-    if (!ep_bind(match, &match->a, NONE, &step->a) || !ep_bind(match, &match->b, NONE, &step->b) ||
-        !ep_bind_result(match, step))
-        return false;
-    /* The library judges the ratios of the scales. */
-    const lw_tensor a = ep_small_tensor(match->graph, &step->a, NULL, 1);
-    const lw_tensor b = ep_small_tensor(match->graph, &step->b, NULL, 1);
-    const lw_tensor y = ep_small_tensor(match->graph, &step->y, NULL, 1);
-    const lw_binary_command binary = lw_make_binary(step->function, &a, &b, &y);
-    lw_info info;
-    return lw_query(NULL, &binary, sizeof binary, &info, NULL) == LW_OK;
+    return ep_bind_single(match, &match->a, &step->a) && ep_bind_single(match, &match->b, &step->b) &&
+           ep_bind_result(match, step);
 }
 
 /* Relu, Clip and LeakyRelu. */
@@ -124,8 +98,8 @@ bool ep_match_activation(ep_match *match) {
     ep_step *step = ep_add_step(match, EP_TABLE);
     uint8_t *table = ep_allocate(match->graph, LW_TABLE_BYTES, 1);
     step->table = table;
-    if (!table || !ep_bind(match, &match->a, NONE, &step->a) || !ep_bind_result(match, step) ||
-        !ep_has_fixed_pair(&step->a) || !ep_has_fixed_pair(&step->y) || step->params.activation ||
+    if (!table || !ep_bind_single(match, &match->a, &step->a) || !ep_bind_result(match, step) ||
+        !ep_has_one_fixed_pair(&step->a) || !ep_has_one_fixed_pair(&step->y) || step->params.activation ||
         ep_text_is(match->node, "approximate", "tanh"))
         return false;
     if (step->function == LW_FUNCTION_TABLE)
@@ -140,16 +114,16 @@ bool ep_match_concat(ep_match *match) {
     const int64_t axis = ep_int(node, "axis", 0);
     const int parts = match->qdq ? node->input_count : (node->input_count - 2) / 3;
     for (int i = 0; i < parts; i++) {
-        ep_source part = {ep_input(node, i), NONE, NONE, 0};
+        ep_source part = {ep_input(node, i), NONE, NONE, .axis = EP_IMPLIED_AXIS};
         if (!match->qdq)
             part = (ep_source){ep_input(node, 2 + 3 * i), ep_input(node, 3 + 3 * i),
-                               ep_input(node, 4 + 3 * i), 0};
+                               ep_input(node, 4 + 3 * i), .axis = EP_IMPLIED_AXIS};
         ep_step *step = ep_add_step(match, EP_CONCAT);
         step->axis = (int)axis;
         step->part = i;
-        if ((match->qdq && !ep_take_dequantize(match, &part)) || !ep_bind(match, &part, NONE, &step->a) ||
+        if ((match->qdq && !ep_take_dequantize(match, &part)) || !ep_bind_single(match, &part, &step->a) ||
             !ep_bind_result(match, step) || step->params.activation)
             return false;
     }
-    return parts > 0 && axis >= -LW_MAX_RANK && axis < LW_MAX_RANK;
+    return parts > 0 && axis >= -EP_MAX_RANK && axis < EP_MAX_RANK;
 }

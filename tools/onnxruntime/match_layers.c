@@ -1,43 +1,56 @@
-/* Convolutions and matrix products. */
+/* Convolutions and matrix products. A QOperator node is always taken. A QDQ pattern is taken if a command is
+ * likely to run it, and otherwise runs in floats. */
 #include "match.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 typedef struct layer_shape {
-    int weights_axis;  /* Where the weights have their output channels. */
-    int64_t channels;  /* How many, or NONE. */
-    int64_t terms;     /* In each sum, or NONE. */
-    int result_rank;   /* At least. */
+    int weights_axis;  /* Where the weights have their output channels, from the end if it is negative. */
+    int64_t channels;  /* How many the model declares, or NONE. */
+    int most_axes;     /* Of a value that is folded into the layer. */
     int trailing_axes; /* The result's, after its channels. */
 } layer_shape;
 
-/* Whether a value broadcasts along the result's channels alone. */
-static bool lies_along_channels(const ep_match *match, int index, const layer_shape *layer) {
-    const ep_shape *shape = &ep_value_of(match, index)->shape;
-    if (shape->rank == NONE || shape->rank > layer->result_rank)
-        return false;
-    for (int i = 0; i < shape->rank; i++)
-        if (shape->sizes[i] != 1 &&
-            (i != shape->rank - 1 - layer->trailing_axes || shape->sizes[i] != layer->channels))
-            return false;
-    return true;
+static int64_t count_of(const ep_match *match, int value) {
+    return ep_element_count(&ep_value_of(match, value)->shape);
 }
 
-static bool has_one_for_each_channel(ep_match *match, int index, uint32_t dtype, const layer_shape *layer) {
+/* Whether a constant broadcasts along the result's channels alone. Only constant weights are sure of their
+ * number. */
+static bool lies_along_channels(ep_match *match, int index, const layer_shape *layer) {
+    if (!ep_constant(match->graph, index))
+        return false;
     const ep_value *value = ep_value_of(match, index);
-    return value->dtype == dtype && layer->channels > 0 &&
-           ep_element_count(&value->shape) == layer->channels &&
-           value->constant == !!ep_constant(match->graph, index);
+    const int64_t channels = ep_constant(match->graph, match->b.value) ? layer->channels : NONE;
+    for (int i = 0; i < value->shape.rank; i++)
+        if (value->shape.sizes[i] != 1 &&
+            (i != value->shape.rank - 1 - layer->trailing_axes || value->shape.sizes[i] != channels))
+            return false;
+    return value->dtype == LW_FP32 && value->shape.rank <= layer->most_axes;
 }
 
 static int other_input(const ep_node *node, int value) {
     return ep_input(node, ep_input(node, 0) == value);
 }
 
+static bool are_scales(ep_match *match, int index) {
+    const float *scales = ep_constant(match->graph, index);
+    for (int64_t i = 0; i < count_of(match, index); i++)
+        if (!(scales[i] >= 0 && isfinite(scales[i])))
+            return false;
+    return true;
+}
+
+static void fold(const ep_match *match, ep_step *step, int value, int *place) {
+    const int rank = ep_value_of(match, value)->shape.rank;
+    step->least_rank = rank > step->least_rank ? rank : step->least_rank;
+    *place = value;
+}
+
 /* Dynamic quantization leaves Cast(sums) * (input's scale * weights' scales) + bias, which is what a float
  * output is, to the bit. It takes nothing unless all up to the bias is there. */
-static void take_rescaling(ep_match *match, const layer_shape *layer) {
+static void take_rescaling(ep_match *match, ep_step *step, const layer_shape *layer) {
     ep_graph *graph = match->graph;
     ep_node *cast = ep_only_reader(graph, match->y.value, "Cast");
     ep_node *rescale = cast ? ep_only_reader(graph, ep_output(cast, 0), "Mul") : NULL;
@@ -45,166 +58,176 @@ static void take_rescaling(ep_match *match, const layer_shape *layer) {
         return;
     const int factor = other_input(rescale, ep_output(cast, 0));
     ep_node *product = ep_producer(graph, factor, "Mul");
-    if (!product || !ep_only_reader(graph, factor, "Mul") || product->unit != NONE || rescale->unit != NONE)
+    if (!product || !ep_only_reader(graph, factor, "Mul") || product->unit != NONE || rescale->unit != NONE ||
+        cast->on_cpu || product->on_cpu || rescale->on_cpu)
         return;
-    const int weights_scale = ep_input(product, ep_value_of(match, ep_input(product, 1))->constant);
+    const int weights_scale = ep_input(product, ep_constant(graph, ep_input(product, 1)) != NULL);
     const int input_scale = other_input(product, weights_scale);
-    /* A scale from elsewhere could be any number. */
-    if (!ep_constant(graph, weights_scale) || !lies_along_channels(match, weights_scale, layer) ||
-        (match->choosing && !ep_producer(graph, input_scale, "DynamicQuantizeLinear")) ||
-        ep_element_count(&ep_value_of(match, input_scale)->shape) != 1)
+    const ep_node *quantizer = ep_producer(graph, input_scale, "DynamicQuantizeLinear");
+    /* A scale from elsewhere could have any shape. */
+    if (!lies_along_channels(match, weights_scale, layer) || !are_scales(match, weights_scale) ||
+        (match->choosing && !quantizer))
         return;
     ep_take(match, cast);
     ep_take(match, product);
     ep_take(match, rescale);
     match->a.scale = input_scale;
-    match->b.scale = weights_scale;
+    fold(match, step, weights_scale, &match->b.scale);
     match->y.value = ep_output(rescale, 0);
 
     ep_node *add = ep_only_reader(graph, match->y.value, "Add");
     const int bias = add ? other_input(add, match->y.value) : NONE;
-    if (ep_constant(graph, bias) && has_one_for_each_channel(match, bias, LW_FP32, layer) &&
-        lies_along_channels(match, bias, layer) && ep_take(match, add)) {
-        match->bias.value = bias;
+    if (lies_along_channels(match, bias, layer) && count_of(match, bias) == layer->channels &&
+        ep_take(match, add)) {
+        fold(match, step, bias, &match->bias.value);
         match->y.value = ep_output(add, 0);
     }
-}
-
-static float weights_scale(const ep_step *step, int64_t channel) {
-    return step->b.scales ? step->b.scales[channel] : step->b.scale;
 }
 
 /* A dequantized bias can be added to the sums only if it is in their units. */
 static bool is_in_units_of_sums(ep_match *match, const ep_step *step, int64_t channels) {
     const ep_source *bias = &match->bias;
-    const float *scales = ep_constant(match->graph, bias->scale);
+    const ep_value *values = ep_value_of(match, bias->value);
+    const float *scales = ep_constant(match->graph, bias->scale),
+                *weights = ep_constant(match->graph, match->b.scale);
+    const float *input = ep_constant(match->graph, step->a.scale_value);
     const int32_t *zeros = ep_constant(match->graph, bias->zero_point);
-    const int64_t count = ep_element_count(&ep_value_of(match, bias->scale)->shape);
-    if (!scales || (count != 1 && count != channels) || step->a.scale_value != NONE ||
-        step->b.scale_value != NONE)
+    const int64_t count = count_of(match, bias->scale), weights_count = count_of(match, match->b.scale);
+    if (values->dtype != LW_INT32 || channels < 1 || values->shape.rank < 1 ||
+        count_of(match, bias->value) != channels || values->shape.sizes[values->shape.rank - 1] != channels)
         return false;
-    if (bias->zero_point != NONE &&
-        (!zeros || ep_element_count(&ep_value_of(match, bias->zero_point)->shape) != count))
+    if (!scales || !weights || !input || ep_value_of(match, bias->scale)->dtype != LW_FP32 || bias->block ||
+        (count != 1 && count != channels) ||
+        (bias->zero_point != NONE && (!zeros || count_of(match, bias->zero_point) != count)))
         return false;
     for (int64_t i = 0; i < channels; i++) {
-        const float unit = step->a.scale * weights_scale(step, i);
+        const float unit = *input * weights[i % weights_count];
         if (!(fabsf(scales[i % count] - unit) <= unit * 1e-5F) || (zeros && zeros[i % count]))
             return false;
     }
     return true;
 }
 
-/* The greatest |value - zero point| of a channel. */
-static int64_t reach(const ep_match *match, const ep_operand *operand, int64_t channel) {
-    int32_t zero = operand->zero_point;
-    if (operand->scales)
-        zero = operand->zero_points ? operand->zero_points[channel] : 0;
-    zero += ep_value_of(match, operand->value)->dtype == LW_INT8 ? 128 : 0;
-    if (operand->zero_point_value != NONE)
-        return 255;
-    return zero > 127 ? zero : 255 - zero;
+/* QDQ weights have one pair, or one for each output channel. */
+static bool has_plain_weights(ep_match *match, const ep_step *step, const layer_shape *layer) {
+    const ep_source *source = &match->b;
+    const ep_value *weights = ep_value_of(match, source->value), *scale = ep_value_of(match, source->scale);
+    const int rank = weights->shape.rank, axis = ep_resolve_axis(source->axis, rank);
+    if (source->block || scale->dtype != LW_FP32 ||
+        (scale->constant && !step->b.fixed &&
+         (source->zero_point == NONE || ep_value_of(match, source->zero_point)->constant)))
+        return false;
+    if (count_of(match, source->scale) == 1)
+        return source->zero_point == NONE || count_of(match, source->zero_point) == 1;
+    /* Which axis of a stack of matrices is the last depends on its rank, which only a model's inputs are sure
+     * of. */
+    if (match->choosing && layer->weights_axis < 0 && source->axis >= 0 && weights->producer != NONE)
+        return false;
+    return rank > 1 && axis == ep_resolve_axis(layer->weights_axis, rank) && layer->channels > 0 &&
+           count_of(match, source->scale) == layer->channels;
 }
 
-/* The checks that lw_query leaves for later, because they read scales and zero points. */
-static bool has_results_in_range(const ep_match *match, const ep_step *step, const layer_shape *layer) {
-    for (int64_t i = 0; i < (step->b.scales ? layer->channels : 1); i++) {
-        const float unit = step->a.scale * weights_scale(step, i);
-        if (!isfinite(step->y.quantized ? unit / step->y.scale : unit) ||
-            layer->terms > INT32_MAX / (reach(match, &step->a, 0) * reach(match, &step->b, i)))
+/* The library checks this only when it reads the scales. */
+static bool has_finite_ratios(const ep_match *match, const ep_step *step) {
+    const int64_t count =
+        step->b.scales && step->b.scale_value != NONE ? count_of(match, step->b.scale_value) : 1;
+    for (int64_t i = 0; i < count; i++) {
+        const float unit = step->a.scale * (step->b.scales ? step->b.scales[i] : step->b.scale);
+        if (!isfinite(step->y.quantized ? unit / step->y.scale : unit))
             return false;
     }
     return true;
 }
 
-static bool bind_layer(ep_match *match, ep_step *step, const layer_shape *layer, uint32_t bias_dtype) {
-    if (ep_value_of(match, match->y.value)->dtype == LW_INT32) {
-        take_rescaling(match, layer);
-        bias_dtype = LW_FP32;
-    }
-    if (!ep_bind(match, &match->a, NONE, &step->a) ||
-        !ep_bind(match, &match->b, layer->weights_axis, &step->b))
-        return false;
+static bool can_pack(ep_match *match, const ep_step *step) {
+    const ep_value *weights = ep_value_of(match, step->b.value);
+    ep_command command;
+    size_t bytes = 0;
+    return (ep_constant(match->graph, step->b.value) || weights->withheld) &&
+           ep_describe_example(match->graph, step, weights->data, &command, &bytes) &&
+           (step->kind != EP_TRANSPOSED_CONV || !ep_is_deep(step, &weights->shape));
+}
+
+static bool bind_layer(ep_match *match, ep_step *step, const layer_shape *layer) {
+    if (ep_value_of(match, match->y.value)->dtype == LW_INT32)
+        take_rescaling(match, step, layer);
     const uint32_t dtype = ep_value_of(match, match->y.value)->dtype;
     step->y.value = match->y.value;
-    if (match->y.scale != NONE ? !ep_bind_result(match, step) : dtype != LW_INT32 && dtype != LW_FP32)
-        return false;
+    step->y.scale_value = match->y.scale;
     step->bias = match->bias.value;
-    if (step->bias != NONE && (!has_one_for_each_channel(match, step->bias, bias_dtype, layer) ||
-                               (match->qdq && !is_in_units_of_sums(match, step, layer->channels))))
+    if (!ep_bind_single(match, &match->a, &step->a) ||
+        (ep_is_8_bit(dtype) ? !ep_bind_result(match, step) : dtype != LW_INT32 && dtype != LW_FP32))
         return false;
-    return has_results_in_range(match, step, layer) && ep_is_supported(match, step);
+    match->b.may_be_pruned = true;
+    if (!ep_bind(match, &match->b, &step->b))
+        return false;
+    step->a.factor = ep_float(match->node, "alpha", 1);
+    step->a.fixed &= step->a.factor == 1 && has_finite_ratios(match, step);
+    step->packs = can_pack(match, step);
+    if (!match->qdq)
+        return step->bias == NONE || ep_value_of(match, step->bias)->dtype != LW_ABSENT;
+    const ep_value *weights = ep_value_of(match, step->b.value);
+    const bool should_pack = step->kind == EP_TRANSPOSED_CONV ||
+                             (weights->constant && (step->kind == EP_CONV || weights->shape.rank == 2));
+    return (step->y.quantized || match->y.scale == NONE) && (step->packs || !should_pack) &&
+           has_plain_weights(match, step, layer) &&
+           (step->bias == NONE || is_in_units_of_sums(match, step, layer->channels));
+}
+
+static int64_t size_on(const ep_shape *shape, int axis) {
+    const int found = shape->rank > 1 ? ep_resolve_axis(axis, shape->rank) : NONE;
+    return found == NONE ? NONE : shape->sizes[found];
 }
 
 bool ep_match_conv(ep_match *match) {
     ep_step *step = ep_add_step(match, (ep_kind)match->function);
     const ep_shape *weights = &ep_value_of(match, match->b.value)->shape;
-    const int64_t count = ep_element_count(weights), groups = ep_int(match->node, "group", 1);
+    const int64_t groups = ep_int(match->node, "group", 1);
     const bool transposed = step->kind == EP_TRANSPOSED_CONV;
-    if (count <= 0 || weights->rank < 3 || groups < 1 || groups > INT32_MAX ||
-        !ep_read_window(match->node, weights->rank - 2, &step->window))
-        return false;
-    if (transposed &&
-        (groups != 1 || step->window.padding != EP_PAD_GIVEN || ep_has(match->node, "output_shape")))
+    if (groups < 1 || groups > INT32_MAX || !ep_read_window(match, &step->window) ||
+        (transposed &&
+         (groups != 1 || step->window.padding != EP_PAD_GIVEN || ep_has(match->node, "output_shape"))))
         return false;
     step->groups = (uint32_t)groups;
-    for (int i = 0; i < step->window.axes; i++) {
-        if (weights->sizes[2 + i] > INT32_MAX ||
-            (step->window.kernel[i] && step->window.kernel[i] != weights->sizes[2 + i]))
-            return false;
-        step->window.kernel[i] = (uint32_t)weights->sizes[2 + i];
-    }
-    const int64_t channels = weights->sizes[transposed];
-    const layer_shape layer = {transposed, channels, count / channels, weights->rank, step->window.axes};
-    return bind_layer(match, step, &layer, LW_INT32);
+    const int axes = ep_constant(match->graph, match->b.value) ? weights->rank : 3;
+    return bind_layer(match, step, &(layer_shape){transposed, size_on(weights, transposed), axes, axes - 2});
 }
 
-/* An array of several rows, such as scales for each matrix of a batch, is not one for each column. */
-static bool is_a_row(const ep_match *match, int index, const layer_shape *layer) {
-    return index == NONE || lies_along_channels(match, index, layer);
-}
-
-static bool bind_product(ep_match *match, ep_step *step, uint32_t bias_dtype) {
-    const ep_shape *weights = &ep_value_of(match, match->b.value)->shape;
-    if (weights->rank < 2)
-        return false;
-    const int axis = weights->rank - 1 - step->transpose_b,
-              rank = ep_value_of(match, match->a.value)->shape.rank;
-    const layer_shape layer = {axis, weights->sizes[axis],
-                               weights->sizes[weights->rank - 2 + step->transpose_b], rank > 1 ? rank : 1, 0};
-    layer_shape any_rank = layer;
-    any_rank.result_rank = LW_MAX_RANK;
-    return is_a_row(match, match->b.scale, &any_rank) && is_a_row(match, match->b.zero_point, &any_rank) &&
-           is_a_row(match, match->bias.value, &any_rank) && bind_layer(match, step, &layer, bias_dtype);
+static bool bind_product(ep_match *match, ep_step *step, int weights_axis) {
+    const int64_t channels = size_on(&ep_value_of(match, match->b.value)->shape, weights_axis);
+    return bind_layer(match, step, &(layer_shape){weights_axis, channels, LW_MAX_RANK, 0});
 }
 
 bool ep_match_matmul(ep_match *match) {
-    return bind_product(match, ep_add_step(match, EP_GEMM), LW_FP32);
+    return bind_product(match, ep_add_step(match, EP_GEMM), -1);
 }
 
 bool ep_match_gemm(ep_match *match) {
     ep_step *step = ep_add_step(match, EP_GEMM);
     step->transpose_a = ep_int(match->node, "transA", 0) != 0;
     step->transpose_b = ep_int(match->node, "transB", 0) != 0;
-    return ep_float(match->node, "alpha", 1) == 1 && ep_float(match->node, "beta", 1) == 1 &&
-           bind_product(match, step, LW_INT32);
+    return (!match->qdq ||
+            (ep_float(match->node, "alpha", 1) == 1 && ep_float(match->node, "beta", 1) == 1)) &&
+           bind_product(match, step, !step->transpose_b);
 }
 
 static bool add_dynamic_quantize(ep_match *match, const ep_source *result) {
     ep_step *step = ep_add_step(match, EP_DYNAMIC_QUANTIZE);
-    const ep_value *input = ep_value_of(match, match->a.value);
     step->a.value = match->a.value;
-    return input->dtype == LW_FP32 && !input->constant && result->scale != NONE &&
-           result->zero_point != NONE && ep_bind(match, result, NONE, &step->y);
+    return ep_value_of(match, match->a.value)->dtype == LW_FP32 && result->scale != NONE &&
+           result->zero_point != NONE && ep_bind(match, result, &step->y);
 }
 
 bool ep_match_dynamic_quantize(ep_match *match) {
-    const ep_source result = {match->y.value, ep_output(match->node, 1), ep_output(match->node, 2), 0};
+    const ep_source result = {match->y.value, ep_output(match->node, 1), ep_output(match->node, 2),
+                              .axis = EP_IMPLIED_AXIS};
     return add_dynamic_quantize(match, &result);
 }
 
 bool ep_match_dynamic_matmul(ep_match *match) {
     ep_graph *graph = match->graph;
-    ep_source quantized = {.value = ep_add_value(graph, LW_UINT8, ep_value_of(match, match->a.value)->shape)};
+    ep_source quantized = {.value = ep_add_value(graph, LW_UINT8, ep_value_of(match, match->a.value)->shape),
+                           .axis = EP_IMPLIED_AXIS};
     quantized.scale = ep_add_value(graph, LW_FP32, (ep_shape){0});
     quantized.zero_point = ep_add_value(graph, LW_UINT8, (ep_shape){0});
     if (!add_dynamic_quantize(match, &quantized))

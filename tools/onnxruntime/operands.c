@@ -1,5 +1,4 @@
-/* What several patterns read: quantization, clamps and windows. Whatever the library would refuse in a
- * constant fails the match here, so that ONNX Runtime keeps the node. */
+/* What several patterns read: quantization, clamps and windows. */
 #include "match.h"
 
 #include <math.h>
@@ -9,59 +8,66 @@ static bool is_scale(float scale) {
     return scale > 0 && isfinite(scale);
 }
 
-/* A scale or zero point has this dtype, and one element or a row of them. */
-static bool count_parameter(const ep_match *match, int index, uint32_t dtype, int64_t *count) {
-    *count = 1;
-    if (index == NONE)
-        return true;
-    const ep_value *value = ep_value_of(match, index);
-    *count = ep_element_count(&value->shape);
-    return value->dtype == dtype && *count > 0 && value->constant == !!ep_constant(match->graph, index) &&
-           (*count == 1 || value->constant);
+/* The elements that the model declares, or NONE. */
+static int64_t count_of(const ep_match *match, int parameter) {
+    return parameter == NONE ? 1 : ep_element_count(&ep_value_of(match, parameter)->shape);
 }
 
-bool ep_bind(ep_match *match, const ep_source *source, int axis, ep_operand *operand) {
-    int64_t scale_count = 0, zero_count = 0;
+bool ep_is_plain_pair(ep_match *match, const ep_source *source) {
+    const float *scale = ep_constant(match->graph, source->scale);
+    return !source->block && count_of(match, source->scale) == 1 &&
+           count_of(match, source->zero_point) == 1 &&
+           (source->scale == NONE || ep_value_of(match, source->scale)->dtype == LW_FP32) &&
+           (!scale || is_scale(*scale));
+}
+
+/* Copies constant pairs, unless a command would refuse them. */
+static void fix_pairs(ep_match *match, const ep_source *source, ep_operand *operand) {
+    const uint32_t dtype = ep_value_of(match, source->value)->dtype;
+    const void *scales = ep_constant(match->graph, source->scale),
+               *zeros = ep_constant(match->graph, source->zero_point);
+    const int64_t scale_count = count_of(match, source->scale),
+                  zero_count = count_of(match, source->zero_point);
+    const int64_t count = scale_count > zero_count ? scale_count : zero_count;
+    if ((!scales && source->scale != NONE) || (!zeros && source->zero_point != NONE) || source->block ||
+        count < 1 || (scale_count != 1 && scale_count != count) || (zero_count != 1 && zero_count != count))
+        return;
+    float *all_scales = count > 1 ? ep_allocate(match->graph, (size_t)count, sizeof(float)) : &operand->scale;
+    int32_t *all_zeros =
+        count > 1 ? ep_allocate(match->graph, (size_t)count, sizeof(int32_t)) : &operand->zero_point;
+    bool any_zero_point = false;
+    if (!all_scales || !all_zeros)
+        return;
+    for (int64_t i = 0; i < count; i++) {
+        all_scales[i] =
+            scales ? ep_float_at(ep_value_of(match, source->scale)->dtype, scales, i % scale_count) : 1;
+
+        all_zeros[i] = zeros ? ep_integer_at(dtype, zeros, i % zero_count) : 0;
+        any_zero_point |= all_zeros[i] != 0;
+        if (!is_scale(all_scales[i]) && !(source->may_be_pruned && all_scales[i] == 0))
+            return;
+    }
+    operand->fixed = true;
+    operand->scales = count > 1 ? all_scales : NULL;
+    operand->zero_points = count > 1 && any_zero_point ? all_zeros : NULL;
+}
+
+bool ep_bind(ep_match *match, const ep_source *source, ep_operand *operand) {
     if (source->value == NONE)
         return false;
-    const ep_value *value = ep_value_of(match, source->value);
-    if (!ep_is_8_bit(value->dtype) || value->constant != !!ep_constant(match->graph, source->value) ||
-        !count_parameter(match, source->scale, LW_FP32, &scale_count) ||
-        !count_parameter(match, source->zero_point, value->dtype, &zero_count))
+    const uint32_t dtype = ep_value_of(match, source->value)->dtype;
+    if (!ep_is_8_bit(dtype) ||
+        (source->scale != NONE && !ep_is_float(ep_value_of(match, source->scale)->dtype)) ||
+        (source->zero_point != NONE && ep_value_of(match, source->zero_point)->dtype != dtype))
         return false;
-    const float *scales = ep_constant(match->graph, source->scale);
-    const void *zeros = ep_constant(match->graph, source->zero_point);
-    *operand = (ep_operand){.value = source->value,
-                            .quantized = true,
-                            .scale_value = scales ? NONE : source->scale,
-                            .zero_point_value = zeros ? NONE : source->zero_point,
-                            .scale = scales ? scales[0] : 1,
-                            .zero_point = zeros ? ep_integer_at(value->dtype, zeros, 0) : 0,
-                            .axis = axis};
-    if (scale_count == 1 && zero_count == 1)
-        return is_scale(operand->scale);
-
-    if (axis < 0 || axis >= value->shape.rank || !ep_has_fixed_pair(operand))
-        return false;
-    const int64_t size = value->shape.sizes[axis];
-    if ((source->axis != EP_IMPLIED_AXIS && source->axis != axis &&
-         source->axis != axis - value->shape.rank) ||
-        (scale_count != 1 && scale_count != size) || (zero_count != 1 && zero_count != size))
-        return false;
-    float *all_scales = ep_allocate(match->graph, (size_t)size, sizeof(float));
-    int32_t *all_zeros = ep_allocate(match->graph, (size_t)size, sizeof(int32_t));
-    if (!all_scales || !all_zeros)
-        return false;
-    for (int64_t i = 0; i < size; i++) {
-        all_scales[i] = scales && scale_count > 1 ? scales[i] : operand->scale;
-        all_zeros[i] = zeros && zero_count > 1 ? ep_integer_at(value->dtype, zeros, i) : operand->zero_point;
-        if (all_zeros[i])
-            operand->zero_points = all_zeros;
-        if (!is_scale(all_scales[i]))
-            return false;
-    }
-    operand->scales = all_scales;
+    *operand = (ep_operand){source->value, source->scale, source->zero_point, source->axis,
+                            source->block, .factor = 1,   .quantized = true,  .scale = 1};
+    fix_pairs(match, source, operand);
     return true;
+}
+
+bool ep_bind_single(ep_match *match, const ep_source *source, ep_operand *operand) {
+    return (!match->qdq || ep_is_plain_pair(match, source)) && ep_bind(match, source, operand);
 }
 
 lw_tensor ep_small_tensor(const ep_graph *graph, const ep_operand *operand, void *data, int64_t count) {
@@ -70,21 +76,16 @@ lw_tensor ep_small_tensor(const ep_graph *graph, const ep_operand *operand, void
     return tensor;
 }
 
-bool ep_convert_now(lw_tensor from, lw_tensor to) {
-    const lw_convert_command convert = lw_make_convert(&from, &to);
-    return lw_execute(NULL, &convert, sizeof convert, NULL) == LW_OK;
-}
-
 /* Quantizing never changes the order of two numbers, so clamping before it equals clamping after it. */
 bool ep_bind_result(ep_match *match, ep_step *step) {
-    if (!ep_bind(match, &match->y, NONE, &step->y))
+    if (!ep_bind_single(match, &match->y, &step->y))
         return false;
     if (match->min == -INFINITY && match->max == INFINITY)
         return true;
     const float real[2] = {match->min, match->max};
     uint8_t stored[2] = {0};
     const lw_tensor bounds = ep_small_tensor(match->graph, &step->y, stored, 2);
-    if (!ep_has_fixed_pair(&step->y) || !ep_convert_now(lw_vector(LW_FP32, real, 2), bounds))
+    if (!ep_has_one_fixed_pair(&step->y) || !ep_convert_now(lw_vector(LW_FP32, real, 2), bounds))
         return false;
     step->params = (lw_requant_params){LW_REQUANT_FLOAT, LW_ACTIVATION_CLAMP,
                                        (float)ep_integer_at(bounds.dtype, stored, 0),
@@ -98,7 +99,8 @@ bool ep_read_bounds(ep_graph *graph, const ep_node *node, float *min, float *max
     for (int i = 0; i < 2; i++) {
         const int value = ep_input(node, 1 + i);
         const float *constant = ep_constant(graph, value);
-        if (value != NONE && (!constant || graph->values[value].dtype != LW_FP32))
+        if (value != NONE && (!constant || graph->values[value].dtype != LW_FP32 ||
+                              ep_element_count(&graph->values[value].shape) != 1))
             return false;
         bounds[i] = constant ? *constant : bounds[i];
     }
@@ -107,33 +109,22 @@ bool ep_read_bounds(ep_graph *graph, const ep_node *node, float *min, float *max
     return *min <= *max;
 }
 
-bool ep_read_window(const ep_node *node, int axes, ep_window *window) {
+bool ep_read_window(ep_match *match, ep_window *window) {
+    ep_graph *graph = match->graph;
+    const ep_node *node = match->node;
     *window =
-        (ep_window){.axes = axes,
-                    .first_axis = ep_int(node, "channels_last", strcmp(node->op, "NhwcMaxPool") == 0) ? 1 : 2,
-                    .stride = {1, 1, 1},
-                    .dilation = {1, 1, 1},
+        (ep_window){.first_axis = ep_int(node, "channels_last", strcmp(node->op, "NhwcMaxPool") == 0) ? 1 : 2,
                     .round_up = ep_int(node, "ceil_mode", 0) != 0};
-    if (axes < 0 || axes > LW_MAX_SPATIAL || !ep_ints(node, "kernel_shape", window->kernel, axes) ||
-        !ep_ints(node, "strides", window->stride, axes) ||
-        !ep_ints(node, "dilations", window->dilation, axes) ||
-        !ep_ints(node, "output_padding", window->output_padding, axes))
+    if (!ep_ints(graph, node, "kernel_shape", 1, &window->kernel) ||
+        !ep_ints(graph, node, "strides", 1, &window->strides) ||
+        !ep_ints(graph, node, "dilations", 1, &window->dilations) ||
+        !ep_ints(graph, node, "output_padding", 0, &window->output_padding))
         return false;
-    for (int i = 0; i < axes; i++)
-        if (window->stride[i] == 0 || window->dilation[i] == 0)
-            return false;
     if (ep_text_is(node, "auto_pad", "") || ep_text_is(node, "auto_pad", "NOTSET"))
-        return ep_ints(node, "pads", window->pads, 2 * axes);
+        return ep_ints(graph, node, "pads", -INT32_MAX, &window->pads) && window->pads.count % 2 == 0;
     if (ep_text_is(node, "auto_pad", "SAME_UPPER"))
         window->padding = EP_PAD_SAME_UPPER;
     else if (ep_text_is(node, "auto_pad", "SAME_LOWER"))
         window->padding = EP_PAD_SAME_LOWER;
-    return !window->round_up && (window->padding != EP_PAD_GIVEN || ep_text_is(node, "auto_pad", "VALID"));
-}
-
-bool ep_is_supported(ep_match *match, const ep_step *step) {
-    ep_command command;
-    lw_info info;
-    return ep_succeeds(ep_describe_example(match->graph, match->slots, step, &command)) &&
-           lw_query(NULL, &command.block, command.bytes, &info, NULL) == LW_OK;
+    return window->padding != EP_PAD_GIVEN || ep_text_is(node, "auto_pad", "VALID");
 }

@@ -57,19 +57,21 @@ bool ep_same_shape(const ep_shape *a, const ep_shape *b) {
     return a->rank == b->rank && memcmp(a->sizes, b->sizes, (size_t)a->rank * sizeof *a->sizes) == 0;
 }
 
+static const ONNXTensorElementDataType onnx_types[] = {
+    [LW_FP32] = ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT,    [LW_FP16] = ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16,
+    [LW_BF16] = ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16, [LW_UINT8] = ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8,
+    [LW_INT8] = ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8,     [LW_INT32] = ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32,
+};
+
+ONNXTensorElementDataType ep_onnx_type(uint32_t dtype) {
+    return onnx_types[dtype];
+}
+
 static uint32_t dtype_of(ONNXTensorElementDataType type) {
-    switch (type) {
-    case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT:
-        return LW_FP32;
-    case ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8:
-        return LW_UINT8;
-    case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8:
-        return LW_INT8;
-    case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32:
-        return LW_INT32;
-    default:
-        return LW_ABSENT;
-    }
+    for (uint32_t dtype = 0; dtype < sizeof onnx_types / sizeof *onnx_types; dtype++)
+        if (onnx_types[dtype] == type)
+            return dtype;
+    return LW_ABSENT;
 }
 
 OrtStatus *ep_read_type(const OrtTensorTypeAndShapeInfo *info, uint32_t *dtype, ep_shape *shape) {
@@ -77,9 +79,9 @@ OrtStatus *ep_read_type(const OrtTensorTypeAndShapeInfo *info, uint32_t *dtype, 
     size_t rank = 0;
     EP_TRY(ort->GetTensorElementType(info, &type));
     EP_TRY(ort->GetDimensionsCount(info, &rank));
-    *dtype = rank <= LW_MAX_RANK ? dtype_of(type) : LW_ABSENT;
+    *dtype = rank <= EP_MAX_RANK ? dtype_of(type) : LW_ABSENT;
     *shape = (ep_shape){.rank = NONE};
-    if (rank > LW_MAX_RANK || !ort->TensorTypeAndShape_HasShape(info))
+    if (rank > EP_MAX_RANK || !ort->TensorTypeAndShape_HasShape(info))
         return NULL;
     shape->rank = (int)rank;
     return ort->GetDimensions(info, shape->sizes, rank);

@@ -31,16 +31,32 @@ bool ep_succeeds(OrtStatus *status);
 /* A size or rank that is not known, and an index of nothing. */
 enum { NONE = -1 };
 
+/* As many axes as numpy allows. */
+enum { EP_MAX_RANK = 64 };
+
 typedef struct ep_shape {
     int rank;
-    int64_t sizes[LW_MAX_RANK];
+    int64_t sizes[EP_MAX_RANK];
 } ep_shape;
+
+static inline void ep_move_entry(int64_t *entries, int from, int to) {
+    const int64_t moved = entries[from];
+    for (const int step = from < to ? 1 : -1; from != to; from += step)
+        entries[from] = entries[from + step];
+    entries[to] = moved;
+}
+
+static inline void ep_insert_entry(int64_t *entries, int count, int at, int64_t entry) {
+    entries[count] = entry;
+    ep_move_entry(entries, count, at);
+}
 
 /* NONE if a size is not known, or the count does not fit. */
 int64_t ep_element_count(const ep_shape *shape);
 bool ep_same_shape(const ep_shape *a, const ep_shape *b);
 
-/* The dtype is LW_ABSENT for a type that no step takes, and for a rank past LW_MAX_RANK. */
+/* The dtype is LW_ABSENT for a type that no step takes, and for a rank past EP_MAX_RANK. */
 OrtStatus *ep_read_type(const OrtTensorTypeAndShapeInfo *info, uint32_t *dtype, ep_shape *shape);
+ONNXTensorElementDataType ep_onnx_type(uint32_t dtype);
 
 #endif

@@ -1,4 +1,4 @@
-/* What is done once for each set of input shapes: the other shapes, fusion, the arena and the scratch. */
+/* What is done once for each set of input shapes: the other shapes, each step's way, fusion and memory. */
 #include "group.h"
 
 #include <stdlib.h>
@@ -6,24 +6,33 @@
 /* In percent of the planner's usual effort. It runs while a caller waits, and networks are easy problems. */
 enum { PLANNER_EFFORT = 1 };
 
-size_t ep_plan_bytes(const ep_group *group) {
-    return sizeof(ep_plan) + (size_t)group->graph.value_count * sizeof(ep_slot) +
-           (size_t)group->steps.count * sizeof(ep_turn);
+ep_plan *ep_new_plan(const ep_group *group) {
+    const size_t values = (size_t)group->graph.value_count, steps = (size_t)group->steps.count;
+    ep_plan *plan =
+        calloc(1, sizeof *plan + values * (sizeof(ep_shape) + sizeof(ep_place)) + steps * sizeof(ep_turn));
+    if (!plan)
+        return NULL;
+    atomic_init(&plan->users, 1);
+    plan->shapes = (ep_shape *)(plan + 1);
+    plan->places = (ep_place *)(plan->shapes + values);
+    plan->turns = (ep_turn *)(plan->places + values);
+    return plan;
 }
 
-ep_turn *ep_turns(const ep_group *group, ep_plan *plan) {
-    return (ep_turn *)(plan->slots + group->graph.value_count);
+void ep_release_plan(ep_plan *plan) {
+    if (plan && atomic_fetch_sub(&plan->users, 1) == 1)
+        free(plan);
 }
 
-void ep_describe_turn(const ep_group *group, ep_plan *plan, int step, ep_command *command) {
-    const ep_turn *turn = &ep_turns(group, plan)[step];
+void ep_describe_turn(const ep_group *group, const ep_plan *plan, const ep_frame *frame, int step,
+                      ep_command *command) {
+    const ep_turn *turn = &plan->turns[step];
     const ep_step *steps = group->steps.at;
-    ep_describe(&group->graph, plan->slots, &steps[step], turn->layer == NONE ? NULL : &steps[turn->layer],
-                turn->start, command);
+    ep_describe(frame, &steps[step], turn->layer == NONE ? NULL : &steps[turn->layer], turn->start, command);
 }
 
-const char *ep_name_of_turn(const ep_group *group, ep_plan *plan, int step) {
-    const int layer = ep_turns(group, plan)[step].layer;
+const char *ep_name_of_turn(const ep_group *group, const ep_plan *plan, int step) {
+    const int layer = plan->turns[step].layer;
     return group->steps.at[layer == NONE ? step : layer].name;
 }
 
@@ -34,21 +43,10 @@ typedef struct usage {
     int buffer;      /* 1 + its index, or 0. */
 } usage;
 
-enum { TOUCHED_VALUES = 10, RESULT = TOUCHED_VALUES - 1 };
+enum { RESULT = EP_STEP_VALUES - 1 };
 
-/* Some are NONE. */
-static void list_values(const ep_step *step, int values[TOUCHED_VALUES]) {
-    const ep_operand *operands[] = {&step->a, &step->b, &step->y};
-    int count = 0;
-    values[count++] = step->bias;
-    for (int i = 0; i < 3; i++) {
-        values[count++] = operands[i]->scale_value;
-        values[count++] = operands[i]->zero_point_value;
-        values[count++] = operands[i]->value;
-    }
-}
-
-/* The layer that makes this operand of an addition or table, if the two can run as one command. */
+/* The layer that makes this operand of an addition or table, if the two can run as one command. The general
+ * path cannot stand in for such a command, so no value that a run brings may make the library refuse it. */
 static int fusable_layer(const ep_group *group, const ep_plan *plan, const usage *uses, const ep_step *step,
                          const ep_operand *operand) {
     const ep_value *values = group->graph.values;
@@ -56,37 +54,55 @@ static int fusable_layer(const ep_group *group, const ep_plan *plan, const usage
     if (!ep_is_internal(group, operand->value) || use->readers != 1)
         return NONE;
     const ep_step *layer = &group->steps.at[use->writer];
-    const bool same_pair = ep_has_fixed_pair(&layer->y) && ep_has_fixed_pair(operand) &&
-                           layer->y.scale == operand->scale && layer->y.zero_point == operand->zero_point;
-    if ((layer->kind != EP_CONV && layer->kind != EP_GEMM) || !same_pair || !ep_has_fixed_pair(&step->y) ||
+    if ((layer->kind != EP_CONV && layer->kind != EP_GEMM) || plan->turns[use->writer].way != EP_BY_COMMAND ||
+        !layer->a.fixed || !layer->b.fixed || !layer->y.fixed || !step->a.fixed || !step->y.fixed)
+        return NONE;
+    if (layer->y.scale != operand->scale || layer->y.zero_point != operand->zero_point ||
         values[operand->value].dtype != values[step->y.value].dtype)
         return NONE;
     if (step->kind == EP_BINARY &&
-        !ep_same_shape(&plan->slots[step->a.value].shape, &plan->slots[step->b.value].shape))
+        (!step->b.fixed || !ep_same_shape(&plan->shapes[step->a.value], &plan->shapes[step->b.value])))
         return NONE;
     return use->writer;
 }
 
+typedef struct planner {
+    const ep_group *group;
+    const lw_context *context;
+    ep_plan *plan;
+    ep_frame frame;
+    lw_info *infos; /* For each step that runs by a command. */
+} planner;
+
+static bool is_taken(const planner *self, int step) {
+    ep_command command;
+    ep_describe_turn(self->group, self->plan, &self->frame, step, &command);
+    return lw_query(self->context, &command.block, command.bytes, &self->infos[step], NULL) == LW_OK;
+}
+
 /* A fused layer waits for its addition's turn, when the residual is there. */
-static void fuse(const ep_group *group, ep_plan *plan, const usage *uses) {
-    ep_turn *turns = ep_turns(group, plan);
+static void fuse(const planner *self, const usage *uses) {
+    const ep_group *group = self->group;
+    ep_turn *turns = self->plan->turns;
     for (int i = 0; i < group->steps.count; i++) {
         const ep_step *step = &group->steps.at[i];
         const bool adds = step->kind == EP_BINARY && step->function == LW_BINARY_ADD;
-        const int first =
-            adds || step->kind == EP_TABLE ? fusable_layer(group, plan, uses, step, &step->a) : NONE;
-        const int second = adds ? fusable_layer(group, plan, uses, step, &step->b) : NONE;
-        turns[i].time = i;
-        turns[i].layer = first > second ? first : second;
-        if (turns[i].layer != NONE)
-            turns[turns[i].layer].time = i;
+        if (turns[i].way != EP_BY_COMMAND || (!adds && step->kind != EP_TABLE))
+            continue;
+        const int first = fusable_layer(group, self->plan, uses, step, &step->a);
+        const int second = adds ? fusable_layer(group, self->plan, uses, step, &step->b) : NONE;
+        const int layer = turns[i].layer = first > second ? first : second;
+        if (layer != NONE && is_taken(self, i))
+            turns[layer] = (ep_turn){EP_NOT_AT_ALL, NONE, .time = i};
+        else
+            turns[i].layer = NONE;
     }
 }
 
 static void count_uses(const ep_group *group, usage *uses) {
     for (int i = 0; i < group->steps.count; i++) {
-        int values[TOUCHED_VALUES];
-        list_values(&group->steps.at[i], values);
+        int values[EP_STEP_VALUES];
+        ep_list_values(&group->steps.at[i], values);
         uses[values[RESULT]].writer = i;
         for (int j = 0; j < RESULT; j++)
             if (values[j] != NONE)
@@ -98,11 +114,11 @@ static void count_uses(const ep_group *group, usage *uses) {
 static size_t find_lifetimes(const ep_group *group, const ep_turn *turns, usage *uses) {
     int count = 0;
     for (int i = 0; i < group->steps.count; i++) {
-        int values[TOUCHED_VALUES];
-        list_values(&group->steps.at[i], values);
+        int values[EP_STEP_VALUES];
+        ep_list_values(&group->steps.at[i], values);
         const int layer = turns[i].time != i ? i : turns[i].layer, time = turns[i].time;
         const int unstored = layer == NONE ? NONE : group->steps.at[layer].y.value;
-        for (int j = 0; j < TOUCHED_VALUES; j++) {
+        for (int j = 0; j < EP_STEP_VALUES; j++) {
             if (values[j] == NONE || values[j] == unstored || !ep_is_internal(group, values[j]))
                 continue;
             usage *use = &uses[values[j]];
@@ -136,15 +152,12 @@ static void reuse_residuals(const ep_group *group, const ep_turn *turns, const u
 }
 
 static OrtStatus *place_values(const ep_group *group, ep_plan *plan, usage *uses, lw_buffer *buffers) {
-    const ep_turn *turns = ep_turns(group, plan);
+    const ep_turn *turns = plan->turns;
     const size_t count = find_lifetimes(group, turns, uses);
     for (int i = 0; i < group->graph.value_count; i++) {
         if (!uses[i].buffer)
             continue;
-        const int64_t elements = ep_element_count(&plan->slots[i].shape);
-        if (elements < 0 || elements > INT64_MAX / 8)
-            return ep_fail(ORT_INVALID_ARGUMENT, "%s: the result is too large",
-                           group->steps.at[uses[i].writer].name);
+        const int64_t elements = ep_element_count(&plan->shapes[i]);
         buffers[uses[i].buffer - 1] =
             (lw_buffer){.lower = uses[i].first,
                         .upper = uses[i].last + 1,
@@ -158,69 +171,85 @@ static OrtStatus *place_values(const ep_group *group, ep_plan *plan, usage *uses
         return ep_fail(ORT_EP_FAIL, "%s", error.message);
     plan->arena_bytes = arena.bytes;
     for (int i = 0; i < group->graph.value_count; i++)
-        plan->slots[i].offset = uses[i].buffer ? buffers[uses[i].buffer - 1].offset : 0;
+        if (uses[i].buffer)
+            plan->places[plan->place_count++] = (ep_place){i, buffers[uses[i].buffer - 1].offset};
     return NULL;
 }
 
-static OrtStatus *check_scalars(const ep_step *step, const ep_plan *plan) {
-    const int scalars[] = {step->a.scale_value,      step->a.zero_point_value, step->b.scale_value,
-                           step->b.zero_point_value, step->y.scale_value,      step->y.zero_point_value};
-    for (size_t i = 0; i < sizeof scalars / sizeof *scalars; i++)
-        if (scalars[i] != NONE && ep_element_count(&plan->slots[scalars[i]].shape) != 1)
-            return ep_fail(ORT_INVALID_ARGUMENT,
-                           "%s: a scale or zero point has not one element, as the model declares",
-                           step->name);
+static OrtStatus *begin_turn(const planner *self, int index) {
+    const ep_step *step = &self->group->steps.at[index];
+    ep_shape *shapes = self->plan->shapes;
+    ep_turn *turn = &self->plan->turns[index];
+    *turn = (ep_turn){EP_BY_COMMAND, NONE, .time = index};
+    EP_TRY(ep_infer(step, shapes, &turn->start));
+    const int64_t count = ep_element_count(&shapes[step->y.value]);
+    if (count < 0 || (uint64_t)count > SIZE_MAX / 32)
+        return ep_fail(ORT_INVALID_ARGUMENT, "%s: the result is too large", step->name);
+    if (step->kind == EP_CONCAT ? ep_element_count(&shapes[step->a.value]) == 0
+                                : count == 0 && step->kind != EP_DYNAMIC_QUANTIZE)
+        turn->way = EP_NOT_AT_ALL;
+    else if (!ep_fits_command(&self->frame, step))
+        turn->way = EP_BY_GENERAL_PATH;
     return NULL;
 }
 
-static OrtStatus *size_scratch(const ep_group *group, const lw_context *context, const OrtLogger *logger,
-                               ep_plan *plan) {
-    for (int i = 0; i < group->steps.count; i++) {
-        const ep_turn *turn = &ep_turns(group, plan)[i];
-        if (turn->time != i)
+static void size_scratch(const planner *self, const OrtLogger *logger) {
+    ep_plan *plan = self->plan;
+    for (int i = 0; i < self->group->steps.count; i++) {
+        const ep_step *step = &self->group->steps.at[i];
+        const lw_info *info = &self->infos[i];
+        ep_turn *turn = &plan->turns[i];
+        if (turn->way == EP_BY_COMMAND && turn->layer == NONE && !is_taken(self, i))
+            turn->way = EP_BY_GENERAL_PATH;
+        if (turn->way == EP_BY_GENERAL_PATH)
+            ep_log(logger, "%s runs on the general path", step->name);
+        if (turn->way != EP_BY_COMMAND)
             continue;
-        ep_command command;
-        lw_info info;
-        lw_error error;
-        ep_describe_turn(group, plan, i, &command);
-        if (lw_query(context, &command.block, command.bytes, &info, &error) != LW_OK)
-            return ep_fail(ORT_INVALID_ARGUMENT, "%s: %s", ep_name_of_turn(group, plan, i), error.message);
-        if (info.scratch_bytes > plan->scratch_bytes)
-            plan->scratch_bytes = info.scratch_bytes;
-        ep_log(logger, "%s%s%s runs on %s%s", ep_name_of_turn(group, plan, i),
-               turn->layer == NONE ? "" : " with ", turn->layer == NONE ? "" : group->steps.at[i].name,
-               info.kernel,
-               info.flags & (LW_INFO_INPUT_CONVERTED | LW_INFO_OUTPUT_CONVERTED | LW_INFO_RESIDUAL_CONVERTED)
+        const uint64_t room =
+            (ep_room_bytes(&self->frame, step) + EP_ALIGNMENT - 1) / EP_ALIGNMENT * EP_ALIGNMENT;
+        plan->room_bytes = room > plan->room_bytes ? room : plan->room_bytes;
+        plan->scratch_bytes =
+            info->scratch_bytes > plan->scratch_bytes ? info->scratch_bytes : plan->scratch_bytes;
+        ep_log(logger, "%s%s%s runs on %s%s", ep_name_of_turn(self->group, plan, i),
+               turn->layer == NONE ? "" : " with ", turn->layer == NONE ? "" : step->name, info->kernel,
+               info->flags & (LW_INFO_INPUT_CONVERTED | LW_INFO_OUTPUT_CONVERTED | LW_INFO_RESIDUAL_CONVERTED)
                    ? ", with a change of layout"
                    : "");
     }
+}
+
+static OrtStatus *fill_plan(const planner *self, const OrtLogger *logger, usage *uses, lw_buffer *buffers) {
+    const ep_group *group = self->group;
+    ep_plan *plan = self->plan;
+    count_uses(group, uses);
+    for (int i = 0; i < group->graph.value_count; i++)
+        if (group->graph.values[i].constant)
+            plan->shapes[i] = group->graph.values[i].shape;
+    for (int i = 0; i < group->steps.count; i++)
+        EP_TRY(begin_turn(self, i));
+    fuse(self, uses);
+    size_scratch(self, logger);
+    EP_TRY(place_values(group, plan, uses, buffers));
     ep_log(logger, "the arena has %llu bytes, and the scratch %llu for %u threads",
-           (unsigned long long)plan->arena_bytes, (unsigned long long)plan->scratch_bytes, context->threads);
+           (unsigned long long)plan->arena_bytes, (unsigned long long)plan->scratch_bytes,
+           self->context->threads);
     return NULL;
 }
 
-OrtStatus *ep_make_plan(const ep_group *group, const lw_context *context, const OrtLogger *logger,
-                        ep_plan *plan) {
+OrtStatus *ep_complete_plan(const ep_group *group, const lw_context *context, const OrtLogger *logger,
+                            ep_plan *plan) {
     const size_t count = (size_t)group->graph.value_count;
-    for (size_t i = 0; i < count; i++)
-        if (group->graph.values[i].constant)
-            plan->slots[i] =
-                (ep_slot){group->graph.values[i].shape, .data = (void *)group->graph.values[i].data};
-    for (int i = 0; i < group->steps.count; i++) {
-        EP_TRY(check_scalars(&group->steps.at[i], plan));
-        EP_TRY(ep_infer(&group->steps.at[i], plan->slots, &ep_turns(group, plan)[i].start));
-    }
+    const planner self = {group,
+                          context,
+                          plan,
+                          {&group->graph, plan->shapes, NULL, NULL},
+                          calloc((size_t)group->steps.count + 1, sizeof(lw_info))};
     usage *uses = calloc(count + 1, sizeof *uses);
     lw_buffer *buffers = calloc(count + 1, sizeof *buffers);
-    OrtStatus *status = NULL;
-    if (uses && buffers) {
-        count_uses(group, uses);
-        fuse(group, plan, uses);
-        status = place_values(group, plan, uses, buffers);
-    } else {
-        status = ep_no_memory();
-    }
+    OrtStatus *status =
+        self.infos && uses && buffers ? fill_plan(&self, logger, uses, buffers) : ep_no_memory();
+    free(self.infos);
     free(uses);
     free(buffers);
-    return status ? status : size_scratch(group, context, logger, plan);
+    return status;
 }

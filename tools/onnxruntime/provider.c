@@ -16,8 +16,8 @@ enum { MOST_THREADS = 1024 };
 
 typedef struct provider {
     OrtEp ep; /* First, so that ONNX Runtime's pointer is the provider's. */
-    OrtMemoryInfo *memory;
-    uint32_t threads;
+    ep_session session;
+    OrtStatus *failure; /* The first of get_capability. */
 } provider;
 
 static const char *provider_name(const OrtEp *ep) {
@@ -25,16 +25,26 @@ static const char *provider_name(const OrtEp *ep) {
     return EP_NAME;
 }
 
+/* ONNX Runtime only logs a failure of get_capability, and keeps all nodes. Its products could then saturate.
+ */
+static OrtStatus *start_run(OrtEp *ep, const OrtRunOptions *options) {
+    (void)options;
+    const OrtStatus *failure = ((const provider *)ep)->failure;
+    return failure ? ort->CreateStatus(ORT_EP_FAIL, ort->GetErrorMessage(failure)) : NULL;
+}
+
 static OrtStatus *get_capability(OrtEp *ep, const OrtGraph *source, OrtEpGraphSupportInfo *support) {
-    (void)ep;
+    provider *self = (provider *)ep;
     ep_graph graph;
     ep_steps steps;
-    OrtStatus *status = ep_read_graph(source, &graph);
+    OrtStatus *status = ep_read_graph(source, &self->session, &graph);
     if (!status)
         status = ep_match_graph(&graph, true, &steps);
     if (!status)
         status = ep_claim(&graph, support);
     ep_free_graph(&graph);
+    if (status && !self->failure)
+        self->failure = ort->CreateStatus(ORT_EP_FAIL, ort->GetErrorMessage(status));
     return status;
 }
 
@@ -55,9 +65,9 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **no
         return ep_no_memory();
     OrtStatus *status = NULL;
     for (size_t i = 0; i < count && !status; i++)
-        status = ep_compile(graphs[i], nodes[i], self->threads, self->memory, &made[i]);
+        status = ep_compile(graphs[i], nodes[i], &self->session, &made[i]);
     if (count && !status)
-        status = ep_pack_weights(made, count);
+        status = ep_pack_weights(made, count, NULL, &made[0]->packed);
     for (size_t i = 0; i < count; i++)
         groups[i] = (OrtNodeComputeInfo *)made[i];
     if (status)
@@ -93,37 +103,47 @@ static OrtStatus *read_threads(const OrtSessionOptions *options, uint32_t *threa
     return NULL;
 }
 
+static void release_provider(OrtEpFactory *factory, OrtEp *ep) {
+    (void)factory;
+    provider *self = (provider *)ep;
+    if (self) {
+        ort->ReleaseMemoryInfo(self->session.memory);
+        ort->ReleaseSessionOptions(self->session.options);
+        ort->ReleaseStatus(self->failure);
+    }
+    free(self);
+}
+
+static OrtStatus *read_session(const OrtSessionOptions *options, ep_session *session) {
+    lw_machine machine;
+    lw_error error;
+    /* With an unknown LANEWISE_ISA, every command would be refused. */
+    if (lw_query_machine(NULL, &machine, &error) != LW_OK)
+        return ep_fail(ORT_INVALID_ARGUMENT, "%s", error.message);
+    EP_TRY(read_threads(options, &session->threads));
+    EP_TRY(ort->CloneSessionOptions(options, &session->options));
+    return ort->CreateCpuMemoryInfo(OrtArenaAllocator, OrtMemTypeDefault, &session->memory);
+}
+
 static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice *const *devices,
                                   const OrtKeyValuePairs *const *metadata, size_t device_count,
                                   const OrtSessionOptions *options, const OrtLogger *logger, OrtEp **ep) {
-    (void)factory, (void)devices, (void)metadata, (void)device_count, (void)logger;
-    provider made = {.ep = {.ort_version_supported = EP_API_VERSION,
-                            .GetName = provider_name,
-                            .GetCapability = get_capability,
-                            .Compile = compile,
-                            .ReleaseNodeComputeInfos = release_groups}};
-    lw_machine machine;
-    lw_error error;
-    /* With an unknown LANEWISE_ISA, it would otherwise claim nothing and not say why. */
-    if (lw_query_machine(NULL, &machine, &error) != LW_OK)
-        return ep_fail(ORT_INVALID_ARGUMENT, "%s", error.message);
-    EP_TRY(read_threads(options, &made.threads));
-    EP_TRY(ort->CreateCpuMemoryInfo(OrtArenaAllocator, OrtMemTypeDefault, &made.memory));
-    provider *self = malloc(sizeof *self);
-    if (!self) {
-        ort->ReleaseMemoryInfo(made.memory);
+    (void)devices, (void)metadata, (void)device_count, (void)logger;
+    provider *self = calloc(1, sizeof *self);
+    if (!self)
         return ep_no_memory();
-    }
-    *self = made;
-    *ep = &self->ep;
-    return NULL;
-}
-
-static void release_provider(OrtEpFactory *factory, OrtEp *ep) {
-    (void)factory;
-    if (ep)
-        ort->ReleaseMemoryInfo(((provider *)ep)->memory);
-    free(ep);
+    self->ep = (OrtEp){.ort_version_supported = EP_API_VERSION,
+                       .GetName = provider_name,
+                       .GetCapability = get_capability,
+                       .Compile = compile,
+                       .ReleaseNodeComputeInfos = release_groups,
+                       .OnRunStart = start_run};
+    OrtStatus *status = read_session(options, &self->session);
+    if (status)
+        release_provider(factory, &self->ep);
+    else
+        *ep = &self->ep;
+    return status;
 }
 
 static OrtStatus *list_devices(OrtEpFactory *factory, const OrtHardwareDevice *const *devices, size_t count,

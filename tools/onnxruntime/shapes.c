@@ -1,67 +1,109 @@
-/* The shapes of results, by ONNX's rules. The library checks the rest. */
+/* The shapes of results, by ONNX's rules, and by ONNX Runtime's where it runs more than those allow. */
 #include "step.h"
 
-static int64_t extent_of(const ep_window *window, int axis) {
-    return (int64_t)window->dilation[axis] * (window->kernel[axis] - 1) + 1;
+static int64_t divide_up(int64_t number, int64_t divisor) {
+    return number / divisor + (number % divisor > 0);
 }
 
-void ep_pad(const ep_window *window, int axis, int64_t size, uint32_t *before, uint32_t *after) {
-    const int64_t extent = extent_of(window, axis), stride = window->stride[axis];
-    *before = window->pads[axis];
-    *after = window->pads[window->axes + axis];
-    if (window->padding != EP_PAD_GIVEN) {
-        const int64_t wanted = ((size + stride - 1) / stride - 1) * stride + extent - size;
-        const int64_t total = wanted > 0 ? wanted : 0;
-        *before = (uint32_t)((total + (window->padding == EP_PAD_SAME_LOWER)) / 2);
-        *after = (uint32_t)(total - *before);
-    } else if (window->round_up) {
-        /* One more window, unless it would start past the input. */
-        const int64_t span = size + *before + *after - extent;
-        const int64_t last_start = span > 0 ? (span + stride - 1) / stride * stride : 0;
-        if (last_start < size + *before && span > -stride)
-            *after += (uint32_t)(last_start - span);
-    }
-}
-
-static int channel_axis(const ep_window *window, const ep_shape *image) {
-    return window->first_axis == 1 ? image->rank - 1 : 1;
-}
-
-static int64_t input_channels(const ep_step *step, const ep_shape *weights) {
-    return weights->sizes[step->kind != EP_TRANSPOSED_CONV] * step->groups;
-}
-
-static OrtStatus *infer_window(const ep_step *step, const ep_shape *input, const ep_shape *weights,
-                               ep_shape *y) {
+ep_axis ep_window_axis(const ep_step *step, const ep_shape *shapes, int index) {
     const ep_window *window = &step->window;
-    if (window->axes ? input->rank != window->axes + 2 : input->rank < 3)
-        return ep_fail(ORT_INVALID_ARGUMENT, "%s: the input has %d axes, but %d are wanted", step->name,
-                       input->rank, window->axes ? window->axes + 2 : 3);
-    *y = *input;
-    if (weights) {
-        int64_t *channels = &y->sizes[channel_axis(window, y)];
-        if (*channels != input_channels(step, weights))
-            return ep_fail(ORT_INVALID_ARGUMENT, "%s: the input has %lld channels, but the weights take %lld",
-                           step->name, (long long)*channels, (long long)input_channels(step, weights));
-        *channels = weights->sizes[step->kind == EP_TRANSPOSED_CONV];
+    const ep_shape *input = &shapes[step->a.value];
+    ep_axis axis = {.in = input->sizes[window->first_axis + index],
+                    .stride = ep_entry(window->strides, index, 1),
+                    .dilation = ep_entry(window->dilations, index, 1),
+                    .before = ep_entry(window->pads, index, 0),
+                    .after = ep_entry(window->pads, input->rank - 2 + index, 0)};
+    axis.kernel = step->kind == EP_POOL ? ep_entry(window->kernel, index, axis.in)
+                                        : shapes[step->b.value].sizes[2 + index];
+    const int64_t extent = axis.dilation * (axis.kernel - 1) + 1;
+    if (step->kind == EP_TRANSPOSED_CONV) {
+        axis.out = (axis.in - 1) * axis.stride + extent - axis.before - axis.after +
+                   ep_entry(window->output_padding, index, 0);
+        return axis;
     }
+    if (window->padding != EP_PAD_GIVEN) {
+        axis.out = divide_up(axis.in, axis.stride);
+        const int64_t wanted = (axis.out - 1) * axis.stride + extent - axis.in,
+                      total = wanted > 0 ? wanted : 0;
+        axis.before = (total + (window->padding == EP_PAD_SAME_LOWER)) / 2;
+        axis.after = total - axis.before;
+        return axis;
+    }
+    /* ONNX Runtime divides toward zero, so a pool that is slightly larger than its input still has one
+     * window. */
+    const int64_t span = axis.in + axis.before + axis.after - extent;
+    axis.out = (window->round_up ? divide_up(span, axis.stride) : span / axis.stride) + 1;
+    if (window->round_up && (axis.out - 1) * axis.stride >= axis.in + axis.before)
+        axis.out--;
+    if (step->kind == EP_CONV && span < 0)
+        axis.out = NONE;
+    const int64_t past = (axis.out - 1) * axis.stride - span;
+    axis.overhang = past > 0 ? past : 0;
+    return axis;
+}
+
+bool ep_covers_all(const ep_step *pool, const ep_shape *shapes) {
+    for (int i = 0; i < shapes[pool->a.value].rank - 2; i++) {
+        const ep_axis axis = ep_window_axis(pool, shapes, i);
+        if (axis.kernel != axis.in || axis.before || axis.after || axis.overhang)
+            return false;
+    }
+    return true;
+}
+
+static OrtStatus *check_window_rank(const ep_step *step, const ep_shape *input, const ep_shape *weights) {
+    const ep_window *window = &step->window;
+    const int axes[] = {weights ? weights->rank - 2 : 0, window->kernel.count,
+                        window->strides.count,           window->dilations.count,
+                        window->output_padding.count,    window->pads.count / 2};
+    for (size_t i = 0; i < sizeof axes / sizeof *axes; i++)
+        if (axes[i] && input->rank != axes[i] + 2)
+            return ep_fail(ORT_INVALID_ARGUMENT, "%s: the input has %d axes, but %d are wanted", step->name,
+                           input->rank, axes[i] + 2);
+    if (input->rank < 3 || (weights && weights->rank < 3))
+        return ep_fail(ORT_INVALID_ARGUMENT, "%s: an input has fewer than 3 axes", step->name);
+    return NULL;
+}
+
+static OrtStatus *infer_channels(const ep_step *step, const ep_shape *weights, ep_shape *y) {
+    const bool transposed = step->kind == EP_TRANSPOSED_CONV;
+    int64_t *channels = &y->sizes[step->window.first_axis == 1 ? y->rank - 1 : 1];
+    for (int i = 0; i < weights->rank; i++) {
+        const int64_t size = weights->sizes[i];
+        if (size > INT32_MAX || (i >= 2 && (!size || size != ep_entry(step->window.kernel, i - 2, size))))
+            return ep_fail(
+                ORT_INVALID_ARGUMENT,
+                "%s: the weights' axis %d has size %lld, which is not that of a kernel or of kernel_shape",
+                step->name, i, (long long)size);
+    }
+    const int64_t wanted = weights->sizes[!transposed] * step->groups;
+    if (*channels != wanted)
+        return ep_fail(ORT_INVALID_ARGUMENT, "%s: the input has %lld channels, but the weights take %lld",
+                       step->name, (long long)*channels, (long long)wanted);
+    *channels = weights->sizes[transposed];
+    if (*channels % step->groups)
+        return ep_fail(ORT_INVALID_ARGUMENT, "%s: %lld output channels do not form %u groups", step->name,
+                       (long long)*channels, step->groups);
+    return NULL;
+}
+
+static OrtStatus *infer_window(const ep_step *step, const ep_shape *weights, ep_shape *shapes) {
+    const ep_shape *input = &shapes[step->a.value];
+    ep_shape *y = &shapes[step->y.value];
+    /* With larger sizes, which only an empty tensor can have, the arithmetic of windows could overflow. */
+    const int64_t largest = step->kind == EP_TRANSPOSED_CONV ? INT32_MAX : INT64_MAX / 4;
+    EP_TRY(check_window_rank(step, input, weights));
+    *y = *input;
+    if (weights)
+        EP_TRY(infer_channels(step, weights, y));
     for (int i = 0; i < input->rank - 2; i++) {
-        int64_t *size = &y->sizes[window->first_axis + i];
-        if (!window->axes) {
-            *size = 1;
-            continue;
-        }
-        uint32_t before = 0, after = 0;
-        ep_pad(window, i, *size, &before, &after);
-        const int64_t beyond = extent_of(window, i) - before - after, given = *size;
-        if (step->kind != EP_TRANSPOSED_CONV)
-            *size = given < beyond ? 0 : (given - beyond) / window->stride[i] + 1;
-        else if (given <= INT32_MAX)
-            *size = (given - 1) * window->stride[i] + beyond + window->output_padding[i];
-        if (*size < 1)
+        const int axis = step->window.first_axis + i;
+        const int64_t given = input->sizes[axis];
+        y->sizes[axis] = given > largest ? NONE : ep_window_axis(step, shapes, i).out;
+        if (y->sizes[axis] < 0)
             return ep_fail(ORT_INVALID_ARGUMENT,
-                           "%s: the input's axis %d has size %lld, too small for the window", step->name,
-                           window->first_axis + i, (long long)given);
+                           "%s: the input's axis %d has size %lld, too %s for the window", step->name, axis,
+                           (long long)given, given > largest ? "large" : "small");
     }
     return NULL;
 }
@@ -82,118 +124,92 @@ static OrtStatus *broadcast(const ep_step *step, const ep_shape *a, const ep_sha
     return NULL;
 }
 
+bool ep_adds_second_first(const ep_shape *shapes, const ep_step *step) {
+    const ep_shape *a = &shapes[step->a.value], *y = &shapes[step->y.value];
+    for (int i = 1; i <= a->rank; i++)
+        if (y->sizes[y->rank - i] != 1)
+            return a->sizes[a->rank - i] == 1;
+    return true;
+}
+
+int64_t ep_terms(const ep_step *step, const ep_shape *weights) {
+    if (step->kind == EP_GEMM)
+        return weights->sizes[weights->rank == 1 ? 0 : weights->rank - 2 + step->transpose_b];
+    const int64_t channels = weights->sizes[step->kind == EP_TRANSPOSED_CONV];
+    return channels ? ep_element_count(weights) / channels : 0;
+}
+
 static OrtStatus *infer_product(const ep_step *step, const ep_shape *a, const ep_shape *b, ep_shape *y) {
-    if (a->rank < 1 + step->transpose_a || b->rank < 2)
-        return ep_fail(ORT_INVALID_ARGUMENT, "%s: the inputs have %d and %d axes, too few for a product",
-                       step->name, a->rank, b->rank);
-    const int64_t given = a->sizes[a->rank - 1 - step->transpose_a],
-                  wanted = b->sizes[b->rank - 2 + step->transpose_b];
+    if (a->rank < 1 || b->rank < 1 ||
+        ((step->transpose_a || step->transpose_b) && (a->rank != 2 || b->rank != 2)))
+        return ep_fail(ORT_INVALID_ARGUMENT,
+                       "%s: the inputs have %d and %d axes, which this product does not take", step->name,
+                       a->rank, b->rank);
+    const int64_t given = a->sizes[a->rank - 1 - step->transpose_a], wanted = ep_terms(step, b);
     if (given != wanted)
         return ep_fail(ORT_INVALID_ARGUMENT, "%s: the first input has %lld columns, but the second %lld rows",
                        step->name, (long long)given, (long long)wanted);
     EP_TRY(broadcast(step, a, b, 2, y));
-    if (a->rank == 1)
-        y->rank--;
-    else
-        y->sizes[y->rank - 2] = a->sizes[a->rank - 2 + step->transpose_a];
-    y->sizes[y->rank - 1] = b->sizes[b->rank - 1 - step->transpose_b];
+    y->rank = y->rank > 2 ? y->rank - 2 : 0;
+    if (a->rank > 1)
+        y->sizes[y->rank++] = a->sizes[a->rank - 2 + step->transpose_a];
+    if (b->rank > 1)
+        y->sizes[y->rank++] = b->sizes[b->rank - 1 - step->transpose_b];
+    while (y->rank < step->least_rank)
+        ep_insert_entry(y->sizes, y->rank++, 0, 1);
     return NULL;
 }
 
+ep_shape ep_full_result(const ep_step *step, const ep_shape *shapes) {
+    ep_shape full = shapes[step->y.value];
+    if (step->kind == EP_GEMM && shapes[step->b.value].rank == 1)
+        full.sizes[full.rank++] = 1;
+    if (step->kind == EP_GEMM && shapes[step->a.value].rank == 1) {
+        ep_insert_entry(full.sizes, full.rank, full.rank - 1, 1);
+        full.rank++;
+    }
+    return full;
+}
+
+/* ONNX Runtime passes over an empty part whose other sizes differ from those of the rest. */
 static OrtStatus *infer_part(const ep_step *step, const ep_shape *part, ep_shape *y, int64_t *start) {
-    const int axis = step->axis < 0 ? step->axis + part->rank : step->axis;
-    if (axis < 0 || axis >= part->rank)
+    const int axis = ep_resolve_axis(step->axis, part->rank);
+    if (axis == NONE)
         return ep_fail(ORT_INVALID_ARGUMENT, "%s: input %d has no axis %d", step->name, step->part,
                        step->axis);
     ep_shape so_far = *part;
     so_far.sizes[axis] = *start = step->part ? y->sizes[axis] : 0;
-    if ((step->part && !ep_same_shape(&so_far, y)) ||
-        __builtin_add_overflow(*start, part->sizes[axis], &so_far.sizes[axis]))
+    const bool agrees = !step->part || ep_same_shape(&so_far, y);
+    if (!agrees && ep_element_count(part) == 0)
+        return NULL;
+    if (!agrees && ep_element_count(y) == 0)
+        *start = 0;
+    else if (!agrees)
         return ep_fail(ORT_INVALID_ARGUMENT, "%s: input %d differs from the first outside axis %d",
                        step->name, step->part, step->axis);
+    if (__builtin_add_overflow(*start, part->sizes[axis], &so_far.sizes[axis]))
+        return ep_fail(ORT_INVALID_ARGUMENT, "%s: the result is too large", step->name);
     *y = so_far;
     return NULL;
 }
 
-OrtStatus *ep_infer(const ep_step *step, ep_slot *slots, int64_t *start) {
-    const ep_shape *a = &slots[step->a.value].shape;
-    ep_shape *y = &slots[step->y.value].shape;
+OrtStatus *ep_infer(const ep_step *step, ep_shape *shapes, int64_t *start) {
+    const ep_shape *a = &shapes[step->a.value];
+    ep_shape *y = &shapes[step->y.value];
     switch (step->kind) {
     case EP_GEMM:
-        return infer_product(step, a, &slots[step->b.value].shape, y);
+        return infer_product(step, a, &shapes[step->b.value], y);
     case EP_CONV:
     case EP_TRANSPOSED_CONV:
-        return infer_window(step, a, &slots[step->b.value].shape, y);
+        return infer_window(step, &shapes[step->b.value], shapes);
     case EP_POOL:
-        return infer_window(step, a, NULL, y);
+        return infer_window(step, NULL, shapes);
     case EP_BINARY:
-        return broadcast(step, a, &slots[step->b.value].shape, 0, y);
+        return broadcast(step, a, &shapes[step->b.value], 0, y);
     case EP_CONCAT:
         return infer_part(step, a, y, start);
     default:
         *y = *a;
         return NULL;
     }
-}
-
-/* Networks halve the image where they double the channels, from 56 pixels a side at 64 channels. */
-static int64_t likely_side(int64_t channels) {
-    const int64_t side = INT64_C(56) * 64 / (channels > 64 ? channels : 64);
-    return side > 7 ? side : 7;
-}
-
-static void guess_image(const ep_step *step, const ep_shape *weights, ep_shape *input) {
-    const ep_window *window = &step->window;
-    if (input->rank == NONE)
-        *input = (ep_shape){window->axes ? window->axes + 2 : 4, {NONE, NONE, NONE, NONE, NONE}};
-    if (input->rank < 3 || (window->axes && input->rank != window->axes + 2))
-        return;
-    int64_t *channels = &input->sizes[channel_axis(window, input)];
-    if (weights)
-        *channels = input_channels(step, weights);
-    for (int i = 0; i < window->axes; i++) {
-        const int64_t side = likely_side(*channels), extent = extent_of(window, i);
-        if (input->sizes[window->first_axis + i] < 0)
-            input->sizes[window->first_axis + i] = side > extent ? side : extent;
-    }
-}
-
-/* A batch is likely to be 1, and a sequence to be long enough for the kernels that take many rows. */
-static void guess_rows(const ep_step *step, ep_shape *weights, ep_shape *input) {
-    enum { LIKELY_ROWS = 128 };
-    if (input->rank == NONE)
-        *input = (ep_shape){3 - step->transpose_a, {NONE, NONE, NONE}};
-    if (input->rank < 1 + step->transpose_a)
-        return;
-    int64_t *terms = &weights->sizes[weights->rank - 2 + step->transpose_b];
-    int64_t *given = &input->sizes[input->rank - 1 - step->transpose_a];
-    *terms = *given = *terms < 0 ? *given : *terms;
-    if (input->rank > 2 && input->sizes[input->rank - 2] < 0)
-        input->sizes[input->rank - 2] = LIKELY_ROWS;
-}
-
-static void fill_with_ones(ep_shape *shape) {
-    for (int i = 0; i < shape->rank; i++)
-        shape->sizes[i] = shape->sizes[i] < 0 ? 1 : shape->sizes[i];
-}
-
-OrtStatus *ep_describe_example(ep_graph *graph, ep_slot *slots, const ep_step *step, ep_command *command) {
-    ep_shape input = graph->values[step->a.value].shape, weights = {0};
-    if (step->b.value != NONE)
-        weights = graph->values[step->b.value].shape;
-    if (step->kind == EP_GEMM)
-        guess_rows(step, &weights, &input);
-    else
-        guess_image(step, step->kind == EP_POOL ? NULL : &weights, &input);
-    fill_with_ones(&input);
-    fill_with_ones(&weights);
-    slots[step->a.value] = (ep_slot){.shape = input};
-    if (step->b.value != NONE)
-        slots[step->b.value] = (ep_slot){.shape = weights, .data = (void *)ep_constant(graph, step->b.value)};
-    if (step->bias != NONE)
-        slots[step->bias] = (ep_slot){.shape = graph->values[step->bias].shape};
-    int64_t start = 0;
-    EP_TRY(ep_infer(step, slots, &start));
-    ep_describe(graph, slots, step, NULL, start, command);
-    return NULL;
 }

@@ -1,5 +1,5 @@
-/* A step is one Lanewise command, still without sizes or addresses. It stands for one node or a pattern of
- * them. */
+/* A step is one operation, still without sizes or addresses. It stands for one node or a pattern of them.
+ * Most steps run as one Lanewise command; general.h runs those that no command can. */
 #ifndef LANEWISE_ONNXRUNTIME_STEP_H
 #define LANEWISE_ONNXRUNTIME_STEP_H
 
@@ -17,26 +17,31 @@ typedef enum ep_kind {
     EP_CONCAT /* One for each input; all write the same value. */
 } ep_kind;
 
+/* A QOperator node does not name the axis of its scales. */
+#define EP_IMPLIED_AXIS INT64_MAX
+
 /* A value with its quantization. */
 typedef struct ep_operand {
-    int value;
+    int value, scale_value, zero_point_value; /* Any may be NONE. */
+    int64_t axis, block;                      /* As the node names them. A block of 0 is none. */
+    float factor;                             /* QGemm's alpha, which multiplies the scale. */
     bool quantized;
-    int scale_value, zero_point_value; /* Scalars that only a run knows, or NONE. */
+
+    /* Whether the scales and zero points are constants that a command takes. They are then copied below. */
+    bool fixed;
     float scale;
     int32_t zero_point;
-    const float *scales; /* Along `axis` of the command's descriptor, or NULL. */
+    const float *scales; /* NULL if there is one pair. */
     const int32_t *zero_points;
-    int axis;
 } ep_operand;
 
 typedef enum ep_padding { EP_PAD_GIVEN, EP_PAD_SAME_UPPER, EP_PAD_SAME_LOWER } ep_padding;
 
+/* An empty list stands for its defaults. A pool without a kernel is global. */
 typedef struct ep_window {
-    int axes;       /* Spatial ones. 0 for a global pool, whose rank may not be known. */
-    int first_axis; /* 2, or 1 if the node itself has its channels last. */
-    uint32_t kernel[LW_MAX_SPATIAL], stride[LW_MAX_SPATIAL], dilation[LW_MAX_SPATIAL];
-    uint32_t pads[2 * LW_MAX_SPATIAL]; /* Before each axis, then after each. */
-    uint32_t output_padding[LW_MAX_SPATIAL];
+    int first_axis; /* The first spatial one: 2, or 1 if the node itself has its channels last. */
+    ep_list kernel, strides, dilations, output_padding;
+    ep_list pads; /* Before each axis, then after each. */
     ep_padding padding;
     bool round_up;
 } ep_window;
@@ -52,8 +57,10 @@ typedef struct ep_step {
     ep_window window;
     uint32_t groups;
     bool transpose_a, transpose_b;
+    int least_rank; /* Of a product's result: that of the scales and the bias that were folded into it. */
     int axis, part; /* Of a concatenation, and which input this is. */
     const uint8_t *table;
+    bool packs; /* The weights are to be packed. */
     const void *packed;
     size_t packed_bytes;
 } ep_step;
@@ -68,22 +75,58 @@ typedef struct ep_steps {
  */
 OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps);
 
+/* The message for a product that Lanewise cannot take. */
+OrtStatus *ep_refuse_product(const ep_node *node, const char *reason);
+
 /* Tells ONNX Runtime which groups of the matched nodes to hand over. */
 OrtStatus *ep_claim(ep_graph *graph, OrtEpGraphSupportInfo *support);
 
-/* A value in one run. */
-typedef struct ep_slot {
-    ep_shape shape;
-    uint64_t offset; /* In the arena. */
-    void *data;
-} ep_slot;
+/* The values in one run, by their indices. These are the true shapes, whatever the model declares. */
+typedef struct ep_frame {
+    const ep_graph *graph;
+    const ep_shape *shapes;
+    void *const *data; /* NULL while planning. */
+    void *room;        /* For one command's scales and zero points, where only the run knows them. */
+} ep_frame;
 
 /* Sets the shapes of the step's results from those of its operands. `start` gets the place of a
  * concatenation's part. */
-OrtStatus *ep_infer(const ep_step *step, ep_slot *slots, int64_t *start);
+OrtStatus *ep_infer(const ep_step *step, ep_shape *shapes, int64_t *start);
 
-/* The padding of one spatial axis for this input size, with what rounding the output's size up adds. */
-void ep_pad(const ep_window *window, int axis, int64_t size, uint32_t *before, uint32_t *after);
+/* One spatial axis of a convolution or a pool. */
+typedef struct ep_axis {
+    int64_t in, out, kernel, stride, dilation, before, after;
+    int64_t overhang; /* How far a pool's last window reaches past the padding. */
+} ep_axis;
+
+ep_axis ep_window_axis(const ep_step *step, const ep_shape *shapes, int index);
+bool ep_covers_all(const ep_step *pool, const ep_shape *shapes);
+
+/* A layer's result with the axes that a product with a vector lacks. */
+ep_shape ep_full_result(const ep_step *step, const ep_shape *shapes);
+
+/* Whether the first input is the one that repeats along the result's innermost axis. ONNX Runtime then adds
+ * b + a, which can round differently from a + b. */
+bool ep_adds_second_first(const ep_shape *shapes, const ep_step *step);
+
+/* The terms in each of a layer's sums. */
+int64_t ep_terms(const ep_step *step, const ep_shape *weights);
+
+/* The shape in which a scale or zero point of the operand broadcasts against it, or in a layer against the
+ * full result. It fails if the parameter varies along an axis that the operator does not allow. */
+bool ep_place_parameter(const ep_frame *frame, const ep_step *step, const ep_operand *operand, int parameter,
+                        ep_shape *placed);
+ep_shape ep_place_bias(const ep_frame *frame, const ep_step *step);
+
+/* Whether ep_describe may be called. The library may still refuse the command. */
+bool ep_fits_command(const ep_frame *frame, const ep_step *step);
+
+/* Whether an addition's scales are so far apart that a command's formula, which is ONNX Runtime's, would lose
+ * the result in its rounding errors. Scales that only a run knows count once the frame has data. */
+bool ep_is_lopsided_sum(const ep_frame *frame, const ep_step *step);
+
+/* The bytes of the frame's room that the step's command needs. */
+uint64_t ep_room_bytes(const ep_frame *frame, const ep_step *step);
 
 /* A command must stay where it was described, because it may point at its own pairs. */
 typedef struct ep_command {
@@ -107,23 +150,36 @@ typedef struct ep_command {
 
 /* `layer`, unless NULL, is the step that makes an operand of this addition or table, and runs fused with it.
  */
-void ep_describe(const ep_graph *graph, const ep_slot *slots, const ep_step *step, const ep_step *layer,
-                 int64_t start, ep_command *command);
+void ep_describe(const ep_frame *frame, const ep_step *step, const ep_step *layer, int64_t start,
+                 ep_command *command);
 
-/* A layer's or pool's command, for sizes that it is likely to meet. It writes to its values' slots. */
-OrtStatus *ep_describe_example(ep_graph *graph, ep_slot *slots, const ep_step *step, ep_command *command);
+/* A layer's command for these weights, which may be NULL, and for sizes that it is likely to meet. It fails
+ * if the library takes no such command, and otherwise gives the size of the packed weights. */
+bool ep_describe_example(const ep_graph *graph, const ep_step *step, const void *weights, ep_command *command,
+                         size_t *packed_bytes);
+
+/* Up to this ratio of an addend's scale to the result's, the formula of a sum is off by a quarter of a step
+ * at most. */
+enum { EP_MOST_SUM_RATIO = 1 << 12 };
+
+/* So many terms cannot pass int32, whatever their values. */
+enum { EP_SAFE_TERMS = INT32_MAX / (255 * 255) };
+
+/* The general path needs the weights of such a layer as they are in the model, to sum them in pieces. */
+static inline bool ep_is_deep(const ep_step *layer, const ep_shape *weights) {
+    return ep_terms(layer, weights) > EP_SAFE_TERMS;
+}
 
 static inline bool ep_is_layer(const ep_step *step) {
     return step->kind == EP_GEMM || step->kind == EP_CONV || step->kind == EP_TRANSPOSED_CONV;
 }
 
-static inline bool ep_packs_weights(const ep_graph *graph, const ep_step *step) {
-    const ep_value *weights = ep_is_layer(step) ? &graph->values[step->b.value] : NULL;
-    return weights && weights->constant && (step->kind != EP_GEMM || weights->shape.rank == 2);
-}
-
 static inline bool ep_is_8_bit(uint32_t dtype) {
     return dtype == LW_UINT8 || dtype == LW_INT8;
+}
+
+static inline bool ep_is_float(uint32_t dtype) {
+    return dtype == LW_FP32 || dtype == LW_FP16 || dtype == LW_BF16;
 }
 
 /* Of an 8-bit array. */
@@ -132,8 +188,32 @@ static inline int32_t ep_integer_at(uint32_t dtype, const void *data, int64_t in
     return dtype == LW_INT8 && byte > INT8_MAX ? byte - 256 : byte;
 }
 
-static inline bool ep_has_fixed_pair(const ep_operand *operand) {
-    return operand->scale_value == NONE && operand->zero_point_value == NONE;
+/* Of an array of FP32, FP16 or BF16. */
+float ep_float_at(uint32_t dtype, const void *data, int64_t index);
+
+bool ep_convert_now(lw_tensor from, lw_tensor to);
+
+static inline bool ep_has_one_fixed_pair(const ep_operand *operand) {
+    return operand->fixed && !operand->scales;
+}
+
+/* An axis that may count from the end, or NONE if there is no such axis. */
+static inline int ep_resolve_axis(int64_t axis, int rank) {
+    return axis < -rank || axis >= rank ? NONE : (int)(axis < 0 ? axis + rank : axis);
+}
+
+enum { EP_STEP_VALUES = 10 };
+
+/* All that a step touches, with its result last. Some are NONE. */
+static inline void ep_list_values(const ep_step *step, int values[EP_STEP_VALUES]) {
+    const ep_operand *operands[] = {&step->a, &step->b, &step->y};
+    int count = 0;
+    values[count++] = step->bias;
+    for (int i = 0; i < 3; i++) {
+        values[count++] = operands[i]->scale_value;
+        values[count++] = operands[i]->zero_point_value;
+        values[count++] = operands[i]->value;
+    }
 }
 
 #endif

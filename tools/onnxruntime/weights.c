@@ -40,22 +40,28 @@ static void *allocate(size_t bytes) {
     return memory;
 }
 
-static OrtStatus *add_jobs(packing *work, ep_group *group) {
-    ep_graph *graph = &group->graph;
-    ep_slot *slots = ep_allocate(graph, (size_t)graph->value_count, sizeof *slots);
-    if (!slots)
-        return ep_no_memory();
+/* The weights that are to be packed now, or NULL. Weights of another shape than the model's stay as they are.
+ */
+static const void *weights_of(const ep_graph *graph, const ep_frame *frame, const ep_step *step) {
+    const ep_value *weights = step->packs ? &graph->values[step->b.value] : NULL;
+    if (!weights || !frame)
+        return weights ? weights->data : NULL;
+    return weights->withheld && ep_same_shape(&frame->shapes[step->b.value], &weights->shape)
+               ? frame->data[step->b.value]
+               : NULL;
+}
+
+static OrtStatus *add_jobs(packing *work, ep_group *group, const ep_frame *frame) {
+    const ep_graph *graph = &group->graph;
     for (ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
-        if (!ep_packs_weights(graph, step))
+        const void *weights = weights_of(graph, frame, step);
+        if (!weights)
             continue;
         job *added = &work->jobs[work->count++];
-        lw_info info;
         *added =
             (job){.step = step, .offset = work->bytes, .status = LW_NO_MEMORY, .error = {"out of memory"}};
-        EP_TRY(ep_describe_example(graph, slots, step, &added->command));
-        if (lw_query(NULL, &added->command.block, added->command.bytes, &info, &added->error) != LW_OK)
-            return ep_fail(ORT_EP_FAIL, "%s: %s", step->name, added->error.message);
-        step->packed_bytes = (size_t)info.packed_bytes;
+        if (!ep_describe_example(graph, step, weights, &added->command, &step->packed_bytes))
+            return ep_fail(ORT_EP_FAIL, "%s: the weights cannot be packed", step->name);
         work->bytes += round_up(step->packed_bytes, EP_ALIGNMENT);
         const size_t plain = (size_t)ep_element_count(&graph->values[step->b.value].shape);
         if (step->kind != EP_GEMM && plain > work->largest_filter)
@@ -90,15 +96,16 @@ static void *pack_jobs(void *argument) {
         if (mine->status == LW_OK)
             mine->status = lw_pack_weights(NULL, &command->block, command->bytes, work->block + mine->offset,
                                            mine->step->packed_bytes, &mine->error);
-        mine->step->packed = work->block + mine->offset;
+        mine->step->packed = mine->status == LW_OK ? work->block + mine->offset : NULL;
     }
     free(room);
     return NULL;
 }
 
-static OrtStatus *pack_all(packing *work, ep_group *const *groups, size_t count, uint32_t threads) {
+static OrtStatus *pack_all(packing *work, ep_group *const *groups, size_t count, const ep_frame *frame) {
+    const uint32_t threads = groups[0]->session->threads;
     for (size_t i = 0; i < count; i++)
-        EP_TRY(add_jobs(work, groups[i]));
+        EP_TRY(add_jobs(work, groups[i], frame));
     work->block = allocate(work->bytes);
     if (!work->block)
         return ep_no_memory();
@@ -117,13 +124,13 @@ static OrtStatus *pack_all(packing *work, ep_group *const *groups, size_t count,
     return NULL;
 }
 
-OrtStatus *ep_pack_weights(ep_group *const *groups, size_t count) {
+OrtStatus *ep_pack_weights(ep_group *const *groups, size_t count, const ep_frame *frame, void **block) {
     size_t steps = 1;
     for (size_t i = 0; i < count; i++)
         steps += (size_t)groups[i]->steps.count;
     packing work = {.jobs = calloc(steps, sizeof(job))};
-    OrtStatus *status = work.jobs ? pack_all(&work, groups, count, groups[0]->threads) : ep_no_memory();
-    groups[0]->packed = work.block;
+    OrtStatus *status = work.jobs ? pack_all(&work, groups, count, frame) : ep_no_memory();
+    *block = work.block;
     free(work.jobs);
     return status;
 }

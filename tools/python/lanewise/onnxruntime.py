@@ -19,6 +19,9 @@ PROVIDER = "LanewiseExecutionProvider"
 
 _THREADS = f"ep.{PROVIDER.lower()}.threads"
 _RECORD = "session.record_ep_graph_assignment_info"
+_CPU = "CPUExecutionProvider"
+# A model with no nodes, whose output is its input.
+_EMPTY_MODEL = bytes.fromhex("0808 3a19 120167 5a09 0a0178 1204 0a020801 6209 0a0178 1204 0a020801 4202 100d")
 _lock = threading.Lock()
 
 
@@ -50,17 +53,39 @@ def _entry(options: onnxruntime.SessionOptions, key: str) -> str | None:
         return None
 
 
-def _add_provider(options: onnxruntime.SessionOptions) -> None:
+def _probe(options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession | None:
+    """A session that writes no files. Only a session can tell which providers the options name."""
+    files = options.optimized_model_filepath, options.enable_profiling
+    options.optimized_model_filepath, options.enable_profiling = "", False
+    try:
+        return onnxruntime.InferenceSession(_EMPTY_MODEL, options, enable_fallback=False)
+    except Exception:  # The options suit one model only, as with add_external_initializers.
+        return None
+    finally:
+        options.optimized_model_filepath, options.enable_profiling = files
+
+
+def _with_provider(options: onnxruntime.SessionOptions) -> onnxruntime.SessionOptions:
     threads = str(max(options.intra_op_num_threads, 0))
+    has_lanewise = options.has_providers() and _entry(options, _THREADS) is not None
+    served_before = has_lanewise and _entry(options, _RECORD)
+    if options.has_providers() and not served_before and (probe := _probe(options)):
+        has_lanewise = PROVIDER in probe.get_providers()
+        # The CPU provider would take every node. It cannot be removed, but a session's copy has no providers.
+        if probe.get_providers() in ([_CPU], [_CPU, PROVIDER]):
+            files = options.optimized_model_filepath, options.enable_profiling
+            options, has_lanewise = probe.get_session_options(), False
+            options.optimized_model_filepath, options.enable_profiling = files
     first = not options.has_providers()
-    if first or _entry(options, _THREADS) is None:
+    if not has_lanewise:
         options.add_provider_for_devices(_devices(PROVIDER), {"threads": threads})
     # Unless it is named, ONNX Runtime warns of the nodes that are left to it.
     if first and _entry(options, "session.disable_cpu_ep_fallback") != "1":
-        options.add_provider_for_devices(_devices("CPUExecutionProvider"), {})
+        options.add_provider_for_devices(_devices(_CPU), {})
     for key, value in (_THREADS, threads), (_RECORD, "1"):
         if _entry(options, key) != value:
             options.add_session_config_entry(key, value)
+    return options
 
 
 def session(
@@ -73,9 +98,13 @@ def session(
     options = onnxruntime.SessionOptions() if options is None else options
     with _lock:
         _register()
-        _add_provider(options)
+        options = _with_provider(options)
     # A session that fell back to ONNX Runtime's kernels would quietly give other bits.
-    return onnxruntime.InferenceSession(path, options, enable_fallback=False)
+    made = onnxruntime.InferenceSession(path, options, enable_fallback=False)
+    providers = made.get_providers()
+    if PROVIDER not in providers[: providers.index(_CPU)]:
+        raise Error(f"the options name {_CPU}, which takes every node: leave it out, and it is added last")
+    return made
 
 
 def taken_nodes(session: onnxruntime.InferenceSession) -> list[Node]:

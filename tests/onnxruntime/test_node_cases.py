@@ -1,0 +1,142 @@
+"""ONNX's own node tests for each operator that the provider takes, as they are and in QDQ form."""
+
+import importlib
+import warnings
+
+import numpy as np
+import pytest
+from graphs import Graph, lanewise_session, like, unfused
+from onnx import TensorProto, helper, numpy_helper
+from onnx.backend.test.case import node as onnx_cases
+from onnx.reference import ReferenceEvaluator
+
+from lanewise.onnxruntime import taken_nodes
+
+OPSET = 23
+QUANTIZED = [
+    "QLinearConv",
+    "ConvInteger",
+    "QLinearMatMul",
+    "MatMulInteger",
+    "DynamicQuantizeLinear",
+    "QuantizeLinear",
+    "DequantizeLinear",
+    "MaxPool",
+]
+IN_QDQ_FORM = [
+    "Conv",
+    "ConvTranspose",
+    "MatMul",
+    "Gemm",
+    "Add",
+    "Mul",
+    "Concat",
+    "MaxPool",
+    "AveragePool",
+    "GlobalAveragePool",
+    "Sigmoid",
+    "Tanh",
+    "Gelu",
+    "HardSwish",
+    "LeakyRelu",
+    "Relu",
+    "Clip",
+]
+
+# Importing a module adds its cases to a list. ONNX's own way imports all of them, which is slow.
+with warnings.catch_warnings(action="ignore"):
+    for op in QUANTIZED + IN_QDQ_FORM:
+        importlib.import_module(f"{onnx_cases.__name__}.{op.lower()}")
+
+
+def arrays(values):
+    return [numpy_helper.to_array(v) if isinstance(v, TensorProto) else np.asarray(v) for v in values]
+
+
+def cases(ops, suits):
+    """Those of one node. Products of more than matrices came to Gemm in an opset that ONNX Runtime lacks."""
+    found = []
+    for case in onnx_cases._NodeTestCases:
+        node, *others = case.model.graph.node
+        inputs, outputs = map(arrays, case.data_sets[0])
+        too_new = node.op_type == "Gemm" and {inputs[0].ndim, inputs[1].ndim} != {2}
+        if (
+            node.op_type in ops
+            and not others
+            and not too_new
+            and "expanded" not in case.name
+            and suits(inputs, outputs)
+        ):
+            found.append(pytest.param(node, inputs, outputs, id=case.name))
+    assert {case.values[0].op_type for case in found} == set(ops)
+    return found
+
+
+def copy_node(g, node, names):
+    given = iter(names)
+    attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+    return g.node(node.op_type, [name and next(given) for name in node.input], len(node.output), **attributes)
+
+
+def has_bytes(inputs, outputs):
+    return any(array.dtype in (np.uint8, np.int8) for array in (inputs[0], outputs[0]))
+
+
+@pytest.mark.parametrize("constants", [False, True])
+@pytest.mark.parametrize(("node", "inputs", "outputs"), cases(QUANTIZED, has_bytes))
+def test_as_they_are(node, inputs, outputs, constants):
+    g = Graph(opset=OPSET)
+    names = copy_node(g, node, [g.feed(inputs[0]), *map(g.constant if constants else g.feed, inputs[1:])])
+    made = lanewise_session(g.model(*np.atleast_1d(names).tolist()))
+    assert taken_nodes(made) or any(attribute.name == "block_size" for attribute in node.attribute)
+    for found, wanted in zip(made.run(None, g.feeds), outputs, strict=True):
+        np.testing.assert_array_equal(found, wanted, strict=True)
+
+
+def spanning(array, dtype):
+    reach = max(np.abs(array).max(initial=0), 1e-3)
+    return like(reach / 127, 128 if dtype == np.uint8 else 0, dtype=dtype)
+
+
+def is_float(inputs, outputs):
+    return len(outputs) == 1 and inputs[0].dtype == np.float32
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize(("node", "inputs", "outputs"), cases(IN_QDQ_FORM, is_float))
+def test_in_qdq_form(node, inputs, outputs, dtype, request):
+    """Rounding the inputs moves a product's result, so the reference computes it from the rounded ones.
+    Other results stay within two steps of those that ONNX lists."""
+    g, op = Graph(0, "qdq", opset=OPSET), node.op_type
+    is_layer = op in ("Conv", "ConvTranspose", "MatMul", "Gemm")
+    names, values = [], []
+    for i, array in enumerate(inputs):
+        if op == "Clip" and i:
+            names.append(g.constant(array))
+            continue
+        q = spanning(array, np.int8 if is_layer and i else dtype)
+        if is_layer and i == 2:
+            q = like(values[0].scale * values[1].scale, dtype=np.int32)
+        stored = np.rint(array / q.scale) + q.zero
+        values.append(
+            g.given(stored, q.scale, q.zero, dtype=q.dtype, declared="constant" if is_layer and i else None)
+        )
+        names.append(g.dequantize(values[-1]))
+    real = copy_node(g, node, names)
+    y = (
+        values[0]
+        if op == "MaxPool"
+        else spanning(
+            np.concatenate([np.ravel(a) for a in outputs + inputs[: len(values)] * (not is_layer)]), dtype
+        )
+    )
+    wanted = outputs[0]
+    if is_layer or op == "Mul":
+        (wanted,) = ReferenceEvaluator(g.model(real)).run(None, g.feeds)
+    if "count_include_pad_is_1_ceil_mode_is_True" in request.node.name:
+        # Where `pads` is absent, and only there, ONNX's values count positions past the padding.
+        (wanted,) = unfused(g.model(real)).run(None, g.feeds)
+    found = g.run(g.quantize(real, y))
+    assert found.shape == outputs[0].shape
+    steps = np.clip(wanted / y.scale + y.zero, np.iinfo(dtype).min, np.iinfo(dtype).max)
+    assert np.abs(found - steps).max(initial=0) <= (0.51 if is_layer or op == "Mul" else 1.51)

@@ -1,0 +1,40 @@
+/* Tensors of any rank, and a loop over their elements. */
+#ifndef LANEWISE_ONNXRUNTIME_VIEW_H
+#define LANEWISE_ONNXRUNTIME_VIEW_H
+
+#include "step.h"
+
+typedef struct ep_view {
+    uint8_t *data;
+    ep_shape shape;
+    int64_t strides[EP_MAX_RANK]; /* In bytes. */
+    uint32_t dtype;
+    int block_axis;
+    int64_t block; /* Unless it is 0, so many indices of `block_axis` share an element. */
+} ep_view;
+
+ep_view ep_dense_view(uint32_t dtype, const void *data, const ep_shape *shape);
+ep_view ep_view_of(const ep_frame *frame, int value);
+void ep_insert_view_axis(ep_view *view, int at);
+void ep_move_view_axis(ep_view *view, int from, int to);
+
+/* Repeats the view to fill the shape, by numpy's rules, but leaves the last `kept` axes as they are. */
+bool ep_broadcast_view(ep_view *view, const ep_shape *shape, int kept);
+
+/* The element at an index of the first `axes` axes. */
+uint8_t *ep_address(const ep_view *view, const int64_t *index, int axes);
+double ep_load(uint32_t dtype, const uint8_t *at);
+
+/* Counts through the indices of sizes that are not 0, last axis first. After the last index, it returns
+ * false. */
+bool ep_next_index(int64_t *index, const int64_t *sizes, int axes);
+
+enum { EP_MOST_INPUTS = 9 };
+
+/* Takes an element of each input. Its result must lie in the range of the output's dtype. */
+typedef double (*ep_formula)(const void *detail, const double *inputs);
+
+/* The inputs have the output's shape. */
+void ep_map(const ep_view *inputs, int count, const ep_view *output, ep_formula formula, const void *detail);
+
+#endif
