@@ -403,6 +403,17 @@ def test_products_with_blocks_of_weights_do_not_saturate_in_onnx_runtime(bits, b
     assert_allclose(g.run(y), np.full((rows, 6), 256 * (2 ** (bits - 1) - 1)), rtol=1e-5)
 
 
+def test_a_mixture_of_experts_does_not_saturate_in_onnx_runtime():
+    g = Graph()
+    inputs = [g.feed(np.ones((3, 64), np.float32)), g.feed(np.ones((3, 1), np.float32))]
+    for outputs in 128, 64:
+        weights, scales = np.full((1, outputs, 64), 255, np.uint8), np.full((1, outputs), 1 / 127, np.float32)
+        inputs += [g.constant(weights), g.constant(scales), ""]
+    gate = {"activation_type": "swiglu", "swiglu_fusion": 1, "activation_beta": 0.0, "swiglu_limit": 100.0}
+    y = g.node("QMoE", inputs, domain=MICROSOFT, k=1, expert_weight_bits=8, **gate)
+    assert_allclose(g.run(y), np.full((3, 64), 64**3), rtol=1e-5)
+
+
 def test_a_product_that_cannot_be_taken_fails_the_session_and_is_named():
     g = Graph()
     y = g.node(

@@ -167,8 +167,10 @@ static bool bind_layer(ep_match *match, ep_step *step, const layer_shape *layer)
     if (!match->qdq)
         return step->bias == NONE || ep_value_of(match, step->bias)->dtype != LW_ABSENT;
     const ep_value *weights = ep_value_of(match, step->b.value);
-    const bool should_pack = step->kind == EP_TRANSPOSED_CONV ||
-                             (weights->constant && (step->kind == EP_CONV || weights->shape.rank == 2));
+    /* Empty weights need no packing, and ONNX Runtime's float convolution can hang on them. */
+    const bool should_pack =
+        step->kind == EP_TRANSPOSED_CONV || (weights->constant && count_of(match, step->b.value) > 0 &&
+                                             (step->kind == EP_CONV || weights->shape.rank == 2));
     return (step->y.quantized || match->y.scale == NONE) && (step->packs || !should_pack) &&
            has_plain_weights(match, step, layer) &&
            (step->bias == NONE || is_in_units_of_sums(match, step, layer->channels));
