@@ -29,6 +29,7 @@ typedef struct lw_row_runs {
     const uint32_t *starts;     /* One for each row. */
     const lw_run_range *ranges; /* One for each row. Neither bound ever rises from one row to the next. */
     const lw_run *runs;
+    size_t count;
 } lw_row_runs;
 
 typedef struct lw_gemm_job {
@@ -51,7 +52,8 @@ typedef struct lw_gemm_kernel {
     lw_tier tier;
     lw_tiers also_needs; /* Lower tiers that its own does not imply. */
     const char *name;
-    uint8_t max_rows; /* Not 0: a kernel for small M, picked only up to this many rows. */
+    uint8_t max_rows;    /* Not 0: a kernel for small M, picked only up to this many rows. */
+    uint8_t max_columns; /* Not 0: one for narrow layers, picked only up to this many columns. */
     uint8_t tile_rows, tile_columns;
     uint8_t unit_rows; /* Not 0: rows are packed in units of this many, a multiple of tile_rows, and not in
                           tiles. */
@@ -70,7 +72,7 @@ typedef struct lw_gemm_kernel {
     void (*multiply)(const lw_gemm_job *job);
 } lw_gemm_kernel;
 
-/* Within a tier, the kernel for small M comes first. */
+/* Within a tier, the kernels for small M and for narrow layers come first. */
 #define LW_GEMM_KERNELS(ROW)                                                                                 \
     ROW(SVE, lw_gemm_mmla_sve)                                                                               \
     ROW(SVE, lw_gemm_dot_sve)                                                                                \
@@ -81,6 +83,7 @@ typedef struct lw_gemm_kernel {
     ROW(AVXVNNI, lw_gemm_small_avxvnni)                                                                      \
     ROW(AVXVNNI, lw_gemm_6x16_avxvnni)                                                                       \
     ROW(AVX2, lw_gemm_small_avx2)                                                                            \
+    ROW(AVX2, lw_gemm_narrow_avx2)                                                                           \
     ROW(AVX2, lw_gemm_4x16_avx2)                                                                             \
     ROW(HIGHWAY, lw_gemm_4x16_highway)                                                                       \
     ROW(SCALAR, lw_gemm_1x1_scalar)
@@ -92,9 +95,9 @@ LW_DECLARE_KERNELS(lw_gemm_kernel, LW_GEMM_KERNELS)
     ROW(SCALAR, lw_gemm_1x1_scalar)
 LW_DECLARE_KERNELS(lw_gemm_kernel, LW_FIRMWARE_GEMM_KERNELS)
 
-/* What every kernel on vpdpbusd takes. */
+/* What the x86 kernels that read rows in place take. */
 void lw_copy_rows_avx2(const lw_byte_rows *rows, uint8_t *packed, size_t stride);
-#define LW_VNNI_OPERANDS                                                                                     \
+#define LW_IN_PLACE_OPERANDS                                                                                 \
     .panel_columns = 16, .k_group = 4, .rows_in_place = true, .reads_runs = true, .k_align = 16,             \
     .bytes_per_k = 1, .pack_rows = lw_copy_rows_avx2
 

@@ -68,7 +68,8 @@ typedef struct lw_window_kernel {
     ROW(AVX512, lw_window_3x3_avx512)                                                                        \
     ROW(AVX512, lw_window_any_avx512)                                                                        \
     ROW(AVXVNNI, lw_window_avxvnni)                                                                          \
-    ROW(AVX2, lw_window_avx2)
+    ROW(AVX2, lw_window_avx2)                                                                                \
+    ROW(AVX2, lw_window_groups_avx2)
 LW_DECLARE_KERNELS(lw_window_kernel, LW_WINDOW_KERNELS)
 
 #endif

@@ -147,7 +147,8 @@ bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
     while ((1U << (*best)->tier | (*best)->also_needs) & ~layer->call->tiers)
         best++;
     const lw_gemm_kernel *const *row = best;
-    while ((*row)->max_rows && rows > (*row)->max_rows)
+    while (((*row)->max_rows && rows > (*row)->max_rows) ||
+           ((*row)->max_columns && layer->group_columns > (*row)->max_columns))
         row++;
     /* The kernel for small M takes any M, more slowly, and needs less scratch. */
     return lw_plan_matmul_with(layer, *row, plan) || (row != best && lw_plan_matmul_with(layer, *best, plan));

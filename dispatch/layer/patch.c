@@ -41,8 +41,10 @@ static geometry measure(const lw_layer *layer, int64_t block_rows) {
         x->out > block_rows ? lines : most_touched(block_rows, x->out * y->out, layer->rows);
     geometry sizes;
     sizes.line_bytes = lw_product(span(x, lw_min(x->out, block_rows)), layer->tap_bytes);
-    sizes.plane_bytes = lw_product(
-        lw_sum(lw_product(lines - pieces, y->stride), lw_product(pieces, reach(y))), sizes.line_bytes);
+    /* A line takes `stride` more input lines, unless it starts a piece. Either may be the larger. */
+    const int64_t per_piece = x->out > block_rows ? reach(y) : lw_max(reach(y), y->stride);
+    sizes.plane_bytes =
+        lw_product(lw_sum(span(y, lines - pieces + 1), lw_product(pieces - 1, per_piece)), sizes.line_bytes);
     sizes.pixels_bytes = lw_product(sizes.plane_bytes, z->kernel);
     sizes.run_bytes = joins_taps(layer) ? x->kernel * layer->tap_bytes : layer->tap_bytes;
     sizes.runs = layer->k / sizes.run_bytes;
@@ -111,11 +113,11 @@ static void list_offsets(const lw_patch *patch, uint32_t *offset) {
  * which meets weights of zero. */
 static void cut_into_quads(const lw_patch *patch, lw_run *runs) {
     const uint32_t bytes = (uint32_t)patch->run_bytes;
-    for (uint32_t i = 0; i < patch->run_count; i++) {
+    for (uint32_t i = 0; i < patch->runs.count; i++) {
         const uint32_t given = -(i * bytes) % 4, left = (i + 1) * bytes % 4,
                        end = patch->offsets[i] + bytes - left;
         runs[i] = (lw_run){.from = patch->offsets[i] + given, .to = end};
-        if (left && i + 1 == patch->run_count) {
+        if (left && i + 1 == patch->runs.count) {
             runs[i].to += 4;
         } else if (left) {
             runs[i].kept = (1U << 8 * left) - 1;
@@ -141,12 +143,11 @@ lw_patch *lw_open_patch(const lw_layer *layer, const lw_gemm_kernel *kernel, siz
                         .block_rows = block_rows,
                         .line_bytes = (size_t)sizes.line_bytes,
                         .plane_bytes = (size_t)sizes.plane_bytes,
-                        .run_count = (size_t)sizes.runs,
                         .pixels = memory + at.pixels,
                         .bytes = at.end - at.pixels,
                         .run_bytes = (size_t)sizes.run_bytes,
                         .offsets = offsets,
-                        .runs = {starts, ranges, runs},
+                        .runs = {starts, ranges, runs, (size_t)sizes.runs},
                         .starts = starts,
                         .ranges = ranges,
                         .first_row = -1,
@@ -167,7 +168,7 @@ static void place_rows(const lw_patch *patch, lw_area outputs, size_t row, size_
     const size_t line_runs = joins_taps(layer) ? 1 : (size_t)x->kernel;
     for (; row < end; outputs.y++, outputs.x = 0) {
         const int64_t top = outputs.y * y->stride - y->pad;
-        lw_run_range range = {0, (uint16_t)patch->run_count};
+        lw_run_range range = {0, (uint16_t)patch->runs.count};
         if (skips_padding && (top < 0 || top + reach(y) > y->in)) {
             size_t first, last;
             lw_clip(top, y->dilation, (size_t)y->kernel, y->in, &first, &last);
@@ -233,7 +234,7 @@ LW_INLINE void gather_pieces(const lw_patch *shared, size_t first, size_t count,
 }
 
 void lw_gather_from_patch(const lw_patch *patch, size_t first, size_t count, uint8_t *rows, size_t stride) {
-    const size_t runs = patch->run_count, bytes = patch->run_bytes;
+    const size_t runs = patch->runs.count, bytes = patch->run_bytes;
     if (bytes <= 16 && runs == 3)
         gather_pieces(patch, first, count, rows, stride, 3, 16);
     else if (bytes <= 16)

@@ -10,7 +10,7 @@
 typedef struct lw_patch {
     const lw_layer *layer;
     size_t block_rows;
-    size_t line_bytes, plane_bytes, run_count, run_bytes;
+    size_t line_bytes, plane_bytes, run_bytes;
     uint8_t *pixels;
     size_t bytes;            /* Of the pixels: a multiple of 64. */
     const uint32_t *offsets; /* Of each run, from a row's start. */

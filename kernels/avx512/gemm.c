@@ -298,7 +298,7 @@ const lw_gemm_kernel lw_gemm_6x64_avx512 = {
     .name = "gemm_6x64_avx512",
     .tile_rows = WIDE_ROWS,
     .tile_columns = 16 * MAX_PANELS,
-    LW_VNNI_OPERANDS,
+    LW_IN_PLACE_OPERANDS,
     .macs_per_ns = 250,
     .multiply = multiply,
 };

@@ -101,7 +101,7 @@ const lw_gemm_kernel lw_gemm_6x16_avxvnni = {
     .name = "gemm_6x16_avxvnni",
     .tile_rows = MAX_ROWS,
     .tile_columns = 16,
-    LW_VNNI_OPERANDS,
+    LW_IN_PLACE_OPERANDS,
     .macs_per_ns = 180,
     .multiply = multiply,
 };
@@ -112,7 +112,7 @@ const lw_gemm_kernel lw_gemm_small_avxvnni = {
     .max_rows = 2,
     .tile_rows = 2,
     .tile_columns = 16 * MAX_PANELS,
-    LW_VNNI_OPERANDS,
+    LW_IN_PLACE_OPERANDS,
     .macs_per_ns = 100,
     .multiply = multiply_small,
 };

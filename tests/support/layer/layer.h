@@ -53,7 +53,7 @@ void reference_output(layer *model, const int64_t *sums);
 typedef layer_shape shape_source(rng *random);
 shape_source small_gemm, batched_gemm, few_rows_gemm, large_gemm, deep_gemm;
 shape_source any_conv, pointwise_conv, grouped_conv, depthwise_conv, first_conv, long_window_conv,
-    winograd_conv, large_conv;
+    sparse_window_conv, winograd_conv, large_conv;
 shape_source deep_conv, sliced_gemm, sliced_conv, empty_layer;
 
 /* Appends one line's worth of description. */

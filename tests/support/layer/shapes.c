@@ -185,6 +185,17 @@ static layer_shape draw_long_window(rng *random) {
     return shape;
 }
 
+/* Small images in a batch, with strides that pass the window: a block of rows spans lines and images. */
+static layer_shape draw_sparse_window(rng *random) {
+    layer_shape shape = conv_up_to(12, 20, random);
+    shape.batch[0] = rng_between(random, 2, 5);
+    shape.spatial_rank = 2;
+    const int64_t height = rng_between(random, 4, 20), stride = rng_between(random, 2, 4);
+    shape.axes[0] = usual_window(height, RNG_PICK(random, 1, 1, 2), stride, random);
+    shape.axes[1] = usual_window(rng_between(random, 2, 12), RNG_PICK(random, 3, 5, 7), 1, random);
+    return shape;
+}
+
 static layer_shape draw_first(rng *random) {
     return with_any_windows(conv_up_to(4, 70, random), 45, random);
 }
@@ -247,6 +258,7 @@ BOUNDED(any_conv, draw_any, 1500000)
 BOUNDED(grouped_conv, draw_grouped, 1000000)
 BOUNDED(depthwise_conv, draw_depthwise, 500000)
 BOUNDED(long_window_conv, draw_long_window, 2000000)
+BOUNDED(sparse_window_conv, draw_sparse_window, 500000)
 BOUNDED(first_conv, draw_first, 1500000)
 BOUNDED(pointwise_conv, draw_pointwise, 2000000)
 BOUNDED(winograd_conv, draw_winograd, 60000000)
