@@ -28,7 +28,9 @@ static void begin_scan(scan *self, const ep_frame *frame, const ep_step *step) {
 
 /* How many of a window's taps come before a position, if the first is at 0. */
 static int64_t taps_before(const ep_axis *axis, int64_t position) {
-    const int64_t count = position > 0 ? (position - 1) / axis->dilation + 1 : 0;
+    const int64_t count = position <= 0        ? 0
+                          : axis->dilation > 1 ? (position - 1) / axis->dilation + 1
+                                               : position;
     return count < axis->kernel ? count : axis->kernel;
 }
 

@@ -53,14 +53,15 @@ bool ep_covers_all(const ep_step *pool, const ep_shape *shapes) {
 
 static OrtStatus *check_window_rank(const ep_step *step, const ep_shape *input, const ep_shape *weights) {
     const ep_window *window = &step->window;
-    const int axes[] = {weights ? weights->rank - 2 : 0, window->kernel.count,
-                        window->strides.count,           window->dilations.count,
-                        window->output_padding.count,    window->pads.count / 2};
+    const bool is_layer = step->kind != EP_POOL;
+    const int axes[] = {
+        is_layer ? weights->rank - 2 : 0, window->kernel.count,         window->strides.count,
+        window->dilations.count,          window->output_padding.count, window->pads.count / 2};
     for (size_t i = 0; i < sizeof axes / sizeof *axes; i++)
         if (axes[i] && input->rank != axes[i] + 2)
             return ep_fail(ORT_INVALID_ARGUMENT, "%s: the input has %d axes, but %d are wanted", step->name,
                            input->rank, axes[i] + 2);
-    if (input->rank < 3 || (weights && weights->rank < 3))
+    if (input->rank < 3 || (is_layer && weights->rank < 3))
         return ep_fail(ORT_INVALID_ARGUMENT, "%s: an input has fewer than 3 axes", step->name);
     return NULL;
 }
@@ -87,14 +88,13 @@ static OrtStatus *infer_channels(const ep_step *step, const ep_shape *weights, e
     return NULL;
 }
 
-static OrtStatus *infer_window(const ep_step *step, const ep_shape *weights, ep_shape *shapes) {
-    const ep_shape *input = &shapes[step->a.value];
-    ep_shape *y = &shapes[step->y.value];
+static OrtStatus *infer_window(const ep_step *step, const ep_shape *shapes, const ep_shape *input,
+                               const ep_shape *weights, ep_shape *y) {
     /* With larger sizes, which only an empty tensor can have, the arithmetic of windows could overflow. */
     const int64_t largest = step->kind == EP_TRANSPOSED_CONV ? INT32_MAX : INT64_MAX / 4;
     EP_TRY(check_window_rank(step, input, weights));
     *y = *input;
-    if (weights)
+    if (step->kind != EP_POOL)
         EP_TRY(infer_channels(step, weights, y));
     for (int i = 0; i < input->rank - 2; i++) {
         const int axis = step->window.first_axis + i;
@@ -201,9 +201,9 @@ OrtStatus *ep_infer(const ep_step *step, ep_shape *shapes, int64_t *start) {
         return infer_product(step, a, &shapes[step->b.value], y);
     case EP_CONV:
     case EP_TRANSPOSED_CONV:
-        return infer_window(step, &shapes[step->b.value], shapes);
+        return infer_window(step, shapes, a, &shapes[step->b.value], y);
     case EP_POOL:
-        return infer_window(step, NULL, shapes);
+        return infer_window(step, shapes, a, NULL, y);
     case EP_BINARY:
         return broadcast(step, a, &shapes[step->b.value], 0, y);
     case EP_CONCAT:
