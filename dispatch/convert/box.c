@@ -12,8 +12,8 @@ static void start_box(lw_walk *walk, const lw_view *view, const lw_box *box, uns
 
 /* A box of a strided view that fits the first-level cache is one stage, which takes less time than a plan
  * would. False, with nothing done, for any other. */
-LW_INLINE bool move_at_once(lw_tiers tiers, const lw_view *view, const lw_box *box, uint8_t *block,
-                            unsigned view_side) {
+static bool move_at_once(lw_tiers tiers, const lw_view *view, const lw_box *box, uint8_t *block,
+                         unsigned view_side) {
     enum { MOST_BYTES = 16384 };
     if (view->kind != LW_STRIDED)
         return false;

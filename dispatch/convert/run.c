@@ -126,8 +126,12 @@ static __attribute__((noinline)) void run_cold_blocks(worker *at, unsigned rank,
         find_factors(plan, rank, index, next.factors);
         find_footprint(&next, LW_FROM, source_order, &cold.next[LW_FROM]);
         find_footprint(&next, LW_TO, lw_target_order, &cold.next[LW_TO]);
-        if (count == 1) /* The next block is another task's, or there is none. */
-            cold.next[LW_FROM].runs_left = cold.next[LW_TO].runs_left = 0;
+        /* Hardware prefetchers keep up with one stage that goes straight through both tensors. */
+        const bool straight = plan->place_count == LW_FIRST_BUFFER && cold.next[LW_FROM].runs_left == 1 &&
+                              cold.next[LW_TO].runs_left == 1 && !cold.next[LW_TO].ends_only;
+        /* After the last block comes another task's, or none. */
+        for (unsigned side = 0; side < 2 && (straight || count == 1); side++)
+            cold.next[side].runs_left = cold.next[side].lines = 0;
         run_block(at, &cold);
     }
     lw_find_kernel(plan->conversion->tiers, LW_SLOT_FENCE).run(NULL, NULL);

@@ -97,10 +97,23 @@ static void stream_casts(const lw_convert_stage *stage, lw_rows rows, const lw_o
     }
 }
 
+void lw_pace(const lw_convert_stage *stage, lw_cold_run *cold, size_t calls) {
+    const size_t lines = cold->lines[LW_FROM] + cold->lines[LW_TO];
+    cold->batch = lw_casts_and_streams(stage) ? 1 : calls * (LINES_PER_SLICE / 2) / (lines + 1) + 1;
+    cold->left = 0;
+    for (unsigned side = 0; side < 2; side++)
+        cold->lines[side] = divide_up(cold->lines[side] * cold->batch, calls);
+}
+
 void lw_run_slices(const lw_convert_stage *stage, unsigned kind, const lw_rows *rows,
                    const lw_operands *operands, ptrdiff_t param_offset, lw_cold_run *cold) {
-    if (lw_casts_and_streams(stage))
+    if (lw_casts_and_streams(stage)) {
         stream_casts(stage, *rows, operands, param_offset, cold);
-    else
+    } else if (cold->batch == 1) {
         run_in_slices(stage, kind, *rows, operands, param_offset, cold);
+    } else {
+        fetch(cold, cold->lines);
+        cold->left = cold->batch - 1;
+        lw_run_rows(stage, kind, rows, operands, param_offset);
+    }
 }

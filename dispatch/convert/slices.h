@@ -11,7 +11,8 @@ enum { LW_SLICE_BYTES = 4096 };
 /* Pairs are indexed by LW_FROM and LW_TO. */
 typedef struct lw_cold_run {
     lw_footprint next[2]; /* Of the next block. */
-    size_t lines[2];      /* How many of them to fetch during a stage, and then during each of its calls. */
+    size_t lines[2];      /* How many of them to fetch during a stage; after lw_pace, during a batch. */
+    size_t batch, left;   /* The calls that fetch once for all, and how many of them are to come. */
     uint8_t *results;     /* LW_SLICE_BYTES, for a cast that streams. */
 } lw_cold_run;
 
@@ -22,7 +23,10 @@ static inline bool lw_casts_and_streams(const lw_convert_stage *stage) {
 void lw_run_cold_stage(const lw_convert_stage *stage, const size_t *factors, const lw_operands *operands,
                        lw_cold_run *cold);
 
-/* Does what lw_run_rows does. */
+/* Shares out the lines of a stage among its calls. */
+void lw_pace(const lw_convert_stage *stage, lw_cold_run *cold, size_t calls);
+
+/* Does what lw_run_rows does, for the first call of a batch, and fetches its lines. */
 void lw_run_slices(const lw_convert_stage *stage, unsigned kind, const lw_rows *rows,
                    const lw_operands *operands, ptrdiff_t param_offset, lw_cold_run *cold);
 

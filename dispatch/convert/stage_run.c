@@ -104,16 +104,20 @@ LW_INLINE void run_stage(const lw_convert_stage *stage, const size_t *factors, c
         index[rank] = 0;
         calls *= loops[rank].count;
     }
-    for (unsigned side = 0; cold && side < 2; side++)
-        cold->lines[side] = (cold->lines[side] + calls - 1) / calls;
+    if (cold)
+        lw_pace(stage, cold, calls);
     ptrdiff_t offset[LW_OPERANDS] = {0};
     do {
         rows.source = operands->source + offset[LW_FROM];
         rows.target = operands->target + offset[LW_TO];
-        if (cold)
-            lw_run_slices(stage, kind, &rows, operands, offset[LW_FROM_PARAMS], cold);
-        else
+        if (!cold) {
             run_rows(stage, kind, &rows, operands, offset[LW_FROM_PARAMS]);
+        } else if (cold->left) {
+            cold->left--;
+            lw_run_rows(stage, kind, &rows, operands, offset[LW_FROM_PARAMS]);
+        } else {
+            lw_run_slices(stage, kind, &rows, operands, offset[LW_FROM_PARAMS], cold);
+        }
     } while (lw_advance(loops, rank, index, offset));
 }
 

@@ -28,7 +28,7 @@ LW_INLINE __m256 dequantize(const cast_row *row, size_t at, const uint8_t *sourc
     __m256 offset;
     if (kind.source_bytes < 4)
         offset = _mm256_cvtepi32_ps(_mm256_sub_epi32(load_short_integers(source, kind.dtype), zero));
-    else if (kind.dtype == LW_INT32 && !row->zero_points)
+    else if (kind.dtype == LW_INT32 && (kind.form == ONE_MULTIPLIER || !row->zero_points))
         offset = _mm256_cvtepi32_ps(load_256(source));
     else
         offset = floats_of_doubles(
@@ -58,8 +58,9 @@ LW_INLINE void widen(const cast_row *row, size_t first, size_t vectors, cast_kin
 
 LW_INLINE void to_float(const lw_rows *rows, const lw_cast *cast, unsigned dtype) {
     cast_kind kind = {LW_TO_FLOAT(dtype), dtype, ANY_PAIRS, lw_cast_bytes(dtype), 4};
-    if (kind.source_bytes < 4 && dtype != LW_BF16 && dtype != LW_FP16 && !cast->per_element &&
-        !cast->divide) {
+    /* Whether the difference from the zero point fits 32 bits. */
+    const bool fits = dtype == LW_INT32 ? !cast->zero_points : kind.source_bytes < 4 && lw_is_scaled(dtype);
+    if (fits && !cast->per_element && !cast->divide) {
         kind.form = ONE_MULTIPLIER;
         each_group(rows, cast, kind, take_pair, widen);
     } else {

@@ -202,10 +202,13 @@ static void transpose_1(const lw_rows *rows, const void *unused) {
         unpack_pixels(*rows);
 }
 
-/* There are always rows and columns enough for the square. */
+/* There are always rows and columns enough for the square. Rows of the target that are whole pages apart
+ * compete for the cache, and AVX2's tile writes half as many at a time. */
 static void transpose_4(const lw_rows *rows, const void *unused) {
-    (void)unused;
-    transpose_tiles(*rows, 4, SQUARE);
+    if (rows->target_stride % 4096 == 0)
+        lw_transposes_avx2.slots[LW_SLOT_TRANSPOSE + 2](rows, unused);
+    else
+        transpose_tiles(*rows, 4, SQUARE);
 }
 
 const lw_convert_kernels lw_transposes_avx512 = {
