@@ -87,18 +87,27 @@ static size_t run_of(const lw_conversion *conversion, const lw_piece *piece, con
 /* Out of cache, each run has a cost. One in the target costs more if it shares lines, which must be read. */
 static void choose_cold_shape(const lw_conversion *conversion, const lw_piece *piece, size_t budget,
                               shape *best) {
-    enum { SOURCE_RUN_COST = 4, STREAMED_RUN_COST = 1, SHARING_RUN_COST = 12, BLOCK_COST = 8 };
+    enum {
+        SOURCE_RUN_COST = 4,
+        TILE_RUN_COST = 64,
+        STREAMED_RUN_COST = 1,
+        SHARING_RUN_COST = 12,
+        BLOCK_COST = 8
+    };
     uintptr_t starts = (uintptr_t)conversion->target + (uintptr_t)piece->offset[LW_TO];
     for (unsigned d = 0; d < piece->rank; d++)
         starts |= piece->dims[d].stride[LW_TO] > LW_LINE_BYTES ? (uintptr_t)piece->dims[d].stride[LW_TO] : 0;
     const size_t target_cost = starts % LW_LINE_BYTES ? SHARING_RUN_COST : STREAMED_RUN_COST;
+    /* Tiles are best read whole, since no transposer needs its share of the block. */
+    const bool keeps_rows = piece->dims[0].stride[LW_FROM] == conversion->bytes[LW_FROM];
+    const size_t source_cost = keeps_rows ? TILE_RUN_COST : SOURCE_RUN_COST;
     const shape empty = *best;
     size_t least = SIZE_MAX;
     for (size_t side = LW_LINE_BYTES / conversion->bytes[LW_FROM]; side <= budget || least == SIZE_MAX;
          side *= 2) {
         shape block = empty;
         fill_shape(conversion, piece, budget, side, &block);
-        const size_t cost = SOURCE_RUN_COST * budget / run_of(conversion, piece, &block, LW_FROM) +
+        const size_t cost = source_cost * budget / run_of(conversion, piece, &block, LW_FROM) +
                             target_cost * budget / run_of(conversion, piece, &block, LW_TO) +
                             BLOCK_COST * budget / block.elements;
         if (cost < least) {

@@ -3,10 +3,11 @@
 #include "dispatch/convert/slices.h"
 
 enum {
-    SHORT_RUN = 32,       /* Elements. Shorter runs are gathered before a cast, or scattered after it. */
-    SHORT_PARAM_RUN = 16, /* If the scale changes sooner, the scales are spread out to one per element. */
-    STREAM_RUN = 256,     /* Bytes. Shorter runs leave too many lines partly written. */
-    CACHED_BYTES = 16384, /* Of each side of a block that is rearranged. */
+    SHORT_RUN = 32,        /* Elements. Shorter runs are gathered before a cast, or scattered after it. */
+    SHORT_PARAM_RUN = 16,  /* If the scale changes sooner, the scales are spread out to one per element. */
+    STREAM_RUN = 256,      /* Bytes. Shorter runs leave too many lines partly written. */
+    CACHED_BYTES = 16384,  /* Of each side of a block that is rearranged. */
+    FETCHED_BYTES = 65536, /* The same out of cache, if only its results need a buffer. */
     UNBUFFERED_BYTES = 1 << 17
 };
 
@@ -71,8 +72,10 @@ static size_t block_budget(const lw_convert_plan *plan, const lw_needs *need) {
     const size_t buffered = buffers + to * need->stream;
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): an element has at least one byte
     size_t cached = (buffered ? 2 * CACHED_BYTES : CACHED_BYTES) / widest;
-    if (!LW_HAS_CACHES || (conversion->stream && buffered))
+    if (!LW_HAS_CACHES || (conversion->stream && buffers))
         cached = UNBUFFERED_BYTES;
+    else if (conversion->stream && buffered)
+        cached = FETCHED_BYTES / widest;
     const size_t room = LW_BUFFER_ROOM - (LW_HAS_CACHES && need->streams_casts ? LW_SLICE_BYTES : 0);
     return buffered == 0 || buffered * cached <= room ? cached : room / buffered;
 }

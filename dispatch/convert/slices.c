@@ -1,7 +1,7 @@
 #include "dispatch/convert/slices.h"
 
 /* Shorter slices lose time to their calls. After longer ones, the lines to fetch overflow the CPU's queue. */
-enum { LINES_PER_SLICE = 32, CAST_SOURCE_BYTES = 1536 };
+enum { LINES_PER_SLICE = 24, CAST_SOURCE_BYTES = 1536 };
 
 static size_t divide_up(size_t a, size_t b) {
     return (a + b - 1) / b; // NOLINT(clang-analyzer-core.DivideZero): a slice has at least one element
