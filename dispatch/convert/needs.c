@@ -6,7 +6,7 @@ enum {
     SHORT_RUN = 32,        /* Elements. Shorter runs are gathered before a cast, or scattered after it. */
     SHORT_PARAM_RUN = 16,  /* If the scale changes sooner, the scales are spread out to one per element. */
     STREAM_RUN = 256,      /* Bytes. Shorter runs leave too many lines partly written. */
-    CACHED_BYTES = 16384,  /* Of each side of a block that is rearranged. */
+    CACHED_BYTES = 16384,  /* Of each side of a block that is rearranged, or cast and streamed. */
     FETCHED_BYTES = 65536, /* The same out of cache, if only its results need a buffer. */
     UNBUFFERED_BYTES = 1 << 17
 };
@@ -68,7 +68,7 @@ static size_t block_budget(const lw_convert_plan *plan, const lw_needs *need) {
     const size_t widest = from > to ? from : to;
     if (conversion->route == LW_ROUTE_BITS ? is_plain(plan)
                                            : buffers == 0 && !need->stream && !piece->padding)
-        return UNBUFFERED_BYTES / widest;
+        return (LW_HAS_CACHES && need->streams_casts ? CACHED_BYTES : UNBUFFERED_BYTES) / widest;
     const size_t buffered = buffers + to * need->stream;
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): an element has at least one byte
     size_t cached = (buffered ? 2 * CACHED_BYTES : CACHED_BYTES) / widest;
