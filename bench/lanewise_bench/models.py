@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -17,6 +17,12 @@ import lanewise.onnxruntime
 
 CONTESTANTS = ("lanewise", "exact", "default")
 RUNS_IN_A_ROW = 4  # The first brings the weights back into the caches that the others emptied.
+MOST_CREATIONS = 6
+
+
+class Result(NamedTuple):
+    cells: str
+    over_default: float | None = None
 
 
 def _create(contestant: str, model: Path, threads: int) -> onnxruntime.InferenceSession:
@@ -39,7 +45,7 @@ def _seconds(call: Callable[[], object]) -> float:
     return seconds
 
 
-def _contest(calls: Mapping[str, Callable[[], object]], rounds: int, in_a_row: int) -> str:
+def _contest(calls: Mapping[str, Callable[[], object]], rounds: int, in_a_row: int) -> Result:
     """Each round's best times, as their median, and the median of the rounds' ratios."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     for turn in range(rounds):
@@ -49,10 +55,18 @@ def _contest(calls: Mapping[str, Callable[[], object]], rounds: int, in_a_row: i
     for name in CONTESTANTS[1:]:
         ratio = statistics.median(a / b for a, b in zip(times[name], times["lanewise"], strict=True))
         cells.append(f"{statistics.median(times[name]) * 1e3:.1f} ({ratio:.2f}×)")
-    return " | ".join(cells)
+    return Result(" | ".join(cells), ratio)
+
+
+def _summary(ratios: Mapping[str, float]) -> str:
+    worst = min(ratios, key=ratios.__getitem__)
+    mean = statistics.geometric_mean(ratios.values())
+    return f"the geometric mean is {mean:.2f}×, and the worst is {worst} at {ratios[worst]:.2f}×"
 
 
 def _stray(found: Any, wanted: Any) -> str:
+    if np.shape(found) != np.shape(wanted):
+        return "another shape"
     differences = np.abs(np.asarray(found, np.float64) - wanted)
     if not differences.any():
         return "equal"
@@ -60,16 +74,16 @@ def _stray(found: Any, wanted: Any) -> str:
     return f"{share:.0%} differ, by up to {most:.1%} of their range"
 
 
-def _measure(model: Path, threads: int, rounds: int) -> tuple[str, str, str]:
+def _measure(model: Path, threads: int, rounds: int) -> tuple[Result, Result, Result]:
     feeds = dict(np.load(model.with_suffix(".npz")))
     makers = {name: partial(_create, name, model, threads) for name in CONTESTANTS}
-    creation = _contest(makers, rounds, 1)
+    creation = _contest(makers, min(rounds, MOST_CREATIONS), 1)
     runs = {name: partial(make().run, None, feeds) for name, make in makers.items()}
     ours, exact, default = (runs[name]()[0] for name in CONTESTANTS)
     return (
         _contest(runs, rounds, RUNS_IN_A_ROW),
         creation,
-        f"{_stray(ours, exact)} | {_stray(default, exact)}",
+        Result(f"{_stray(ours, exact)} | {_stray(default, exact)}"),
     )
 
 
@@ -77,13 +91,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench.sh models", description=__doc__)
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=40)
+    parser.add_argument("--rounds", type=int, default=12)
     options = parser.parse_args()
     for file in (path for model in options.models for path in (model, model.with_suffix(".npz"))):
         if not file.is_file():
             sys.exit(f"bench.sh: {file} is not a file")
     rows = {
-        f"{model.stem} | {threads}": _measure(model, threads, max(options.rounds, 1))
+        (model.stem, threads): _measure(model, threads, max(options.rounds, 1))
         for model in options.models
         for threads in options.threads
     }
@@ -94,8 +108,14 @@ def main() -> None:
         [*tables, ("The first output, beside the exact one", "Lanewise | Default")]
     ):
         print(f"\n### {title}\n\n| Model | Threads | {head} |\n|---|{'--:|' * (head.count('|') + 2)}")
-        for name, cells in rows.items():
-            print(f"| {name} | {cells[part]} |")
+        ratios: dict[int, dict[str, float]] = {}
+        for (name, threads), results in rows.items():
+            cells, ratio = results[part]
+            print(f"| {name} | {threads} | {cells} |")
+            if ratio is not None:
+                ratios.setdefault(threads, {})[name] = ratio
+        for threads, by_model in ratios.items():
+            print(f"\nOver the default on {threads} thread{'s' * (threads != 1)}, {_summary(by_model)}.")
 
 
 if __name__ == "__main__":

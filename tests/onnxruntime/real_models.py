@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
+import published
 import resnet
 from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import QuantFormat, quantize_dynamic
@@ -58,6 +59,8 @@ def save_all(folder):
         if not (folder / f"{name}.npz").exists():
             onnx.save(make(), folder / f"{name}.onnx")
             np.savez(folder / f"{name}.npz", **feeds)
+    for name in published.MODELS:
+        published.save(name, folder)
 
 
 if __name__ == "__main__":

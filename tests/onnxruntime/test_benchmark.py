@@ -27,3 +27,8 @@ def test_its_tables(tmp_path, monkeypatch, capsys):
 def test_how_far_outputs_stray():
     found = models._stray(np.uint8([0, 10, 15, 100]), np.uint8([0, 10, 20, 100]))
     assert found == "25% differ, by up to 5.0% of their range"
+
+
+def test_the_summary():
+    found = models._summary({"quick": 8.0, "slow": 0.5})
+    assert found == "the geometric mean is 2.00×, and the worst is slow at 0.50×"
