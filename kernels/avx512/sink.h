@@ -30,8 +30,20 @@ LW_INLINE __m128i lw_quarter(__m512i bytes, int which) {
                         : _mm512_extracti32x4_epi32(bytes, 3);
 }
 
+/* Lowered to AVX2, an access with a mask of bytes has a branch for each, so a file gets only one copy of it.
+ */
+#ifdef LW_EMULATE_X86
+#define LW_MASKED static __attribute__((noinline, unused))
+#else
+#define LW_MASKED LW_INLINE
+#endif
+
+LW_MASKED __m512i lw_load_masked(__m512i others, __mmask64 mask, const void *source) {
+    return _mm512_mask_loadu_epi8(others, mask, source);
+}
+
 /* Stores the masked bytes of one of 1, 2 or 4 equal parts of a vector. */
-LW_INLINE void lw_store_part(uint8_t *target, __mmask64 mask, __m512i bytes, int part, int parts) {
+LW_MASKED void lw_store_part(void *target, __mmask64 mask, __m512i bytes, int part, int parts) {
     if (parts == 1)
         _mm512_mask_storeu_epi8(target, mask, bytes);
     else if (parts == 2)

@@ -121,12 +121,11 @@ LW_INLINE void lw_open_strip(lw_strip *strip, const lw_window_job *job, size_t c
 
 /* Tap `x` of a row, which starts at `at`. It is not yet flipped. */
 LW_INLINE __m512i lw_load_tap(const lw_strip *strip, uintptr_t at, size_t x, size_t pieces, __m512i fill) {
-    __m512i bytes = _mm512_mask_loadu_epi8(fill, strip->loads[x][0], lw_address(at));
+    __m512i bytes = lw_load_masked(fill, strip->loads[x][0], lw_address(at));
     LW_UNROLL
     for (size_t piece = 1; piece < LW_STRIP_MOST_SLOTS; piece++)
         if (pieces > (piece & 2 ? 2 : 1))
-            bytes = _mm512_mask_loadu_epi8(bytes, strip->loads[x][piece],
-                                           lw_address(at + piece * strip->in.step));
+            bytes = lw_load_masked(bytes, strip->loads[x][piece], lw_address(at + piece * strip->in.step));
     return bytes;
 }
 
@@ -170,11 +169,11 @@ LW_INLINE __m512i lw_finish_sums(const lw_bounds512 *bounds, const lw_strip_bloc
 }
 
 LW_INLINE void lw_store_strip(const lw_strip *strip, uintptr_t at, size_t pieces, __m512i bytes) {
-    _mm512_mask_storeu_epi8(lw_address(at), strip->stores[0], bytes);
+    lw_store_part(lw_address(at), strip->stores[0], bytes, 0, 1);
     LW_UNROLL
     for (size_t piece = 1; piece < LW_STRIP_MOST_SLOTS; piece++)
         if (pieces > (piece & 2 ? 2 : 1))
-            _mm512_mask_storeu_epi8(lw_address(at + piece * strip->out.step), strip->stores[piece], bytes);
+            lw_store_part(lw_address(at + piece * strip->out.step), strip->stores[piece], bytes, 0, 1);
 }
 
 LW_INLINE void lw_store_strip_sums(const lw_strip *strip, uintptr_t at, const __m512i sums[4], bool grouped) {
