@@ -5,8 +5,9 @@
 
 #include <stdatomic.h>
 
-/* Waking a spinning worker and joining it takes about 2 microseconds. */
-enum { NANOSECONDS_PER_TASK = 8000, MAX_SHARES = 8 };
+/* Waking a spinning worker and joining it takes about 2 microseconds. A short job gains little by that, but
+ * it leaves each part of its tensors in the cache of the core that the next job gives it to. */
+enum { NANOSECONDS_PER_TASK = 3000, MAX_SHARES = 8 };
 
 /* Items are dealt into contiguous shares. A task starts on its own share, so that it keeps to the same part
  * of a tensor from layer to layer, and then helps with the others. */

@@ -40,8 +40,8 @@ static size_t unit_rows(const lw_gemm_kernel *kernel) {
     return (size_t)lw_max(lw_max(kernel->unit_rows, kernel->tile_rows), 1);
 }
 
-/* Threads that share rows each fetch all the weights, and threads that share columns each pack all the rows.
- */
+/* Threads that share rows each fetch all the weights. Threads that share columns each pack all the rows, and
+ * the activations pass between their caches, which costs more for each byte. */
 static void split_work(lw_matmul_plan *plan, int64_t rows, size_t most_rows) {
     const lw_layer *layer = plan->common.layer;
     const int64_t tasks = (int64_t)plan->common.tasks, tile = lw_max(plan->kernel->tile_rows, 1);
@@ -53,10 +53,11 @@ static void split_work(lw_matmul_plan *plan, int64_t rows, size_t most_rows) {
     int64_t blocks = lw_ceil_div(rows, (int64_t)most_rows);
     const int64_t others = lw_product(layer->groups, layer->rows / rows);
     if (tasks > 1 && lw_product(blocks, others) < 8 * tasks) {
-        if (layer->group_columns >= 2 * rows)
-            plan->column_parts = (size_t)(8 * tasks);
+        const int64_t activations = lw_product(rows, layer->group_channels + layer->group_columns);
+        if (layer->group_columns >= 2 * rows && layer->k * layer->group_columns / 2 > activations)
+            plan->column_parts = (size_t)(4 * tasks);
         else
-            blocks = lw_round_up(lw_max(blocks, lw_min(4 * tasks, rows / 48)), tasks);
+            blocks = lw_round_up(lw_max(blocks, lw_min(2 * tasks, rows / 96)), tasks);
     }
     /* Whole units waste the least, but few blocks are better equal. */
     const bool whole_units = blocks > 1 && (tasks == 1 || blocks >= 8 * tasks);

@@ -13,6 +13,7 @@ enum {
     L2_WEIGHTS_BYTES = 96 << 10,
     SUM_COUNT = 3072,
     BLOCK_SUM_COUNT = 7168,
+    LEAST_BAND_LINES = 12,
     SUM_LINES = 8,
     BAND_PIXELS = 1024,
     MOST_K = 4096,
@@ -172,7 +173,7 @@ static void cut_channels(const lw_layer *layer, lw_window_plan *plan) {
     size_t most = (bytes / plan->needs.block_bytes + (bytes < plan->needs.block_bytes)) * block;
     /* Threads that share lines would each prepare all the weights, so in a small image they share channels.
      */
-    if (plan->kernel->block_by_block && plan->common.tasks > 1 && layer->rows <= 256)
+    if (plan->kernel->block_by_block && plan->common.tasks > 1 && layer->rows <= 64)
         most = lw_min_size(most, lw_align(n / (2 * plan->common.tasks) + 1, block));
     plan->stretches = (n + most - 1) / most;
     plan->columns = plan->stretches == 1 ? n : lw_align((n + plan->stretches - 1) / plan->stretches, 64);
@@ -183,11 +184,11 @@ static void cut_channels(const lw_layer *layer, lw_window_plan *plan) {
 /* Bands are many enough for threads to share, and long enough to pay for preparing the weights. */
 static void cut_lines(lw_window_plan *plan) {
     const int64_t tasks = (int64_t)plan->common.tasks, height = lw_max(plan->y.longest, 1);
-    const int64_t wanted =
-        tasks == 1 ? 1 : lw_ceil_div((plan->stretches == 1 ? 4 : 2) * tasks, (int64_t)plan->stretches);
+    const int64_t each = lw_max(1, lw_min(plan->stretches == 1 ? 4 : 2, height / tasks / LEAST_BAND_LINES));
+    const int64_t wanted = tasks == 1 ? 1 : lw_ceil_div(each * tasks, (int64_t)plan->stretches);
     const int64_t most = plan->needs.most_lines ? (int64_t)plan->needs.most_lines
                                                 : lw_max(BAND_PIXELS / lw_max(plan->x.longest, 1), 8);
-    plan->band_lines = (size_t)lw_ceil_div(height, lw_max(wanted, lw_ceil_div(height, most)));
+    plan->band_lines = (size_t)lw_ceil_div(height, lw_round_up(lw_ceil_div(height, most), wanted));
     if (!plan->kernel->block_by_block)
         plan->band_lines = lw_align(plan->band_lines, 2);
     plan->bands = lw_ceil_div(height, (int64_t)plan->band_lines);

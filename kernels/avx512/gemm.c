@@ -5,7 +5,7 @@
 #include "kernels/avx2/lookahead.h"
 #include "kernels/avx512/sink.h"
 
-enum { WIDE_ROWS = 6, MAX_PANELS = 4 };
+enum { WIDE_ROWS = 6, MAX_PANELS = 4, CLAIMED_ROWS = 16 };
 
 /* Up to four panels, which all rows pass before the next ones are touched. */
 typedef struct strip {
@@ -49,6 +49,16 @@ LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t 
             lw_store_part(out + (row + i) * stride, mask, bytes, i, joined);
         }
     }
+}
+
+/* The end of each row of a later tile. Where it starts, the row or the strip before has been. */
+LW_INLINE void claim_output(const strip *at, size_t first_row, int rows, int panels) {
+    const size_t stride = (size_t)at->job.sink.stride;
+    uintptr_t end =
+        (uintptr_t)at->job.sink.data + (first_row + CLAIMED_ROWS) * stride + 16 * (size_t)panels - 1;
+    LW_UNROLL
+    for (int row = 0; row < rows; row += 4 / panels, end += 4 / (size_t)panels * stride)
+        lw_claim_line(end);
 }
 
 /* Here and below, a tile has `rows` rows, of which `count` exist. */
@@ -101,6 +111,7 @@ LW_INLINE void multiply_tile(strip *at, size_t first_row, size_t count, int rows
     lw_tile_rows tile = lw_open_tile(job, &at->whole_row, first_row, count, rows);
     const uint8_t *panel = job->panels + tile.skipped;
     lw_lookahead ahead = at->ahead;
+    claim_output(at, first_row, rows, panels);
     __m512i sums[LW_MOST_TILE_ROWS][MAX_PANELS];
     LW_UNROLL
     for (size_t p = 0; p < (size_t)panels; p++) {
@@ -154,6 +165,7 @@ LW_INLINE void add_octets(__m512i sums[][2], const lw_tile_rows *tile, size_t k,
 LW_INLINE void multiply_lone_tile(const strip *at, size_t first_row, size_t count, int rows, int halves) {
     lw_tile_rows tile = lw_open_tile(&at->job, &at->whole_row, first_row, count, rows);
     const uint8_t *panel = at->job.panels + tile.skipped;
+    claim_output(at, first_row, rows, 1);
     __m512i pairs[LW_MOST_TILE_ROWS][2], sums[LW_MOST_TILE_ROWS][MAX_PANELS];
     const __m512i offsets = _mm512_loadu_si512(at->job.sink.offsets), zero = _mm512_setzero_si512();
     LW_UNROLL

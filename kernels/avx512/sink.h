@@ -30,6 +30,13 @@ LW_INLINE __m128i lw_quarter(__m512i bytes, int which) {
                         : _mm512_extracti32x4_epi32(bytes, 3);
 }
 
+/* Asks for a cache line that will be stored to; any address will do. Stores leave in order, so each one that
+ * misses the cache holds up all the others, and the hardware does not foresee those that walk down an image.
+ */
+LW_INLINE void lw_claim_line(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 1); // NOLINT(performance-no-int-to-ptr)
+}
+
 /* Lowered to AVX2, an access with a mask of bytes has a branch for each, so a file gets only one copy of it.
  */
 #ifdef LW_EMULATE_X86

@@ -34,6 +34,7 @@ typedef struct lw_strip {
     struct {
         uintptr_t start; /* In the job's first row, which like the first tap may lie outside the image. */
         size_t pieces, step;
+        size_t ahead; /* To the end of what the strip after the next is first to touch. */
     } in, out;
     bool whole; /* Every tap is one piece of 64 bytes inside the image. */
     __mmask64 stores[LW_STRIP_MOST_SLOTS], loads[LW_STRIP_MOST_WIDTH][LW_STRIP_MOST_SLOTS];
@@ -81,6 +82,10 @@ LW_INLINE void lw_open_block(lw_strip *strip, const lw_window_job *job, size_t c
     strip->out.step = (size_t)job->sink.stride - strip->slot_bytes;
     strip->in.pieces = strip->in.step ? strip->slots : 1;
     strip->out.pieces = strip->out.step ? strip->slots : 1;
+    strip->in.ahead =
+        (2 * strip->slots * job->shape.x_stride + job->shape.width - 1) * (size_t)job->pixel_stride + count -
+        1;
+    strip->out.ahead = 2 * strip->slots * (size_t)job->sink.stride + count - 1;
     strip->pixels = 0;
 }
 

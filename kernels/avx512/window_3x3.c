@@ -19,7 +19,8 @@ typedef struct walk {
     __m512i weights[3][4], fill;
     uintptr_t in, out;
     size_t row, rows; /* Of the source. */
-    size_t row_stride, pixel_stride, line_stride, in_pieces, out_pieces;
+    size_t row_stride, pixel_stride, line_stride, in_pieces, out_pieces, in_ahead, out_ahead;
+    int stride;
     bool flips, has_zeros;
 } walk;
 
@@ -51,6 +52,9 @@ LW_INLINE void load_row(walk *now, const lw_strip *strip, variant kind, row *nex
         if (now->has_zeros)
             next->by_zeros[v] = lw_dot512(next->by_zeros[v], next->quads[v], strip->block->steps[3][v]);
     }
+    LW_UNROLL
+    for (int x = 0; x < now->stride; x++)
+        __builtin_prefetch(lw_address(now->in + now->in_ahead - (size_t)x * now->pixel_stride), 0, 2);
     now->in += now->row_stride;
     now->row++;
 }
@@ -76,6 +80,9 @@ LW_INLINE void run_strip(const lw_window_job *job, const lw_strip *strip, const 
                 .line_stride = (size_t)job->line_stride,
                 .in_pieces = strip->in.pieces,
                 .out_pieces = strip->out.pieces,
+                .in_ahead = strip->in.ahead,
+                .out_ahead = strip->out.ahead,
+                .stride = stride,
                 .flips = job->flip,
                 .has_zeros = kind.has_zeros};
     LW_UNROLL
@@ -107,6 +114,7 @@ LW_INLINE void run_strip(const lw_window_job *job, const lw_strip *strip, const 
             _mm512_storeu_si512(lw_address(now.out), lw_finish_sums(bounds, block, sums));
         else
             lw_store_strip(strip, now.out, now.out_pieces, lw_finish_sums(bounds, block, sums));
+        lw_claim_line(now.out + now.out_ahead);
         now.out += now.line_stride;
     } while (--left);
 }
@@ -138,5 +146,5 @@ static void multiply(const lw_window_job *shared) {
 }
 
 const lw_window_kernel lw_window_3x3_avx512 = {
-    LW_TIER_AVX512, "depthwise_3x3_avx512",   150,     LW_STRIP_CHANNELS, true,
+    LW_TIER_AVX512, "depthwise_3x3_avx512",   70,      LW_STRIP_CHANNELS, true,
     needs,          lw_prepare_strips_avx512, multiply};

@@ -198,6 +198,7 @@ static void store_final(const lw_window_job *job, const lw_strip *strip, __m512i
     const size_t pieces = strip->out.pieces;
     uintptr_t out = strip->out.start;
     for (size_t line = 0; line < job->lines; line++, out += (size_t)job->line_stride) {
+        lw_claim_line(out + strip->out.ahead);
         const __m512i bytes = lw_finish_sums(&bounds, strip->block, sums[line]);
         lw_store_strip(strip, out, pieces, job->shape.group > 1 ? lw_transpose_bytes(bytes) : bytes);
     }
@@ -254,5 +255,5 @@ static void multiply(const lw_window_job *shared) {
 }
 
 const lw_window_kernel lw_window_any_avx512 = {
-    LW_TIER_AVX512, "depthwise_strips_avx512", 150,     LW_STRIP_CHANNELS, true,
+    LW_TIER_AVX512, "depthwise_strips_avx512", 70,      LW_STRIP_CHANNELS, true,
     needs,          lw_prepare_strips_avx512,  multiply};

@@ -176,12 +176,22 @@ LW_INLINE void store_tile(const lw_winograd_sums *target, const lw_bounds512 *bo
     }
 }
 
+LW_INLINE void claim_tile(const lw_winograd_sums *target, size_t tile) {
+    const uintptr_t corner = (uintptr_t)target->sink.data + (size_t)target->places[tile].offset;
+    LW_UNROLL
+    for (size_t pixel = 0; pixel < 16; pixel++)
+        lw_claim_line(corner + pixel / 4 * (size_t)target->line_stride +
+                      pixel % 4 * (size_t)target->sink.stride);
+}
+
 LW_INLINE void transform_outputs(const sums32 *products, size_t tiles, const lw_winograd_sums *shared,
                                  int panels) {
     const lw_winograd_sums target = *shared;
     const lw_bounds512 bounds = lw_open_bounds(&target.sink);
     for (size_t tile = 0; tile < tiles; tile++, products += POSITIONS * PANELS) {
         sums32 sums[PANELS][4][4];
+        if (target.places && tile + 2 < tiles)
+            claim_tile(&target, tile + 2);
         for (size_t panel = 0; panel < (size_t)panels; panel++)
             transform_output(products + panel, PANELS, &target, tile, 16 * panel,
                              target.places ? sums[panel] : NULL, 4);
