@@ -41,6 +41,9 @@ typedef struct lw_gemm_job {
     size_t rows, columns, k; /* k may be 0. */
     uint8_t *work;           /* Aligned: work_per_k bytes for each k, rounded up to k_align, plus 64. */
     lw_sink sink;
+    /* Only if the kernel stores floats. Not NULL: the raw sink gets this FP32 stage's results, which has no
+     * row_scales, and nothing past the last column. */
+    const lw_stage *floats;
 } lw_gemm_job;
 
 /* How many bytes a job reads of each panel of 16 columns. */
@@ -62,6 +65,7 @@ typedef struct lw_gemm_kernel {
     bool
         rows_in_place; /* Packing only copies, so rows that need no flip and fill their last group skip it. */
     bool reads_runs;   /* It reads rows in place, and takes lw_gemm_job.runs. */
+    bool stores_floats;
     /* A packed row takes bytes_per_k for each k, rounded up to k_align (a power of two), plus row_extra.
      * Within a tile of rows, the layout is the kernel's own. */
     uint8_t k_align, bytes_per_k, row_extra;

@@ -148,14 +148,21 @@ static size_t column_step(const lw_matmul_plan *plan, const block *rows, bool is
     return lw_min_size(step, plan->sum_count / rows->rows / strip * strip);
 }
 
+/* Whether the kernel does the output stage. */
+static bool kernel_finishes(const lw_matmul_plan *plan) {
+    const lw_layer *layer = plan->common.layer;
+    if (LW_SMALL || layer->has_weight_zeros)
+        return false;
+    return layer->fits_sink || (plan->kernel->stores_floats && layer->stage.kind == LW_STAGE_FP32 &&
+                                !layer->per_row && !layer->late_bias && !layer->deep && !layer->phase);
+}
+
 static void multiply_columns(const lw_matmul_plan *plan, const block *rows, int64_t matrix, size_t first,
                              size_t end, uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
     lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
     int32_t *sums = (int32_t *)(scratch + plan->at.sums);
-    uint8_t *out = !LW_SMALL && layer->fits_sink && !layer->has_weight_zeros
-                       ? rows_in_place(layer, &layer->output, rows, 0)
-                       : NULL;
+    uint8_t *out = kernel_finishes(plan) ? rows_in_place(layer, &layer->output, rows, 0) : NULL;
     const size_t step = column_step(plan, rows, out != NULL), row_step = lw_align(step, LW_COLUMN_PAD);
     for (size_t column = first; column < end; column += step) {
         lw_load_columns(columns, matrix, column, lw_min_size(step, end - column));
@@ -168,8 +175,14 @@ static void multiply_columns(const lw_matmul_plan *plan, const block *rows, int6
                              .columns = columns->count,
                              .k = (size_t)layer->k,
                              .work = scratch + plan->at.work,
-                             .sink = out ? lw_final_sink(columns, out + column, layer->output.stride[LW_X])
-                                         : lw_raw_sink(columns, sums, row_step)};
+                             .sink = lw_raw_sink(columns, sums, row_step)};
+        if (out && layer->fits_sink) {
+            tiles.sink = lw_final_sink(columns, out + column, layer->output.stride[LW_X]);
+        } else if (out) {
+            tiles.sink.data = out + column * sizeof(float);
+            tiles.sink.stride = layer->output.stride[LW_X];
+            tiles.floats = &columns->stage;
+        }
         if (plan->records) {
             tiles.panels =
                 plan->records + lw_panel_index(&layer->stored, matrix, column) * plan->record_bytes;

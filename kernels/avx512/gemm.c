@@ -11,6 +11,7 @@ enum { WIDE_ROWS = 6, MAX_PANELS = 4, CLAIMED_ROWS = 16 };
 typedef struct strip {
     lw_bounds512 bounds;
     lw_gemm_job job; /* Its panels and its sink start at the strip's first column. */
+    lw_stage floats; /* Likewise; valid if the job has one. */
     __mmask64 mask;  /* Of the columns that exist. */
     bool dense;      /* The output's rows are just the strip's columns, one after the other. */
     lw_run whole_row;
@@ -51,6 +52,30 @@ LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t 
     }
 }
 
+LW_INLINE void store_floats(const strip *at, __m512i sums[][MAX_PANELS], uint8_t *out, size_t count, int rows,
+                            int panels) {
+    const lw_stage *stage = &at->floats;
+    const ptrdiff_t stride = at->job.sink.stride;
+    const float *scales = stage->scales, *bias = stage->float_bias;
+    const __m512 min = _mm512_set1_ps(stage->min), max = _mm512_set1_ps(stage->max);
+    const __mmask16 last = (__mmask16)(at->mask >> 16 * (panels - 1));
+    LW_UNROLL
+    for (int row = 0; row < rows; row++) {
+        if ((size_t)row >= count)
+            return;
+        LW_UNROLL
+        for (size_t p = 0; p < (size_t)panels; p++) {
+            uint8_t *target = out + row * stride + 64 * p;
+            const __m512 scaled =
+                _mm512_mul_ps(_mm512_cvtepi32_ps(sums[row][p]), _mm512_loadu_ps(scales + 16 * p));
+            const __m512 value = _mm512_add_ps(scaled, _mm512_loadu_ps(bias + 16 * p));
+            lw_claim_line((uintptr_t)target + CLAIMED_ROWS * (size_t)stride + 63);
+            _mm512_mask_storeu_ps(target, p + 1 == (size_t)panels ? last : 0xffff,
+                                  _mm512_min_ps(max, _mm512_max_ps(min, value)));
+        }
+    }
+}
+
 /* The end of each row of a later tile. Where it starts, the row or the strip before has been. */
 LW_INLINE void claim_output(const strip *at, size_t first_row, int rows, int panels) {
     const size_t stride = (size_t)at->job.sink.stride;
@@ -68,6 +93,10 @@ LW_INLINE void store_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t fi
     uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * stride;
     if (at->job.sink.scales) {
         store_bytes(at, sums, out, count, rows, panels);
+        return;
+    }
+    if (at->job.floats) {
+        store_floats(at, sums, out, count, rows, panels);
         return;
     }
     LW_UNROLL
@@ -219,6 +248,13 @@ static __attribute__((noinline)) void multiply_four(strip *at) {
     }
 }
 
+static inline void skip_columns(strip *at, size_t count, size_t panels) {
+    at->job.panels += panels * at->job.panel_bytes;
+    lw_skip_columns(&at->job.sink, count);
+    if (at->job.floats)
+        lw_skip_stage_columns(&at->floats, count);
+}
+
 /* One plain row takes two strips at once, or it would wait for its four sums. */
 static void multiply_eight(strip *at) {
     const lw_gemm_job *job = &at->job;
@@ -238,8 +274,7 @@ static void multiply_eight(strip *at) {
     LW_UNROLL
     for (int half = 0; half < 2; half++) {
         store_tile(at, &sums[half], 0, 1, 1, MAX_PANELS);
-        at->job.panels += MAX_PANELS * panel_bytes;
-        lw_skip_columns(&at->job.sink, 16 * (size_t)MAX_PANELS);
+        skip_columns(at, 16 * (size_t)MAX_PANELS, MAX_PANELS);
     }
 }
 
@@ -277,8 +312,14 @@ static void multiply(const lw_gemm_job *job) {
     const size_t tiles = (job->rows + WIDE_ROWS - 1) / WIDE_ROWS;
     /* With few tiles the weights are the limit, and the hardware's own prefetcher streams them faster. */
     const size_t ahead_step = tiles < 4 ? 0 : (MAX_PANELS * LW_QUAD_BYTES + tiles - 1) / tiles;
-    strip at = {
-        .bounds = lw_open_bounds(&job->sink), .job = *job, .mask = ~0ULL, .whole_row = lw_whole_row(job)};
+    strip at;
+    at.bounds = lw_open_bounds(&job->sink);
+    at.job = *job;
+    at.mask = ~0ULL;
+    at.dense = false;
+    at.whole_row = lw_whole_row(job);
+    if (job->floats)
+        at.floats = *job->floats;
     size_t columns = job->columns;
     for (; job->rows == 1 && !job->runs && columns >= 128; columns -= 128)
         multiply_eight(&at);
@@ -300,8 +341,7 @@ static void multiply(const lw_gemm_job *job) {
         else
             multiply_half(&at);
         columns -= some;
-        at.job.panels += panels * job->panel_bytes;
-        lw_skip_columns(&at.job.sink, some);
+        skip_columns(&at, some, panels);
     }
 }
 
@@ -311,6 +351,7 @@ const lw_gemm_kernel lw_gemm_6x64_avx512 = {
     .tile_rows = WIDE_ROWS,
     .tile_columns = 16 * MAX_PANELS,
     LW_IN_PLACE_OPERANDS,
+    .stores_floats = true,
     .macs_per_ns = 250,
     .multiply = multiply,
 };
