@@ -41,9 +41,9 @@ typedef struct lw_gemm_job {
     size_t rows, columns, k; /* k may be 0. */
     uint8_t *work;           /* Aligned: work_per_k bytes for each k, rounded up to k_align, plus 64. */
     lw_sink sink;
-    /* Only if the kernel stores floats. Not NULL: the raw sink gets this FP32 stage's results, which has no
-     * row_scales, and nothing past the last column. */
-    const lw_stage *floats;
+    /* Only if the kernel takes stages. Not NULL: an FP32 stage without row_scales, whose results the raw sink
+     * gets, with nothing past the last column; or a fixed-point one, as for lw_sink. */
+    const lw_stage *stage;
 } lw_gemm_job;
 
 /* How many bytes a job reads of each panel of 16 columns. */
@@ -65,7 +65,7 @@ typedef struct lw_gemm_kernel {
     bool
         rows_in_place; /* Packing only copies, so rows that need no flip and fill their last group skip it. */
     bool reads_runs;   /* It reads rows in place, and takes lw_gemm_job.runs. */
-    bool stores_floats;
+    bool takes_stages;
     /* A packed row takes bytes_per_k for each k, rounded up to k_align (a power of two), plus row_extra.
      * Within a tile of rows, the layout is the kernel's own. */
     uint8_t k_align, bytes_per_k, row_extra;

@@ -17,7 +17,8 @@ typedef struct lw_sink {
     /* NULL in a raw sink: store int32, and feel free to fill the last panel. A final sink stores the byte
      * clamp(round_even(f32(f32(sum) * scale)) + zero_point, low, high) ^ flip. The product is below 2^31 in
      * magnitude, and the three bounds are in 0..255: a signed output has them raised by 128, and flip 0x80.
-     */
+     * A kernel that takes a fixed-point stage uses that in place of the scales. Its sums are then below 2^30
+     * in magnitude, and no exponent is positive. */
     const float *scales;
     uint8_t zero_point, low, high, flip;
 } lw_sink;

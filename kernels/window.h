@@ -20,7 +20,7 @@ typedef struct lw_window_weights {
     size_t channels;
     const int32_t *zeros; /* NULL if all are 0. */
     const int32_t *offsets;
-    const float *scales; /* NULL for a raw sink. */
+    const lw_stage *stage; /* NULL for a raw sink. */
 } lw_window_weights;
 
 /* A raw sink may be written at any column, up to a whole block, or a power of two from 16 on that holds them
@@ -40,6 +40,7 @@ typedef struct lw_window_job {
     uint8_t *work;               /* Aligned. */
     lw_sink sink;                /* A pixel is a row. */
     ptrdiff_t line_stride;
+    bool is_fixed; /* The final sink has the fixed-point stage that `prepare` was given. */
 } lw_window_job;
 
 /* What a kernel needs for one shape. The bytes are multiples of 64. */
@@ -57,6 +58,7 @@ typedef struct lw_window_kernel {
     /* It takes the whole image through one block, and then the next. Otherwise it takes a few pixels through
      * all blocks, whose weights must then fit L1. */
     bool block_by_block;
+    bool takes_fixed_point;
     lw_window_needs (*needs)(const lw_window_shape *shape);
     void (*prepare)(const lw_window_shape *shape, const lw_window_weights *weights, uint8_t *prepared);
     void (*multiply)(const lw_window_job *job);

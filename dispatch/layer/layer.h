@@ -81,6 +81,7 @@ typedef struct lw_layer {
     bool deep;             /* A sum could pass int32. See deep.h. */
     bool late_bias;        /* The bias could saturate, so it is added after the sum. */
     bool fits_sink;        /* A final sink can do the output stage, and store to the output. */
+    bool fits_fixed_sink;  /* It can if the kernel takes a fixed-point stage. */
 } lw_layer;
 
 /* Opens the tensors and checks all that does not depend on their shapes. */

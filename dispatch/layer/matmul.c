@@ -153,8 +153,9 @@ static bool kernel_finishes(const lw_matmul_plan *plan) {
     const lw_layer *layer = plan->common.layer;
     if (LW_SMALL || layer->has_weight_zeros)
         return false;
-    return layer->fits_sink || (plan->kernel->stores_floats && layer->stage.kind == LW_STAGE_FP32 &&
-                                !layer->per_row && !layer->late_bias && !layer->deep && !layer->phase);
+    const bool fits_floats = layer->stage.kind == LW_STAGE_FP32 && !layer->per_row && !layer->late_bias &&
+                             !layer->deep && !layer->phase;
+    return layer->fits_sink || (plan->kernel->takes_stages && (fits_floats || layer->fits_fixed_sink));
 }
 
 static void multiply_columns(const lw_matmul_plan *plan, const block *rows, int64_t matrix, size_t first,
@@ -176,13 +177,14 @@ static void multiply_columns(const lw_matmul_plan *plan, const block *rows, int6
                              .k = (size_t)layer->k,
                              .work = scratch + plan->at.work,
                              .sink = lw_raw_sink(columns, sums, row_step)};
-        if (out && layer->fits_sink) {
+        if (out && layer->stage.kind != LW_STAGE_FP32) {
             tiles.sink = lw_final_sink(columns, out + column, layer->output.stride[LW_X]);
         } else if (out) {
             tiles.sink.data = out + column * sizeof(float);
             tiles.sink.stride = layer->output.stride[LW_X];
-            tiles.floats = &columns->stage;
         }
+        if (out && !layer->fits_sink)
+            tiles.stage = &columns->stage;
         if (plan->records) {
             tiles.panels =
                 plan->records + lw_panel_index(&layer->stored, matrix, column) * plan->record_bytes;

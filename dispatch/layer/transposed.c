@@ -35,7 +35,8 @@ static lw_axis take_phase(const lw_axis *axis, int64_t first, lw_phase_axis *pha
 /* The parts of a layer that all phases share. Their outputs are scattered, so none is stored by a kernel. */
 static void start_phase(const lw_layer *whole, lw_layer *layer, size_t k_group) {
     *layer = *whole;
-    layer->transposed = layer->pointwise = layer->fits_sink = layer->output.flat = false;
+    layer->transposed = layer->pointwise = layer->fits_sink = layer->fits_fixed_sink = layer->output.flat =
+        false;
     layer->packed = NULL;
     layer->matrices = 1;
     layer->tap_bytes = (int64_t)lw_align((size_t)whole->group_channels, k_group);

@@ -20,6 +20,11 @@ enum {
     MOST_STRIDE = 4096
 };
 
+static bool kernel_finishes(const lw_window_plan *plan) {
+    const lw_layer *layer = plan->common.layer;
+    return layer->fits_sink || (layer->fits_fixed_sink && plan->kernel->takes_fixed_point);
+}
+
 /* From the kernel's view of an area to the layer's. */
 static lw_area upright(const lw_window_plan *plan, const lw_area *area) {
     return plan->down == LW_Y ? *area : (lw_area){area->batch,   area->z,       area->x,      area->y,
@@ -57,7 +62,7 @@ static void run_area(const lw_window_plan *plan, const lw_columns *columns, cons
                      uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
     const lw_operand *output = &layer->output;
-    const bool is_final = layer->fits_sink;
+    const bool is_final = kernel_finishes(plan);
     const size_t column = outputs->channel - columns->first;
     const size_t line_step = outputs->pixels * plan->sum_columns;
     const lw_area place = upright(plan, outputs);
@@ -74,6 +79,7 @@ static void run_area(const lw_window_plan *plan, const lw_columns *columns, cons
         .weights =
             scratch + plan->at.weights + column / plan->kernel->block_channels * plan->needs.block_bytes,
         .weight_zeros = layer->has_weight_zeros ? columns->weight_zeros + column : NULL,
+        .is_fixed = layer->fits_fixed_sink,
         .work = scratch + plan->at.work,
         .sink = is_final
                     ? lw_final_sink(columns, lw_area_start(output, &place),
@@ -121,7 +127,7 @@ static void prepare_weights(const lw_window_plan *plan, const lw_columns *column
     const lw_layer *layer = plan->common.layer;
     const lw_window_weights weights = {columns->panels, columns->count,
                                        layer->has_weight_zeros ? columns->weight_zeros : NULL,
-                                       columns->offsets, layer->fits_sink ? columns->stage.scales : NULL};
+                                       columns->offsets, kernel_finishes(plan) ? &columns->stage : NULL};
     plan->kernel->prepare(&plan->shape, &weights, prepared);
 }
 
@@ -148,7 +154,7 @@ static void run_item(const void *argument, size_t task, size_t item) {
     for (band.x = 0; band.lines && band.x < plan->x.phases; band.x++) {
         lw_clip(band.x, plan->x.period, (size_t)plan->x.longest, layer->axis[plan->across].out, &unused,
                 &band.pixels);
-        (layer->fits_sink ? run_area : run_in_parts)(plan, columns, &band, scratch);
+        (kernel_finishes(plan) ? run_area : run_in_parts)(plan, columns, &band, scratch);
     }
 }
 

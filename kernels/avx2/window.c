@@ -141,4 +141,11 @@ LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int
 }
 
 const lw_window_kernel lw_window_avx2 = {
-    LW_TIER_AVX2, "depthwise_3x3_avx2", 35, LW_WINDOW_BLOCK, false, needs, prepare, multiply};
+    .tier = LW_TIER_AVX2,
+    .name = "depthwise_3x3_avx2",
+    .macs_per_ns = 35,
+    .block_channels = LW_WINDOW_BLOCK,
+    .needs = needs,
+    .prepare = prepare,
+    .multiply = multiply,
+};

@@ -116,4 +116,12 @@ static void multiply(const lw_window_job *shared) {
 }
 
 const lw_window_kernel lw_window_groups_avx2 = {
-    LW_TIER_AVX2, "groups_of_8_avx2", 70, BLOCK, true, needs, prepare, multiply};
+    .tier = LW_TIER_AVX2,
+    .name = "groups_of_8_avx2",
+    .macs_per_ns = 70,
+    .block_channels = BLOCK,
+    .block_by_block = true,
+    .needs = needs,
+    .prepare = prepare,
+    .multiply = multiply,
+};

@@ -3,6 +3,7 @@
 
 #include "kernels/avx2/bytes.h"
 #include "kernels/avx2/lookahead.h"
+#include "kernels/avx512/fixed.h"
 #include "kernels/avx512/sink.h"
 
 enum { WIDE_ROWS = 6, MAX_PANELS = 4, CLAIMED_ROWS = 16 };
@@ -10,8 +11,9 @@ enum { WIDE_ROWS = 6, MAX_PANELS = 4, CLAIMED_ROWS = 16 };
 /* Up to four panels, which all rows pass before the next ones are touched. */
 typedef struct strip {
     lw_bounds512 bounds;
+    lw_fixed512 fixed[MAX_PANELS];
     lw_gemm_job job; /* Its panels and its sink start at the strip's first column. */
-    lw_stage floats; /* Likewise; valid if the job has one. */
+    lw_stage stage;  /* Likewise; valid if the job has one. */
     __mmask64 mask;  /* Of the columns that exist. */
     bool dense;      /* The output's rows are just the strip's columns, one after the other. */
     lw_run whole_row;
@@ -20,7 +22,7 @@ typedef struct strip {
 
 /* A vector of bytes holds one row of three or four panels, two rows of two, or four rows of one. */
 LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t *out, size_t count, int rows,
-                           int panels) {
+                           int panels, bool is_fixed) {
     const int joined = 4 / panels;
     const ptrdiff_t stride = at->job.sink.stride;
     const __mmask64 mask = at->mask;
@@ -34,10 +36,14 @@ LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t 
     for (int row = 0; row < rows; row += joined) {
         __m512i scaled[4];
         LW_UNROLL
-        for (int v = 0; v < 4; v++)
-            scaled[v] = v < joined * panels
-                            ? lw_scale_sums(sums[row + v / panels][v % panels], scales[v % panels])
-                            : scaled[v - 1];
+        for (int v = 0; v < 4; v++) {
+            if (v >= joined * panels)
+                scaled[v] = scaled[v - 1];
+            else if (is_fixed)
+                scaled[v] = lw_scale_fixed(sums[row + v / panels][v % panels], &at->fixed[v % panels]);
+            else
+                scaled[v] = lw_scale_sums(sums[row + v / panels][v % panels], scales[v % panels]);
+        }
         const __m512i bytes = lw_transpose_lanes(lw_pack_bytes(&bounds, scaled));
         if (dense) {
             _mm512_storeu_si512(out + row * 16 * panels, bytes);
@@ -54,7 +60,7 @@ LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t 
 
 LW_INLINE void store_floats(const strip *at, __m512i sums[][MAX_PANELS], uint8_t *out, size_t count, int rows,
                             int panels) {
-    const lw_stage *stage = &at->floats;
+    const lw_stage *stage = &at->stage;
     const ptrdiff_t stride = at->job.sink.stride;
     const float *scales = stage->scales, *bias = stage->float_bias;
     const __m512 min = _mm512_set1_ps(stage->min), max = _mm512_set1_ps(stage->max);
@@ -92,10 +98,13 @@ LW_INLINE void store_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t fi
     const ptrdiff_t stride = at->job.sink.stride;
     uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * stride;
     if (at->job.sink.scales) {
-        store_bytes(at, sums, out, count, rows, panels);
+        if (at->job.stage)
+            store_bytes(at, sums, out, count, rows, panels, true);
+        else
+            store_bytes(at, sums, out, count, rows, panels, false);
         return;
     }
-    if (at->job.floats) {
+    if (at->job.stage) {
         store_floats(at, sums, out, count, rows, panels);
         return;
     }
@@ -248,11 +257,17 @@ static __attribute__((noinline)) void multiply_four(strip *at) {
     }
 }
 
+static inline void open_stage(strip *at, size_t panels) {
+    for (size_t p = 0; at->job.stage && at->job.sink.scales && p < panels; p++)
+        at->fixed[p] = lw_open_fixed(_mm512_loadu_si512(at->stage.multipliers + 16 * p),
+                                     _mm512_loadu_si512(at->stage.exponents + 16 * p), at->stage.kind);
+}
+
 static inline void skip_columns(strip *at, size_t count, size_t panels) {
     at->job.panels += panels * at->job.panel_bytes;
     lw_skip_columns(&at->job.sink, count);
-    if (at->job.floats)
-        lw_skip_stage_columns(&at->floats, count);
+    if (at->job.stage)
+        lw_skip_stage_columns(&at->stage, count);
 }
 
 /* One plain row takes two strips at once, or it would wait for its four sums. */
@@ -273,6 +288,7 @@ static void multiply_eight(strip *at) {
     }
     LW_UNROLL
     for (int half = 0; half < 2; half++) {
+        open_stage(at, MAX_PANELS);
         store_tile(at, &sums[half], 0, 1, 1, MAX_PANELS);
         skip_columns(at, 16 * (size_t)MAX_PANELS, MAX_PANELS);
     }
@@ -318,8 +334,8 @@ static void multiply(const lw_gemm_job *job) {
     at.mask = ~0ULL;
     at.dense = false;
     at.whole_row = lw_whole_row(job);
-    if (job->floats)
-        at.floats = *job->floats;
+    if (job->stage)
+        at.stage = *job->stage;
     size_t columns = job->columns;
     for (; job->rows == 1 && !job->runs && columns >= 128; columns -= 128)
         multiply_eight(&at);
@@ -330,6 +346,7 @@ static void multiply(const lw_gemm_job *job) {
         at.mask = _bzhi_u64(~0ULL, (unsigned)some);
         at.dense = some == 16 * panels && job->sink.stride == (ptrdiff_t)some;
         at.ahead = (lw_lookahead){(uintptr_t)at.job.panels + panels * job->panel_bytes, ahead_step};
+        open_stage(&at, panels);
         if (panels == 4)
             multiply_four(&at);
         else if (panels == 3)
@@ -351,7 +368,7 @@ const lw_gemm_kernel lw_gemm_6x64_avx512 = {
     .tile_rows = WIDE_ROWS,
     .tile_columns = 16 * MAX_PANELS,
     LW_IN_PLACE_OPERANDS,
-    .stores_floats = true,
+    .takes_stages = true,
     .macs_per_ns = 250,
     .multiply = multiply,
 };

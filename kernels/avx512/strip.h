@@ -6,22 +6,26 @@
  * depthwise, element i of vector j has channel 4 j + i of the lane, as unpacking bytes gives them and packing
  * wants them. For groups it has channel 4 i + j, so that all four vectors multiply the same inputs.
  *
- * A prepared block is the offsets and the scales in that order of channels, and then four vectors of weights
- * for each step. If the weights have zero points, as many steps follow that hold those in every weight's
- * place.
+ * A prepared block is the offsets and the output stage in that order of channels, and then four vectors of
+ * weights for each step. If the weights have zero points, as many steps follow that hold those in every
+ * weight's place.
  */
 #ifndef LW_KERNELS_AVX512_STRIP_H
 #define LW_KERNELS_AVX512_STRIP_H
 
 #include "kernels/window.h"
 
+#include "kernels/avx512/fixed.h"
 #include "kernels/avx512/sink.h"
 
 enum { LW_STRIP_CHANNELS = 64, LW_STRIP_MOST_WIDTH = 32, LW_STRIP_MOST_SLOTS = 4 };
 
 typedef struct lw_strip_block {
     __m512i offsets[4];
-    __m512 scales[4];
+    union {
+        __m512 scales[4];
+        lw_fixed512 fixed[4];
+    };
     __m512i steps[][4];
 } lw_strip_block;
 
@@ -165,11 +169,17 @@ LW_INLINE void lw_pick_elements(const __m512i from[4], int by_a, int by_b, int b
 }
 
 LW_INLINE __m512i lw_finish_sums(const lw_bounds512 *bounds, const lw_strip_block *block,
-                                 const __m512i sums[4]) {
+                                 const __m512i sums[4], bool is_fixed) {
     __m512i scaled[4];
-    LW_UNROLL
-    for (int v = 0; v < 4; v++)
-        scaled[v] = lw_scale_sums(sums[v], block->scales[v]);
+    if (__builtin_expect(is_fixed, 0)) {
+        LW_UNROLL
+        for (int v = 0; v < 4; v++)
+            scaled[v] = lw_scale_fixed(sums[v], &block->fixed[v]);
+    } else {
+        LW_UNROLL
+        for (int v = 0; v < 4; v++)
+            scaled[v] = lw_scale_sums(sums[v], block->scales[v]);
+    }
     return lw_pack_bytes(bounds, scaled);
 }
 

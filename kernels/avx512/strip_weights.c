@@ -26,6 +26,18 @@ LW_INLINE void arrange_columns(const source *from, const void *values, bool grou
     arrange(natural, grouped, arranged);
 }
 
+LW_INLINE void write_stage(const source *from, const lw_stage *stage, bool grouped, lw_strip_block *block) {
+    if (stage->kind == LW_STAGE_REQUANT) {
+        arrange_columns(from, stage->scales, grouped, block->scales);
+        return;
+    }
+    __m512i multipliers[4], exponents[4];
+    arrange_columns(from, stage->multipliers, grouped, multipliers);
+    arrange_columns(from, stage->exponents, grouped, exponents);
+    for (int v = 0; v < 4; v++)
+        block->fixed[v] = lw_open_fixed(multipliers[v], exponents[v], stage->kind);
+}
+
 /* One step, from `count` rows of the panels that lie `k_step` apart from row `k` on; or from the zero points
  * in their place. */
 LW_INLINE void interleave_rows(const source *from, size_t k, size_t k_step, size_t count, bool grouped,
@@ -82,8 +94,8 @@ void lw_prepare_strips_avx512(const lw_window_shape *shared, const lw_window_wei
             from.panels[lane] = weights->panels + from.columns[lane] * k;
         }
         arrange_columns(&from, weights->offsets, shape.group > 1, block->offsets);
-        if (weights->scales)
-            arrange_columns(&from, weights->scales, shape.group > 1, block->scales);
+        if (weights->stage)
+            write_stage(&from, weights->stage, shape.group > 1, block);
         write_steps(&shape, &from, false, block->steps);
         if (weights->zeros) {
             uint8_t zeros[4][LW_WINDOW_PANEL];

@@ -111,9 +111,10 @@ LW_INLINE void run_strip(const lw_window_job *job, const lw_strip *strip, const 
         if (__builtin_expect(!job->sink.scales, 0))
             lw_store_strip_sums(strip, now.out, sums, false);
         else if (kind.whole)
-            _mm512_storeu_si512(lw_address(now.out), lw_finish_sums(bounds, block, sums));
+            _mm512_storeu_si512(lw_address(now.out), lw_finish_sums(bounds, block, sums, job->is_fixed));
         else
-            lw_store_strip(strip, now.out, now.out_pieces, lw_finish_sums(bounds, block, sums));
+            lw_store_strip(strip, now.out, now.out_pieces,
+                           lw_finish_sums(bounds, block, sums, job->is_fixed));
         lw_claim_line(now.out + now.out_ahead);
         now.out += now.line_stride;
     } while (--left);
@@ -146,5 +147,13 @@ static void multiply(const lw_window_job *shared) {
 }
 
 const lw_window_kernel lw_window_3x3_avx512 = {
-    LW_TIER_AVX512, "depthwise_3x3_avx512",   70,      LW_STRIP_CHANNELS, true,
-    needs,          lw_prepare_strips_avx512, multiply};
+    .tier = LW_TIER_AVX512,
+    .name = "depthwise_3x3_avx512",
+    .macs_per_ns = 70,
+    .block_channels = LW_STRIP_CHANNELS,
+    .block_by_block = true,
+    .takes_fixed_point = true,
+    .needs = needs,
+    .prepare = lw_prepare_strips_avx512,
+    .multiply = multiply,
+};

@@ -199,7 +199,7 @@ static void store_final(const lw_window_job *job, const lw_strip *strip, __m512i
     uintptr_t out = strip->out.start;
     for (size_t line = 0; line < job->lines; line++, out += (size_t)job->line_stride) {
         lw_claim_line(out + strip->out.ahead);
-        const __m512i bytes = lw_finish_sums(&bounds, strip->block, sums[line]);
+        const __m512i bytes = lw_finish_sums(&bounds, strip->block, sums[line], job->is_fixed);
         lw_store_strip(strip, out, pieces, job->shape.group > 1 ? lw_transpose_bytes(bytes) : bytes);
     }
 }
@@ -255,5 +255,13 @@ static void multiply(const lw_window_job *shared) {
 }
 
 const lw_window_kernel lw_window_any_avx512 = {
-    LW_TIER_AVX512, "depthwise_strips_avx512", 70,      LW_STRIP_CHANNELS, true,
-    needs,          lw_prepare_strips_avx512,  multiply};
+    .tier = LW_TIER_AVX512,
+    .name = "depthwise_strips_avx512",
+    .macs_per_ns = 70,
+    .block_channels = LW_STRIP_CHANNELS,
+    .block_by_block = true,
+    .takes_fixed_point = true,
+    .needs = needs,
+    .prepare = lw_prepare_strips_avx512,
+    .multiply = multiply,
+};

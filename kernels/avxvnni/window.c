@@ -5,4 +5,11 @@
 #include "kernels/window_quads_template.h"
 
 const lw_window_kernel lw_window_avxvnni = {
-    LW_TIER_AVXVNNI, "depthwise_3x3_avxvnni", 55, LW_WINDOW_BLOCK, false, needs, prepare, multiply};
+    .tier = LW_TIER_AVXVNNI,
+    .name = "depthwise_3x3_avxvnni",
+    .macs_per_ns = 55,
+    .block_channels = LW_WINDOW_BLOCK,
+    .needs = needs,
+    .prepare = prepare,
+    .multiply = multiply,
+};

@@ -65,4 +65,11 @@ LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int
 }
 
 const lw_window_kernel lw_window_neon = {
-    LW_TIER_NEON, "depthwise_3x3_neon", 5, LW_WINDOW_BLOCK, false, needs, prepare, multiply};
+    .tier = LW_TIER_NEON,
+    .name = "depthwise_3x3_neon",
+    .macs_per_ns = 5,
+    .block_channels = LW_WINDOW_BLOCK,
+    .needs = needs,
+    .prepare = prepare,
+    .multiply = multiply,
+};
