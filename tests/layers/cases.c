@@ -243,6 +243,38 @@ static void expect_conv(uint32_t rank, window axis, int32_t zero_point, const in
     }
 }
 
+/* A kernel may round in fewer steps while the sums are below 2^30. The inputs are 0, so the sum is the bias.
+ */
+static void expect_rounded(uint32_t requant, int64_t sum, int64_t multiplier, int64_t exponent,
+                           int64_t result) {
+    const window axis = {4, 3, 1, 1, 1, 1};
+    const layer_shape shapes[] = {gemm_shape(7, 81, 4), {2, {axis, axis}, 1, {1}, false, 81, 1, 1}};
+    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
+        layer model = layer_make(&shapes[i], LW_UINT8, LW_INT8, LW_INT8);
+        model.requant = requant;
+        model.multipliers = operand_make(LW_INT32, 2, (const int64_t[]){1, 2});
+        repeat(&model.multipliers, 1, LIST(multiplier, exponent));
+        set_bias(&model, LIST(sum));
+        expect_output(&model, 1, LIST(result));
+    }
+}
+
+Test(stages, fixed_point_at_its_limits) {
+    const int64_t below = (1 << 30) - (1 << 24), past = (1 << 30) + (1 << 24);
+    for (int64_t sign = -1; sign <= 1; sign += 2) {
+        for (uint32_t mode = LW_REQUANT_DOUBLE_ROUND; mode <= LW_REQUANT_SINGLE_ROUND; mode++) {
+            expect_rounded(mode, sign * below, INT32_MAX, -24, sign * 63);
+            expect_rounded(mode, sign * past, INT32_MAX, -24, sign * 65);
+            expect_rounded(mode, sign * below, INT32_MAX, -31, 0);
+            expect_rounded(mode, sign * past, INT32_MAX, -31, sign);
+            expect_rounded(mode, sign * below, INT32_MAX, 0, sign > 0 ? 127 : -128);
+            expect_rounded(mode, sign * 3, 1 << 30, 0, sign > 0 ? 2 : -1);
+        }
+        expect_rounded(LW_REQUANT_DOUBLE_ROUND, sign * 6, 1 << 30, -1, sign * 2);
+        expect_rounded(LW_REQUANT_SINGLE_ROUND, sign * 6, 1 << 30, -1, sign > 0 ? 2 : -1);
+    }
+}
+
 Test(convolution, padding_holds_the_zero_point) {
     expect_conv(2, (window){1, 3, 1, 1, 1, 1}, 10, LIST(12), LIST(2));
 }
