@@ -1,5 +1,6 @@
 """Small random quantized models in either of ONNX's forms, and their comparison with ONNX Runtime alone."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -134,6 +135,18 @@ class Graph:
             y, name=self.node(op, inputs, domain="" if op in STANDARD else MICROSOFT, **attributes)
         )
 
+    def move(self, op, x, *lists, y=None, **attributes):
+        """An operator that works on stored values in the QOperator form. Its other inputs are constants."""
+        others = ["" if entries is None else self.constant(entries) for entries in lists]
+        if self.qdq:
+            return self.quantize(self.node(op, [self.dequantize(x), *others], **attributes), y or x)
+        return replace(x, name=self.node(op, [x.name, *others], **attributes))
+
+    def split(self, x, sizes, axis):
+        inputs = [self.dequantize(x) if self.qdq else x.name, self.constant(sizes)]
+        names = self.node("Split", inputs, len(sizes), axis=axis)
+        return [self.quantize(name, x) if self.qdq else replace(x, name=name) for name in names]
+
     def layer(self, op, x, w, terms, bias=None, **attributes):
         """With a scale that spreads the results over their range."""
         return self.apply(op, [x, w], bias, float(x.scale) * 0.8 * terms**0.5, **attributes)
@@ -198,6 +211,13 @@ def exact(model):
 
 def lanewise_session(model, **settings):
     return lanewise.onnxruntime.session(model.SerializeToString(), options(**settings))
+
+
+def plan_of(g, y, capfd):
+    session = lanewise_session(g.model(y), log=1)
+    session.run(None, g.feeds)
+    session.run(None, g.feeds)
+    return re.findall(r"Lanewise: ([^\x1b\n]*)", capfd.readouterr().err)
 
 
 def operators_left(session):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from graphs import FORMS, Graph, Value, alone, exact, lanewise_session, operators_left
+from graphs import FORMS, Graph, Value, alone, exact, lanewise_session, operators_left, plan_of
 from onnx import TensorProto, helper
 
 from lanewise.onnxruntime import taken_nodes
@@ -14,7 +14,30 @@ from lanewise.onnxruntime import taken_nodes
 def grow(g, values):
     """One more operator on any earlier [n, 16, h, w] values."""
     x, other = g.pick(*values[-3:]), g.pick(*values)
-    kind = g.pick("conv", "conv", "residual", "residual", "sum", "gate", "table", "pool", "concat", "foreign")
+    kind = g.pick(
+        *("conv", "conv", "residual", "residual", "sum", "gate", "table", "pool", "concat", "foreign"),
+        *("swish", "split", "shuffle", "turn", "resize", "pad"),
+    )
+    if kind == "swish":
+        return g.apply(
+            "Mul", [x, g.apply("LeakyRelu", [x], scale=float(x.scale), alpha=0.1)], scale=float(x.scale) * 4
+        )
+    if kind == "split":
+        first, second = g.split(x, [4, 12], axis=1)
+        parts = [g.pick(second, g.conv(second, 12, 12, pads=[1] * 4)), first]
+        return g.apply("Concat", parts, y=g.pick(None, x, parts[0]), scale=float(x.scale), axis=1)
+    if kind == "shuffle":
+        pairs = g.move("Transpose", g.move("Reshape", x, [0, 2, 8, -1, 7]), perm=[0, 2, 1, 3, 4])
+        return g.move("Reshape", pairs, [0, 16, -1, 7])
+    if kind == "turn":
+        turned = g.apply("LeakyRelu", [g.move("Transpose", x, perm=[0, 2, 3, 1])], y=x, alpha=0.5)
+        return g.move("Transpose", turned, perm=[0, 3, 1, 2])
+    if kind == "resize":
+        large = g.move("Resize", x, None, np.float32([1, 1, 2, 2]))
+        return g.move("Slice", large, [0, 1], [99, 99], [2, 3], [2, 2])
+    if kind == "pad":
+        wide = g.apply("Concat", [g.move("Pad", x, [0, 0, 0, 1] * 2), other], y=g.pick(x, other), axis=3)
+        return g.move("Slice", wide, [5], [12], [3])
     if kind == "conv":
         return g.conv(x, 16, 16, group=g.pick(1, 16), pads=[1] * 4)
     if kind == "residual":
@@ -36,7 +59,7 @@ def grow(g, values):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(80))
 def test_random_graphs_with_foreign_nodes(form, seed):
     g = Graph(seed, form)
     values = [g.input((g.pick(1, 2), 16, g.pick(1, 6, 20), 7), ["n", 16, "h", "w"])]
@@ -45,13 +68,6 @@ def test_random_graphs_with_foreign_nodes(form, seed):
     read = {name for node in g.nodes for name in node.input}
     outputs = [value for value in values[1:] if value.name not in read or g.rng.random() < 0.15]
     g.check(*outputs, left={"BitwiseXor"} & {node.op_type for node in g.nodes})
-
-
-def plan_of(g, y, capfd):
-    session = lanewise_session(g.model(y), log=1)
-    session.run(None, g.feeds)
-    session.run(None, g.feeds)
-    return re.findall(r"Lanewise: ([^\x1b\n]*)", capfd.readouterr().err)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -71,7 +87,7 @@ def test_a_residual_network_is_planned_once_fused_and_channels_last(form, capfd)
 def test_a_table_is_fused_too(capfd):
     g = Graph()
     y = g.apply("Sigmoid", [g.conv(g.input((1, 8, 5, 5)), 8, 8)], scale=0.01)
-    assert re.match(r"QLinearConv\d+ with QLinearSigmoid\d+ runs on", plan_of(g, y, capfd)[0])
+    assert re.match(r"QLinearConv\d+ with QLinearSigmoid\d+ runs on", plan_of(g, y, capfd)[1])
 
 
 def test_a_sum_is_fused_only_at_shapes_that_do_not_broadcast():
@@ -88,8 +104,8 @@ def test_a_sum_is_fused_only_at_shapes_that_do_not_broadcast():
 
 def test_onnx_runtime_keeps_its_own_qdq_groups_whole():
     g = Graph(0, "qdq")
-    y = g.apply("Softmax", [g.conv(g.input((1, 8, 5, 5)), 8, 8)], scale=1 / 256)
-    g.check(y, left=["DequantizeLinear", "Softmax", "QuantizeLinear"])
+    y = g.apply("LogSoftmax", [g.conv(g.input((1, 8, 5, 5)), 8, 8)])
+    g.check(y, left=["DequantizeLinear", "LogSoftmax", "QuantizeLinear"])
 
 
 def test_a_float_model_is_left_alone():
@@ -149,7 +165,7 @@ def test_nodes_in_and_around_a_branch(capfd):
     ours, theirs = lanewise_session(model, log=1), exact(model)
     for feeds in g.feeds, g.feeds | {choice: np.array(False)}:
         np.testing.assert_array_equal(ours.run(None, feeds)[0], theirs.run(None, feeds)[0])
-    assert capfd.readouterr().err.count(" runs on ") == 3
+    assert len(re.findall(r"Conv\d+ runs on ", capfd.readouterr().err)) == 3
 
 
 def test_float_weights_and_bias_as_training_with_quantization_exports_them():

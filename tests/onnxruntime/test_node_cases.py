@@ -23,6 +23,7 @@ QUANTIZED = [
     "DequantizeLinear",
     "MaxPool",
 ]
+MOVES = ["Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "DepthToSpace", "Pad", "Resize"]
 IN_QDQ_FORM = [
     "Conv",
     "ConvTranspose",
@@ -41,12 +42,27 @@ IN_QDQ_FORM = [
     "LeakyRelu",
     "Relu",
     "Clip",
+    "Sub",
+    "Div",
+    "HardSigmoid",
+    "PRelu",
+    "Elu",
+    "Softplus",
+    "Neg",
+    "Abs",
+    "BatchNormalization",
+    "Softmax",
+    "ReduceMean",
+    *MOVES,
 ]
+
+AMPLIFYING = ["Mul", "Div", "PRelu", "BatchNormalization"]
+MODULES = {"BatchNormalization": "batch_normalization"}
 
 # Importing a module adds its cases to a list. ONNX's own way imports all of them, which is slow.
 with warnings.catch_warnings(action="ignore"):
     for op in QUANTIZED + IN_QDQ_FORM:
-        importlib.import_module(f"{onnx_cases.__name__}.{op.lower()}")
+        importlib.import_module(f"{onnx_cases.__name__}.{MODULES.get(op, op.lower())}")
 
 
 def arrays(values):
@@ -111,7 +127,7 @@ def test_in_qdq_form(node, inputs, outputs, dtype, request):
     is_layer = op in ("Conv", "ConvTranspose", "MatMul", "Gemm")
     names, values = [], []
     for i, array in enumerate(inputs):
-        if op == "Clip" and i:
+        if op in ("Clip", "PRelu", "BatchNormalization", "ReduceMean", *MOVES) and i:
             names.append(g.constant(array))
             continue
         q = spanning(array, np.int8 if is_layer and i else dtype)
@@ -131,7 +147,7 @@ def test_in_qdq_form(node, inputs, outputs, dtype, request):
         )
     )
     wanted = outputs[0]
-    if is_layer or op == "Mul":
+    if is_layer or op in AMPLIFYING:
         (wanted,) = ReferenceEvaluator(g.model(real)).run(None, g.feeds)
     if "count_include_pad_is_1_ceil_mode_is_True" in request.node.name:
         # Where `pads` is absent, and only there, ONNX's values count positions past the padding.
@@ -139,4 +155,4 @@ def test_in_qdq_form(node, inputs, outputs, dtype, request):
     found = g.run(g.quantize(real, y))
     assert found.shape == outputs[0].shape
     steps = np.clip(wanted / y.scale + y.zero, np.iinfo(dtype).min, np.iinfo(dtype).max)
-    assert np.abs(found - steps).max(initial=0) <= (0.51 if is_layer or op == "Mul" else 1.51)
+    assert np.abs(found - steps).max(initial=0) <= (0.51 if is_layer or op in AMPLIFYING else 1.51)

@@ -20,7 +20,7 @@ def test_resnets_give_the_same_bits(depth, form, convolutions):
     model = real_models.resnet_model(depth, form)
     ours, theirs = lanewise_session(model, threads=2), exact(model)
     assert sum(node.op_type.endswith("Conv") for node in taken_nodes(ours)) == convolutions
-    assert operators_left(ours) <= {"Flatten", "QuantizeLinear", "DequantizeLinear"}
+    assert operators_left(ours) <= {"Flatten"}
     pictures = [resnet.photograph(name) for name in resnet.PHOTOGRAPHS[:3]]
     for batch in pictures[0], np.concatenate(pictures):
         (scores,) = ours.run(None, {"image": batch})

@@ -67,6 +67,7 @@ enum { EP_API_VERSION = 24 };
     X(349, OrtStatus *, Node_GetName, const OrtNode *, const char **)                                        \
     X(350, OrtStatus *, Node_GetOperatorType, const OrtNode *, const char **)                                \
     X(351, OrtStatus *, Node_GetDomain, const OrtNode *, const char **)                                      \
+    X(352, OrtStatus *, Node_GetSinceVersion, const OrtNode *, int *)                                        \
     X(353, OrtStatus *, Node_GetNumInputs, const OrtNode *, size_t *)                                        \
     X(354, OrtStatus *, Node_GetInputs, const OrtNode *, const OrtValueInfo **, size_t)                      \
     X(355, OrtStatus *, Node_GetNumOutputs, const OrtNode *, size_t *)                                       \
@@ -150,7 +151,7 @@ enum { EP_API_VERSION = 24 };
 #define EP_ONNXTensorElementDataType(X) \
     X(ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED, 0) X(ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, 1) \
     X(ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, 2) X(ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8, 3) \
-    X(ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32, 6) X(ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16, 10) \
+    X(ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32, 6) X(ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64, 7) X(ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16, 10) \
     X(ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16, 16)
 
 #define EP_ENUMERATIONS(X) \

@@ -1,6 +1,6 @@
 /* From a step, shapes and addresses to a command. Values keep ONNX's order of axes, and their strides say
  * where the channels lie, so every command is right in either layout. */
-#include "step.h"
+#include "view.h"
 
 #include <string.h>
 
@@ -39,6 +39,10 @@ static void insert_axis(lw_tensor *tensor, int at) {
 static lw_tensor plain_tensor(const writer *with, int value) {
     const ep_shape *shape = shape_of(with, value);
     const int rank = shape->rank;
+    const ep_layout *layouts = with->frame->layouts;
+    if (layouts && layouts[value].strided)
+        return lw_strided(dtype_of(with, value), data_of(with, value), (uint32_t)rank, shape->sizes,
+                          layouts[value].strides);
     const bool channels_last = with->frame->graph->values[value].channels_last && rank > 2;
     int64_t stored[LW_MAX_RANK];
     memcpy(stored, shape->sizes, sizeof stored);
@@ -185,11 +189,14 @@ static lw_fusion *describe_layer(const writer *with, const ep_step *step, const 
 }
 
 static lw_tensor table_of(const writer *with, const ep_step *step) {
-    return lw_vector(dtype_of(with, step->y.value), step->table, LW_TABLE_BYTES);
+    return lw_vector(dtype_of(with, step->y.value), ep_table(step, count_of(with, step->y.value) == 1),
+                     LW_TABLE_BYTES);
 }
 
 static void describe_fused(const writer *with, const ep_step *layer, const ep_step *step) {
-    lw_fusion *fusion = describe_layer(with, layer, &step->y);
+    ep_operand y = step->kind == EP_TABLE ? layer->y : step->y;
+    y.value = step->y.value;
+    lw_fusion *fusion = describe_layer(with, layer, &y);
     *fusion = (lw_fusion){.result_scale = layer->y.scale, .result_zero_point = layer->y.zero_point};
     with->command->bytes += sizeof *fusion;
     if (step->kind == EP_TABLE) {
@@ -222,8 +229,7 @@ static void describe_pool(const writer *with, const ep_step *step) {
 
 static void describe_elementwise(const writer *with, const ep_step *step, int64_t start) {
     ep_command *command = with->command;
-    const lw_tensor a = tensor_of(with, &step->a);
-    lw_tensor y = tensor_of(with, &step->y);
+    lw_tensor a = tensor_of(with, &step->a), y = tensor_of(with, &step->y);
     if (step->kind == EP_BINARY) {
         const lw_tensor b = tensor_of(with, &step->b);
         const bool swap = ep_adds_second_first(with->frame->shapes, step);
@@ -232,6 +238,8 @@ static void describe_elementwise(const writer *with, const ep_step *step, int64_
         command->bytes = sizeof command->block.binary;
     } else if (step->kind == EP_TABLE) {
         const lw_tensor table = table_of(with, step);
+        while (a.logical.rank < y.logical.rank)
+            insert_axis(&a, 0);
         command->block.activation = lw_make_activation(LW_FUNCTION_TABLE, &a, &table, &y);
         command->bytes = sizeof command->block.activation;
     } else if (step->kind == EP_DYNAMIC_QUANTIZE) {
@@ -248,6 +256,18 @@ static void describe_elementwise(const writer *with, const ep_step *step, int64_
     }
 }
 
+static lw_tensor tensor_in(const ep_view *view) {
+    return lw_strided(view->dtype, view->data, (uint32_t)view->shape.rank, view->shape.sizes, view->strides);
+}
+
+static void describe_move(const writer *with, const ep_step *step) {
+    ep_view from, to;
+    ep_view_move(with->frame, step, &from, &to);
+    const lw_tensor input = tensor_in(&from), output = tensor_in(&to);
+    with->command->block.convert = lw_make_convert(&input, &output);
+    with->command->bytes = sizeof with->command->block.convert;
+}
+
 void ep_describe(const ep_frame *frame, const ep_step *step, const ep_step *layer, int64_t start,
                  ep_command *command) {
     const writer with = {frame, command};
@@ -258,6 +278,8 @@ void ep_describe(const ep_frame *frame, const ep_step *step, const ep_step *laye
         describe_layer(&with, step, &step->y);
     else if (step->kind == EP_POOL)
         describe_pool(&with, step);
+    else if (step->kind == EP_MOVE)
+        describe_move(&with, step);
     else
         describe_elementwise(&with, step, start);
 }

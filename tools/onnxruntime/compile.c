@@ -32,26 +32,6 @@ bool ep_is_internal(const ep_group *group, int value) {
     return !found->constant && !found->is_input && !found->is_output;
 }
 
-static void prefer_channels_last(ep_group *group, int value) {
-    group->graph.values[value].channels_last = ep_is_internal(group, value);
-}
-
-/* Channels go last around convolutions and pools, and stay so through whatever works element by element. */
-static void choose_layouts(ep_group *group) {
-    const ep_value *values = group->graph.values;
-    const ep_step *first = group->steps.at, *end = first + group->steps.count;
-    for (const ep_step *step = first; step < end; step++)
-        if (step->window.first_axis == 2) {
-            prefer_channels_last(group, step->a.value);
-            prefer_channels_last(group, step->y.value);
-        }
-    for (const ep_step *step = first; step < end; step++)
-        if (step->kind != EP_GEMM && !step->window.first_axis &&
-            (values[step->a.value].channels_last ||
-             (step->b.value != NONE && values[step->b.value].channels_last)))
-            prefer_channels_last(group, step->y.value);
-}
-
 static OrtStatus *keep_constant(ep_group *group, const ep_step *step, int index) {
     ep_graph *graph = &group->graph;
     const ep_value *value = &graph->values[index];
@@ -98,7 +78,7 @@ static OrtStatus *fill_group(ep_group *group, const OrtGraph *source, const OrtN
         if (graph->nodes[i].unit == NONE)
             return ep_fail(ORT_EP_FAIL, "%s (%s) was claimed, but matches nothing in its group",
                            graph->nodes[i].name, graph->nodes[i].op);
-    choose_layouts(group);
+    EP_TRY(ep_rewrite(group));
     return keep_constants(group);
 }
 

@@ -80,7 +80,7 @@ bool ep_describe_example(const ep_graph *graph, const ep_step *step, const void 
     ep_shape shapes[VALUES] = {values[INPUT].shape, values[WEIGHTS].shape};
     void *const data[VALUES] = {[WEIGHTS] = (void *)weights};
     const ep_graph own = {.values = values, .value_count = VALUES};
-    const ep_frame frame = {&own, shapes, data, NULL};
+    const ep_frame frame = {&own, shapes, data, NULL, NULL};
     const int64_t count = ep_element_count(&shapes[WEIGHTS]);
     lw_info info;
     if (count <= 0 || count > INT32_MAX ||

@@ -12,7 +12,7 @@ _Static_assert((int)INPUTS <= (int)EP_MOST_INPUTS, "ep_map has room for them");
 typedef struct job {
     const ep_step *step;
     double low, high; /* Of a quantized result. */
-    bool second_first, global, integer_bias, integer_result;
+    bool second_first, lone, global, integer_bias, integer_result;
 } job;
 
 static const float zero = 0, one = 1;
@@ -46,7 +46,8 @@ static double convert(const void *detail, const double *x) {
 }
 
 static double look_up(const void *detail, const double *x) {
-    return ((const job *)detail)->step->table[(uint8_t)(int32_t)x[A]];
+    const job *self = detail;
+    return ep_table(self->step, self->lone)[(uint8_t)(int32_t)x[A]];
 }
 
 static double add(const void *detail, const double *x) {
@@ -88,6 +89,29 @@ static double finish_layer(const void *detail, const double *x) {
     if (!self->step->y.quantized)
         return self->integer_bias || self->step->bias == NONE ? scaled : scaled + (float)x[BIAS];
     return round_and_shift(self, isfinite(ratio) ? scaled : sum * input_scale * x[B_SCALE] / x[Y_SCALE], x);
+}
+
+static job job_for(const ep_step *step, uint32_t dtype) {
+    const bool clamps = step->params.activation == LW_ACTIVATION_CLAMP;
+    const double least = dtype == LW_INT8 ? INT8_MIN : 0;
+    return (job){.step = step,
+                 .low = clamps ? step->params.min : least,
+                 .high = clamps ? step->params.max : least + UINT8_MAX,
+                 .integer_result = dtype == LW_INT32};
+}
+
+void ep_combine_bytes(const ep_graph *graph, const ep_step *step, bool second_first, const uint8_t *a,
+                      const uint8_t *b, uint8_t *y) {
+    job self = job_for(step, graph->values[step->y.value].dtype);
+    double x[INPUTS] = {
+        [A_SCALE] = step->a.scale,     [A_ZERO] = step->a.zero_point, [B_SCALE] = step->b.scale,
+        [B_ZERO] = step->b.zero_point, [Y_SCALE] = step->y.scale,     [Y_ZERO] = step->y.zero_point};
+    self.second_first = second_first;
+    for (int i = 0; i < LW_TABLE_BYTES; i++) {
+        x[A] = ep_integer_at(graph->values[step->a.value].dtype, a, i);
+        x[B] = ep_integer_at(graph->values[step->b.value].dtype, b, i);
+        y[i] = (uint8_t)(int32_t)(step->function == LW_BINARY_ADD ? add(&self, x) : multiply(&self, x));
+    }
 }
 
 OrtStatus *ep_view_parameter(const ep_frame *frame, const ep_step *step, const ep_operand *operand,
@@ -135,15 +159,11 @@ static OrtStatus *finish(const ep_frame *frame, const ep_step *step, const ep_vi
     if (!ep_broadcast_view(&x[A], &result->shape, 0) || !ep_broadcast_view(&x[B], &result->shape, 0) ||
         !ep_broadcast_view(&x[BIAS], &result->shape, 0))
         return ep_fail(ORT_INVALID_ARGUMENT, "%s: the bias's shape does not fit the result", step->name);
-    const bool clamps = step->params.activation == LW_ACTIVATION_CLAMP;
-    const double least = result->dtype == LW_INT8 ? INT8_MIN : 0;
-    const job self = {.step = step,
-                      .low = clamps ? step->params.min : least,
-                      .high = clamps ? step->params.max : least + UINT8_MAX,
-                      .second_first = step->kind == EP_BINARY && ep_adds_second_first(frame->shapes, step),
-                      .global = step->kind == EP_POOL && ep_covers_all(step, frame->shapes),
-                      .integer_bias = x[BIAS].dtype == LW_INT32,
-                      .integer_result = result->dtype == LW_INT32};
+    job self = job_for(step, result->dtype);
+    self.second_first = step->kind == EP_BINARY && ep_adds_second_first(frame->shapes, step);
+    self.lone = ep_element_count(&result->shape) == 1;
+    self.global = step->kind == EP_POOL && ep_covers_all(step, frame->shapes);
+    self.integer_bias = x[BIAS].dtype == LW_INT32;
     ep_map(x, INPUTS, result, formula, &self);
     return NULL;
 }
@@ -198,10 +218,37 @@ static void choose_pair(const ep_frame *frame, const ep_step *step) {
         (uint8_t)saturate(&(job){.high = UINT8_MAX}, rintf(-least / scale));
 }
 
+static void advance(ep_view *view, int64_t *index) {
+    for (int i = view->shape.rank - 1; i >= 0; i--) {
+        if (++index[i] < view->shape.sizes[i]) {
+            view->data += view->strides[i];
+            return;
+        }
+        view->data -= (index[i] - 1) * view->strides[i];
+        index[i] = 0;
+    }
+}
+
+/* Each side is counted through in its own shape. */
+static void move(const ep_frame *frame, const ep_step *step) {
+    ep_view from, to;
+    int64_t source[EP_MAX_RANK] = {0}, target[EP_MAX_RANK] = {0};
+    ep_view_move(frame, step, &from, &to);
+    for (int64_t left = ep_element_count(&to.shape); left > 0; left--) {
+        *to.data = *from.data;
+        advance(&from, source);
+        advance(&to, target);
+    }
+}
+
 OrtStatus *ep_run_general(const ep_frame *frame, const lw_context *context, const ep_step *step,
                           int64_t start) {
     if (ep_is_layer(step) || step->kind == EP_POOL)
         return run_reduction(frame, context, step);
+    if (step->kind == EP_MOVE) {
+        move(frame, step);
+        return NULL;
+    }
     const ep_view a = ep_view_of(frame, step->a.value);
     ep_view result = ep_view_of(frame, step->y.value);
     if (step->kind == EP_BINARY) {

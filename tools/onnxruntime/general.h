@@ -9,6 +9,10 @@
 OrtStatus *ep_run_general(const ep_frame *frame, const lw_context *context, const ep_step *step,
                           int64_t start);
 
+/* A binary step with fixed pairs, on LW_TABLE_BYTES bytes of each input. */
+void ep_combine_bytes(const ep_graph *graph, const ep_step *step, bool second_first, const uint8_t *a,
+                      const uint8_t *b, uint8_t *y);
+
 /* A scale or zero point, or `fallback` for one that is absent, broadcast to the shape. */
 OrtStatus *ep_view_parameter(const ep_frame *frame, const ep_step *step, const ep_operand *operand,
                              int parameter, const float *fallback, const ep_shape *shape, ep_view *view);

@@ -168,7 +168,7 @@ OrtStatus *ep_read_graph(const OrtGraph *source, const ep_session *session, ep_g
     while (graph->by_name_mask < 2 * named)
         graph->by_name_mask = 2 * graph->by_name_mask + 1;
     graph->by_name = ep_allocate(graph, graph->by_name_mask + 1, sizeof(int));
-    graph->values = ep_allocate(graph, named + 3 * (size_t)graph->node_count, sizeof *graph->values);
+    graph->values = ep_allocate(graph, 2 * named + 3 * (size_t)graph->node_count, sizeof *graph->values);
     int *edges = ep_allocate(graph, named, sizeof(int));
     const OrtValueInfo **handles = (const OrtValueInfo **)ep_allocate(graph, named, sizeof(OrtValueInfo *));
     if (!graph->by_name || !graph->values || !edges || !handles)

@@ -63,7 +63,7 @@ void *ep_copy(ep_graph *graph, const void *data, size_t bytes);
 
 int ep_find_value(const ep_graph *graph, const char *name);
 
-/* A value that passes between the steps of one node. There is room for three a node. */
+/* A value that passes between the steps of one node. There is room for three a node and one an edge. */
 int ep_add_value(ep_graph *graph, uint32_t dtype, ep_shape shape);
 
 /* NULL unless the value of this index is a constant. */

@@ -10,8 +10,9 @@
 
 typedef enum ep_way {
     EP_BY_COMMAND, /* If the library refuses the values that a run brings, the general path takes over. */
+    EP_BY_LOOP,
     EP_BY_GENERAL_PATH,
-    EP_NOT_AT_ALL /* There is nothing to write, or the step is a layer that runs fused with a later one. */
+    EP_NOT_AT_ALL /* There is nothing to write or to copy, or the step runs fused with a later one. */
 } ep_way;
 
 /* What one step does at given shapes. */
@@ -32,8 +33,9 @@ typedef struct ep_place {
 typedef struct ep_plan {
     atomic_int users;
     uint64_t arena_bytes, room_bytes, scratch_bytes;
-    ep_shape *shapes; /* For each value. */
-    ep_turn *turns;   /* For each step. */
+    ep_shape *shapes;   /* For each value. */
+    ep_layout *layouts; /* The same. */
+    ep_turn *turns;     /* For each step. */
     ep_place *places;
     size_t place_count;
 } ep_plan;
@@ -60,6 +62,7 @@ typedef struct ep_group {
 
 OrtStatus *ep_compile(const OrtGraph *graph, const OrtNode *node, const ep_session *session,
                       ep_group **result);
+OrtStatus *ep_rewrite(ep_group *group);
 void ep_free_group(ep_group *group);
 
 /* Packs into one new block. Without a frame these are the constant weights of groups that ONNX Runtime keeps
@@ -71,6 +74,9 @@ ep_plan *ep_new_plan(const ep_group *group);
 OrtStatus *ep_complete_plan(const ep_group *group, const lw_context *context, const OrtLogger *logger,
                             ep_plan *plan);
 void ep_release_plan(ep_plan *plan);
+
+/* Sets the plan's layouts, and cancels the turns that they make needless. */
+OrtStatus *ep_find_aliases(const ep_group *group, const ep_frame *frame, ep_plan *plan);
 
 /* The command of a step that runs by one. */
 void ep_describe_turn(const ep_group *group, const ep_plan *plan, const ep_frame *frame, int step,

@@ -12,6 +12,8 @@ typedef enum form {
     PLAIN,      /* The node alone. */
     QDQ,        /* With a DequantizeLinear for each input, and a QuantizeLinear. */
     QDQ_OR_DQ,  /* The same, but the result may stay float. */
+    EITHER,     /* PLAIN on bytes, and QDQ on floats. */
+    EXPRESSION, /* Tried after those, from the QuantizeLinear back. */
     CONVERSION, /* Tried last, on what no other pattern took. */
 } form;
 
@@ -42,25 +44,31 @@ static const rule rules[] = {
     {"QLinearMul", ep_match_binary, PLAIN, LW_BINARY_MULTIPLY, {BOTH, Y_SCALE, Y_ZERO}},
     {"Add", ep_match_binary, QDQ, LW_BINARY_ADD, {A, B}},
     {"Mul", ep_match_binary, QDQ, LW_BINARY_MULTIPLY, {A, B}},
-    {"MaxPool", ep_match_pool, PLAIN, LW_POOL_MAX, {A}},
-    {"MaxPool", ep_match_pool, QDQ, LW_POOL_MAX, {A}},
+    {"MaxPool", ep_match_pool, EITHER, LW_POOL_MAX, {A}},
     {"NhwcMaxPool", ep_match_pool, PLAIN, LW_POOL_MAX, {A}},
     {"QLinearAveragePool", ep_match_pool, PLAIN, LW_POOL_AVERAGE, {UNARY}},
     {"QLinearGlobalAveragePool", ep_match_pool, PLAIN, LW_POOL_AVERAGE, {UNARY}},
     {"AveragePool", ep_match_pool, QDQ, LW_POOL_AVERAGE, {A}},
     {"GlobalAveragePool", ep_match_pool, QDQ, LW_POOL_AVERAGE, {A}},
-    {"QLinearSigmoid", ep_match_activation, PLAIN, LW_FUNCTION_SIGMOID, {UNARY}},
-    {"QLinearLeakyRelu", ep_match_activation, PLAIN, LW_FUNCTION_TABLE, {UNARY}},
-    {"Sigmoid", ep_match_activation, QDQ, LW_FUNCTION_SIGMOID, {A}},
-    {"Tanh", ep_match_activation, QDQ, LW_FUNCTION_TANH, {A}},
-    {"Gelu", ep_match_activation, QDQ, LW_FUNCTION_GELU, {A}},
-    {"HardSwish", ep_match_activation, QDQ, LW_FUNCTION_HARD_SWISH, {A}},
-    {"LeakyRelu", ep_match_activation, QDQ, LW_FUNCTION_TABLE, {A}},
-    {"Relu", ep_match_activation, QDQ, LW_FUNCTION_TABLE, {A}},
-    {"Clip", ep_match_activation, QDQ, LW_FUNCTION_TABLE, {A}},
+    {"QLinearSigmoid", ep_match_activation, PLAIN, 0, {UNARY}},
+    {"QLinearLeakyRelu", ep_match_activation, PLAIN, 0, {UNARY}},
+    {"QLinearSoftmax", ep_match_softmax, PLAIN, 0, {UNARY}},
+    {"Softmax", ep_match_softmax, QDQ, 0, {A}},
+    {"ReduceMean", ep_match_mean, QDQ, LW_POOL_AVERAGE, {A}},
+    {"Reshape", ep_match_move, EITHER, EP_RESHAPE, {A}},
+    {"Flatten", ep_match_move, EITHER, EP_FLATTEN, {A}},
+    {"Squeeze", ep_match_move, EITHER, EP_SQUEEZE, {A}},
+    {"Unsqueeze", ep_match_move, EITHER, EP_UNSQUEEZE, {A}},
+    {"Transpose", ep_match_move, EITHER, EP_TRANSPOSE, {A}},
+    {"Slice", ep_match_move, EITHER, EP_SLICE, {A}},
+    {"DepthToSpace", ep_match_move, EITHER, EP_DEPTH_TO_SPACE, {A}},
+    {"Split", ep_match_split, EITHER, EP_SPLIT, {A}},
+    {"Pad", ep_match_pad, EITHER, 0, {A}},
+    {"Resize", ep_match_resize, EITHER, 0, {A}},
     {"QLinearConcat", ep_match_concat, PLAIN, 0, {Y_SCALE, Y_ZERO}},
-    {"Concat", ep_match_concat, QDQ, 0, {END}},
+    {"Concat", ep_match_concat, EITHER, 0, {END}},
     {"DynamicQuantizeLinear", ep_match_dynamic_quantize, PLAIN, 0, {A}},
+    {"QuantizeLinear", ep_match_expression, EXPRESSION, 0, {A, Y_SCALE, Y_ZERO}},
     {"QuantizeLinear", ep_match_quantize, CONVERSION, 0, {A, Y_SCALE, Y_ZERO}},
     {"DequantizeLinear", ep_match_dequantize, CONVERSION, 0, {A, A_SCALE, A_ZERO}},
 };
@@ -96,8 +104,7 @@ bool ep_take_dequantize(ep_match *match, ep_source *source) {
     return ep_read_pair(node, source);
 }
 
-/* Moves the result past its QuantizeLinear, and past a Relu or Clip before that. */
-static bool take_quantize(ep_match *match, bool required) {
+bool ep_take_quantize(ep_match *match, bool required) {
     int value = match->y.value;
     float min = -INFINITY, max = INFINITY;
     ep_node *clamp = ep_only_clamp(match->graph, value);
@@ -119,7 +126,9 @@ static bool follow(ep_match *match, const rule *with) {
     match->min = -INFINITY;
     match->max = INFINITY;
     match->function = with->function;
-    match->qdq = with->form == QDQ || with->form == QDQ_OR_DQ;
+    match->qdq = with->form == QDQ || with->form == QDQ_OR_DQ ||
+                 (with->form == EITHER && match->y.value != NONE &&
+                  ep_value_of(match, match->y.value)->dtype == LW_FP32);
     int *const places[] = {
         [A] = &match->a.value,       [A_SCALE] = &match->a.scale,     [A_ZERO] = &match->a.zero_point,
         [B] = &match->b.value,       [B_SCALE] = &match->b.scale,     [B_ZERO] = &match->b.zero_point,
@@ -128,19 +137,20 @@ static bool follow(ep_match *match, const rule *with) {
         *places[with->inputs[i]] = ep_input(match->node, i);
     if (match->y.value == NONE || !ep_take(match, match->node))
         return false;
-    if (with->form == CONVERSION &&
+    if (with->form >= EXPRESSION &&
         !ep_read_pair(match->node, match->y.scale != NONE ? &match->y : &match->a))
         return false;
     ep_source *const sources[] = {&match->a, &match->b, &match->bias};
     for (int i = 0; match->qdq && i < 3; i++)
         if (sources[i]->value != NONE && !ep_take_dequantize(match, sources[i]))
             return false;
-    return (!match->qdq || take_quantize(match, with->form == QDQ)) && with->finish(match);
+    return (!match->qdq || ep_take_quantize(match, with->form != QDQ_OR_DQ)) && with->finish(match);
 }
 
 /* Keeps what the rule matched, or leaves everything as it was. */
 static void try_rule(ep_match *match, const rule *with) {
     const int first_step = match->steps->count;
+    ep_node *const node = match->node;
     match->taken_count = 0;
     int unit = NONE;
     if (follow(match, with))
@@ -148,6 +158,9 @@ static void try_rule(ep_match *match, const rule *with) {
             unit = match->taken[i] > unit ? match->taken[i] : unit;
     else
         match->steps->count = first_step;
+    /* One result of a split may be read before the QuantizeLinear of another. */
+    if (unit != NONE && with->finish == ep_match_split && match->qdq)
+        unit = (int)(node - match->graph->nodes);
     for (int i = 0; i < match->taken_count; i++)
         match->graph->nodes[match->taken[i]].unit = unit;
     for (ep_step *step = match->steps->at + first_step; step < match->steps->at + match->steps->count;
@@ -158,6 +171,7 @@ static void try_rule(ep_match *match, const rule *with) {
             ep_constant(match->graph, values[i]); /* Finds those that are withheld. */
         step->unit = unit;
     }
+    match->node = node;
 }
 
 ep_step *ep_add_step(ep_match *match, ep_kind kind) {
@@ -181,17 +195,17 @@ static int compare_steps(const void *first, const void *second) {
     return a->unit != b->unit ? a->unit - b->unit : a->order - b->order;
 }
 
-static void try_rules(ep_match *match, ep_node *node, bool conversions) {
+static void try_rules(ep_match *match, ep_node *node, form stage) {
     match->node = node;
     for (const rule *with = rules; with < rules + sizeof rules / sizeof *rules; with++)
-        if (node->unit == NONE && (with->form == CONVERSION) == conversions &&
+        if (node->unit == NONE && (with->form < EXPRESSION ? PLAIN : with->form) == stage &&
             strcmp(with->op, node->op) == 0)
             try_rule(match, with);
 }
 
 OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
     const size_t edges = (size_t)graph->edge_count, nodes = (size_t)graph->node_count;
-    *steps = (ep_steps){.at = ep_allocate(graph, edges, sizeof *steps->at)};
+    *steps = (ep_steps){.at = ep_allocate(graph, 2 * edges, sizeof *steps->at)};
     ep_match match = {.graph = graph,
                       .steps = steps,
                       .choosing = choosing,
@@ -200,18 +214,20 @@ OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
         return ep_no_memory();
     ep_node *const end = graph->nodes + nodes;
     for (ep_node *node = graph->nodes; node < end; node++)
-        try_rules(&match, node, false);
+        try_rules(&match, node, PLAIN);
+    for (ep_node *node = graph->nodes; node < end; node++)
+        try_rules(&match, node, EXPRESSION);
     match.insists = true;
     for (const ep_node *node = graph->nodes; choosing && node < end; node++) {
         const int input = node->unit == NONE && ep_must_run_in_floats(&match, node)
                               ? ep_input_to_dequantize(graph, node)
                               : NONE;
         if (input != NONE)
-            try_rules(&match, &graph->nodes[graph->values[input].producer], true);
+            try_rules(&match, &graph->nodes[graph->values[input].producer], CONVERSION);
     }
     match.insists = !choosing;
     for (ep_node *node = graph->nodes; node < end; node++)
-        try_rules(&match, node, true);
+        try_rules(&match, node, CONVERSION);
     qsort(steps->at, (size_t)steps->count, sizeof *steps->at, compare_steps);
     if (graph->out_of_memory)
         return ep_no_memory();

@@ -17,6 +17,7 @@ typedef struct ep_match {
     ep_graph *graph;
     ep_steps *steps;
     bool choosing;
+    int pair_tables;         /* How many tables of two inputs there are so far. */
     int *taken, taken_count; /* The pattern's nodes so far. */
 
     ep_node *node; /* The operator. */
@@ -40,6 +41,10 @@ bool ep_is_plain_pair(ep_match *match, const ep_source *source);
 /* Moves a source past the DequantizeLinear node that makes it. */
 bool ep_take_dequantize(ep_match *match, ep_source *source);
 
+/* Moves the result past its QuantizeLinear, and past a Relu or Clip before that. */
+bool ep_take_quantize(ep_match *match, bool required);
+bool ep_has_clamp(const ep_match *match);
+
 /* The Relu or Clip node that alone reads the value, or NULL. */
 ep_node *ep_only_clamp(const ep_graph *graph, int value);
 
@@ -55,6 +60,15 @@ bool ep_bind(ep_match *match, const ep_source *source, ep_operand *operand);
 /* The same where a command takes one pair. A QDQ pattern with another is not matched, since ONNX Runtime runs
  * it in floats sooner than the general path would. */
 bool ep_bind_single(ep_match *match, const ep_source *source, ep_operand *operand);
+
+/* The same where the step needs one constant pair. */
+bool ep_bind_fixed(ep_match *match, const ep_source *source, ep_operand *operand);
+
+/* A new value with the dtype of another, and no declared shape. */
+int ep_add_bytes(ep_match *match, int like);
+
+/* Gives an operand the dtype and the pair of another, through a table unless it has them. Both are fixed. */
+bool ep_requantize(ep_match *match, ep_operand *operand, const ep_operand *like);
 
 /* The match's result, with its clamp. */
 bool ep_bind_result(ep_match *match, ep_step *step);
@@ -87,6 +101,13 @@ bool ep_match_dequantize(ep_match *match);
 bool ep_match_pool(ep_match *match);
 bool ep_match_binary(ep_match *match);
 bool ep_match_activation(ep_match *match);
+bool ep_match_expression(ep_match *match);
 bool ep_match_concat(ep_match *match);
+bool ep_match_move(ep_match *match);
+bool ep_match_split(ep_match *match);
+bool ep_match_pad(ep_match *match);
+bool ep_match_resize(ep_match *match);
+bool ep_match_mean(ep_match *match);
+bool ep_match_softmax(ep_match *match);
 
 #endif

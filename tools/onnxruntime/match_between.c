@@ -1,7 +1,7 @@
-/* What lies between layers: conversions, pools, sums, activations and concatenations. */
+/* What lies between layers: conversions, pools, sums and concatenations. */
 #include "match.h"
 
-#include <math.h>
+#include <string.h>
 
 /* ONNX Runtime keeps what it can fold, and what would need the general path. */
 static bool bind_conversion(ep_match *match, const ep_source *source, int real, ep_operand *operand) {
@@ -75,55 +75,29 @@ bool ep_match_binary(ep_match *match) {
            ep_bind_result(match, step);
 }
 
-/* Relu, Clip and LeakyRelu. */
-static bool fill_piecewise_table(ep_match *match, const ep_step *step, uint8_t *table) {
-    uint8_t bytes[LW_TABLE_BYTES];
-    float reals[LW_TABLE_BYTES], min = -INFINITY, max = INFINITY;
-    const float slope = ep_float(match->node, "alpha", 1);
-    for (int i = 0; i < LW_TABLE_BYTES; i++)
-        bytes[i] = (uint8_t)i;
-    const lw_tensor floats = lw_vector(LW_FP32, reals, LW_TABLE_BYTES);
-    if ((!ep_has(match->node, "alpha") && !ep_read_bounds(match->graph, match->node, &min, &max)) ||
-        !ep_convert_now(ep_small_tensor(match->graph, &step->a, bytes, LW_TABLE_BYTES), floats))
-        return false;
-    for (int i = 0; i < LW_TABLE_BYTES; i++) {
-        const float real = reals[i] < 0 ? reals[i] * slope : reals[i];
-        reals[i] = real < min ? min : real;
-        reals[i] = real > max ? max : reals[i];
-    }
-    return ep_convert_now(floats, ep_small_tensor(match->graph, &step->y, table, LW_TABLE_BYTES));
-}
-
-bool ep_match_activation(ep_match *match) {
-    ep_step *step = ep_add_step(match, EP_TABLE);
-    uint8_t *table = ep_allocate(match->graph, LW_TABLE_BYTES, 1);
-    step->table = table;
-    if (!table || !ep_bind_single(match, &match->a, &step->a) || !ep_bind_result(match, step) ||
-        !ep_has_one_fixed_pair(&step->a) || !ep_has_one_fixed_pair(&step->y) || step->params.activation ||
-        ep_text_is(match->node, "approximate", "tanh"))
-        return false;
-    if (step->function == LW_FUNCTION_TABLE)
-        return fill_piecewise_table(match, step, table);
-    const lw_tensor input = ep_small_tensor(match->graph, &step->a, NULL, 1);
-    const lw_tensor output = ep_small_tensor(match->graph, &step->y, NULL, 1);
-    return lw_activation_table(step->function, &input, &output, table, NULL) == LW_OK;
-}
-
+/* A part with another pair goes through a table first, which may fuse with the step that makes it. */
 bool ep_match_concat(ep_match *match) {
     const ep_node *node = match->node;
     const int64_t axis = ep_int(node, "axis", 0);
-    const int parts = match->qdq ? node->input_count : (node->input_count - 2) / 3;
+    const bool has_pairs = strcmp(node->op, "QLinearConcat") == 0;
+    const int parts = has_pairs ? (node->input_count - 2) / 3 : node->input_count;
+    ep_operand a, y;
+    if (ep_has_clamp(match) || !ep_bind_single(match, &match->y, &y))
+        return false;
     for (int i = 0; i < parts; i++) {
         ep_source part = {ep_input(node, i), NONE, NONE, .axis = EP_IMPLIED_AXIS};
-        if (!match->qdq)
+        if (has_pairs)
             part = (ep_source){ep_input(node, 2 + 3 * i), ep_input(node, 3 + 3 * i),
                                ep_input(node, 4 + 3 * i), .axis = EP_IMPLIED_AXIS};
+        if ((match->qdq && !ep_take_dequantize(match, &part)) || !ep_bind_single(match, &part, &a) ||
+            (ep_has_one_fixed_pair(&a) && ep_has_one_fixed_pair(&y) && !ep_requantize(match, &a, &y)))
+            return false;
         ep_step *step = ep_add_step(match, EP_CONCAT);
         step->axis = (int)axis;
         step->part = i;
-        if ((match->qdq && !ep_take_dequantize(match, &part)) || !ep_bind_single(match, &part, &step->a) ||
-            !ep_bind_result(match, step) || step->params.activation)
-            return false;
+        step->parts = parts;
+        step->a = a;
+        step->y = y;
     }
     return parts > 0 && axis >= -EP_MAX_RANK && axis < EP_MAX_RANK;
 }

@@ -181,15 +181,76 @@ static int64_t size_on(const ep_shape *shape, int axis) {
     return found == NONE ? NONE : shape->sizes[found];
 }
 
-bool ep_match_conv(ep_match *match) {
-    ep_step *step = ep_add_step(match, (ep_kind)match->function);
-    const ep_shape *weights = &ep_value_of(match, match->b.value)->shape;
-    const int64_t groups = ep_int(match->node, "group", 1);
-    const bool transposed = step->kind == EP_TRANSPOSED_CONV;
-    if (groups < 1 || groups > INT32_MAX || !ep_read_window(match, &step->window) ||
-        (transposed &&
-         (groups != 1 || step->window.padding != EP_PAD_GIVEN || ep_has(match->node, "output_shape"))))
+/* Weights [C, M / groups, taps] as those of a convolution, [M, C / groups, taps], with the taps reversed. */
+static int turn_weights(ep_match *match, int64_t groups) {
+    const ep_value old = *ep_value_of(match, match->b.value);
+    const int64_t count = ep_element_count(&old.shape), inputs = old.shape.sizes[0] / groups,
+                  outputs = old.shape.sizes[1], taps = count / (groups * inputs * outputs);
+    uint8_t *turned = ep_allocate(match->graph, (size_t)count, 1);
+    for (int64_t i = 0; turned && i < count; i++) {
+        const int64_t input = i / taps % inputs, output = i / taps / inputs;
+        turned[i] = ((const uint8_t *)
+                         old.data)[((output / outputs * inputs + input) * outputs + output % outputs) * taps +
+                                   taps - 1 - i % taps];
+    }
+    const int index = ep_add_value(match->graph, old.dtype, old.shape);
+    ep_value *value = &match->graph->values[index];
+    value->shape.sizes[0] = groups * outputs;
+    value->shape.sizes[1] = inputs;
+    value->constant = turned != NULL;
+    value->data = turned;
+    return index;
+}
+
+/* The library's transposed convolution has no groups. This spreads the input out by the strides, so that an
+ * ordinary convolution does the same. */
+static bool spread_input(ep_match *match, int64_t groups, ep_window *window) {
+    const ep_value *weights = ep_value_of(match, match->b.value);
+    const int64_t *sizes = weights->shape.sizes;
+    const int axes = weights->shape.rank - 2;
+    ep_operand input;
+    if (!ep_constant(match->graph, match->b.value) || !ep_is_8_bit(weights->dtype) || axes < 1 ||
+        count_of(match, match->b.value) < 1 || sizes[0] % groups ||
+        !ep_bind_fixed(match, &match->a, &input) ||
+        (count_of(match, match->b.scale) != 1 && (sizes[0] != groups || sizes[1] != 1)))
         return false;
+    int64_t *entries = ep_allocate(match->graph, (size_t)axes, 3 * sizeof *entries);
+    if (!entries)
+        return false;
+    int64_t *before = entries + axes, *after = before + axes;
+    for (int i = 0; i < axes; i++) {
+        const int64_t reach = ep_entry(window->dilations, i, 1) * (sizes[2 + i] - 1);
+        entries[i] = ep_entry(window->strides, i, 1);
+        before[i] = reach - ep_entry(window->pads, i, 0);
+        after[i] = reach - ep_entry(window->pads, axes + i, 0) + ep_entry(window->output_padding, i, 0);
+    }
+    ep_step *step = ep_add_step(match, EP_RESAMPLE);
+    step->function = EP_SPREAD;
+    step->fill = (uint8_t)input.zero_point;
+    step->lists[0] = (ep_list){entries, axes};
+    step->lists[1] = (ep_list){before, axes};
+    step->lists[2] = (ep_list){after, axes};
+    step->a = ep_bytes(input.value);
+    match->a.value = ep_add_bytes(match, input.value);
+    step->y = ep_bytes(match->a.value);
+    match->b.value = turn_weights(match, groups);
+    *window = (ep_window){.first_axis = 2, .kernel = window->kernel, .dilations = window->dilations};
+    return true;
+}
+
+bool ep_match_conv(ep_match *match) {
+    const int64_t groups = ep_int(match->node, "group", 1);
+    const bool transposed = match->function == EP_TRANSPOSED_CONV && groups == 1;
+    ep_window window;
+    if (groups < 1 || groups > INT32_MAX || !ep_read_window(match, &window))
+        return false;
+    if (match->function == EP_TRANSPOSED_CONV &&
+        (window.padding != EP_PAD_GIVEN || ep_has(match->node, "output_shape") ||
+         (groups > 1 && !spread_input(match, groups, &window))))
+        return false;
+    const ep_shape *weights = &ep_value_of(match, match->b.value)->shape;
+    ep_step *step = ep_add_step(match, transposed ? EP_TRANSPOSED_CONV : EP_CONV);
+    step->window = window;
     step->groups = (uint32_t)groups;
     const int axes = ep_constant(match->graph, match->b.value) ? weights->rank : 3;
     return bind_layer(match, step, &(layer_shape){transposed, size_on(weights, transposed), axes, axes - 2});

@@ -70,6 +70,39 @@ bool ep_bind_single(ep_match *match, const ep_source *source, ep_operand *operan
     return (!match->qdq || ep_is_plain_pair(match, source)) && ep_bind(match, source, operand);
 }
 
+bool ep_bind_fixed(ep_match *match, const ep_source *source, ep_operand *operand) {
+    return ep_is_plain_pair(match, source) && ep_bind(match, source, operand) && operand->fixed;
+}
+
+int ep_add_bytes(ep_match *match, int like) {
+    return ep_add_value(match->graph, ep_value_of(match, like)->dtype, (ep_shape){.rank = NONE});
+}
+
+bool ep_requantize(ep_match *match, ep_operand *operand, const ep_operand *like) {
+    ep_graph *graph = match->graph;
+    if (operand->scale == like->scale && operand->zero_point == like->zero_point &&
+        graph->values[operand->value].dtype == graph->values[like->value].dtype)
+        return true;
+    uint8_t bytes[LW_TABLE_BYTES], *table = ep_allocate(graph, LW_TABLE_BYTES, 1);
+    for (int i = 0; i < LW_TABLE_BYTES; i++)
+        bytes[i] = (uint8_t)i;
+    if (!table || !ep_convert_now(ep_small_tensor(graph, operand, bytes, LW_TABLE_BYTES),
+                                  ep_small_tensor(graph, like, table, LW_TABLE_BYTES)))
+        return false;
+    ep_step *step = ep_add_step(match, EP_TABLE);
+    step->table = table;
+    step->a = ep_bytes(operand->value);
+    step->y =
+        ep_bytes(ep_add_value(graph, graph->values[like->value].dtype, graph->values[operand->value].shape));
+    *operand = *like;
+    operand->value = step->y.value;
+    return true;
+}
+
+bool ep_has_clamp(const ep_match *match) {
+    return match->min != -INFINITY || match->max != INFINITY;
+}
+
 lw_tensor ep_small_tensor(const ep_graph *graph, const ep_operand *operand, void *data, int64_t count) {
     lw_tensor tensor = lw_vector(graph->values[operand->value].dtype, data, count);
     lw_set_scale(&tensor, operand->scale, operand->zero_point);
@@ -80,7 +113,7 @@ lw_tensor ep_small_tensor(const ep_graph *graph, const ep_operand *operand, void
 bool ep_bind_result(ep_match *match, ep_step *step) {
     if (!ep_bind_single(match, &match->y, &step->y))
         return false;
-    if (match->min == -INFINITY && match->max == INFINITY)
+    if (!ep_has_clamp(match))
         return true;
     const float real[2] = {match->min, match->max};
     uint8_t stored[2] = {0};

@@ -1,6 +1,6 @@
 /* Where scales, zero points and biases lie in a run's tensors, and whether one command can take all of a
  * step. */
-#include "step.h"
+#include "view.h"
 
 #include <math.h>
 
@@ -152,6 +152,10 @@ bool ep_is_lopsided_sum(const ep_frame *frame, const ep_step *step) {
 }
 
 bool ep_fits_command(const ep_frame *frame, const ep_step *step) {
+    if (step->kind == EP_MOVE) {
+        ep_view from, to;
+        return ep_view_move(frame, step, &from, &to) && to.shape.rank <= LW_MAX_RANK;
+    }
     return is_plain_operand(frame, step, &step->a) && is_plain_operand(frame, step, &step->b) &&
            is_plain_operand(frame, step, &step->y) && (!ep_is_layer(step) || is_plain_layer(frame, step)) &&
            (!step->window.first_axis || is_plain_window(frame, step)) && !ep_is_lopsided_sum(frame, step);

@@ -9,12 +9,14 @@ enum { PLANNER_EFFORT = 1 };
 ep_plan *ep_new_plan(const ep_group *group) {
     const size_t values = (size_t)group->graph.value_count, steps = (size_t)group->steps.count;
     ep_plan *plan =
-        calloc(1, sizeof *plan + values * (sizeof(ep_shape) + sizeof(ep_place)) + steps * sizeof(ep_turn));
+        calloc(1, sizeof *plan + values * (sizeof(ep_shape) + sizeof(ep_layout) + sizeof(ep_place)) +
+                      steps * sizeof(ep_turn));
     if (!plan)
         return NULL;
     atomic_init(&plan->users, 1);
     plan->shapes = (ep_shape *)(plan + 1);
-    plan->places = (ep_place *)(plan->shapes + values);
+    plan->layouts = (ep_layout *)(plan->shapes + values);
+    plan->places = (ep_place *)(plan->layouts + values);
     plan->turns = (ep_turn *)(plan->places + values);
     return plan;
 }
@@ -51,17 +53,18 @@ static int fusable_layer(const ep_group *group, const ep_plan *plan, const usage
                          const ep_operand *operand) {
     const ep_value *values = group->graph.values;
     const usage *use = &uses[operand->value];
-    if (!ep_is_internal(group, operand->value) || use->readers != 1)
+    if (!ep_is_internal(group, operand->value) || use->readers != 1 || plan->layouts[operand->value].strided)
         return NONE;
     const ep_step *layer = &group->steps.at[use->writer];
     if ((layer->kind != EP_CONV && layer->kind != EP_GEMM) || plan->turns[use->writer].way != EP_BY_COMMAND ||
         !layer->a.fixed || !layer->b.fixed || !layer->y.fixed || !step->a.fixed || !step->y.fixed)
         return NONE;
-    if (layer->y.scale != operand->scale || layer->y.zero_point != operand->zero_point ||
-        values[operand->value].dtype != values[step->y.value].dtype)
+    if (values[operand->value].dtype != values[step->y.value].dtype ||
+        !ep_same_shape(&plan->shapes[operand->value], &plan->shapes[step->y.value]))
         return NONE;
     if (step->kind == EP_BINARY &&
-        (!step->b.fixed || !ep_same_shape(&plan->shapes[step->a.value], &plan->shapes[step->b.value])))
+        (layer->y.scale != operand->scale || layer->y.zero_point != operand->zero_point || !step->b.fixed ||
+         !ep_same_shape(&plan->shapes[step->a.value], &plan->shapes[step->b.value])))
         return NONE;
     return use->writer;
 }
@@ -111,7 +114,8 @@ static void count_uses(const ep_group *group, usage *uses) {
 }
 
 /* Returns the number of buffers. The result of a fused layer needs none. */
-static size_t find_lifetimes(const ep_group *group, const ep_turn *turns, usage *uses) {
+static size_t find_lifetimes(const ep_group *group, const ep_plan *plan, usage *uses) {
+    const ep_turn *turns = plan->turns;
     int count = 0;
     for (int i = 0; i < group->steps.count; i++) {
         int values[EP_STEP_VALUES];
@@ -119,13 +123,15 @@ static size_t find_lifetimes(const ep_group *group, const ep_turn *turns, usage 
         const int layer = turns[i].time != i ? i : turns[i].layer, time = turns[i].time;
         const int unstored = layer == NONE ? NONE : group->steps.at[layer].y.value;
         for (int j = 0; j < EP_STEP_VALUES; j++) {
-            if (values[j] == NONE || values[j] == unstored || !ep_is_internal(group, values[j]))
+            if (values[j] == NONE || values[j] == unstored ||
+                !ep_is_internal(group, plan->layouts[values[j]].base))
                 continue;
-            usage *use = &uses[values[j]];
+            usage *use = &uses[plan->layouts[values[j]].base];
             if (!use->buffer) {
                 use->buffer = ++count;
                 use->first = time;
             }
+            use->first = time < use->first ? time : use->first;
             use->last = time > use->last ? time : use->last;
         }
     }
@@ -133,8 +139,9 @@ static size_t find_lifetimes(const ep_group *group, const ep_turn *turns, usage 
 }
 
 /* A fused sum takes the place of a residual that nothing reads again, which keeps it in the cache. */
-static void reuse_residuals(const ep_group *group, const ep_turn *turns, const usage *uses,
+static void reuse_residuals(const ep_group *group, const ep_plan *plan, const usage *uses,
                             lw_buffer *buffers) {
+    const ep_turn *turns = plan->turns;
     const ep_value *values = group->graph.values;
     for (int i = 0; i < group->steps.count; i++) {
         const ep_step *step = &group->steps.at[i];
@@ -144,7 +151,7 @@ static void reuse_residuals(const ep_group *group, const ep_turn *turns, const u
         const int sum = step->y.value,
                   residual = step->a.value == layer->y.value ? step->b.value : step->a.value;
         if (uses[sum].buffer && uses[residual].buffer && uses[residual].last == i &&
-            residual != layer->a.value && residual != layer->b.value &&
+            residual != plan->layouts[layer->a.value].base && residual != layer->b.value &&
             values[sum].dtype == values[residual].dtype &&
             values[sum].channels_last == values[residual].channels_last)
             buffers[uses[sum].buffer - 1].alias_of = (uint32_t)uses[residual].buffer;
@@ -152,8 +159,7 @@ static void reuse_residuals(const ep_group *group, const ep_turn *turns, const u
 }
 
 static OrtStatus *place_values(const ep_group *group, ep_plan *plan, usage *uses, lw_buffer *buffers) {
-    const ep_turn *turns = plan->turns;
-    const size_t count = find_lifetimes(group, turns, uses);
+    const size_t count = find_lifetimes(group, plan, uses);
     for (int i = 0; i < group->graph.value_count; i++) {
         if (!uses[i].buffer)
             continue;
@@ -164,7 +170,7 @@ static OrtStatus *place_values(const ep_group *group, ep_plan *plan, usage *uses
                         .size = (uint64_t)elements * lw_dtype_bytes(group->graph.values[i].dtype),
                         .alignment = EP_ALIGNMENT};
     }
-    reuse_residuals(group, turns, uses, buffers);
+    reuse_residuals(group, plan, uses, buffers);
     lw_arena arena = {.effort = PLANNER_EFFORT};
     lw_error error;
     if (count && lw_plan_arenas(buffers, count, &arena, 1, &error) != LW_OK)
@@ -188,8 +194,8 @@ static OrtStatus *begin_turn(const planner *self, int index) {
     if (step->kind == EP_CONCAT ? ep_element_count(&shapes[step->a.value]) == 0
                                 : count == 0 && step->kind != EP_DYNAMIC_QUANTIZE)
         turn->way = EP_NOT_AT_ALL;
-    else if (!ep_fits_command(&self->frame, step))
-        turn->way = EP_BY_GENERAL_PATH;
+    else if (step->kind >= EP_LOOKUP)
+        turn->way = EP_BY_LOOP;
     return NULL;
 }
 
@@ -203,6 +209,8 @@ static void size_scratch(const planner *self, const OrtLogger *logger) {
             turn->way = EP_BY_GENERAL_PATH;
         if (turn->way == EP_BY_GENERAL_PATH)
             ep_log(logger, "%s runs on the general path", step->name);
+        if (turn->way == EP_BY_LOOP)
+            ep_log(logger, "%s runs on a loop of the provider", step->name);
         if (turn->way != EP_BY_COMMAND)
             continue;
         const uint64_t room =
@@ -227,6 +235,10 @@ static OrtStatus *fill_plan(const planner *self, const OrtLogger *logger, usage 
             plan->shapes[i] = group->graph.values[i].shape;
     for (int i = 0; i < group->steps.count; i++)
         EP_TRY(begin_turn(self, i));
+    EP_TRY(ep_find_aliases(group, &self->frame, plan));
+    for (int i = 0; i < group->steps.count; i++)
+        if (plan->turns[i].way == EP_BY_COMMAND && !ep_fits_command(&self->frame, &group->steps.at[i]))
+            plan->turns[i].way = EP_BY_GENERAL_PATH;
     fuse(self, uses);
     size_scratch(self, logger);
     EP_TRY(place_values(group, plan, uses, buffers));
@@ -242,7 +254,7 @@ OrtStatus *ep_complete_plan(const ep_group *group, const lw_context *context, co
     const planner self = {group,
                           context,
                           plan,
-                          {&group->graph, plan->shapes, NULL, NULL},
+                          {&group->graph, plan->shapes, NULL, NULL, plan->layouts},
                           calloc((size_t)group->steps.count + 1, sizeof(lw_info))};
     usage *uses = calloc(count + 1, sizeof *uses);
     lw_buffer *buffers = calloc(count + 1, sizeof *buffers);

@@ -40,6 +40,11 @@ bool ep_must_run_in_floats(ep_match *match, const ep_node *node) {
     const ep_graph *graph = match->graph;
     if (would_become_integer_product(graph, node))
         return true;
+    /* It would resize the stored values, which fails for a cubic and misreads an extrapolation_value. */
+    if (strcmp(node->op, "Resize") == 0 &&
+        (ep_text_is(node, "mode", "cubic") ||
+         ep_text_is(node, "coordinate_transformation_mode", "tf_crop_and_resize")))
+        return true;
     int result = ep_output(node, 0);
     const ep_node *clamp = ep_only_clamp(graph, result);
     result = clamp ? ep_output(clamp, 0) : result;

@@ -2,6 +2,7 @@
  * allocator. */
 #include "general.h"
 #include "group.h"
+#include "loops.h"
 #include "nested.h"
 
 #include <stdlib.h>
@@ -97,7 +98,7 @@ static void keep_plan(ep_group *group, ep_plan *plan) {
 /* Every run that makes a plan passes here first, so none sees the steps change. */
 static OrtStatus *pack_withheld_weights(const run *self) {
     ep_group *group = self->group;
-    const ep_frame frame = {&group->graph, self->plan->shapes, self->data, NULL};
+    const ep_frame frame = {&group->graph, self->plan->shapes, self->data, NULL, NULL};
     pthread_mutex_lock(&group->lock);
     OrtStatus *status = group->has_run ? NULL : ep_pack_weights(&group, 1, &frame, &group->packed_late);
     group->has_run = true;
@@ -163,6 +164,10 @@ static OrtStatus *prepare(run *self) {
 static OrtStatus *take_turn(const run *self, const ep_frame *frame, int index) {
     const ep_step *step = &self->group->steps.at[index];
     const ep_turn *turn = &self->plan->turns[index];
+    if (turn->way == EP_BY_LOOP)
+        return (step->kind == EP_LOOKUP    ? ep_run_lookup
+                : step->kind == EP_SOFTMAX ? ep_run_softmax
+                                           : ep_run_resample)(frame, &self->context, step);
     if (turn->way == EP_BY_COMMAND && !ep_is_lopsided_sum(frame, step)) {
         ep_command command;
         lw_error error;
@@ -185,11 +190,14 @@ static OrtStatus *take_turn(const run *self, const ep_frame *frame, int index) {
 static OrtStatus *execute(run *self, uint8_t *memory) {
     const ep_plan *plan = self->plan;
     uint8_t *room = memory + -(uintptr_t)memory % EP_ALIGNMENT, *arena = room + plan->room_bytes;
-    const ep_frame frame = {&self->group->graph, plan->shapes, self->data, room};
+    const ep_frame frame = {&self->group->graph, plan->shapes, self->data, room, plan->layouts};
     self->context.scratch = arena + plan->arena_bytes;
     self->context.scratch_bytes = (size_t)plan->scratch_bytes;
     for (size_t i = 0; i < plan->place_count; i++)
         self->data[plan->places[i].value] = arena + plan->places[i].offset;
+    for (int i = 0; i < self->group->graph.value_count; i++)
+        if (plan->layouts[i].base != i)
+            self->data[i] = (uint8_t *)self->data[plan->layouts[i].base] + plan->layouts[i].offset;
     for (int i = 0; i < self->group->steps.count; i++)
         EP_TRY(take_turn(self, &frame, i));
     return NULL;

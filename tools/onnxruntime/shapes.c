@@ -1,5 +1,5 @@
 /* The shapes of results, by ONNX's rules, and by ONNX Runtime's where it runs more than those allow. */
-#include "step.h"
+#include "view.h"
 
 static int64_t divide_up(int64_t number, int64_t divisor) {
     return number / divisor + (number % divisor > 0);
@@ -15,6 +15,7 @@ ep_axis ep_window_axis(const ep_step *step, const ep_shape *shapes, int index) {
                     .after = ep_entry(window->pads, input->rank - 2 + index, 0)};
     axis.kernel = step->kind == EP_POOL ? ep_entry(window->kernel, index, axis.in)
                                         : shapes[step->b.value].sizes[2 + index];
+    axis.kernel = step->kind == EP_POOL && !axis.kernel ? axis.in : axis.kernel;
     const int64_t extent = axis.dilation * (axis.kernel - 1) + 1;
     if (step->kind == EP_TRANSPOSED_CONV) {
         axis.out = (axis.in - 1) * axis.stride + extent - axis.before - axis.after +
@@ -155,8 +156,6 @@ static OrtStatus *infer_product(const ep_step *step, const ep_shape *a, const ep
         y->sizes[y->rank++] = a->sizes[a->rank - 2 + step->transpose_a];
     if (b->rank > 1)
         y->sizes[y->rank++] = b->sizes[b->rank - 1 - step->transpose_b];
-    while (y->rank < step->least_rank)
-        ep_insert_entry(y->sizes, y->rank++, 0, 1);
     return NULL;
 }
 
@@ -193,7 +192,28 @@ static OrtStatus *infer_part(const ep_step *step, const ep_shape *part, ep_shape
     return NULL;
 }
 
-OrtStatus *ep_infer(const ep_step *step, ep_shape *shapes, int64_t *start) {
+ep_shape ep_place_rows(const ep_step *step, const ep_shape *shapes) {
+    const int rank = step->axis < 0 ? -step->axis : shapes[step->a.value].rank - step->axis;
+    ep_shape placed = {1, {step->rows}};
+    while (placed.rank < rank)
+        placed.sizes[placed.rank++] = 1;
+    return placed;
+}
+
+static bool infer_move(const ep_step *step, const ep_shape *shapes, ep_shape *y) {
+    ep_view view = ep_dense_view(LW_UINT8, NULL, &shapes[step->a.value]);
+    int64_t offset = 0;
+    return ep_select(step, shapes, &view, &offset, y);
+}
+
+static OrtStatus *refuse_unless(bool suits, const ep_step *step, const ep_shape *input) {
+    return suits ? NULL
+                 : ep_fail(ORT_INVALID_ARGUMENT,
+                           "%s: its axes or sizes do not suit an input of %d axes and %lld elements",
+                           step->name, input->rank, (long long)ep_element_count(input));
+}
+
+static OrtStatus *infer_result(const ep_step *step, ep_shape *shapes, int64_t *start) {
     const ep_shape *a = &shapes[step->a.value];
     ep_shape *y = &shapes[step->y.value];
     switch (step->kind) {
@@ -208,8 +228,27 @@ OrtStatus *ep_infer(const ep_step *step, ep_shape *shapes, int64_t *start) {
         return broadcast(step, a, &shapes[step->b.value], 0, y);
     case EP_CONCAT:
         return infer_part(step, a, y, start);
+    case EP_MOVE:
+        return refuse_unless(infer_move(step, shapes, y), step, a);
+    case EP_RESAMPLE:
+        return refuse_unless(ep_infer_resample(step, a, y), step, a);
+    case EP_LOOKUP: {
+        const ep_shape rows = step->b.value == NONE ? ep_place_rows(step, shapes) : shapes[step->b.value];
+        return broadcast(step, a, &rows, 0, y);
+    }
+    case EP_SOFTMAX:
+        *y = *a;
+        return refuse_unless(ep_resolve_axis(step->axis, a->rank) != NONE || !ep_element_count(a), step, a);
     default:
         *y = *a;
         return NULL;
     }
+}
+
+OrtStatus *ep_infer(const ep_step *step, ep_shape *shapes, int64_t *start) {
+    ep_shape *y = &shapes[step->y.value];
+    EP_TRY(infer_result(step, shapes, start));
+    while (y->rank < step->least_rank)
+        ep_insert_entry(y->sizes, y->rank++, 0, 1);
+    return NULL;
 }

@@ -14,8 +14,49 @@ typedef enum ep_kind {
     EP_POOL,
     EP_BINARY,
     EP_TABLE,
-    EP_CONCAT /* One for each input; all write the same value. */
+    EP_CONCAT, /* One for each input; all write the same value. */
+    EP_MOVE,
+    /* loops.h runs the rest. */
+    EP_LOOKUP, /* A table with a row for each value of the second input, or else for each index of `axis`. */
+    EP_RESAMPLE,
+    EP_SOFTMAX
 } ep_kind;
+
+/* The functions of a move. Up to EP_UNFOLD_KEEPING they change the shape alone. */
+enum {
+    EP_RESHAPE,
+    EP_RESHAPE_TO_ZERO, /* A size of 0 is meant as it stands. */
+    EP_FLATTEN,
+    EP_SQUEEZE,
+    EP_UNSQUEEZE,
+    EP_FOLD_PIXELS, /* To [outer, listed, inner], for a mean over the listed axes. */
+    EP_FOLD_PLANES, /* The same, with the last of the outer axes kept apart. */
+    EP_UNFOLD,      /* To the shape of the second input, without the listed axes or with size 1 on them. */
+    EP_UNFOLD_KEEPING,
+    EP_COPY,
+    EP_TRANSPOSE,
+    EP_SLICE,
+    EP_SPLIT,
+    EP_DEPTH_TO_SPACE,
+    EP_PIXEL_SHUFFLE
+};
+
+/* The functions of a resampling. */
+enum {
+    EP_PAD_CONSTANT,
+    EP_PAD_EDGE,
+    EP_PAD_REFLECT,
+    EP_NEAREST_HALF_DOWN,
+    EP_NEAREST_HALF_UP,
+    EP_NEAREST_DOWN,
+    EP_NEAREST_UP,
+    EP_LINEAR,
+    EP_SPREAD /* Puts the fill between pixels. Its lists are the strides, and the pads before and after. */
+};
+
+typedef enum ep_grid { EP_HALF_PIXEL, EP_PYTORCH_HALF_PIXEL, EP_ASYMMETRIC, EP_ALIGN_CORNERS } ep_grid;
+
+enum { EP_MOST_LINEAR_AXES = 5 };
 
 /* A QOperator node does not name the axis of its scales. */
 #define EP_IMPLIED_AXIS INT64_MAX
@@ -35,9 +76,15 @@ typedef struct ep_operand {
     const int32_t *zero_points;
 } ep_operand;
 
+/* A value that a step reads or writes as it is stored. It may be NONE. */
+static inline ep_operand ep_bytes(int value) {
+    return (ep_operand){value, NONE, NONE, .factor = 1, .fixed = true};
+}
+
 typedef enum ep_padding { EP_PAD_GIVEN, EP_PAD_SAME_UPPER, EP_PAD_SAME_LOWER } ep_padding;
 
-/* An empty list stands for its defaults. A pool without a kernel is global. */
+/* An empty list stands for its defaults. A pool without a kernel is global, and a size of 0 is a whole axis.
+ */
 typedef struct ep_window {
     int first_axis; /* The first spatial one: 2, or 1 if the node itself has its channels last. */
     ep_list kernel, strides, dilations, output_padding;
@@ -52,14 +99,19 @@ typedef struct ep_step {
     int unit, order;  /* The pattern's last node, and the step's place among all as they were matched. */
     ep_operand a, b, y;
     int bias;
-    uint32_t function;        /* Of a pool or a binary operation. */
+    uint32_t function;        /* Of a pool, a binary operation, a move or a resampling. */
     lw_requant_params params; /* The clamp. */
     ep_window window;
     uint32_t groups;
     bool transpose_a, transpose_b;
-    int least_rank; /* Of a product's result: that of the scales and the bias that were folded into it. */
-    int axis, part; /* Of a concatenation, and which input this is. */
+    int least_rank;        /* Of the result: that of the constants that were folded into the step. */
+    int axis, part, parts; /* A concatenation's input or a split's output is a part. */
+    ep_list lists[4];      /* The node's lists of integers, in the order of its inputs. */
+    const float *factors;  /* A resize's scales, as many as its first list counts. */
+    ep_grid grid;
+    uint8_t fill;
     const uint8_t *table;
+    int rows;   /* Of the table. */
     bool packs; /* The weights are to be packed. */
     const void *packed;
     size_t packed_bytes;
@@ -81,17 +133,35 @@ OrtStatus *ep_refuse_product(const ep_node *node, const char *reason);
 /* Tells ONNX Runtime which groups of the matched nodes to hand over. */
 OrtStatus *ep_claim(ep_graph *graph, OrtEpGraphSupportInfo *support);
 
+/* Where a plan puts a value. One that is not strided is dense, and its own base. */
+typedef struct ep_layout {
+    int base; /* The value whose memory it lies in. */
+    bool strided;
+    int64_t offset, strides[LW_MAX_RANK]; /* In bytes. */
+} ep_layout;
+
 /* The values in one run, by their indices. These are the true shapes, whatever the model declares. */
 typedef struct ep_frame {
     const ep_graph *graph;
     const ep_shape *shapes;
-    void *const *data; /* NULL while planning. */
-    void *room;        /* For one command's scales and zero points, where only the run knows them. */
+    void *const *data;        /* NULL while planning. */
+    void *room;               /* For one command's scales and zero points, where only the run knows them. */
+    const ep_layout *layouts; /* NULL if all values are dense. */
 } ep_frame;
 
 /* Sets the shapes of the step's results from those of its operands. `start` gets the place of a
  * concatenation's part. */
 OrtStatus *ep_infer(const ep_step *step, ep_shape *shapes, int64_t *start);
+
+bool ep_infer_resample(const ep_step *step, const ep_shape *a, ep_shape *y);
+
+/* The shape in which the rows of a lookup with one input broadcast against it. */
+ep_shape ep_place_rows(const ep_step *step, const ep_shape *shapes);
+
+/* ONNX Runtime adds lone elements in the other order, so a table that stands for a sum has a row for them. */
+static inline const uint8_t *ep_table(const ep_step *step, bool lone) {
+    return step->table + (lone && step->rows > 1 ? LW_TABLE_BYTES : 0);
+}
 
 /* One spatial axis of a convolution or a pool. */
 typedef struct ep_axis {
@@ -214,6 +284,11 @@ static inline void ep_list_values(const ep_step *step, int values[EP_STEP_VALUES
         values[count++] = operands[i]->zero_point_value;
         values[count++] = operands[i]->value;
     }
+}
+
+/* Whether an entry of that list may have any strides, as weights and parameters may not. */
+static inline bool ep_reads_as_tensor(const ep_step *step, int entry) {
+    return entry == 3 || (entry == 6 && !ep_is_layer(step));
 }
 
 #endif

@@ -1,5 +1,7 @@
 #include "view.h"
 
+#include <string.h>
+
 bool ep_convert_now(lw_tensor from, lw_tensor to) {
     const lw_convert_command convert = lw_make_convert(&from, &to);
     return lw_execute(NULL, &convert, sizeof convert, NULL) == LW_OK;
@@ -29,9 +31,11 @@ ep_view ep_view_of(const ep_frame *frame, int value) {
     const bool channels_last = found->channels_last && stored.rank > 2;
     if (channels_last)
         ep_move_entry(stored.sizes, 1, stored.rank - 1);
-    ep_view view = ep_dense_view(found->dtype, frame->data[value], &stored);
+    ep_view view = ep_dense_view(found->dtype, frame->data ? frame->data[value] : NULL, &stored);
     if (channels_last)
         ep_move_view_axis(&view, stored.rank - 1, 1);
+    if (frame->layouts && frame->layouts[value].strided)
+        memcpy(view.strides, frame->layouts[value].strides, (size_t)stored.rank * sizeof *view.strides);
     return view;
 }
 

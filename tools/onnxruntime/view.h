@@ -18,6 +18,16 @@ ep_view ep_view_of(const ep_frame *frame, int value);
 void ep_insert_view_axis(ep_view *view, int at);
 void ep_move_view_axis(ep_view *view, int from, int to);
 
+/* Gives the view another shape of as many elements, unless that would take a copy or there are none. */
+bool ep_reshape_view(ep_view *view, const ep_shape *shape);
+
+/* Narrows a view of a move's input to the elements of its result, in their order, from `offset` on. `y` gets
+ * the result's shape. It fails if the step does not suit the input's shape. */
+bool ep_select(const ep_step *step, const ep_shape *shapes, ep_view *view, int64_t *offset, ep_shape *y);
+
+/* The two sides of a move that is not empty. It fails if their strides allow them no common shape. */
+bool ep_view_move(const ep_frame *frame, const ep_step *step, ep_view *from, ep_view *to);
+
 /* Repeats the view to fill the shape, by numpy's rules, but leaves the last `kept` axes as they are. */
 bool ep_broadcast_view(ep_view *view, const ep_shape *shape, int kept);
 

@@ -1,0 +1,111 @@
+/* Copies that a plan saves. A concatenation's part is made in its place in the result, and a move's result is
+ * a view of its input. */
+#include "group.h"
+#include "view.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct demands {
+    bool dense;      /* It is read as weights or parameters. */
+    bool contiguous; /* A step that reads it is slow unless its innermost axis is the usual one. */
+    bool joined;     /* It lies in a tensor whose other parts may still be written. */
+} demands;
+
+static void list_demands(const ep_group *group, demands *all) {
+    for (const ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
+        const bool takes_any = step->kind == EP_MOVE || step->kind == EP_CONVERT || step->kind == EP_CONCAT ||
+                               step->kind == EP_SOFTMAX;
+        int values[EP_STEP_VALUES];
+        ep_list_values(step, values);
+        for (int i = 0; i < EP_STEP_VALUES - 1; i++)
+            if (values[i] != NONE) {
+                all[values[i]].dense |= !ep_reads_as_tensor(step, i);
+                all[values[i]].contiguous |= !takes_any;
+            }
+    }
+}
+
+static int innermost_axis(const ep_view *view) {
+    for (int i = 0; i < view->shape.rank; i++)
+        if (view->shape.sizes[i] > 1 && view->strides[i] == 1)
+            return i;
+    return NONE;
+}
+
+/* Whether the view can stand for a value that would otherwise be laid out as `own`. */
+static bool can_stand_for(const ep_view *view, const ep_view *own, bool contiguous) {
+    for (int i = 0; i < view->shape.rank; i++)
+        if (view->strides[i] < 0)
+            return false;
+    return view->shape.rank <= LW_MAX_RANK && (!contiguous || innermost_axis(view) == innermost_axis(own));
+}
+
+static void lay_out(ep_plan *plan, int value, const ep_view *view, int within, int64_t offset) {
+    const ep_layout outer = plan->layouts[within];
+    ep_layout *layout = &plan->layouts[value];
+    *layout = (ep_layout){outer.base, true, outer.offset + offset, {0}};
+    memcpy(layout->strides, view->strides, (size_t)view->shape.rank * sizeof *view->strides);
+}
+
+static bool keeps_bytes(const ep_graph *graph, const ep_step *step) {
+    if (step->kind == EP_MOVE)
+        return step->function == EP_COPY && graph->values[step->y.value].is_output;
+    return step->kind == EP_CONCAT && ep_has_one_fixed_pair(&step->a) && ep_has_one_fixed_pair(&step->y) &&
+           step->a.scale == step->y.scale && step->a.zero_point == step->y.zero_point &&
+           graph->values[step->a.value].dtype == graph->values[step->y.value].dtype;
+}
+
+/* From the last step back, so that a result has its own place before its parts get theirs. */
+static void join_parts(const ep_group *group, const ep_frame *frame, ep_plan *plan, demands *all) {
+    for (int i = group->steps.count - 1; i >= 0; i--) {
+        const ep_step *step = &group->steps.at[i];
+        const int part = step->a.value;
+        if (plan->turns[i].way == EP_NOT_AT_ALL || !keeps_bytes(&group->graph, step) ||
+            !ep_is_internal(group, part) || all[part].joined || all[part].dense)
+            continue;
+        const ep_view own = ep_view_of(frame, part);
+        ep_view place = ep_view_of(frame, step->y.value);
+        const int axis = step->kind == EP_CONCAT ? ep_resolve_axis(step->axis, own.shape.rank) : NONE;
+        place.shape = own.shape;
+        if (!can_stand_for(&place, &own, true))
+            continue;
+        lay_out(plan, part, &place, step->y.value,
+                axis == NONE ? 0 : plan->turns[i].start * place.strides[axis]);
+        all[part].joined = true;
+        plan->turns[i].way = EP_NOT_AT_ALL;
+    }
+}
+
+static void view_input(const ep_group *group, const ep_frame *frame, ep_plan *plan, const demands *all,
+                       int index) {
+    const ep_step *step = &group->steps.at[index];
+    const int result = step->y.value;
+    if (!ep_is_internal(group, result) || all[result].joined || all[result].dense ||
+        all[step->a.value].joined)
+        return;
+    const ep_view own = ep_view_of(frame, result);
+    ep_view view = ep_view_of(frame, step->a.value);
+    int64_t offset = 0;
+    ep_shape shape;
+    ep_select(step, plan->shapes, &view, &offset, &shape);
+    if (!ep_reshape_view(&view, &shape) || !can_stand_for(&view, &own, all[result].contiguous))
+        return;
+    lay_out(plan, result, &view, step->a.value, offset);
+    plan->turns[index].way = EP_NOT_AT_ALL;
+}
+
+OrtStatus *ep_find_aliases(const ep_group *group, const ep_frame *frame, ep_plan *plan) {
+    demands *all = calloc((size_t)group->graph.value_count + 1, sizeof *all);
+    if (!all)
+        return ep_no_memory();
+    for (int i = 0; i < group->graph.value_count; i++)
+        plan->layouts[i].base = i;
+    list_demands(group, all);
+    join_parts(group, frame, plan, all);
+    for (int i = 0; i < group->steps.count; i++)
+        if (group->steps.at[i].kind == EP_MOVE && plan->turns[i].way != EP_NOT_AT_ALL)
+            view_input(group, frame, plan, all, i);
+    free(all);
+    return NULL;
+}
