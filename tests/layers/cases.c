@@ -91,6 +91,7 @@ Test(sums, a_sum_past_int32_is_scaled_whole) {
         layer model = filled_gemm(100000, 255, 255, LW_UINT8);
         quantize(&model.output, 0x1p26F, 0);
         set_bias(&model, LIST(INT32_MAX));
+        quantize(&model.output, 1, 0);
         model.requant = requant;
         if (requant != LW_REQUANT_FLOAT) {
             model.multipliers = operand_make(LW_INT32, 2, (int64_t[]){1, 2});
@@ -251,6 +252,7 @@ static void expect_rounded(uint32_t requant, int64_t sum, int64_t multiplier, in
     const layer_shape shapes[] = {gemm_shape(7, 81, 4), {2, {axis, axis}, 1, {1}, false, 81, 1, 1}};
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         layer model = layer_make(&shapes[i], LW_UINT8, LW_INT8, LW_INT8);
+        quantize(&model.output, 1, 0);
         model.requant = requant;
         model.multipliers = operand_make(LW_INT32, 2, (const int64_t[]){1, 2});
         repeat(&model.multipliers, 1, LIST(multiplier, exponent));
