@@ -57,7 +57,7 @@ static void split_work(lw_matmul_plan *plan, int64_t rows, size_t most_rows) {
         if (layer->group_columns >= 2 * rows && layer->k * layer->group_columns / 2 > activations)
             plan->column_parts = (size_t)(4 * tasks);
         else
-            blocks = lw_round_up(lw_max(blocks, lw_min(2 * tasks, rows / 96)), tasks);
+            blocks = lw_round_up(lw_max(blocks, lw_min(4 * tasks, rows / 48)), tasks);
     }
     /* Whole units waste the least, but few blocks are better equal. */
     const bool whole_units = blocks > 1 && (tasks == 1 || blocks >= 8 * tasks);

@@ -190,7 +190,10 @@ static void cut_channels(const lw_layer *layer, lw_window_plan *plan) {
 /* Bands are many enough for threads to share, and long enough to pay for preparing the weights. */
 static void cut_lines(lw_window_plan *plan) {
     const int64_t tasks = (int64_t)plan->common.tasks, height = lw_max(plan->y.longest, 1);
-    const int64_t each = lw_max(1, lw_min(plan->stretches == 1 ? 4 : 2, height / tasks / LEAST_BAND_LINES));
+    /* Walking down, a band starts by loading the rows of the one above again. */
+    const int64_t paying =
+        plan->kernel->block_by_block ? lw_max(height / tasks / LEAST_BAND_LINES, 1) : height;
+    const int64_t each = lw_min(plan->stretches == 1 ? 4 : 2, paying);
     const int64_t wanted = tasks == 1 ? 1 : lw_ceil_div(each * tasks, (int64_t)plan->stretches);
     const int64_t most = plan->needs.most_lines ? (int64_t)plan->needs.most_lines
                                                 : lw_max(BAND_PIXELS / lw_max(plan->x.longest, 1), 8);
