@@ -11,6 +11,7 @@ enum { LW_WINDOW_PANEL = 16 };
 typedef struct lw_window_shape {
     size_t height, width, y_stride, x_stride;
     size_t group; /* The input channels of a group, and its output channels too. */
+    bool turned;  /* The image's axes are swapped, so the weights' taps run down first, and then across. */
 } lw_window_shape;
 
 /* The weights of at least 16 channels. Panels have 16 columns, and a k_group of 1; but of 4 for groups of 16.

@@ -16,7 +16,7 @@ enum {
 };
 
 static lw_window_needs needs(const lw_window_shape *shape) {
-    const bool takes = shape->group == 1 && shape->height == 3 && shape->width == 3 &&
+    const bool takes = shape->group == 1 && !shape->turned && shape->height == 3 && shape->width == 3 &&
                        shape->y_stride == shape->x_stride && shape->x_stride <= 2;
     return (lw_window_needs){.block_bytes = takes ? BLOCK_BYTES : 0};
 }

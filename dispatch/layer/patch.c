@@ -5,6 +5,7 @@
 
 enum {
     MOST_BYTES = 1 << 20,
+    LEAST_ROWS = 4,
     MOST_RUNS = 4096,
     SHORT_RUN = 64 /* Longer runs are gathered from the image as quickly as from a patch. */
 };
@@ -91,7 +92,7 @@ static parts lay_out(const geometry *sizes, size_t block_rows) {
 }
 
 size_t lw_patch_bytes(const lw_layer *layer, const lw_gemm_kernel *kernel, size_t block_rows) {
-    if (layer->k == 0 || layer->rows == 0 || layer->matrices != 1 || layer->may_be_deep ||
+    if (layer->k == 0 || layer->rows < LEAST_ROWS || layer->matrices != 1 || layer->may_be_deep ||
         (layer->pointwise && layer->input.direct))
         return 0;
     const geometry sizes = measure(layer, (int64_t)block_rows);

@@ -14,6 +14,7 @@ enum {
     SUM_COUNT = 3072,
     BLOCK_SUM_COUNT = 7168,
     LEAST_BAND_LINES = 12,
+    FLAT_LINES = 7,
     SUM_LINES = 8,
     BAND_PIXELS = 1024,
     MOST_K = 4096,
@@ -223,18 +224,19 @@ static void lay_out(const lw_layer *layer, lw_window_plan *plan) {
     plan->common.task_bytes = used;
 }
 
-static bool pick_kernel(const lw_layer *layer, lw_window_plan *plan) {
-    /* A window of one line, as in one-dimensional convolution, is best walked along. */
-    const bool sideways = layer->axis[LW_Y].kernel == 1 && layer->axis[LW_X].out > layer->axis[LW_Y].out;
-    plan->down = sideways ? LW_X : LW_Y;
-    plan->across = sideways ? LW_Y : LW_X;
+static bool pick_kernel(const lw_layer *layer, lw_window_plan *plan, bool turned) {
+    plan->down = turned ? LW_X : LW_Y;
+    plan->across = turned ? LW_Y : LW_X;
     plan->y = lw_make_lattice(&layer->axis[plan->down]);
     plan->x = lw_make_lattice(&layer->axis[plan->across]);
     if (plan->y.stride > MOST_STRIDE || plan->x.stride > MOST_STRIDE)
         return false;
-    plan->shape =
-        (lw_window_shape){(size_t)layer->axis[plan->down].kernel, (size_t)layer->axis[plan->across].kernel,
-                          (size_t)plan->y.stride, (size_t)plan->x.stride, (size_t)layer->group_channels};
+    plan->shape = (lw_window_shape){(size_t)layer->axis[plan->down].kernel,
+                                    (size_t)layer->axis[plan->across].kernel,
+                                    (size_t)plan->y.stride,
+                                    (size_t)plan->x.stride,
+                                    (size_t)layer->group_channels,
+                                    turned};
     for (const lw_window_kernel *const *row = window_kernels; *row; row++) {
         if (!lw_is_best_tier(layer->call->tiers, (*row)->tier))
             continue;
@@ -248,8 +250,13 @@ static bool pick_kernel(const lw_layer *layer, lw_window_plan *plan) {
 
 bool lw_plan_window(const lw_layer *layer, lw_window_plan *plan) {
     if (layer->groups == 1 || layer->group_channels != layer->group_columns || layer->n < LW_WINDOW_PANEL ||
-        layer->k == 0 || layer->k > MOST_K || layer->axis[LW_Z].kernel != 1 || !layer->input.direct ||
-        !pick_kernel(layer, plan))
+        layer->k == 0 || layer->k > MOST_K || layer->axis[LW_Z].kernel != 1 || !layer->input.direct)
+        return false;
+    /* A flat image, or a window of one line as in one-dimensional convolution, is best walked along. */
+    const int64_t height = layer->axis[LW_Y].out, width = layer->axis[LW_X].out;
+    const bool is_flat =
+        layer->axis[LW_Y].kernel == 1 ? width > height : height < FLAT_LINES && width > 2 * height;
+    if (!(is_flat && pick_kernel(layer, plan, true)) && !pick_kernel(layer, plan, false))
         return false;
     const int64_t macs = lw_product(lw_product(layer->rows, layer->n), layer->k);
     /* The panels are those of the driver that runs the layer elsewhere. */

@@ -10,6 +10,7 @@ static const lw_winograd_kernel *const winograd_kernels[] = {LW_WINOGRAD_KERNELS
 enum {
     BLOCK_TILES = 48,       /* Enough to pay for transforming the filters... */
     INPUTS_BYTES = 1 << 20, /* ...if their transformed inputs take no more than this. */
+    LEAST_ROWS = 16,
     MOST_CHANNELS = 1024,
     MOST_HALVINGS = 2,
     CYCLES_PER_NS = 3
@@ -22,7 +23,8 @@ static int64_t positions(const lw_winograd_kernel *kernel) {
 static bool is_three_by_three(const lw_layer *layer) {
     const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[LW_Y], *x = &layer->axis[LW_X];
     return y->kernel == 3 && x->kernel == 3 && z->kernel == 1 && y->stride == 1 && x->stride == 1 &&
-           layer->group_channels >= 8 && layer->group_channels <= MOST_CHANNELS && layer->rows && layer->n;
+           layer->group_channels >= 8 && layer->group_channels <= MOST_CHANNELS &&
+           layer->rows >= LEAST_ROWS && layer->n;
 }
 
 static int64_t panel_count(const lw_layer *layer) {
@@ -64,6 +66,12 @@ static int64_t modelled_cycles(const lw_layer *layer, const lw_winograd_plan *pl
                              lw_product(blocks, panels * channels / 16 * costs->filters)));
 }
 
+/* The columns that the GEMM driver pays for: it has kernels for less than a panel. */
+static int64_t direct_columns(const lw_layer *layer) {
+    return layer->group_columns <= 8 ? layer->groups * (lw_round_up(layer->group_columns, 4) + 2)
+                                     : 16 * panel_count(layer);
+}
+
 /* Picks the quickest kernel of the best tier, and gives its cycles; or 0 if the GEMM driver is about as
  * quick. */
 static int64_t pick_kernel(const lw_layer *layer, lw_winograd_plan *plan) {
@@ -75,7 +83,7 @@ static int64_t pick_kernel(const lw_layer *layer, lw_winograd_plan *plan) {
         count_tiles(layer, *row, plan);
         const int64_t cycles = modelled_cycles(layer, plan);
         const int64_t direct =
-            lw_product(layer->rows, panel_count(layer) * layer->k * 16 / (*row)->costs.direct_macs_per_cycle);
+            lw_product(layer->rows, direct_columns(layer) * layer->k / (*row)->costs.direct_macs_per_cycle);
         if (cycles < (best ? least : direct / 8 * 7)) {
             best = *row;
             least = cycles;

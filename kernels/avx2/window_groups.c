@@ -16,7 +16,8 @@ static size_t staged_rows(const lw_window_shape *shape, size_t lines) {
 }
 
 static lw_window_needs needs(const lw_window_shape *shape) {
-    if (shape->group != GROUP || shape->height * shape->width > MOST_TAPS || shape->y_stride > MOST_STRIDE)
+    if (shape->group != GROUP || (shape->turned && shape->width > 1) ||
+        shape->height * shape->width > MOST_TAPS || shape->y_stride > MOST_STRIDE)
         return (lw_window_needs){0};
     const size_t steps = count_steps(shape),
                  staged_bytes = staged_rows(shape, MOST_LINES) * shape->width * BLOCK;

@@ -55,27 +55,33 @@ LW_INLINE void interleave_rows(const source *from, size_t k, size_t k_step, size
     lw_interleave_taps(rows[0], rows[1], rows[2], rows[3], step);
 }
 
+/* One step, from panels that hold quads already. */
+LW_INLINE void arrange_quads(const source *from, size_t k, __m512i step[4]) {
+    __m512i quads[4];
+    LW_UNROLL
+    for (int lane = 0; lane < 4; lane++)
+        quads[lane] = _mm512_loadu_si512(from->panels[lane] + k * LW_WINDOW_PANEL);
+    arrange(quads, true, step);
+}
+
 LW_INLINE void write_steps(const lw_window_shape *shape, const source *from, bool of_zeros,
                            __m512i (*step)[4]) {
-    const size_t width = shape->width, k_end = shape->height * width * shape->group;
-    if (shape->group == 1) {
-        for (size_t k = 0; k < k_end; k += width)
-            for (size_t x = 0; x + 1 < width; x += 4)
-                interleave_rows(from, k + x, 1, width - x, false, of_zeros, *step++);
-        for (size_t y = 0; lw_strip_has_column(shape) && y < shape->height; y += 4)
-            interleave_rows(from, (y + 1) * width - 1, width, shape->height - y, false, of_zeros, *step++);
-    } else if (shape->group < LW_WINDOW_PANEL || of_zeros) {
-        for (size_t k = 0; k < k_end; k += 4)
-            interleave_rows(from, k, 1, 4, true, of_zeros, *step++);
-    } else {
-        for (size_t at = 0; at < k_end * LW_WINDOW_PANEL; at += 4 * (size_t)LW_WINDOW_PANEL) {
-            __m512i quads[4];
-            LW_UNROLL
-            for (int lane = 0; lane < 4; lane++)
-                quads[lane] = _mm512_loadu_si512(from->panels[lane] + at);
-            arrange(quads, true, *step++);
+    const size_t height = shape->height, width = shape->width, group = shape->group;
+    const size_t down = (shape->turned ? 1 : width) * group, across = (shape->turned ? height : 1) * group;
+    for (size_t y = 0; y < height; y++) {
+        for (size_t x = 0; group == 1 && x + 1 < width; x += 4)
+            interleave_rows(from, y * down + x * across, across, width - x, false, of_zeros, *step++);
+        for (size_t x = 0; group > 1 && x < width; x++) {
+            for (size_t k = y * down + x * across, end = k + group; k < end; k += 4) {
+                if (group < LW_WINDOW_PANEL || of_zeros)
+                    interleave_rows(from, k, 1, 4, true, of_zeros, *step++);
+                else
+                    arrange_quads(from, k, *step++);
+            }
         }
     }
+    for (size_t y = 0; lw_strip_has_column(shape) && y < height; y += 4)
+        interleave_rows(from, y * down + (width - 1) * across, down, height - y, false, of_zeros, *step++);
 }
 
 void lw_prepare_strips_avx512(const lw_window_shape *shared, const lw_window_weights *weights,

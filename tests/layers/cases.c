@@ -91,7 +91,6 @@ Test(sums, a_sum_past_int32_is_scaled_whole) {
         layer model = filled_gemm(100000, 255, 255, LW_UINT8);
         quantize(&model.output, 0x1p26F, 0);
         set_bias(&model, LIST(INT32_MAX));
-        quantize(&model.output, 1, 0);
         model.requant = requant;
         if (requant != LW_REQUANT_FLOAT) {
             model.multipliers = operand_make(LW_INT32, 2, (int64_t[]){1, 2});
