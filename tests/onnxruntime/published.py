@@ -83,7 +83,7 @@ MODELS = {
         lambda: pictures(320, 320, low=0),
         ["qdq-u8", "qdq-s8", "qoperator", "dynamic"],
     ),
-    "basic-pitch": (lambda: from_wheel("basic-pitch==0.4.0", "nmp.onnx"), chords, ["qdq-u8"]),
+    "basic-pitch": (lambda: from_wheel("basic-pitch==0.4.0", "nmp.onnx"), chords, ["qoperator", "dynamic"]),
     "piper": (piper, phonemes, ["qdq-u8", "dynamic"]),
 }
 

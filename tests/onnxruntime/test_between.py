@@ -240,3 +240,43 @@ def test_grouped_transposed_convolution(groups, weights, attributes, dtype):
     x, w = g.input((2, 12, 6, 5)[: len(weights)]), g.weights(weights)
     bias = g.bias(x, w, groups * weights[1])
     check_as_written(g, g.layer("ConvTranspose", x, w, 8, bias, group=groups, **attributes), 1)
+
+
+def dynamic_conv(g, x, channels):
+    """As ONNX Runtime's dynamic quantization writes it."""
+    stored, scale, zero = g.node("DynamicQuantizeLinear", [x], 3)
+    w = g.constant(g.integers((channels, channels, 1, 1), np.uint8))
+    sums = g.node("ConvInteger", [stored, w, zero, g.constant(np.uint8(128))])
+    unit = g.node("Mul", [scale, floats(g, g.rng.uniform(0.002, 0.004))])
+    return g.node(
+        "Add", [g.node("Mul", [g.node("Cast", [sums], to=1), unit]), by_channel(g, (channels, 1, 1))]
+    )
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_floats_between_dynamic_convolutions(seed):
+    g = Graph(seed)
+    channels = g.pick(1, 5, 70)
+    x = g.feed(np.float32(g.rng.normal(size=(g.pick(1, 2), channels, g.pick(1, 9, 40), 11))))
+    values = [dynamic_conv(g, x, channels)]
+    for _ in range(g.pick(3, 30)):
+        x, constant = (
+            g.pick(*values[-2:]),
+            g.pick(floats(g, 1.5), floats(g, [-0.7]), by_channel(g, (channels, 1, 1))),
+        )
+        op = g.pick(
+            "Conv", "Add", "Sub", "Mul", "Div", "PRelu", "Clip", "Relu", "LeakyRelu", "HardSigmoid", "Neg"
+        )
+        if op == "Conv":
+            values.append(dynamic_conv(g, x, channels))
+        elif op in ("Add", "Sub"):
+            values.append(g.node(op, list(g.rng.permutation([x, g.pick(constant, g.pick(*values))]))))
+        elif op in ("Mul", "Div", "PRelu"):
+            values.append(g.node(op, [x, constant]))
+        else:
+            values.append(g.node(op, [x, floats(g, -1), floats(g, 2)] if op == "Clip" else [x]))
+    model = g.model(dynamic_conv(g, values[-1], channels), *(v for v in values if g.rng.random() < 0.1))
+    ours = lanewise_session(model, threads=2)
+    assert operators_left(ours) == set()
+    for found, wanted in zip(ours.run(None, g.feeds), unfused(model).run(None, g.feeds), strict=True):
+        np.testing.assert_array_equal(found, wanted, strict=True)

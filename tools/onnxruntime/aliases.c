@@ -33,12 +33,23 @@ static int innermost_axis(const ep_view *view) {
     return NONE;
 }
 
+/* Whether the view has gaps after runs of elements that would leave most of a vector empty. */
+static bool has_short_runs(const ep_view *view) {
+    enum { SHORTEST_RUN = 16 };
+    int64_t run = 1;
+    for (int i = 0; i < view->shape.rank * view->shape.rank; i++)
+        if (view->strides[i % view->shape.rank] == run)
+            run *= view->shape.sizes[i % view->shape.rank];
+    return run < SHORTEST_RUN && run < ep_element_count(&view->shape);
+}
+
 /* Whether the view can stand for a value that would otherwise be laid out as `own`. */
 static bool can_stand_for(const ep_view *view, const ep_view *own, bool contiguous) {
     for (int i = 0; i < view->shape.rank; i++)
         if (view->strides[i] < 0)
             return false;
-    return view->shape.rank <= LW_MAX_RANK && (!contiguous || innermost_axis(view) == innermost_axis(own));
+    return view->shape.rank <= LW_MAX_RANK &&
+           (!contiguous || (innermost_axis(view) == innermost_axis(own) && !has_short_runs(view)));
 }
 
 static void lay_out(ep_plan *plan, int value, const ep_view *view, int within, int64_t offset) {

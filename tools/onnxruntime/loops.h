@@ -4,6 +4,9 @@
 
 #include "view.h"
 
+/* For a part of an EP_WIDE loop, or one that gains from constant arguments. */
+#define EP_INLINE __attribute__((always_inline)) static inline
+
 /* Does the items from `first` up to `end`. It fails if it is out of memory. */
 typedef bool (*ep_items_fn)(const void *job, int64_t first, int64_t end);
 
@@ -15,14 +18,38 @@ OrtStatus *ep_share(const lw_context *context, int64_t elements, int64_t items, 
  * first. `order` gets their old numbers. */
 void ep_sort_axes(ep_view *views, int count, int *order);
 
+enum { EP_Y, EP_A, EP_B, EP_VIEWS };
+
+/* A part of the last two axes. */
+typedef struct ep_block {
+    uint8_t *data[EP_VIEWS];
+    int64_t rows, columns, row_strides[EP_VIEWS], steps[EP_VIEWS];
+} ep_block;
+
+typedef struct ep_sweep {
+    ep_view views[EP_VIEWS]; /* Of one shape. */
+    int64_t rows, columns;   /* The most in a block. */
+    void (*run)(const ep_block *part, const void *detail);
+    const void *detail;
+} ep_sweep;
+
+/* Joins the axes that every view steps through evenly, apart from the last `kept`, and leaves two or more. */
+void ep_join_axes(ep_view *views, int kept);
+
+/* Gives the views the result's shape, and cuts it in the order of its memory into blocks of so many elements.
+ */
+void ep_cut_sweep(ep_sweep *sweep, int64_t elements);
+OrtStatus *ep_run_sweep(const lw_context *context, const ep_sweep *self);
+
 /* The step's result is not empty. */
+OrtStatus *ep_run_floats(const ep_frame *frame, const lw_context *context, const ep_step *step);
 OrtStatus *ep_run_lookup(const ep_frame *frame, const lw_context *context, const ep_step *step);
 OrtStatus *ep_run_softmax(const ep_frame *frame, const lw_context *context, const ep_step *step);
 OrtStatus *ep_run_resample(const ep_frame *frame, const lw_context *context, const ep_step *step);
 
 /* Rounds to even and saturates, in a form that compilers vectorize. The result counts from the dtype's
  * minimum, as `zero` does. */
-static inline uint8_t ep_round_to_byte(float steps, int32_t zero) {
+EP_INLINE uint8_t ep_round_to_byte(float steps, int32_t zero) {
     const float low = steps > -512 ? steps : -512, limited = low < 512 ? low : 512;
     const int16_t whole = (int16_t)((int32_t)(limited + 0x1.8p23F - 0x1.8p23F) + zero);
     const int16_t positive = (int16_t)(whole < 0 ? 0 : whole);

@@ -119,6 +119,8 @@ bool ep_take_quantize(ep_match *match, bool required) {
     return (!clamp || ep_take(match, clamp)) && ep_take(match, node) && ep_read_pair(node, &match->y);
 }
 
+static const rule float_rule = {"", ep_match_floats, PLAIN, 0, {END}};
+
 static bool follow(ep_match *match, const rule *with) {
     const ep_source none = {NONE, NONE, NONE, .axis = EP_IMPLIED_AXIS};
     match->a = match->b = match->bias = match->y = none;
@@ -217,6 +219,8 @@ OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
         try_rules(&match, node, PLAIN);
     for (ep_node *node = graph->nodes; node < end; node++)
         try_rules(&match, node, EXPRESSION);
+    for (match.node = graph->nodes; match.node < end; match.node++)
+        try_rule(&match, &float_rule);
     match.insists = true;
     for (const ep_node *node = graph->nodes; choosing && node < end; node++) {
         const int input = node->unit == NONE && ep_must_run_in_floats(&match, node)

@@ -102,6 +102,7 @@ bool ep_match_pool(ep_match *match);
 bool ep_match_binary(ep_match *match);
 bool ep_match_activation(ep_match *match);
 bool ep_match_expression(ep_match *match);
+bool ep_match_floats(ep_match *match);
 bool ep_match_concat(ep_match *match);
 bool ep_match_move(ep_match *match);
 bool ep_match_split(ep_match *match);

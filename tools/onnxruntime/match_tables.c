@@ -4,10 +4,9 @@
 #include "match.h"
 #include "view.h"
 
-#include <math.h>
 #include <string.h>
 
-enum { MOST_TERMS = 32, MOST_OPERANDS = 5, MOST_ROWS = 2048, ENTRIES = LW_TABLE_BYTES };
+enum { MOST_TERMS = 32, MOST_ROWS = 2048, ENTRIES = LW_TABLE_BYTES };
 
 /* A table of two inputs has 64 KB, so a model gets only so many. */
 enum { MOST_PAIR_TABLES = 32 };
@@ -15,74 +14,11 @@ enum { MOST_PAIR_TABLES = 32 };
 /* The place of constants that run along axis 1, however many axes follow it. */
 enum { ON_CHANNELS = -2 };
 
-/* The operator, its float inputs, the defaults of alpha and beta, and its result. The order of the steps is
- * ONNX Runtime's. Functions of libm work in double, so that its last bit does not reach the float. */
-#define FORMULAS(X)                                                                                          \
-    X(Add, 2, 0, 0, x + y)                                                                                   \
-    X(Sub, 2, 0, 0, x - y)                                                                                   \
-    X(Mul, 2, 0, 0, (x * y))                                                                                 \
-    X(Div, 2, 0, 0, x / y)                                                                                   \
-    X(Max, 2, 0, 0, x > y || isnan(x) ? x : y)                                                               \
-    X(Min, 2, 0, 0, x < y || isnan(x) ? x : y)                                                               \
-    X(Pow, 2, 0, 0, y == 2 ? x * x : (float)pow((double)x, (double)y))                                       \
-    X(PRelu, 2, 0, 0, x > 0 ? x : x * y)                                                                     \
-    X(Neg, 1, 0, 0, -x)                                                                                      \
-    X(Abs, 1, 0, 0, fabsf(x))                                                                                \
-    X(Sqrt, 1, 0, 0, sqrtf(x))                                                                               \
-    X(Reciprocal, 1, 0, 0, 1 / x)                                                                            \
-    X(Relu, 1, 0, 0, limit(x, 0, INFINITY))                                                                  \
-    X(Clip, 1, 0, 0, limit(x, alpha, beta))                                                                  \
-    X(LeakyRelu, 1, 0.01F, 0, x < 0 ? x * alpha : x)                                                         \
-    X(HardSigmoid, 1, 0.2F, 0.5F, limit((alpha * x) + beta, 0, 1))                                           \
-    X(Elu, 1, 1, 0, x < 0 ? alpha * (float)expm1((double)x) : x)                                             \
-    X(Erf, 1, 0, 0, (float)erf((double)x))                                                                   \
-    X(Exp, 1, 0, 0, (float)exp((double)x))                                                                   \
-    X(Log, 1, 0, 0, (float)log((double)x))                                                                   \
-    X(Softplus, 1, 0, 0, fmaxf(x, 0) + (float)log1p(exp(-fabs((double)x))))                                  \
-    X(BatchNormalization, 5, 0, 0, normalize(x, y, *in[2], *in[3], *in[4] + alpha))
-
-static float limit(float x, float least, float most) {
-    return x < least ? least : x > most ? most : x;
-}
-
-static float normalize(float x, float gain, float shift, float mean, float variance) {
-    const float scale = 1 / sqrtf(variance) * gain;
-    return x * scale + (shift - mean * scale);
-}
-
-typedef void formula_fn(const float *const *in, float alpha, float beta, float *out);
-
-#define DEFINE(op, inputs, default_alpha, default_beta, result)                                              \
-    static void apply_##op(const float *const *in, float alpha, float beta, float *out) {                    \
-        for (int i = 0; i < ENTRIES; i++) {                                                                  \
-            const float x = in[0][i], y = in[(inputs) > 1][i];                                               \
-            (void)y, (void)alpha, (void)beta;                                                                \
-            out[i] = (result);                                                                               \
-        }                                                                                                    \
-    }
-FORMULAS(DEFINE)
-
-typedef struct formula {
-    const char *op;
-    formula_fn *apply; /* NULL for a function of the library. */
-    int inputs;
-    float alpha, beta;
-    uint32_t function;
-} formula;
-
-#define ROW(op, inputs, alpha, beta, result) {#op, apply_##op, inputs, alpha, beta, 0},
-static const formula formulas[] = {{"Sigmoid", NULL, 1, 0, 0, LW_FUNCTION_SIGMOID},
-                                   {"Tanh", NULL, 1, 0, 0, LW_FUNCTION_TANH},
-                                   {"Gelu", NULL, 1, 0, 0, LW_FUNCTION_GELU},
-                                   {"HardSwish", NULL, 1, 0, 0, LW_FUNCTION_HARD_SWISH},
-                                   FORMULAS(ROW)};
-
 /* A float value of the pattern: a formula's result, a constant, or else a dequantized input. */
 typedef struct term {
     int value, readers;
-    const formula *formula;
-    int operands[MOST_OPERANDS];
-    float alpha, beta;
+    ep_formula_use formula;
+    int operands[EP_MOST_OPERANDS];
     int constant; /* Floats, or integers with the pairs of `source`. */
     ep_source source;
     int input; /* 0 or 1. */
@@ -154,20 +90,11 @@ static int visit(expression *self, int value, bool on_channels);
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most MOST_TERMS deep. */
 static bool read_formula(expression *self, const ep_node *node, term *made) {
-    for (size_t i = 0; i < sizeof formulas / sizeof *formulas; i++)
-        made->formula = strcmp(formulas[i].op, node->op) == 0 ? &formulas[i] : made->formula;
-    if (!made->formula || node->output_count != 1 || ep_text_is(node, "approximate", "tanh"))
+    if (!ep_read_formula(self->match->graph, node, node->op, &made->formula))
         return false;
-    const bool normalizes = made->formula->apply == apply_BatchNormalization;
+    const bool normalizes = strcmp(node->op, "BatchNormalization") == 0;
     self->normalizes |= normalizes;
-    made->alpha =
-        normalizes ? ep_float(node, "epsilon", 1e-5F) : ep_float(node, "alpha", made->formula->alpha);
-    made->beta = ep_float(node, "beta", made->formula->beta);
-    if (made->formula->apply == apply_Clip
-            ? !ep_read_bounds(self->match->graph, node, &made->alpha, &made->beta)
-            : node->input_count != made->formula->inputs || !ep_int(node, "spatial", 1))
-        return false;
-    for (int i = 0; i < made->formula->inputs; i++) {
+    for (int i = 0; i < made->formula.inputs; i++) {
         made->operands[i] = visit(self, node->inputs[i], normalizes && i);
         if (made->operands[i] == NONE)
             return false;
@@ -228,19 +155,13 @@ static bool fill_row(const expression *self, const ep_operand *result, int64_t r
     float reals[MOST_TERMS][ENTRIES];
     for (int i = 0; i < self->count; i++) {
         const term *now = &self->terms[i];
-        const float *in[MOST_OPERANDS];
-        for (int j = 0; j < MOST_OPERANDS; j++)
+        const float *in[EP_MOST_OPERANDS];
+        for (int j = 0; j < EP_MOST_OPERANDS; j++)
             in[j] = reals[now->operands[j]];
-        if (!now->formula) {
+        if (!now->formula.apply)
             fill_leaf(self, now, row, reals[i]);
-        } else if (now->formula->apply) {
-            now->formula->apply(in, now->alpha, now->beta, reals[i]);
-        } else {
-            const lw_tensor x = lw_vector(LW_FP32, in[0], ENTRIES), y = lw_vector(LW_FP32, reals[i], ENTRIES);
-            const lw_activation_command command = lw_make_activation(now->formula->function, &x, NULL, &y);
-            if (lw_execute(NULL, &command, sizeof command, NULL) != LW_OK)
-                return false;
-        }
+        else if (!now->formula.apply(in, now->formula.alpha, now->formula.beta, reals[i], ENTRIES))
+            return false;
     }
     return ep_convert_now(lw_vector(LW_FP32, reals[self->count - 1], ENTRIES),
                           ep_small_tensor(self->match->graph, result, entries, ENTRIES));
@@ -293,9 +214,7 @@ bool ep_match_activation(ep_match *match) {
     expression self = {match, .count = 2, .inputs = {match->a.value, NONE}, .rows = 1, .trailing_axes = NONE};
     ep_operand input;
     self.terms[0] = (term){.constant = NONE, .source = match->a};
-    self.terms[1].alpha = ep_float(match->node, "alpha", 0.01F);
-    for (size_t i = 0; i < sizeof formulas / sizeof *formulas; i++)
-        if (strcmp(formulas[i].op, match->node->op + strlen("QLinear")) == 0)
-            self.terms[1].formula = &formulas[i];
-    return ep_bind_fixed(match, &match->a, &input) && add_table(&self);
+    return ep_read_formula(match->graph, match->node, match->node->op + strlen("QLinear"),
+                           &self.terms[1].formula) &&
+           ep_bind_fixed(match, &match->a, &input) && add_table(&self);
 }

@@ -132,6 +132,8 @@ typedef struct job {
     const tap *taps[EP_MAX_RANK];
     int axis; /* The one along a line. */
     int64_t bytes;
+    int64_t straight[2]; /* The pixels from the first up to the second are one copy. */
+    bool doubles;        /* A line is the input's with each byte twice. */
 } job;
 
 /* A line of the input, with its share in a line of the result. */
@@ -161,33 +163,65 @@ static int find_line(const job *self, int64_t line, uint8_t **y, source *sources
     return count;
 }
 
-static inline void copy_bytes(uint8_t *to, const uint8_t *from, size_t bytes) {
+EP_INLINE void copy_bytes(uint8_t *to, const uint8_t *from, size_t bytes) {
     enum { PIECE = 16, FEW = 128 };
-    if (bytes == 1) {
-        *to = *from;
-    } else if (bytes < PIECE || bytes > FEW) {
+    if (bytes < PIECE || bytes > FEW) {
         memcpy(to, from, bytes);
-    } else {
-        for (size_t i = 0; i + PIECE < bytes; i += PIECE)
-            memcpy(to + i, from + i, PIECE);
-        memcpy(to + bytes - PIECE, from + bytes - PIECE, PIECE);
+        return;
+    }
+    for (size_t i = 0; i + PIECE < bytes; i += PIECE)
+        memcpy(to + i, from + i, PIECE);
+    memcpy(to + bytes - PIECE, from + bytes - PIECE, PIECE);
+}
+
+/* The pixels from `first` up to `end`, one by one. */
+EP_INLINE void copy_pixels(const job *self, const uint8_t *from, uint8_t *to, int64_t first, int64_t end,
+                           size_t bytes) {
+    const tap *taps = self->taps[self->axis];
+    const int64_t in_step = self->a.strides[self->axis], out_step = self->y.strides[self->axis];
+    for (int64_t i = first; i < end; i++)
+        if (from && taps[i].low != NONE)
+            copy_bytes(to + i * out_step, from + taps[i].low * in_step, bytes);
+        else
+            memset(to + i * out_step, self->step->fill, bytes);
+}
+
+EP_WIDE static void copy_line(const job *self, const uint8_t *restrict from, uint8_t *restrict to) {
+    const int64_t pixels = self->y.shape.sizes[self->axis], bytes = self->bytes;
+    if (from && self->doubles) {
+        for (int64_t i = 0; i < pixels / 2; i++)
+            to[2 * i] = to[2 * i + 1] = from[i];
+        return;
+    }
+    const int64_t first = self->straight[0], end = from ? self->straight[1] : first;
+    if (end > first)
+        memcpy(to + first * bytes, from + self->taps[self->axis][first].low * bytes,
+               (size_t)((end - first) * bytes));
+    for (int side = 0; side < 2; side++) {
+        const int64_t start = side ? end : 0, stop = side ? pixels : first;
+        if (bytes == 1)
+            copy_pixels(self, from, to, start, stop, 1);
+        else if (bytes == 3)
+            copy_pixels(self, from, to, start, stop, 3);
+        else
+            copy_pixels(self, from, to, start, stop, (size_t)bytes);
     }
 }
 
-static void copy_line(const job *self, const uint8_t *from, uint8_t *to) {
+/* Finds the shortcuts that lines without gaps allow. */
+static void study_line(job *self) {
     const tap *taps = self->taps[self->axis];
-    const int64_t pixels = self->y.shape.sizes[self->axis], bytes = self->bytes,
-                  in_step = self->a.strides[self->axis], out_step = self->y.strides[self->axis];
-    const bool joins = is_padding(self->step) && in_step == bytes && out_step == bytes;
-    for (int64_t i = 0, count = 1; i < pixels; i += count) {
-        count = 1;
-        if (!from || taps[i].low == NONE) {
-            memset(to + i * out_step, self->step->fill, (size_t)bytes);
-            continue;
+    const int64_t pixels = self->y.shape.sizes[self->axis];
+    if (self->a.strides[self->axis] != self->bytes || self->y.strides[self->axis] != self->bytes)
+        return;
+    self->doubles = self->bytes == 1 && pixels % 2 == 0;
+    for (int64_t first = 0, i = 0; i < pixels; i++) {
+        self->doubles &= taps[i].low == i / 2;
+        first = i && taps[i - 1].low != NONE && taps[i].low == taps[i - 1].low + 1 ? first : i;
+        if (i > first && i + 1 - first > self->straight[1] - self->straight[0]) {
+            self->straight[0] = first;
+            self->straight[1] = i + 1;
         }
-        while (joins && i + count < pixels && taps[i + count].low == taps[i].low + count)
-            count++;
-        copy_bytes(to + i * out_step, from + taps[i].low * in_step, (size_t)(count * bytes));
     }
 }
 
@@ -209,20 +243,30 @@ static bool copy_lines(const void *argument, int64_t first, int64_t end) {
     return true;
 }
 
-static void add_weighted(float *restrict sums, const uint8_t *restrict from, int64_t count, float weight,
-                         uint8_t flip, int32_t zero) {
+EP_INLINE void add_weighted(float *restrict sums, const uint8_t *restrict from, int64_t count, float weight,
+                            uint8_t flip, int32_t zero) {
     for (int64_t i = 0; i < count; i++)
         sums[i] += weight * (float)((from[i] ^ flip) - zero);
 }
 
-static void round_all(uint8_t *restrict to, const float *restrict steps, int64_t count, uint8_t flip,
-                      int32_t zero) {
+EP_INLINE void round_all(uint8_t *restrict to, const float *restrict steps, int64_t count, uint8_t flip,
+                         int32_t zero) {
     for (int64_t i = 0; i < count; i++)
         to[i] = ep_round_to_byte(steps[i], zero) ^ flip;
 }
 
+EP_INLINE void blend_pixels(float *restrict to, const float *restrict from, const tap *taps, int64_t pixels,
+                            int64_t bytes) {
+    for (int64_t i = 0; i < pixels; i++) {
+        const float *low = from + taps[i].low * bytes, *high = from + taps[i].high * bytes,
+                    weight = taps[i].weight;
+        for (int64_t j = 0; j < bytes; j++)
+            to[i * bytes + j] = low[j] + weight * (high[j] - low[j]);
+    }
+}
+
 /* Lines are blended first, and then the pixels of that blend. Each is in steps of the result. */
-static bool blend_lines(const void *argument, int64_t first, int64_t end) {
+EP_WIDE static bool blend_lines(const void *argument, int64_t first, int64_t end) {
     const job *self = argument;
     const ep_step *step = self->step;
     const int64_t bytes = self->bytes, in = self->a.shape.sizes[self->axis],
@@ -245,13 +289,10 @@ static bool blend_lines(const void *argument, int64_t first, int64_t end) {
                 add_weighted(blend + i * bytes, from->data + i * in_step, in_run * bytes,
                              from->weight * (step->a.scale / step->y.scale), in_flip,
                              step->a.zero_point + in_flip);
-        for (int64_t i = 0; i < out; i++) {
-            const tap at = self->taps[self->axis][i];
-            const float *restrict low = blend + at.low * bytes, *restrict high = blend + at.high * bytes;
-            float *restrict pixel = results + i * bytes;
-            for (int64_t j = 0; j < bytes; j++)
-                pixel[j] = low[j] + at.weight * (high[j] - low[j]);
-        }
+        if (bytes == 1)
+            blend_pixels(results, blend, self->taps[self->axis], out, 1);
+        else
+            blend_pixels(results, blend, self->taps[self->axis], out, bytes);
         for (int64_t i = 0; i < out; i += out_run)
             round_all(to + i * out_step, results + i * bytes, out_run * bytes, out_flip,
                       step->y.zero_point + out_flip);
@@ -284,6 +325,7 @@ OrtStatus *ep_run_resample(const ep_frame *frame, const lw_context *context, con
     }
     if (same && self.axis && self.a.strides[self.axis] == 1 && self.y.strides[self.axis] == 1)
         self.bytes = self.y.shape.sizes[self.axis--];
+    study_line(&self);
     const int64_t elements = ep_element_count(y),
                   lines = elements / self.bytes / self.y.shape.sizes[self.axis];
     OrtStatus *status = step->function == EP_LINEAR

@@ -6,12 +6,13 @@
 #include <stdlib.h>
 
 typedef struct facts {
-    int root;    /* The value that this one is a function of, element by element; or itself. */
-    int writer;  /* 1 + the step that makes it, or 0. */
-    int readers; /* As an input of a step. */
-    int twin;    /* 1 + the value that holds it channels-last inside the group, or 0. */
-    bool needed; /* It must be stored, whatever becomes of the tables. */
-    bool pinned; /* It holds weights or parameters, which keep ONNX's order. */
+    int root;     /* The value that this one is a function of, element by element; or itself. */
+    int writer;   /* 1 + the step that makes it, or 0. */
+    int readers;  /* As an input of a step. */
+    int twin;     /* 1 + the value that holds it channels-last inside the group, or 0. */
+    int consumer; /* 1 + the only step that reads it, 0 if none does, or NONE. */
+    bool needed;  /* It must be stored, whatever becomes of the tables. */
+    bool pinned;  /* It keeps ONNX's order, as weights and parameters must. */
     bool wants_channels_last;
 } facts;
 
@@ -87,14 +88,52 @@ static void fold_step(ep_group *group, const facts *all, ep_step *step) {
     step->rows = 2;
 }
 
-/* Drops the tables that nothing reads any more, and counts the readers of the rest. */
+/* Makes a step on floats the first term of the one that reads its result, if their inputs are at most two. */
+static bool prepend(const ep_step *first, ep_step *rest) {
+    const int all[] = {first->a.value, first->b.value, rest->a.value, rest->b.value};
+    int inputs[] = {NONE, NONE};
+    for (int i = 0; i < 4; i++) {
+        if (all[i] == NONE || all[i] == first->y.value || all[i] == inputs[0] || all[i] == inputs[1])
+            continue;
+        if (inputs[1] != NONE)
+            return false;
+        inputs[inputs[0] != NONE] = all[i];
+    }
+    first->terms->next = rest->terms;
+    rest->terms = first->terms;
+    rest->parts++;
+    rest->least_rank = first->least_rank > rest->least_rank ? first->least_rank : rest->least_rank;
+    rest->a = ep_bytes(inputs[0]);
+    rest->b = ep_bytes(inputs[1]);
+    return true;
+}
+
+static void join_floats(ep_group *group, facts *all) {
+    ep_step *steps = group->steps.at;
+    for (int i = group->steps.count - 1; i >= 0; i--) {
+        int values[EP_STEP_VALUES];
+        ep_list_values(&steps[i], values);
+        const int result = steps[i].y.value, reader = all[result].consumer - 1;
+        const bool joins = steps[i].kind == EP_FLOATS && reader >= 0 && steps[reader].kind == EP_FLOATS &&
+                           steps[reader].parts < EP_MOST_TERMS && !group->graph.values[result].is_output &&
+                           prepend(&steps[i], &steps[reader]);
+        const int owner = 1 + (joins ? reader : i);
+        for (int j = 0; j < EP_STEP_VALUES - 1; j++)
+            if (values[j] != NONE)
+                all[values[j]].consumer =
+                    !all[values[j]].consumer || all[values[j]].consumer == owner ? owner : NONE;
+    }
+}
+
+/* Drops the tables and terms that nothing reads any more, and counts the readers of the rest. */
 static void drop_unread(ep_group *group, facts *all) {
     ep_steps *steps = &group->steps;
     ep_step *kept = steps->at + steps->count;
     for (int i = steps->count - 1; i >= 0; i--) {
         const ep_step *step = &steps->at[i];
         const int result = step->y.value;
-        if (step->kind == EP_TABLE && !all[result].readers && !all[result].needed)
+        if ((step->kind == EP_TABLE || step->kind == EP_FLOATS) && !all[result].readers &&
+            !group->graph.values[result].is_output)
             continue;
         int values[EP_STEP_VALUES];
         ep_list_values(step, values);
@@ -117,6 +156,21 @@ static bool keeps_order(const ep_graph *graph, const ep_step *step) {
     if (step->function <= EP_UNFOLD_KEEPING)
         return a->rank > 2 && y->rank > 2 && a->sizes[1] == y->sizes[1];
     return step->function != EP_TRANSPOSE;
+}
+
+/* Floats at the group's edge are not copied, so all that is computed beside them keeps ONNX's order too. */
+static void pin_floats(const ep_group *group, facts *all) {
+    const int count = group->steps.count;
+    for (int i = 0; i < 2 * count; i++) {
+        const ep_step *step = &group->steps.at[i < count ? count - 1 - i : i - count];
+        const int values[] = {step->y.value, step->a.value, step->b.value};
+        bool pinned = false;
+        for (int j = 0; step->kind == EP_FLOATS && j < 3 && values[j] != NONE; j++)
+            pinned |= all[values[j]].pinned || group->graph.values[values[j]].is_input ||
+                      group->graph.values[values[j]].is_output;
+        for (int j = 0; pinned && j < 3 && values[j] != NONE; j++)
+            all[values[j]].pinned = true;
+    }
 }
 
 static void want(const ep_graph *graph, facts *all, int value) {
@@ -151,7 +205,7 @@ static void spread_wishes(const ep_group *group, facts *all) {
 
 /* These change the order of what they read or write as quickly as a copy of its own would. */
 static bool reorders_well(const ep_step *step) {
-    return step->kind == EP_CONVERT || step->kind == EP_MOVE || step->kind == EP_DYNAMIC_QUANTIZE;
+    return step->kind == EP_CONVERT || step->kind == EP_MOVE;
 }
 
 static int add_twin(ep_graph *graph, facts *all, int value) {
@@ -171,7 +225,7 @@ static void copy_at_edges(ep_group *group, facts *all) {
     ep_graph *graph = &group->graph;
     const ep_steps old = group->steps;
     ep_step *steps =
-        ep_allocate(graph, (size_t)old.count + group->input_count + group->output_count, sizeof *steps);
+        ep_allocate(graph, 2 * (size_t)old.count + group->input_count + group->output_count, sizeof *steps);
     int count = 0;
     for (int i = 0; steps && i < old.count; i++) {
         ep_step step = old.at[i];
@@ -188,6 +242,14 @@ static void copy_at_edges(ep_group *group, facts *all) {
             *operands[j] = all[value].twin ? all[value].twin - 1 : value;
         }
         steps[count++] = step;
+        /* Bytes are quicker to reorder than floats. */
+        if (step.kind == EP_DYNAMIC_QUANTIZE && graph->values[step.y.value].channels_last &&
+            !graph->values[step.a.value].channels_last) {
+            const int plain =
+                ep_add_value(graph, graph->values[step.y.value].dtype, (ep_shape){.rank = NONE});
+            steps[count - 1].y.value = plain;
+            steps[count++] = copy_step(plain, step.y.value);
+        }
         const int result = old.at[i].y.value;
         if (step.y.value != result && (step.kind != EP_CONCAT || step.part + 1 == step.parts))
             steps[count++] = copy_step(step.y.value, result);
@@ -207,7 +269,9 @@ OrtStatus *ep_rewrite(ep_group *group) {
         fold_step(group, all, &group->steps.at[i]);
         all[group->steps.at[i].y.value].writer = i + 1;
     }
+    join_floats(group, all);
     drop_unread(group, all);
+    pin_floats(group, all);
     spread_wishes(group, all);
     for (int i = 0; i < graph->value_count; i++)
         graph->values[i].channels_last = all[i].wants_channels_last && ep_is_internal(group, i);

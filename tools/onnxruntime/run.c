@@ -166,6 +166,7 @@ static OrtStatus *take_turn(const run *self, const ep_frame *frame, int index) {
     const ep_turn *turn = &self->plan->turns[index];
     if (turn->way == EP_BY_LOOP)
         return (step->kind == EP_LOOKUP    ? ep_run_lookup
+                : step->kind == EP_FLOATS  ? ep_run_floats
                 : step->kind == EP_SOFTMAX ? ep_run_softmax
                                            : ep_run_resample)(frame, &self->context, step);
     if (turn->way == EP_BY_COMMAND && !ep_is_lopsided_sum(frame, step)) {

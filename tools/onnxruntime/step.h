@@ -3,7 +3,7 @@
 #ifndef LANEWISE_ONNXRUNTIME_STEP_H
 #define LANEWISE_ONNXRUNTIME_STEP_H
 
-#include "graph.h"
+#include "formulas.h"
 
 typedef enum ep_kind {
     EP_CONVERT,
@@ -18,6 +18,7 @@ typedef enum ep_kind {
     EP_MOVE,
     /* loops.h runs the rest. */
     EP_LOOKUP, /* A table with a row for each value of the second input, or else for each index of `axis`. */
+    EP_FLOATS, /* Arithmetic on at most two tensors of floats. */
     EP_RESAMPLE,
     EP_SOFTMAX
 } ep_kind;
@@ -93,6 +94,17 @@ typedef struct ep_window {
     bool round_up;
 } ep_window;
 
+/* One node of a step on floats. An input is one of the step's, the result of an earlier term, or else NONE
+ * for the number. */
+typedef struct ep_term {
+    ep_formula_use formula;
+    int inputs[2], result;
+    float number;
+    const struct ep_term *next;
+} ep_term;
+
+enum { EP_MOST_TERMS = 12 };
+
 typedef struct ep_step {
     ep_kind kind;
     const char *name; /* The node's, for messages. */
@@ -105,13 +117,14 @@ typedef struct ep_step {
     uint32_t groups;
     bool transpose_a, transpose_b;
     int least_rank;        /* Of the result: that of the constants that were folded into the step. */
-    int axis, part, parts; /* A concatenation's input or a split's output is a part. */
+    int axis, part, parts; /* A concatenation's input, a split's output or a term is a part. */
     ep_list lists[4];      /* The node's lists of integers, in the order of its inputs. */
     const float *factors;  /* A resize's scales, as many as its first list counts. */
     ep_grid grid;
     uint8_t fill;
     const uint8_t *table;
-    int rows;   /* Of the table. */
+    int rows; /* Of the table. */
+    ep_term *terms;
     bool packs; /* The weights are to be packed. */
     const void *packed;
     size_t packed_bytes;
