@@ -15,6 +15,8 @@ import onnxruntime
 
 import lanewise.onnxruntime
 
+from . import memory
+
 CONTESTANTS = ("lanewise", "exact", "default")
 RUNS_IN_A_ROW = 4  # The first brings the weights back into the caches that the others emptied.
 MOST_CREATIONS = 6
@@ -25,7 +27,7 @@ class Result(NamedTuple):
     over_default: float | None = None
 
 
-def _create(contestant: str, model: Path, threads: int) -> onnxruntime.InferenceSession:
+def create(contestant: str, model: Path, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # An idle session's workers would spin beside the next contestant.
@@ -74,15 +76,16 @@ def _stray(found: Any, wanted: Any) -> str:
     return f"{share:.0%} differ, by up to {most:.1%} of their range"
 
 
-def _measure(model: Path, threads: int, rounds: int) -> tuple[Result, Result, Result]:
+def _measure(model: Path, threads: int, rounds: int) -> tuple[Result, ...]:
     feeds = dict(np.load(model.with_suffix(".npz")))
-    makers = {name: partial(_create, name, model, threads) for name in CONTESTANTS}
+    makers = {name: partial(create, name, model, threads) for name in CONTESTANTS}
     creation = _contest(makers, min(rounds, MOST_CREATIONS), 1)
     runs = {name: partial(make().run, None, feeds) for name, make in makers.items()}
     ours, exact, default = (runs[name]()[0] for name in CONTESTANTS)
     return (
         _contest(runs, rounds, RUNS_IN_A_ROW),
         creation,
+        Result(*memory.contest(CONTESTANTS, model, threads)),
         Result(f"{_stray(ours, exact)} | {_stray(default, exact)}"),
     )
 
@@ -103,7 +106,7 @@ def main() -> None:
     }
     print(f"ONNX Runtime {onnxruntime.__version__}. A ratio above 1 is in Lanewise's favour.")
     times = "Lanewise | ONNX Runtime, exact | ONNX Runtime, default"
-    tables = ("A run, in ms", times), ("Creating a session, in ms", times)
+    tables = ("A run, in ms", times), ("Creating a session, in ms", times), ("Peak memory, in MB", times)
     for part, (title, head) in enumerate(
         [*tables, ("The first output, beside the exact one", "Lanewise | Default")]
     ):

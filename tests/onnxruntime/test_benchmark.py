@@ -1,5 +1,6 @@
 """The benchmark of whole models reports what it finds."""
 
+import os
 import sys
 
 import numpy as np
@@ -16,11 +17,12 @@ def test_its_tables(tmp_path, monkeypatch, capsys):
     with pytest.raises(SystemExit, match=r"small\.npz is not a file"):
         models.main()
     np.savez(tmp_path / "small.npz", **g.feeds)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     models.main()
-    runs, creation, outputs = (
+    runs, creation, peaks, outputs = (
         line for line in capsys.readouterr().out.split("\n") if "| small | 1 |" in line
     )
-    assert runs.count("×") == creation.count("×") == 2
+    assert runs.count("×") == creation.count("×") == peaks.count("×") == 2
     assert outputs.startswith("| small | 1 | equal |")
 
 
