@@ -58,7 +58,7 @@ lw_status lw_open_packed(lw_packed_layout *layout, const uint8_t *packed, uint64
 }
 
 const uint8_t *lw_find_appendix(const lw_packed_layout *layout, const uint8_t *packed, uint32_t tag,
-                                int64_t bytes) {
+                                uint64_t *bytes) {
     uint64_t offset = (uint64_t)layout->appendix_offset;
     lw_appendix_header found;
     for (int i = 0; i < MAX_APPENDICES && layout->header.bytes - offset >= sizeof found; i++) {
@@ -66,7 +66,8 @@ const uint8_t *lw_find_appendix(const lw_packed_layout *layout, const uint8_t *p
         offset += sizeof found;
         if (found.bytes > layout->header.bytes - offset)
             return NULL;
-        if (found.tag == tag && found.bytes == (uint64_t)bytes)
+        *bytes = found.bytes;
+        if (found.tag == tag)
             return packed + offset;
         offset += found.bytes;
     }

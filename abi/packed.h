@@ -50,8 +50,8 @@ void lw_lay_out_packed(lw_packed_layout *layout);
 lw_status lw_open_packed(lw_packed_layout *layout, const uint8_t *packed, uint64_t bytes,
                          const lw_report *report);
 
-/* The contents of the appendix with this tag and size, or NULL. */
+/* The contents of the appendix with this tag, or NULL. `bytes` gets their size. */
 const uint8_t *lw_find_appendix(const lw_packed_layout *layout, const uint8_t *packed, uint32_t tag,
-                                int64_t bytes);
+                                uint64_t *bytes);
 
 #endif

@@ -40,6 +40,7 @@ typedef struct lw_gemm_job {
     size_t panel_bytes;      /* From panel to panel. The job may be a slice of K, and read less of each. */
     size_t rows, columns, k; /* k may be 0. */
     uint8_t *work;           /* Aligned: work_per_k bytes for each k, rounded up to k_align, plus 64. */
+    const struct lw_corrections *corrections; /* Only for a kernel of clipped.h. */
     lw_sink sink;
     /* Only if the kernel takes stages. Not NULL: an FP32 stage without row_scales, whose results the raw sink
      * gets, with nothing past the last column; or a fixed-point one, as for lw_sink. */

@@ -1,4 +1,4 @@
-/* A faster way to run the GEMM driver on avx2, which needs an appendix of clipped weights in the packed ones.
+/* A faster way to run the GEMM driver on avx2, which needs an appendix of corrections in the packed weights.
  * `direct` is the plan that runs the layer without it. */
 #ifndef LW_DISPATCH_LAYER_CLIPPED_H
 #define LW_DISPATCH_LAYER_CLIPPED_H
@@ -17,10 +17,11 @@ size_t lw_clipped_scratch(const lw_layer_plan *direct);
 /* Fails unless the weights have an appendix that makes this layer faster. */
 bool lw_plan_clipped(const lw_layer_plan *direct, lw_matmul_plan *plan);
 
-/* The size of the appendix, with its header; 0 if the layer's shapes want none. */
+/* The room for the appendix, with its header; 0 if the layer's shapes want none. */
 int64_t lw_clipped_bytes(const lw_layer_plan *direct);
 
-/* Writes that many bytes, after the panels. Weights that it cannot serve get unused space. */
-void lw_write_clipped(const lw_layer_plan *direct, const lw_packed_layout *layout, uint8_t *packed);
+/* Writes the appendix after the panels, and zeros in the rest of its room. Returns the appendix's size, which
+ * is 0 for weights that it cannot serve. */
+size_t lw_write_clipped(const lw_layer_plan *direct, const lw_packed_layout *layout, uint8_t *packed);
 
 #endif

@@ -4,6 +4,7 @@
 #define LW_DISPATCH_LAYER_ENGINES_H
 
 #include "dispatch/layer/weights.h"
+#include "kernels/clipped.h"
 #include "kernels/depthwise.h"
 #include "kernels/gemm.h"
 #include "kernels/taps.h"
@@ -24,8 +25,7 @@ typedef struct lw_layer_plan {
 typedef struct lw_matmul_plan {
     lw_layer_plan common;
     const lw_gemm_kernel *kernel;
-    const uint8_t *records; /* Not NULL: the kernel reads these, from an appendix, in place of the panels. */
-    size_t record_bytes;
+    lw_corrections corrections;     /* Of all panels, from an appendix. Most kernels have no list. */
     size_t block_rows, gather_rows; /* Rows packed, and gathered, at a time. */
     size_t gather_stride, packed_stride;
     size_t columns, buffered_columns; /* Columns prepared, and packed on the way, at a time. */

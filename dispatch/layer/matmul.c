@@ -185,10 +185,11 @@ static void multiply_columns(const lw_matmul_plan *plan, const block *rows, int6
         }
         if (out && !layer->fits_sink)
             tiles.stage = &columns->stage;
-        if (plan->records) {
-            tiles.panels =
-                plan->records + lw_panel_index(&layer->stored, matrix, column) * plan->record_bytes;
-            tiles.panel_bytes = plan->record_bytes;
+        lw_corrections corrections;
+        if (!LW_SMALL && plan->corrections.list) {
+            corrections = plan->corrections;
+            corrections.starts += 4 * lw_panel_index(&layer->stored, matrix, column);
+            tiles.corrections = &corrections;
         }
         if (layer->deep) {
             write_sums(plan, rows, columns, lw_multiply_slices(plan, columns, &tiles), 2 * row_step);

@@ -121,7 +121,7 @@ bool lw_plan_matmul_with(const lw_layer *layer, const lw_gemm_kernel *kernel, lw
     /* Few rows wait for the weights, and a short K for the output stage. */
     const int64_t macs = lw_product(lw_product(layer->rows + 1, layer->n), layer->k + 8);
     plan->kernel = kernel;
-    plan->records = NULL;
+    plan->corrections.list = NULL;
     plan->common = (lw_layer_plan){
         .layer = layer,
         .name = kernel->name,

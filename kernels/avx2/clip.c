@@ -1,4 +1,4 @@
-/* Makes the records that clipped.h describes. */
+/* Lists the corrections that clipped.h describes. */
 #include "kernels/avx2/bytes.h"
 #include "kernels/avx2/clipped.h"
 
@@ -54,7 +54,7 @@ static void clip_lane(corrections *all, int8_t *octet, size_t first_k, size_t la
     }
 }
 
-static void clip_octet(corrections *all, uint8_t *octet, size_t first_k) {
+LW_INLINE void clip_octet(corrections *all, const uint8_t *octet, size_t first_k) {
     const __m256i zero = _mm256_setzero_si256(), ones = _mm256_set1_epi8(1),
                   limit = _mm256_set1_epi16(LW_CLIP_LIMIT);
     int16_t surplus[64]; /* 32 lanes' positive weights, and then their negative ones. */
@@ -69,6 +69,11 @@ static void clip_octet(corrections *all, uint8_t *octet, size_t first_k) {
         over[half] = _mm256_subs_epu16(positive, limit);
         over[half + 2] = _mm256_subs_epu16(_mm256_sub_epi16(positive, total), limit);
     }
+    const __m256i any = _mm256_or_si256(_mm256_or_si256(over[0], over[1]), _mm256_or_si256(over[2], over[3]));
+    if (_mm256_testz_si256(any, any))
+        return;
+    int8_t clipped[128];
+    memcpy(clipped, octet, sizeof clipped);
     uint64_t lanes = 0;
     LW_UNROLL
     for (size_t sign = 0; sign < 2; sign++) {
@@ -80,27 +85,24 @@ static void clip_octet(corrections *all, uint8_t *octet, size_t first_k) {
     }
     for (; lanes; lanes &= lanes - 1) {
         const size_t index = (size_t)__builtin_ctzll(lanes);
-        clip_lane(all, (int8_t *)octet, first_k, index % 32, surplus[index], index >= 32);
+        clip_lane(all, clipped, first_k, index % 32, surplus[index], index >= 32);
     }
 }
 
-bool lw_clip_panel_avx2(const uint8_t *panel, size_t k, uint8_t *record, int64_t *gain) {
-    const size_t bytes = lw_clipped_panel_bytes(k), given = (k + 3) / 4 * 64;
-    uint8_t *clipped = record + LW_RECORD_HEAD;
-    corrections all = {.list = clipped + bytes, .room = lw_correction_room(k)};
-    memcpy(clipped, panel, given);
-    memset(clipped + given, 0, bytes - given);
-    for (size_t first = 0; first < k && all.count <= all.room; first += 8)
-        clip_octet(&all, clipped + 16 * first, first);
+size_t lw_clip_panel_avx2(const uint8_t *panel, size_t k, uint8_t *list, int64_t *gain) {
+    corrections all = {.list = list, .room = lw_correction_room(k)};
+    size_t first = 0;
+    for (; first + 4 < k && all.count <= all.room; first += 8)
+        clip_octet(&all, panel + 16 * first, first);
+    if (first < k) {
+        uint8_t last[128] = {0};
+        memcpy(last, panel + 16 * first, 64);
+        clip_octet(&all, last, first);
+    }
     for (size_t column = 0; column < 16; column++)
         if (all.open[column].used)
             close_correction(&all, column);
-    if (all.count > all.room)
-        return false;
-    const uint32_t count = (uint32_t)all.count;
-    *gain += (int64_t)k * CYCLES_SAVED_PER_K - (int64_t)count * CYCLES_PER_CORRECTION - CYCLES_PER_UNIT;
-    memset(record, 0, LW_RECORD_HEAD);
-    memcpy(record, &count, sizeof count);
-    memset(all.list + all.count * sizeof(lw_correction), 0, (all.room - all.count) * sizeof(lw_correction));
-    return true;
+    *gain += (int64_t)k * CYCLES_SAVED_PER_K - (int64_t)all.count * CYCLES_PER_CORRECTION -
+             (all.count ? CYCLES_PER_UNIT : 0);
+    return all.count;
 }

@@ -58,15 +58,46 @@ typedef struct column_sums {
     lw_sums32 of[16][UNIT / 32][4];
 } column_sums;
 
-/* How many corrections a record has. It may be damaged, and gets none if any would reach out of bounds. */
-static size_t count_corrections(const uint8_t *record, const uint8_t *list, size_t k) {
-    const size_t count = lw_min_size((uint32_t)lw_load_i32(record), lw_correction_room(k));
-    __m256i most = _mm256_setzero_si256();
-    for (size_t i = 0; i < count; i += 4)
-        most =
-            _mm256_max_epu16(most, _mm256_max_epu16(lw_load32(list + 16 * i), lw_load32(list + 16 * i + 32)));
-    const __m256i beyond = _mm256_subs_epu16(most, _mm256_set1_epi16((int16_t)(8 * (k - 1))));
-    return _mm256_testz_si256(beyond, _mm256_setr_epi64x(-1, 0, -1, 0)) ? count : 0;
+/* The bytes of a panel, with K padded to 8. */
+static size_t clipped_bytes(size_t k) {
+    return (k + 7) / 8 * 128;
+}
+
+/* Finds a panel's corrections, and returns their count. It gets none if any would reach out of bounds. */
+static size_t find_corrections(const lw_corrections *all, size_t panel, size_t k, const uint8_t **list) {
+    const size_t end = lw_min_size((uint32_t)lw_load_i32(all->starts + 4 * panel + 4), all->count);
+    const size_t first = lw_min_size((uint32_t)lw_load_i32(all->starts + 4 * panel), end),
+                 count = end - first;
+    *list = all->list + first * sizeof(lw_correction);
+    __m128i most = _mm_setzero_si128();
+    for (size_t i = 0; i < count; i++)
+        most = _mm_max_epu16(most, lw_load16(*list + i * sizeof(lw_correction)));
+    return _mm_cvtsi128_si64(_mm_subs_epu16(most, _mm_set1_epi16((int16_t)(8 * (k - 1))))) ? 0 : count;
+}
+
+/* Copies a panel, less its excesses. */
+static void copy_clipped(const uint8_t *panel, size_t k, const uint8_t *list, size_t count,
+                         uint8_t *clipped) {
+    const size_t given = (k + 3) / 4 * 64;
+    memset(clipped + clipped_bytes(k) - 64, 0, 64);
+    for (size_t i = 0; i < given; i += 64) {
+        const __m256i low = lw_load32(panel + i), high = lw_load32(panel + i + 32);
+        lw_store32(clipped + i, low);
+        lw_store32(clipped + i + 32, high);
+    }
+    const size_t bytes = count * sizeof(lw_correction);
+    for (const uint8_t *next = list; next != list + bytes; next += sizeof(lw_correction)) {
+        lw_look_ahead(&(lw_lookahead){.next = (uintptr_t)next + bytes}, 1); /* The next panel's list. */
+        const __m128i k_times_8 = _mm_cvtepu16_epi32(lw_load16(next));
+        const __m128i places = _mm_or_si128(_mm_slli_epi32(_mm_srli_epi32(k_times_8, 5), 6),
+                                            _mm_srli_epi32(_mm_slli_epi32(k_times_8, 27), 30));
+        const uint64_t pairs[] = {(uint64_t)_mm_cvtsi128_si64(places),
+                                  (uint64_t)_mm_extract_epi64(places, 1)};
+        uint8_t *column = clipped + (size_t)next[offsetof(lw_correction, column)] % 16 * 4;
+        LW_UNROLL
+        for (size_t i = 0; i < 4; i++)
+            column[(uint32_t)(pairs[i / 2] >> i % 2 * 32)] -= next[offsetof(lw_correction, excess) + i];
+    }
 }
 
 LW_INLINE void add_corrections(column_sums *sums, const uint8_t *by_k, const uint8_t *list, size_t count,
@@ -194,64 +225,65 @@ LW_INLINE void multiply_tile(lw_sums32 sums[][2], int rows, int vectors, const u
 }
 
 LW_INLINE void multiply_rows(const lw_outlet *outlet, uint8_t *out, lw_sums32 starts[][2], int rows,
-                             int vectors, const uint8_t *input, size_t k, const uint8_t *record,
+                             int vectors, const uint8_t *input, size_t k, const uint8_t *weights,
                              lw_lookahead *ahead) {
     lw_sums32 sums[TILE_ROWS][2];
     LW_UNROLL
     for (int i = 0; i < rows * vectors; i++)
         sums[i / vectors][i % vectors] = starts[i / vectors][i % vectors];
-    multiply_tile(sums, rows, vectors, input, row_bytes_for(k), record + LW_RECORD_HEAD,
-                  lw_clipped_panel_bytes(k), ahead);
+    multiply_tile(sums, rows, vectors, input, row_bytes_for(k), weights, clipped_bytes(k), ahead);
     lw_store_rows(outlet, out, sums, rows, vectors);
 }
 
 LW_INLINE void multiply_unit(const lw_outlet *outlet, uint8_t *out, lw_sums32 starts[UNIT][2], size_t rows,
-                             int vectors, const uint8_t *unit, size_t k, const uint8_t *record,
+                             int vectors, const uint8_t *unit, size_t k, const uint8_t *weights,
                              lw_lookahead *ahead) {
     size_t row = 0;
     for (; row + TILE_ROWS <= rows; row += TILE_ROWS, out += TILE_ROWS * outlet->stride)
-        multiply_rows(outlet, out, starts + row, TILE_ROWS, vectors, unit + row * row_bytes_for(k), k, record,
-                      ahead);
+        multiply_rows(outlet, out, starts + row, TILE_ROWS, vectors, unit + row * row_bytes_for(k), k,
+                      weights, ahead);
     LW_UNROLL
     for (int last = 1; last < TILE_ROWS; last++)
         if (row + (size_t)last == rows)
-            multiply_rows(outlet, out, starts + row, last, vectors, unit + row * row_bytes_for(k), k, record,
+            multiply_rows(outlet, out, starts + row, last, vectors, unit + row * row_bytes_for(k), k, weights,
                           ahead);
 }
 
 static __attribute__((noinline)) void multiply_panel(const lw_gemm_job *job, const lw_outlet *outlet,
-                                                     const uint8_t *record, size_t step) {
+                                                     size_t index, size_t step) {
     const size_t k = job->k;
-    const uint8_t *list = record + LW_RECORD_HEAD + lw_clipped_panel_bytes(k);
-    const size_t count = count_corrections(record, list, k);
-    lw_lookahead ahead = {(uintptr_t)record + job->panel_bytes, step};
+    const uint8_t *list, *weights = job->panels + index * job->panel_bytes;
+    const size_t count = find_corrections(job->corrections, index, k, &list);
+    lw_lookahead ahead = {(uintptr_t)weights + job->panel_bytes, step};
+    if (count || (k + 3) / 4 % 2) {
+        copy_clipped(weights, k, list, count, job->work);
+        weights = job->work;
+    }
     lw_sums32 starts[UNIT][2];
+    for (size_t i = 0; !count && i < 2 * lw_min_size(UNIT, job->rows); i++)
+        starts[i / 2][i % 2] = (lw_sums32)lw_load32(outlet->offsets + i % 2 * 8);
     for (size_t first = 0; first < job->rows; first += UNIT) {
         const uint8_t *unit = job->input + (ptrdiff_t)first * job->input_stride,
                       *by_k = unit + UNIT * row_bytes_for(k);
         const size_t rows = lw_min_size(UNIT, job->rows - first);
         uint8_t *out = outlet->data + (ptrdiff_t)first * outlet->stride;
-        if (rows > 32)
+        if (count && rows > 32)
             find_starts(by_k, list, count, outlet->offsets, starts, 2);
-        else
+        else if (count)
             find_starts(by_k, list, count, outlet->offsets, starts, 1);
         if (outlet->columns > 8)
-            multiply_unit(outlet, out, starts, rows, 2, unit, k, record, &ahead);
+            multiply_unit(outlet, out, starts, rows, 2, unit, k, weights, &ahead);
         else
-            multiply_unit(outlet, out, starts, rows, 1, unit, k, record, &ahead);
+            multiply_unit(outlet, out, starts, rows, 1, unit, k, weights, &ahead);
     }
 }
 
 static void multiply(const lw_gemm_job *job) {
-    const size_t tiles = (job->rows + TILE_ROWS - 1) / TILE_ROWS, used_per_octet = 160;
+    const size_t tiles = (job->rows + TILE_ROWS - 1) / TILE_ROWS, used_per_octet = 128;
     const size_t step = lw_min_size((used_per_octet + tiles - 1) / tiles, 64);
     lw_outlet outlet = lw_open_outlet(&job->sink, job->columns);
     for (size_t column = 0; column < job->columns; column += 16, lw_next_panel(&outlet))
-        multiply_panel(job, &outlet, job->panels + column / 16 * job->panel_bytes, step);
-}
-
-static size_t record_bytes(size_t k) {
-    return LW_RECORD_HEAD + lw_clipped_panel_bytes(k) + lw_correction_room(k) * sizeof(lw_correction);
+        multiply_panel(job, &outlet, column / 16, step);
 }
 
 const lw_clipped_kernel lw_clipped_avx2 = {
@@ -267,14 +299,15 @@ const lw_clipped_kernel lw_clipped_avx2 = {
             .k_align = 16,
             .bytes_per_k = 2,
             .row_extra = 16,
+            .work_per_k = 16,
             .macs_per_ns = 100,
             .pack_rows = pack_rows,
             .multiply = multiply,
         },
-    .tag = 0x31504c43, /* "CLP1" */
+    .tag = 0x32504c43, /* "CLP2" */
     .least_rows = 12,
     .least_k = 96,
     .most_k = LW_CLIP_MOST_K,
-    .record_bytes = record_bytes,
+    .room = lw_correction_room,
     .clip = lw_clip_panel_avx2,
 };

@@ -190,6 +190,9 @@ static void record_products(void) {
     block.gemm = gemm(44, 96, 32);
     RECORD("gemm_clipped", block.gemm);
     record_weights("gemm_clipped", "avx2");
+    block.gemm = gemm(44, 100, 32);
+    RECORD("gemm_corrected", block.gemm);
+    record_weights("gemm_corrected", "avx2");
     for (uint32_t requant = LW_REQUANT_DOUBLE_ROUND; requant <= LW_REQUANT_SINGLE_ROUND; requant++) {
         block.gemm = gemm(5, 9, 17);
         block.gemm.requant = requant;

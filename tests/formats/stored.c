@@ -104,11 +104,13 @@ Test(stored, packed_weights_can_be_packed_again) {
     run_stored_weights(true);
 }
 
-/* Otherwise the tests above would pass without meeting an appendix. No kernel reads Winograd filters any
- * more. */
+/* Otherwise the tests above would pass without meeting an appendix. No kernel reads Winograd filters or
+ * CLP1 any more. */
 Test(stored, appendices_are_read_or_skipped) {
-    static const char *const rows[][2] = {
-        {"conv_winograd4", "WF41"}, {"conv_winograd2", "WF21"}, {"gemm_clipped", "CLP1"}};
+    static const char *const rows[][2] = {{"conv_winograd4", "WF41"},
+                                          {"conv_winograd2", "WF21"},
+                                          {"gemm_clipped", "CLP1"},
+                                          {"gemm_corrected", "CLP2"}};
     for (size_t i = 0; i < LW_COUNT_OF(rows); i++) {
         const sample layer = layer_with(sample_path("weights/%s.avx2.bin", rows[i][0]));
         const uint8_t *packed = layer.regions[2].local;
@@ -118,7 +120,7 @@ Test(stored, appendices_are_read_or_skipped) {
         cr_expect_arr_eq(packed + stored.bytes - stored.appendix_bytes, rows[i][1], 4);
         FOR_EACH_TIER (context) {
             const lw_context mapped = with_regions(context, &layer);
-            const bool is_read = strcmp(rows[i][1], "CLP1") == 0 && strcmp(context.isa, "avx2") == 0;
+            const bool is_read = strcmp(rows[i][1], "CLP2") == 0 && strcmp(context.isa, "avx2") == 0;
             lw_info info;
             cr_assert_eq(lw_query(&mapped, layer.block, layer.header.block_bytes, &info, NULL), LW_OK);
             cr_expect_eq(strstr(info.kernel, "clipped") != NULL, is_read, "%s", info.kernel);

@@ -9,7 +9,7 @@
 
 typedef struct lw_packed_info {
     uint64_t bytes;          /* In all. */
-    uint64_t appendix_bytes; /* Of those, what only a tuned path reads, such as clipped weights. */
+    uint64_t appendix_bytes; /* Of those, what only a tuned path reads, such as corrections for clipping. */
     uint32_t version;        /* Of the format. */
     uint32_t dtype;          /* Of the weights that were packed. */
     uint32_t matrices;       /* More than 1 for a batched GEMM. */
