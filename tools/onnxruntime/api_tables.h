@@ -42,6 +42,8 @@ enum { EP_API_VERSION = 24 };
     X(130, OrtStatus *, AddSessionConfigEntry, OrtSessionOptions *, const char *, const char *)              \
     X(132, void, ReleaseAllocator, OrtAllocator *)                                                           \
     X(150, OrtStatus *, AddInitializer, OrtSessionOptions *, const char *, const OrtValue *)                 \
+    X(210, OrtStatus *, AddExternalInitializers, OrtSessionOptions *, const char *const *,                   \
+      const OrtValue *const *, size_t)                                                                       \
     X(237, OrtStatus *, HasSessionConfigEntry, const OrtSessionOptions *, const char *, int *)               \
     X(238, OrtStatus *, GetSessionConfigEntry, const OrtSessionOptions *, const char *, char *, size_t *)    \
     X(246, OrtStatus *, KernelContext_GetLogger, const OrtKernelContext *, const OrtLogger **)               \
@@ -59,11 +61,15 @@ enum { EP_API_VERSION = 24 };
     X(317, const OrtEpApi *, GetEpApi, void)                                                                 \
     X(318, OrtStatus *, GetTensorSizeInBytes, const OrtValue *, size_t *)                                    \
     X(326, OrtStatus *, ValueInfo_GetInitializerValue, const OrtValueInfo *, const OrtValue **)              \
+    X(327, OrtStatus *, ValueInfo_GetExternalInitializerInfo, const OrtValueInfo *,                          \
+      OrtExternalInitializerInfo **)                                                                         \
     X(331, OrtStatus *, ValueInfo_IsConstantInitializer, const OrtValueInfo *, bool *)                       \
+    X(334, OrtStatus *, Graph_GetModelPath, const OrtGraph *, const char **)                                 \
     X(340, OrtStatus *, Graph_GetNumOutputs, const OrtGraph *, size_t *)                                     \
     X(341, OrtStatus *, Graph_GetOutputs, const OrtGraph *, const OrtValueInfo **, size_t)                   \
     X(344, OrtStatus *, Graph_GetNumNodes, const OrtGraph *, size_t *)                                       \
     X(345, OrtStatus *, Graph_GetNodes, const OrtGraph *, const OrtNode **, size_t)                          \
+    X(346, OrtStatus *, Graph_GetParentNode, const OrtGraph *, const OrtNode **)                             \
     X(349, OrtStatus *, Node_GetName, const OrtNode *, const char **)                                        \
     X(350, OrtStatus *, Node_GetOperatorType, const OrtNode *, const char **)                                \
     X(351, OrtStatus *, Node_GetDomain, const OrtNode *, const char **)                                      \
@@ -80,6 +86,7 @@ enum { EP_API_VERSION = 24 };
     X(363, OrtStatus *, OpAttr_GetType, const OrtOpAttr *, OrtOpAttrType *)                                  \
     X(364, OrtStatus *, OpAttr_GetName, const OrtOpAttr *, const char **)                                    \
     X(368, OrtStatus *, Node_GetEpName, const OrtNode *, const char **)                                      \
+    X(369, void, ReleaseExternalInitializerInfo, OrtExternalInitializerInfo *)                               \
     X(378, OrtStatus *, GetTensorData, const OrtValue *, const void **)                                      \
     X(390, bool, TensorTypeAndShape_HasShape, const OrtTensorTypeAndShapeInfo *)                             \
     X(414, OrtStatus *, GetTensorElementTypeAndShapeDataReference, const OrtValue *,                         \
@@ -161,6 +168,7 @@ enum { EP_API_VERSION = 24 };
 /* Structures that are known only by pointer. */
 #define EP_OPAQUE(X) \
     X(OrtDataTransferImpl) X(OrtEnv) X(OrtEpDevice) X(OrtEpGraphSupportInfo) X(OrtGraph) \
+    X(OrtExternalInitializerInfo) \
     X(OrtHardwareDevice) X(OrtKernelContext) X(OrtKeyValuePairs) X(OrtLogger) X(OrtMemoryInfo) X(OrtNode) \
     X(OrtNodeComputeContext) X(OrtOpAttr) X(OrtRunOptions) X(OrtSession) X(OrtSessionOptions) X(OrtStatus) \
     X(OrtTensorTypeAndShapeInfo) X(OrtTypeInfo) X(OrtValue) X(OrtValueInfo)

@@ -1,6 +1,7 @@
 /* What is done once for a group: matching, the choice of layouts, and copying constants. */
 #include "group.h"
 #include "nested.h"
+#include "originals.h"
 
 #include <stdlib.h>
 
@@ -34,13 +35,18 @@ bool ep_is_internal(const ep_group *group, int value) {
 
 static OrtStatus *keep_constant(ep_group *group, const ep_step *step, int index) {
     ep_graph *graph = &group->graph;
-    const ep_value *value = &graph->values[index];
+    ep_value *value = &graph->values[index];
     if (value->withheld && !value->is_input)
         return ep_fail(ORT_EP_FAIL, "%s: the initializer %s cannot be read", step->name, value->name);
-    if (value->constant && !group->constants[index])
-        group->constants[index] = ep_copy(
-            graph, value->data, (size_t)ep_element_count(&value->shape) * lw_dtype_bytes(value->dtype));
-    return graph->out_of_memory ? ep_no_memory() : NULL;
+    if (!value->constant || group->constants[index])
+        return NULL;
+    group->constants[index] =
+        ep_copy(graph, value->data, (size_t)ep_element_count(&value->shape) * lw_dtype_bytes(value->dtype));
+    if (graph->out_of_memory)
+        return ep_no_memory();
+    ep_release_original(group->session, value, 1);
+    value->data = group->constants[index];
+    return NULL;
 }
 
 /* ONNX Runtime frees the constants, so those that runs may still read are copied. */

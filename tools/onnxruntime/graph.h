@@ -49,6 +49,8 @@ typedef struct ep_session {
     OrtSessionOptions *options;
     OrtMemoryInfo *memory;
     uint32_t threads;
+    struct ep_spare *spare; /* Initializers of the graph that is being compiled. See originals.h. */
+    size_t spare_count;
 } ep_session;
 
 /* Free the graph even if reading it fails. */

@@ -1,5 +1,6 @@
 /* What ONNX Runtime calls: the library's two entry points, the factory, and a session's provider. */
 #include "group.h"
+#include "originals.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -41,6 +42,8 @@ static OrtStatus *get_capability(OrtEp *ep, const OrtGraph *source, OrtEpGraphSu
     if (!status)
         status = ep_match_graph(&graph, true, &steps);
     if (!status)
+        status = ep_list_spare(source, &graph, &self->session);
+    if (!status)
         status = ep_claim(&graph, support);
     ep_free_graph(&graph);
     if (status && !self->failure)
@@ -59,7 +62,7 @@ static void release_groups(OrtEp *ep, OrtNodeComputeInfo **groups, size_t count)
 static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **nodes, size_t count,
                           OrtNodeComputeInfo **groups, OrtNode **context_nodes) {
     (void)context_nodes;
-    const provider *self = (const provider *)ep;
+    provider *self = (provider *)ep;
     ep_group **made = (ep_group **)calloc(count + 1, sizeof(ep_group *));
     if (!made)
         return ep_no_memory();
@@ -73,6 +76,7 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **no
     if (status)
         release_groups(ep, groups, count);
     free((void *)made);
+    ep_forget_spare(&self->session);
     return status;
 }
 
@@ -107,6 +111,7 @@ static void release_provider(OrtEpFactory *factory, OrtEp *ep) {
     (void)factory;
     provider *self = (provider *)ep;
     if (self) {
+        ep_forget_spare(&self->session);
         ort->ReleaseMemoryInfo(self->session.memory);
         ort->ReleaseSessionOptions(self->session.options);
         ort->ReleaseStatus(self->failure);

@@ -1,9 +1,11 @@
 /* Packing the weights of several groups into one block. Creating a session waits for this, and most of its
  * time would go into touching new pages, so the block is one that can have huge pages. */
 #include "group.h"
+#include "originals.h"
 
-#include <stdatomic.h>
+#include <lanewise/packed.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 /* A thread that has fewer bytes to write does not repay its start. */
@@ -11,18 +13,27 @@ enum { HUGE_PAGE = 2 << 20, BYTES_PER_THREAD = 4 << 20, MOST_PACKERS = 8 };
 
 typedef struct job {
     ep_step *step;
-    ep_command command;
-    size_t offset;
-    lw_status status;
-    lw_error error;
+    const ep_group *group;
+    const void *weights;
+    size_t order;
+    size_t layers; /* That share these packed weights: its own and those of the next jobs. 0 in those jobs. */
 } job;
+
+/* The jobs of one thread. Packed weights may be smaller than their room, and the next ones follow directly.
+ */
+typedef struct share {
+    const job *first, *end;
+    uint8_t *room;
+    size_t room_bytes;
+    OrtStatus *status;
+    pthread_t thread;
+    bool has_thread;
+} share;
 
 typedef struct packing {
     job *jobs;
     size_t count, bytes;
-    size_t largest_filter;
     uint8_t *block;
-    atomic_size_t next;
 } packing;
 
 static size_t round_up(size_t bytes, size_t multiple) {
@@ -57,17 +68,45 @@ static OrtStatus *add_jobs(packing *work, ep_group *group, const ep_frame *frame
         const void *weights = weights_of(graph, frame, step);
         if (!weights)
             continue;
-        job *added = &work->jobs[work->count++];
-        *added =
-            (job){.step = step, .offset = work->bytes, .status = LW_NO_MEMORY, .error = {"out of memory"}};
-        if (!ep_describe_example(graph, step, weights, &added->command, &step->packed_bytes))
+        ep_command command;
+        if (!ep_describe_example(graph, step, weights, &command, &step->packed_bytes))
             return ep_fail(ORT_EP_FAIL, "%s: the weights cannot be packed", step->name);
-        work->bytes += round_up(step->packed_bytes, EP_ALIGNMENT);
-        const size_t plain = (size_t)ep_element_count(&graph->values[step->b.value].shape);
-        if (step->kind != EP_GEMM && plain > work->largest_filter)
-            work->largest_filter = plain;
+        work->jobs[work->count] = (job){step, group, weights, work->count, 0};
+        work->count++;
     }
     return NULL;
+}
+
+static const ep_value *value_of(const job *todo) {
+    return &todo->group->graph.values[todo->step->b.value];
+}
+
+static int compare_jobs(const void *first, const void *second) {
+    const job *a = first, *b = second;
+    const int names = strcmp(value_of(a)->name, value_of(b)->name);
+    return names ? names : (a->order > b->order) - (a->order < b->order);
+}
+
+static bool pack_alike(const job *a, const job *b) {
+    return *value_of(a)->name && strcmp(value_of(a)->name, value_of(b)->name) == 0 &&
+           ep_same_shape(&value_of(a)->shape, &value_of(b)->shape) && a->step->kind == b->step->kind &&
+           a->step->transpose_b == b->step->transpose_b && a->step->groups == b->step->groups &&
+           a->step->packed_bytes == b->step->packed_bytes;
+}
+
+static size_t room_for(const job *todo) {
+    return todo->layers ? round_up(todo->step->packed_bytes, EP_ALIGNMENT) : 0;
+}
+
+/* Layers that read one initializer in one way share its packed form. */
+static void merge_jobs(packing *work) {
+    qsort(work->jobs, work->count, sizeof *work->jobs, compare_jobs);
+    for (job *leader = work->jobs, *next = leader; next < work->jobs + work->count; next++) {
+        if (!pack_alike(leader, next))
+            leader = next;
+        leader->layers++;
+        work->bytes += room_for(next);
+    }
 }
 
 /* One conversion of a whole filter is several times quicker than gathering each of its taps while packing. */
@@ -83,45 +122,90 @@ static lw_status put_channels_last(lw_tensor *filters, void *room, lw_error *err
     return lw_execute(NULL, &convert, sizeof convert, error);
 }
 
-/* The last layers are the largest, so they go first. */
-static void *pack_jobs(void *argument) {
-    packing *work = argument;
-    void *room = malloc(work->largest_filter + 1);
-    for (size_t i = 0; room && (i = atomic_fetch_add(&work->next, 1)) < work->count;) {
-        job *mine = &work->jobs[work->count - 1 - i];
-        ep_command *command = &mine->command;
-        mine->status = LW_OK;
-        if (mine->step->kind != EP_GEMM)
-            mine->status = put_channels_last(&command->block.conv.conv.weights, room, &mine->error);
-        if (mine->status == LW_OK)
-            mine->status = lw_pack_weights(NULL, &command->block, command->bytes, work->block + mine->offset,
-                                           mine->step->packed_bytes, &mine->error);
-        mine->step->packed = mine->status == LW_OK ? work->block + mine->offset : NULL;
+static OrtStatus *pack(const job *todo, void *filter_room, uint8_t *to) {
+    const ep_group *group = todo->group;
+    ep_step *step = todo->step;
+    ep_command command;
+    lw_packed_info info;
+    lw_error error;
+    ep_describe_example(&group->graph, step, todo->weights, &command, &step->packed_bytes);
+    if ((step->kind != EP_GEMM &&
+         put_channels_last(&command.block.conv.conv.weights, filter_room, &error) != LW_OK) ||
+        lw_pack_weights(NULL, &command.block, command.bytes, to, step->packed_bytes, &error) != LW_OK ||
+        lw_query_packed(to, step->packed_bytes, &info, &error) != LW_OK)
+        return ep_fail(ORT_EP_FAIL, "%s: %s", step->name, error.message);
+    for (const job *served = todo; served < todo + todo->layers; served++) {
+        served->step->packed = to;
+        served->step->packed_bytes = (size_t)info.bytes;
     }
-    free(room);
+    if (!group->constants[step->b.value])
+        ep_release_original(group->session, value_of(todo), todo->layers);
     return NULL;
 }
 
+static void *pack_share(void *argument) {
+    share *mine = argument;
+    size_t largest_filter = 0, used = 0;
+    for (const job *todo = mine->first; todo < mine->end; todo++) {
+        const size_t plain = (size_t)ep_element_count(&value_of(todo)->shape);
+        if (todo->step->kind != EP_GEMM && plain > largest_filter)
+            largest_filter = plain;
+    }
+    void *filter_room = malloc(largest_filter + 1);
+    mine->status = filter_room ? NULL : ep_no_memory();
+    for (const job *todo = mine->first; todo < mine->end && !mine->status; todo += todo->layers) {
+        mine->status = pack(todo, filter_room, mine->room + used);
+        used += room_for(todo);
+    }
+    ep_release_pages(mine->room + used, mine->room_bytes - used);
+    ep_release_pages(filter_room, largest_filter);
+    free(filter_room);
+    return NULL;
+}
+
+/* Cuts the jobs into at most `most` runs of about equal size, and returns how many there are. */
+static size_t share_out(const packing *work, size_t most, share *shares) {
+    const job *next = work->jobs, *const end = next + work->count;
+    size_t count = 0;
+    for (uint8_t *room = work->block; next < end; room += shares[count++].room_bytes) {
+        share *added = &shares[count];
+        *added = (share){.first = next, .room = room};
+        for (; next < end && added->room_bytes <= work->bytes / most; next += next->layers)
+            added->room_bytes += room_for(next);
+        added->end = next;
+    }
+    return count;
+}
+
 static OrtStatus *pack_all(packing *work, ep_group *const *groups, size_t count, const ep_frame *frame) {
-    const uint32_t threads = groups[0]->session->threads;
     for (size_t i = 0; i < count; i++)
         EP_TRY(add_jobs(work, groups[i], frame));
+    if (!work->count)
+        return NULL;
+    merge_jobs(work);
     work->block = allocate(work->bytes);
     if (!work->block)
         return ep_no_memory();
+    size_t most = 1;
+    while (most < groups[0]->session->threads && most < work->bytes / BYTES_PER_THREAD && most < MOST_PACKERS)
+        most++;
+    share shares[MOST_PACKERS];
+    const size_t packers = share_out(work, most, shares);
     /* ONNX Runtime lends its pool only to runs. */
-    pthread_t packers[MOST_PACKERS];
-    size_t started = 0;
-    while (started + 1 < threads && started + 1 < work->bytes / BYTES_PER_THREAD && started < MOST_PACKERS &&
-           pthread_create(&packers[started], NULL, pack_jobs, work) == 0)
-        started++;
-    pack_jobs(work);
-    while (started)
-        pthread_join(packers[--started], NULL);
-    for (const job *done = work->jobs; done < work->jobs + work->count; done++)
-        if (done->status != LW_OK)
-            return ep_fail(ORT_EP_FAIL, "%s: %s", done->step->name, done->error.message);
-    return NULL;
+    for (share *next = shares + 1; next < shares + packers; next++)
+        next->has_thread = pthread_create(&next->thread, NULL, pack_share, next) == 0;
+    OrtStatus *status = NULL;
+    for (share *next = shares; next < shares + packers; next++) {
+        if (next->has_thread)
+            pthread_join(next->thread, NULL);
+        else
+            pack_share(next);
+        if (status)
+            ort->ReleaseStatus(next->status);
+        else
+            status = next->status;
+    }
+    return status;
 }
 
 OrtStatus *ep_pack_weights(ep_group *const *groups, size_t count, const ep_frame *frame, void **block) {
