@@ -45,6 +45,9 @@ typedef struct lw_gemm_job {
     /* Only if the kernel takes stages. Not NULL: an FP32 stage without row_scales, whose results the raw sink
      * gets, with nothing past the last column; or a fixed-point one, as for lw_sink. */
     const lw_stage *stage;
+    /* Likewise. With row_sums, each sum is first less its row's sum times its column's zero point, wrapping.
+     */
+    const int32_t *row_sums, *weight_zeros;
 } lw_gemm_job;
 
 /* How many bytes a job reads of each panel of 16 columns. */

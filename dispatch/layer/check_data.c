@@ -136,7 +136,7 @@ static void note_findings(lw_layer *layer, const findings *found, float largest_
         found->weights.zero_points.least != centre || found->weights.zero_points.most != centre;
     layer->deep = sum_bound > INT32_MAX;
     layer->late_bias = bound > INT32_MAX && layer->bias.dtype == LW_INT32;
-    const bool stores_bytes = output->type->bytes == 1 && !layer->per_row && !lw_result_waits(layer);
+    const bool stores_bytes = output->type->bytes == 1 && !layer->per_row;
     layer->fits_sink = stores_bytes && layer->stage.kind == LW_STAGE_REQUANT && bound <= INT32_MAX &&
                        (float)(int32_t)bound * largest_scale < 0x1p31F;
     layer->fits_fixed_sink = !LW_SMALL && stores_bytes && layer->stage.kind > LW_STAGE_REQUANT &&

@@ -1,7 +1,7 @@
 /* The depthwise driver: for each tile of the image and each block of channels, stage and then multiply. */
 #include "abi/checked.h"
 #include "dispatch/layer/engines.h"
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/fusion.h"
 #include "dispatch/tasks.h"
 
 enum { WINDOW = 16 };
@@ -132,7 +132,7 @@ static void run_tile(tile *now, const lw_columns *columns) {
     const lw_layer *layer = plan->common.layer;
     const lw_operand *output = &layer->output;
     lw_area *outputs = &now->outputs;
-    const bool is_final = layer->fits_sink;
+    const bool is_final = layer->fits_sink && !lw_result_waits(layer);
     lw_results results = {.sums = (int32_t *)(now->scratch + plan->at.sums),
                           .row_step = LW_BLOCK_CHANNELS,
                           .line_step = outputs->pixels * LW_BLOCK_CHANNELS};

@@ -80,7 +80,7 @@ typedef struct lw_layer {
     bool has_weight_zeros; /* Some zero point of the weights, as int8, is not 0. */
     bool deep;             /* A sum could pass int32. See deep.h. */
     bool late_bias;        /* The bias could saturate, so it is added after the sum. */
-    bool fits_sink;        /* A final sink can do the output stage, and store to the output. */
+    bool fits_sink;        /* A final sink can do the output stage. */
     bool fits_fixed_sink;  /* It can if the kernel takes a fixed-point stage. */
 } lw_layer;
 

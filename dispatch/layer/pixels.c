@@ -62,6 +62,17 @@ lw_area lw_area_at_row(const lw_layer *layer, int64_t row, size_t count) {
     return (lw_area){row, place[LW_Z], place[LW_Y], place[LW_X], 1, 1, 1, pixels, 0, 0};
 }
 
+uint8_t *lw_rows_in_place(const lw_layer *layer, const lw_operand *operand, int64_t first_row, size_t count,
+                          size_t channel) {
+    if (operand->flat)
+        return operand->view.data + first_row * operand->stride[LW_X] + channel * operand->view.type->bytes;
+    if (!operand->direct)
+        return NULL;
+    lw_area area = lw_area_at_row(layer, first_row, count);
+    area.channel = channel;
+    return area.pixels == count ? lw_area_start(operand, &area) : NULL;
+}
+
 void lw_clip(int64_t start, int64_t step, size_t count, int64_t size, size_t *begin, size_t *end) {
     const int64_t all = (int64_t)count;
     const int64_t from = start >= 0 ? 0 : -start <= step ? 1 : lw_ceil_div(-start, step);

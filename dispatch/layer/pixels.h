@@ -29,6 +29,11 @@ static inline ptrdiff_t lw_step_stride(const lw_operand *operand, int axis, int6
 /* The area that starts at output row `row`, and ends with its line or after `count` pixels. */
 lw_area lw_area_at_row(const lw_layer *layer, int64_t row, size_t count);
 
+/* Where `count` output rows from `first_row` on lie in an operand, if its stride along LW_X leads through
+ * them. */
+uint8_t *lw_rows_in_place(const lw_layer *layer, const lw_operand *operand, int64_t first_row, size_t count,
+                          size_t channel);
+
 /* The i in [*begin, *end), below `count`, for which start + i * step lies in [0, size). */
 void lw_clip(int64_t start, int64_t step, size_t count, int64_t size, size_t *begin, size_t *end);
 
@@ -61,6 +66,16 @@ void lw_sum_rows(const lw_layer *layer, const lw_byte_rows *rows, bool signed_in
  * `column` is the area's first channel among the loaded columns. */
 void lw_write_area(const lw_columns *columns, size_t column, const float *row_scales, const lw_area *area,
                    lw_results *results);
+
+/* Where a kernel may store `count` rows of a direct output, and their stride; or NULL if no one stride leads
+ * through them. */
+uint8_t *lw_output_rows(const lw_layer *layer, int64_t first_row, size_t count, ptrdiff_t *stride);
+
+/* If lw_result_waits: the bytes from row to row in which a kernel leaves `columns` finished elements. */
+size_t lw_waiting_stride(const lw_layer *layer, size_t columns);
+
+/* Takes such bytes, which `results` points at, through the fused steps to the output. */
+void lw_area_waits(const lw_layer *layer, const lw_area *area, lw_results *results);
 
 /* What remains to be done once a kernel has stored an area of the output itself. */
 void lw_area_stored(const lw_layer *layer, const lw_area *area);

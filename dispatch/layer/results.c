@@ -19,6 +19,17 @@ static lw_area spread(const lw_phase *phase, lw_area area) {
     return area;
 }
 
+LW_INLINE void pass_on(const lw_layer *layer, const lw_area *place, const lw_results *results) {
+    if (LW_HAS_FUSION && layer->fused) {
+        lw_results target = *results;
+        if (layer->output.direct)
+            lw_aim_results(&layer->output, place, &target);
+        lw_run_fused_steps(layer, place, results, &target);
+    }
+    if (!layer->output.direct)
+        convert_results(layer, place, results);
+}
+
 void lw_write_area(const lw_columns *columns, size_t column, const float *row_scales, const lw_area *area,
                    lw_results *results) {
     const lw_layer *layer = columns->layer;
@@ -39,14 +50,28 @@ void lw_write_area(const lw_columns *columns, size_t column, const float *row_sc
     if (columns->late_bias)
         columns->kernel->add_bias(results, columns->late_bias + column);
     columns->kernel->finish(results, &stage);
-    if (LW_HAS_FUSION && layer->fused) {
-        lw_results target = *results;
-        if (layer->output.direct)
-            lw_aim_results(&layer->output, &place, &target);
-        lw_run_fused_steps(layer, &place, results, &target);
-    }
-    if (!layer->output.direct)
-        convert_results(layer, &place, results);
+    pass_on(layer, &place, results);
+}
+
+uint8_t *lw_output_rows(const lw_layer *layer, int64_t first_row, size_t count, ptrdiff_t *stride) {
+    *stride = layer->output.stride[LW_X];
+    if (!layer->phase)
+        return lw_rows_in_place(layer, &layer->output, first_row, count, 0);
+    const lw_area place = spread(layer->phase, lw_area_at_row(layer, first_row, count));
+    *stride = lw_step_stride(&layer->output, LW_X, place.x_step, place.pixels);
+    return place.pixels == count ? lw_area_start(&layer->output, &place) : NULL;
+}
+
+size_t lw_waiting_stride(const lw_layer *layer, size_t columns) {
+    return layer->fused && !layer->fused->residual.direct ? 2 * columns : columns;
+}
+
+void lw_area_waits(const lw_layer *layer, const lw_area *area, lw_results *results) {
+    const lw_area place = layer->phase ? spread(layer->phase, *area) : *area;
+    results->lines = place.lines;
+    results->rows = place.pixels;
+    results->columns = place.channels;
+    pass_on(layer, &place, results);
 }
 
 void lw_area_stored(const lw_layer *layer, const lw_area *area) {

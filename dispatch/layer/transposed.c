@@ -32,11 +32,10 @@ static lw_axis take_phase(const lw_axis *axis, int64_t first, lw_phase_axis *pha
                      .pad = taps ? (last * axis->dilation - reach) / axis->stride : 0};
 }
 
-/* The parts of a layer that all phases share. Their outputs are scattered, so none is stored by a kernel. */
+/* The parts of a layer that all phases share. */
 static void start_phase(const lw_layer *whole, lw_layer *layer, size_t k_group) {
     *layer = *whole;
-    layer->transposed = layer->pointwise = layer->fits_sink = layer->fits_fixed_sink = layer->output.flat =
-        false;
+    layer->transposed = layer->pointwise = layer->output.flat = false;
     layer->packed = NULL;
     layer->matrices = 1;
     layer->tap_bytes = (int64_t)lw_align((size_t)whole->group_channels, k_group);
@@ -57,6 +56,7 @@ static void run(const lw_layer_plan *common) {
         int64_t rest = index;
         layer.rows = whole->batches;
         layer.k = layer.tap_bytes;
+        layer.pointwise = !LW_SMALL && layer.tap_bytes == layer.group_channels;
         for (int i = LW_X; i >= LW_Z; i--) {
             const lw_axis *axis = &whole->axis[i];
             const int64_t first = lw_take_digit(&rest, lw_min(axis->stride, axis->out));
@@ -66,6 +66,8 @@ static void run(const lw_layer_plan *common) {
             layer.axis[i] = take_phase(&bounded, first, &phase.axis[i]);
             layer.rows *= layer.axis[i].out;
             layer.k *= phase.axis[i].taps;
+            layer.pointwise &=
+                phase.axis[i].taps == 1 && layer.axis[i].pad == 0 && layer.axis[i].out == axis->in;
         }
         lw_set_row_strides(&plan, (size_t)layer.k);
         lw_run_matmul(&plan.common);

@@ -2,7 +2,7 @@
  */
 #include "abi/checked.h"
 #include "dispatch/layer/engines.h"
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/fusion.h"
 #include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
@@ -63,42 +63,52 @@ static void run_area(const lw_window_plan *plan, const lw_columns *columns, cons
                      uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
     const lw_operand *output = &layer->output;
-    const bool is_final = kernel_finishes(plan);
+    const bool is_final = kernel_finishes(plan), stores = is_final && !lw_result_waits(layer);
     const size_t column = outputs->channel - columns->first;
-    const size_t line_step = outputs->pixels * plan->sum_columns;
     const lw_area place = upright(plan, outputs);
+    /* In scratch: the bytes from pixel to pixel, and from line to line. */
+    const size_t pixel_bytes = is_final ? lw_waiting_stride(layer, outputs->channels) : 4 * plan->sum_columns,
+                 line_bytes = outputs->pixels * pixel_bytes;
+    const size_t row_stride = plan->down == LW_Y ? pixel_bytes : line_bytes,
+                 line_stride = plan->down == LW_Y ? line_bytes : pixel_bytes;
     lw_results results = {.sums = (int32_t *)(scratch + plan->at.sums),
-                          .row_step = plan->down == LW_Y ? plan->sum_columns : line_step,
-                          .line_step = plan->down == LW_Y ? line_step : plan->sum_columns};
-    lw_window_job job = {
-        .shape = plan->shape,
-        .fill = scratch + plan->at.fill,
-        .flip = lw_input_flip(layer, false),
-        .lines = outputs->lines,
-        .pixels = outputs->pixels,
-        .channels = outputs->channels,
-        .weights =
-            scratch + plan->at.weights + column / plan->kernel->block_channels * plan->needs.block_bytes,
-        .weight_zeros = layer->has_weight_zeros ? columns->weight_zeros + column : NULL,
-        .is_fixed = layer->fits_fixed_sink,
-        .work = scratch + plan->at.work,
-        .sink = is_final
-                    ? lw_final_sink(columns, lw_area_start(output, &place),
-                                    lw_step_stride(output, plan->across, outputs->x_step, outputs->pixels))
-                    : lw_raw_sink(columns, results.sums, plan->sum_columns),
-        .line_stride = is_final ? lw_step_stride(output, plan->down, outputs->y_step, outputs->lines)
-                                : (ptrdiff_t)(4 * line_step)};
+                          .row_step = row_stride / 4,
+                          .line_step = line_stride / 4,
+                          .out = scratch + plan->at.sums,
+                          .row_stride = (ptrdiff_t)row_stride,
+                          .line_stride = (ptrdiff_t)line_stride};
+    lw_window_job job = {.shape = plan->shape,
+                         .fill = scratch + plan->at.fill,
+                         .flip = lw_input_flip(layer, false),
+                         .lines = outputs->lines,
+                         .pixels = outputs->pixels,
+                         .channels = outputs->channels,
+                         .weights = scratch + plan->at.weights +
+                                    column / plan->kernel->block_channels * plan->needs.block_bytes,
+                         .weight_zeros = layer->has_weight_zeros ? columns->weight_zeros + column : NULL,
+                         .is_fixed = layer->fits_fixed_sink,
+                         .work = scratch + plan->at.work,
+                         .sink = is_final ? lw_final_sink(columns, results.out, (ptrdiff_t)pixel_bytes)
+                                          : lw_raw_sink(columns, results.sums, plan->sum_columns),
+                         .line_stride = (ptrdiff_t)line_bytes};
     job.sink.offsets += column;
+    if (stores) {
+        job.sink.data = lw_area_start(output, &place);
+        job.sink.stride = lw_step_stride(output, plan->across, outputs->x_step, outputs->pixels);
+        job.line_stride = lw_step_stride(output, plan->down, outputs->y_step, outputs->lines);
+    }
     find_inputs(plan, outputs, &job);
     plan->kernel->multiply(&job);
-    if (is_final)
+    if (stores)
         lw_area_stored(layer, &place);
+    else if (is_final)
+        lw_area_waits(layer, &place, &results);
     else
         lw_write_area(columns, column, NULL, &place, &results);
 }
 
-/* Results that fit no final sink go through scratch, in parts that suit the kernel: short strips of one
- * block, or pairs of lines with all channels. */
+/* Results that the kernel cannot store in the output go through scratch, in parts that suit the kernel: short
+ * strips of one block, or pairs of lines with all channels. */
 static void run_in_parts(const lw_window_plan *plan, const lw_columns *columns, const lw_area *band,
                          uint8_t *scratch) {
     /* The converter, which writes any other layout, wants long lines. */
@@ -106,8 +116,11 @@ static void run_in_parts(const lw_window_plan *plan, const lw_columns *columns, 
         plan->kernel->block_by_block && (plan->common.layer->output.direct || plan->down == LW_X);
     const size_t least_lines =
         is_tall ? (size_t)lw_ceil_div((int64_t)band->lines, lw_ceil_div((int64_t)band->lines, SUM_LINES)) : 2;
-    const size_t pixels = lw_min_size(band->pixels, plan->sum_pixels / least_lines / 4 * 4),
-                 lines = plan->sum_pixels / least_lines / pixels * least_lines;
+    /* Four bytes fit in the place of a sum. */
+    const size_t room =
+        plan->sum_pixels * (kernel_finishes(plan) ? 4 / lw_waiting_stride(plan->common.layer, 1) : 1);
+    const size_t pixels = lw_min_size(band->pixels, room / least_lines / 4 * 4),
+                 lines = room / least_lines / pixels * least_lines;
     lw_area part = *band;
     for (size_t line = 0; line < band->lines; line += lines) {
         part.y = band->y + (int64_t)line * band->y_step;
@@ -155,7 +168,8 @@ static void run_item(const void *argument, size_t task, size_t item) {
     for (band.x = 0; band.lines && band.x < plan->x.phases; band.x++) {
         lw_clip(band.x, plan->x.period, (size_t)plan->x.longest, layer->axis[plan->across].out, &unused,
                 &band.pixels);
-        (kernel_finishes(plan) ? run_area : run_in_parts)(plan, columns, &band, scratch);
+        (kernel_finishes(plan) && !lw_result_waits(layer) ? run_area : run_in_parts)(plan, columns, &band,
+                                                                                     scratch);
     }
 }
 

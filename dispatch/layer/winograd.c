@@ -1,7 +1,7 @@
 /* The Winograd driver: transforms a block of tiles once, and runs it past every panel of weights. */
 #include "abi/checked.h"
 #include "dispatch/layer/engines.h"
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/fusion.h"
 #include "dispatch/scratch.h"
 #include "dispatch/tasks.h"
 
@@ -60,7 +60,7 @@ static lw_winograd_inputs slice_inputs(const lw_winograd_plan *plan, const block
 
 static bool kernel_stores(const lw_winograd_plan *plan) {
     const lw_layer *layer = plan->common.layer;
-    return plan->kernel->stores && layer->fits_sink && !layer->has_weight_zeros;
+    return plan->kernel->stores && layer->fits_sink && !lw_result_waits(layer) && !layer->has_weight_zeros;
 }
 
 static void place_tiles(const lw_winograd_plan *plan, const lw_area *outputs, size_t count,

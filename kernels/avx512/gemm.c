@@ -51,7 +51,7 @@ LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t 
         }
         LW_UNROLL
         for (int i = 0; i < joined; i++) {
-            if ((size_t)(row + i) >= count)
+            if ((size_t)row + (size_t)i >= count)
                 return;
             lw_store_part(out + (row + i) * stride, mask, bytes, i, joined);
         }
@@ -97,6 +97,18 @@ LW_INLINE void store_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t fi
                           int rows, int panels) {
     const ptrdiff_t stride = at->job.sink.stride;
     uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * stride;
+    if (__builtin_expect(at->job.row_sums != NULL, 0)) {
+        LW_UNROLL
+        for (size_t row = 0; row < (size_t)rows; row++) {
+            const __m512i row_sum =
+                _mm512_set1_epi32(at->job.row_sums[first_row + lw_min_size(row, count - 1)]);
+            LW_UNROLL
+            for (size_t p = 0; p < (size_t)panels; p++)
+                sums[row][p] = _mm512_sub_epi32(
+                    sums[row][p],
+                    _mm512_mullo_epi32(row_sum, _mm512_loadu_si512(at->job.weight_zeros + 16 * p)));
+        }
+    }
     if (at->job.sink.scales) {
         if (at->job.stage)
             store_bytes(at, sums, out, count, rows, panels, true);
@@ -266,6 +278,8 @@ static inline void open_stage(strip *at, size_t panels) {
 static inline void skip_columns(strip *at, size_t count, size_t panels) {
     at->job.panels += panels * at->job.panel_bytes;
     lw_skip_columns(&at->job.sink, count);
+    if (at->job.row_sums)
+        at->job.weight_zeros += count;
     if (at->job.stage)
         lw_skip_stage_columns(&at->stage, count);
 }

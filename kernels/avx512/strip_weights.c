@@ -84,10 +84,9 @@ LW_INLINE void write_steps(const lw_window_shape *shape, const source *from, boo
         interleave_rows(from, y * down + (width - 1) * across, down, height - y, false, of_zeros, *step++);
 }
 
-void lw_prepare_strips_avx512(const lw_window_shape *shared, const lw_window_weights *weights,
+void lw_prepare_strips_avx512(const lw_window_shape *shape, const lw_window_weights *weights,
                               uint8_t *prepared) {
-    const lw_window_shape shape = *shared;
-    const size_t k = shape.height * shape.width * shape.group;
+    const size_t k = shape->height * shape->width * shape->group;
     for (size_t first = 0; first < weights->channels; first += LW_STRIP_CHANNELS) {
         const size_t count = lw_min_size(weights->channels - first, LW_STRIP_CHANNELS);
         const size_t last_lane = 4 / lw_strip_slots(count) - 1;
@@ -99,18 +98,18 @@ void lw_prepare_strips_avx512(const lw_window_shape *shared, const lw_window_wei
                 first + lw_min_size(lane & last_lane, (count - 1) / LW_WINDOW_PANEL) * LW_WINDOW_PANEL;
             from.panels[lane] = weights->panels + from.columns[lane] * k;
         }
-        arrange_columns(&from, weights->offsets, shape.group > 1, block->offsets);
+        arrange_columns(&from, weights->offsets, shape->group > 1, block->offsets);
         if (weights->stage)
-            write_stage(&from, weights->stage, shape.group > 1, block);
-        write_steps(&shape, &from, false, block->steps);
+            write_stage(&from, weights->stage, shape->group > 1, block);
+        write_steps(shape, &from, false, block->steps);
         if (weights->zeros) {
             uint8_t zeros[4][LW_WINDOW_PANEL];
             for (size_t lane = 0; lane < 4; lane++)
                 lw_store16(zeros[lane],
                            _mm512_cvtepi32_epi8(_mm512_loadu_si512(weights->zeros + from.columns[lane])));
             from.zeros = _mm512_loadu_si512(zeros);
-            write_steps(&shape, &from, true, block->steps + lw_strip_steps(&shape));
+            write_steps(shape, &from, true, block->steps + lw_strip_steps(shape));
         }
-        prepared += lw_strip_block_bytes(&shape);
+        prepared += lw_strip_block_bytes(shape);
     }
 }

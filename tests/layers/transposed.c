@@ -29,7 +29,8 @@ static layer_shape random_axes(transposition *job, bool deep, rng *random) {
     const int64_t longest = deep ? 4 : shape.spatial_rank == 1 ? 300 : 14 / shape.spatial_rank;
     for (uint32_t i = 0; i < shape.spatial_rank; i++) {
         window *axis = &job->axes[i];
-        *axis = (window){rng_between(random, 1, longest),
+        const bool long_line = shape.spatial_rank == 2 && i == 1 && rng_chance(random, 15);
+        *axis = (window){long_line ? rng_between(random, 48, 70) : rng_between(random, 1, longest),
                          rng_between(random, 1, 7 - shape.spatial_rank),
                          RNG_PICK(random, 1, 2, 2, 3, 4),
                          RNG_PICK(random, 1, 1, 1, 2, 3),
