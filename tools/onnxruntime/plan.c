@@ -1,10 +1,8 @@
 /* What is done once for each set of input shapes: the other shapes, each step's way, fusion and memory. */
+#include "arena.h"
 #include "group.h"
 
 #include <stdlib.h>
-
-/* In percent of the planner's usual effort. It runs while a caller waits, and networks are easy problems. */
-enum { PLANNER_EFFORT = 1 };
 
 ep_plan *ep_new_plan(const ep_group *group) {
     const size_t values = (size_t)group->graph.value_count, steps = (size_t)group->steps.count;
@@ -171,11 +169,7 @@ static OrtStatus *place_values(const ep_group *group, ep_plan *plan, usage *uses
                         .alignment = EP_ALIGNMENT};
     }
     reuse_residuals(group, plan, uses, buffers);
-    lw_arena arena = {.effort = PLANNER_EFFORT};
-    lw_error error;
-    if (count && lw_plan_arenas(buffers, count, &arena, 1, &error) != LW_OK)
-        return ep_fail(ORT_EP_FAIL, "%s", error.message);
-    plan->arena_bytes = arena.bytes;
+    EP_TRY(ep_plan_arena(buffers, count, (size_t)group->steps.count, &plan->arena_bytes));
     for (int i = 0; i < group->graph.value_count; i++)
         if (uses[i].buffer)
             plan->places[plan->place_count++] = (ep_place){i, buffers[uses[i].buffer - 1].offset};

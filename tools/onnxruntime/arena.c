@@ -1,0 +1,111 @@
+/* The library's planner looks at every pair of buffers that are alive together. Where those are too many, one
+ * pass through time hands out slots instead, and uses each again once it is free. */
+#include "arena.h"
+
+#include "group.h"
+
+#include <stdlib.h>
+
+/* In percent of the planner's usual effort. It runs while a caller waits, and networks are easy problems. */
+enum { PLANNER_EFFORT = 1 };
+
+enum { PAIRS_PER_BUFFER = 32, FREE_PAIRS = 1 << 16, MOST_PAIRS = 1 << 22, MOST_BUFFERS = 1 << 20 };
+
+/* Slots come in eight sizes for each doubling, up to the planner's own limit. */
+enum { STEPS = 8, MOST_BITS = 48, CLASSES = STEPS * MOST_BITS };
+
+/* The lists hold 1 + a buffer's index, and end in 0. */
+typedef struct moment {
+    uint32_t starting, ending;
+} moment;
+
+typedef struct entry {
+    uint32_t next_starting, next_ending, next_free;
+    uint32_t size_class;
+} entry;
+
+static uint64_t class_bytes(uint32_t size_class) {
+    const uint64_t step = size_class % STEPS, doubling = size_class / STEPS;
+    return (doubling ? (STEPS + step) << (doubling - 1) : step) * EP_ALIGNMENT;
+}
+
+/* Returns the number of pairs. */
+static uint64_t list_by_time(const lw_buffer *buffers, size_t count, size_t times, moment *moments,
+                             entry *entries) {
+    for (uint32_t i = 0; i < count; i++) {
+        entries[i].next_starting = moments[buffers[i].lower].starting;
+        entries[i].next_ending = moments[buffers[i].upper].ending;
+        moments[buffers[i].lower].starting = moments[buffers[i].upper].ending = i + 1;
+    }
+    uint64_t pairs = 0, alive = 0;
+    for (size_t time = 0; time <= times; time++) {
+        for (uint32_t i = moments[time].ending; i; i = entries[i - 1].next_ending)
+            alive--;
+        for (uint32_t i = moments[time].starting; i; i = entries[i - 1].next_starting)
+            pairs += alive++;
+    }
+    return pairs;
+}
+
+/* A slot of the smallest free class that holds the buffer, or a new one. Aliases are not worth their
+ * bookkeeping here, and get slots of their own. */
+static bool take_slot(lw_buffer *buffers, entry *entries, uint32_t index, uint32_t *vacant, uint64_t *bytes) {
+    uint32_t least = 0;
+    while (least < CLASSES && class_bytes(least) < buffers[index].size)
+        least++;
+    uint32_t found = least;
+    while (found < CLASSES && !vacant[found])
+        found++;
+    entries[index].size_class = found < CLASSES ? found : least;
+    if (found < CLASSES) {
+        buffers[index].offset = buffers[vacant[found] - 1].offset;
+        vacant[found] = entries[vacant[found] - 1].next_free;
+    } else {
+        buffers[index].offset = *bytes;
+        *bytes += class_bytes(least);
+    }
+    return *bytes >> MOST_BITS == 0;
+}
+
+static OrtStatus *hand_out_slots(lw_buffer *buffers, size_t times, const moment *moments, entry *entries,
+                                 uint64_t *bytes) {
+    uint32_t vacant[CLASSES] = {0};
+    for (size_t time = 0; time <= times; time++) {
+        for (uint32_t i = moments[time].ending; i; i = entries[i - 1].next_ending) {
+            entries[i - 1].next_free = vacant[entries[i - 1].size_class];
+            vacant[entries[i - 1].size_class] = i;
+        }
+        for (uint32_t i = moments[time].starting; i; i = entries[i - 1].next_starting)
+            if (!take_slot(buffers, entries, i - 1, vacant, bytes))
+                return ep_fail(ORT_EP_FAIL, "the tensors take more than the limit of 2^48 bytes");
+    }
+    return NULL;
+}
+
+static OrtStatus *ask_planner(lw_buffer *buffers, size_t count, uint64_t *bytes) {
+    lw_arena arena = {.effort = PLANNER_EFFORT};
+    lw_error error;
+    if (count && lw_plan_arenas(buffers, count, &arena, 1, &error) != LW_OK)
+        return ep_fail(ORT_EP_FAIL, "%s", error.message);
+    *bytes = arena.bytes;
+    return NULL;
+}
+
+OrtStatus *ep_plan_arena(lw_buffer *buffers, size_t count, size_t times, uint64_t *bytes) {
+    moment *moments = calloc(times + 1, sizeof *moments);
+    entry *entries = calloc(count + 1, sizeof *entries);
+    OrtStatus *status = NULL;
+    *bytes = 0;
+    if (moments && entries) {
+        const uint64_t pairs = list_by_time(buffers, count, times, moments, entries);
+        const bool few =
+            pairs <= FREE_PAIRS + PAIRS_PER_BUFFER * count && pairs <= MOST_PAIRS && count <= MOST_BUFFERS;
+        status = few ? ask_planner(buffers, count, bytes)
+                     : hand_out_slots(buffers, times, moments, entries, bytes);
+    } else {
+        status = ep_no_memory();
+    }
+    free(moments);
+    free(entries);
+    return status;
+}
