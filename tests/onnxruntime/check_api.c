@@ -37,6 +37,15 @@ _Static_assert(ORT_API_VERSION == EP_API_VERSION, "the sizes below are those of 
         CHECK_FIELD(uint32_t, ort_version_supported)                                                         \
         EP_##type(CHECK_SLOT, NOTHING)                                                                       \
     }
+#define CHECK_RECORD(type)                                                                                   \
+    {                                                                                                        \
+        typedef type checked;                                                                                \
+        typedef struct {                                                                                     \
+            EP_##type(FIELD)                                                                                 \
+        } ours;                                                                                              \
+        _Static_assert(sizeof(ours) == sizeof(checked), "the size of " #type);                               \
+        EP_##type(CHECK_FIELD)                                                                               \
+    }
 
 #define CHECK_VALUE(name, value) _Static_assert(name == value, "the value of " #name);
 #define CHECK_ENUMERATION(type)                                                                              \
@@ -44,17 +53,8 @@ _Static_assert(ORT_API_VERSION == EP_API_VERSION, "the sizes below are those of 
     EP_##type(CHECK_VALUE)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-static void check_fusion_options(void) {
-    typedef OrtNodeFusionOptions checked;
-    typedef struct {
-        EP_FUSION_OPTIONS(FIELD)
-    } ours;
-    _Static_assert(sizeof(ours) == sizeof(checked), "the size of OrtNodeFusionOptions");
-    EP_FUSION_OPTIONS(CHECK_FIELD)
-}
-
 int main(void) {
-    check_fusion_options();
+    EP_RECORDS(CHECK_RECORD)
     EP_CALLED(CHECK_CALLED)
     EP_FILLED(CHECK_FILLED)
     EP_ENUMERATIONS(CHECK_ENUMERATION)

@@ -1,14 +1,16 @@
 """Large weights and large graphs: the memory that a session takes, and how its creation grows."""
 
+import json
 import os
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from graphs import Graph, exact, like, options
+from graphs import FORMS, MICROSOFT, Graph, exact, like, options
 from lanewise_bench import memory
 
 import lanewise.onnxruntime
@@ -72,3 +74,84 @@ def test_the_callers_weights_are_untouched(tmp_path, way):
         settings.add_external_initializers_from_files_in_memory(["weights"], [mine.reshape(-1)], [mine.size])
     np.testing.assert_equal(lanewise.onnxruntime.session(path, settings).run(None, g.feeds), wanted)
     np.testing.assert_array_equal(mine, original)
+
+
+def run_and_count_groups(model, feeds, folder):
+    """ONNX Runtime walks the whole graph for each group that it fuses, so their number must stay bounded."""
+    settings = options()
+    settings.enable_profiling, settings.profile_file_prefix = True, str(folder / "profile")
+    session = lanewise.onnxruntime.session(model.SerializeToString(), settings)
+    results = session.run(None, feeds)
+    events = json.loads(Path(session.end_profiling()).read_text(encoding="utf-8"))
+    nodes = [event["args"] for event in events if event["cat"] == "Node"]
+    left = {node["op_name"] for node in nodes if node["provider"] != lanewise.onnxruntime.PROVIDER}
+    return results, sum(node["op_name"].startswith("Lanewise") for node in nodes), left
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_taken_and_left_nodes_alternate(tmp_path, form):
+    g = Graph(form=form)
+    x, results = g.input((1, 8, 8, 8)), []
+    for turn in range(200):
+        x = g.quantization(x.name)
+        x = (
+            lambda x: g.conv(x, 8, 8, pads=[1] * 4),
+            lambda x: g.layer("MatMul", x, g.weights((8, 8), 1), 8),
+            lambda x: g.apply("Add", [g.conv(x, 8, 8, (1, 1)), x], scale=0.2),
+            lambda x: g.apply("Mul", [x, g.input((8, 1))], scale=0.3),
+            lambda x: g.apply("MaxPool", [x], kernel_shape=[2, 2], pads=[0, 0, 1, 1]),
+        )[turn % 5](x)
+        results.append(x.name)
+        x = replace(x, name=g.node("BitwiseXor", [x.name, g.constant(g.integers((8, 8), np.uint8))]))
+    model = g.model(*results)
+    found, groups, left = run_and_count_groups(model, g.feeds, tmp_path)
+    assert (groups, left) == (0, {"BitwiseXor"})
+    np.testing.assert_equal(found, exact(model).run(None, g.feeds))
+
+
+def test_dynamic_products_alternate_with_left_nodes(tmp_path):
+    g = Graph()
+    x = g.feed(g.rng.normal(size=(3, 8)).astype(np.float32))
+    for turn in range(150):
+        w = g.weights((8, 8), g.pick(None, 1))
+        quantized, scale, zero = g.node("DynamicQuantizeLinear", [x], 3)
+        sums = g.node(
+            "Cast",
+            [g.node("MatMulInteger", [quantized, w.name, zero, g.constant(w.zero)])],
+            to=onnx.TensorProto.FLOAT,
+        )
+        operands = [sums, g.node("Mul", [scale, g.constant(w.scale)])]
+        x = g.node("Sin", [g.node("Mul", operands[:: 1 if turn % 2 else -1])])
+    found, groups, left = run_and_count_groups(g.model(x), g.feeds, tmp_path)
+    assert (groups, left) == (0, {"DynamicQuantizeLinear", "Cast", "Mul", "Sin"})
+    np.testing.assert_equal(found, exact(g.model(x)).run(None, g.feeds))
+
+
+def test_many_groups_around_a_function_that_is_inlined(tmp_path):
+    """ONNX Runtime has no kernel for Mish, and offers the graph again once it has written that out."""
+    g = Graph(form="qdq")
+    x = g.input((2, 8))
+    for _ in range(140):
+        x = g.layer("MatMul", g.quantization(g.node("BitwiseNot", [x.name])), g.weights((8, 8)), 8)
+    model = g.model(x, g.node("Mish", [g.feed(np.float32([1, 2]))]))
+    found, groups, _ = run_and_count_groups(model, g.feeds, tmp_path)
+    assert groups == 0
+    np.testing.assert_equal(found, exact(model).run(None, g.feeds))
+
+
+def test_thousands_of_branches_are_alive_together():
+    """They make more pairs than the library's planner takes."""
+    g = Graph()
+    zero, one, half = g.constant(np.uint8(0)), g.constant(np.float32(1)), g.constant(np.float32(0.5))
+
+    def mean(a, b):
+        return g.node("QLinearAdd", [a, half, zero, b, half, zero, one, zero], domain=MICROSOFT)
+
+    inputs = [g.feed(g.integers(70, np.uint8)) for _ in range(8)]
+    links = [inputs[0]]
+    for i in range(6100):
+        links.append(mean(links[-1], inputs[i % 7 + 1]))
+    x = links.pop()
+    for link in reversed(links):  # Each is read again on the way back, and its place then serves another.
+        x = mean(x, link)
+    g.check(x)

@@ -34,17 +34,19 @@
         uint32_t ort_version_supported;                                                                      \
         EP_##type(EP_FUNCTION, EP_UNUSED)                                                                    \
     };
+#define EP_RECORD_TYPE(type)                                                                                 \
+    struct type {                                                                                            \
+        EP_##type(EP_FIELD)                                                                                  \
+    };
 /* NOLINTEND(bugprone-macro-parentheses) */
-
-typedef struct OrtNodeFusionOptions {
-    EP_FUSION_OPTIONS(EP_FIELD)
-} OrtNodeFusionOptions;
 
 EP_ENUMERATIONS(EP_ENUMERATION)
 EP_OPAQUE(EP_STRUCT_NAME)
 EP_FILLED(EP_STRUCT_NAME)
+EP_RECORDS(EP_STRUCT_NAME)
 EP_CALLED(EP_UNION_NAME)
 EP_CALLED(EP_CALLED_TYPE)
 EP_FILLED(EP_FILLED_TYPE)
+EP_RECORDS(EP_RECORD_TYPE)
 
 #endif

@@ -44,6 +44,7 @@ enum { EP_API_VERSION = 24 };
     X(150, OrtStatus *, AddInitializer, OrtSessionOptions *, const char *, const OrtValue *)                 \
     X(210, OrtStatus *, AddExternalInitializers, OrtSessionOptions *, const char *const *,                   \
       const OrtValue *const *, size_t)                                                                       \
+    X(233, OrtStatus *, KernelInfo_GetOutputName, const OrtKernelInfo *, size_t, char *, size_t *)           \
     X(237, OrtStatus *, HasSessionConfigEntry, const OrtSessionOptions *, const char *, int *)               \
     X(238, OrtStatus *, GetSessionConfigEntry, const OrtSessionOptions *, const char *, char *, size_t *)    \
     X(246, OrtStatus *, KernelContext_GetLogger, const OrtKernelContext *, const OrtLogger **)               \
@@ -96,7 +97,20 @@ enum { EP_API_VERSION = 24 };
     X(0, OrtStatus *, CreateEpDevice, OrtEpFactory *, const OrtHardwareDevice *, const OrtKeyValuePairs *,   \
       const OrtKeyValuePairs *, OrtEpDevice **)                                                              \
     X(2, OrtStatus *, EpGraphSupportInfo_AddNodesToFuse, OrtEpGraphSupportInfo *, const OrtNode *const *,    \
-      size_t, const OrtNodeFusionOptions *)
+      size_t, const OrtNodeFusionOptions *)                                                                  \
+    X(3, OrtStatus *, EpGraphSupportInfo_AddSingleNode, OrtEpGraphSupportInfo *, const OrtNode *)            \
+    X(18, OrtStatus *, CreateKernelRegistry, OrtKernelRegistry **)                                           \
+    X(19, void, ReleaseKernelRegistry, OrtKernelRegistry *)                                                  \
+    X(20, OrtStatus *, KernelRegistry_AddKernel, OrtKernelRegistry *, const OrtKernelDef *,                  \
+      OrtStatus *(*)(void *, const OrtKernelInfo *, OrtKernelImpl **), void *)                               \
+    X(21, OrtStatus *, CreateKernelDefBuilder, OrtKernelDefBuilder **)                                       \
+    X(22, void, ReleaseKernelDefBuilder, OrtKernelDefBuilder *)                                              \
+    X(23, OrtStatus *, KernelDefBuilder_SetOperatorType, OrtKernelDefBuilder *, const char *)                \
+    X(24, OrtStatus *, KernelDefBuilder_SetDomain, OrtKernelDefBuilder *, const char *)                      \
+    X(25, OrtStatus *, KernelDefBuilder_SetSinceVersion, OrtKernelDefBuilder *, int, int)                    \
+    X(26, OrtStatus *, KernelDefBuilder_SetExecutionProvider, OrtKernelDefBuilder *, const char *)           \
+    X(32, OrtStatus *, KernelDefBuilder_Build, OrtKernelDefBuilder *, OrtKernelDef **)                       \
+    X(33, void, ReleaseKernelDef, OrtKernelDef *)
 
 #define EP_OrtApiBase(X)                                                                                     \
     X(0, const OrtApi *, GetApi, uint32_t)                                                                   \
@@ -115,7 +129,9 @@ enum { EP_API_VERSION = 24 };
     X(4, void, ReleaseNodeComputeInfos, OrtEp *, OrtNodeComputeInfo **, size_t)                              \
     UNUSED(5, 7)                                                                                             \
     X(8, OrtStatus *, OnRunStart, OrtEp *, const OrtRunOptions *)                                            \
-    UNUSED(9, 14)
+    UNUSED(9, 12)                                                                                            \
+    X(13, OrtStatus *, GetKernelRegistry, OrtEp *, const OrtKernelRegistry **)                               \
+    UNUSED(14, 14)
 
 #define EP_OrtEpFactory(X, UNUSED)                                                                           \
     X(1, const char *, GetName, const OrtEpFactory *)                                                        \
@@ -139,7 +155,21 @@ enum { EP_API_VERSION = 24 };
 
 #define EP_FILLED(X) X(OrtEp) X(OrtEpFactory) X(OrtNodeComputeInfo)
 
-#define EP_FUSION_OPTIONS(X) X(uint32_t, ort_version_supported) X(bool, drop_constant_initializers)
+/* Structures with other fields than a version and functions. A row is the type and the name. */
+#define EP_OrtKernelImpl(X)                                                                                  \
+    X(uint32_t, ort_version_supported)                                                                       \
+    X(uint32_t, flags)                                                                                       \
+    X(__typeof__(OrtStatus * (*)(OrtKernelImpl *, OrtKernelContext *)), Compute)                             \
+    X(__typeof__(void (*)(OrtKernelImpl *)), Release)                                                        \
+    X(__typeof__(OrtStatus * (*)(OrtKernelImpl *, const OrtValue *, int, OrtAllocator *,                     \
+                                 OrtSharedPrePackedWeightCache *, bool *)),                                  \
+      PrePackWeight)                                                                                         \
+    X(__typeof__(OrtStatus * (*)(OrtKernelImpl *, const void *const *, const size_t *, size_t, int)),        \
+      SetSharedPrePackedWeight)
+
+#define EP_OrtNodeFusionOptions(X) X(uint32_t, ort_version_supported) X(bool, drop_constant_initializers)
+
+#define EP_RECORDS(X) X(OrtKernelImpl) X(OrtNodeFusionOptions)
 
 /* clang-format off */
 /* Enumerations, with the values that the provider names. */
@@ -168,7 +198,8 @@ enum { EP_API_VERSION = 24 };
 /* Structures that are known only by pointer. */
 #define EP_OPAQUE(X) \
     X(OrtDataTransferImpl) X(OrtEnv) X(OrtEpDevice) X(OrtEpGraphSupportInfo) X(OrtGraph) \
-    X(OrtExternalInitializerInfo) \
+    X(OrtExternalInitializerInfo) X(OrtKernelDef) X(OrtKernelDefBuilder) X(OrtKernelInfo) \
+    X(OrtKernelRegistry) X(OrtSharedPrePackedWeightCache) \
     X(OrtHardwareDevice) X(OrtKernelContext) X(OrtKeyValuePairs) X(OrtLogger) X(OrtMemoryInfo) X(OrtNode) \
     X(OrtNodeComputeContext) X(OrtOpAttr) X(OrtRunOptions) X(OrtSession) X(OrtSessionOptions) X(OrtStatus) \
     X(OrtTensorTypeAndShapeInfo) X(OrtTypeInfo) X(OrtValue) X(OrtValueInfo)

@@ -2,12 +2,15 @@
  *
  * No path may leave a group and come back. So each node gets a level, the most times that a path to it has
  * passed from a matched node to one that is not, and the matched nodes of one level are a group. */
-#include "step.h"
+#include "claim.h"
 
 #include <stdlib.h>
 
+/* Of more groups than this, only those stay whole that hold this fraction of the graph's nodes. */
+enum { MOST_GROUPS = 128 };
+
 typedef struct member {
-    int level, node;
+    int level, unit, node;
 } member;
 
 /* A pattern goes by its last node. */
@@ -32,15 +35,17 @@ static void find_levels(const ep_graph *graph, int *levels) {
 
 static int compare_members(const void *first, const void *second) {
     const member *a = first, *b = second;
-    return a->level != b->level ? a->level - b->level : a->node - b->node;
+    if (a->level != b->level)
+        return a->level - b->level;
+    return a->unit != b->unit ? a->unit - b->unit : a->node - b->node;
 }
 
 /* ONNX Runtime passes either all of a group's initializers to its runs, or none. */
-static OrtStatus *claim_group(const ep_graph *graph, const member *members, size_t count,
+static OrtStatus *claim_group(const ep_graph *graph, const int *members, size_t count,
                               const OrtNode **handles, OrtEpGraphSupportInfo *support) {
     OrtNodeFusionOptions options = {EP_API_VERSION, .drop_constant_initializers = true};
     for (size_t i = 0; i < count; i++) {
-        const ep_node *node = &graph->nodes[members[i].node];
+        const ep_node *node = &graph->nodes[members[i]];
         handles[i] = node->handle;
         for (int j = 0; j < node->input_count; j++)
             if (node->inputs[j] != NONE && graph->values[node->inputs[j]].withheld)
@@ -49,27 +54,58 @@ static OrtStatus *claim_group(const ep_graph *graph, const member *members, size
     return ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(support, handles, count, &options);
 }
 
-OrtStatus *ep_claim(ep_graph *graph, OrtEpGraphSupportInfo *support) {
+/* The pattern that starts here, among members that stop at `end`. */
+static ep_pattern pattern_at(const ep_graph *graph, const int *first, const int *end) {
+    ep_pattern pattern = {first, 1};
+    while (first + pattern.count < end &&
+           graph->nodes[first[pattern.count]].unit == graph->nodes[*first].unit)
+        pattern.count++;
+    return pattern;
+}
+
+static bool can_take_apart(ep_graph *graph, const int *next, const int *end) {
+    for (ep_pattern pattern; next < end; next += pattern.count) {
+        pattern = pattern_at(graph, next, end);
+        if (!ep_can_take_apart(graph, pattern))
+            return false;
+    }
+    return true;
+}
+
+OrtStatus *ep_claim(ep_graph *graph, const ep_session *session, ep_singles *singles,
+                    OrtEpGraphSupportInfo *support) {
     const size_t nodes = (size_t)graph->node_count;
-    int *levels = ep_allocate(graph, nodes, sizeof(int));
+    int *levels = ep_allocate(graph, nodes, sizeof(int)), *order = ep_allocate(graph, nodes, sizeof(int));
     member *members = ep_allocate(graph, nodes, sizeof *members);
     const OrtNode **handles = (const OrtNode **)ep_allocate(graph, nodes, sizeof(OrtNode *));
-    if (!levels || !members || !handles)
+    if (!levels || !order || !members || !handles)
         return ep_no_memory();
     find_levels(graph, levels);
-    size_t count = 0;
+    size_t count = 0, groups = 0;
     for (int i = 0; i < graph->node_count; i++)
         if (graph->nodes[i].unit != NONE)
-            members[count++] = (member){levels[graph->nodes[i].unit], i};
+            members[count++] = (member){levels[graph->nodes[i].unit], graph->nodes[i].unit, i};
     qsort(members, count, sizeof *members, compare_members);
+    for (size_t i = 0; i < count; i++) {
+        order[i] = members[i].node;
+        groups += i == 0 || members[i].level != members[i - 1].level;
+    }
 
-    for (size_t first = 0, i = 0; i < count; i++)
-        if (i + 1 == count || members[i + 1].level != members[i].level) {
-            EP_TRY(claim_group(graph, members + first, i + 1 - first, handles, support));
-            first = i + 1;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && members[end].level == members[first].level)
+            end++;
+        if (!singles || groups <= MOST_GROUPS || end - first >= nodes / MOST_GROUPS + 1 ||
+            !can_take_apart(graph, order + first, order + end)) {
+            EP_TRY(claim_group(graph, order + first, end - first, handles, support));
+            continue;
         }
+        for (ep_pattern pattern; first < end; first += pattern.count) {
+            pattern = pattern_at(graph, order + first, order + end);
+            EP_TRY(ep_take_apart(singles, graph, pattern, session, support));
+        }
+    }
     for (int i = 0; i < graph->node_count; i++)
         if (graph->nodes[i].alone)
-            EP_TRY(claim_group(graph, &(member){.node = i}, 1, handles, support));
-    return NULL;
+            EP_TRY(claim_group(graph, &i, 1, handles, support));
+    return singles ? ep_finish_singles(singles) : NULL;
 }

@@ -28,6 +28,30 @@ static OrtStatus *find_ends(ep_group *group, const OrtNode *node) {
     return NULL;
 }
 
+/* An input that a DequantizeLinear node passes on stands for that node's own. An absent one is a constant. */
+static OrtStatus *find_pattern_ends(ep_group *group, const ep_node *head) {
+    ep_graph *graph = &group->graph;
+    group->in_floats = graph->node_count > 1;
+    group->input_count = (size_t)head->input_count;
+    group->output_count = 1;
+    group->inputs = ep_allocate(graph, group->input_count + 1, sizeof(int));
+    if (!group->inputs)
+        return ep_no_memory();
+    group->outputs = group->inputs + group->input_count;
+    *group->outputs = ep_output(&graph->nodes[graph->node_count - 1], 0);
+    for (int i = 0; i < head->input_count; i++) {
+        const ep_node *before = ep_producer(graph, head->inputs[i], "DequantizeLinear");
+        int value = before ? ep_input(before, 0) : head->inputs[i];
+        if (value == NONE) {
+            value = ep_add_value(graph, LW_ABSENT, (ep_shape){0});
+            graph->values[value].constant = true;
+        }
+        graph->values[value].is_input = true;
+        group->inputs[i] = value;
+    }
+    return NULL;
+}
+
 bool ep_is_internal(const ep_group *group, int value) {
     const ep_value *found = &group->graph.values[value];
     return !found->constant && !found->is_input && !found->is_output;
@@ -69,10 +93,8 @@ static OrtStatus *keep_constants(ep_group *group) {
     return NULL;
 }
 
-static OrtStatus *fill_group(ep_group *group, const OrtGraph *source, const OrtNode *node) {
+static OrtStatus *fill_group(ep_group *group) {
     ep_graph *graph = &group->graph;
-    EP_TRY(ep_read_graph(source, group->session, graph));
-    EP_TRY(find_ends(group, node));
     if (graph->node_count == 1 && ep_needs_nesting(graph, graph->nodes))
         return ep_create_nested(graph, group->session->threads, &group->nested);
     EP_TRY(ep_match_graph(graph, false, &group->steps));
@@ -104,22 +126,55 @@ static void release_state(OrtNodeComputeInfo *group, void *state) {
     (void)state;
 }
 
-OrtStatus *ep_compile(const OrtGraph *graph, const OrtNode *node, const ep_session *session,
-                      ep_group **result) {
+static ep_group *new_group(const ep_session *session) {
     ep_group *group = calloc(1, sizeof *group);
     if (!group || pthread_mutex_init(&group->lock, NULL) != 0) {
         free(group);
-        return ep_no_memory();
+        return NULL;
     }
     group->compute = (OrtNodeComputeInfo){EP_API_VERSION, create_state, compute, release_state};
     group->session = session;
-    OrtStatus *status = fill_group(group, graph, node);
+    return group;
+}
+
+/* Matching has room for far more values and steps than it makes. */
+static OrtStatus *keep_values_and_steps(ep_group *group) {
+    ep_graph *graph = &group->graph;
+    graph->values = ep_copy(graph, graph->values, (size_t)graph->value_count * sizeof *graph->values);
+    group->steps.at = ep_copy(graph, group->steps.at, (size_t)group->steps.count * sizeof *group->steps.at);
+    return graph->out_of_memory ? ep_no_memory() : NULL;
+}
+
+/* `status` is that of reading the group's graph and ends. */
+static OrtStatus *finish_group(ep_group *group, OrtStatus *status, ep_group **result) {
+    if (!status)
+        status = fill_group(group);
+    if (!status)
+        status = keep_values_and_steps(group);
     ep_close_graph(&group->graph);
     if (status)
         ep_free_group(group);
     else
         *result = group;
     return status;
+}
+
+OrtStatus *ep_compile(const OrtGraph *graph, const OrtNode *node, const ep_session *session,
+                      ep_group **result) {
+    ep_group *group = new_group(session);
+    if (!group)
+        return ep_no_memory();
+    OrtStatus *status = ep_read_graph(graph, session, &group->graph);
+    return finish_group(group, status ? status : find_ends(group, node), result);
+}
+
+OrtStatus *ep_compile_pattern(const OrtNode *const *nodes, size_t count, int head, const ep_session *session,
+                              ep_group **result) {
+    ep_group *group = new_group(session);
+    if (!group)
+        return ep_no_memory();
+    OrtStatus *status = ep_read_part(nodes, count, session, &group->graph);
+    return finish_group(group, status ? status : find_pattern_ends(group, &group->graph.nodes[head]), result);
 }
 
 void ep_free_group(ep_group *group) {

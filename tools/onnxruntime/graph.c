@@ -11,7 +11,7 @@ struct ep_block {
     max_align_t data[];
 };
 
-void *ep_allocate(ep_graph *graph, size_t count, size_t size) {
+static void *allocate_in(ep_graph *graph, struct ep_block **list, size_t count, size_t size) {
     struct ep_block *block = NULL;
     if (size == 0 || count <= (SIZE_MAX - sizeof *block) / size)
         block = calloc(1, sizeof *block + count * size);
@@ -19,9 +19,25 @@ void *ep_allocate(ep_graph *graph, size_t count, size_t size) {
         graph->out_of_memory = true;
         return NULL;
     }
-    block->next = graph->blocks;
-    graph->blocks = block;
+    block->next = *list;
+    *list = block;
     return block->data;
+}
+
+static void free_blocks(struct ep_block **list) {
+    while (*list) {
+        struct ep_block *next = (*list)->next;
+        free(*list);
+        *list = next;
+    }
+}
+
+void *ep_allocate(ep_graph *graph, size_t count, size_t size) {
+    return allocate_in(graph, &graph->blocks, count, size);
+}
+
+void *ep_allocate_passing(ep_graph *graph, size_t count, size_t size) {
+    return allocate_in(graph, &graph->passing_blocks, count, size);
 }
 
 void *ep_copy(ep_graph *graph, const void *data, size_t bytes) {
@@ -34,15 +50,12 @@ void ep_close_graph(ep_graph *graph) {
     ort->ReleaseValue(graph->stand_in);
     graph->options = NULL;
     graph->stand_in = NULL;
+    free_blocks(&graph->passing_blocks);
 }
 
 void ep_free_graph(ep_graph *graph) {
     ep_close_graph(graph);
-    while (graph->blocks) {
-        struct ep_block *next = graph->blocks->next;
-        free(graph->blocks);
-        graph->blocks = next;
-    }
+    free_blocks(&graph->blocks);
 }
 
 /* The table's entry that holds 1 + the value of this name, or the empty one where it belongs. */
@@ -102,8 +115,9 @@ static OrtStatus *read_header(const OrtNode *handle, ep_node *node) {
     EP_TRY(ort->Node_GetDomain(handle, &domain));
     EP_TRY(ort->Node_GetEpName(handle, &provider));
     node->on_cpu = provider && strcmp(provider, "CPUExecutionProvider") == 0;
+    node->is_ours = provider && strcmp(provider, EP_NAME) == 0;
     if ((*domain && strcmp(domain, "ai.onnx") != 0 && strcmp(domain, "com.microsoft") != 0) ||
-        (provider && *provider && !node->on_cpu && strcmp(provider, EP_NAME) != 0))
+        (provider && *provider && !node->on_cpu && !node->is_ours))
         node->op = "";
     EP_TRY(ort->Node_GetNumInputs(handle, &inputs));
     EP_TRY(ort->Node_GetNumImplicitInputs(handle, &captures));
@@ -137,14 +151,10 @@ static OrtStatus *read_edges(ep_graph *graph, int index, const OrtValueInfo **ha
     return NULL;
 }
 
-static OrtStatus *read_nodes(const OrtGraph *source, ep_graph *graph) {
-    size_t count = 0;
-    EP_TRY(ort->Graph_GetNumNodes(source, &count));
-    const OrtNode **handles = (const OrtNode **)ep_allocate(graph, count, sizeof(OrtNode *));
+static OrtStatus *read_headers(const OrtNode *const *handles, size_t count, ep_graph *graph) {
     graph->nodes = ep_allocate(graph, count, sizeof *graph->nodes);
-    if (!handles || !graph->nodes)
+    if (!graph->nodes)
         return ep_no_memory();
-    EP_TRY(ort->Graph_GetNodes(source, handles, count));
     for (size_t i = 0; i < count; i++) {
         ep_node *node = &graph->nodes[graph->node_count++];
         EP_TRY(read_header(handles[i], node));
@@ -155,22 +165,23 @@ static OrtStatus *read_nodes(const OrtGraph *source, ep_graph *graph) {
     return NULL;
 }
 
-OrtStatus *ep_read_graph(const OrtGraph *source, const ep_session *session, ep_graph *graph) {
+/* Leaves room for the values of this many more outputs. */
+static OrtStatus *read_nodes(const OrtNode *const *nodes, size_t count, size_t outputs,
+                             const ep_session *session, ep_graph *graph) {
     static uint8_t byte;
-    size_t outputs = 0;
-    *graph = (ep_graph){0};
     EP_TRY(ort->CloneSessionOptions(session->options, &graph->options));
     EP_TRY(ort->CreateTensorWithDataAsOrtValue(session->memory, &byte, 1, (int64_t[]){1}, 1,
                                                ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, &graph->stand_in));
-    EP_TRY(read_nodes(source, graph));
-    EP_TRY(ort->Graph_GetNumOutputs(source, &outputs));
+    EP_TRY(read_headers(nodes, count, graph));
     const size_t named = (size_t)graph->edge_count + outputs;
     while (graph->by_name_mask < 2 * named)
         graph->by_name_mask = 2 * graph->by_name_mask + 1;
-    graph->by_name = ep_allocate(graph, graph->by_name_mask + 1, sizeof(int));
-    graph->values = ep_allocate(graph, 2 * named + 3 * (size_t)graph->node_count, sizeof *graph->values);
+    graph->by_name = ep_allocate_passing(graph, graph->by_name_mask + 1, sizeof(int));
+    graph->values =
+        ep_allocate_passing(graph, 2 * named + 3 * (size_t)graph->node_count, sizeof *graph->values);
     int *edges = ep_allocate(graph, named, sizeof(int));
-    const OrtValueInfo **handles = (const OrtValueInfo **)ep_allocate(graph, named, sizeof(OrtValueInfo *));
+    const OrtValueInfo **handles =
+        (const OrtValueInfo **)ep_allocate_passing(graph, named, sizeof(OrtValueInfo *));
     if (!graph->by_name || !graph->values || !edges || !handles)
         return ep_no_memory();
 
@@ -178,12 +189,36 @@ OrtStatus *ep_read_graph(const OrtGraph *source, const ep_session *session, ep_g
         EP_TRY(read_edges(graph, i, handles, edges));
         edges += graph->nodes[i].input_count + graph->nodes[i].output_count;
     }
-    EP_TRY(ort->Graph_GetOutputs(source, handles, outputs));
-    for (size_t i = 0; i < outputs; i++) {
-        EP_TRY(read_value(graph, handles[i], &edges[i]));
-        if (edges[i] != NONE)
-            graph->values[edges[i]].is_output = true;
+    return NULL;
+}
+
+OrtStatus *ep_read_graph(const OrtGraph *source, const ep_session *session, ep_graph *graph) {
+    size_t count = 0, output_count = 0;
+    *graph = (ep_graph){0};
+    EP_TRY(ort->Graph_GetNumNodes(source, &count));
+    EP_TRY(ort->Graph_GetNumOutputs(source, &output_count));
+    const OrtNode **nodes = (const OrtNode **)ep_allocate(graph, count, sizeof(OrtNode *));
+    const OrtValueInfo **outputs =
+        (const OrtValueInfo **)ep_allocate(graph, output_count, sizeof(OrtValueInfo *));
+    if (!nodes || !outputs)
+        return ep_no_memory();
+    EP_TRY(ort->Graph_GetNodes(source, nodes, count));
+    EP_TRY(ort->Graph_GetOutputs(source, outputs, output_count));
+    EP_TRY(read_nodes(nodes, count, output_count, session, graph));
+    for (size_t i = 0; i < output_count; i++) {
+        int value = NONE;
+        EP_TRY(read_value(graph, outputs[i], &value));
+        if (value != NONE)
+            graph->values[value].is_output = true;
     }
+    return NULL;
+}
+
+OrtStatus *ep_read_part(const OrtNode *const *nodes, size_t count, const ep_session *session,
+                        ep_graph *graph) {
+    *graph = (ep_graph){0};
+    EP_TRY(read_nodes(nodes, count, 0, session, graph));
+    graph->values[ep_output(&graph->nodes[count - 1], 0)].is_output = true;
     return NULL;
 }
 
@@ -225,6 +260,12 @@ int ep_input(const ep_node *node, int index) {
 
 int ep_output(const ep_node *node, int index) {
     return index < node->output_count ? node->outputs[index] : NONE;
+}
+
+bool ep_is_among(const ep_node *node, const char *const *ops) {
+    while (*ops && strcmp(*ops, node->op) != 0)
+        ops++;
+    return *ops != NULL;
 }
 
 static ep_node *node_if(const ep_graph *graph, int index, const char *op) {

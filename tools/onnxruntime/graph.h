@@ -26,9 +26,11 @@ typedef struct ep_node {
     const char *op; /* Empty outside the domains of ONNX and ONNX Runtime, or if a third provider has it. */
     int *inputs, *outputs; /* Values, or NONE for optional ones. A subgraph's captures follow the inputs. */
     int input_count, output_count;
-    int unit;    /* The last node of the pattern that this one was matched in, or NONE. */
-    bool on_cpu; /* ONNX Runtime's CPU provider has it already. */
-    bool alone;  /* It is claimed as a group of its own: to be nested, or to fail the session. */
+    int unit;             /* The last node of the pattern that this one was matched in, or NONE. */
+    bool on_cpu;          /* ONNX Runtime's CPU provider has it already. */
+    bool is_ours;         /* This provider has it already. */
+    bool prevents_fusion; /* It is taken so that ONNX Runtime does not fuse it with a node of its own. */
+    bool alone;           /* It is claimed as a group of its own: to be nested, or to fail the session. */
 } ep_node;
 
 typedef struct ep_graph {
@@ -40,7 +42,7 @@ typedef struct ep_graph {
     size_t by_name_mask;
     OrtSessionOptions *options; /* A copy of the session's, to find the initializers that they replace. */
     OrtValue *stand_in;         /* Any tensor, for that. */
-    struct ep_block *blocks;
+    struct ep_block *blocks, *passing_blocks;
     bool out_of_memory; /* An allocation has failed. */
 } ep_graph;
 
@@ -55,14 +57,21 @@ typedef struct ep_session {
 
 /* Free the graph even if reading it fails. */
 OrtStatus *ep_read_graph(const OrtGraph *source, const ep_session *session, ep_graph *graph);
+
+/* The same for some of a graph's nodes. The last one's result is the output. */
+OrtStatus *ep_read_part(const OrtNode *const *nodes, size_t count, const ep_session *session,
+                        ep_graph *graph);
 void ep_free_graph(ep_graph *graph);
 
-/* Frees what only ep_constant needs, which may not be called afterwards. */
+/* Frees what only matching needs. No value may be added, found by name or given to ep_constant afterwards. */
 void ep_close_graph(ep_graph *graph);
 
 /* Zeroed memory, or a copy, that is freed with the graph. */
 void *ep_allocate(ep_graph *graph, size_t count, size_t size);
 void *ep_copy(ep_graph *graph, const void *data, size_t bytes);
+
+/* Zeroed memory that is freed when the graph is closed. */
+void *ep_allocate_passing(ep_graph *graph, size_t count, size_t size);
 
 int ep_find_value(const ep_graph *graph, const char *name);
 
@@ -75,6 +84,9 @@ const void *ep_constant(ep_graph *graph, int index);
 /* NONE past the last. */
 int ep_input(const ep_node *node, int index);
 int ep_output(const ep_node *node, int index);
+
+/* The list ends in NULL. */
+bool ep_is_among(const ep_node *node, const char *const *ops);
 
 /* The node that makes the value, or the only one that reads it, if that is an `op`. Otherwise NULL. */
 ep_node *ep_producer(const ep_graph *graph, int value, const char *op);

@@ -47,7 +47,8 @@ typedef struct ep_group {
     const ep_session *session;
     ep_graph graph;
     ep_steps steps;
-    OrtSession *nested;    /* It runs the group's one node, and there are no steps. */
+    bool in_floats;     /* Its ends may be float tensors that start with their 8-bit values. See singles.c. */
+    OrtSession *nested; /* It runs the group's one node, and there are no steps. */
     int *inputs, *outputs; /* Values, in the order of ONNX Runtime's node. They are one array. */
     size_t input_count, output_count;
     void **constants; /* For each value, the data that runs read, or NULL. */
@@ -63,6 +64,10 @@ typedef struct ep_group {
 OrtStatus *ep_compile(const OrtGraph *graph, const OrtNode *node, const ep_session *session,
                       ep_group **result);
 OrtStatus *ep_rewrite(ep_group *group);
+
+/* A group of one pattern's nodes, whose ends are those of the node at index `head`. */
+OrtStatus *ep_compile_pattern(const OrtNode *const *nodes, size_t count, int head, const ep_session *session,
+                              ep_group **result);
 void ep_free_group(ep_group *group);
 
 /* Packs into one new block. Without a frame these are the constant weights of groups that ONNX Runtime keeps

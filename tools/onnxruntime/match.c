@@ -207,7 +207,7 @@ static void try_rules(ep_match *match, ep_node *node, form stage) {
 
 OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
     const size_t edges = (size_t)graph->edge_count, nodes = (size_t)graph->node_count;
-    *steps = (ep_steps){.at = ep_allocate(graph, 2 * edges, sizeof *steps->at)};
+    *steps = (ep_steps){.at = ep_allocate_passing(graph, 2 * edges, sizeof *steps->at)};
     ep_match match = {.graph = graph,
                       .steps = steps,
                       .choosing = choosing,
@@ -226,8 +226,10 @@ OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
         const int input = node->unit == NONE && ep_must_run_in_floats(&match, node)
                               ? ep_input_to_dequantize(graph, node)
                               : NONE;
-        if (input != NONE)
-            try_rules(&match, &graph->nodes[graph->values[input].producer], CONVERSION);
+        if (input == NONE)
+            continue;
+        graph->nodes[graph->values[input].producer].prevents_fusion = true;
+        try_rules(&match, &graph->nodes[graph->values[input].producer], CONVERSION);
     }
     match.insists = !choosing;
     for (ep_node *node = graph->nodes; node < end; node++)

@@ -124,14 +124,11 @@ void ep_forget_spare(ep_session *session) {
 }
 
 OrtStatus *ep_list_spare(const OrtGraph *source, ep_graph *graph, ep_session *session) {
-    const OrtNode *parent = NULL;
     const char *path = NULL;
     size_t candidates = 0;
-    ep_forget_spare(session);
     for (int i = 0; i < graph->value_count; i++)
         candidates += is_candidate(&graph->values[i]);
-    EP_TRY(ort->Graph_GetParentNode(source, &parent));
-    if (parent || !candidates)
+    if (!candidates)
         return NULL;
     EP_TRY(ort->Graph_GetModelPath(source, &path));
     bool *in_file = ep_allocate(graph, (size_t)graph->value_count, sizeof *in_file);

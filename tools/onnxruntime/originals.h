@@ -9,7 +9,7 @@
 
 #include "graph.h"
 
-/* Replaces the session's list with that of a whole graph, whose nodes have been matched. */
+/* Lists those of the main graph, whose nodes have been matched. */
 OrtStatus *ep_list_spare(const OrtGraph *source, ep_graph *graph, ep_session *session);
 void ep_forget_spare(ep_session *session);
 

@@ -14,12 +14,6 @@ static const char *const integer_products[] = {"ConvInteger",           "QLinear
 /* It turns these into the ones above if both operands come from DequantizeLinear nodes. */
 static const char *const float_products[] = {"Conv", "MatMul", "Gemm", NULL};
 
-static bool is_among(const ep_node *node, const char *const *ops) {
-    while (*ops && strcmp(*ops, node->op) != 0)
-        ops++;
-    return *ops != NULL;
-}
-
 /* The DequantizeLinear node that makes this input from 8 bits, if it is still ONNX Runtime's. */
 static ep_node *dequantizer(const ep_graph *graph, const ep_node *node, int input) {
     ep_node *found = ep_producer(graph, ep_input(node, input), "DequantizeLinear");
@@ -28,7 +22,7 @@ static ep_node *dequantizer(const ep_graph *graph, const ep_node *node, int inpu
 }
 
 static bool would_become_integer_product(const ep_graph *graph, const ep_node *node) {
-    return is_among(node, float_products) && dequantizer(graph, node, 0) && dequantizer(graph, node, 1);
+    return ep_is_among(node, float_products) && dequantizer(graph, node, 0) && dequantizer(graph, node, 1);
 }
 
 static bool has_odd_pair(ep_match *match, const ep_node *conversion) {
@@ -74,7 +68,7 @@ OrtStatus *ep_refuse_product(const ep_node *node, const char *reason) {
 OrtStatus *ep_check_products(ep_graph *graph) {
     for (ep_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         node->alone = node->unit == NONE &&
-                      (is_among(node, integer_products) || would_become_integer_product(graph, node) ||
+                      (ep_is_among(node, integer_products) || would_become_integer_product(graph, node) ||
                        ep_needs_nesting(graph, node));
         if (node->alone && node->on_cpu)
             return ep_refuse_product(node, "add " EP_NAME " to the options before CPUExecutionProvider");

@@ -1,5 +1,5 @@
 /* What ONNX Runtime calls: the library's two entry points, the factory, and a session's provider. */
-#include "group.h"
+#include "claim.h"
 #include "originals.h"
 
 #include <sched.h>
@@ -18,6 +18,7 @@ enum { MOST_THREADS = 1024 };
 typedef struct provider {
     OrtEp ep; /* First, so that ONNX Runtime's pointer is the provider's. */
     ep_session session;
+    ep_singles singles;
     OrtStatus *failure; /* The first of get_capability. */
 } provider;
 
@@ -30,25 +31,38 @@ static const char *provider_name(const OrtEp *ep) {
  */
 static OrtStatus *start_run(OrtEp *ep, const OrtRunOptions *options) {
     (void)options;
-    const OrtStatus *failure = ((const provider *)ep)->failure;
-    return failure ? ort->CreateStatus(ORT_EP_FAIL, ort->GetErrorMessage(failure)) : NULL;
+    const provider *self = (const provider *)ep;
+    return self->failure ? ort->CreateStatus(ORT_EP_FAIL, ort->GetErrorMessage(self->failure))
+                         : ep_check_singles(&self->singles);
+}
+
+/* Kernels and spare initializers are found by name, and only the main graph's names are sure to be unique. */
+static OrtStatus *claim_graph(provider *self, const OrtGraph *source, ep_graph *graph,
+                              OrtEpGraphSupportInfo *support) {
+    const OrtNode *parent = NULL;
+    ep_steps steps;
+    ep_forget_spare(&self->session);
+    EP_TRY(ep_read_graph(source, &self->session, graph));
+    EP_TRY(ort->Graph_GetParentNode(source, &parent));
+    ep_singles *singles = !parent && ep_begin_singles(&self->singles, graph) ? &self->singles : NULL;
+    EP_TRY(ep_match_graph(graph, true, &steps));
+    EP_TRY(ep_claim(graph, &self->session, singles, support));
+    return parent ? NULL : ep_list_spare(source, graph, &self->session);
 }
 
 static OrtStatus *get_capability(OrtEp *ep, const OrtGraph *source, OrtEpGraphSupportInfo *support) {
     provider *self = (provider *)ep;
     ep_graph graph;
-    ep_steps steps;
-    OrtStatus *status = ep_read_graph(source, &self->session, &graph);
-    if (!status)
-        status = ep_match_graph(&graph, true, &steps);
-    if (!status)
-        status = ep_list_spare(source, &graph, &self->session);
-    if (!status)
-        status = ep_claim(&graph, support);
+    OrtStatus *status = claim_graph(self, source, &graph, support);
     ep_free_graph(&graph);
     if (status && !self->failure)
         self->failure = ort->CreateStatus(ORT_EP_FAIL, ort->GetErrorMessage(status));
     return status;
+}
+
+static OrtStatus *get_registry(OrtEp *ep, const OrtKernelRegistry **registry) {
+    *registry = ((const provider *)ep)->singles.registry;
+    return NULL;
 }
 
 static void release_groups(OrtEp *ep, OrtNodeComputeInfo **groups, size_t count) {
@@ -111,6 +125,7 @@ static void release_provider(OrtEpFactory *factory, OrtEp *ep) {
     (void)factory;
     provider *self = (provider *)ep;
     if (self) {
+        ep_free_singles(&self->singles);
         ep_forget_spare(&self->session);
         ort->ReleaseMemoryInfo(self->session.memory);
         ort->ReleaseSessionOptions(self->session.options);
@@ -142,8 +157,11 @@ static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice
                        .GetCapability = get_capability,
                        .Compile = compile,
                        .ReleaseNodeComputeInfos = release_groups,
-                       .OnRunStart = start_run};
+                       .OnRunStart = start_run,
+                       .GetKernelRegistry = get_registry};
     OrtStatus *status = read_session(options, &self->session);
+    if (!status)
+        status = ep_register_singles(&self->singles);
     if (status)
         release_provider(factory, &self->ep);
     else

@@ -55,7 +55,8 @@ static OrtStatus *read_input(const run *self, size_t index) {
     if (input->rank > EP_MAX_RANK)
         return ep_fail(ORT_INVALID_ARGUMENT, "an input has %zu axes, but at most %d are supported",
                        input->rank, EP_MAX_RANK);
-    if (type != ep_onnx_type(self->group->graph.values[value].dtype))
+    if (type != ep_onnx_type(self->group->graph.values[value].dtype) &&
+        !(self->group->in_floats && type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT))
         return ep_fail(ORT_INVALID_ARGUMENT, "an input has ONNX's type %d, which the model does not declare",
                        (int)type);
     self->data[value] = (void *)data;

@@ -143,9 +143,6 @@ OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps);
 /* The message for a product that Lanewise cannot take. */
 OrtStatus *ep_refuse_product(const ep_node *node, const char *reason);
 
-/* Tells ONNX Runtime which groups of the matched nodes to hand over. */
-OrtStatus *ep_claim(ep_graph *graph, OrtEpGraphSupportInfo *support);
-
 /* Where a plan puts a value. One that is not strided is dense, and its own base. */
 typedef struct ep_layout {
     int base; /* The value whose memory it lies in. */
