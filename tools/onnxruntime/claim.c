@@ -6,8 +6,9 @@
 
 #include <stdlib.h>
 
-/* Of more groups than this, only those stay whole that hold this fraction of the graph's nodes. */
-enum { MOST_GROUPS = 128 };
+/* Of more groups than this, only those stay whole that hold this fraction of the graph's nodes, or so many
+ * bytes of constants for each of its nodes. Either way, the time for them grows no faster than the model. */
+enum { MOST_GROUPS = 128, BYTES_PER_NODE = 16, LEAST_BYTES = 32 << 10 };
 
 typedef struct member {
     int level, unit, node;
@@ -63,6 +64,20 @@ static ep_pattern pattern_at(const ep_graph *graph, const int *first, const int 
     return pattern;
 }
 
+/* ONNX Runtime keeps the originals of a single node's constants, so a group with large ones stays whole too.
+ */
+static bool is_large(const ep_graph *graph, const int *members, size_t count) {
+    double bytes = 0;
+    for (const int *next = members; next < members + count; next++)
+        for (int i = 0; i < graph->nodes[*next].input_count; i++) {
+            const int input = graph->nodes[*next].inputs[i];
+            if (input != NONE && graph->values[input].data)
+                bytes += (double)ep_element_count(&graph->values[input].shape);
+        }
+    return count > (size_t)graph->node_count / MOST_GROUPS ||
+           (bytes >= LEAST_BYTES && bytes >= (double)graph->node_count * BYTES_PER_NODE);
+}
+
 static bool can_take_apart(ep_graph *graph, const int *next, const int *end) {
     for (ep_pattern pattern; next < end; next += pattern.count) {
         pattern = pattern_at(graph, next, end);
@@ -94,7 +109,7 @@ OrtStatus *ep_claim(ep_graph *graph, const ep_session *session, ep_singles *sing
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && members[end].level == members[first].level)
             end++;
-        if (!singles || groups <= MOST_GROUPS || end - first >= nodes / MOST_GROUPS + 1 ||
+        if (!singles || groups <= MOST_GROUPS || is_large(graph, order + first, end - first) ||
             !can_take_apart(graph, order + first, order + end)) {
             EP_TRY(claim_group(graph, order + first, end - first, handles, support));
             continue;
