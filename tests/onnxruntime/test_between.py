@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from graphs import FORMS, Graph, lanewise_session, like, operators_left, plan_of, unfused
+from graphs import FORMS, Graph, exact, lanewise_session, like, operators_left, plan_of, unfused
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 DTYPES = [np.uint8, np.int8]
@@ -19,7 +19,7 @@ def between_layers(g, shape):
     return g.conv(g.input(shape), shape[1], shape[1], (1,) * (len(shape) - 2))
 
 
-def check_as_written(g, y, steps=0):
+def check_as_written(g, y, steps=0, share=0.02):
     """Against the graph in floats."""
     model = g.model(y)
     ours = lanewise_session(model, threads=2)
@@ -27,7 +27,7 @@ def check_as_written(g, y, steps=0):
     (found,), (wanted,) = ours.run(None, g.feeds), unfused(model).run(None, g.feeds)
     assert found.shape == wanted.shape
     assert np.abs(found.astype(int) - wanted).max(initial=0) <= steps
-    assert np.sum(found != wanted) <= 0.02 * found.size + 1
+    assert np.sum(found != wanted) <= share * found.size + 1
 
 
 def by_channel(g, shape=(70, 1, 1)):
@@ -90,8 +90,7 @@ def test_a_chain_is_one_table_in_the_layer(form, shape, seed, capfd):
     three = g.fixed([200], 0.015, 0, dtype=np.uint8)
     gate = g.apply("LeakyRelu", [g.apply("Add", list(g.rng.permutation([x, three])))], alpha=0.1)
     y = g.apply("Add", [g.apply("Mul", [x, gate], scale=0.3), x], scale=0.3)
-    y = replace(y, scale=np.float32(0.25))
-    g.check(g.dequantize(y), steps=0)
+    g.check(y)
     assert sum("convert" not in line for line in plan_of(g, y, capfd)[:-1]) == 1
 
 
@@ -195,6 +194,56 @@ def test_linear_resizing(sizes, grid, dtype, pooled):
     x = g.apply("MaxPool", [x], kernel_shape=[1, 1]) if pooled else x
     attributes = {"mode": "linear", "coordinate_transformation_mode": grid}
     check_as_written(g, g.move("Resize", x, None, None, sizes, y=g.quantization(), **attributes), 1)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_sizes_that_arrive_with_a_run(form):
+    g = Graph(0, form)
+    x, sizes = between_layers(g, (1, 8, 5, 6)), g.feed(np.int64([1, 8, 10, 12]))
+    resized = g.node("Resize", [g.dequantize(x) if g.qdq else x.name, "", "", sizes])
+    model = g.model(g.quantize(resized, x) if g.qdq else resized)
+    ours, theirs = lanewise_session(model), exact(model)
+    assert operators_left(ours) == set()
+    for entries in [1, 8, 10, 12], [1, 8, 3, 40], [1, 8, 10, 12], [1, 8, 10, 13]:
+        feeds = g.feeds | {sizes: np.int64(entries)}
+        np.testing.assert_array_equal(ours.run(None, feeds)[0], theirs.run(None, feeds)[0], strict=True)
+    with pytest.raises(InvalidArgument, match="do not suit"):
+        ours.run(None, g.feeds | {sizes: np.int64([1, 8, -1, 2])})
+
+
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize("op", ["Add", "Mul"])
+def test_no_layer_or_sum_changes_the_layout_itself(op, constant, capfd):
+    g = Graph()
+    shape = (2, 16, 9, 9)
+    other = g.fixed(g.integers(shape, np.uint8), 0.05, 100, dtype=np.uint8) if constant else g.input(shape)
+    y = g.apply(op, [between_layers(g, shape), other], scale=0.4)
+    g.check(y)
+    plan = plan_of(g, y, capfd)
+    assert sum(line.startswith("a change of layout") for line in plan) == 3
+    assert not any("with a change of layout" in line for line in plan)
+
+
+@pytest.mark.parametrize("shape", [(0, 4, 3, 3), (2, 4, 0, 3), (1, 1, 1, 1), (2, 1, 1, 2, 1, 3, 1, 2, 1, 2)])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda g, x, rank: g.move("Transpose", x),
+        lambda g, x, rank: g.move("Flatten", x),
+        lambda g, x, rank: g.move("Squeeze", x),
+        lambda g, x, rank: g.move("Slice", x, [-1], [-99], [2], [-1]),
+        lambda g, x, rank: g.move("Pad", x, [1] * 2 * rank),
+        lambda g, x, rank: g.move("Resize", x, None, np.float32([1] * (rank - 1) + [2])),
+        lambda g, x, rank: g.move("ReduceMean", x, [rank - 1]),
+        lambda g, x, rank: g.apply("Softmax", [x], y=like(1 / 256), axis=1),
+        lambda g, x, rank: g.apply("Sub", [x, g.input((1,), "unknown")]),
+        lambda g, x, rank: g.apply("Concat", [g.move("Unsqueeze", x, [0])] * 2, y=x, axis=0),
+    ],
+)
+def test_empty_tiny_and_many_axes(make, shape):
+    g = Graph(0, "qdq")
+    y = make(g, g.input(shape, "unknown"), len(shape))
+    check_as_written(g, y, 1, share=1)
 
 
 @pytest.mark.parametrize("declared", [None, "unknown"])

@@ -1,8 +1,10 @@
-"""ResNets and MiniLM, whole, against ONNX Runtime's exact kernels."""
+"""ResNets, MobileNetV3 and MiniLM, whole, against ONNX Runtime's exact kernels."""
 
 from collections import Counter
 
 import numpy as np
+import onnx
+import published
 import pytest
 import real_models
 import resnet
@@ -26,6 +28,18 @@ def test_resnets_give_the_same_bits(depth, form, convolutions):
         (scores,) = ours.run(None, {"image": batch})
         np.testing.assert_array_equal(scores, theirs.run(None, {"image": batch})[0], strict=True)
         assert scores[0].argmax() in (281, 282, 285), "the first photograph shows a cat"
+
+
+def test_mobilenet_v3_gives_the_same_bits(tmp_path):
+    published.save("mobilenetv3", tmp_path)
+    for form in "qdq-u8", "qoperator":
+        model, feeds = (
+            onnx.load(tmp_path / f"mobilenetv3-{form}.onnx"),
+            dict(np.load(tmp_path / f"mobilenetv3-{form}.npz")),
+        )
+        ours = lanewise_session(model, threads=2)
+        assert form == "qoperator" or not operators_left(ours) & {"Div", "HardSigmoid", "Softmax"}
+        np.testing.assert_array_equal(ours.run(None, feeds)[0], exact(model).run(None, feeds)[0], strict=True)
 
 
 @pytest.mark.parametrize("make", [real_models.published_minilm, real_models.full_range_minilm])

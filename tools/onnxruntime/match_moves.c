@@ -70,7 +70,8 @@ bool ep_match_move(ep_match *match) {
 bool ep_match_split(ep_match *match) {
     const ep_node *node = match->node;
     ep_list sizes;
-    if (!read_list(match, 1, "split", &sizes) || (sizes.count && sizes.count != node->output_count) ||
+    if (node->output_count > 2 * EP_MAX_RANK || !read_list(match, 1, "split", &sizes) ||
+        (sizes.count && sizes.count != node->output_count) ||
         ep_int(node, "num_outputs", node->output_count) != node->output_count)
         return false;
     for (int i = 0; i < node->output_count; i++) {
@@ -113,11 +114,22 @@ bool ep_match_pad(ep_match *match) {
     return ep_convert_now(lw_vector(LW_FP32, &real, 1), ep_small_tensor(match->graph, &y, &step->fill, 1));
 }
 
+/* Models with open sizes compute these in each run. */
+static bool read_sizes(ep_match *match, ep_step *step) {
+    const int sizes = ep_input(match->node, 3);
+    if (sizes == NONE || ep_constant(match->graph, sizes))
+        return read_list(match, 3, "sizes", step->lists);
+    step->b = ep_bytes(sizes);
+    match->graph->values[sizes].is_sizes = true;
+    return ep_value_of(match, sizes)->dtype == LW_INT64;
+}
+
 static bool read_factors(ep_match *match, ep_step *step) {
     const int value = ep_input(match->node, 2);
     const float *factors = ep_constant(match->graph, value);
     const int64_t count = factors ? ep_element_count(&ep_value_of(match, value)->shape) : 0;
-    if ((value != NONE && !factors) || (count > 0) == (step->lists[0].count > 0) || count > EP_MAX_RANK)
+    if ((value != NONE && !factors) || (count > 0) == (step->lists[0].count > 0 || step->b.value != NONE) ||
+        count > EP_MAX_RANK)
         return false;
     for (int64_t i = 0; i < count; i++)
         if (!(factors[i] > 0 && isfinite(factors[i])))
@@ -143,7 +155,7 @@ bool ep_match_resize(ep_match *match) {
         read_choice(node, "keep_aspect_ratio_policy", (const char *[]){"stretch", NULL}) == NONE)
         return false;
     ep_step *step = linear ? ep_add_step(match, EP_RESAMPLE) : add_move(match, EP_RESAMPLE);
-    if (!step || !read_list(match, 3, "sizes", step->lists) || !read_factors(match, step))
+    if (!step || !read_sizes(match, step) || !read_factors(match, step))
         return false;
     step->function = linear ? EP_LINEAR : EP_NEAREST_HALF_DOWN + (uint32_t)rounding;
     step->grid = (ep_grid)grid;
@@ -171,16 +183,17 @@ bool ep_match_mean(ep_match *match) {
         !ep_bind_fixed(match, &match->y, &y))
         return false;
     int64_t first = axes.at[0];
-    uint64_t seen = 0;
     for (int i = 0; i < axes.count; i++)
         first = axes.at[i] < first ? axes.at[i] : first;
-    if (first < -EP_MAX_RANK || first >= EP_MAX_RANK || axes.count > LW_MAX_RANK ||
-        (first < 0 && first + axes.count > 0))
+    if (first < -EP_MAX_RANK || first >= EP_MAX_RANK || (first < 0 && first + axes.count > 0))
         return false;
-    for (int i = 0; i < axes.count; i++)
-        seen |= axes.at[i] < first + axes.count ? 1U << (axes.at[i] - first) : 0;
-    if (seen + 1 != 1U << axes.count)
-        return false;
+    for (int64_t axis = first; axis < first + axes.count; axis++) {
+        bool listed = false;
+        for (int i = 0; i < axes.count; i++)
+            listed |= axes.at[i] == axis;
+        if (!listed)
+            return false;
+    }
     const int rank = ep_value_of(match, a.value)->shape.rank;
     const bool trail = first + axes.count == 0 || first + axes.count == rank || (rank == NONE && first == 2);
     const int folded = ep_add_bytes(match, a.value), pooled = ep_add_bytes(match, y.value);

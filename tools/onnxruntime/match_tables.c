@@ -115,7 +115,7 @@ static int visit(expression *self, int value, bool on_channels) {
         }
     if (self->visited++ == MOST_TERMS)
         return NONE;
-    term made = {value, 1, .constant = NONE, .source = {NONE, NONE, NONE}};
+    term made = {value, 1, .constant = NONE, .source = {NONE, NONE, NONE, .axis = EP_IMPLIED_AXIS}};
     const int producer = graph->values[value].producer;
     if (producer == NONE) {
         made.constant = value;

@@ -174,7 +174,8 @@ static void pin_floats(const ep_group *group, facts *all) {
 }
 
 static void want(const ep_graph *graph, facts *all, int value) {
-    if (value != NONE && !all[value].pinned && !graph->values[value].constant)
+    if (value != NONE && !all[value].pinned &&
+        (!graph->values[value].constant || graph->values[value].shape.rank > 2))
         all[value].wants_channels_last = true;
 }
 
@@ -220,12 +221,12 @@ static ep_step copy_step(int from, int to) {
                      .y = ep_bytes(to), .bias = NONE,         .function = EP_COPY};
 }
 
-/* The group's inputs and outputs are in ONNX's order. Each one that is wanted in the other is copied once. */
+/* The group's inputs, outputs and constants are in ONNX's order. Each one that is wanted in the other is
+ * copied once. */
 static void copy_at_edges(ep_group *group, facts *all) {
     ep_graph *graph = &group->graph;
     const ep_steps old = group->steps;
-    ep_step *steps =
-        ep_allocate(graph, 2 * (size_t)old.count + group->input_count + group->output_count, sizeof *steps);
+    ep_step *steps = ep_allocate(graph, 4 * (size_t)old.count, sizeof *steps);
     int count = 0;
     for (int i = 0; steps && i < old.count; i++) {
         ep_step step = old.at[i];

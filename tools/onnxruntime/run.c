@@ -52,13 +52,17 @@ static OrtStatus *read_input(const run *self, size_t index) {
     EP_TRY(ort->GetTensorElementTypeAndShapeDataReference(tensor, &type, &input->sizes, &input->rank));
     EP_TRY(ort->GetTensorSizeInBytes(tensor, &input->bytes));
     EP_TRY(ort->GetTensorData(tensor, &data));
-    if (input->rank > EP_MAX_RANK)
-        return ep_fail(ORT_INVALID_ARGUMENT, "an input has %zu axes, but at most %d are supported",
-                       input->rank, EP_MAX_RANK);
     if (type != ep_onnx_type(self->group->graph.values[value].dtype) &&
         !(self->group->in_floats && type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT))
         return ep_fail(ORT_INVALID_ARGUMENT, "an input has ONNX's type %d, which the model does not declare",
                        (int)type);
+    if (self->group->graph.values[value].is_sizes) {
+        input->sizes = data;
+        input->rank = input->bytes / sizeof(int64_t);
+    }
+    if (input->rank > EP_MAX_RANK)
+        return ep_fail(ORT_INVALID_ARGUMENT, "an input has %zu axes, but at most %d are supported",
+                       input->rank, EP_MAX_RANK);
     self->data[value] = (void *)data;
     return NULL;
 }

@@ -231,7 +231,7 @@ static OrtStatus *infer_result(const ep_step *step, ep_shape *shapes, int64_t *s
     case EP_MOVE:
         return refuse_unless(infer_move(step, shapes, y), step, a);
     case EP_RESAMPLE:
-        return refuse_unless(ep_infer_resample(step, a, y), step, a);
+        return refuse_unless(ep_infer_resample(step, shapes, y), step, a);
     case EP_FLOATS:
         return broadcast(step, a, step->b.value == NONE ? a : &shapes[step->b.value], 0, y);
     case EP_LOOKUP: {

@@ -163,7 +163,7 @@ typedef struct ep_frame {
  * concatenation's part. */
 OrtStatus *ep_infer(const ep_step *step, ep_shape *shapes, int64_t *start);
 
-bool ep_infer_resample(const ep_step *step, const ep_shape *a, ep_shape *y);
+bool ep_infer_resample(const ep_step *step, const ep_shape *shapes, ep_shape *y);
 
 /* The shape in which the rows of a lookup with one input broadcast against it. */
 ep_shape ep_place_rows(const ep_step *step, const ep_shape *shapes);
