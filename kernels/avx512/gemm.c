@@ -6,7 +6,7 @@
 #include "kernels/avx512/fixed.h"
 #include "kernels/avx512/sink.h"
 
-enum { WIDE_ROWS = 6, MAX_PANELS = 4, CLAIMED_ROWS = 16 };
+enum { WIDE_ROWS = 6, MAX_PANELS = 4, CLAIMED_ROWS = 16, STREAM_BYTES = 192 << 10 };
 
 /* Up to four panels, which all rows pass before the next ones are touched. */
 typedef struct strip {
@@ -308,6 +308,36 @@ static void multiply_eight(strip *at) {
     }
 }
 
+/* Weights from beyond L2 come quickest as one stream, so one plain row takes them panel after panel. */
+static void multiply_stream(strip *at) {
+    enum { WAYS = 8, AHEAD = 2048 };
+    const lw_gemm_job *job = &at->job;
+    const size_t quads = at->whole_row.to / 4;
+    __m512i sums[1][MAX_PANELS];
+    for (size_t p = 0; p < MAX_PANELS; p++) {
+        const uint8_t *input = job->input, *panel = job->panels + p * job->panel_bytes;
+        __m512i parts[WAYS] = {_mm512_loadu_si512(job->sink.offsets + 16 * p)};
+        uintptr_t ahead = (uintptr_t)panel + AHEAD;
+        for (size_t left = quads / WAYS; left; left--) {
+            LW_UNROLL
+            for (size_t i = 0; i < WAYS; i++, input += 4, panel += LW_QUAD_BYTES, ahead += LW_QUAD_BYTES) {
+                __builtin_prefetch((const void *)ahead); // NOLINT(performance-no-int-to-ptr)
+                parts[i] =
+                    lw_dot512(parts[i], _mm512_set1_epi32(lw_load_i32(input)), _mm512_loadu_si512(panel));
+            }
+        }
+        for (size_t left = quads % WAYS; left; left--, input += 4, panel += LW_QUAD_BYTES)
+            parts[0] = lw_dot512(parts[0], _mm512_set1_epi32(lw_load_i32(input)), _mm512_loadu_si512(panel));
+        LW_UNROLL
+        for (size_t i = 1; i < WAYS; i++)
+            parts[0] = _mm512_add_epi32(parts[0], parts[i]);
+        sums[0][p] = parts[0];
+    }
+    open_stage(at, MAX_PANELS);
+    store_tile(at, sums, 0, 1, 1, MAX_PANELS);
+    skip_columns(at, 16 * (size_t)MAX_PANELS, MAX_PANELS);
+}
+
 LW_INLINE void multiply_narrow_tile(strip *at, size_t row, size_t count, int rows, int halves) {
     if (halves > 2)
         multiply_tile(at, row, count, rows, halves / 2);
@@ -351,7 +381,10 @@ static void multiply(const lw_gemm_job *job) {
     if (job->stage)
         at.stage = *job->stage;
     size_t columns = job->columns;
-    for (; job->rows == 1 && !job->runs && columns >= 128; columns -= 128)
+    const bool one_row = job->rows == 1 && !job->runs, is_large = columns * job->k > STREAM_BYTES;
+    for (; one_row && is_large && columns >= 64; columns -= 64)
+        multiply_stream(&at);
+    for (; one_row && columns >= 128; columns -= 128)
         multiply_eight(&at);
     while (columns) {
         /* Five or six panels go as three and the rest, since wider strips take fewer loads. */

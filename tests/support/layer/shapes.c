@@ -31,6 +31,10 @@ layer_shape small_gemm(rng *random) {
 }
 
 layer_shape few_rows_gemm(rng *random) {
+    if (rng_chance(random, 5)) { /* One row, and weights that are streamed. */
+        const int64_t n = rng_between(random, 130, 600);
+        return gemm_shape(1, n, rng_between(random, 700, 1600));
+    }
     return gemm_up_to(RNG_PICK(random, 1, 2, 4, 8), 300, 600, random);
 }
 
