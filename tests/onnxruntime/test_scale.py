@@ -92,7 +92,7 @@ def run_and_count_groups(model, feeds, folder):
 def test_taken_and_left_nodes_alternate(tmp_path, form):
     g = Graph(form=form)
     x, results = g.input((1, 8, 8, 8)), []
-    for turn in range(200):
+    for turn in range(520):
         x = g.quantization(x.name)
         x = (
             lambda x: g.conv(x, 8, 8, pads=[1] * 4),
@@ -112,7 +112,7 @@ def test_taken_and_left_nodes_alternate(tmp_path, form):
 def test_dynamic_products_alternate_with_left_nodes(tmp_path):
     g = Graph()
     x = g.feed(g.rng.normal(size=(3, 8)).astype(np.float32))
-    for turn in range(150):
+    for turn in range(520):
         w = g.weights((8, 8), g.pick(None, 1))
         quantized, scale, zero = g.node("DynamicQuantizeLinear", [x], 3)
         sums = g.node(

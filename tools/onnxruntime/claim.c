@@ -10,6 +10,9 @@
  * bytes of constants for each of its nodes. Either way, the time for them grows no faster than the model. */
 enum { MOST_GROUPS = 128, BYTES_PER_NODE = 16, LEAST_BYTES = 32 << 10 };
 
+/* A group of several patterns runs more slowly apart, so it stays whole up to this many groups. */
+enum { MOST_GROUPS_OF_SEVERAL = 512 };
+
 typedef struct member {
     int level, unit, node;
 } member;
@@ -109,7 +112,9 @@ OrtStatus *ep_claim(ep_graph *graph, const ep_session *session, ep_singles *sing
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && members[end].level == members[first].level)
             end++;
-        if (!singles || groups <= MOST_GROUPS || is_large(graph, order + first, end - first) ||
+        const size_t most =
+            members[first].unit == members[end - 1].unit ? MOST_GROUPS : MOST_GROUPS_OF_SEVERAL;
+        if (!singles || groups <= most || is_large(graph, order + first, end - first) ||
             !can_take_apart(graph, order + first, order + end)) {
             EP_TRY(claim_group(graph, order + first, end - first, handles, support));
             continue;
