@@ -55,7 +55,7 @@ int64_t lw_clipped_bytes(const lw_layer_plan *direct) {
            panel_count(layer) * (int64_t)kernel->room((size_t)layer->k) * LW_CORRECTION_BYTES;
 }
 
-size_t lw_write_clipped(const lw_layer_plan *direct, const lw_packed_layout *layout, uint8_t *packed) {
+void lw_write_clipped(const lw_layer_plan *direct, const lw_packed_layout *layout, uint8_t *packed) {
     const lw_layer *layer = direct->layer;
     const size_t k = (size_t)layer->k, room = kernel->room(k);
     lw_appendix_header header = {.tag = kernel->tag};
@@ -72,11 +72,9 @@ size_t lw_write_clipped(const lw_layer_plan *direct, const lw_packed_layout *lay
         memcpy(starts + 4 * (i + 1), &total, sizeof total);
     }
     header.bytes = starts_bytes(layer) + (size_t)total * LW_CORRECTION_BYTES;
-    if (count > room || gain <= 0) {
+    if (count <= room && gain > 0)
+        memcpy(appendix, &header, sizeof header);
+    else
         memset(starts, 0, (size_t)header.bytes);
-        return 0;
-    }
-    memcpy(appendix, &header, sizeof header);
-    return sizeof header + (size_t)header.bytes;
 }
 #endif

@@ -20,8 +20,8 @@ bool lw_plan_clipped(const lw_layer_plan *direct, lw_matmul_plan *plan);
 /* The room for the appendix, with its header; 0 if the layer's shapes want none. */
 int64_t lw_clipped_bytes(const lw_layer_plan *direct);
 
-/* Writes the appendix after the panels, and zeros in the rest of its room. Returns the appendix's size, which
- * is 0 for weights that it cannot serve. */
-size_t lw_write_clipped(const lw_layer_plan *direct, const lw_packed_layout *layout, uint8_t *packed);
+/* Writes the appendix after the panels, unless it cannot serve the weights, and zeros in the rest of its
+ * room. */
+void lw_write_clipped(const lw_layer_plan *direct, const lw_packed_layout *layout, uint8_t *packed);
 
 #endif

@@ -74,12 +74,11 @@ lw_status lw_pack_layer(const lw_layer_plan *plan) {
     /* The sums and the panels each end in a gap of less than the alignment. */
     memset(call->packed + layout->panels_offset - LW_PACKED_ALIGN, 0, LW_PACKED_ALIGN);
     memset(call->packed + layout->appendix_offset - LW_PACKED_ALIGN, 0, LW_PACKED_ALIGN);
+    memcpy(call->packed, &layout->header, sizeof layout->header);
     work.section_items = (size_t)lw_ceil_div(layout->header.section_columns, ITEM_COLUMNS);
     lw_run_items(call, lw_task_count(call, layout->appendix_offset / BYTES_PER_NS),
                  (size_t)(layer->matrices * layout->sections) * work.section_items, pack_item, &work);
     if (LW_HAS_CLIPPED && bytes > (uint64_t)layout->appendix_offset)
-        work.layout.header.bytes =
-            (uint64_t)layout->appendix_offset + lw_write_clipped(plan, layout, call->packed);
-    memcpy(call->packed, &layout->header, sizeof layout->header);
+        lw_write_clipped(plan, layout, call->packed);
     return LW_OK;
 }

@@ -155,3 +155,13 @@ def test_thousands_of_branches_are_alive_together():
     for link in reversed(links):  # Each is read again on the way back, and its place then serves another.
         x = mean(x, link)
     g.check(x)
+
+
+def test_weights_that_avx2_clips_are_exact():
+    """Bell-shaped weights need corrections on that tier, which the provider packs closely."""
+    g = Graph()
+    x = g.input((70, 100))
+    for side, spread in (100, 32), (128, 8), (128, 32):
+        w = g.fixed(g.rng.normal(0, spread, (side, 128)).clip(-127, 127), 0.01)
+        x = g.layer("MatMul", x, w, side / 4)
+    g.check(x)

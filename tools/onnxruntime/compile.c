@@ -93,10 +93,17 @@ static OrtStatus *keep_constants(ep_group *group) {
     return NULL;
 }
 
+static OrtStatus *nest(ep_group *group) {
+    EP_TRY(ep_create_nested(&group->graph, group->session->threads, &group->nested));
+    for (int i = 0; i < group->graph.value_count; i++)
+        ep_release_original(group->session, &group->graph.values[i], 1);
+    return NULL;
+}
+
 static OrtStatus *fill_group(ep_group *group) {
     ep_graph *graph = &group->graph;
     if (graph->node_count == 1 && ep_needs_nesting(graph, graph->nodes))
-        return ep_create_nested(graph, group->session->threads, &group->nested);
+        return nest(group);
     EP_TRY(ep_match_graph(graph, false, &group->steps));
     if (graph->node_count == 1 && graph->nodes->unit == NONE)
         return ep_refuse_product(

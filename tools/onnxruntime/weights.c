@@ -122,6 +122,20 @@ static lw_status put_channels_last(lw_tensor *filters, void *room, lw_error *err
     return lw_execute(NULL, &convert, sizeof convert, error);
 }
 
+/* Cuts off the room that the appendices did not need, and returns the new size. The offsets are those of
+ * docs/packed-weights.md. */
+static size_t trim(uint8_t *packed, const lw_packed_info *info) {
+    enum { SIZE_OF_ALL = 32, SIZE_OF_APPENDIX = 8, APPENDIX_HEADER = 64 };
+    uint64_t used = info->bytes - info->appendix_bytes;
+    while (used < info->bytes && memcmp(packed + used, &(uint32_t){0}, sizeof(uint32_t)) != 0) {
+        uint64_t bytes = 0;
+        memcpy(&bytes, packed + used + SIZE_OF_APPENDIX, sizeof bytes);
+        used += APPENDIX_HEADER + bytes;
+    }
+    memcpy(packed + SIZE_OF_ALL, &used, sizeof used);
+    return (size_t)used;
+}
+
 static OrtStatus *pack(const job *todo, void *filter_room, uint8_t *to) {
     const ep_group *group = todo->group;
     ep_step *step = todo->step;
@@ -134,9 +148,10 @@ static OrtStatus *pack(const job *todo, void *filter_room, uint8_t *to) {
         lw_pack_weights(NULL, &command.block, command.bytes, to, step->packed_bytes, &error) != LW_OK ||
         lw_query_packed(to, step->packed_bytes, &info, &error) != LW_OK)
         return ep_fail(ORT_EP_FAIL, "%s: %s", step->name, error.message);
+    const size_t bytes = trim(to, &info);
     for (const job *served = todo; served < todo + todo->layers; served++) {
         served->step->packed = to;
-        served->step->packed_bytes = (size_t)info.bytes;
+        served->step->packed_bytes = bytes;
     }
     if (!group->constants[step->b.value])
         ep_release_original(group->session, value_of(todo), todo->layers);
