@@ -239,6 +239,12 @@ static const ep_node *find_operator(ep_graph *graph, ep_pattern pattern) {
 
 bool ep_can_take_apart(ep_graph *graph, ep_pattern pattern) {
     const ep_node *first = &graph->nodes[*pattern.nodes];
+    /* Scales that only a run knows could be ones that ONNX Runtime's own kernels get wrong or refuse. */
+    for (size_t i = 0; i < pattern.count; i++) {
+        const ep_node *node = &graph->nodes[pattern.nodes[i]];
+        if (ep_is_among(node, bystanders) && !can_pass_on(graph, node, node))
+            return false;
+    }
     if (pattern.count == 1)
         return !first->prevents_fusion && (strcmp(first->op, "MatMulInteger") != 0 ||
                                            !ep_only_reader(graph, ep_output(first, 0), "Cast"));

@@ -26,7 +26,7 @@ void ep_free_singles(ep_singles *singles);
 /* Call it for the main graph before matching. Returns whether its patterns may be taken apart. */
 bool ep_begin_singles(ep_singles *singles, ep_graph *graph);
 
-/* Whether the pattern's products stay exact outside a group. */
+/* Whether the pattern gives the same results outside a group. */
 bool ep_can_take_apart(ep_graph *graph, ep_pattern pattern);
 
 /* Claims the nodes that need a kernel, and leaves the others to ONNX Runtime. */
