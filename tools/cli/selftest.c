@@ -16,6 +16,7 @@ static const struct section {
     {"numbers", test_numbers, 0x39144eb8d1b8a46f},
     {"layouts", test_layouts, 0x5ee11597ea95f71b},
     {"gemm", test_gemm, 0xf3a9fbf1df23971d},
+    {"peaked weights", test_peaked_weights, 0xb124c9e8fcfc5689},
     {"convolution", test_convolution, 0x5623d31ea9796594},
     {"depthwise", test_depthwise, 0xbf23e6752ea48bd3},
     {"transposed convolution", test_transposed, 0x42093899c8ee6c82},

@@ -129,6 +129,21 @@ void test_gemm(trial *now) {
     }
 }
 
+/* Few of the weights are large, as after training, so that packing for AVX2 adds an appendix. */
+void test_peaked_weights(trial *now) {
+    for (size_t i = 0; i < COUNT_OF(stages); i++) {
+        const lw_tensor input = DRAW_TENSOR(now, LW_UINT8, 25, 204),
+                        weights = DRAW_TENSOR(now, LW_INT8, 204, 40),
+                        output = DRAW_TENSOR(now, stages[i].dtype, 25, 40);
+        int8_t *values = data_of(&weights);
+        for (size_t at = 0; at < weights.storage.nbytes; at++)
+            values[at] = (int8_t)(values[at] / (draw_below(now, 20) ? 8 : 1));
+        lw_gemm_command command =
+            draw_stage(now, lw_make_gemm(&input, &weights, NULL, &output), &stages[i], 1);
+        RUN_LAYER(now, command, command, true);
+    }
+}
+
 /* The kernel is odd and padded by half. A transposed convolution has stride - 1 of output padding. */
 static int64_t output_size(int64_t size, const conv_shape *shape, bool transposed) {
     return transposed ? size * shape->stride : (size - 1) / shape->stride + 1;

@@ -28,6 +28,7 @@ typedef struct trial {
 void test_numbers(trial *now);
 void test_layouts(trial *now);
 void test_gemm(trial *now);
+void test_peaked_weights(trial *now);
 void test_convolution(trial *now);
 void test_depthwise(trial *now);
 void test_transposed(trial *now);
