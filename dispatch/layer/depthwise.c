@@ -127,53 +127,81 @@ static void stage_block(tile *now, size_t column, size_t count) {
     }
 }
 
+/* Where the kernel puts the results of the tile's outputs, whose channels start with a block. */
+static void aim_block(const tile *now, const lw_columns *columns, lw_depthwise_job *block,
+                      lw_results *results) {
+    const lw_layer *layer = now->plan->common.layer;
+    const lw_operand *output = &layer->output;
+    const lw_area *outputs = &now->outputs;
+    uint8_t *sums = now->scratch + now->plan->at.sums;
+    const size_t pixel_bytes =
+                     layer->fits_sink ? lw_waiting_stride(layer, outputs->channels) : LW_POSITION_BYTES,
+                 line_bytes = outputs->pixels * pixel_bytes;
+    *results = (lw_results){.sums = (int32_t *)sums,
+                            .row_step = pixel_bytes / 4,
+                            .line_step = line_bytes / 4,
+                            .out = sums,
+                            .row_stride = (ptrdiff_t)pixel_bytes,
+                            .line_stride = (ptrdiff_t)line_bytes};
+    block->line_stride = results->line_stride;
+    block->sink = layer->fits_sink ? lw_final_sink(columns, sums, results->row_stride)
+                                   : lw_raw_sink(columns, results->sums, results->row_step);
+    if (layer->fits_sink && !lw_result_waits(layer)) {
+        block->sink.data = lw_area_start(output, outputs);
+        block->sink.stride = lw_step_stride(output, LW_X, outputs->x_step, outputs->pixels);
+        block->line_stride = lw_step_stride(output, LW_Y, outputs->y_step, outputs->lines);
+    }
+}
+
+static void run_channels(tile *now, const lw_columns *columns, lw_depthwise_job *block) {
+    const lw_layer *layer = now->plan->common.layer;
+    const lw_area *outputs = &now->outputs;
+    const size_t first = outputs->channel - columns->first;
+    lw_results results;
+    aim_block(now, columns, block, &results);
+    const lw_sink sink = block->sink;
+    for (size_t done = 0; done < outputs->channels; done += LW_BLOCK_CHANNELS) {
+        const size_t column = first + done;
+        block->channels = lw_min_size(LW_BLOCK_CHANNELS, outputs->channels - done);
+        block->panel = columns->panels + column * (size_t)layer->k;
+        block->weight_zeros = layer->has_weight_zeros ? columns->weight_zeros + column : NULL;
+        block->sink.offsets = sink.offsets + column;
+        if (layer->fits_sink) {
+            block->sink.data = sink.data + done;
+            block->sink.scales = sink.scales + column;
+        }
+        stage_block(now, columns->first + column, block->channels);
+        now->plan->kernel->multiply(block);
+    }
+    if (!layer->fits_sink)
+        lw_write_area(columns, first, NULL, outputs, &results);
+    else if (lw_result_waits(layer))
+        lw_area_waits(layer, outputs, &results);
+    else
+        lw_area_stored(layer, outputs);
+}
+
 static void run_tile(tile *now, const lw_columns *columns) {
     const lw_depthwise_plan *plan = now->plan;
     const lw_layer *layer = plan->common.layer;
-    const lw_operand *output = &layer->output;
-    lw_area *outputs = &now->outputs;
-    const bool is_final = layer->fits_sink && !lw_result_waits(layer);
-    lw_results results = {.sums = (int32_t *)(now->scratch + plan->at.sums),
-                          .row_step = LW_BLOCK_CHANNELS,
-                          .line_step = outputs->pixels * LW_BLOCK_CHANNELS};
-    outputs->channel = columns->first;
-    const lw_sink sink = is_final
-                             ? lw_final_sink(columns, lw_area_start(output, outputs),
-                                             lw_step_stride(output, LW_X, outputs->x_step, outputs->pixels))
-                             : lw_raw_sink(columns, results.sums, results.row_step);
-    lw_depthwise_job block = {
-        .staged = now->scratch + plan->at.staged,
-        .line_step = (size_t)plan->y.stride / plan->row_step * plan->staged_width * LW_POSITION_BYTES,
-        .pixel_step = (size_t)plan->x.stride * LW_POSITION_BYTES,
-        .lines = outputs->lines,
-        .pixels = outputs->pixels,
-        .taps = (const lw_tap *)(now->scratch + plan->at.taps),
-        .tap_count = plan->tap_count,
-        .k_step = plan->by_rows ? (size_t)layer->axis[LW_X].kernel : 1,
-        .work = now->scratch + plan->at.work,
-        .sink = sink,
-        .line_stride = is_final ? lw_step_stride(output, LW_Y, outputs->y_step, outputs->lines)
-                                : (ptrdiff_t)(4 * results.line_step)};
-    for (size_t column = 0; column < columns->count; column += LW_BLOCK_CHANNELS) {
-        block.channels = lw_min_size(LW_BLOCK_CHANNELS, columns->count - column);
-        block.panel = columns->panels + column * (size_t)layer->k;
-        block.weight_zeros = layer->has_weight_zeros ? columns->weight_zeros + column : NULL;
-        block.sink.offsets = sink.offsets + column;
-        if (is_final) {
-            block.sink.data = sink.data + column;
-            block.sink.scales = sink.scales + column;
-        }
-        stage_block(now, columns->first + column, block.channels);
-        plan->kernel->multiply(&block);
-        if (!is_final) {
-            outputs->channel = columns->first + column;
-            outputs->channels = block.channels;
-            lw_write_area(columns, column, NULL, outputs, &results);
-        }
-    }
-    if (is_final) {
-        outputs->channels = columns->count;
-        lw_area_stored(layer, outputs);
+    lw_depthwise_job block = {.staged = now->scratch + plan->at.staged,
+                              .line_step = (size_t)plan->y.stride / plan->row_step * plan->staged_width *
+                                           LW_POSITION_BYTES,
+                              .pixel_step = (size_t)plan->x.stride * LW_POSITION_BYTES,
+                              .lines = now->outputs.lines,
+                              .pixels = now->outputs.pixels,
+                              .taps = (const lw_tap *)(now->scratch + plan->at.taps),
+                              .tap_count = plan->tap_count,
+                              .k_step = plan->by_rows ? (size_t)layer->axis[LW_X].kernel : 1,
+                              .work = now->scratch + plan->at.work};
+    /* Scratch holds one block of sums for each pixel, or as many waiting bytes as fit in their place. */
+    const size_t step = !layer->fits_sink        ? LW_BLOCK_CHANNELS
+                        : lw_result_waits(layer) ? LW_POSITION_BYTES / lw_waiting_stride(layer, 1)
+                                                 : columns->count;
+    for (size_t column = 0; column < columns->count; column += step) {
+        now->outputs.channel = columns->first + column;
+        now->outputs.channels = lw_min_size(step, columns->count - column);
+        run_channels(now, columns, &block);
     }
 }
 
