@@ -10,7 +10,7 @@ from . import between, conversion, preprocess
 from .files import write_files
 from .harness import Harness
 from .layer import Array, Layer, judge
-from .machine import amx_was_granted
+from .machine import amx_was_granted, peers_are_capped
 from .peers import Peer, Runner, UnsupportedError
 from .peers.onednn import OneDnn
 from .peers.ort import OnnxRuntime
@@ -108,8 +108,8 @@ def run(library: Path, onednn: Path | None, ceiling: str, arguments: Sequence[st
     remarks = contest.absences
     if not onednn:
         remarks.append("oneDNN is left out: no build of it was found.")
-    if ceiling:
-        remarks.append(f"The ceiling {ceiling} does not bind ONNX Runtime and XNNPACK, which take none.")
+    if ceiling and not peers_are_capped():
+        remarks.append(f"The ceiling {ceiling} does not bind ONNX Runtime and XNNPACK.")
     if amx_was_granted():
         remarks.append("AMX could not be turned off: ONNX Runtime and XNNPACK may have used it.")
     results["context"] |= {"peers": ", ".join(peer.version for peer in peers), "remarks": " ".join(remarks)}

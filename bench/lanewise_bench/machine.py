@@ -8,6 +8,7 @@ import platform
 _ONEDNN_LEVELS = {"scalar": "SSE41", "highway": "SSE41", "avx2": "AVX2", "avxvnni": "AVX2_VNNI"}
 _ONEDNN_WITHOUT_AMX = "AVX512_CORE_FP16"
 _ARCH_PRCTL, _GET_PERMITTED_STATE, _TILE_DATA = 158, 0x1022, 1 << 18
+_CPUID_RUNS = 0x1011
 
 
 class _SignalStack(c.Structure):
@@ -31,3 +32,11 @@ def amx_was_granted() -> bool:
     if platform.machine() == "x86_64":
         c.CDLL(None).syscall(c.c_long(_ARCH_PRCTL), c.c_long(_GET_PERMITTED_STATE), c.byref(permitted))
     return bool(permitted.value & _TILE_DATA)
+
+
+def peers_are_capped() -> bool:
+    """Whether bench/ceiling answers in the place of CPUID."""
+    return (
+        platform.machine() == "x86_64"
+        and c.CDLL(None).syscall(c.c_long(_ARCH_PRCTL), c.c_long(_CPUID_RUNS), c.c_long(0)) == 0
+    )
