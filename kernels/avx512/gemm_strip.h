@@ -1,0 +1,135 @@
+/* The columns that the GEMM kernel has in hand, and how a tile of their sums reaches the sink. */
+#ifndef LW_KERNELS_AVX512_GEMM_STRIP_H
+#define LW_KERNELS_AVX512_GEMM_STRIP_H
+
+#include "kernels/avx2/bytes.h"
+#include "kernels/avx2/lookahead.h"
+#include "kernels/avx512/fixed.h"
+#include "kernels/avx512/sink.h"
+#include "kernels/gemm_tile.h"
+
+enum { MAX_PANELS = 4, CLAIMED_ROWS = 16 };
+
+/* Up to four panels, which all rows pass before the next ones are touched. */
+typedef struct strip {
+    lw_bounds512 bounds;
+    lw_fixed512 fixed[MAX_PANELS];
+    lw_gemm_job job; /* Its panels and its sink start at the strip's first column. */
+    lw_stage stage;  /* Likewise; valid if the job has one. */
+    __mmask64 mask;  /* Of the columns that exist. */
+    bool dense;      /* The output's rows are just the strip's columns, one after the other. */
+    lw_run whole_row;
+    lw_lookahead ahead;
+} strip;
+
+/* A vector of bytes holds one row of three or four panels, two rows of two, or four rows of one. */
+LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t *out, size_t count, int rows,
+                           int panels, bool is_fixed) {
+    const int joined = 4 / panels;
+    const ptrdiff_t stride = at->job.sink.stride;
+    const __mmask64 mask = at->mask;
+    const bool dense = joined > 1 && at->dense && count == (size_t)rows;
+    const lw_bounds512 bounds = at->bounds;
+    __m512 scales[MAX_PANELS];
+    LW_UNROLL
+    for (size_t p = 0; p < (size_t)panels; p++)
+        scales[p] = _mm512_loadu_ps(at->job.sink.scales + 16 * p);
+    LW_UNROLL
+    for (int row = 0; row < rows; row += joined) {
+        __m512i scaled[4];
+        LW_UNROLL
+        for (int v = 0; v < 4; v++) {
+            if (v >= joined * panels)
+                scaled[v] = scaled[v - 1];
+            else if (is_fixed)
+                scaled[v] = lw_scale_fixed(sums[row + v / panels][v % panels], &at->fixed[v % panels]);
+            else
+                scaled[v] = lw_scale_sums(sums[row + v / panels][v % panels], scales[v % panels]);
+        }
+        const __m512i bytes = lw_transpose_lanes(lw_pack_bytes(&bounds, scaled));
+        if (dense) {
+            _mm512_storeu_si512(out + row * 16 * panels, bytes);
+            continue;
+        }
+        LW_UNROLL
+        for (int i = 0; i < joined; i++) {
+            if ((size_t)row + (size_t)i >= count)
+                return;
+            lw_store_part(out + (row + i) * stride, mask, bytes, i, joined);
+        }
+    }
+}
+
+LW_INLINE void store_floats(const strip *at, __m512i sums[][MAX_PANELS], uint8_t *out, size_t count, int rows,
+                            int panels) {
+    const lw_stage *stage = &at->stage;
+    const ptrdiff_t stride = at->job.sink.stride;
+    const float *scales = stage->scales, *bias = stage->float_bias;
+    const __m512 min = _mm512_set1_ps(stage->min), max = _mm512_set1_ps(stage->max);
+    const __mmask16 last = (__mmask16)(at->mask >> 16 * (panels - 1));
+    LW_UNROLL
+    for (int row = 0; row < rows; row++) {
+        if ((size_t)row >= count)
+            return;
+        LW_UNROLL
+        for (size_t p = 0; p < (size_t)panels; p++) {
+            uint8_t *target = out + row * stride + 64 * p;
+            const __m512 scaled =
+                _mm512_mul_ps(_mm512_cvtepi32_ps(sums[row][p]), _mm512_loadu_ps(scales + 16 * p));
+            const __m512 value = _mm512_add_ps(scaled, _mm512_loadu_ps(bias + 16 * p));
+            lw_claim_line((uintptr_t)target + CLAIMED_ROWS * (size_t)stride + 63);
+            _mm512_mask_storeu_ps(target, p + 1 == (size_t)panels ? last : 0xffff,
+                                  _mm512_min_ps(max, _mm512_max_ps(min, value)));
+        }
+    }
+}
+
+/* The end of each row of a later tile. Where it starts, the row or the strip before has been. */
+LW_INLINE void claim_output(const strip *at, size_t first_row, int rows, int panels) {
+    const size_t stride = (size_t)at->job.sink.stride;
+    uintptr_t end =
+        (uintptr_t)at->job.sink.data + (first_row + CLAIMED_ROWS) * stride + 16 * (size_t)panels - 1;
+    LW_UNROLL
+    for (int row = 0; row < rows; row += 4 / panels, end += 4 / (size_t)panels * stride)
+        lw_claim_line(end);
+}
+
+/* Here and below, a tile has `rows` rows, of which `count` exist. */
+LW_INLINE void store_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count,
+                          int rows, int panels) {
+    const ptrdiff_t stride = at->job.sink.stride;
+    uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * stride;
+    if (__builtin_expect(at->job.row_sums != NULL, 0)) {
+        LW_UNROLL
+        for (size_t row = 0; row < (size_t)rows; row++) {
+            const __m512i row_sum =
+                _mm512_set1_epi32(at->job.row_sums[first_row + lw_min_size(row, count - 1)]);
+            LW_UNROLL
+            for (size_t p = 0; p < (size_t)panels; p++)
+                sums[row][p] = _mm512_sub_epi32(
+                    sums[row][p],
+                    _mm512_mullo_epi32(row_sum, _mm512_loadu_si512(at->job.weight_zeros + 16 * p)));
+        }
+    }
+    if (at->job.sink.scales) {
+        if (at->job.stage)
+            store_bytes(at, sums, out, count, rows, panels, true);
+        else
+            store_bytes(at, sums, out, count, rows, panels, false);
+        return;
+    }
+    if (at->job.stage) {
+        store_floats(at, sums, out, count, rows, panels);
+        return;
+    }
+    LW_UNROLL
+    for (int row = 0; row < rows; row++) {
+        if ((size_t)row >= count)
+            return;
+        LW_UNROLL
+        for (size_t p = 0; p < (size_t)panels; p++)
+            _mm512_storeu_si512(out + row * stride + 64 * p, sums[row][p]);
+    }
+}
+
+#endif
