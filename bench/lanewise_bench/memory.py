@@ -16,11 +16,11 @@ def peak_bytes(contestant: str, model: Path, threads: int) -> int:
     return int(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def contest(contestants: Sequence[str], model: Path, threads: int) -> tuple[str, float]:
+def contest(contestants: Sequence[str], model: Path, threads: int) -> tuple[list[str], float]:
     """Cells of megabytes and of ratios to the first contestant's, and the last of those ratios."""
     ours, *others = (peak_bytes(name, model, threads) for name in contestants)
     cells = [f"{ours / 1e6:.0f}", *(f"{peak / 1e6:.0f} ({peak / ours:.2f}×)" for peak in others)]
-    return " | ".join(cells), others[-1] / ours
+    return cells, others[-1] / ours
 
 
 def _main(contestant: str, model: Path, threads: int) -> None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
 import lanewise.onnxruntime
 
@@ -23,7 +24,7 @@ MOST_CREATIONS = 6
 
 
 class Result(NamedTuple):
-    cells: str
+    cells: list[str]
     over_default: float | None = None
 
 
@@ -50,14 +51,15 @@ def _seconds(call: Callable[[], object]) -> float:
 def _contest(calls: Mapping[str, Callable[[], object]], rounds: int, in_a_row: int) -> Result:
     """Each round's best times, as their median, and the median of the rounds' ratios."""
     times: dict[str, list[float]] = {name: [] for name in calls}
+    names = list(calls)
     for turn in range(rounds):
-        for name in CONTESTANTS[turn % 3 :] + CONTESTANTS[: turn % 3]:
+        for name in names[turn % len(names) :] + names[: turn % len(names)]:
             times[name].append(min(_seconds(calls[name]) for _ in range(in_a_row)))
     cells = [f"{statistics.median(times['lanewise']) * 1e3:.1f}"]
-    for name in CONTESTANTS[1:]:
+    for name in names[1:]:
         ratio = statistics.median(a / b for a, b in zip(times[name], times["lanewise"], strict=True))
         cells.append(f"{statistics.median(times[name]) * 1e3:.1f} ({ratio:.2f}×)")
-    return Result(" | ".join(cells), ratio)
+    return Result(cells, ratio)
 
 
 def _summary(ratios: Mapping[str, float]) -> str:
@@ -78,16 +80,25 @@ def _stray(found: Any, wanted: Any) -> str:
 
 def _measure(model: Path, threads: int, rounds: int) -> tuple[Result, ...]:
     feeds = dict(np.load(model.with_suffix(".npz")))
-    makers = {name: partial(create, name, model, threads) for name in CONTESTANTS}
-    creation = _contest(makers, min(rounds, MOST_CREATIONS), 1)
-    runs = {name: partial(make().run, None, feeds) for name, make in makers.items()}
-    ours, exact, default = (runs[name]()[0] for name in CONTESTANTS)
-    return (
+    runs = {}
+    for name in CONTESTANTS:
+        try:
+            runs[name] = partial(create(name, model, threads).run, None, feeds)
+        except Fail:
+            # Without VNNI, the exact configuration rewrites the weights, and that fails on some models.
+            if name != "exact":
+                raise
+    outputs = {name: run()[0] for name, run in runs.items()}
+    results = (
         _contest(runs, rounds, RUNS_IN_A_ROW),
-        creation,
-        Result(*memory.contest(CONTESTANTS, model, threads)),
-        Result(f"{_stray(ours, exact)} | {_stray(default, exact)}"),
+        _contest({name: partial(create, name, model, threads) for name in runs}, min(rounds, MOST_CREATIONS), 1),
+        Result(*memory.contest(list(runs), model, threads)),
     )
+    if "exact" in runs:
+        return *results, Result([_stray(outputs[name], outputs["exact"]) for name in ("lanewise", "default")])
+    for result in results:
+        result.cells.insert(1, "fails")
+    return *results, Result(["no exact one"] * 2)
 
 
 def main() -> None:
@@ -114,7 +125,7 @@ def main() -> None:
         ratios: dict[int, dict[str, float]] = {}
         for (name, threads), results in rows.items():
             cells, ratio = results[part]
-            print(f"| {name} | {threads} | {cells} |")
+            print(f"| {name} | {threads} | {' | '.join(cells)} |")
             if ratio is not None:
                 ratios.setdefault(threads, {})[name] = ratio
         for threads, by_model in ratios.items():
