@@ -34,3 +34,19 @@ def test_how_far_outputs_stray():
 def test_the_summary():
     found = models._summary({"quick": 8.0, "slow": 0.5})
     assert found == "the geometric mean is 2.00×, and the worst is slow at 0.50×"
+
+
+def test_a_model_that_the_exact_configuration_cannot_load(tmp_path, monkeypatch):
+    def create(contestant, *arguments, create=models.create):
+        if contestant == "exact":
+            raise models.Fail("Attempt to replace the existing tensor")
+        return create(contestant, *arguments)
+
+    g = Graph()
+    onnx.save(g.model(g.conv(g.input((1, 16, 8, 8)), 16, 16)), tmp_path / "small.onnx")
+    np.savez(tmp_path / "small.npz", **g.feeds)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    monkeypatch.setattr(models, "create", create)
+    *contests, outputs = models._measure(tmp_path / "small.onnx", 1, 1)
+    assert [(result.cells[1], "×" in result.cells[2]) for result in contests] == [("fails", True)] * 3
+    assert outputs.cells == ["no exact one"] * 2
