@@ -52,7 +52,7 @@ set(public_headers ${PROJECT_SOURCE_DIR}/abi/include)
 add_library(lanewise_internal INTERFACE)
 target_include_directories(lanewise_internal INTERFACE ${PROJECT_SOURCE_DIR} ${public_headers})
 
-include(tools/toolchains/trim.cmake)
+include(tools/cmake/trim.cmake)
 
 # Compiles sources into each library.
 function(lanewise_add_objects name)
@@ -105,13 +105,13 @@ add_feature_info("float activations and softmax" with_sleef "needs SLEEF (libsle
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS abi/*.c dispatch/*.c)
 if(LANEWISE_FREESTANDING) # Planning and building programs allocate.
-  list(FILTER core_sources EXCLUDE REGEX "/(abi/plan|dispatch/builder)/[^/]*$")
+  list(FILTER core_sources EXCLUDE REGEX "/dispatch/program/(arena|builder)/[^/]*$")
 endif()
 lanewise_add_objects(lanewise_core ${core_sources})
 add_subdirectory(kernels)
 
 if(LANEWISE_INSTALL)
-  include(tools/packaging/install.cmake)
+  include(tools/cmake/install.cmake)
 endif()
 
 # The ready parallel-for is a header alone, so the libraries never link pthreadpool.
@@ -149,7 +149,7 @@ if(LANEWISE_BENCH)
 endif()
 
 if(top_level AND LANEWISE_INSTALL)
-  include(tools/packaging/cpack.cmake)
+  include(tools/cmake/cpack.cmake)
 endif()
 if(top_level)
   feature_summary(WHAT ENABLED_FEATURES DESCRIPTION "Built:")

@@ -1,6 +1,6 @@
 /* The entry points: they check the context and the header, and hand the command to its operation. */
-#include "dispatch/call.h"
-#include "dispatch/float_mode.h"
+#include "dispatch/call/call.h"
+#include "dispatch/call/float_mode.h"
 
 #include <lanewise/layers.h>
 #include <lanewise/preproc.h>

@@ -36,7 +36,7 @@ typedef struct lw_gemm_job {
     const uint8_t *input; /* What pack_rows wrote; or, if the kernel reads rows in place, maybe those. */
     ptrdiff_t input_stride;
     const lw_row_runs *runs; /* Only if the kernel reads runs. Not NULL: these lead through the input. */
-    const uint8_t *panels;   /* Unaligned; the layout is in abi/packed.h. */
+    const uint8_t *panels;   /* Unaligned; the layout is in abi/formats/packed.h. */
     size_t panel_bytes;      /* From panel to panel. The job may be a slice of K, and read less of each. */
     size_t rows, columns, k; /* k may be 0. */
     uint8_t *work;           /* Aligned: work_per_k bytes for each k, rounded up to k_align, plus 64. */

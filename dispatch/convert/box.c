@@ -1,4 +1,4 @@
-#include "dispatch/box.h"
+#include "dispatch/convert/box.h"
 
 #include "dispatch/convert/plan.h"
 

@@ -1,5 +1,5 @@
 /* Zeroes padding. Each padded axis gives a region that takes in all that is stored on the other axes. */
-#include "abi/checked.h"
+#include "abi/base/checked.h"
 #include "dispatch/convert/pieces.h"
 #include "dispatch/convert/stage.h"
 #include "dispatch/convert/tiles.h"

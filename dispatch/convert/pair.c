@@ -1,6 +1,6 @@
 #include "dispatch/convert/pair.h"
 
-#include "abi/overlap.h"
+#include "abi/tensor/overlap.h"
 #include "dispatch/convert/retile.h"
 
 /* From this many bytes read and written, the output would leave the caches before anyone could use it. */

@@ -2,7 +2,7 @@
 #ifndef LW_DISPATCH_CONVERT_PAIR_H
 #define LW_DISPATCH_CONVERT_PAIR_H
 
-#include "dispatch/call.h"
+#include "dispatch/call/call.h"
 
 /* Checks what the command's op_type demands: a float, quantized or tiled tensor. */
 lw_status lw_check_conversion_kind(const lw_call *call, const lw_view *input, const lw_view *output);

@@ -1,7 +1,7 @@
 #include "dispatch/convert/pieces.h"
 
-#include "abi/checked.h"
-#include "abi/descriptor.h"
+#include "abi/base/checked.h"
+#include "abi/tensor/descriptor.h"
 #include "dispatch/convert/tiles.h"
 
 /* One side of one axis, at the start of a piece. */

@@ -2,7 +2,7 @@
 #ifndef LW_DISPATCH_CONVERT_PIECES_H
 #define LW_DISPATCH_CONVERT_PIECES_H
 
-#include "abi/view.h"
+#include "abi/tensor/view.h"
 #include "dispatch/convert/nest.h"
 
 enum { LW_PIECE_DIMS = LW_MAX_RANK + 4, LW_NO_AXIS = LW_MAX_RANK };

@@ -4,7 +4,7 @@
 #ifndef LW_DISPATCH_CONVERT_PLAN_H
 #define LW_DISPATCH_CONVERT_PLAN_H
 
-#include "dispatch/call.h"
+#include "dispatch/call/call.h"
 #include "dispatch/convert/pieces.h"
 #include "dispatch/convert/stage.h"
 

@@ -6,10 +6,10 @@
  * in the axes after the columns. */
 #include "dispatch/convert/retile.h"
 
-#include "abi/checked.h"
+#include "abi/base/checked.h"
+#include "dispatch/call/tasks.h"
 #include "dispatch/convert/prefetch.h"
 #include "dispatch/convert/tiles.h"
-#include "dispatch/tasks.h"
 
 enum {
     BUFFER_BYTES = 9216,

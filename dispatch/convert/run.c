@@ -1,7 +1,7 @@
 /* Takes plans over their blocks, on one thread or several. */
+#include "dispatch/call/tasks.h"
 #include "dispatch/convert/plan.h"
 #include "dispatch/convert/slices.h"
-#include "dispatch/tasks.h"
 
 enum { ITEMS_PER_TASK = 8, BYTES_PER_NANOSECOND = 32 };
 

@@ -1,6 +1,6 @@
 /* Boxes for firmware. They are copied deep inside other operations, where a plan of the converter's would
  * not fit on the stack. */
-#include "dispatch/box.h"
+#include "dispatch/convert/box.h"
 #include "dispatch/convert/stage.h"
 #include "dispatch/convert/tiles.h"
 

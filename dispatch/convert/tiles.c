@@ -1,6 +1,6 @@
 #include "dispatch/convert/tiles.h"
 
-#include "abi/checked.h"
+#include "abi/base/checked.h"
 
 int64_t lw_tile_extent(const lw_view *view, unsigned axis, bool is_cut) {
     const int64_t extent = is_cut ? view->sizes[axis] % view->tile_sizes[axis] : view->tile_sizes[axis];

@@ -2,7 +2,7 @@
 #ifndef LW_DISPATCH_CONVERT_TILES_H
 #define LW_DISPATCH_CONVERT_TILES_H
 
-#include "abi/view.h"
+#include "abi/tensor/view.h"
 
 /* Holds for all tiles that are cut short on the same axes. With b the inner block, coordinate x of tile t
  * adds t * tile + x / b * block + x % b * inner bytes. */

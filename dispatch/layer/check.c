@@ -1,6 +1,6 @@
 /* The checks of a layer that need only its descriptors. */
-#include "abi/checked.h"
-#include "dispatch/clamp.h"
+#include "abi/base/checked.h"
+#include "abi/commands/clamp.h"
 #include "dispatch/layer/layer.h"
 
 #define MAX_COLUMNS ((int64_t)1 << 30)

@@ -1,7 +1,7 @@
 /* The checks of a layer that read its scales, zero points, bias and multipliers. They also learn which
  * steps of the output stage the values call for. */
-#include "abi/checked.h"
-#include "abi/overlap.h"
+#include "abi/base/checked.h"
+#include "abi/tensor/overlap.h"
 #include "dispatch/layer/fusion.h"
 
 #include <float.h>

@@ -1,6 +1,6 @@
 #include "dispatch/layer/fusion.h"
 
-#include "abi/overlap.h"
+#include "abi/tensor/overlap.h"
 
 #include <lanewise/layers.h>
 

@@ -3,8 +3,8 @@
 #ifndef LW_DISPATCH_LAYER_FUSION_H
 #define LW_DISPATCH_LAYER_FUSION_H
 
-#include "dispatch/between/fuse.h"
 #include "dispatch/layer/pixels.h"
+#include "dispatch/rows/fuse.h"
 
 typedef struct lw_fused_steps {
     lw_operand residual; /* Either may be absent. */

@@ -2,8 +2,8 @@
 #ifndef LW_DISPATCH_LAYER_LAYER_H
 #define LW_DISPATCH_LAYER_LAYER_H
 
-#include "abi/packed.h"
-#include "dispatch/call.h"
+#include "abi/formats/packed.h"
+#include "dispatch/call/call.h"
 #include "kernels/output.h"
 
 /* LANEWISE_OPERATIONS may leave these two out. */

@@ -1,8 +1,8 @@
 /* lw_pack_weights. */
-#include "abi/checked.h"
-#include "abi/overlap.h"
-#include "dispatch/layer/clipped.h"
-#include "dispatch/tasks.h"
+#include "abi/base/checked.h"
+#include "abi/tensor/overlap.h"
+#include "dispatch/call/tasks.h"
+#include "dispatch/layer/drivers/clipped.h"
 
 #include <lanewise/packed.h>
 

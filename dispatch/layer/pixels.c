@@ -1,7 +1,7 @@
 #include "dispatch/layer/pixels.h"
 
-#include "abi/checked.h"
-#include "dispatch/box.h"
+#include "abi/base/checked.h"
+#include "dispatch/convert/box.h"
 
 /* Joins an axis, outside those so far, to a run of `*count` pixels that lie `*stride` apart. */
 static inline bool joins(const lw_view *view, unsigned axis, int64_t *stride, int64_t *count) {

@@ -2,7 +2,7 @@
 #ifndef LW_DISPATCH_LAYER_PIXELS_H
 #define LW_DISPATCH_LAYER_PIXELS_H
 
-#include "dispatch/box.h"
+#include "dispatch/convert/box.h"
 #include "dispatch/layer/columns.h"
 #include "kernels/gemm.h"
 

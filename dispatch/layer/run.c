@@ -1,7 +1,7 @@
 /* Picks a layer's driver, and then answers the query, packs the weights or runs. */
-#include "abi/checked.h"
-#include "dispatch/box.h"
-#include "dispatch/layer/clipped.h"
+#include "abi/base/checked.h"
+#include "dispatch/convert/box.h"
+#include "dispatch/layer/drivers/clipped.h"
 #include "dispatch/layer/fusion.h"
 
 typedef struct choice {

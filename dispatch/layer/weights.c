@@ -1,8 +1,8 @@
 #include "dispatch/layer/weights.h"
 
-#include "abi/checked.h"
-#include "dispatch/box.h"
-#include "dispatch/scratch.h"
+#include "abi/base/checked.h"
+#include "dispatch/call/scratch.h"
+#include "dispatch/convert/box.h"
 #include "kernels/gemm.h"
 
 enum { PIECE_BYTES = LW_SMALL ? 64 : 4096 };

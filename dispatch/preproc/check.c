@@ -1,7 +1,7 @@
 #include "dispatch/preproc/preproc.h"
 
+#include "abi/commands/spatial.h"
 #include "dispatch/convert/pair.h"
-#include "dispatch/spatial.h"
 
 #include <float.h>
 

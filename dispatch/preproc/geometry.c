@@ -1,7 +1,7 @@
 /* Where the crop lands on the output, and which pixels each output pixel reads. */
 #include "dispatch/preproc/preproc.h"
 
-#include "abi/checked.h"
+#include "abi/base/checked.h"
 #include "kernels/preproc.h"
 
 static const char *const extents[] = {"width", "height"};

@@ -1,9 +1,9 @@
 /* Chooses the way to the output, the sizes of strips, blocks and bands, and the scratch. */
 #include "dispatch/preproc/plan.h"
 
-#include "abi/checked.h"
-#include "dispatch/between/fuse.h"
-#include "dispatch/tasks.h"
+#include "abi/base/checked.h"
+#include "dispatch/call/tasks.h"
+#include "dispatch/rows/fuse.h"
 
 enum { MAX_STRIP_WIDTH = 1024, BLOCK_BYTES = 1 << 17, BANDS_PER_TASK = 4, PIXELS_PER_NANOSECOND = 2 };
 

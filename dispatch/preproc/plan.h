@@ -5,7 +5,7 @@
 #ifndef LW_DISPATCH_PREPROC_PLAN_H
 #define LW_DISPATCH_PREPROC_PLAN_H
 
-#include "dispatch/box.h"
+#include "dispatch/convert/box.h"
 #include "dispatch/preproc/preproc.h"
 #include "kernels/between.h"
 #include "kernels/preproc.h"

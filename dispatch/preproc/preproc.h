@@ -2,7 +2,7 @@
 #ifndef LW_DISPATCH_PREPROC_PREPROC_H
 #define LW_DISPATCH_PREPROC_PREPROC_H
 
-#include "dispatch/call.h"
+#include "dispatch/call/call.h"
 
 #include <lanewise/preproc.h>
 

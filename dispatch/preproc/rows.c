@@ -1,8 +1,8 @@
 /* Takes the kernels over the rows of the output. */
 #include "dispatch/preproc/plan.h"
 
-#include "abi/checked.h"
-#include "dispatch/tasks.h"
+#include "abi/base/checked.h"
+#include "dispatch/call/tasks.h"
 
 /* A row of the frame, resized across. Two are kept, and that of row `keep` is not replaced. */
 static const int16_t *levels_of(const lw_row_worker *at, int32_t y, int32_t keep) {

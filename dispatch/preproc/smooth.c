@@ -5,7 +5,7 @@
  * tables and its coloured rows are kept from one row of the output to the next. */
 #include "dispatch/preproc/plan.h"
 
-#include "abi/checked.h"
+#include "abi/base/checked.h"
 
 /* The strip's pixel i. */
 static lw_filter filter_across(const lw_preproc_plan *plan, const lw_strip *strip, int32_t i) {

@@ -1,7 +1,7 @@
 /* Where the frame's channels lie, and how a strip's taps are gathered from them and get their colour. */
 #include "dispatch/preproc/plan.h"
 
-#include "abi/checked.h"
+#include "abi/base/checked.h"
 
 enum { MAX_FOOTPRINT = 8, HALF = LW_PIXEL_STEP / 2 };
 

@@ -1,7 +1,7 @@
 /* Runs a program's commands where they lie. Its regions give their addresses a meaning, and bound them. */
-#include "abi/checked.h"
-#include "abi/program/format.h"
-#include "dispatch/call.h"
+#include "abi/base/checked.h"
+#include "abi/formats/program/format.h"
+#include "dispatch/call/call.h"
 
 static lw_status prepare(const lw_context *given, const lw_program *program, lw_context *context,
                          const lw_report *report) {

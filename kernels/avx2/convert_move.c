@@ -1,6 +1,6 @@
 /* Copies, streaming stores and byte shuffles. */
 #include "kernels/avx2/convert_rows.h"
-#include "kernels/convert_copy.h"
+#include "kernels/shared/convert_copy.h"
 
 LW_INLINE void move(uint8_t *target, const uint8_t *source, size_t bytes) {
     if (bytes < 32)

@@ -2,7 +2,7 @@
 #ifndef LW_KERNELS_AVX2_CONVERT_ROWS_H
 #define LW_KERNELS_AVX2_CONVERT_ROWS_H
 
-#include "kernels/convert_rows.h"
+#include "kernels/shared/convert_rows.h"
 
 #include <immintrin.h>
 

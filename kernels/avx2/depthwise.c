@@ -38,7 +38,7 @@ LW_INLINE position dot(position sums, position inputs, position weights) {
     return sums;
 }
 
-#include "kernels/depthwise_template.h"
+#include "kernels/shared/depthwise_template.h"
 
 const lw_depthwise_kernel lw_depthwise_avx2 = {LW_TIER_AVX2, "depthwise_avx2", LANE_TAPS,    false,
                                                30,           stage_rows,       stage_groups, multiply};

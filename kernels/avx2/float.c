@@ -39,7 +39,7 @@ LW_INLINE float sum_of_lanes(floats values) {
     return some[0] + some[1];
 }
 
-#include "kernels/extremes_template.h"
+#include "kernels/shared/extremes_template.h"
 
 const lw_extremes_kernel lw_extremes_avx2 = {LW_TIER_AVX2, extremes};
 
@@ -47,7 +47,7 @@ const lw_extremes_kernel lw_extremes_avx2 = {LW_TIER_AVX2, extremes};
 #include <sleef.h>
 
 #define exponential Sleef_cinz_expf8_u10avx
-#include "kernels/float_template.h"
+#include "kernels/shared/float_template.h"
 
 const lw_float_kernel lw_float_avx2 = {LW_TIER_AVX2, activate, softmax};
 #endif

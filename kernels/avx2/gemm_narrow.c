@@ -1,5 +1,5 @@
 /* GEMM for one panel, on the split weights of nibbles.h. */
-#include "kernels/gemm_tile.h"
+#include "kernels/shared/gemm_tile.h"
 
 #include "kernels/avx2/nibbles.h"
 

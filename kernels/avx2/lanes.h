@@ -1,10 +1,10 @@
-/* kernels/lanes.h for AVX2, with what the pool and softmax templates ask for. */
+/* kernels/shared/lanes.h for AVX2, with what the pool and softmax templates ask for. */
 #ifndef LW_KERNELS_AVX2_LANES_H
 #define LW_KERNELS_AVX2_LANES_H
 
 #define VECTOR_BYTES 32
 #include "kernels/avx2/bytes.h"
-#include "kernels/lanes.h"
+#include "kernels/shared/lanes.h"
 
 LW_INLINE bytes load_bytes(const uint8_t *source, size_t count) {
     if (count == VECTOR_BYTES)

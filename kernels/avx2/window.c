@@ -19,7 +19,7 @@ enum {
 };
 
 #define SPECIALISE_FLIPS true
-#include "kernels/window_template.h"
+#include "kernels/shared/window_template.h"
 
 LW_INLINE void prepare_line(const __m256i *top, const __m256i *bottom, const __m256i *lone,
                             uint8_t *weights) {

@@ -5,7 +5,7 @@
 #include "kernels/avx2/identity.h"
 
 #define VECTOR_BYTES 32
-#include "kernels/winograd_template.h"
+#include "kernels/shared/winograd_template.h"
 
 enum {
     SLICE_CHANNELS = 128, /* The filters of this many, for a row of positions, take most of L1. */

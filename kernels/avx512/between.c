@@ -1,10 +1,10 @@
 /* The kernels that arithmetic limits, not memory, gain from the wider vectors. */
 #define VECTOR_BYTES 64
-#include "kernels/lanes.h"
+#include "kernels/shared/lanes.h"
 
 #include <immintrin.h>
 
-/* Unlike kernels/lanes.h's rule, spare lanes are 0: only a softmax would mind. */
+/* Unlike kernels/shared/lanes.h's rule, spare lanes are 0: only a softmax would mind. */
 LW_INLINE bytes load_bytes(const uint8_t *source, size_t count) {
     if (count == VECTOR_BYTES)
         return (bytes)_mm512_loadu_si512(source);
@@ -101,8 +101,8 @@ LW_INLINE float greatest_lane(floats values) {
     return _mm_max_ss(some, _mm_movehdup_ps(some))[0];
 }
 
-#include "kernels/binary_template.h"
-#include "kernels/extremes_template.h"
+#include "kernels/shared/binary_template.h"
+#include "kernels/shared/extremes_template.h"
 
 const lw_binary_kernel lw_binary_avx512 = {LW_TIER_AVX512, binary};
 const lw_lookup_kernel lw_lookup_avx512 = {LW_TIER_AVX512, lookup};

@@ -1,5 +1,5 @@
 /* Copies and streaming stores, a cache line at a time. */
-#include "kernels/convert_copy.h"
+#include "kernels/shared/convert_copy.h"
 
 #include <immintrin.h>
 

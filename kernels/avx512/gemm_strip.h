@@ -6,7 +6,7 @@
 #include "kernels/avx2/lookahead.h"
 #include "kernels/avx512/fixed.h"
 #include "kernels/avx512/sink.h"
-#include "kernels/gemm_tile.h"
+#include "kernels/shared/gemm_tile.h"
 
 enum { MAX_PANELS = 4, CLAIMED_ROWS = 16 };
 

@@ -135,7 +135,7 @@ LW_INLINE void finish_row(const strip *columns, const int32_t *sums, float row_s
         _mm_mask_storeu_epi8(out, mask, _mm512_cvtepi32_epi8(_mm512_add_epi32(value, columns->zero_point)));
 }
 
-#include "kernels/finish_template.h"
+#include "kernels/shared/finish_template.h"
 
 /* Four strips together fill whole cache lines, and their bytes are packed with fewer instructions. */
 LW_INLINE void finish_wide_row(const strip columns[4], const lw_bounds512 *bounds, const int32_t *sums,

@@ -9,7 +9,7 @@
 #include "kernels/avx512/sink.h"
 
 #define VECTOR_BYTES 64
-#include "kernels/winograd_template.h"
+#include "kernels/shared/winograd_template.h"
 
 enum {
     SIDE = 6,

@@ -1,6 +1,6 @@
 #include "kernels/avxvnni/position.h"
 
-#include "kernels/depthwise_template.h"
+#include "kernels/shared/depthwise_template.h"
 
 const lw_depthwise_kernel lw_depthwise_avxvnni = {LW_TIER_AVXVNNI, "depthwise_avxvnni", LANE_TAPS, false, 40,
                                                   stage_rows,      stage_groups,        multiply};

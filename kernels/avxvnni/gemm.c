@@ -1,6 +1,6 @@
 /* GEMM on the 256-bit vpdpbusd, which wraps and so is exact. Rows are read where they lie, and panels as
  * bytes. */
-#include "kernels/gemm_tile.h"
+#include "kernels/shared/gemm_tile.h"
 
 #include "kernels/avx2/sink.h"
 #include "kernels/avxvnni/dot.h"

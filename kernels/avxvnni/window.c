@@ -2,7 +2,7 @@
 
 #include "kernels/avxvnni/position.h"
 
-#include "kernels/window_quads_template.h"
+#include "kernels/shared/window_quads_template.h"
 
 const lw_window_kernel lw_window_avxvnni = {
     .tier = LW_TIER_AVXVNNI,

@@ -7,7 +7,7 @@ LW_INLINE position dot(position sums, position inputs, position weights) {
     POSITION_OF(vdotq_s32(sums.v[i], vreinterpretq_s8_s32(inputs.v[i]), vreinterpretq_s8_s32(weights.v[i])));
 }
 
-#include "kernels/depthwise_template.h"
+#include "kernels/shared/depthwise_template.h"
 
 const lw_depthwise_kernel lw_depthwise_dotprod = {LW_TIER_DOTPROD, "depthwise_dotprod", LANE_TAPS, true, 15,
                                                   stage_rows,      stage_groups,        multiply};

@@ -6,7 +6,7 @@
 extern "C" {
 #endif
 
-#include "kernels/convert_rows.h"
+#include "kernels/shared/convert_rows.h"
 
 #define LW_CONVERT_FN(name) void lw_##name##_highway(const lw_rows *rows, const void *detail)
 #define LW_DECLARE_CASTS(dtype)                                                                              \

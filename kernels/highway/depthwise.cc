@@ -79,7 +79,7 @@ LW_INLINE position to_weights(const position &bytes, const int32_t *zeros, size_
 
 } // namespace
 
-#include "kernels/staging_template.h"
+#include "kernels/shared/staging_template.h"
 
 namespace {
 

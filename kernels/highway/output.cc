@@ -123,7 +123,7 @@ LW_INLINE void finish_row(const strip *at, const int32_t *sums, float row_scale,
 } // namespace
 
 #define STRIP_COLUMNS Lanes(d)
-#include "kernels/finish_template.h"
+#include "kernels/shared/finish_template.h"
 
 constexpr lw_output_kernel lw_output_highway = {LW_TIER_HIGHWAY,   offsets,  scales,
                                                 subtract_products, add_bias, finish};

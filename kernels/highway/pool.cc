@@ -2,7 +2,7 @@
 extern "C" {
 #include "kernels/between.h"
 #include "kernels/gemm.h"
-#include "kernels/rounding.h"
+#include "kernels/shared/rounding.h"
 }
 #include "kernels/highway/vectors.h"
 

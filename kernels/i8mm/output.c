@@ -1,7 +1,7 @@
 /* bfcvtn rounds to even and keeps denormals, given the FPCR that every call sets. */
 #include "kernels/neon/strip.h"
 
-#include "kernels/finish_template.h"
+#include "kernels/shared/finish_template.h"
 
 /* Flattening leaves only the BF16 loops of the template. */
 static __attribute__((flatten)) void finish_with_bf16(const lw_results *results, const lw_stage *stage) {

@@ -1,8 +1,8 @@
 #include "kernels/neon/lanes.h"
 
-#include "kernels/binary_template.h"
-#include "kernels/pool_template.h"
-#include "kernels/softmax_template.h"
+#include "kernels/shared/binary_template.h"
+#include "kernels/shared/pool_template.h"
+#include "kernels/shared/softmax_template.h"
 
 /* An index past a quarter of the table gives 0, so the four results can be ORed. */
 LW_INLINE bytes look_up(bytes indices, bytes unused, const void *constants) {

@@ -2,8 +2,8 @@
 #ifndef LW_KERNELS_NEON_CONVERT_CASTS_H
 #define LW_KERNELS_NEON_CONVERT_CASTS_H
 
-#include "kernels/convert_rows.h"
 #include "kernels/neon/bytes.h"
+#include "kernels/shared/convert_rows.h"
 
 /* The scales and zero points of four elements. */
 typedef struct pairs {

@@ -1,8 +1,8 @@
 /* Copies, byte shuffles, transposes and interleaves. Nothing streams: Arm cores notice whole lines being
  * written in order, and stop fetching them by themselves. */
-#include "kernels/convert_copy.h"
-#include "kernels/convert_rows.h"
 #include "kernels/neon/bytes.h"
+#include "kernels/shared/convert_copy.h"
+#include "kernels/shared/convert_rows.h"
 
 LW_INLINE void move(uint8_t *target, const uint8_t *source, size_t bytes) {
     __builtin_memcpy(target, source, bytes);

@@ -40,7 +40,7 @@ LW_INLINE position dot(position sums, position inputs, position weights) {
     return sums;
 }
 
-#include "kernels/depthwise_template.h"
+#include "kernels/shared/depthwise_template.h"
 
 const lw_depthwise_kernel lw_depthwise_neon = {LW_TIER_NEON, "depthwise_neon", LANE_TAPS, false, 4,
                                                stage_rows,   stage_groups,     multiply};

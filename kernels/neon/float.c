@@ -20,7 +20,7 @@ LW_INLINE float greatest_lane(floats values) {
     return vmaxvq_f32((float32x4_t)values);
 }
 
-#include "kernels/extremes_template.h"
+#include "kernels/shared/extremes_template.h"
 
 const lw_extremes_kernel lw_extremes_neon = {LW_TIER_NEON, extremes};
 
@@ -46,7 +46,7 @@ LW_INLINE floats exponential(floats x) {
     return (floats)Sleef_cinz_expf4_u10advsimdnofma((float32x4_t)x);
 }
 
-#include "kernels/float_template.h"
+#include "kernels/shared/float_template.h"
 
 const lw_float_kernel lw_float_neon = {LW_TIER_NEON, activate, softmax};
 #endif

@@ -1,9 +1,9 @@
-/* kernels/lanes.h for NEON, with what the pool and softmax templates ask for. */
+/* kernels/shared/lanes.h for NEON, with what the pool and softmax templates ask for. */
 #ifndef LW_KERNELS_NEON_LANES_H
 #define LW_KERNELS_NEON_LANES_H
 
 #define VECTOR_BYTES 16
-#include "kernels/lanes.h"
+#include "kernels/shared/lanes.h"
 
 #include <arm_neon.h>
 

@@ -1,5 +1,5 @@
 #include "kernels/neon/strip.h"
 
-#include "kernels/finish_template.h"
+#include "kernels/shared/finish_template.h"
 
 const lw_output_kernel lw_output_neon = {LW_TIER_NEON, LW_NEON_COLUMN_STEPS, finish};

@@ -6,7 +6,7 @@
 enum { TAP_BYTES = 2 * LW_WINDOW_PANEL, BLOCK_BYTES = 10 * TAP_BYTES };
 
 #define SPECIALISE_FLIPS true
-#include "kernels/window_template.h"
+#include "kernels/shared/window_template.h"
 
 LW_INLINE void prepare_block(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights) {
     (void)stride;

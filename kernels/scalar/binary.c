@@ -1,5 +1,5 @@
 #include "kernels/between.h"
-#include "kernels/rounding.h"
+#include "kernels/shared/rounding.h"
 
 static int32_t rescale(int32_t value, const int32_t multiplier[2]) {
     return lw_double_round(value, multiplier[0], multiplier[1]);

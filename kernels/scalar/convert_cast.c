@@ -1,5 +1,5 @@
 /* The casts, one element at a time. */
-#include "kernels/convert_number.h"
+#include "kernels/shared/convert_number.h"
 
 static const lw_number_format fp32 = {4, 23, true};
 

@@ -1,4 +1,4 @@
-#include "kernels/convert_copy.h"
+#include "kernels/shared/convert_copy.h"
 
 LW_INLINE void move(uint8_t *target, const uint8_t *source, size_t bytes) {
     __builtin_memcpy(target, source, bytes);

@@ -1,4 +1,4 @@
-#include "kernels/convert_rows.h"
+#include "kernels/shared/convert_rows.h"
 
 void lw_finish_rows(const lw_rows *rows, const lw_cast *cast, size_t first, unsigned slot,
                     size_t source_bytes, size_t target_bytes) {

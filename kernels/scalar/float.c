@@ -24,7 +24,7 @@ LW_INLINE float if_below(float a, float b, float then, float otherwise) {
 #define load_floats(source, count, fill) lw_load_f32(source)
 #define store_floats(target, value, count) memcpy(target, &(float){value}, sizeof(float))
 
-#include "kernels/float_template.h"
+#include "kernels/shared/float_template.h"
 
 const lw_float_kernel lw_float_scalar = {LW_TIER_SCALAR, activate, softmax};
 #endif

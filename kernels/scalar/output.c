@@ -1,8 +1,8 @@
 /* The output stage, as docs/arithmetic.md states it. */
 #include "kernels/output.h"
 
-#include "kernels/convert_number.h"
-#include "kernels/rounding.h"
+#include "kernels/shared/convert_number.h"
+#include "kernels/shared/rounding.h"
 
 static int32_t wrap_subtract_product(int32_t from, int32_t a, int32_t b) {
     return (int32_t)((uint32_t)from - (uint32_t)a * (uint32_t)b);

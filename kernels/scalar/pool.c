@@ -1,5 +1,5 @@
 #include "kernels/between.h"
-#include "kernels/rounding.h"
+#include "kernels/shared/rounding.h"
 
 static int32_t pool_one(const lw_pool_run *run, const lw_pool_stage *stage, const uint8_t *first) {
     int32_t greatest = INT8_MIN, sum = 0;

@@ -1,4 +1,4 @@
-#include "kernels/rounding.h"
+#include "kernels/shared/rounding.h"
 
 int32_t lw_double_round(int32_t value, int32_t multiplier, int32_t exponent) {
     const int left = exponent > 0 ? exponent : 0, right = left - exponent;

@@ -1,6 +1,6 @@
 #include "kernels/softmax.h"
 
-#include "kernels/rounding.h"
+#include "kernels/shared/rounding.h"
 
 const int32_t lw_exp_steps[LW_EXP_STEPS] = {1672461947, 1302514674, 790015084, 290630308,
                                             39332535,   720401,     242};

@@ -1,6 +1,6 @@
 /* Casts to and from float32 at any vector length. Loads widen and stores narrow, and a predicate ends a row.
  */
-#include "kernels/convert_rows.h"
+#include "kernels/shared/convert_rows.h"
 
 #include <arm_sve.h>
 

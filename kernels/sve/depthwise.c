@@ -5,7 +5,7 @@
 #include "kernels/neon/position.h"
 #include "kernels/sve/sink.h"
 
-#include "kernels/staging_template.h"
+#include "kernels/shared/staging_template.h"
 
 enum { MOST_PIXELS = 8 };
 

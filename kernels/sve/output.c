@@ -115,7 +115,7 @@ LW_INLINE void finish_row(const strip *at, const int32_t *sums, float row_scale,
         svst1_s32(lanes, (int32_t *)out, result);
 }
 
-#include "kernels/finish_template.h"
+#include "kernels/shared/finish_template.h"
 
 /* With vectors of its own width, NEON does more for each instruction: it narrows and rounds as it goes. */
 static void finish_if_wide(const lw_results *results, const lw_stage *stage) {

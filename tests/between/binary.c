@@ -1,5 +1,5 @@
 /* Sums and products against docs/operations.md, worked out with libm and doubles. */
-#include "kernels/rounding.h"
+#include "kernels/shared/rounding.h"
 #include "tests/between/trial.h"
 #include "tests/support/tiers.h"
 

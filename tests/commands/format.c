@@ -1,5 +1,5 @@
 /* The formatter behind the messages. */
-#include "abi/report.h"
+#include "abi/base/report.h"
 #include "tests/support/expect.h"
 #include "tests/support/guard.h"
 #include "tests/support/random.h"

@@ -1,6 +1,6 @@
 /* The converter's services to the other operations. */
-#include "dispatch/box.h"
-#include "dispatch/cpu.h"
+#include "dispatch/convert/box.h"
+#include "dispatch/cpu/cpu.h"
 #include "tests/convert/trial.h"
 #include "tests/support/expect.h"
 #include "tests/support/tiers.h"

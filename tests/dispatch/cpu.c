@@ -1,5 +1,5 @@
 /* The choice of tier. */
-#include "dispatch/cpu.h"
+#include "dispatch/cpu/cpu.h"
 #include "tests/support/expect.h"
 #include "tests/support/tiers.h"
 
@@ -77,7 +77,7 @@ Test(cpu, an_unknown_name_fails_every_call_with_the_list) {
 }
 
 #if defined(__x86_64__)
-#include "dispatch/cpu_x86.h"
+#include "dispatch/cpu/cpu_x86.h"
 
 enum {
     HIGHWAY = 1 << LW_TIER_SCALAR | 1 << LW_TIER_HIGHWAY,

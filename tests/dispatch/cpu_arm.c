@@ -2,7 +2,7 @@
 #include "tests/support/expect.h"
 
 #if defined(__aarch64__) && defined(__linux__)
-#include "dispatch/cpu_arm.h"
+#include "dispatch/cpu/cpu_arm.h"
 
 #include <asm/hwcap.h>
 

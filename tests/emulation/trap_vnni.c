@@ -1,6 +1,6 @@
 #include "tests/emulation/trap_vnni.h"
 
-#include "dispatch/cpu.h"
+#include "dispatch/cpu/cpu.h"
 #include "tests/support/crash.h"
 
 #include <cpuid.h>

@@ -1,7 +1,7 @@
 /* Files that a release wrote give the same results in every later one, on every tier. */
 #include "sample.h"
 
-#include "dispatch/cpu.h"
+#include "dispatch/cpu/cpu.h"
 #include "tests/support/expect.h"
 #include "tests/support/tiers.h"
 

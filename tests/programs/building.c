@@ -311,7 +311,7 @@ Test(building, refuses_bad_declarations_and_goes_on) {
     unload(&made);
 }
 
-/* A new operation needs a row in dispatch/builder/signatures.c. */
+/* A new operation needs a row in dispatch/program/builder/signatures.c. */
 Test(building, knows_every_operation) {
     lw_builder *builder = lw_new_builder();
     for (uint16_t op_type = 0; op_type < 1024; op_type++) {

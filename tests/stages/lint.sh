@@ -35,5 +35,5 @@ lint '*.sh' shellcheck --external-sources .ci/run
 lint '*.py' "$venv/bin/ruff" check --no-cache --quiet
 lint '*.py' "$venv/bin/ruff" format --no-cache --check --quiet
 find tools bench -name '*.py' -print0 | xargs -0 "$venv/bin/mypy" --cache-dir build/lint/mypy || failed+=(mypy)
-tools/tidy.py "${builds[@]}" || failed+=(clang-tidy)
+tools/scripts/tidy.py "${builds[@]}" || failed+=(clang-tidy)
 [ ${#failed[@]} = 0 ] || fail "${failed[*]} found faults"

@@ -1,6 +1,6 @@
 /* Packed weights: those of a recipe, damaged in the header, the sums and panels, or an appendix. Damage may
  * change the results, but not the bytes that are touched. Packing what is accepted mends it. */
-#include "abi/packed.h"
+#include "abi/formats/packed.h"
 #include "tests/fuzz/recipe.h"
 
 /* Another shape of panel, with the size that follows, as another release may write. */

@@ -1,6 +1,6 @@
 /* Programs: built from recipes with any attributes, damaged behind a right checksum, and then opened,
  * inspected, attached, run, compared and bound again. */
-#include "abi/program/format.h"
+#include "abi/formats/program/format.h"
 #include "tests/fuzz/recipe.h"
 
 #include <stdio.h>

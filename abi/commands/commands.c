@@ -1,0 +1,113 @@
+/* Helpers that fill commands. */
+#include <lanewise/lanewise.h>
+
+#include "abi/base/checked.h"
+
+#include <string.h>
+
+static lw_header header_for(uint16_t op_type, uint32_t inputs) {
+    return (lw_header){
+        .abi_version = LW_ABI_VERSION, .op_type = op_type, .num_inputs = inputs, .num_outputs = 1};
+}
+
+static void place(lw_tensor *field, const lw_tensor *tensor) {
+    if (tensor)
+        *field = *tensor;
+}
+
+lw_convert_command lw_make_convert(const lw_tensor *input, const lw_tensor *output) {
+    lw_convert_command command = {.header = header_for(LW_OP_CONVERT, 1)};
+    place(&command.input, input);
+    place(&command.output, output);
+    return command;
+}
+
+lw_gemm_command lw_make_gemm(const lw_tensor *input, const lw_tensor *weights, const lw_tensor *bias,
+                             const lw_tensor *output) {
+    lw_gemm_command command = {.header = header_for(LW_OP_GEMM, 4)};
+    place(&command.input, input);
+    place(&command.weights, weights);
+    place(&command.bias, bias);
+    place(&command.output, output);
+    return command;
+}
+
+lw_conv_command lw_make_conv(const lw_tensor *input, const lw_tensor *weights, const lw_tensor *bias,
+                             const lw_tensor *output) {
+    const lw_gemm_command shared = lw_make_gemm(input, weights, bias, output);
+    lw_conv_command command = {.groups = 0};
+    memcpy(&command, &shared, sizeof shared);
+    command.header.op_type = LW_OP_CONV;
+    return command;
+}
+
+lw_binary_command lw_make_binary(uint32_t function, const lw_tensor *a, const lw_tensor *b,
+                                 const lw_tensor *output) {
+    lw_binary_command command = {.header = header_for(LW_OP_BINARY, 2), .function = function};
+    place(&command.a, a);
+    place(&command.b, b);
+    place(&command.output, output);
+    return command;
+}
+
+lw_pool_command lw_make_pool(uint32_t function, const lw_tensor *input, const lw_tensor *output) {
+    lw_pool_command command = {.header = header_for(LW_OP_POOL, 1), .function = function};
+    place(&command.input, input);
+    place(&command.output, output);
+    return command;
+}
+
+lw_activation_command lw_make_activation(uint32_t function, const lw_tensor *input, const lw_tensor *table,
+                                         const lw_tensor *output) {
+    lw_activation_command command = {.header = header_for(LW_OP_ACTIVATION, 2), .function = function};
+    place(&command.input, input);
+    place(&command.table, table);
+    place(&command.output, output);
+    return command;
+}
+
+lw_softmax_command lw_make_softmax(const lw_tensor *input, const lw_tensor *output) {
+    lw_softmax_command command = {.header = header_for(LW_OP_SOFTMAX, 1)};
+    place(&command.input, input);
+    place(&command.output, output);
+    return command;
+}
+
+lw_dynamic_quantize_command lw_make_dynamic_quantize(const lw_tensor *input, const lw_tensor *output) {
+    lw_dynamic_quantize_command command = {.header = header_for(LW_OP_DYNAMIC_QUANTIZE, 1)};
+    place(&command.input, input);
+    place(&command.output, output);
+    return command;
+}
+
+lw_transposed_conv_command lw_make_transposed_conv(const lw_tensor *input, const lw_tensor *weights,
+                                                   const lw_tensor *bias, const lw_tensor *output) {
+    lw_transposed_conv_command command = {.conv = lw_make_conv(input, weights, bias, output)};
+    command.conv.header.op_type = LW_OP_TRANSPOSED_CONV;
+    return command;
+}
+
+lw_preproc_command lw_make_preproc(const lw_tensor *input, const lw_tensor *output) {
+    const lw_convert_command start = lw_make_convert(input, output);
+    lw_preproc_command command = {.header = start.header, .input = start.input, .output = start.output};
+    command.header.op_type = LW_OP_PREPROC;
+    command.yuv_matrix = LW_YUV_BY_SIZE;
+    command.yuv_gray = LW_GRAY_FULL_RANGE;
+    return command;
+}
+
+void lw_set_frame(lw_preproc_command *command, uint32_t color, int64_t width, int64_t height,
+                  const void *const *planes, const int64_t *row_bytes) {
+    const unsigned count = color == LW_COLOR_I420 ? 3 : color == LW_COLOR_NV12 ? 2 : 1;
+    command->color_in = color;
+    memset(command->chroma, 0, sizeof command->chroma);
+    for (unsigned i = 0; i < count; i++) {
+        const int64_t channels = color <= LW_COLOR_BGR ? 3 : i && color == LW_COLOR_NV12 ? 2 : 1;
+        const int64_t sizes[] = {lw_ceil_div(height, i ? 2 : 1), lw_ceil_div(width, i ? 2 : 1), channels};
+        const int64_t strides[] = {row_bytes ? row_bytes[i] : lw_product(lw_max(sizes[1], 0), channels),
+                                   channels, 1};
+        lw_tensor *plane = i ? &command->chroma[i - 1] : &command->input;
+        *plane = lw_strided(LW_UINT8, planes ? planes[i] : NULL, 3, sizes, strides);
+        lw_set_axes(plane, "HWC");
+    }
+}

@@ -1,0 +1,57 @@
+/* The stored form of packed weights: a header, column sums, panels, then appendices.
+ *
+ * Each matrix is K x N, cut into sections of `section_columns` (a convolution's groups), and each section
+ * into panels. A panel is [K / k_group][panel_columns][k_group], padded with zeros. Values are signed:
+ * uint8 weights are stored less 128. The sums are int32, one for each column of every panel. */
+#ifndef LW_ABI_FORMATS_PACKED_H
+#define LW_ABI_FORMATS_PACKED_H
+
+#include "abi/base/report.h"
+
+#include <stdbool.h>
+
+enum { LW_PACKED_VERSION = 1, LW_PACKED_ALIGN = 64 };
+
+typedef struct lw_packed_header {
+    char magic[4];
+    uint16_t version;
+    uint8_t dtype;
+    uint8_t shared_axes; /* Bit i: the weights were broadcast along batch axis i, and are stored once. */
+    uint32_t matrices, k, n, section_columns;
+    uint16_t panel_columns;
+    uint8_t k_group, element_bytes;
+    uint32_t reserved0;
+    uint64_t bytes;
+    uint64_t reserved1[3];
+} lw_packed_header;
+
+/* An appendix starts with this. A reader skips tags that it does not know; tag 0 is unused space. */
+typedef struct lw_appendix_header {
+    uint32_t tag;
+    uint32_t reserved0;
+    uint64_t bytes; /* That follow this header. */
+    uint64_t reserved1[6];
+} lw_appendix_header;
+
+_Static_assert(sizeof(lw_packed_header) == 64 && sizeof(lw_appendix_header) == 64, "stored sizes");
+
+/* What follows from a header. The offsets stick at LW_TOO_BIG. */
+typedef struct lw_packed_layout {
+    lw_packed_header header;
+    int64_t sections, section_panels; /* In a matrix, and in a section. */
+    int64_t panel_bytes;
+    int64_t panels_offset, appendix_offset;
+} lw_packed_layout;
+
+/* Completes a layout from the shape and panel fields of its header. */
+void lw_lay_out_packed(lw_packed_layout *layout);
+
+/* Reads a header, and checks that the sums and panels lie within `bytes`. */
+lw_status lw_open_packed(lw_packed_layout *layout, const uint8_t *packed, uint64_t bytes,
+                         const lw_report *report);
+
+/* The contents of the appendix with this tag, or NULL. `bytes` gets their size. */
+const uint8_t *lw_find_appendix(const lw_packed_layout *layout, const uint8_t *packed, uint32_t tag,
+                                uint64_t *bytes);
+
+#endif

@@ -1,0 +1,138 @@
+#include "dispatch/call/call.h"
+
+#include "abi/base/checked.h"
+#include "abi/tensor/overlap.h"
+
+#if __STDC_HOSTED__
+#include <stdlib.h>
+#endif
+
+static const lw_range_kernel *const range_kernels[] = {LW_RANGE_KERNELS(LW_ROW)};
+
+lw_range lw_range_of(lw_tiers tiers, const uint8_t *values, size_t count) {
+    const lw_range_kernel *kernel;
+    LW_PICK(kernel, range_kernels, tiers);
+    return kernel->range(values, count);
+}
+
+size_t lw_first_set_byte(const void *bytes, size_t from, size_t to) {
+    for (uint64_t word; from + sizeof word <= to; from += sizeof word) {
+        memcpy(&word, (const uint8_t *)bytes + from, sizeof word);
+        if (word)
+            break;
+    }
+    while (from < to && ((const uint8_t *)bytes)[from] == 0)
+        from++;
+    return lw_min_size(from, to);
+}
+
+void lw_read_params(const lw_call *call, size_t offset, void *params, size_t bytes) {
+    const size_t present =
+        offset < call->command_bytes ? lw_min_size(bytes, call->command_bytes - offset) : 0;
+    if (present)
+        memcpy(params, call->command + offset, present);
+    if (present < bytes)
+        memset((uint8_t *)params + present, 0, bytes - present);
+}
+
+/* Apart, so that its copy of a descriptor takes no stack in the usual case. */
+static __attribute__((noinline)) lw_status open_cut_tensor(const lw_call *call, size_t offset,
+                                                           const char *name, unsigned options,
+                                                           lw_view *view) {
+    lw_tensor whole;
+    lw_read_params(call, offset, &whole, sizeof whole);
+    return lw_view_open(view, &whole, name, options, &call->report);
+}
+
+lw_status lw_open_tensor(const lw_call *call, size_t offset, const char *name, unsigned options,
+                         lw_view *view) {
+    const lw_status status = offset + sizeof(lw_tensor) > call->command_bytes
+                                 ? open_cut_tensor(call, offset, name, options, view)
+                                 : lw_view_open(view, call->command + offset, name, options, &call->report);
+#if PTRDIFF_MAX < INT64_MAX
+    /* From here on, strides fit a ptrdiff_t, and the sizes of an output a size_t, in a query too. */
+    if (status == LW_OK && view->high - view->low > PTRDIFF_MAX && view->kind != LW_OPAQUE)
+        return LW_FAIL(&call->report, LW_UNSUPPORTED,
+                       "%s spans %lld bytes, more than this target can address", name,
+                       (long long)(view->high - view->low));
+#endif
+    return status;
+}
+
+lw_status lw_bind_quant(const lw_call *call, lw_view *view, bool with_scales, lw_quant_bounds *bounds) {
+    const lw_view_quant *quant = &view->quant;
+    if (quant->count)
+        LW_TRY(lw_view_bind_quant(view, &call->context, with_scales, &call->report));
+    lw_quant_bounds found = {quant->scale, quant->scale, {quant->zero_point, quant->zero_point}};
+    if (quant->scales) {
+        /* Positive floats order as their bits do, and the finite ones end where infinity starts. */
+        const lw_range bits = lw_range_of(call->tiers, quant->scales, quant->count);
+        if (bits.least <= 0 || bits.most >= 0x7f800000)
+            for (uint32_t i = 0; i < quant->count; i++)
+                LW_TRY(lw_check_scale(view, lw_view_scale(view, i), i, &call->report));
+        found.least_scale = lw_load_f32(&bits.least);
+        found.most_scale = lw_load_f32(&bits.most);
+    }
+    if (quant->zero_points) {
+        found.zero_points = lw_range_of(call->tiers, quant->zero_points, quant->count);
+        if (found.zero_points.least < view->type->min || found.zero_points.most > view->type->max)
+            for (uint32_t i = 0; i < quant->count; i++)
+                LW_TRY(lw_check_zero_point(view, lw_view_zero_point(view, i), i, &call->report));
+    }
+    if (bounds)
+        *bounds = found;
+    return LW_OK;
+}
+
+lw_status lw_bind_tensor(const lw_call *call, lw_view *view, lw_quant_bounds *bounds) {
+    LW_TRY(lw_view_bind_data(view, &call->context, &call->report));
+    return lw_bind_quant(call, view, true, bounds);
+}
+
+int64_t lw_work_of(const lw_view *output, int64_t terms) {
+    return lw_product(output->elements, terms) + (output->padded ? output->high - output->low : 0);
+}
+
+lw_status lw_admit_work(const lw_call *call, int64_t work) {
+    const uint64_t limit = call->context.work_limit;
+    if (work > LW_MAX_ELEMENTS)
+        return LW_FAIL(&call->report, LW_UNSUPPORTED, "the sizes ask for more work than the limit of 2^48");
+    if (limit && (uint64_t)work > limit)
+        return LW_FAIL(&call->report, LW_UNSUPPORTED, "the work is %lld, but context.work_limit is %llu",
+                       (long long)work, (unsigned long long)limit);
+    if (call->purpose == LW_TO_QUERY)
+        call->info->work = (uint64_t)work;
+    return LW_OK;
+}
+
+static lw_status allocate(lw_call *call, size_t bytes) {
+#if __STDC_HOSTED__
+    call->allocation = malloc(bytes);
+#endif
+    if (!call->allocation)
+        return LW_FAIL(&call->report, LW_NO_MEMORY,
+                       "context.scratch is NULL, and the %zu bytes needed could not be allocated", bytes);
+    return LW_OK;
+}
+
+lw_status lw_take_scratch(lw_call *call, size_t bytes, const lw_view *const *views, size_t view_count,
+                          uint8_t **scratch) {
+    const size_t needed = lw_scratch_needed(bytes);
+    uint8_t *start = call->context.scratch;
+    *scratch = NULL;
+    if (needed == 0)
+        return LW_OK;
+    if (!start) {
+        LW_TRY(allocate(call, needed));
+        start = call->allocation;
+    } else if (call->context.scratch_bytes < needed) {
+        return LW_FAIL(&call->report, LW_NO_MEMORY, "context.scratch_bytes is %zu, but the command needs %zu",
+                       call->context.scratch_bytes, needed);
+    } else {
+        for (size_t i = 0; i < view_count; i++)
+            if (views[i]->elements && lw_view_meets(views[i], start, needed))
+                return LW_REFUSE(&call->report, "context.scratch overlaps %s", views[i]->name);
+    }
+    *scratch = start + (-(uintptr_t)start & (LW_SCRATCH_ALIGN - 1));
+    return LW_OK;
+}

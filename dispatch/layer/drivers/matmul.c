@@ -1,0 +1,216 @@
+/* The GEMM driver: it serves matrix products, and convolution through gathered rows. */
+#include "abi/base/checked.h"
+#include "dispatch/call/scratch.h"
+#include "dispatch/call/tasks.h"
+#include "dispatch/layer/drivers/deep.h"
+#include "dispatch/layer/drivers/row_block.h"
+#include "dispatch/layer/fusion.h"
+
+enum { LONG_LINE = 48 };
+
+/* An item is a block of rows of one matrix, in one group, times a part of that group's columns. */
+typedef struct job {
+    const lw_matmul_plan *plan;
+    int64_t matrix_rows, blocks; /* Rows that use one matrix, and their blocks. */
+    size_t parts, part_columns;
+} job;
+
+/* The outputs of the block's rows from `done` on, as far as one stride leads through them. */
+static lw_area next_outputs(const lw_layer *layer, const lw_row_block *rows, size_t done,
+                            const lw_columns *columns) {
+    lw_area area = lw_area_at_row(layer, rows->first_row + (int64_t)done, rows->rows - done);
+    if (layer->output.flat && (!layer->fused || layer->fused->residual.flat))
+        area.pixels = rows->rows - done;
+    area.channel = columns->first;
+    area.channels = columns->count;
+    return area;
+}
+
+static void write_sums(const lw_matmul_plan *plan, const lw_row_block *rows, const lw_columns *columns,
+                       int32_t *sums, size_t row_step) {
+    const lw_layer *layer = plan->common.layer;
+    const int32_t *zeros = rows->row_sums + plan->block_rows;
+    const float *scales = (const float *)(zeros + plan->block_rows);
+    lw_results results = {
+        .sums = sums, .row_step = row_step, .lines = 1, .rows = rows->rows, .columns = columns->count};
+    if (layer->has_weight_zeros)
+        columns->kernel->subtract_products(&results, rows->row_sums, columns->weight_zeros);
+    if (layer->per_row)
+        columns->kernel->subtract_products(&results, zeros, columns->centred_sums);
+    for (size_t done = 0; done < rows->rows;) {
+        const lw_area area = next_outputs(layer, rows, done, columns);
+        results.sums = sums + done * row_step;
+        lw_write_area(columns, 0, layer->per_row ? scales + done : NULL, &area, &results);
+        done += area.pixels;
+    }
+}
+
+/* Where a kernel's results go. */
+typedef struct destination {
+    enum { TO_SUMS, TO_OUTPUT, TO_WAIT } kind;
+    uint8_t *out; /* TO_OUTPUT */
+    ptrdiff_t stride;
+} destination;
+
+static destination find_destination(const lw_matmul_plan *plan, const lw_row_block *rows) {
+    const lw_layer *layer = plan->common.layer;
+    const bool takes_stages = plan->kernel->takes_stages;
+    destination found = {.kind = TO_SUMS};
+    if (LW_SMALL || (layer->has_weight_zeros && !takes_stages))
+        return found;
+    const bool makes_bytes = layer->fits_sink || (takes_stages && layer->fits_fixed_sink);
+    const bool makes_floats = takes_stages && layer->stage.kind == LW_STAGE_FP32 && !layer->per_row &&
+                              !layer->late_bias && !layer->deep;
+    if (lw_result_waits(layer)) {
+        found.kind = makes_bytes ? TO_WAIT : TO_SUMS;
+    } else if (makes_bytes || makes_floats) {
+        found.out = lw_output_rows(layer, rows->first_row, rows->rows, &found.stride);
+        found.kind = found.out ? TO_OUTPUT : TO_SUMS;
+    }
+    return found;
+}
+
+/* How many columns go to the kernel at once. */
+static size_t column_step(const lw_matmul_plan *plan, const lw_row_block *rows, const destination *to) {
+    const lw_layer *layer = plan->common.layer;
+    const size_t step = plan->common.in_place || lw_is_packed_as(layer, &plan->common.format)
+                            ? plan->columns
+                            : plan->buffered_columns;
+    const size_t room =
+        to->kind == TO_WAIT ? plan->sum_count * 4 / lw_waiting_stride(layer, 1) : plan->sum_count;
+    if (to->kind == TO_OUTPUT || lw_align(step, LW_COLUMN_PAD) * rows->rows <= room)
+        return step;
+    const size_t strip = lw_align(plan->kernel->tile_columns, LW_COLUMN_PAD);
+    return lw_min_size(step, room / rows->rows / strip * strip);
+}
+
+/* Lets the kernel do the output stage. The job's sink is the raw one so far. */
+static void add_stage(const lw_row_block *rows, const lw_columns *columns, const destination *to,
+                      size_t column, lw_gemm_job *tiles) {
+    const lw_layer *layer = columns->layer;
+    if (to->kind == TO_WAIT) {
+        tiles->sink =
+            lw_final_sink(columns, tiles->sink.data, (ptrdiff_t)lw_waiting_stride(layer, columns->count));
+    } else if (layer->stage.kind == LW_STAGE_FP32) {
+        tiles->sink.data = to->out + column * sizeof(float);
+        tiles->sink.stride = to->stride;
+    } else {
+        tiles->sink = lw_final_sink(columns, to->out + column, to->stride);
+    }
+    tiles->stage = layer->fits_sink ? NULL : &columns->stage;
+    tiles->row_sums = layer->has_weight_zeros ? rows->row_sums : NULL;
+    tiles->weight_zeros = columns->weight_zeros;
+}
+
+static void pass_on_results(const lw_row_block *rows, const lw_columns *columns, const lw_sink *sink,
+                            bool waits) {
+    const lw_layer *layer = columns->layer;
+    for (size_t done = 0; (waits || layer->fused) && done < rows->rows;) {
+        const lw_area area = next_outputs(layer, rows, done, columns);
+        if (waits)
+            lw_area_waits(layer, &area,
+                          &(lw_results){.out = sink->data + (ptrdiff_t)done * sink->stride,
+                                        .row_stride = sink->stride});
+        else
+            lw_area_stored(layer, &area);
+        done += area.pixels;
+    }
+}
+
+static void multiply_columns(const lw_matmul_plan *plan, const lw_row_block *rows, int64_t matrix,
+                             size_t first, size_t end, uint8_t *scratch) {
+    const lw_layer *layer = plan->common.layer;
+    lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
+    int32_t *sums = (int32_t *)(scratch + plan->at.sums);
+    const destination to = find_destination(plan, rows);
+    const size_t step = column_step(plan, rows, &to), row_step = lw_align(step, LW_COLUMN_PAD);
+    for (size_t column = first; column < end; column += step) {
+        lw_load_columns(columns, matrix, column, lw_min_size(step, end - column));
+        lw_gemm_job tiles = {.input = rows->data,
+                             .input_stride = rows->stride,
+                             .runs = !LW_SMALL && rows->in_patch ? &rows->patch->runs : NULL,
+                             .panels = columns->panels,
+                             .panel_bytes = columns->panel_stride,
+                             .rows = rows->rows,
+                             .columns = columns->count,
+                             .k = (size_t)layer->k,
+                             .work = scratch + plan->at.work,
+                             .sink = lw_raw_sink(columns, sums, row_step)};
+        if (to.kind != TO_SUMS)
+            add_stage(rows, columns, &to, column, &tiles);
+        lw_corrections corrections;
+        if (!LW_SMALL && plan->corrections.list) {
+            corrections = plan->corrections;
+            corrections.starts += 4 * lw_panel_index(&layer->stored, matrix, column);
+            tiles.corrections = &corrections;
+        }
+        if (layer->deep) {
+            write_sums(plan, rows, columns, lw_multiply_slices(plan, columns, &tiles), 2 * row_step);
+            continue;
+        }
+        plan->kernel->multiply(&tiles);
+        if (to.kind == TO_SUMS)
+            write_sums(plan, rows, columns, sums, row_step);
+        else
+            pass_on_results(rows, columns, &tiles.sink, to.kind == TO_WAIT);
+    }
+}
+
+static void run_item(const void *argument, size_t task, size_t item) {
+    const job *work = argument;
+    const lw_matmul_plan *plan = work->plan;
+    const lw_layer *layer = plan->common.layer;
+    uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
+    int64_t rest = (int64_t)item;
+    const size_t part = (size_t)lw_take_digit(&rest, (int64_t)work->parts);
+    const int64_t group = lw_take_digit(&rest, layer->groups);
+    const int64_t row = lw_take_digit(&rest, work->blocks) * (int64_t)plan->block_rows, batch = rest;
+
+    lw_row_block *rows = (lw_row_block *)scratch;
+    const int64_t first_row = batch * work->matrix_rows + row;
+    if (rows->first_row != first_row || rows->group != group) {
+        rows->first_row = first_row;
+        rows->group = group;
+        rows->rows = (size_t)lw_min((int64_t)plan->block_rows, work->matrix_rows - row);
+        lw_load_rows(plan, rows, scratch);
+    }
+    const size_t start = (size_t)(group * layer->group_columns), first = part * work->part_columns;
+    const size_t end = lw_min_size(first + work->part_columns, (size_t)layer->group_columns);
+    multiply_columns(plan, rows, lw_matrix_of(layer, batch), start + first, start + end, scratch);
+}
+
+void lw_run_matmul(const lw_layer_plan *common) {
+    const lw_matmul_plan *plan = (const lw_matmul_plan *)common;
+    const lw_layer *layer = plan->common.layer;
+    for (size_t task = 0; task < plan->common.tasks; task++) {
+        uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
+        lw_patch *patch = LW_SMALL ? NULL
+                                   : lw_open_patch(layer, plan->kernel, plan->block_rows,
+                                                   scratch + plan->at.patch, plan->patch_bytes);
+        *(lw_row_block *)scratch = (lw_row_block){.first_row = -1,
+                                                  .patch = patch,
+                                                  .in_patch = patch && lw_reads_patch(layer, plan->kernel),
+                                                  .row_sums = (int32_t *)(scratch + plan->at.row_values)};
+        lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
+        lw_init_columns(columns, layer, &plan->common.format, plan->kernel->signed_input, plan->columns,
+                        scratch + plan->at.panels);
+        columns->in_place = plan->common.in_place;
+    }
+    /* One stride leads through the outputs of a phase only within a line, so long lines get blocks of their
+     * own. */
+    const int64_t line = layer->axis[LW_X].out;
+    const bool by_lines = layer->matrices != 1 || (!LW_SMALL && layer->phase && line >= LONG_LINE);
+    const int64_t batches = by_lines ? layer->rows / line : 1;
+    job work = {.plan = plan,
+                .matrix_rows = by_lines ? line : layer->rows,
+                .parts = 1,
+                .part_columns = (size_t)layer->group_columns};
+    work.blocks = lw_ceil_div(work.matrix_rows, (int64_t)plan->block_rows);
+    if (plan->column_parts > 1) {
+        work.part_columns = (size_t)lw_round_up(
+            lw_ceil_div(layer->group_columns, (int64_t)plan->column_parts), plan->kernel->tile_columns);
+        work.parts = (size_t)lw_ceil_div(layer->group_columns, (int64_t)work.part_columns);
+    }
+    lw_run_items(layer->call, plan->common.tasks,
+                 (size_t)(batches * work.blocks * layer->groups) * work.parts, run_item, &work);
+}

@@ -1,0 +1,288 @@
+/* The driver for the window kernels: it prepares the weights of a stretch of channels, and walks the lines.
+ */
+#include "abi/base/checked.h"
+#include "dispatch/call/scratch.h"
+#include "dispatch/call/tasks.h"
+#include "dispatch/layer/drivers/drivers.h"
+#include "dispatch/layer/fusion.h"
+
+static const lw_window_kernel *const window_kernels[] = {LW_WINDOW_KERNELS(LW_ROW) NULL};
+
+enum {
+    L1_WEIGHTS_BYTES = 14 << 10,
+    L2_WEIGHTS_BYTES = 96 << 10,
+    SUM_COUNT = 3072,
+    BLOCK_SUM_COUNT = 7168,
+    LEAST_BAND_LINES = 12,
+    FLAT_LINES = 7,
+    SUM_LINES = 8,
+    BAND_PIXELS = 1024,
+    MOST_K = 4096,
+    MOST_STRIDE = 4096
+};
+
+static bool kernel_finishes(const lw_window_plan *plan) {
+    const lw_layer *layer = plan->common.layer;
+    return layer->fits_sink || (layer->fits_fixed_sink && plan->kernel->takes_fixed_point);
+}
+
+/* From the kernel's view of an area to the layer's. */
+static lw_area upright(const lw_window_plan *plan, const lw_area *area) {
+    return plan->down == LW_Y ? *area : (lw_area){area->batch,   area->z,       area->x,      area->y,
+                                                  area->x_step,  area->y_step,  area->pixels, area->lines,
+                                                  area->channel, area->channels};
+}
+
+/* Points the job at the inputs of an area of outputs. */
+static void find_inputs(const lw_window_plan *plan, const lw_area *outputs, lw_window_job *job) {
+    const lw_layer *layer = plan->common.layer;
+    const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[plan->down], *x = &layer->axis[plan->across];
+    lw_area inputs = *outputs;
+    inputs.z = outputs->z * z->stride - z->pad;
+    inputs.y = outputs->y * y->stride - y->pad;
+    inputs.x = outputs->x * x->stride - x->pad;
+    size_t bottom, right;
+    lw_clip(inputs.y, plan->y.input_step, (outputs->lines - 1) * plan->shape.y_stride + plan->shape.height,
+            y->in, &job->above, &bottom);
+    lw_clip(inputs.x, plan->x.input_step, (outputs->pixels - 1) * plan->shape.x_stride + plan->shape.width,
+            x->in, &job->before, &right);
+    if (job->above == bottom || job->before == right || inputs.z < 0 || inputs.z >= z->in)
+        return;
+    inputs.y += (int64_t)job->above * plan->y.input_step;
+    inputs.x += (int64_t)job->before * plan->x.input_step;
+    inputs = upright(plan, &inputs);
+    job->source = lw_area_start(&layer->input, &inputs);
+    job->source_rows = bottom - job->above;
+    job->source_pixels = right - job->before;
+    job->row_stride = lw_step_stride(&layer->input, plan->down, plan->y.input_step, job->source_rows);
+    job->pixel_stride = lw_step_stride(&layer->input, plan->across, plan->x.input_step, job->source_pixels);
+}
+
+/* The area's channels start with a block. */
+static void run_area(const lw_window_plan *plan, const lw_columns *columns, const lw_area *outputs,
+                     uint8_t *scratch) {
+    const lw_layer *layer = plan->common.layer;
+    const lw_operand *output = &layer->output;
+    const bool is_final = kernel_finishes(plan), stores = is_final && !lw_result_waits(layer);
+    const size_t column = outputs->channel - columns->first;
+    const lw_area place = upright(plan, outputs);
+    /* In scratch: the bytes from pixel to pixel, and from line to line. */
+    const size_t pixel_bytes = is_final ? lw_waiting_stride(layer, outputs->channels) : 4 * plan->sum_columns,
+                 line_bytes = outputs->pixels * pixel_bytes;
+    const size_t row_stride = plan->down == LW_Y ? pixel_bytes : line_bytes,
+                 line_stride = plan->down == LW_Y ? line_bytes : pixel_bytes;
+    lw_results results = {.sums = (int32_t *)(scratch + plan->at.sums),
+                          .row_step = row_stride / 4,
+                          .line_step = line_stride / 4,
+                          .out = scratch + plan->at.sums,
+                          .row_stride = (ptrdiff_t)row_stride,
+                          .line_stride = (ptrdiff_t)line_stride};
+    lw_window_job job = {.shape = plan->shape,
+                         .fill = scratch + plan->at.fill,
+                         .flip = lw_input_flip(layer, false),
+                         .lines = outputs->lines,
+                         .pixels = outputs->pixels,
+                         .channels = outputs->channels,
+                         .weights = scratch + plan->at.weights +
+                                    column / plan->kernel->block_channels * plan->needs.block_bytes,
+                         .weight_zeros = layer->has_weight_zeros ? columns->weight_zeros + column : NULL,
+                         .is_fixed = layer->fits_fixed_sink,
+                         .work = scratch + plan->at.work,
+                         .sink = is_final ? lw_final_sink(columns, results.out, (ptrdiff_t)pixel_bytes)
+                                          : lw_raw_sink(columns, results.sums, plan->sum_columns),
+                         .line_stride = (ptrdiff_t)line_bytes};
+    job.sink.offsets += column;
+    if (stores) {
+        job.sink.data = lw_area_start(output, &place);
+        job.sink.stride = lw_step_stride(output, plan->across, outputs->x_step, outputs->pixels);
+        job.line_stride = lw_step_stride(output, plan->down, outputs->y_step, outputs->lines);
+    }
+    find_inputs(plan, outputs, &job);
+    plan->kernel->multiply(&job);
+    if (stores)
+        lw_area_stored(layer, &place);
+    else if (is_final)
+        lw_area_waits(layer, &place, &results);
+    else
+        lw_write_area(columns, column, NULL, &place, &results);
+}
+
+/* Results that the kernel cannot store in the output go through scratch, in parts that suit the kernel: short
+ * strips of one block, or pairs of lines with all channels. */
+static void run_in_parts(const lw_window_plan *plan, const lw_columns *columns, const lw_area *band,
+                         uint8_t *scratch) {
+    /* The converter, which writes any other layout, wants long lines. */
+    const bool is_tall =
+        plan->kernel->block_by_block && (plan->common.layer->output.direct || plan->down == LW_X);
+    const size_t least_lines =
+        is_tall ? (size_t)lw_ceil_div((int64_t)band->lines, lw_ceil_div((int64_t)band->lines, SUM_LINES)) : 2;
+    /* Four bytes fit in the place of a sum. */
+    const size_t room =
+        plan->sum_pixels * (kernel_finishes(plan) ? 4 / lw_waiting_stride(plan->common.layer, 1) : 1);
+    const size_t pixels = lw_min_size(band->pixels, room / least_lines / 4 * 4),
+                 lines = room / least_lines / pixels * least_lines;
+    lw_area part = *band;
+    for (size_t line = 0; line < band->lines; line += lines) {
+        part.y = band->y + (int64_t)line * band->y_step;
+        part.lines = lw_min_size(lines, band->lines - line);
+        for (size_t pixel = 0; pixel < band->pixels; pixel += pixels) {
+            part.x = band->x + (int64_t)pixel * band->x_step;
+            part.pixels = lw_min_size(pixels, band->pixels - pixel);
+            for (size_t column = 0; column < band->channels; column += plan->sum_columns) {
+                part.channel = band->channel + column;
+                part.channels = lw_min_size(plan->sum_columns, band->channels - column);
+                run_area(plan, columns, &part, scratch);
+            }
+        }
+    }
+}
+
+static void prepare_weights(const lw_window_plan *plan, const lw_columns *columns, uint8_t *prepared) {
+    const lw_layer *layer = plan->common.layer;
+    const lw_window_weights weights = {columns->panels, columns->count,
+                                       layer->has_weight_zeros ? columns->weight_zeros : NULL,
+                                       columns->offsets, kernel_finishes(plan) ? &columns->stage : NULL};
+    plan->kernel->prepare(&plan->shape, &weights, prepared);
+}
+
+/* An item is a band of lines, in a stretch of channels. */
+static void run_item(const void *argument, size_t task, size_t item) {
+    const lw_window_plan *plan = argument;
+    const lw_layer *layer = plan->common.layer;
+    uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
+    int64_t rest = (int64_t)item;
+    lw_area band = {.y_step = plan->y.period, .x_step = plan->x.period};
+    const size_t stretch = (size_t)lw_take_digit(&rest, (int64_t)plan->stretches);
+    band.y = lw_take_digit(&rest, plan->bands) * (int64_t)plan->band_lines * plan->y.period;
+    band.y += lw_take_digit(&rest, plan->y.phases);
+    band.z = lw_take_digit(&rest, layer->axis[LW_Z].out);
+    band.batch = rest;
+    band.channel = stretch * plan->columns;
+    band.channels = stretch + 1 == plan->stretches ? (size_t)layer->n - band.channel : plan->columns;
+    size_t unused;
+    lw_clip(band.y, plan->y.period, plan->band_lines, layer->axis[plan->down].out, &unused, &band.lines);
+
+    lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
+    if (lw_load_columns(columns, 0, band.channel, band.channels))
+        prepare_weights(plan, columns, scratch + plan->at.weights);
+    for (band.x = 0; band.lines && band.x < plan->x.phases; band.x++) {
+        lw_clip(band.x, plan->x.period, (size_t)plan->x.longest, layer->axis[plan->across].out, &unused,
+                &band.pixels);
+        (kernel_finishes(plan) && !lw_result_waits(layer) ? run_area : run_in_parts)(plan, columns, &band,
+                                                                                     scratch);
+    }
+}
+
+static void run(const lw_layer_plan *common) {
+    const lw_window_plan *plan = (const lw_window_plan *)common;
+    const lw_layer *layer = common->layer;
+    for (size_t task = 0; task < common->tasks; task++) {
+        uint8_t *scratch = common->scratch + task * common->task_bytes;
+        lw_init_columns((lw_columns *)(scratch + plan->at.columns), layer, &common->format, false,
+                        plan->capacity, scratch + plan->at.panels);
+        memset(scratch + plan->at.fill, (uint8_t)layer->input.view.quant.zero_point, plan->capacity);
+    }
+    const int64_t down = plan->bands * plan->y.phases;
+    lw_run_items(layer->call, common->tasks,
+                 (size_t)(down * layer->axis[LW_Z].out * layer->batches) * plan->stretches, run_item, plan);
+}
+
+/* Stretches end on cache lines, and the last one takes what is left over. */
+static void cut_channels(const lw_layer *layer, lw_window_plan *plan) {
+    const size_t n = (size_t)layer->n, block = plan->kernel->block_channels;
+    const size_t bytes = plan->kernel->block_by_block ? L2_WEIGHTS_BYTES : L1_WEIGHTS_BYTES;
+    size_t most = (bytes / plan->needs.block_bytes + (bytes < plan->needs.block_bytes)) * block;
+    /* Threads that share lines would each prepare all the weights, so in a small image they share channels.
+     */
+    if (plan->kernel->block_by_block && plan->common.tasks > 1 && layer->rows <= 64)
+        most = lw_min_size(most, lw_align(n / (2 * plan->common.tasks) + 1, block));
+    plan->stretches = (n + most - 1) / most;
+    plan->columns = plan->stretches == 1 ? n : lw_align((n + plan->stretches - 1) / plan->stretches, 64);
+    plan->stretches = (n - LW_WINDOW_PANEL) / plan->columns + 1;
+    plan->capacity = lw_align(plan->columns + LW_WINDOW_PANEL - 1, block);
+}
+
+/* Bands are many enough for threads to share, and long enough to pay for preparing the weights. */
+static void cut_lines(lw_window_plan *plan) {
+    const int64_t tasks = (int64_t)plan->common.tasks, height = lw_max(plan->y.longest, 1);
+    /* Walking down, a band starts by loading the rows of the one above again. */
+    const int64_t paying =
+        plan->kernel->block_by_block ? lw_max(height / tasks / LEAST_BAND_LINES, 1) : height;
+    const int64_t each = lw_min(plan->stretches == 1 ? 4 : 2, paying);
+    const int64_t wanted = tasks == 1 ? 1 : lw_ceil_div(each * tasks, (int64_t)plan->stretches);
+    const int64_t most = plan->needs.most_lines ? (int64_t)plan->needs.most_lines
+                                                : lw_max(BAND_PIXELS / lw_max(plan->x.longest, 1), 8);
+    plan->band_lines = (size_t)lw_ceil_div(height, lw_round_up(lw_ceil_div(height, most), wanted));
+    if (!plan->kernel->block_by_block)
+        plan->band_lines = lw_align(plan->band_lines, 2);
+    plan->bands = lw_ceil_div(height, (int64_t)plan->band_lines);
+}
+
+static void lay_out(const lw_layer *layer, lw_window_plan *plan) {
+    const size_t block = plan->kernel->block_channels;
+    if (plan->kernel->block_by_block) {
+        /* A kernel writes a narrow block as 16 or 32 columns. */
+        plan->sum_columns = layer->n > 32 ? block : lw_align((size_t)layer->n, LW_WINDOW_PANEL);
+        plan->sum_pixels = BLOCK_SUM_COUNT / plan->sum_columns;
+    } else {
+        plan->sum_columns = plan->capacity;
+        plan->sum_pixels = 2 * lw_align(SUM_COUNT / 2 / plan->capacity + 1, 4);
+    }
+    size_t used = 0;
+    plan->at.columns = lw_reserve(&used, lw_columns_bytes(plan->capacity));
+    plan->at.weights = lw_reserve(&used, plan->capacity / block * plan->needs.block_bytes);
+    plan->at.fill = lw_reserve(&used, plan->capacity);
+    plan->at.work = lw_reserve(&used, plan->needs.work_bytes);
+    plan->at.sums = lw_reserve(&used, plan->sum_pixels * plan->sum_columns * 4);
+    plan->at.panels = lw_reserve(&used, (size_t)layer->k * plan->capacity);
+    plan->common.task_bytes = used;
+}
+
+static bool pick_kernel(const lw_layer *layer, lw_window_plan *plan, bool turned) {
+    plan->down = turned ? LW_X : LW_Y;
+    plan->across = turned ? LW_Y : LW_X;
+    plan->y = lw_make_lattice(&layer->axis[plan->down]);
+    plan->x = lw_make_lattice(&layer->axis[plan->across]);
+    if (plan->y.stride > MOST_STRIDE || plan->x.stride > MOST_STRIDE)
+        return false;
+    plan->shape = (lw_window_shape){(size_t)layer->axis[plan->down].kernel,
+                                    (size_t)layer->axis[plan->across].kernel,
+                                    (size_t)plan->y.stride,
+                                    (size_t)plan->x.stride,
+                                    (size_t)layer->group_channels,
+                                    turned};
+    for (const lw_window_kernel *const *row = window_kernels; *row; row++) {
+        if (!lw_is_best_tier(layer->call->tiers, (*row)->tier))
+            continue;
+        plan->kernel = *row;
+        plan->needs = plan->kernel->needs(&plan->shape);
+        if (plan->needs.block_bytes)
+            return true;
+    }
+    return false;
+}
+
+bool lw_plan_window(const lw_layer *layer, lw_window_plan *plan) {
+    if (layer->groups == 1 || layer->group_channels != layer->group_columns || layer->n < LW_WINDOW_PANEL ||
+        layer->k == 0 || layer->k > MOST_K || layer->axis[LW_Z].kernel != 1 || !layer->input.direct)
+        return false;
+    /* A flat image, or a window of one line as in one-dimensional convolution, is best walked along. */
+    const int64_t height = layer->axis[LW_Y].out, width = layer->axis[LW_X].out;
+    const bool is_flat =
+        layer->axis[LW_Y].kernel == 1 ? width > height : height < FLAT_LINES && width > 2 * height;
+    if (!(is_flat && pick_kernel(layer, plan, true)) && !pick_kernel(layer, plan, false))
+        return false;
+    const int64_t macs = lw_product(lw_product(layer->rows, layer->n), layer->k);
+    /* The panels are those of the driver that runs the layer elsewhere. */
+    const bool fills_panels = layer->group_columns == LW_WINDOW_PANEL;
+    plan->common = (lw_layer_plan){.layer = layer,
+                                   .name = plan->kernel->name,
+                                   .format = {LW_WINDOW_PANEL, fills_panels ? 4 : 1,
+                                              fills_panels ? LW_WINDOW_PANEL : (uint32_t)layer->n},
+                                   .tasks = lw_task_count(layer->call, macs / plan->kernel->macs_per_ns),
+                                   .run = run};
+    cut_channels(layer, plan);
+    cut_lines(plan);
+    lay_out(layer, plan);
+    return lw_within_budget(layer->call, plan->common.tasks, plan->common.task_bytes);
+}

@@ -1,0 +1,69 @@
+#include "dispatch/program/arena/input.h"
+
+#include <stdlib.h>
+
+enum { MAX_EFFORT = 100000 };
+
+static lw_status check_buffer(const lw_buffer *buffers, size_t count, size_t index, size_t arena_count,
+                              const lw_report *report) {
+    const lw_buffer *buffer = &buffers[index];
+    if (buffer->upper < buffer->lower)
+        return LW_REFUSE(report, "buffers[%zu].upper is %lld, which is before lower, %lld", index,
+                         (long long)buffer->upper, (long long)buffer->lower);
+    if (buffer->alignment & (buffer->alignment - 1))
+        return LW_REFUSE(report, "buffers[%zu].alignment is %u, which is not a power of two", index,
+                         (unsigned)buffer->alignment);
+    if ((buffer->flags & ~(uint32_t)LW_BUFFER_FIXED) || buffer->reserved[0] || buffer->reserved[1])
+        return LW_REFUSE(report, "buffers[%zu] has unknown flags, or its reserved field is not zero", index);
+    if (buffer->arena >= arena_count)
+        return LW_REFUSE(report, "buffers[%zu].arena is %u, but there are %zu arenas", index,
+                         (unsigned)buffer->arena, arena_count);
+    if (buffer->alias_of > count)
+        return LW_REFUSE(report, "buffers[%zu].alias_of is %u, but there are %zu buffers", index,
+                         (unsigned)buffer->alias_of, count);
+    if (buffer->alias_of && buffers[buffer->alias_of - 1].arena != buffer->arena)
+        return LW_REFUSE(report, "buffers[%zu] is an alias of buffers[%u], which lies in another arena",
+                         index, (unsigned)buffer->alias_of - 1);
+    if (buffer->size > LW_MAX_ARENA_BYTES ||
+        (buffer->flags && buffer->offset > LW_MAX_ARENA_BYTES - buffer->size))
+        return LW_CANNOT(report, "buffers[%zu] ends past the limit of 2^48 bytes", index);
+    return LW_OK;
+}
+
+static lw_status find_roots(const lw_buffer *buffers, size_t count, uint32_t *roots,
+                            const lw_report *report) {
+    for (uint32_t i = 0; i < count; i++)
+        roots[i] = buffers[i].alias_of ? UINT32_MAX : i;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t known = i;
+        for (size_t steps = 0; roots[known] == UINT32_MAX; known = buffers[known].alias_of - 1)
+            if (++steps > count)
+                return LW_REFUSE(report, "buffers[%u] is an alias of itself, through alias_of",
+                                 (unsigned)known);
+        for (uint32_t next = i; next != known; next = buffers[next].alias_of - 1)
+            roots[next] = roots[known];
+    }
+    return LW_OK;
+}
+
+lw_status lw_check_buffers(const lw_buffer *buffers, size_t count, const lw_arena *arenas, size_t arena_count,
+                           uint32_t **roots, const lw_report *report) {
+    if (count > LW_MAX_BUFFERS || arena_count > LW_MAX_BUFFERS)
+        return LW_CANNOT(report, "there are %zu buffers and %zu arenas, but the limit is 2^20", count,
+                         arena_count);
+    if (count)
+        LW_REQUIRE(buffers, report);
+    if (arena_count)
+        LW_REQUIRE(arenas, report);
+    for (size_t i = 0; i < arena_count; i++)
+        if (arenas[i].effort > MAX_EFFORT || !lw_all_zero(arenas[i].reserved, sizeof arenas[i].reserved))
+            return LW_REFUSE(report, "arenas[%zu].effort is above 100000, or its reserved field is not zero",
+                             i);
+    for (size_t i = 0; i < count; i++)
+        LW_TRY(check_buffer(buffers, count, i, arena_count, report));
+    *roots = calloc(count + 1, sizeof **roots);
+    const lw_status status = *roots ? find_roots(buffers, count, *roots, report) : LW_OUT_OF_MEMORY(report);
+    if (status != LW_OK)
+        free(*roots);
+    return status;
+}

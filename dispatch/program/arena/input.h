@@ -1,0 +1,20 @@
+/* The rules of the planner's input, which the planner and the checker share. They share nothing else. */
+#ifndef LW_DISPATCH_PROGRAM_ARENA_INPUT_H
+#define LW_DISPATCH_PROGRAM_ARENA_INPUT_H
+
+#include "abi/tensor/descriptor.h"
+
+#include <lanewise/plan.h>
+
+#define LW_MAX_ARENA_BYTES ((uint64_t)1 << 48)
+
+/* Checks all but the offsets that are not fixed. `roots` gets an array, for the caller to free, that holds
+ * for each buffer the one at the end of its aliases. */
+lw_status lw_check_buffers(const lw_buffer *buffers, size_t count, const lw_arena *arenas, size_t arena_count,
+                           uint32_t **roots, const lw_report *report);
+
+#define LW_OUT_OF_MEMORY(report) LW_FAIL((report), LW_NO_MEMORY, "memory could not be allocated")
+#define LW_TOO_MANY_CONFLICTS(report)                                                                        \
+    LW_CANNOT((report), "more than the limit of 2^24 pairs of buffers are alive together")
+
+#endif

@@ -1,0 +1,71 @@
+#include "dispatch/rows/operands.h"
+
+#include "abi/commands/clamp.h"
+#include "abi/tensor/overlap.h"
+
+lw_status lw_check_byte_tensor(const lw_view *view, const lw_report *report) {
+    LW_TRY(lw_check_8_bit(view, report));
+    if (view->quant.scheme > LW_QUANT_PER_TENSOR)
+        return LW_REFUSE(report, "%s.quant.scheme is %u, but the tensor must be quantized per tensor",
+                         view->name, (unsigned)view->quant.scheme);
+    return LW_OK;
+}
+
+lw_status lw_check_floats_or_bytes(const lw_view *input, const lw_view *output, const lw_report *report) {
+    if (input->dtype == LW_FP32 && output->dtype == LW_FP32)
+        return LW_OK;
+    if (input->type->bytes != 1 || output->type->bytes != 1)
+        return LW_REFUSE(report, "input.dtype is %s and output.dtype is %s, but both must be fp32, or 8-bit",
+                         input->type->name, output->type->name);
+    LW_TRY(lw_check_byte_tensor(input, report));
+    return lw_check_byte_tensor(output, report);
+}
+
+lw_byte_format lw_byte_format_of(const lw_view *view) {
+    return (lw_byte_format){lw_true_scale(view, lw_view_scale(view, 0)), lw_view_zero_point(view, 0),
+                            view->dtype == LW_INT8 ? 128 : 0};
+}
+
+lw_status lw_check_requant(const lw_requant_params *params, const char *prefix, const lw_view *output,
+                           lw_bounds *bounds, const lw_report *report) {
+    if (params->requant > LW_REQUANT_DOUBLE_ROUND)
+        return LW_REFUSE(report, "%srequant is %u, but must be 0 (float) or 1 (double round)", prefix,
+                         (unsigned)params->requant);
+    lw_clamp_bounds clamp;
+    LW_TRY(
+        lw_check_clamp(params->activation, params->min, params->max, prefix, output->type, &clamp, report));
+    *bounds = (lw_bounds){clamp.low, clamp.high};
+    return LW_OK;
+}
+
+lw_status lw_bind_operands(const lw_call *call, lw_view *const *views, unsigned count, bool in_place) {
+    for (unsigned i = 0; i < count && call->purpose != LW_TO_QUERY; i++) {
+        LW_TRY(lw_bind_tensor(call, views[i], NULL));
+        LW_TRY(lw_check_apart(views[0], views[i], in_place, &call->report));
+    }
+    return LW_OK;
+}
+
+void lw_name_kernel(const lw_call *call, const char *name, lw_tier tier) {
+    if (call->purpose == LW_TO_QUERY)
+        lw_format(call->info->kernel, sizeof call->info->kernel, "%s_%s", name, lw_tier_name(tier));
+}
+
+lw_status lw_refuse_budget(const lw_call *call, size_t least_bytes) {
+    return LW_FAIL(&call->report, LW_NO_MEMORY,
+                   "context.scratch_budget is %zu, but these layouts need at least %zu bytes",
+                   call->context.scratch_budget, lw_scratch_needed(least_bytes));
+}
+
+lw_status lw_find_float_kernel(const lw_call *call, const char *what, const lw_float_kernel **kernel) {
+#ifdef LW_WITH_SLEEF
+    static const lw_float_kernel *const kernels[] = {LW_FLOAT_KERNELS(LW_ROW)};
+    (void)what;
+    LW_PICK(*kernel, kernels, call->tiers);
+    return LW_OK;
+#else
+    *kernel = NULL;
+    return LW_FAIL(&call->report, LW_UNSUPPORTED, "%s needs SLEEF (libsleef-dev), which this build lacks",
+                   what);
+#endif
+}

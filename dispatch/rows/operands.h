@@ -1,0 +1,38 @@
+/* The checks that the commands between layers share. */
+#ifndef LW_DISPATCH_ROWS_OPERANDS_H
+#define LW_DISPATCH_ROWS_OPERANDS_H
+
+#include "dispatch/call/call.h"
+#include "kernels/between.h"
+
+/* Refuses a view that is not int8 or uint8, or that has more than one scale. */
+lw_status lw_check_byte_tensor(const lw_view *view, const lw_report *report);
+
+/* Both views are FP32, or both pass lw_check_byte_tensor. */
+lw_status lw_check_floats_or_bytes(const lw_view *input, const lw_view *output, const lw_report *report);
+
+/* Of a checked view, whose parameters are bound if they lie in memory. */
+lw_byte_format lw_byte_format_of(const lw_view *view);
+
+/* False in a query for parameters in memory; the checks that need them are then left out. */
+static inline bool lw_format_is_known(const lw_view *view) {
+    return !view->quant.count || view->quant.scales;
+}
+
+/* `prefix` goes before the fields' names in a message, such as "params.". */
+lw_status lw_check_requant(const lw_requant_params *params, const char *prefix, const lw_view *output,
+                           lw_bounds *bounds, const lw_report *report);
+
+/* Unless the call is a query, binds the views, the output first, and refuses overlaps. */
+lw_status lw_bind_operands(const lw_call *call, lw_view *const *views, unsigned count, bool in_place);
+
+/* In a query, sets the kernel's name to `name`_`tier`. */
+void lw_name_kernel(const lw_call *call, const char *name, lw_tier tier);
+
+/* For a budget that does not hold the smallest block, of `least_bytes`. */
+lw_status lw_refuse_budget(const lw_call *call, size_t least_bytes);
+
+/* The kernels of SLEEF's that the call may use, or a refusal that names `what` and the package. */
+lw_status lw_find_float_kernel(const lw_call *call, const char *what, const lw_float_kernel **kernel);
+
+#endif

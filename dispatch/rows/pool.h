@@ -1,0 +1,28 @@
+/* A checked POOL command. */
+#ifndef LW_DISPATCH_ROWS_POOL_H
+#define LW_DISPATCH_ROWS_POOL_H
+
+#include "dispatch/rows/operands.h"
+
+/* Every pool has these five axes. A spatial one that the command lacks has size 1. */
+enum { LW_POOL_N, LW_POOL_D, LW_POOL_H, LW_POOL_W, LW_POOL_C, LW_POOL_AXES };
+
+/* The batch and the channels have a window of 1. */
+typedef struct lw_pool_axis {
+    int64_t in, out, window, stride, dilation, pad;
+    uint8_t own[2]; /* The output's and the input's number for it, or LW_MAX_RANK. */
+} lw_pool_axis;
+
+typedef struct lw_pool {
+    lw_call *call;
+    lw_view *views[2]; /* The output and the input. */
+    lw_pool_axis axes[LW_POOL_AXES];
+    int32_t positions;   /* In a whole window. */
+    bool counts_padding; /* A mean is over all of them. */
+    lw_pool_stage stage;
+} lw_pool;
+
+/* Answers a query, or pools bound views. */
+lw_status lw_run_pool(const lw_pool *pool);
+
+#endif

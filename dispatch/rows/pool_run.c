@@ -1,0 +1,289 @@
+/* Cuts a pool's output into blocks, and a block into runs of pixels whose windows have one shape. A tensor
+ * whose channels are not contiguous is staged: each block's part of it is copied through scratch. */
+#include "abi/base/checked.h"
+#include "dispatch/call/scratch.h"
+#include "dispatch/call/tasks.h"
+#include "dispatch/convert/box.h"
+#include "dispatch/rows/pool.h"
+
+static const lw_pool_kernel *const kernels[] = {LW_POOL_KERNELS(LW_ROW)};
+
+enum { OUT, IN };
+enum { STAGED_BYTES = 64 << 10, ITEMS_PER_TASK = 4, CHANNEL_GROUP = 64, MAX_FIXED_DIVISOR = 1 << 15 };
+
+typedef struct plan {
+    const lw_pool *pool;
+    const lw_pool_kernel *kernel;
+    bool staged[2], planes;
+    int64_t take[LW_POOL_AXES]; /* A block's size in the output. */
+    int64_t bytes[2];           /* Staged for one block. */
+    uint8_t *scratch;
+} plan;
+
+/* The part of a tensor that a block touches. `data` is at `first`. */
+typedef struct part {
+    uint8_t *data;
+    int64_t first[LW_POOL_AXES], count[LW_POOL_AXES];
+    ptrdiff_t strides[LW_POOL_AXES];
+} part;
+
+static ptrdiff_t stride_of(const lw_pool *pool, unsigned side, unsigned axis) {
+    const unsigned own = pool->axes[axis].own[side];
+    return own < LW_MAX_RANK && pool->views[side]->elements ? (ptrdiff_t)pool->views[side]->strides[own] : 0;
+}
+
+/* How far the windows of `count` outputs reach. */
+static int64_t reach(const lw_pool_axis *axis, int64_t count) {
+    return (count - 1) * axis->stride + (axis->window - 1) * axis->dilation + 1;
+}
+
+/* The taps of an output's window that lie in the input, and where the first of them is. */
+static size_t clip_window(const lw_pool_axis *axis, int64_t output, int64_t *first) {
+    const int64_t start = output * axis->stride - axis->pad;
+    int64_t skipped = lw_max(-start, 0), end = axis->in - start;
+    if (axis->dilation > 1) {
+        skipped = lw_ceil_div(skipped, axis->dilation);
+        end = lw_ceil_div(end, axis->dilation);
+    }
+    *first = start + skipped * axis->dilation;
+    return (size_t)lw_max(lw_min(end, axis->window) - skipped, 0);
+}
+
+/* A few channels would leave most of a vector empty. So the bytes of dense pixels go as the channels of one
+ * pixel, which gives a result for every position of the window, and those between the strides are dropped. */
+static __attribute__((noinline)) void pool_every_position(const plan *job, const lw_pool_run *run) {
+    uint8_t results[1024];
+    const size_t step = (size_t)run->in_step, most = sizeof results / step;
+    lw_pool_run wide = *run;
+    wide.pixels = 1;
+    wide.out = results;
+    for (size_t first = 0; first < run->pixels; first += most) {
+        const size_t pixels = lw_min_size(most, run->pixels - first);
+        wide.in = run->in + first * step;
+        wide.channels = (pixels - 1) * step + run->channels;
+        job->kernel->run(&wide, &job->pool->stage);
+        lw_copy_runs(job->pool->call->tiers, run->out + (ptrdiff_t)first * run->out_step, run->out_step,
+                     results, run->in_step, pixels, run->channels);
+    }
+}
+
+static void pool_pixels(const plan *job, const lw_pool_run *run, ptrdiff_t pixel_bytes) {
+    enum { LONGEST_STEP = 16, FEWEST_PIXELS = 4 };
+    if (!LW_SMALL && run->in_step <= LONGEST_STEP && run->pixels >= FEWEST_PIXELS &&
+        pixel_bytes == (ptrdiff_t)run->channels && job->kernel != &lw_pool_scalar)
+        pool_every_position(job, run);
+    else
+        job->kernel->run(run, &job->pool->stage);
+}
+
+/* One line of the output. `run` has its taps on D and H, and the offsets are those of the line. */
+static void pool_line(const plan *job, const part *parts, lw_pool_run *run, ptrdiff_t in_offset,
+                      uint8_t *out) {
+    const lw_pool *pool = job->pool;
+    const lw_pool_axis *axis = &pool->axes[LW_POOL_W];
+    const int64_t begin = parts[OUT].first[LW_POOL_W], end = begin + parts[OUT].count[LW_POOL_W];
+    const ptrdiff_t pixel = parts[IN].strides[LW_POOL_W];
+    for (int64_t w = begin; w < end; w += (int64_t)run->pixels) {
+        int64_t first;
+        run->taps[2] = clip_window(axis, w, &first);
+        const size_t taps = run->taps[0] * run->taps[1] * run->taps[2];
+        const bool inside = taps && run->taps[2] == (size_t)axis->window && w + 1 < end;
+        run->pixels =
+            inside ? (size_t)lw_min(end - w, (axis->in - first - reach(axis, 1)) / axis->stride + 1) : 1;
+        run->in_step = run->pixels > 1 ? (ptrdiff_t)axis->stride * pixel : 0;
+        /* A window that lies wholly in the padding reads nothing, and any pointer serves. */
+        run->in =
+            taps ? parts[IN].data + in_offset + (ptrdiff_t)(first - parts[IN].first[LW_POOL_W]) * pixel : out;
+        run->out = out + (ptrdiff_t)(w - begin) * run->out_step;
+        run->divisor = pool->counts_padding ? pool->positions : taps ? (int32_t)taps : 1;
+        pool_pixels(job, run, pixel);
+    }
+}
+
+static void pool_block(const plan *job, const part *parts) {
+    const lw_pool_axis *axes = job->pool->axes;
+    const part *in = &parts[IN], *out = &parts[OUT];
+    lw_pool_run run = {.out_step = out->strides[LW_POOL_W], .channels = (size_t)out->count[LW_POOL_C]};
+    for (unsigned i = LW_POOL_D; i <= LW_POOL_W; i++)
+        run.tap_strides[i - LW_POOL_D] =
+            axes[i].dilation < axes[i].in ? (ptrdiff_t)axes[i].dilation * in->strides[i] : 0;
+    int64_t d, h;
+    run.taps[0] = clip_window(&axes[LW_POOL_D], out->first[LW_POOL_D], &d);
+    for (int64_t line = 0; line < out->count[LW_POOL_H]; line++) {
+        run.taps[1] = clip_window(&axes[LW_POOL_H], out->first[LW_POOL_H] + line, &h);
+        const int64_t offset = run.taps[0] && run.taps[1]
+                                   ? (d - in->first[LW_POOL_D]) * in->strides[LW_POOL_D] +
+                                         (h - in->first[LW_POOL_H]) * in->strides[LW_POOL_H]
+                                   : 0;
+        pool_line(job, parts, &run, (ptrdiff_t)offset, out->data + (ptrdiff_t)line * out->strides[LW_POOL_H]);
+    }
+}
+
+static __attribute__((noinline)) void copy_part(const lw_pool *pool, unsigned side, const part *at) {
+    lw_box box;
+    lw_box_init(&box);
+    for (unsigned i = 0; i < LW_POOL_AXES; i++) {
+        const unsigned own = pool->axes[i].own[side];
+        if (at->count[i] <= 0)
+            return;
+        if (own == LW_MAX_RANK)
+            continue;
+        box.origin[own] = at->first[i];
+        box.extent[own] = at->count[i];
+        box.strides[own] = at->strides[i];
+    }
+    if (side == IN)
+        lw_read_box(pool->call->tiers, pool->views[IN], &box, at->data);
+    else
+        lw_write_box(pool->call->tiers, pool->views[OUT], &box, at->data);
+}
+
+static void locate(const plan *job, unsigned side, size_t task, part *at) {
+    ptrdiff_t dense = 1, offset = 0;
+    for (unsigned i = LW_POOL_AXES; i-- > 0;) {
+        at->strides[i] = job->staged[side] ? dense : stride_of(job->pool, side, i);
+        dense *= job->staged[side] ? (ptrdiff_t)lw_max(at->count[i], 0) : 1;
+        offset += (ptrdiff_t)at->first[i] * at->strides[i];
+    }
+    if (job->staged[side])
+        at->data = job->scratch + task * (size_t)(job->bytes[OUT] + job->bytes[IN]) +
+                   (side == IN ? job->bytes[OUT] : 0);
+    else
+        at->data = job->pool->views[side]->data ? job->pool->views[side]->data + offset : NULL;
+}
+
+static void run_item(const void *argument, size_t task, size_t item) {
+    const plan *job = argument;
+    const lw_pool *pool = job->pool;
+    part parts[2], *out = &parts[OUT], *in = &parts[IN];
+    int64_t rest = (int64_t)item;
+    for (unsigned i = LW_POOL_AXES; i-- > 0;) {
+        const lw_pool_axis *axis = &pool->axes[i];
+        const int64_t take = job->take[i];
+        out->first[i] = take == axis->out ? 0 : lw_take_digit(&rest, lw_ceil_div(axis->out, take)) * take;
+        out->count[i] = lw_min(take, axis->out - out->first[i]);
+        const int64_t start = out->first[i] * axis->stride - axis->pad;
+        in->first[i] = lw_max(lw_min(start, axis->in - 1), 0);
+        in->count[i] = lw_min(start + reach(axis, out->count[i]), axis->in) - in->first[i];
+    }
+    locate(job, OUT, task, out);
+    locate(job, IN, task, in);
+    if (job->staged[IN])
+        copy_part(pool, IN, in);
+    if (job->planes)
+        job->kernel->planes(&(lw_block){{{in->data, in->strides[LW_POOL_C], false}},
+                                        out->data,
+                                        1,
+                                        (size_t)out->count[LW_POOL_C],
+                                        (size_t)pool->positions},
+                            &pool->stage);
+    else
+        pool_block(job, parts);
+    if (job->staged[OUT])
+        copy_part(pool, OUT, out);
+}
+
+static bool has_planes(const lw_pool *pool) {
+    int64_t dense = 1;
+    for (unsigned i = LW_POOL_W; i >= LW_POOL_D; dense *= pool->axes[i--].in)
+        if (pool->axes[i].in > 1 && stride_of(pool, IN, i) != dense)
+            return false;
+    return dense >= LW_LEAST_PLANE;
+}
+
+static void choose_kernel(plan *job) {
+    const lw_pool *pool = job->pool;
+    const lw_pool_stage *stage = &pool->stage;
+    LW_PICK(job->kernel, kernels, pool->call->tiers);
+    /* Vector kernels divide integers as floats, and convert results to int32. */
+    if (stage->kind == LW_POOL_MEAN_FIXED
+            ? pool->positions > MAX_FIXED_DIVISOR
+            : stage->kind != LW_POOL_GREATEST && stage->in.scale > stage->out.scale * 0x1p20F)
+        job->kernel = &lw_pool_scalar;
+    for (unsigned side = 0; side < 2; side++)
+        job->staged[side] = pool->views[side]->elements &&
+                            (pool->views[side]->kind != LW_STRIDED ||
+                             (pool->axes[LW_POOL_C].in > 1 && stride_of(pool, side, LW_POOL_C) != 1));
+    job->planes = job->kernel->planes && stage->kind == LW_POOL_MEAN_GLOBAL && job->staged[IN] &&
+                  pool->views[IN]->kind == LW_STRIDED && has_planes(pool);
+    job->staged[IN] &= !job->planes;
+}
+
+/* Sets the staged bytes, and returns the number of blocks. */
+static int64_t measure(plan *job) {
+    int64_t blocks = 1, bytes[2] = {job->staged[OUT], job->staged[IN]};
+    for (unsigned i = 0; i < LW_POOL_AXES; i++) {
+        const lw_pool_axis *axis = &job->pool->axes[i];
+        blocks *= job->take[i] == axis->out ? 1 : lw_ceil_div(axis->out, job->take[i]);
+        bytes[OUT] *= job->take[i];
+        bytes[IN] *= lw_min(reach(axis, job->take[i]), axis->in);
+    }
+    for (unsigned side = 0; side < 2; side++)
+        job->bytes[side] = lw_round_up(bytes[side], LW_SCRATCH_ALIGN);
+    return blocks;
+}
+
+/* Halves the lines, the channels down to a group, the pixels, and then channels down to `least_channels`. */
+static bool shrink(plan *job, int64_t least_channels) {
+    int64_t *take = job->take;
+    if (take[LW_POOL_H] > 1)
+        take[LW_POOL_H] = (take[LW_POOL_H] + 1) / 2;
+    else if (take[LW_POOL_C] > CHANNEL_GROUP)
+        take[LW_POOL_C] = lw_round_up(take[LW_POOL_C] / 2, CHANNEL_GROUP);
+    else if (take[LW_POOL_W] > 1)
+        take[LW_POOL_W] = (take[LW_POOL_W] + 1) / 2;
+    else if (take[LW_POOL_C] > least_channels)
+        take[LW_POOL_C] = (take[LW_POOL_C] + 1) / 2;
+    else
+        return false;
+    return true;
+}
+
+static lw_status choose_blocks(plan *job, size_t *tasks, int64_t *blocks) {
+    const lw_pool *pool = job->pool;
+    const lw_call *call = pool->call;
+    const int64_t taps_per_nanosecond = pool->stage.kind == LW_POOL_MEAN_FLOAT ? 8 : 40;
+    *tasks = lw_task_count(call,
+                           lw_product(pool->views[OUT]->elements, pool->positions + 2) / taps_per_nanosecond);
+    for (unsigned i = 0; i < LW_POOL_AXES; i++)
+        job->take[i] = i <= LW_POOL_D ? 1 : pool->axes[i].out;
+    for (;;) {
+        *blocks = measure(job);
+        const int64_t bytes = job->bytes[OUT] + job->bytes[IN];
+        const bool countable = bytes <= (int64_t)(SIZE_MAX / 4 / *tasks);
+        const bool fits = countable && lw_within_budget(call, *tasks, (size_t)bytes);
+        const bool is_coarse =
+            bytes > STAGED_BYTES || (*tasks > 1 && *blocks < (int64_t)*tasks * ITEMS_PER_TASK);
+        if ((is_coarse || !fits) && shrink(job, fits ? CHANNEL_GROUP / 2 : 1))
+            continue;
+        if (fits)
+            return LW_OK;
+        if (*tasks == 1)
+            return lw_refuse_budget(call, countable ? (size_t)bytes : SIZE_MAX / 4);
+        --*tasks;
+    }
+}
+
+lw_status lw_run_pool(const lw_pool *pool) {
+    static const char *const names[] = {"pool_max", "pool_mean", "pool_mean_global", "pool_mean_fixed"};
+    lw_call *call = pool->call;
+    plan job = {.pool = pool};
+    choose_kernel(&job);
+    lw_name_kernel(call, job.planes ? "pool_mean_planes" : names[pool->stage.kind], job.kernel->tier);
+    if (pool->views[OUT]->elements == 0)
+        return LW_OK;
+    size_t tasks;
+    int64_t blocks;
+    LW_TRY(choose_blocks(&job, &tasks, &blocks));
+    const size_t bytes = tasks * (size_t)(job.bytes[OUT] + job.bytes[IN]);
+    if (call->purpose == LW_TO_QUERY) {
+        call->info->scratch_bytes = lw_scratch_needed(bytes);
+        call->info->flags =
+            (job.staged[IN] ? LW_INFO_INPUT_CONVERTED : 0) | (job.staged[OUT] ? LW_INFO_OUTPUT_CONVERTED : 0);
+        return LW_OK;
+    }
+    LW_TRY(lw_take_scratch(call, bytes, (const lw_view *const *)pool->views, 2, &job.scratch));
+    lw_run_items(call, tasks, (size_t)blocks, run_item, &job);
+    lw_zero_padding(pool->views[OUT]);
+    return LW_OK;
+}

@@ -1,0 +1,42 @@
+# What LANEWISE_FREESTANDING, LANEWISE_MESSAGES and LANEWISE_OPERATIONS do to the library's sources.
+
+if(LANEWISE_FREESTANDING)
+  # Without -fbuiltin, every memcpy of four bytes would be a call.
+  target_compile_options(lanewise_internal INTERFACE -ffreestanding -fbuiltin -fno-stack-protector)
+  target_compile_definitions(lanewise_internal INTERFACE LW_SMALL_STACK)
+endif()
+
+if(NOT LANEWISE_MESSAGES)
+  target_compile_definitions(lanewise_internal INTERFACE LW_WITHOUT_MESSAGES)
+endif()
+
+# Nothing refers to an operation that is left out, so the linker drops it with its kernels.
+if(NOT LANEWISE_OPERATIONS STREQUAL all)
+  file(READ ${PROJECT_SOURCE_DIR}/dispatch/call/call.h table)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/dispatch/call/call.h)
+  string(REGEX MATCHALL "lw_op_[a-z_]+" known "${table}")
+  list(TRANSFORM known REPLACE "^lw_op_" "")
+  list(REMOVE_DUPLICATES known)
+  list(APPEND known transposed_conv fusion)
+  string(REGEX REPLACE "[, ]+" ";" kept "${LANEWISE_OPERATIONS}")
+  set(left_out ${known})
+  foreach(name ${kept})
+    if(NOT name IN_LIST known)
+      list(JOIN known ", " names)
+      message(FATAL_ERROR "LANEWISE_OPERATIONS lists \"${name}\", but the operations are ${names}")
+    endif()
+    list(REMOVE_ITEM left_out ${name})
+  endforeach()
+  # These two are parts of gemm and conv.
+  foreach(name transposed_conv fusion)
+    if(name IN_LIST left_out)
+      string(TOUPPER ${name} upper)
+      target_compile_definitions(lanewise_internal INTERFACE LW_HAS_${upper}=0)
+    endif()
+  endforeach()
+  list(TRANSFORM left_out REPLACE ".+" "#define lw_op_\\0 NULL")
+  list(JOIN left_out "\n" text)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/generated/left_out.h CONTENT "${text}\n")
+  target_include_directories(lanewise_internal INTERFACE ${PROJECT_BINARY_DIR}/generated)
+  target_compile_definitions(lanewise_internal INTERFACE LW_LEAVES_OUT_OPERATIONS)
+endif()
