@@ -41,6 +41,25 @@ lw_conv_command lw_make_conv(const lw_tensor *input, const lw_tensor *weights, c
     return command;
 }
 
+lw_block_gemm_command lw_make_block_gemm(uint32_t format, const lw_tensor *input, const lw_tensor *weights,
+                                         const lw_tensor *bias, const lw_tensor *output) {
+    lw_block_gemm_command command = {.header = header_for(LW_OP_BLOCK_GEMM, 6), .format = format};
+    place(&command.input, input);
+    place(&command.weights, weights);
+    place(&command.bias, bias);
+    place(&command.output, output);
+    return command;
+}
+
+lw_block_lookup_command lw_make_block_lookup(uint32_t format, const lw_tensor *indices,
+                                             const lw_tensor *weights, const lw_tensor *output) {
+    lw_block_lookup_command command = {.header = header_for(LW_OP_BLOCK_LOOKUP, 4), .format = format};
+    place(&command.indices, indices);
+    place(&command.weights, weights);
+    place(&command.output, output);
+    return command;
+}
+
 lw_binary_command lw_make_binary(uint32_t function, const lw_tensor *a, const lw_tensor *b,
                                  const lw_tensor *output) {
     lw_binary_command command = {.header = header_for(LW_OP_BINARY, 2), .function = function};

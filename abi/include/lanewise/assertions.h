@@ -3,6 +3,7 @@
 #ifndef LANEWISE_ASSERTIONS_H
 #define LANEWISE_ASSERTIONS_H
 
+#include "blocks.h"
 #include "facts.h"
 #include "interop.h"
 #include "layers.h"
@@ -223,6 +224,30 @@ LW_ASSERT_OFFSET(lw_preproc_command, round_mode, 876);
 LW_ASSERT_OFFSET(lw_preproc_command, yuv_gray, 880);
 LW_ASSERT_OFFSET(lw_preproc_command, reserved, 884);
 LW_ASSERT_OFFSET(lw_preproc_command, chroma, 888);
+
+LW_ASSERT_SIZE(lw_block_gemm_command, 2736);
+LW_ASSERT_OFFSET(lw_block_gemm_command, input, 24);
+LW_ASSERT_OFFSET(lw_block_gemm_command, weights, 408);
+LW_ASSERT_OFFSET(lw_block_gemm_command, scales, 792);
+LW_ASSERT_OFFSET(lw_block_gemm_command, zero_points, 1176);
+LW_ASSERT_OFFSET(lw_block_gemm_command, bias, 1560);
+LW_ASSERT_OFFSET(lw_block_gemm_command, residual, 1944);
+LW_ASSERT_OFFSET(lw_block_gemm_command, output, 2328);
+LW_ASSERT_OFFSET(lw_block_gemm_command, format, 2712);
+LW_ASSERT_OFFSET(lw_block_gemm_command, block_length, 2716);
+LW_ASSERT_OFFSET(lw_block_gemm_command, activation, 2720);
+LW_ASSERT_OFFSET(lw_block_gemm_command, min, 2724);
+LW_ASSERT_OFFSET(lw_block_gemm_command, max, 2728);
+LW_ASSERT_OFFSET(lw_block_gemm_command, function, 2732);
+
+LW_ASSERT_SIZE(lw_block_lookup_command, 1952);
+LW_ASSERT_OFFSET(lw_block_lookup_command, indices, 24);
+LW_ASSERT_OFFSET(lw_block_lookup_command, weights, 408);
+LW_ASSERT_OFFSET(lw_block_lookup_command, scales, 792);
+LW_ASSERT_OFFSET(lw_block_lookup_command, zero_points, 1176);
+LW_ASSERT_OFFSET(lw_block_lookup_command, output, 1560);
+LW_ASSERT_OFFSET(lw_block_lookup_command, format, 1944);
+LW_ASSERT_OFFSET(lw_block_lookup_command, block_length, 1948);
 
 LW_ASSERT_SIZE(lw_info, 128);
 LW_ASSERT_OFFSET(lw_info, scratch_bytes, 0);

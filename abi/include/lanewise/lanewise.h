@@ -5,6 +5,7 @@
 
 #include "assertions.h"
 #include "base.h"
+#include "blocks.h"
 #include "builder.h"
 #include "command.h"
 #include "describe.h"
