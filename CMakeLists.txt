@@ -17,7 +17,12 @@ option(LANEWISE_INSTALL "Install the libraries, their headers and their package 
 option(LANEWISE_SLEEF "Build the float activations and softmax, if SLEEF is found" ON)
 option(LANEWISE_FREESTANDING "Build for firmware: a static library without allocator, stdio, threads or libm" OFF)
 option(LANEWISE_MESSAGES "Keep the text of error messages" ON)
-set(LANEWISE_OPERATIONS all CACHE STRING "The operations to keep, such as convert;gemm;conv")
+set(usual_operations all)
+if(LANEWISE_FREESTANDING) # Those of int8 networks.
+  set(usual_operations convert detessdequant preproc gemm conv transposed_conv fusion binary pool activation softmax
+                       dynamic_quantize)
+endif()
+set(LANEWISE_OPERATIONS "${usual_operations}" CACHE STRING "The operations to keep: all, or a list such as gemm,conv")
 option(LANEWISE_WERROR "Treat warnings as errors" OFF)
 
 if(top_level AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

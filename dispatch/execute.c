@@ -1,9 +1,9 @@
 /* The entry points: they check the context and the header, and hand the command to its operation. */
-#include "dispatch/call/call.h"
+#include "abi/commands/table.h"
 #include "dispatch/call/float_mode.h"
+#include "dispatch/ops/ops.h"
 
-#include <lanewise/layers.h>
-#include <lanewise/preproc.h>
+#include <lanewise/lanewise.h>
 
 #if __STDC_HOSTED__
 #include <stdlib.h>
@@ -14,8 +14,9 @@
 #include "left_out.h"
 #endif
 
-enum { ANY_COUNT = 255, MAX_COMMAND_BYTES = 1 << 20, MAX_CONTEXT_BYTES = 4096, MAX_THREADS = 1024 };
+enum { MAX_COMMAND_BYTES = 1 << 20, MAX_CONTEXT_BYTES = 4096, MAX_THREADS = 1024 };
 
+/* The columns of operations.def that a call needs. Firmware links no others. */
 typedef struct operation {
     const char *name;
     lw_status (*run)(lw_call *);
@@ -25,43 +26,11 @@ typedef struct operation {
     bool has_weights;
 } operation;
 
-#define CONVERSION(name, op_type)                                                                            \
-    {name, lw_op_convert, op_type, offsetof(lw_convert_command, round_mode), sizeof(lw_convert_command), 1,  \
-     1,    false}
-
-#define BETWEEN(name, op_type, inputs)                                                                       \
-    {#name,                                                                                                  \
-     lw_op_##name,                                                                                           \
-     op_type,                                                                                                \
-     sizeof(lw_header) + ((inputs) + 1) * sizeof(lw_tensor),                                                 \
-     sizeof(lw_##name##_command),                                                                            \
-     inputs,                                                                                                 \
-     1,                                                                                                      \
-     false}
-
+enum { PLAIN, PACKS };
+#define OPERATION(number, name, run, block, inputs, outputs, packs, ...)                                     \
+    {name, run, number, LW_LEAST_BYTES(inputs, outputs), sizeof(block), inputs, outputs, packs},
 static const operation operations[] = {
-    {"gemm", lw_op_gemm, LW_OP_GEMM, offsetof(lw_gemm_command, requant), sizeof(lw_fused_gemm_command), 4, 1,
-     true},
-    {"conv", lw_op_conv, LW_OP_CONV, offsetof(lw_conv_command, requant), sizeof(lw_fused_conv_command), 4, 1,
-     true},
-    {"transposed_conv", lw_op_conv, LW_OP_TRANSPOSED_CONV, offsetof(lw_conv_command, requant),
-     sizeof(lw_transposed_conv_command), 4, 1, true},
-    BETWEEN(binary, LW_OP_BINARY, 2),
-    BETWEEN(pool, LW_OP_POOL, 1),
-    BETWEEN(activation, LW_OP_ACTIVATION, 2),
-    BETWEEN(softmax, LW_OP_SOFTMAX, 1),
-    BETWEEN(dynamic_quantize, LW_OP_DYNAMIC_QUANTIZE, 1),
-    CONVERSION("convert", LW_OP_CONVERT),
-    CONVERSION("quantize", LW_OP_QUANTIZE),
-    CONVERSION("dequantize", LW_OP_DEQUANTIZE),
-    CONVERSION("cast", LW_OP_CAST),
-    CONVERSION("tess", LW_OP_TESS),
-    CONVERSION("detess", LW_OP_DETESS),
-    CONVERSION("quanttess", LW_OP_QUANTTESS),
-    {"detessdequant", lw_op_detessdequant, LW_OP_DETESSDEQUANT, offsetof(lw_detessdequant_command, params),
-     sizeof(lw_detessdequant_command), ANY_COUNT, ANY_COUNT, false},
-    {"preproc", lw_op_preproc, LW_OP_PREPROC, offsetof(lw_preproc_command, crop_x),
-     sizeof(lw_preproc_command), 1, 1, false},
+#include "abi/commands/operations.def"
 };
 
 lw_status lw_read_context(const lw_context *given, lw_context *context, const lw_report *report) {
@@ -128,10 +97,10 @@ static lw_status check_block(const lw_call *call, const operation *op) {
         return LW_REFUSE(report, "header.flags has the unknown bits 0x%x", (unsigned)header->flags);
     if (header->reserved[0] | header->reserved[1])
         return LW_REFUSE(report, "header.reserved is not zero");
-    if (op->inputs != ANY_COUNT && header->num_inputs != op->inputs)
+    if (op->inputs != LW_MAX_LIST && header->num_inputs != op->inputs)
         return LW_REFUSE(report, "header.num_inputs is %u, but must be %u", (unsigned)header->num_inputs,
                          op->inputs);
-    if (op->outputs != ANY_COUNT && header->num_outputs != op->outputs)
+    if (op->outputs != LW_MAX_LIST && header->num_outputs != op->outputs)
         return LW_REFUSE(report, "header.num_outputs is %u, but must be %u", (unsigned)header->num_outputs,
                          op->outputs);
     if (bytes < op->least_bytes || bytes > MAX_COMMAND_BYTES)

@@ -27,19 +27,6 @@ typedef struct lw_call {
     const void *parked;
 } lw_call;
 
-/* An operation checks its command, then answers the query or runs. It writes nothing until nothing can
- * fail any more. Each is a row of the table in execute.c. */
-lw_status lw_op_convert(lw_call *call);
-lw_status lw_op_detessdequant(lw_call *call);
-lw_status lw_op_preproc(lw_call *call);
-lw_status lw_op_gemm(lw_call *call);
-lw_status lw_op_conv(lw_call *call);
-lw_status lw_op_binary(lw_call *call);
-lw_status lw_op_pool(lw_call *call);
-lw_status lw_op_activation(lw_call *call);
-lw_status lw_op_softmax(lw_call *call);
-lw_status lw_op_dynamic_quantize(lw_call *call);
-
 /* A caller's context, of any release or NULL, at this release's size. */
 lw_status lw_read_context(const lw_context *given, lw_context *context, const lw_report *report);
 

@@ -3,6 +3,7 @@
 #include "dispatch/convert/box.h"
 #include "dispatch/convert/pair.h"
 #include "dispatch/convert/stage.h"
+#include "dispatch/ops/ops.h"
 #include "dispatch/rows/fuse.h"
 #include "dispatch/rows/sweep.h"
 

@@ -1,4 +1,5 @@
 /* BINARY: quantized addition and multiplication. */
+#include "dispatch/ops/ops.h"
 #include "dispatch/rows/fuse.h"
 #include "dispatch/rows/sweep.h"
 #include "kernels/shared/rounding.h"

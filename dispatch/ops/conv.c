@@ -2,6 +2,7 @@
 #include "abi/base/checked.h"
 #include "abi/commands/spatial.h"
 #include "dispatch/layer/fusion.h"
+#include "dispatch/ops/ops.h"
 
 #include <lanewise/layers.h>
 

@@ -1,5 +1,6 @@
 /* CONVERT, and the operations that are CONVERT with something more checked. */
 #include "dispatch/convert/pair.h"
+#include "dispatch/ops/ops.h"
 
 enum { FLOAT = 1, QUANTIZED = 2, UNQUANTIZED = 4, TILED = 8 };
 

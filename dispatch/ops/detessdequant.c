@@ -4,6 +4,7 @@
  * what was written near it. */
 #include "abi/tensor/overlap.h"
 #include "dispatch/convert/pair.h"
+#include "dispatch/ops/ops.h"
 
 typedef struct entry {
     lw_view view;

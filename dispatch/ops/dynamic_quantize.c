@@ -2,6 +2,7 @@
 #include "abi/tensor/overlap.h"
 #include "dispatch/convert/pair.h"
 #include "dispatch/convert/stage.h"
+#include "dispatch/ops/ops.h"
 #include "dispatch/rows/sweep.h"
 #include "kernels/shared/rounding.h"
 

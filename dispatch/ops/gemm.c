@@ -1,5 +1,6 @@
 /* GEMM: checks the shapes, and states them as a layer. */
 #include "dispatch/layer/fusion.h"
+#include "dispatch/ops/ops.h"
 
 static lw_status check_ranks(const lw_layer *layer, const lw_report *report) {
     const unsigned rank = layer->input.view.rank, weights = layer->weights.view.rank;

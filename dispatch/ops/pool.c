@@ -3,6 +3,7 @@
 
 #include "abi/base/checked.h"
 #include "abi/commands/spatial.h"
+#include "dispatch/ops/ops.h"
 
 /* This many bytes sum to less than 2^31. */
 enum { MAX_POSITIONS = 1 << 23 };

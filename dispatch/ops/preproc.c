@@ -1,5 +1,6 @@
 /* PREPROC. */
 #include "abi/tensor/overlap.h"
+#include "dispatch/ops/ops.h"
 #include "dispatch/preproc/plan.h"
 
 static lw_status bind(lw_call *call, lw_preproc *preproc, lw_preproc_plan *plan) {

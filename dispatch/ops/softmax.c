@@ -2,6 +2,7 @@
 #include "kernels/softmax.h"
 
 #include "dispatch/convert/pair.h"
+#include "dispatch/ops/ops.h"
 #include "dispatch/rows/sweep.h"
 
 #include <lanewise/describe.h>

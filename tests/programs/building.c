@@ -310,14 +310,3 @@ Test(building, refuses_bad_declarations_and_goes_on) {
               made.program.memory_count == 1);
     unload(&made);
 }
-
-/* A new operation needs a row in dispatch/program/builder/signatures.c. */
-Test(building, knows_every_operation) {
-    lw_builder *builder = lw_new_builder();
-    for (uint16_t op_type = 0; op_type < 1024; op_type++) {
-        const lw_header header = {.abi_version = LW_ABI_VERSION, .op_type = op_type};
-        if (lw_query(NULL, &header, sizeof header, NULL, NULL) != LW_UNSUPPORTED)
-            APPEND(builder, header);
-    }
-    lw_free_builder(builder);
-}

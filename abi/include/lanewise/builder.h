@@ -37,7 +37,8 @@ typedef struct lw_tensor_spec {
     const char *alias_of;
     /* For a constant: the earlier one that it is a packed copy of, and whose memory it takes unless it names
      * one. With address 0, lw_build_program packs it for the first command that has it as weights. A source
-     * that has no other use keeps its name and sizes, but its values are not stored. */
+     * that has no other use keeps its name and sizes, but its values are not stored. The same goes for that
+     * command's tensors with LW_FIELD_PACKED_ALONG. */
     const char *packed_from;
     const char *memory; /* Such as "DTCM". By default a constant stays in the file; the rest is in "arena". */
     uint64_t offset;    /* With LW_TENSOR_FIXED_OFFSET. Such tensors may overlap each other. */

@@ -21,6 +21,7 @@
 #include "preproc.h"
 #include "program.h"
 #include "sparse.h"
+#include "table.h"
 #include "tensor.h"
 #include "views.h"
 

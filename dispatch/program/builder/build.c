@@ -59,9 +59,11 @@ static lw_status plan_memories(lw_draft *draft) {
     for (uint32_t time = 0; time < builder->command_count; time++) {
         const lw_declared_command *command = lw_command_at(builder, time);
         lw_slot slots[LW_MAX_SLOTS];
-        for (uint32_t i = lw_slots_of(command, slots); i-- > 0;)
-            if (command->tensors[i] != LW_NO_INDEX)
-                keep_alive(&draft->buffers[command->tensors[i]], time, time + 1);
+        for (uint32_t i = lw_slots_of(command, slots); i-- > 0;) {
+            const uint32_t index = lw_tensor_in(draft, command, slots, i);
+            if (index != LW_NO_INDEX)
+                keep_alive(&draft->buffers[index], time, time + 1);
+        }
     }
     lw_error cause;
     const lw_status status =
@@ -94,9 +96,6 @@ lw_status lw_build_program(const lw_context *context, const lw_builder *builder,
     LW_REQUIRE(file, &report);
     LW_REQUIRE(bytes, &report);
     LW_TRY(lw_read_context(context, &given, &report));
-    size_t block_bytes = 1;
-    for (uint32_t i = 0; i < builder->command_count; i++)
-        block_bytes = (size_t)lw_max((int64_t)block_bytes, (int64_t)lw_command_at(builder, i)->bytes);
     lw_draft draft = {.builder = builder,
                       .context = {.struct_size = sizeof given,
                                   .scratch_budget = given.scratch_budget,
@@ -105,7 +104,7 @@ lw_status lw_build_program(const lw_context *context, const lw_builder *builder,
                       .error = error,
                       .tensors = calloc(builder->tensor_count + 1, sizeof *draft.tensors),
                       .buffers = calloc(builder->tensor_count + 1, sizeof *draft.buffers),
-                      .block = malloc(block_bytes)};
+                      .block = malloc(sizeof *draft.block)};
     const lw_status status = build(&draft, file, bytes);
     for (uint32_t i = 0; draft.tensors && i < builder->tensor_count; i++)
         free(draft.tensors[i].packed);

@@ -94,16 +94,17 @@ static lw_status identify(const lw_builder *builder, const lw_tensor *given, con
         return LW_OK;
     const uint64_t found = given->storage.addr - LW_HANDLE_BASE;
     if (found >= builder->tensor_count)
-        return LW_REFUSE(report, "%s is no handle that lw_add_tensor gave", slot->role);
+        return LW_REFUSE(report, "%s is no handle that lw_add_tensor gave", lw_role_of(slot).text);
     const lw_declared_tensor *tensor = lw_tensor_at(builder, (uint32_t)found);
     lw_subject subject;
     const lw_report about = lw_about(&subject, lw_string_at(builder, tensor->record.name), report->error);
     // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a handle is a copy, bit for bit
     if (memcmp(given, &tensor->handle, sizeof *given) != 0)
         return LW_REFUSE(&about, "%s differs from its handle; declare a view as a tensor, with alias_of",
-                         slot->role);
-    if (slot->is_output && lw_tensor_at(builder, tensor->root)->record.kind == LW_TENSOR_CONSTANT)
-        return LW_REFUSE(&about, "it is constant, but is the %s of command %u", slot->role,
+                         lw_role_of(slot).text);
+    if ((slot->flags & LW_FIELD_WRITTEN) &&
+        lw_tensor_at(builder, tensor->root)->record.kind == LW_TENSOR_CONSTANT)
+        return LW_REFUSE(&about, "it is constant, but is the %s of command %u", lw_role_of(slot).text,
                          (unsigned)builder->command_count);
     *index = (uint32_t)found;
     return LW_OK;
@@ -116,15 +117,16 @@ static lw_status take_block(const lw_builder *builder, lw_declared_command *comm
     command->tensors = calloc(count + 1, sizeof *command->tensors);
     if (!command->tensors)
         return LW_OUT_OF_MEMORY(report);
-    size_t needed = command->flags ? lw_padding_end(command->signature->op_type) : 0;
+    size_t needed =
+        command->flags ? lw_padding_end(command->operation->op_type) : command->operation->least_bytes;
     for (uint32_t i = 0; i < count; i++) {
         lw_tensor *given = (lw_tensor *)(command->block + slots[i].offset);
         LW_TRY(identify(builder, given, &slots[i], &command->tensors[i], report));
         memset(given, 0, sizeof *given);
-        if ((slots[i].is_output || command->tensors[i] != LW_NO_INDEX) && slots[i].offset >= needed)
+        if (command->tensors[i] != LW_NO_INDEX && slots[i].offset >= needed)
             needed = slots[i].offset + sizeof *given;
     }
-    command->bytes = command->signature->bytes;
+    command->bytes = command->operation->bytes;
     while (command->bytes > needed && lw_all_zero(command->block + command->bytes - 8, 8))
         command->bytes -= 8;
     return LW_OK;
@@ -142,15 +144,15 @@ static lw_status add_command(lw_builder *builder, const void *command, size_t co
     if (command_bytes < sizeof header)
         return LW_REFUSE(&report, "command_bytes is %zu, but the header alone takes 24", command_bytes);
     memcpy(&header, command, sizeof header);
-    lw_declared_command added = {.signature = lw_find_signature(header.op_type), .flags = flags};
+    lw_declared_command added = {.operation = lw_find_operation(header.op_type), .flags = flags};
     if (builder->command_count == LW_MAX_COMMANDS)
         return LW_CANNOT(&report, "there are more than the limit of 65536 commands");
-    if (!added.signature)
+    if (!added.operation)
         return LW_CANNOT(&report, "header.op_type is %u, which programs do not know", header.op_type);
     if (flags && !lw_padding_end(header.op_type))
         return LW_REFUSE(&report, "header.op_type is %u, but only CONV and POOL have SAME padding",
                          header.op_type);
-    const size_t known = added.signature->bytes;
+    const size_t known = added.operation->bytes;
     if (command_bytes > known && !lw_all_zero((const uint8_t *)command + known, command_bytes - known))
         return LW_REFUSE(&report, "the last known field ends at byte %zu, but what follows is not zero",
                          known);

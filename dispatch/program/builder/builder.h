@@ -4,10 +4,12 @@
 #define LW_DISPATCH_PROGRAM_BUILDER_BUILDER_H
 
 #include "abi/base/checked.h"
+#include "abi/commands/shapes.h"
+#include "abi/commands/table.h"
 #include "abi/formats/program/format.h"
+#include "abi/tensor/view.h"
 #include "dispatch/program/arena/input.h"
 #include "dispatch/program/builder/bytes.h"
-#include "dispatch/program/builder/signatures.h"
 
 enum { LW_DYNAMIC_ARRAYS = LW_TENSOR_DYNAMIC_SCALES | LW_TENSOR_DYNAMIC_ZERO_POINTS };
 
@@ -21,8 +23,8 @@ typedef struct lw_declared_tensor {
 } lw_declared_tensor;
 
 typedef struct lw_declared_command {
-    const lw_signature *signature;
-    uint8_t *block;    /* At least the signature's bytes. Its descriptors are zero. */
+    const lw_operation *operation;
+    uint8_t *block;    /* The operation's whole struct. Its descriptors are zero. */
     size_t bytes;      /* Without the zeros at the end. */
     uint32_t *tensors; /* For each slot, or LW_NO_INDEX. */
     uint32_t flags;    /* Of its record. */
@@ -52,7 +54,7 @@ static inline const char *lw_string_at(const lw_builder *builder, uint32_t offse
 }
 
 static inline uint32_t lw_slots_of(const lw_declared_command *command, lw_slot slots[LW_MAX_SLOTS]) {
-    return lw_list_slots(command->signature, (const lw_header *)command->block, slots);
+    return lw_list_slots(command->operation, (const lw_header *)command->block, slots);
 }
 
 /* A handle's address is this plus the tensor's index. No pointer has these high bits. */
@@ -99,7 +101,7 @@ typedef struct lw_draft_tensor {
     lw_tensor_record record;
     bool resolved, written;
     bool used;       /* By a command or an alias. */
-    bool is_source;  /* Of a packed copy. */
+    bool is_source;  /* Its values went into packed weights. */
     uint8_t *packed; /* Values that the draft made. */
 } lw_draft_tensor;
 
@@ -110,11 +112,16 @@ typedef struct lw_draft {
     lw_draft_tensor *tensors;
     lw_buffer *buffers; /* One for each tensor. */
     lw_arena arenas[LW_MAX_MEMORIES];
-    uint8_t *block; /* Room for any command. */
+    lw_any_block *block;
 } lw_draft;
 
-/* Copies a command to `block`, with the draft's descriptors. Gives the bytes that it needs. */
-size_t lw_fill_block(const lw_draft *draft, const lw_declared_command *command, uint8_t *block);
+/* The tensor that the built command has in a slot, or LW_NO_INDEX. One that went into packed weights is gone.
+ */
+uint32_t lw_tensor_in(const lw_draft *draft, const lw_declared_command *command, const lw_slot *slots,
+                      uint32_t slot);
+
+/* Copies a command to the draft's block, with the draft's descriptors. */
+void lw_fill_block(const lw_draft *draft, const lw_declared_command *command);
 
 /* Whether a constant is there only to say what another was packed from. */
 static inline bool lw_is_dropped(const lw_draft_tensor *tensor) {

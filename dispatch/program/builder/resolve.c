@@ -74,15 +74,28 @@ static lw_status resolve_unwritten(lw_draft *draft, uint32_t index) {
     return settle(draft, index, sizes, "the elements of its alias_of do not give one whole size");
 }
 
-size_t lw_fill_block(const lw_draft *draft, const lw_declared_command *command, uint8_t *block) {
+uint32_t lw_tensor_in(const lw_draft *draft, const lw_declared_command *command, const lw_slot *slots,
+                      uint32_t slot) {
+    if (!(slots[slot].flags & LW_FIELD_PACKED_ALONG))
+        return command->tensors[slot];
+    /* The weights come before what is packed along with them. */
+    uint32_t weights = slot;
+    while (!(slots[weights].flags & LW_FIELD_WEIGHTS))
+        weights--;
+    const uint32_t index = command->tensors[weights];
+    return index != LW_NO_INDEX && draft->tensors[index].packed ? LW_NO_INDEX : command->tensors[slot];
+}
+
+void lw_fill_block(const lw_draft *draft, const lw_declared_command *command) {
     lw_slot slots[LW_MAX_SLOTS];
-    memcpy(block, command->block, command->bytes);
-    for (uint32_t i = lw_slots_of(command, slots); i-- > 0;)
-        if (command->tensors[i] != LW_NO_INDEX)
-            memcpy(block + slots[i].offset, &draft->tensors[command->tensors[i]].tensor, sizeof(lw_tensor));
+    memcpy(draft->block, command->block, command->operation->bytes);
+    for (uint32_t i = lw_slots_of(command, slots); i-- > 0;) {
+        const uint32_t index = lw_tensor_in(draft, command, slots, i);
+        if (index != LW_NO_INDEX)
+            memcpy(draft->block->bytes + slots[i].offset, &draft->tensors[index].tensor, sizeof(lw_tensor));
+    }
     if (command->flags & LW_COMMAND_SAME_PADDED)
-        lw_pad_same(block);
-    return command->bytes;
+        lw_pad_same(draft->block);
 }
 
 /* One command, while it is resolved. */
@@ -90,21 +103,18 @@ typedef struct step {
     const lw_declared_command *command;
     uint32_t index, count;
     lw_slot slots[LW_MAX_SLOTS];
-    lw_view views[LW_MAX_SLOTS];
 } step;
 
-static lw_status take_input(lw_draft *draft, step *now, uint32_t slot) {
+static lw_status take_input(lw_draft *draft, const step *now, uint32_t slot) {
     const uint32_t index = now->command->tensors[slot];
     lw_subject subject;
     const lw_report report = about(draft, index, &subject);
     if (!root_of(draft, index)->written)
         return LW_REFUSE(&report, "command %u reads it, but nothing has written it", (unsigned)now->index);
-    LW_TRY(resolve_unwritten(draft, index));
-    return lw_view_open(&now->views[slot], &draft->tensors[index].tensor, "tensor", LW_VIEW_MAY_BE_PACKED,
-                        &report);
+    return resolve_unwritten(draft, index);
 }
 
-static lw_status take_output(lw_draft *draft, step *now, uint32_t slot, uint32_t output_index) {
+static lw_status take_output(lw_draft *draft, const step *now, uint32_t slot, uint32_t output_index) {
     const uint32_t index = now->command->tensors[slot];
     lw_draft_tensor *entry = &draft->tensors[index];
     root_of(draft, index)->written = true;
@@ -114,20 +124,12 @@ static lw_status take_output(lw_draft *draft, step *now, uint32_t slot, uint32_t
     }
     if (entry->resolved)
         return LW_OK;
-    int64_t sizes[LW_MAX_RANK] = NO_SIZES;
-    lw_view *view = &now->views[slot];
-    view->rank = entry->tensor.logical.rank;
-    for (unsigned axis = 0; axis < view->rank; axis++)
-        view->tags[axis] = (uint8_t)lw_min(entry->tensor.logical.axis_semantics[axis], LW_AXIS_W);
-    const uint8_t *block = now->command->block;
-    if (now->command->flags & LW_COMMAND_SAME_PADDED) {
-        lw_fill_block(draft, now->command, draft->block);
-        block = draft->block;
-    }
-    now->command->signature->infer(block, now->views, view, sizes);
+    int64_t sizes[LW_MAX_RANK];
+    lw_fill_block(draft, now->command);
+    lw_apply_shape_rule(now->command->operation, draft->block, now->slots[slot].offset, sizes);
     char failure[96];
     lw_format(failure, sizeof failure, "it does not follow from the inputs of command %u (%s)",
-              (unsigned)now->index, now->command->signature->name);
+              (unsigned)now->index, now->command->operation->name);
     return settle(draft, index, sizes, failure);
 }
 
@@ -136,12 +138,12 @@ static lw_status blame(const lw_draft *draft, const step *now, lw_status status,
     const char *text = strstr(cause->message, ": ");
     uint32_t culprit = LW_NO_INDEX;
     for (uint32_t i = 0; text && i < now->count; i++) {
-        const size_t length = strlen(now->slots[i].role);
-        const bool named =
-            strncmp(text + 2, now->slots[i].role, length) == 0 && strchr(". ", text[2 + length]);
+        const lw_role role = lw_role_of(&now->slots[i]);
+        const size_t length = strlen(role.text);
+        const bool named = strncmp(text + 2, role.text, length) == 0 && strchr(". ", text[2 + length]);
         if (now->command->tensors[i] == LW_NO_INDEX)
             continue;
-        if (named || (culprit == LW_NO_INDEX && now->slots[i].is_output))
+        if (named || (culprit == LW_NO_INDEX && !(now->slots[i].flags & LW_FIELD_READ)))
             culprit = now->command->tensors[i];
         if (named)
             break;
@@ -156,22 +158,38 @@ static bool awaits_packing(const lw_draft_tensor *entry) {
     return entry->record.packed_from != LW_NO_INDEX && !entry->tensor.storage.addr;
 }
 
+static lw_status check_packed_along(const lw_draft *draft, const step *now) {
+    for (uint32_t i = 0; i < now->count; i++) {
+        const uint32_t index = now->command->tensors[i];
+        if (index == LW_NO_INDEX || !(now->slots[i].flags & LW_FIELD_PACKED_ALONG) ||
+            draft->tensors[index].record.kind == LW_TENSOR_CONSTANT)
+            continue;
+        lw_subject subject;
+        const lw_report report = about(draft, index, &subject);
+        return LW_REFUSE(&report, "it goes into the packed weights of command %u, but is not a constant",
+                         (unsigned)now->index);
+    }
+    return LW_OK;
+}
+
 static lw_status pack(lw_draft *draft, const step *now, uint32_t slot) {
     const uint32_t index = now->command->tensors[slot];
     lw_draft_tensor *entry = &draft->tensors[index];
     const lw_tensor *source = &draft->tensors[entry->record.packed_from].tensor;
     lw_subject subject;
     const lw_report report = about(draft, index, &subject);
-    if (strcmp(now->slots[slot].role, "weights") != 0)
+    if (!(now->slots[slot].flags & LW_FIELD_WEIGHTS))
         return LW_REFUSE(&report, "it is yet to be packed, but is the %s of command %u, and not its weights",
-                         now->slots[slot].role, (unsigned)now->index);
+                         lw_role_of(&now->slots[slot]).text, (unsigned)now->index);
     if (source->dtype != entry->tensor.dtype ||
         memcmp(source->logical.sizes, entry->tensor.logical.sizes, sizeof source->logical.sizes) != 0)
         return LW_REFUSE(&report, "its dtype and sizes must be those of its packed_from");
+    LW_TRY(check_packed_along(draft, now));
     const lw_quant quant = entry->tensor.quant;
     entry->tensor = *source;
     entry->tensor.quant = quant;
-    const size_t bytes = lw_fill_block(draft, now->command, draft->block);
+    const size_t bytes = now->command->bytes;
+    lw_fill_block(draft, now->command);
     lw_info info;
     lw_error cause;
     lw_status status = lw_query(&draft->context, draft->block, bytes, &info, &cause);
@@ -191,23 +209,29 @@ static lw_status pack(lw_draft *draft, const step *now, uint32_t slot) {
 static lw_status resolve_command(lw_draft *draft, step *now) {
     const uint32_t *tensors = now->command->tensors;
     now->count = lw_slots_of(now->command, now->slots);
-    memset(now->views, 0, now->count * sizeof *now->views);
     for (uint32_t i = 0; i < now->count; i++)
-        if (tensors[i] != LW_NO_INDEX && !now->slots[i].is_output)
+        if (tensors[i] != LW_NO_INDEX && (now->slots[i].flags & LW_FIELD_READ))
             LW_TRY(take_input(draft, now, i));
-    for (uint32_t i = 0, outputs = 0; i < now->count; i++)
-        if (tensors[i] != LW_NO_INDEX && now->slots[i].is_output)
-            LW_TRY(take_output(draft, now, i, outputs++));
+    for (uint32_t i = 0, outputs = 0; i < now->count; i++) {
+        const bool is_written = now->slots[i].flags & LW_FIELD_WRITTEN;
+        if (tensors[i] != LW_NO_INDEX && is_written)
+            LW_TRY(take_output(draft, now, i, outputs));
+        outputs += is_written;
+    }
     for (uint32_t i = 0; i < now->count; i++) {
         if (tensors[i] == LW_NO_INDEX)
             continue;
-        draft->tensors[tensors[i]].used = true;
-        if (awaits_packing(&draft->tensors[tensors[i]]))
+        lw_draft_tensor *entry = &draft->tensors[tensors[i]];
+        if (awaits_packing(entry))
             LW_TRY(pack(draft, now, i));
+        if (lw_tensor_in(draft, now->command, now->slots, i) == LW_NO_INDEX)
+            entry->is_source = true;
+        else
+            entry->used = true;
     }
     lw_error cause;
-    const size_t bytes = lw_fill_block(draft, now->command, draft->block);
-    const lw_status status = lw_query(&draft->context, draft->block, bytes, NULL, &cause);
+    lw_fill_block(draft, now->command);
+    const lw_status status = lw_query(&draft->context, draft->block, now->command->bytes, NULL, &cause);
     return status == LW_OK ? LW_OK : blame(draft, now, status, &cause);
 }
 
@@ -222,6 +246,9 @@ static lw_status start_tensor(lw_draft *draft, uint32_t index) {
         draft->tensors[record->alias_of].used = entry->used = true;
     if (record->packed_from != LW_NO_INDEX)
         draft->tensors[record->packed_from].is_source = true;
+    /* Only a file gives a constant without values: they went into packed weights when it was built. */
+    else if (record->kind == LW_TENSOR_CONSTANT && !entry->tensor.storage.addr)
+        entry->is_source = true;
     for (unsigned axis = 0; axis < LW_MAX_RANK; axis++)
         if (record->sources[axis] != LW_SIZE_GIVEN && record->sources[axis] != LW_SIZE_INFERRED)
             entry->tensor.logical.sizes[axis] = draft->builder->symbols[record->sources[axis] - 1].value;
@@ -264,16 +291,11 @@ lw_status lw_resolve_draft(lw_draft *draft) {
         if (draft->tensors[i].resolved && draft->tensors[i].record.kind == LW_TENSOR_CONSTANT)
             LW_TRY(check_fit(draft, i));
     }
-    const lw_report report = {draft->error, "program"};
-    step *now = malloc(sizeof *now);
-    lw_status status = now ? LW_OK : LW_OUT_OF_MEMORY(&report);
-    for (uint32_t i = 0; status == LW_OK && i < builder->command_count; i++) {
-        now->command = lw_command_at(builder, i);
-        now->index = i;
-        status = resolve_command(draft, now);
+    for (uint32_t i = 0; i < builder->command_count; i++) {
+        step now = {.command = lw_command_at(builder, i), .index = i};
+        LW_TRY(resolve_command(draft, &now));
     }
-    free(now);
-    for (uint32_t i = 0; status == LW_OK && i < builder->tensor_count; i++)
-        status = finish_tensor(draft, i);
-    return status;
+    for (uint32_t i = 0; i < builder->tensor_count; i++)
+        LW_TRY(finish_tensor(draft, i));
+    return LW_OK;
 }

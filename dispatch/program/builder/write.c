@@ -64,15 +64,17 @@ static void place_tensor(writing *job, uint32_t index) {
 static void write_command(writing *job, uint32_t index, uint32_t name) {
     const lw_declared_command *command = lw_command_at(job->draft->builder, index);
     lw_command_record record = {.operation = name, .flags = command->flags};
-    record.block_bytes = (uint32_t)lw_fill_block(job->draft, command, job->draft->block);
+    lw_fill_block(job->draft, command);
+    record.block_bytes = (uint32_t)command->bytes;
     record.block = add(job, job->draft->block, record.block_bytes, 8);
     lw_slot slots[LW_MAX_SLOTS];
     lw_use uses[LW_MAX_SLOTS];
     for (uint32_t i = 0, count = lw_slots_of(command, slots); i < count; i++) {
-        if (command->tensors[i] == LW_NO_INDEX)
+        const uint32_t tensor = lw_tensor_in(job->draft, command, slots, i);
+        if (tensor == LW_NO_INDEX)
             continue;
-        uses[record.use_count++] = (lw_use){slots[i].offset, command->tensors[i]};
-        job->draft->tensors[command->tensors[i]].record.descriptor = record.block + slots[i].offset;
+        uses[record.use_count++] = (lw_use){slots[i].offset, tensor};
+        job->draft->tensors[tensor].record.descriptor = record.block + slots[i].offset;
     }
     record.uses = add(job, uses, record.use_count * sizeof *uses, 4);
     put_record(job, LW_COMMANDS, index, &record, sizeof record);
@@ -83,7 +85,7 @@ static void write_body(writing *job) {
     add(job, NULL, lw_table_offset(job->counts, LW_STRINGS), 1);
     add(job, builder->strings.data, builder->strings.size, 1);
     for (uint32_t i = 0; i < builder->command_count; i++) {
-        const char *name = lw_command_at(builder, i)->signature->name;
+        const char *name = lw_command_at(builder, i)->operation->name;
         add(job, name, strlen(name) + 1, 1);
     }
     job->counts[LW_STRINGS] = (uint32_t)(job->file.size - lw_table_offset(job->counts, LW_STRINGS));
@@ -92,7 +94,7 @@ static void write_body(writing *job) {
     size_t name = builder->strings.size;
     for (uint32_t i = 0; i < builder->command_count; i++) {
         write_command(job, i, (uint32_t)name);
-        name += strlen(lw_command_at(builder, i)->signature->name) + 1;
+        name += strlen(lw_command_at(builder, i)->operation->name) + 1;
     }
     for (uint32_t i = 0; i < builder->tensor_count; i++) {
         lw_draft_tensor *entry = &job->draft->tensors[i];
