@@ -170,7 +170,7 @@ typedef struct lw_extremes_kernel {
     ROW(SCALAR, lw_extremes_scalar)
 LW_DECLARE_KERNELS(lw_extremes_kernel, LW_EXTREMES_KERNELS)
 
-/* Only in a build with SLEEF. */
+/* On FP32. `function` is any LW_FUNCTION_ that kernels/shared/functions.h has. */
 typedef struct lw_float_kernel {
     lw_tier tier;
     void (*activate)(const lw_block *block, uint32_t function);
@@ -178,8 +178,11 @@ typedef struct lw_float_kernel {
 } lw_float_kernel;
 
 #define LW_FLOAT_KERNELS(ROW)                                                                                \
+    ROW(AVX512, lw_float_avx512)                                                                             \
     ROW(AVX2, lw_float_avx2)                                                                                 \
+    ROW(SVE, lw_float_sve)                                                                                   \
     ROW(NEON, lw_float_neon)                                                                                 \
+    ROW(HIGHWAY, lw_float_highway)                                                                           \
     ROW(SCALAR, lw_float_scalar)
 LW_DECLARE_KERNELS(lw_float_kernel, LW_FLOAT_KERNELS)
 

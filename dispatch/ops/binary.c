@@ -2,6 +2,7 @@
 #include "dispatch/ops/ops.h"
 #include "dispatch/rows/fuse.h"
 #include "dispatch/rows/sweep.h"
+#include "kernels/shared/fma.h"
 #include "kernels/shared/rounding.h"
 
 #include <lanewise/describe.h>

@@ -2,8 +2,7 @@
 #ifndef LW_KERNELS_AVX2_LANES_H
 #define LW_KERNELS_AVX2_LANES_H
 
-#define VECTOR_BYTES 32
-#include "kernels/avx2/bytes.h"
+#include "kernels/avx2/floats.h"
 #include "kernels/shared/lanes.h"
 
 LW_INLINE bytes load_bytes(const uint8_t *source, size_t count) {
@@ -45,14 +44,6 @@ LW_INLINE bytes max_bytes(bytes a, bytes b) {
 
 LW_INLINE bytes min_bytes(bytes a, bytes b) {
     return (bytes)_mm256_min_epu8((__m256i)a, (__m256i)b);
-}
-
-LW_INLINE ints round_even(floats values) {
-    return (ints)_mm256_cvtps_epi32(values);
-}
-
-LW_INLINE floats multiply_add(floats a, floats b, floats c) {
-    return _mm256_fmadd_ps(a, b, c);
 }
 
 LW_INLINE ints times(ints a, ints b) {

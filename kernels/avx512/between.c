@@ -1,8 +1,6 @@
 /* The kernels that arithmetic limits, not memory, gain from the wider vectors. */
-#define VECTOR_BYTES 64
+#include "kernels/avx512/floats.h"
 #include "kernels/shared/lanes.h"
-
-#include <immintrin.h>
 
 /* Unlike kernels/shared/lanes.h's rule, spare lanes are 0: only a softmax would mind. */
 LW_INLINE bytes load_bytes(const uint8_t *source, size_t count) {
@@ -35,14 +33,6 @@ LW_INLINE bytes max_bytes(bytes a, bytes b) {
 
 LW_INLINE bytes min_bytes(bytes a, bytes b) {
     return (bytes)_mm512_min_epu8((__m512i)a, (__m512i)b);
-}
-
-LW_INLINE ints round_even(floats values) {
-    return (ints)_mm512_cvtps_epi32(values);
-}
-
-LW_INLINE floats multiply_add(floats a, floats b, floats c) {
-    return _mm512_fmadd_ps(a, b, c);
 }
 
 LW_INLINE ints times(ints a, ints b) {
@@ -82,28 +72,7 @@ static void lookup(const lw_block *block, const uint8_t table[LW_TABLE_BYTES]) {
     map_block(block, ONE_INPUT, look_up, pairs);
 }
 
-LW_INLINE floats greater_of(floats a, floats b) {
-    return _mm512_max_ps(a, b);
-}
-
-LW_INLINE floats lesser_of(floats a, floats b) {
-    return _mm512_min_ps(a, b);
-}
-
-LW_INLINE floats load_floats(const uint8_t *source, size_t count, float fill) {
-    return _mm512_mask_loadu_ps(spread(fill), (__mmask16)((1U << count) - 1), source);
-}
-
-LW_INLINE float greatest_lane(floats values) {
-    const __m256 half = _mm256_max_ps(_mm512_castps512_ps256(values), _mm512_extractf32x8_ps(values, 1));
-    __m128 some = _mm_max_ps(_mm256_castps256_ps128(half), _mm256_extractf128_ps(half, 1));
-    some = _mm_max_ps(some, _mm_movehl_ps(some, some));
-    return _mm_max_ss(some, _mm_movehdup_ps(some))[0];
-}
-
 #include "kernels/shared/binary_template.h"
-#include "kernels/shared/extremes_template.h"
 
 const lw_binary_kernel lw_binary_avx512 = {LW_TIER_AVX512, binary};
 const lw_lookup_kernel lw_lookup_avx512 = {LW_TIER_AVX512, lookup};
-const lw_extremes_kernel lw_extremes_avx512 = {LW_TIER_AVX512, extremes};

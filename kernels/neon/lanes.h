@@ -2,10 +2,8 @@
 #ifndef LW_KERNELS_NEON_LANES_H
 #define LW_KERNELS_NEON_LANES_H
 
-#define VECTOR_BYTES 16
+#include "kernels/neon/floats.h"
 #include "kernels/shared/lanes.h"
-
-#include <arm_neon.h>
 
 LW_INLINE bytes load_bytes(const uint8_t *source, size_t count) {
     if (count == VECTOR_BYTES)
@@ -39,14 +37,6 @@ LW_INLINE bytes max_bytes(bytes a, bytes b) {
 
 LW_INLINE bytes min_bytes(bytes a, bytes b) {
     return (bytes)vminq_u8((uint8x16_t)a, (uint8x16_t)b);
-}
-
-LW_INLINE ints round_even(floats values) {
-    return (ints)vcvtnq_s32_f32((float32x4_t)values);
-}
-
-LW_INLINE floats multiply_add(floats a, floats b, floats c) {
-    return (floats)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b);
 }
 
 LW_INLINE ints times(ints a, ints b) {

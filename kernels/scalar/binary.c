@@ -1,4 +1,5 @@
 #include "kernels/between.h"
+#include "kernels/shared/fma.h"
 #include "kernels/shared/rounding.h"
 
 static int32_t rescale(int32_t value, const int32_t multiplier[2]) {

@@ -1,21 +1,20 @@
-/* The vector form of kernels/scalar/extremes.c. It needs what kernels/shared/float_template.h lists, but for
- * SLEEF.
- */
+/* The vector form of kernels/scalar/extremes.c. Include a floats.h with FIXED_LANES first. */
+#include "kernels/between.h"
 
 static lw_extremes extremes(const uint8_t *values, size_t count) {
     floats least[4] = {{0}}, most[4] = {{0}};
     size_t at = 0;
     for (; at + (size_t)4 * LANES <= count; at += (size_t)4 * LANES) {
-        FOR_PARTS (part) {
-            const floats some = load_floats(values + 4 * at + part * sizeof(floats), LANES, 0);
+        LW_UNROLL
+        for (size_t part = 0; part < 4; part++) {
+            const floats some = load_floats(values + 4 * at + part * sizeof(floats), LANES);
             least[part] = lesser_of(some, least[part]);
             most[part] = greater_of(some, most[part]);
         }
     }
     for (; at < count; at += LANES) {
-        const floats some = count < LANES
-                                ? load_floats(values, count, 0)
-                                : load_floats(values + 4 * lw_min_size(at, count - LANES), LANES, 0);
+        const floats some = count < LANES ? load_floats(values, count)
+                                          : load_floats(values + 4 * lw_min_size(at, count - LANES), LANES);
         least[0] = lesser_of(some, least[0]);
         most[0] = greater_of(some, most[0]);
     }

@@ -1,25 +1,19 @@
-/* What the templates of kernels/between.h are written in: the compiler's vector types, and a few functions.
+/* What the templates of kernels/between.h for bytes are written in, beside kernels/shared/floats.h.
  *
- * A tier's lanes.h defines VECTOR_BYTES, includes this, and then defines:
+ * A tier's lanes.h includes its floats.h and this, and then defines:
  *   bytes load_bytes(source, count)    With fewer than VECTOR_BYTES, they lie in any lanes, the other lanes
  *   store_bytes(target, bytes, count)  repeat them, and the store puts each back where it came from.
  *   bytes shuffle(bytes, picks)        Within each 16 bytes. A pick of 128 gives 0.
  *   bytes narrow(ints parts[4], offset)    Undoes `widen`, adding the offset and saturating to 0..255.
  *   bytes max_bytes(a, b), min_bytes(a, b)
- *   ints round_even(floats)            For magnitudes below 2^31.
- *   floats multiply_add(a, b, c), rounded once
  *   ints times(a, b)                   (a * b + 2^30) >> 31, with one of them above INT32_MIN. */
 #ifndef LW_KERNELS_SHARED_LANES_H
 #define LW_KERNELS_SHARED_LANES_H
 
 #include "kernels/between.h"
 
-enum { LANES = VECTOR_BYTES / 4 };
 typedef uint8_t bytes __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t shorts __attribute__((vector_size(VECTOR_BYTES)));
-typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
-typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument names a new variable
 #define FOR_PARTS(part)                                                                                      \
@@ -33,42 +27,6 @@ LW_INLINE bytes min_bytes(bytes a, bytes b);
 
 LW_INLINE bytes spread_byte(int32_t value) {
     return (bytes){0} + (uint8_t)value;
-}
-
-LW_INLINE ints spread_int(int32_t value) {
-    return (ints){0} + value;
-}
-
-/* Subtracting 0 changes no float, where adding it would change -0. */
-LW_INLINE floats spread(float value) {
-    return value - (floats){0};
-}
-
-LW_INLINE floats to_floats(ints values) {
-    return __builtin_convertvector(values, floats);
-}
-
-LW_INLINE ints choose(ints mask, ints then, ints otherwise) {
-    return (mask & then) | (~mask & otherwise);
-}
-
-LW_INLINE floats if_below(floats a, floats b, floats then, floats otherwise) {
-    return (floats)choose(a < b, (ints)then, (ints)otherwise);
-}
-
-LW_INLINE floats magnitude(floats values) {
-    return (floats)((ints)values & INT32_MAX);
-}
-
-LW_INLINE floats with_sign(floats positive, floats sign_from) {
-    return (floats)((ints)positive | ((ints)sign_from & INT32_MIN));
-}
-
-LW_INLINE ints lane_numbers(void) {
-    static const int32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    ints loaded;
-    memcpy(&loaded, numbers, sizeof loaded);
-    return loaded;
 }
 
 /* Picks that put quarter `part` of each 16 bytes into the lowest, or the highest, byte of each lane. */

@@ -17,7 +17,4 @@ static inline int32_t lw_round_even(float value) {
 /* value * multiplier * 2^(exponent - 31), as LW_REQUANT_DOUBLE_ROUND rounds it. */
 int32_t lw_double_round(int32_t value, int32_t multiplier, int32_t exponent);
 
-/* a * b + c, rounded once. All three are finite. */
-float lw_fma(float a, float b, float c);
-
 #endif

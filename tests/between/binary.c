@@ -1,4 +1,5 @@
 /* Sums and products against docs/operations.md, worked out with libm and doubles. */
+#include "kernels/shared/fma.h"
 #include "kernels/shared/rounding.h"
 #include "tests/between/trial.h"
 #include "tests/support/tiers.h"

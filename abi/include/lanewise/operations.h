@@ -25,7 +25,10 @@ enum {
     LW_FUNCTION_TANH = 2,
     LW_FUNCTION_SILU = 3,
     LW_FUNCTION_GELU = 4, /* The form with erf. */
-    LW_FUNCTION_HARD_SWISH = 5
+    LW_FUNCTION_HARD_SWISH = 5,
+    LW_FUNCTION_EXP = 6,
+    LW_FUNCTION_ERF = 7,
+    LW_FUNCTION_GELU_TANH = 8
 };
 
 #define LW_TABLE_BYTES 256

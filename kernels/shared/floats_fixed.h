@@ -1,0 +1,99 @@
+/* The part of kernels/shared/floats.h that the compiler's vector types give. A tier defines VECTOR_BYTES. */
+#ifndef LW_KERNELS_SHARED_FLOATS_FIXED_H
+#define LW_KERNELS_SHARED_FLOATS_FIXED_H
+
+#include <stdint.h>
+
+#define FIXED_LANES
+enum { LANES = VECTOR_BYTES / 4 };
+typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
+typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
+
+#include "kernels/shared/floats.h"
+
+LW_INLINE ints lane_numbers(void) {
+    static const int32_t numbers[MOST_LANES] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    ints loaded;
+    memcpy(&loaded, numbers, sizeof loaded);
+    return loaded;
+}
+
+LW_INLINE ints choose(ints mask, ints then, ints otherwise) {
+    return (mask & then) | (~mask & otherwise);
+}
+
+/* Subtracting 0 changes no float, where adding it would change -0. */
+LW_INLINE floats spread(float value) {
+    return value - (floats){0};
+}
+
+LW_INLINE floats add(floats a, floats b) {
+    return a + b;
+}
+
+LW_INLINE floats subtract(floats a, floats b) {
+    return a - b;
+}
+
+LW_INLINE floats multiply(floats a, floats b) {
+    return a * b;
+}
+
+LW_INLINE floats divide(floats a, floats b) {
+    return a / b;
+}
+
+LW_INLINE floats if_below(floats a, floats b, floats then, floats otherwise) {
+    return (floats)choose(a < b, (ints)then, (ints)otherwise);
+}
+
+LW_INLINE floats if_equal(floats a, floats b, floats then, floats otherwise) {
+    return (floats)choose(a == b, (ints)then, (ints)otherwise);
+}
+
+LW_INLINE floats first_lanes(size_t count, floats then, floats otherwise) {
+    return (floats)choose(lane_numbers() < (int32_t)count, (ints)then, (ints)otherwise);
+}
+
+LW_INLINE ints spread_int(int32_t value) {
+    return (ints){0} + value;
+}
+
+LW_INLINE ints bits_of(floats values) {
+    return (ints)values;
+}
+
+LW_INLINE floats from_bits(ints bits) {
+    return (floats)bits;
+}
+
+LW_INLINE floats to_floats(ints values) {
+    return __builtin_convertvector(values, floats);
+}
+
+LW_INLINE ints add_ints(ints a, ints b) {
+    return (ints)((words)a + (words)b);
+}
+
+LW_INLINE ints and_bits(ints a, ints b) {
+    return a & b;
+}
+
+LW_INLINE ints or_bits(ints a, ints b) {
+    return a | b;
+}
+
+LW_INLINE ints xor_bits(ints a, ints b) {
+    return a ^ b;
+}
+
+LW_INLINE ints shift_left(ints bits, int count) {
+    return (ints)((words)bits << count);
+}
+
+LW_INLINE ints shift_right(ints bits, int count) {
+    return (ints)((words)bits >> count);
+}
+
+#endif

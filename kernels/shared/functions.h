@@ -1,0 +1,150 @@
+/* Lanewise's own functions, which docs/functions.md specifies to the bit. Include a tier's floats.h first.
+ * tools/scripts/fit_functions.py makes the coefficients. A NaN gives a NaN. */
+#ifndef LW_KERNELS_SHARED_FUNCTIONS_H
+#define LW_KERNELS_SHARED_FUNCTIONS_H
+
+#include <lanewise/operations.h>
+
+#include <float.h>
+
+#define LOG2_E 0x1.715476p0F
+#define LN_2 0x1.62e430p-1F
+#define LN_2_REST (-0x1.05c610p-29F)
+/* Adding this rounds to a whole number n, and leaves n + 127 in the low bits: the exponent field of 2^n. */
+#define ROUNDER (0x1.8p23F + 127)
+
+/* By Horner's rule. The coefficients are lowest first. */
+LW_INLINE floats polynomial(floats x, const float *coefficients, size_t count) {
+    floats sum = spread(coefficients[count - 1]);
+    LW_UNROLL
+    for (size_t i = 2; i <= count; i++)
+        sum = multiply_add(sum, x, spread(coefficients[count - i]));
+    return sum;
+}
+
+/* 2^n, from n + ROUNDER. It is 0 for n = -127, and infinity for n = 128. */
+LW_INLINE floats power_of_two(floats rounded) {
+    return from_bits(shift_left(bits_of(rounded), 23));
+}
+
+/* exp(x) / 2^n, where `rounded` is n + ROUNDER. */
+LW_INLINE floats exp_fraction(floats x, floats rounded) {
+    static const float terms[] = {
+        1, 0x1.fffff6p-1F, 0x1.fffdc6p-2F, 0x1.555a7ap-3F, 0x1.573a1ep-5F, 0x1.0fa318p-7F};
+    const floats n = subtract(rounded, spread(ROUNDER));
+    const floats r = multiply_add(n, spread(-LN_2_REST), multiply_add(n, spread(-LN_2), x));
+    return polynomial(r, terms, LW_COUNT_OF(terms));
+}
+
+/* The bits of exp_of in fewer steps, for x up to 88. It is 1 at 0, and 0 from -88 down. */
+LW_INLINE floats exp_without_overflow(floats x) {
+    x = at_least(x, -88);
+    const floats rounded = multiply_add(x, spread(LOG2_E), spread(ROUNDER));
+    return multiply(exp_fraction(x, rounded), power_of_two(rounded));
+}
+
+/* The greatest float stands in for 2^128. */
+LW_INLINE floats exp_of(floats x) {
+    x = at_most(at_least(x, -88), 89);
+    const floats rounded = multiply_add(x, spread(LOG2_E), spread(ROUNDER));
+    return multiply(exp_fraction(x, rounded), at_most(power_of_two(rounded), FLT_MAX));
+}
+
+/* For x from -89 to 88, exp(-x) is power * (even - odd) / (even + odd). So a sigmoid takes one division, and
+ * keeps its relative accuracy where it is tiny. `even` is odd * coth(odd / 2). */
+LW_INLINE void exp_as_ratio(floats x, floats *power, floats *even, floats *odd) {
+    static const float terms[] = {2, 0x1.55551ep-3F, -0x1.6aa37ap-9F};
+    const floats rounded = multiply_add(x, spread(-LOG2_E), spread(ROUNDER));
+    *power = power_of_two(rounded);
+    *odd = multiply_add(subtract(rounded, spread(ROUNDER)), spread(LN_2), x);
+    *even = polynomial(multiply(*odd, *odd), terms, LW_COUNT_OF(terms));
+}
+
+/* For x from -89 up. */
+LW_INLINE floats sigmoid_of_bounded(floats x) {
+    floats power, even, odd;
+    exp_as_ratio(at_most(x, 88), &power, &even, &odd);
+    const floats sum = add(even, odd);
+    return divide(sum, multiply_add(power, subtract(even, odd), sum));
+}
+
+LW_INLINE floats sigmoid_of(floats x) {
+    return sigmoid_of_bounded(at_least(x, -89));
+}
+
+/* The lower bound also keeps -infinity from meeting a zero. */
+LW_INLINE floats silu_of(floats x) {
+    x = at_least(x, -89);
+    return multiply(x, sigmoid_of_bounded(x));
+}
+
+/* tanh(x / 2), for x from 0 up. Near 0 the power is 1, so nothing cancels in the numerator. */
+LW_INLINE floats tanh_of_half(floats x) {
+    floats power, even, odd;
+    exp_as_ratio(at_most(x, 40), &power, &even, &odd);
+    const floats sum = add(even, odd);
+    return divide(multiply_add(subtract(spread(1), power), sum, multiply(power, add(odd, odd))),
+                  multiply_add(power, subtract(even, odd), sum));
+}
+
+LW_INLINE floats tanh_of(floats x) {
+    const floats size = magnitude(x);
+    return with_sign(tanh_of_half(add(size, size)), x);
+}
+
+/* x times a polynomial in x^2. Each of those below is positive, and so may overflow unharmed. */
+LW_INLINE floats odd_polynomial(floats x, const float *coefficients, size_t count) {
+    return multiply(x, polynomial(multiply(x, x), coefficients, count));
+}
+
+LW_INLINE floats erf_of(floats x) {
+    static const float terms[] = {0x1.20dd76p+1F,  0x1.a4f19ap-3F,   -0x1.9423f8p-12F, -0x1.449388p-10F,
+                                  0x1.6e8accp-13F, -0x1.79e018p-17F, 0x1.2c46aep-22F};
+    return with_sign(tanh_of_half(odd_polynomial(magnitude(x), terms, LW_COUNT_OF(terms))), x);
+}
+
+LW_INLINE floats times_sigmoid(floats x, const float *coefficients, size_t count) {
+    x = at_least(x, -89);
+    return multiply(x, sigmoid_of(odd_polynomial(x, coefficients, count)));
+}
+
+LW_INLINE floats gelu_of(floats x) {
+    static const float terms[] = {0x1.988460p+0F,  0x1.29a400p-4F,   -0x1.11690cp-14F, -0x1.cff412p-14F,
+                                  0x1.0a1808p-17F, -0x1.1c1e8cp-22F, 0x1.e32654p-29F};
+    return times_sigmoid(x, terms, LW_COUNT_OF(terms));
+}
+
+/* The terms are sqrt(8 / pi), and 0.044715 times that. */
+LW_INLINE floats gelu_tanh_of(floats x) {
+    static const float terms[] = {0x1.988454p+0F, 0x1.2444f2p-4F};
+    return times_sigmoid(x, terms, LW_COUNT_OF(terms));
+}
+
+LW_INLINE floats hard_swish_of(floats x) {
+    x = at_least(x, -3);
+    return multiply(x, at_most(multiply(add(x, spread(3)), spread(1.0F / 6)), 1));
+}
+
+/* `function` should be a constant. */
+LW_INLINE floats function_of(floats x, uint32_t function) {
+    switch (function) {
+    case LW_FUNCTION_SIGMOID:
+        return sigmoid_of(x);
+    case LW_FUNCTION_TANH:
+        return tanh_of(x);
+    case LW_FUNCTION_SILU:
+        return silu_of(x);
+    case LW_FUNCTION_GELU:
+        return gelu_of(x);
+    case LW_FUNCTION_EXP:
+        return exp_of(x);
+    case LW_FUNCTION_ERF:
+        return erf_of(x);
+    case LW_FUNCTION_GELU_TANH:
+        return gelu_tanh_of(x);
+    default:
+        return hard_swish_of(x);
+    }
+}
+
+#endif
