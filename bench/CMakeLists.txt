@@ -15,7 +15,7 @@ endif()
 
 # A shared library, so that the Python program that brings the peers can run the same harness.
 # Suites register themselves: a new one is a new file here.
-file(GLOB sources CONFIGURE_DEPENDS *.c harness/*.c harness/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.c harness/*.c harness/*.cc transformers/*.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(lanewise_bench SHARED ${sources} ${PROJECT_SOURCE_DIR}/tools/output/output.c)
 target_include_directories(lanewise_bench PUBLIC ${PROJECT_SOURCE_DIR})

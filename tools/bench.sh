@@ -4,6 +4,8 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck source=tools/scripts/setup.sh
 source "$root/tools/scripts/setup.sh"
+# shellcheck source=tools/scripts/ggml.sh
+source "$root/tools/scripts/ggml.sh"
 release=$root/build/benchmarks
 onednn_version=3.13
 
@@ -11,6 +13,7 @@ usage() {
     cat <<'END'
 usage: tools/bench.sh [SUITE...] [OPTION...]   Lanewise beside its peers; with no suite, all of them
        tools/bench.sh short                    a short pass of every suite, without the peers
+       tools/bench.sh transformers             one of the suites: their operations, beside ggml and ONNX Runtime
        tools/bench.sh models [FILE.onnx...]    whole models through the ONNX Runtime provider; by default, real ones
        tools/bench.sh python                   what a call from Python costs, on numpy and PyTorch
        tools/bench.sh report FILE              the tables and the page for a result file
@@ -77,16 +80,20 @@ tool() {
 }
 
 run() {
-    local options=(--build "$release/bench" --out "$release/results") venv onednn
+    local options=(--build "$release/bench" --out "$release/results") venv onednn='' ggml
+    [[ $# != 0 && $1 != -* ]] || set -- all "$@"
     build_harness "$release"
     if [[ " $* " != *" --no-peers "* ]]; then
         venv=$(python_venv "$root/tests/python/requirements.txt" "$root/bench/requirements.txt")
         python=$venv/bin/python
-        onednn=$(find_onednn)
+        [[ $1 = transformers && ${2:--} = -* ]] || onednn=$(find_onednn)
         cap_peers "$@"
         options+=(${onednn:+--onednn "$onednn"})
+        if [[ " $* " =~ \ (all|transformers)\  ]]; then
+            ggml=$(ggml_folder "$python" "${LANEWISE_ISA:-}")
+            options+=(--ggml "$ggml")
+        fi
     fi
-    [[ $# != 0 && $1 != -* ]] || set -- all "$@"
     tool run "${options[@]}" peak --seconds 0.2 --rounds 10 "$@"
 }
 
@@ -109,7 +116,7 @@ whole_models() {
 case ${1:-} in
 models) whole_models "${@:2}" ;;
 -h | --help) usage ;;
-short) run all --no-peers --seconds 0.03 --rounds 3 --out "$release/short" "${@:2}" ;;
+short) run all --no-peers --cases few --seconds 0.03 --rounds 3 --out "$release/short" "${@:2}" ;;
 python)
     cd "$root"
     source tools/scripts/pytorch.sh

@@ -28,6 +28,7 @@ typedef struct bench_settings {
     size_t shape_files;
     uint32_t threads; /* For suites that do not set their own. */
     bool uniform_weights;
+    bool brief; /* A suite with many costly cases adds only a few of each kind. */
 } bench_settings;
 
 extern bench_settings bench_options;
@@ -40,9 +41,10 @@ typedef struct bench_case {
     double operations;  /* Per call, two for a multiply-accumulate; or else */
     double bytes;       /* read plus written. */
     uint32_t threads;
+    double size_ratio; /* Optional: the bytes of what a call makes, over those of its source. */
 } bench_case;
 
-/* Defines a suite, which runs when the command line names it. */
+/* Defines a suite, which runs when the command line names it. Several files may each define a part of one. */
 #define BENCH_SUITE(name, summary)                                                                           \
     static void suite_##name(void);                                                                          \
     __attribute__((constructor)) static void register_##name(void) {                                         \
@@ -55,6 +57,12 @@ void bench_register(const char *name, const char *summary, void (*add_cases)(voi
 /* An item is what contestants compete on, named "suite/more/parts". Ask before setting it up. */
 bool bench_wanted(const char *item);
 void bench_add(const char *item, const char *contestant, const bench_case *test);
+size_t bench_case_count(void);
+/* Times the cases from that index on now, in turns among themselves, so that their memory can be given back.
+ */
+void bench_run_cases_from(size_t first);
+/* The `run` of a sequence: its state is an array of cases, which ends with one that has no function. */
+void bench_run_steps(void *state);
 
 /* A case that runs a copy of a command through lw_execute, with the scratch that it asks for. */
 bench_case bench_command(const void *command, size_t command_bytes, uint32_t threads);
@@ -64,6 +72,8 @@ size_t bench_scratch_of(const bench_case *test);
 lw_context bench_context(uint32_t threads);
 /* Whether this process may use that many cores; says so once if not. */
 bool bench_has_cores(uint32_t count);
+/* A size that no cache holds: four times the last level, and at least 128 MiB. */
+size_t bench_cold_bytes(void);
 
 /* Memory and text live until the process ends. Memory is zeroed and aligned to a cache line. */
 void *bench_alloc(size_t bytes);

@@ -7,8 +7,7 @@ void bench_set_peers(bench_peers_fn add_peers) {
     peers = add_peers;
 }
 
-/* The steps end with one that has no function. */
-static void run_steps(void *state) {
+void bench_run_steps(void *state) {
     for (const bench_case *step = state; step->run; step++)
         step->run(step->state);
 }
@@ -16,7 +15,7 @@ static void run_steps(void *state) {
 void bench_add_contest(const char *item, const bench_layer *layers, size_t count, uint32_t threads) {
     bench_case *steps = bench_alloc((count + 1) * sizeof *steps);
     bench_case all = {
-        .run = run_steps, .state = steps, .label = bench_text("%zu layers", count), .threads = threads};
+        .run = bench_run_steps, .state = steps, .label = bench_text("%zu layers", count), .threads = threads};
     for (size_t i = 0; i < count; i++) {
         steps[i] = bench_layer_case(&layers[i], threads);
         all.operations += steps[i].operations;

@@ -23,6 +23,7 @@ typedef struct entry {
     double turns[BENCH_MAX_ROUNDS]; /* The best time of each. */
     int turn_count;
     double spent;
+    bool done;
 } entry;
 
 static entry *entries, **tail = &entries;
@@ -76,16 +77,26 @@ static void take_turn(entry *at, double seconds) {
     at->spent += now() - start;
 }
 
-void bench_measure(double seconds, int rounds) {
+static entry *entry_at(size_t index) {
+    entry *at = entries;
+    while (index--)
+        at = at->next;
+    return at;
+}
+
+void bench_measure(size_t first, double seconds, int rounds) {
+    entry *const start = entry_at(first);
     bench_await_idle_workers();
     for (int round = 0; round < rounds; round++)
-        for (entry *at = entries; at; at = at->next) {
-            if (at->turn_count >= 2 && at->spent > 10 * seconds)
+        for (entry *at = start; at; at = at->next) {
+            if (at->done || (at->turn_count >= 2 && at->spent > 10 * seconds))
                 continue;
             take_turn(at, seconds / rounds);
             if (at->test.threads > 1)
                 bench_await_idle_workers();
         }
+    for (entry *at = start; at; at = at->next)
+        at->done = true;
 }
 
 /* Not inlined: callgrind is told to dump its counts after each call of this. */
@@ -94,8 +105,11 @@ __attribute__((noinline)) void bench_repeat_case(const bench_case *test, long ca
         test->run(test->state);
 }
 
-void bench_repeat(long calls) {
-    for (const entry *at = entries; at; at = at->next) {
+void bench_repeat(size_t first, long calls) {
+    for (entry *at = entry_at(first); at; at = at->next) {
+        if (at->done)
+            continue;
+        at->done = true;
         bench_repeat_case(&at->test, calls);
         printf("%s\t%s\n", at->name, at->test.label);
     }
@@ -164,11 +178,10 @@ void bench_write_json(const char *path) {
     describe_machine();
     for (entry *at = entries; at; at = at->next) {
         const bench_case *test = &at->test;
-        const bench_counter counters[] = {{"operations", test->operations},
-                                          {"bytes", test->bytes},
-                                          {"workers", test->threads},
-                                          {"noise", noise(at)},
-                                          {"relative_cost", relative_cost(at)}};
+        const bench_counter counters[] = {
+            {"operations", test->operations}, {"bytes", test->bytes},
+            {"workers", test->threads},       {"noise", noise(at)},
+            {"size_ratio", test->size_ratio}, {"relative_cost", relative_cost(at)}};
         const char *label =
             test->beside ? bench_text("%s beside %s", test->label, test->beside) : test->label;
         bench_google_result(at->name, label, at->best, counters, BENCH_COUNT(counters));

@@ -15,6 +15,7 @@ static const char usage[] =
     "  --isa TIER         the highest tier to use\n"
     "  --threads N        for the suites that do not set their own (1)\n"
     "  --weights KIND     gaussian or uniform (gaussian)\n"
+    "  --cases KIND       all, or few: only some of each kind, where cases are costly (all)\n"
     "  --seconds S        time for each case (0.08)\n"
     "  --rounds N         turns that this time is split into (5)\n"
     "  --json FILE        write the results as Google Benchmark JSON instead of printing them\n"
@@ -95,6 +96,12 @@ static void set_weights(const char *kind) {
         bench_fail("--weights is \"%s\", but must be gaussian or uniform", kind);
 }
 
+static void set_cases(const char *kind) {
+    bench_options.brief = strcmp(kind, "few") == 0;
+    if (!bench_options.brief && strcmp(kind, "all") != 0)
+        bench_fail("--cases is \"%s\", but must be all or few", kind);
+}
+
 static void set_option(const char *option, const char *value) {
     if (strcmp(option, "--filter") == 0)
         set_filter(value);
@@ -106,6 +113,8 @@ static void set_option(const char *option, const char *value) {
         bench_options.threads = (uint32_t)count(option, value, 256);
     else if (strcmp(option, "--weights") == 0)
         set_weights(value);
+    else if (strcmp(option, "--cases") == 0)
+        set_cases(value);
     else if (strcmp(option, "--seconds") == 0)
         run.seconds = number(option, value, 0.001, 100);
     else if (strcmp(option, "--rounds") == 0)
@@ -147,19 +156,26 @@ static bool parse(int argc, char **argv) {
     return true;
 }
 
+void bench_run_cases_from(size_t first) {
+    if (first == bench_case_count())
+        return;
+    if (run.repeat)
+        bench_repeat(first, run.repeat);
+    else
+        bench_measure(first, run.seconds, run.rounds);
+}
+
 static void run_suites(void) {
+    if (run.json && !run.repeat)
+        check_output(run.json);
     for (size_t i = 0; i < suite_count; i++)
         if (suites[i].chosen)
             suites[i].add_cases();
     if (bench_case_count() == 0)
         bench_fail("no case is left to run");
-    if (run.repeat) {
-        bench_repeat(run.repeat);
+    bench_run_cases_from(0);
+    if (run.repeat)
         return;
-    }
-    if (run.json)
-        check_output(run.json);
-    bench_measure(run.seconds, run.rounds);
     if (run.json)
         bench_write_json(run.json);
     else

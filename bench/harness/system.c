@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -17,6 +18,19 @@ bool bench_has_cores(uint32_t count) {
         fprintf(stderr, "lanewise-bench: cases on %u threads are left out, for want of cores\n", count);
     told = true;
     return false;
+}
+
+size_t bench_cold_bytes(void) {
+    static size_t bytes;
+    if (bytes)
+        return bytes;
+    char text[32] = "";
+    FILE *file = fopen("/sys/devices/system/cpu/cpu0/cache/index3/size", "r");
+    const size_t kibibytes = file && fgets(text, sizeof text, file) ? strtoul(text, NULL, 10) : 0;
+    if (file)
+        fclose(file);
+    bytes = (kibibytes > 32768 ? kibibytes : 32768) * 4 * 1024;
+    return bytes;
 }
 
 static bool is_running(const char *task) {

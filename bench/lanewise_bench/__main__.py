@@ -39,7 +39,8 @@ def _run(options: argparse.Namespace, rest: list[str]) -> int:
             ctypes.CDLL(str(options.onednn))
         from . import contest
 
-        status = contest.run(options.build / "liblanewise_bench.so", options.onednn, ceiling, rest, output)
+        library = options.build / "liblanewise_bench.so"
+        status = contest.run(library, options.onednn, options.ggml, ceiling, rest, output)
     return 1 if status else _report(output, options.out)
 
 
@@ -60,6 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--build", type=Path, required=True)
     run.add_argument("--out", type=Path, required=True)
     run.add_argument("--onednn", type=Path)
+    run.add_argument("--ggml", type=Path)
     run.add_argument("--no-peers", action="store_true")
     run.add_argument("--isa")
     again = commands.add_parser("report")

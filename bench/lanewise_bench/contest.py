@@ -6,15 +6,18 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import between, conversion, preprocess
+from . import between, blocks, conversion, graphs, preprocess
 from .files import write_files
 from .harness import Harness
 from .layer import Array, Layer, judge
 from .machine import amx_was_granted, peers_are_capped
 from .peers import Peer, Runner, UnsupportedError
+from .peers.ggml import Ggml
 from .peers.onednn import OneDnn
 from .peers.ort import OnnxRuntime
 from .peers.xnnpack import Xnnpack
+
+_WITHOUT_ONEDNN = ("transformers", "peak", "empty")
 
 
 def _findings(peer: Peer, variant: str, runner: Runner, small: Sequence[Layer]) -> dict[str, object]:
@@ -31,8 +34,9 @@ def _findings(peer: Peer, variant: str, runner: Runner, small: Sequence[Layer]) 
 
 
 class _Contest:
-    def __init__(self, harness: Harness, peers: list[Peer]) -> None:
-        self._harness, self._peers = harness, peers
+    def __init__(self, harness: Harness, peers: list[Peer], ggml: Ggml | None) -> None:
+        self._harness, self._peers, self._ggml = harness, peers, ggml
+        self._block_peers: list[tuple[str, str]] = []
         self._empty_calls: set[str] = set()
         self.findings: dict[str, dict[str, object]] = {}
         self.absences: list[str] = []
@@ -84,6 +88,27 @@ class _Contest:
         self.findings[f"{item}/ort"] = {"empty_call": self._empty_call(OnnxRuntime(), 1)}
         self._harness.add(item, "ort", *between.onnx_runtime(item, job), 0, 1, moved_bytes)
 
+    def enter_graph(self, item: str, job: graphs.GraphJob) -> None:
+        entry = graphs.onnx_runtime(item, job)
+        self.findings[f"{item}/ort"] = {"empty_call": self._empty_call(OnnxRuntime(), 1)}
+        operations, moved_bytes = job.operations * entry.repeats, job.bytes * entry.repeats
+        self._harness.add(item, "ort", entry.run, entry.label, operations, job.threads, moved_bytes)
+
+    def enter_blocks(self, item: str, job: blocks.BlocksJob) -> None:
+        product = blocks.Product(item, job, self._ggml)
+        self.findings[f"{item}/lanewise"] = {"error": product.own_error()}
+        for name, entry, error in product.peers():
+            self.findings[f"{item}/{name}"] = {"error": error}
+            if name == "ort":
+                self.findings[f"{item}/ort"]["empty_call"] = self._empty_call(OnnxRuntime(), 1)
+            operations = 2 * job.m * job.n * job.k * entry.repeats
+            self._harness.add(item, name, entry.run, entry.label, operations, job.threads)
+            self._block_peers.append((item, name))
+
+    def release_blocks(self) -> None:
+        while self._block_peers:
+            self._harness.release(*self._block_peers.pop())
+
     def enter_preproc(
         self, item: str, job: preprocess.Job, frame: int, tensor: int, moved_bytes: float
     ) -> None:
@@ -91,10 +116,19 @@ class _Contest:
             self._harness.add(item, "opencv", *chain, 0, 1, moved_bytes)
 
 
-def run(library: Path, onednn: Path | None, ceiling: str, arguments: Sequence[str], output: Path) -> int:
+def run(
+    library: Path,
+    onednn: Path | None,
+    ggml: Path | None,
+    ceiling: str,
+    arguments: Sequence[str],
+    output: Path,
+) -> int:
     peers: list[Peer] = [Xnnpack(), *([OneDnn(onednn)] if onednn else []), OnnxRuntime()]
     harness = Harness(library)
-    contest = _Contest(harness, peers)
+    block_peer = Ggml(ggml) if ggml else None
+    contest = _Contest(harness, peers, block_peer)
+    harness.on_transformers(contest.enter_graph, contest.enter_blocks, contest.release_blocks)
     harness.on_conversion(contest.enter_conversion)
     harness.on_between(contest.enter_between)
     harness.on_preproc(contest.enter_preproc)
@@ -106,13 +140,14 @@ def run(library: Path, onednn: Path | None, ceiling: str, arguments: Sequence[st
             return status
         results = json.loads(times.read_text(encoding="utf-8", errors="surrogateescape"))
     remarks = contest.absences
-    if not onednn:
+    if not onednn and any(one["name"].split("/")[0] not in _WITHOUT_ONEDNN for one in results["benchmarks"]):
         remarks.append("oneDNN is left out: no build of it was found.")
     if ceiling and not peers_are_capped():
         remarks.append(f"The ceiling {ceiling} does not bind ONNX Runtime and XNNPACK.")
     if amx_was_granted():
         remarks.append("AMX could not be turned off: ONNX Runtime and XNNPACK may have used it.")
-    results["context"] |= {"peers": ", ".join(peer.version for peer in peers), "remarks": " ".join(remarks)}
+    versions = [peer.version for peer in (*peers, block_peer) if peer]
+    results["context"] |= {"peers": ", ".join(versions), "remarks": " ".join(remarks)}
     for entry in results["benchmarks"]:
         entry |= contest.findings.get(entry["name"], {})
     write_files({output: json.dumps(results, indent=2) + "\n"})

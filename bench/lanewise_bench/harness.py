@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from .between import Between
+from .blocks import BlocksJob
 from .conversion import Conversion
+from .graphs import GraphJob
 from .layer import Array, Layer
 from .preprocess import Job
 
@@ -28,6 +30,7 @@ class _Case(c.Structure):
         ("operations", c.c_double),
         ("bytes", c.c_double),
         ("threads", c.c_uint32),
+        ("size_ratio", c.c_double),
     )
 
 
@@ -84,6 +87,7 @@ class Harness:
     def __init__(self, library: Path) -> None:
         self._library = c.CDLL(str(library))
         self._callbacks: list[object] = []
+        self._runs: dict[tuple[str, str], Callable[[], object]] = {}
 
     def add(
         self,
@@ -95,12 +99,18 @@ class Harness:
         threads: int,
         moved_bytes: float = 0,
     ) -> None:
-        callback = _RUN(_fatal(lambda _state: run()))
+        runs, key = self._runs, (item, contestant)
+        runs[key] = run
+        callback = _RUN(_fatal(lambda _state: runs[key]()))
         self._callbacks.append(callback)
         case = _Case(
             run=callback, label=label.encode(), operations=operations, bytes=moved_bytes, threads=threads
         )
         self._library.bench_add(os.fsencode(item), contestant.encode(), c.byref(case))
+
+    def release(self, item: str, contestant: str) -> None:
+        """Lets go of a call that has been timed, and so of its memory."""
+        del self._runs[item, contestant]
 
     def _on_job(self, setter: str, kind: type[c.Structure], enter: Callable[[str, Any, float], None]) -> None:
         visit = _fatal(lambda item, job, moved_bytes: enter(os.fsdecode(item), job[0], moved_bytes))
@@ -112,6 +122,20 @@ class Harness:
 
     def on_between(self, enter: Callable[[str, Between, float], None]) -> None:
         self._on_job("bench_set_between_peers", Between, enter)
+
+    def on_transformers(
+        self,
+        enter_graph: Callable[[str, GraphJob], None],
+        enter_blocks: Callable[[str, BlocksJob], None],
+        release_blocks: Callable[[], None],
+    ) -> None:
+        graph = _fatal(lambda item, job: enter_graph(os.fsdecode(item), job[0]))
+        blocks = _fatal(
+            lambda item, job: enter_blocks(os.fsdecode(item), job[0]) if job else release_blocks()
+        )
+        self._callbacks.append(c.CFUNCTYPE(None, c.c_char_p, c.POINTER(GraphJob))(graph))
+        self._callbacks.append(c.CFUNCTYPE(None, c.c_char_p, c.POINTER(BlocksJob))(blocks))
+        self._library.bench_set_transformer_peers(*self._callbacks[-2:])
 
     def on_preproc(self, enter: Callable[[str, Job, int, int, float], None]) -> None:
         visit = _fatal(lambda item, job, *rest: enter(os.fsdecode(item), job[0], *rest))

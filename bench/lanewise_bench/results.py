@@ -26,6 +26,8 @@ class Result:
     relative_cost: float = 0
     verdict: str = ""  # Only peers have one.
     wrong_share: float = 0
+    error: float = 0
+    size_ratio: float = 0
 
     @property
     def suite(self) -> str:
@@ -108,6 +110,8 @@ def _result(entry: Any) -> Result:
         relative_cost=_number(entry, "relative_cost"),
         verdict=_text(entry.get("verdict", "")),
         wrong_share=_number(entry, "wrong_share"),
+        error=_number(entry, "error"),
+        size_ratio=_number(entry, "size_ratio"),
     )
 
 

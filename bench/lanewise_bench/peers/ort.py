@@ -20,6 +20,9 @@ def bound_call(
     inputs: dict[str, Array],
     outputs: dict[str, Array],
     threads: int,
+    opset: int = 21,
+    optimize: bool = False,
+    settings: dict[str, str] | None = None,
 ) -> Callable[[], object]:
     def declare(arrays: dict[str, Array]) -> list[Any]:
         return [
@@ -29,11 +32,14 @@ def bound_call(
 
     initializers = [numpy_helper.from_array(array, name) for name, array in constants.items()]
     graph = helper.make_graph(nodes, "layers", declare(inputs), declare(outputs), initializers)
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    for key, value in (settings or {}).items():
+        options.add_session_config_entry(key, value)
+    if not optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED  # The order of the list.
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     binding = session.io_binding()
