@@ -1,6 +1,7 @@
 #include "abi/formats/packed.h"
 
 #include "abi/base/checked.h"
+#include "abi/base/dtype.h"
 
 #include <lanewise/packed.h>
 #include <lanewise/tensor.h>
@@ -13,22 +14,42 @@ static int64_t aligned(int64_t bytes) {
     return lw_sum(bytes, LW_PACKED_ALIGN - 1) & -(int64_t)LW_PACKED_ALIGN;
 }
 
+static bool holds_floats(const lw_packed_header *header) {
+    return LW_HAS_FLOAT_LAYERS && header->version == LW_PACKED_FLOATS_VERSION;
+}
+
 void lw_lay_out_packed(lw_packed_layout *layout) {
     const lw_packed_header *header = &layout->header;
     const int64_t groups = header->k / header->k_group + (header->k % header->k_group != 0);
     layout->sections = header->n / header->section_columns;
     layout->section_panels = (header->section_columns - 1) / header->panel_columns + 1;
-    layout->panel_bytes = groups * header->k_group * header->panel_columns * header->element_bytes;
+    layout->panel_bytes = groups * header->k_group * header->panel_columns;
+    if (holds_floats(header)) {
+        const int64_t columns = lw_product(header->matrices, header->n);
+        layout->panel_bytes *= header->element_bytes;
+        layout->panels_offset = sizeof *header;
+        layout->appendix_offset =
+            aligned(lw_sum(sizeof *header, lw_product(columns, (int64_t)header->k * header->element_bytes)));
+        return;
+    }
     const int64_t panels = lw_product(header->matrices, layout->sections * layout->section_panels);
     const int64_t sums_bytes = lw_product(panels, (int64_t)header->panel_columns * 4);
     layout->panels_offset = aligned(lw_sum(sizeof *header, sums_bytes));
     layout->appendix_offset = aligned(lw_sum(layout->panels_offset, lw_product(panels, layout->panel_bytes)));
 }
 
+static bool has_known_panels(const lw_packed_header *header) {
+    const uint32_t dtype = header->dtype;
+    if (holds_floats(header))
+        return (dtype == LW_FP32 || dtype == LW_BF16 || dtype == LW_FP16) &&
+               header->element_bytes == lw_find_dtype(dtype)->bytes &&
+               header->panel_columns == LW_PACKED_FLOAT_COLUMNS && header->k_group == 1;
+    return (dtype == LW_INT8 || dtype == LW_UINT8) && header->element_bytes == 1 && header->panel_columns &&
+           header->k_group;
+}
+
 static bool is_well_formed(const lw_packed_header *header) {
-    return (header->dtype == LW_INT8 || header->dtype == LW_UINT8) && header->section_columns &&
-           header->n % header->section_columns == 0 && header->panel_columns && header->k_group &&
-           (header->element_bytes == 1 || header->element_bytes == 2) &&
+    return has_known_panels(header) && header->section_columns && header->n % header->section_columns == 0 &&
            (header->reserved0 | header->reserved1[0] | header->reserved1[1] | header->reserved1[2]) == 0;
 }
 
@@ -41,9 +62,9 @@ lw_status lw_open_packed(lw_packed_layout *layout, const uint8_t *packed, uint64
     memcpy(header, packed, sizeof *header);
     if (memcmp(header->magic, LW_PACKED_MAGIC, sizeof header->magic) != 0)
         return LW_REFUSE(report, "weights.storage does not start as packed weights do, with \"LWPW\"");
-    if (header->version != LW_PACKED_VERSION)
+    if (header->version != LW_PACKED_BYTES_VERSION && !holds_floats(header))
         return LW_FAIL(report, LW_UNSUPPORTED,
-                       "weights are packed in format version %u, but this release knows only 1",
+                       "weights are packed in format version %u, which this build does not know",
                        header->version);
     if (!is_well_formed(header))
         return LW_REFUSE(report, "weights.storage holds packed weights whose header is damaged");

@@ -1,8 +1,12 @@
-/* The stored form of packed weights: a header, column sums, panels, then appendices.
+/* The stored forms of packed weights. Each matrix is K x N, cut into sections of `section_columns` (a
+ * convolution's groups), and each section into panels.
  *
- * Each matrix is K x N, cut into sections of `section_columns` (a convolution's groups), and each section
- * into panels. A panel is [K / k_group][panel_columns][k_group], padded with zeros. Values are signed:
- * uint8 weights are stored less 128. The sums are int32, one for each column of every panel. */
+ * Version 1, for 8-bit weights, has a header, column sums, panels, then appendices. A panel is
+ * [K / k_group][panel_columns][k_group], padded with zeros. Values are signed: uint8 weights are stored less
+ * 128. The sums are int32, one for each column of every panel.
+ *
+ * Version 2, for floats, has no sums and no padding. A panel is [K][16], and the last one of a section is
+ * only as wide as its columns. */
 #ifndef LW_ABI_FORMATS_PACKED_H
 #define LW_ABI_FORMATS_PACKED_H
 
@@ -10,7 +14,13 @@
 
 #include <stdbool.h>
 
-enum { LW_PACKED_VERSION = 1, LW_PACKED_ALIGN = 64 };
+/* LANEWISE_OPERATIONS may leave them out. */
+#ifndef LW_HAS_FLOAT_LAYERS
+#define LW_HAS_FLOAT_LAYERS 1
+#endif
+
+enum { LW_PACKED_BYTES_VERSION = 1, LW_PACKED_FLOATS_VERSION = 2 };
+enum { LW_PACKED_ALIGN = 64, LW_PACKED_FLOAT_COLUMNS = 16 };
 
 typedef struct lw_packed_header {
     char magic[4];
@@ -39,7 +49,7 @@ _Static_assert(sizeof(lw_packed_header) == 64 && sizeof(lw_appendix_header) == 6
 typedef struct lw_packed_layout {
     lw_packed_header header;
     int64_t sections, section_panels; /* In a matrix, and in a section. */
-    int64_t panel_bytes;
+    int64_t panel_bytes;              /* Of a whole one. */
     int64_t panels_offset, appendix_offset;
 } lw_packed_layout;
 

@@ -123,7 +123,7 @@ static inline float lw_true_scale(const lw_view *view, float stored) {
 }
 
 static inline lw_status lw_check_8_bit(const lw_view *view, const lw_report *report) {
-    if (view->type->bytes == 1)
+    if (view->dtype == LW_INT8 || view->dtype == LW_UINT8)
         return LW_OK;
     return LW_REFUSE(report, "%s.dtype is %s, but must be int8 or uint8", view->name, view->type->name);
 }

@@ -63,31 +63,34 @@ static lw_status open_tensors(lw_layer *layer, const lw_call *call) {
 
 lw_status lw_open_layer(lw_layer *layer, lw_call *call) {
     const lw_report *report = &call->report;
-    layer->call = call;
-    layer->fused = NULL;
-    layer->phase = NULL;
-    layer->transposed = false;
+    lw_start_layer(layer, call);
     lw_read_params(call, offsetof(lw_gemm_command, requant), &layer->params, sizeof layer->params);
     if (layer->params.requant > LW_REQUANT_SINGLE_ROUND)
         return LW_REFUSE(report, "requant is %u, but must be 0 (float), 1 (double round) or 2 (single round)",
                          (unsigned)layer->params.requant);
     LW_TRY(open_tensors(layer, call));
+    if (LW_HAS_FLOAT_LAYERS && (layer->input.view.type->is_float || lw_is_float_layer(layer)))
+        return lw_open_float_layer(layer);
     LW_TRY(lw_check_8_bit(&layer->input.view, report));
     LW_TRY(lw_check_8_bit(&layer->weights.view, report));
     LW_TRY(choose_stage(layer, report));
-    layer->per_row = layer->input.view.quant.scheme > LW_QUANT_PER_TENSOR;
-    for (unsigned i = 0; i < 3; i++)
-        layer->axis[i] = (lw_axis){1, 1, 1, 1, 1, 0};
+    const uint32_t scheme = layer->input.view.quant.scheme;
+    layer->per_row = scheme == LW_QUANT_PER_AXIS || scheme == LW_QUANT_PER_ROW;
+    if (!layer->per_row && scheme != LW_QUANT_NONE && scheme != LW_QUANT_PER_TENSOR)
+        return LW_REFUSE(report, "input.quant.scheme is %u, but must be per tensor or per row",
+                         (unsigned)scheme);
     return take_clamp(layer, report);
 }
 
-static lw_status check_bias(const lw_layer *layer, const lw_report *report) {
+lw_status lw_check_layer_width(const lw_layer *layer) {
+    const lw_report *report = &layer->call->report;
     const lw_view *bias = &layer->bias;
+    if (layer->n > MAX_COLUMNS)
+        return LW_FAIL(report, LW_UNSUPPORTED,
+                       "weights.sizes[%u] is %lld, past the limit of 2^30 output channels",
+                       layer->weights.column_axis, (long long)layer->n);
     if (bias->dtype == LW_ABSENT)
         return LW_OK;
-    if (bias->dtype != LW_INT32 && (bias->dtype != LW_FP32 || !layer->output.view.type->is_float))
-        return LW_REFUSE(report, "bias.dtype is %s, but must be int32, or fp32 with a float output",
-                         bias->type->name);
     if (bias->rank != 1)
         return LW_REFUSE(report, "bias.rank is %u, but must be 1", (unsigned)bias->rank);
     if (bias->sizes[0] != layer->n)
@@ -121,17 +124,19 @@ static lw_status check_multipliers(const lw_layer *layer, const lw_report *repor
 lw_status lw_check_layer_columns(const lw_layer *layer) {
     const lw_report *report = &layer->call->report;
     const lw_view_quant *quant = &layer->weights.view.quant;
-    if (layer->n > MAX_COLUMNS)
-        return LW_FAIL(report, LW_UNSUPPORTED,
-                       "weights.sizes[%u] is %lld, past the limit of 2^30 output channels",
-                       layer->weights.column_axis, (long long)layer->n);
-    if (quant->scheme == LW_QUANT_PER_ROW)
-        return LW_REFUSE(report, "weights.quant.scheme is 128 (per row), but must be per tensor or per axis");
+    const uint32_t bias = layer->bias.dtype;
+    if (quant->scheme != LW_QUANT_NONE && quant->scheme != LW_QUANT_PER_TENSOR &&
+        quant->scheme != LW_QUANT_PER_AXIS)
+        return LW_REFUSE(report, "weights.quant.scheme is %u, but must be per tensor or per axis",
+                         (unsigned)quant->scheme);
     if (quant->scheme == LW_QUANT_PER_AXIS && quant->axis != layer->weights.column_axis)
         return LW_REFUSE(report,
                          "weights.quant.quant_axis is %u, but only the output channels, axis %u, may differ",
                          (unsigned)quant->axis, layer->weights.column_axis);
-    LW_TRY(check_bias(layer, report));
+    if (bias != LW_ABSENT && bias != LW_INT32 && (bias != LW_FP32 || !layer->output.view.type->is_float))
+        return LW_REFUSE(report, "bias.dtype is %s, but must be int32, or fp32 with a float output",
+                         layer->bias.type->name);
+    LW_TRY(lw_check_layer_width(layer));
     return check_multipliers(layer, report);
 }
 

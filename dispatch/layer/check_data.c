@@ -6,10 +6,7 @@
 
 #include <float.h>
 
-enum {
-    CHUNK = 32,
-    MOST_TERMS = 1 << 23 /* So many bytes, of a row or a column, still add up within int32. */
-};
+enum { CHUNK = 32 };
 
 typedef struct findings {
     lw_quant_bounds input, weights, output;
@@ -29,29 +26,17 @@ static int64_t farthest_value(const lw_view *view, lw_range zero_points) {
     return lw_max(view->type->max - zero_points.least, zero_points.most - view->type->min);
 }
 
-static int64_t terms_of(const lw_layer *layer) {
-    return layer->transposed ? lw_product(layer->k, layer->matrices) : layer->k;
-}
-
-/* Even without an output, every weight may be packed and every column's bias is checked. */
-static int64_t count_work(const lw_layer *layer) {
-    const int64_t weights = lw_product(layer->matrices * layer->n, lw_max(layer->k, 1));
-    if (layer->call->purpose == LW_TO_PACK)
-        return weights;
-    return lw_max(lw_work_of(&layer->output.view, lw_max(terms_of(layer), 1)), lw_max(weights, layer->n));
-}
-
 /* A transposed convolution may pad each tap's channels to a multiple of 16. */
 static lw_status check_terms(const lw_layer *layer) {
     const int64_t k = layer->transposed ? lw_product((layer->k + 15) & -16, layer->matrices) : layer->k;
-    if (k > MOST_TERMS)
+    if (k > LW_MOST_TERMS)
         return LW_FAIL(&layer->call->report, LW_UNSUPPORTED,
                        "weights.sizes give K = %lld, past the limit of 2^23 terms in a sum", (long long)k);
     return LW_OK;
 }
 
 static int64_t bound_sum(const lw_layer *layer, const findings *found) {
-    return terms_of(layer) * farthest_value(&layer->input.view, found->input.zero_points) *
+    return lw_terms_of(layer) * farthest_value(&layer->input.view, found->input.zero_points) *
            farthest_value(&layer->weights.view, found->weights.zero_points);
 }
 
@@ -151,8 +136,8 @@ lw_status lw_check_layer_data(lw_layer *layer) {
     LW_TRY(find_bounds(layer, &layer->weights.view, &found.weights));
     LW_TRY(find_bounds(layer, &layer->output.view, &found.output));
     LW_TRY(check_terms(layer));
-    layer->may_be_deep = terms_of(layer) > LW_SHALLOW_K;
-    LW_TRY(lw_admit_work(layer->call, count_work(layer)));
+    layer->may_be_deep = lw_terms_of(layer) > LW_SHALLOW_K;
+    LW_TRY(lw_admit_work(layer->call, lw_layer_work(layer)));
     const bool scales_known = executing || !(layer->input.view.quant.count | layer->weights.view.quant.count |
                                              layer->output.view.quant.count);
     float largest = 0;

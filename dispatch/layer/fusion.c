@@ -4,15 +4,6 @@
 
 #include <lanewise/layers.h>
 
-typedef struct parameters {
-    float result_scale;
-    int32_t result_zero_point;
-    float sum_scale;
-    int32_t sum_zero_point;
-    lw_requant_params sum_params;
-    uint32_t residual_first, reserved;
-} parameters;
-
 /* Gives a copy of the output's view another pair, unless the scale is 0. */
 static lw_status requantize(lw_view *view, const char *name, float scale, int32_t zero_point,
                             const lw_report *report) {
@@ -32,9 +23,9 @@ static lw_status requantize(lw_view *view, const char *name, float scale, int32_
     return LW_OK;
 }
 
-static lw_status open_residual(lw_layer *layer, const lw_view *output, lw_fused_steps *steps) {
+lw_status lw_check_residual(const lw_layer *layer, lw_operand *residual) {
     const lw_call *call = layer->call;
-    lw_view *view = &steps->residual.view;
+    const lw_view *view = &residual->view, *output = &layer->output.view;
     if (view->rank != output->rank)
         return LW_REFUSE(&call->report, "residual.rank is %u, but the output's is %u", (unsigned)view->rank,
                          (unsigned)output->rank);
@@ -42,7 +33,14 @@ static lw_status open_residual(lw_layer *layer, const lw_view *output, lw_fused_
         if (view->sizes[axis] != output->sizes[axis])
             return LW_REFUSE(&call->report, "residual.sizes[%u] is %lld, but the output's is %lld", axis,
                              (long long)view->sizes[axis], (long long)output->sizes[axis]);
-    lw_classify_operand(&steps->residual);
+    lw_classify_operand(residual);
+    return LW_OK;
+}
+
+static lw_status open_residual(lw_layer *layer, const lw_view *output, lw_fused_steps *steps) {
+    const lw_call *call = layer->call;
+    lw_view *view = &steps->residual.view;
+    LW_TRY(lw_check_residual(layer, &steps->residual));
     if (call->purpose != LW_TO_EXECUTE)
         return LW_OK;
     LW_TRY(lw_bind_tensor(call, view, NULL));
@@ -50,7 +48,7 @@ static lw_status open_residual(lw_layer *layer, const lw_view *output, lw_fused_
     return lw_check_apart(output, view, true, &call->report);
 }
 
-static lw_status prepare_sum(const lw_call *call, const lw_view *output, const parameters *given,
+static lw_status prepare_sum(const lw_call *call, const lw_view *output, const lw_fusion_params *given,
                              lw_fused_steps *steps) {
     if (given->residual_first > 1)
         return LW_REFUSE(&call->report, "residual_first is %u, but must be 0 or 1",
@@ -67,7 +65,7 @@ static lw_status prepare_sum(const lw_call *call, const lw_view *output, const p
 /* Apart, so that its views take no stack while the layer runs. */
 static __attribute__((noinline)) lw_status open_steps(lw_layer *layer, size_t offset, lw_fused_steps *steps) {
     const lw_call *call = layer->call;
-    parameters given;
+    lw_fusion_params given;
     lw_read_params(call, offset + offsetof(lw_fusion, result_scale), &given, sizeof given);
     steps->residual = layer->output;
     steps->residual.direct = steps->residual.flat = true; /* So an absent one is in nobody's way. */
@@ -78,7 +76,7 @@ static __attribute__((noinline)) lw_status open_steps(lw_layer *layer, size_t of
     LW_TRY(lw_open_tensor(call, offset + offsetof(lw_fusion, table), "table",
                           LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT, &steps->table));
     const bool adds = steps->residual.view.dtype != LW_ABSENT;
-    if (layer->output.view.type->bytes != 1)
+    if (layer->output.view.dtype != LW_INT8 && layer->output.view.dtype != LW_UINT8)
         return LW_REFUSE(&call->report, "output.dtype is %s, but with a %s it must be int8 or uint8",
                          layer->output.view.type->name, adds ? "residual" : "table");
 
@@ -115,12 +113,14 @@ lw_status lw_run_fused_layer(lw_layer *layer, size_t offset) {
     const lw_call *call = layer->call;
     if (call->command_bytes <= offset)
         return lw_run_layer(layer);
-    uint32_t residual, table, reserved;
+    uint32_t residual, table, function;
     lw_read_params(call, offset + offsetof(lw_fusion, residual), &residual, sizeof residual);
     lw_read_params(call, offset + offsetof(lw_fusion, table), &table, sizeof table);
-    lw_read_params(call, offset + offsetof(lw_fusion, reserved), &reserved, sizeof reserved);
-    if (reserved)
-        return LW_REFUSE(&call->report, "fusion.reserved is not zero");
+    lw_read_params(call, offset + offsetof(lw_fusion, function), &function, sizeof function);
+    if (function)
+        return LW_REFUSE(&call->report,
+                         "fusion.function is %u, but an 8-bit layer takes its function as a table",
+                         (unsigned)function);
     if (!residual && !table) {
         const size_t stray = lw_first_set_byte(call->command, offset, call->command_bytes);
         if (stray < call->command_bytes)

@@ -6,6 +6,16 @@
 #include "dispatch/layer/pixels.h"
 #include "dispatch/rows/fuse.h"
 
+/* The fields of an lw_fusion after its tensors. */
+typedef struct lw_fusion_params {
+    float result_scale;
+    int32_t result_zero_point;
+    float sum_scale;
+    int32_t sum_zero_point;
+    lw_requant_params sum_params;
+    uint32_t residual_first, function;
+} lw_fusion_params;
+
 typedef struct lw_fused_steps {
     lw_operand residual; /* Either may be absent. */
     lw_view table;

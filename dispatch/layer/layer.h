@@ -2,6 +2,7 @@
 #ifndef LW_DISPATCH_LAYER_LAYER_H
 #define LW_DISPATCH_LAYER_LAYER_H
 
+#include "abi/base/checked.h"
 #include "abi/formats/packed.h"
 #include "dispatch/call/call.h"
 #include "kernels/output.h"
@@ -16,6 +17,9 @@
 
 /* No sum of this many terms passes int32, whatever the dtypes and zero points. */
 enum { LW_SHALLOW_K = INT32_MAX / (255 * 255) };
+
+/* So many bytes, of a row or a column, still add up within int32. Float layers have the same limit. */
+enum { LW_MOST_TERMS = 1 << 23 };
 
 enum { LW_Z, LW_Y, LW_X, LW_NO_AXIS = 255 };
 
@@ -84,6 +88,16 @@ typedef struct lw_layer {
     bool fits_fixed_sink;  /* It can if the kernel takes a fixed-point stage. */
 } lw_layer;
 
+/* Makes it a plain, pointwise layer of one pixel. */
+static inline void lw_start_layer(lw_layer *layer, lw_call *call) {
+    layer->call = call;
+    layer->fused = NULL;
+    layer->phase = NULL;
+    layer->transposed = layer->per_row = false;
+    for (unsigned i = 0; i < 3; i++)
+        layer->axis[i] = (lw_axis){1, 1, 1, 1, 1, 0};
+}
+
 /* Opens the tensors and checks all that does not depend on their shapes. */
 lw_status lw_open_layer(lw_layer *layer, lw_call *call);
 
@@ -91,10 +105,47 @@ lw_status lw_open_layer(lw_layer *layer, lw_call *call);
  * the query, packs the weights or runs. */
 lw_status lw_run_layer(lw_layer *layer);
 
+/* The same two for a layer of floats. Its block may have an lw_fusion at `fusion_offset`, unless that is 0.
+ */
+lw_status lw_open_float_layer(const lw_layer *layer);
+lw_status lw_run_float_layer(lw_layer *layer, size_t fusion_offset);
+
+static inline bool lw_is_float_layer(const lw_layer *layer) {
+    return LW_HAS_FLOAT_LAYERS && layer->weights.view.type->is_float;
+}
+
+static inline size_t lw_input_bytes(const lw_layer *layer) {
+    return LW_HAS_FLOAT_LAYERS ? layer->input.view.type->bytes : 1;
+}
+
+static inline int64_t lw_terms_of(const lw_layer *layer) {
+    return layer->transposed ? lw_product(layer->k, layer->matrices) : layer->k;
+}
+
+/* Even without an output, every weight may be packed and every column's bias is checked. */
+static inline int64_t lw_layer_work(const lw_layer *layer) {
+    const int64_t weights = lw_product(layer->matrices * layer->n, lw_max(layer->k, 1));
+    if (layer->call->purpose == LW_TO_PACK)
+        return weights;
+    return lw_max(lw_work_of(&layer->output.view, lw_max(lw_terms_of(layer), 1)), lw_max(weights, layer->n));
+}
+
 /* Steps of lw_run_layer. The last binds all addresses if the call executes, and else checks what it can. */
+void lw_measure_layer(lw_layer *layer);
 lw_status lw_check_layer_columns(const lw_layer *layer);
 lw_status lw_open_layer_weights(lw_layer *layer);
 lw_status lw_check_layer_data(lw_layer *layer);
+
+/* Checks the count of output channels, and the shape of the bias. */
+lw_status lw_check_layer_width(const lw_layer *layer);
+
+/* Refuses or traces the copies that `flags` name, as the context's policy says. The residual may be NULL, and
+ * its descriptor is at `residual_offset`. */
+lw_status lw_apply_policy(const lw_layer *layer, uint32_t flags, const lw_view *residual,
+                          size_t residual_offset);
+
+/* Checks the sizes of a residual, whose axes are named as the output's, and classifies it. */
+lw_status lw_check_residual(const lw_layer *layer, lw_operand *residual);
 
 /* What takes an input byte to the signedness that a kernel wants. */
 static inline uint8_t lw_input_flip(const lw_layer *layer, bool signed_input) {

@@ -18,7 +18,7 @@ typedef struct packing {
 static lw_packed_layout lay_out(const lw_layer_plan *plan) {
     const lw_layer *layer = plan->layer;
     lw_packed_layout layout = {
-        .header = {.version = LW_PACKED_VERSION,
+        .header = {.version = LW_PACKED_BYTES_VERSION,
                    .dtype = (uint8_t)layer->weights.view.dtype,
                    .shared_axes = layer->shared_axes,
                    .matrices = (uint32_t)layer->matrices,
@@ -57,19 +57,24 @@ static void pack_item(const void *job, size_t task, size_t item) {
                    packed + sizeof *header + index * header->panel_columns * 4);
 }
 
+lw_status lw_check_packed_room(const lw_call *call, const lw_view *weights, uint64_t bytes) {
+    if (!call->packed)
+        return LW_REFUSE(&call->report, "packed is NULL");
+    if (call->packed_bytes < bytes)
+        return LW_FAIL(&call->report, LW_NO_MEMORY, "packed_bytes is %zu, but the packed weights take %llu",
+                       call->packed_bytes, (unsigned long long)bytes);
+    if (lw_view_meets(weights, call->packed, bytes))
+        return LW_REFUSE(&call->report, "packed overlaps weights");
+    return LW_OK;
+}
+
 lw_status lw_pack_layer(const lw_layer_plan *plan) {
     const lw_layer *layer = plan->layer;
     const lw_call *call = layer->call;
     packing work = {plan, lay_out(plan), 0};
     const lw_packed_layout *layout = &work.layout;
     const uint64_t bytes = layout->header.bytes;
-    if (!call->packed)
-        return LW_REFUSE(&call->report, "packed is NULL");
-    if (call->packed_bytes < bytes)
-        return LW_FAIL(&call->report, LW_NO_MEMORY, "packed_bytes is %zu, but the packed weights take %llu",
-                       call->packed_bytes, (unsigned long long)bytes);
-    if (lw_view_meets(&layer->weights.view, call->packed, bytes))
-        return LW_REFUSE(&call->report, "packed overlaps weights");
+    LW_TRY(lw_check_packed_room(call, &layer->weights.view, bytes));
 
     /* The sums and the panels each end in a gap of less than the alignment. */
     memset(call->packed + layout->panels_offset - LW_PACKED_ALIGN, 0, LW_PACKED_ALIGN);

@@ -163,6 +163,7 @@ __attribute__((noinline)) void lw_convert_area(const lw_layer *layer, const lw_o
 void lw_read_area(const lw_layer *layer, const lw_area *area, uint8_t *block, size_t line_stride,
                   size_t pixel_stride) {
     const lw_operand *input = &layer->input;
+    const size_t bytes = area->channels * lw_input_bytes(layer);
     size_t top = 0, bottom = 0, left, right;
     lw_clip(area->x, area->x_step, area->pixels, layer->axis[LW_X].in, &left, &right);
     if (left < right && area->z >= 0 && area->z < layer->axis[LW_Z].in)
@@ -170,10 +171,9 @@ void lw_read_area(const lw_layer *layer, const lw_area *area, uint8_t *block, si
     for (size_t line = 0; line < area->lines; line++) {
         const bool inside = line >= top && line < bottom;
         uint8_t *start = block + line * line_stride;
-        fill_runs(layer, start, pixel_stride, inside ? left : area->pixels, area->channels);
+        fill_runs(layer, start, pixel_stride, inside ? left : area->pixels, bytes);
         if (inside && right < area->pixels)
-            fill_runs(layer, start + right * pixel_stride, pixel_stride, area->pixels - right,
-                      area->channels);
+            fill_runs(layer, start + right * pixel_stride, pixel_stride, area->pixels - right, bytes);
     }
     if (top == bottom)
         return;
@@ -192,14 +192,14 @@ void lw_read_area(const lw_layer *layer, const lw_area *area, uint8_t *block, si
     for (size_t line = 0; line < inner.lines; line++)
         copy_runs(layer, block + line * line_stride, pixel_stride,
                   source + (int64_t)line * area->y_step * input->stride[LW_Y],
-                  lw_step_stride(input, LW_X, area->x_step, inner.pixels), inner.pixels, area->channels);
+                  lw_step_stride(input, LW_X, area->x_step, inner.pixels), inner.pixels, bytes);
 }
 
 /* When a kernel row's taps lie side by side in memory, one copy takes them all. `area` is that of the first
  * tap. */
 static void gather_joined_taps(const lw_layer *layer, lw_area area, uint8_t *rows, size_t stride) {
     const lw_axis *axis = &layer->axis[LW_X];
-    const size_t channels = area.channels, taps = (size_t)axis->kernel;
+    const size_t tap_bytes = (size_t)layer->tap_bytes, taps = (size_t)axis->kernel;
     const int64_t first_x = area.x;
     area.x = 0;
     const uint8_t *line = lw_area_start(&layer->input, &area);
@@ -207,25 +207,29 @@ static void gather_joined_taps(const lw_layer *layer, lw_area area, uint8_t *row
     lw_clip(first_x, axis->stride, area.pixels, axis->in - axis->kernel + 1, &left, &right);
     if (left < right)
         copy_runs(layer, rows + left * stride, stride,
-                  line + (first_x + (int64_t)left * axis->stride) * (int64_t)channels,
+                  line + (first_x + (int64_t)left * axis->stride) * (int64_t)tap_bytes,
                   lw_step_stride(&layer->input, LW_X, axis->stride, right - left), right - left,
-                  taps * channels);
+                  taps * tap_bytes);
     for (size_t i = left ? 0 : right; i < area.pixels; i = i + 1 == left ? right : i + 1) {
         const int64_t x = first_x + (int64_t)i * axis->stride;
         size_t begin, end;
         lw_clip(x, 1, taps, axis->in, &begin, &end);
-        fill_runs(layer, rows + i * stride, 0, 1, taps * channels);
+        fill_runs(layer, rows + i * stride, 0, 1, taps * tap_bytes);
         if (begin < end)
-            memcpy(rows + i * stride + begin * channels, line + (x + (int64_t)begin) * (int64_t)channels,
-                   (end - begin) * channels);
+            memcpy(rows + i * stride + begin * tap_bytes, line + (x + (int64_t)begin) * (int64_t)tap_bytes,
+                   (end - begin) * tap_bytes);
     }
+}
+
+static bool pads_taps(const lw_layer *layer) {
+    return LW_HAS_TRANSPOSED_CONV && layer->phase &&
+           layer->tap_bytes != layer->group_channels * (int64_t)lw_input_bytes(layer);
 }
 
 static void gather_line(const lw_layer *layer, const lw_area *outputs, uint8_t *rows, size_t stride) {
     const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[LW_Y], *x = &layer->axis[LW_X];
     const bool joined = layer->input.direct && x->dilation == 1 &&
-                        layer->input.stride[LW_X] == layer->group_channels &&
-                        layer->tap_bytes == layer->group_channels;
+                        layer->input.stride[LW_X] == layer->tap_bytes && !pads_taps(layer);
     const size_t row_bytes = (size_t)(x->kernel * layer->tap_bytes);
     lw_area area = *outputs;
     area.x_step = x->stride;
@@ -248,7 +252,7 @@ static void gather_line(const lw_layer *layer, const lw_area *outputs, uint8_t *
 
 void lw_gather_rows(const lw_layer *layer, int64_t first_row, size_t count, int64_t group, uint8_t *rows,
                     size_t stride) {
-    if (layer->tap_bytes != layer->group_channels)
+    if (pads_taps(layer))
         fill_runs(layer, rows, 0, 1, count * stride);
     for (size_t done = 0; layer->k && done < count;) {
         lw_area outputs = lw_area_at_row(layer, first_row + (int64_t)done, count - done);

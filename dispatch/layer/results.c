@@ -1,22 +1,12 @@
 /* From accumulators to the output tensor. */
 #include "dispatch/layer/fusion.h"
+#include "dispatch/layer/phases.h"
 
 static __attribute__((noinline)) void convert_results(const lw_layer *layer, const lw_area *area,
                                                       const lw_results *results) {
     lw_box box;
     lw_area_box(&layer->output, area, results->line_stride, results->row_stride, &box);
     lw_write_box(layer->call->tiers, &layer->output.view, &box, results->out);
-}
-
-/* Where an area of a phase lies in the whole output. */
-static lw_area spread(const lw_phase *phase, lw_area area) {
-    const lw_axis *axis = phase->whole->axis;
-    area.z = phase->axis[LW_Z].first + area.z * axis[LW_Z].stride;
-    area.y = phase->axis[LW_Y].first + area.y * axis[LW_Y].stride;
-    area.x = phase->axis[LW_X].first + area.x * axis[LW_X].stride;
-    area.y_step *= axis[LW_Y].stride;
-    area.x_step *= axis[LW_X].stride;
-    return area;
 }
 
 LW_INLINE void pass_on(const lw_layer *layer, const lw_area *place, const lw_results *results) {
@@ -33,7 +23,8 @@ LW_INLINE void pass_on(const lw_layer *layer, const lw_area *place, const lw_res
 void lw_write_area(const lw_columns *columns, size_t column, const float *row_scales, const lw_area *area,
                    lw_results *results) {
     const lw_layer *layer = columns->layer;
-    const lw_area place = LW_HAS_TRANSPOSED_CONV && layer->phase ? spread(layer->phase, *area) : *area;
+    const lw_area place =
+        LW_HAS_TRANSPOSED_CONV && layer->phase ? lw_spread_area(layer->phase, *area) : *area;
     lw_stage stage = columns->stage;
     stage.row_scales = row_scales;
     lw_skip_stage_columns(&stage, column);
@@ -57,7 +48,7 @@ uint8_t *lw_output_rows(const lw_layer *layer, int64_t first_row, size_t count, 
     *stride = layer->output.stride[LW_X];
     if (!layer->phase)
         return lw_rows_in_place(layer, &layer->output, first_row, count, 0);
-    const lw_area place = spread(layer->phase, lw_area_at_row(layer, first_row, count));
+    const lw_area place = lw_spread_area(layer->phase, lw_area_at_row(layer, first_row, count));
     *stride = lw_step_stride(&layer->output, LW_X, place.x_step, place.pixels);
     return place.pixels == count ? lw_area_start(&layer->output, &place) : NULL;
 }
@@ -67,7 +58,7 @@ size_t lw_waiting_stride(const lw_layer *layer, size_t columns) {
 }
 
 void lw_area_waits(const lw_layer *layer, const lw_area *area, lw_results *results) {
-    const lw_area place = layer->phase ? spread(layer->phase, *area) : *area;
+    const lw_area place = layer->phase ? lw_spread_area(layer->phase, *area) : *area;
     results->lines = place.lines;
     results->rows = place.pixels;
     results->columns = place.channels;

@@ -16,7 +16,7 @@ typedef struct choice {
     size_t scratch_bytes;
 } choice;
 
-static void measure(lw_layer *layer) {
+void lw_measure_layer(lw_layer *layer) {
     const lw_operand *output = &layer->output;
     layer->group_channels = layer->weights.view.sizes[layer->weights.channel_axis];
     layer->group_columns = layer->groups == 1 ? layer->n : layer->n / layer->groups;
@@ -24,7 +24,8 @@ static void measure(lw_layer *layer) {
     for (unsigned i = 0; i < output->batch_rank; i++)
         layer->batches = lw_product(layer->batches, output->view.sizes[output->batch_axis + i]);
     layer->rows = layer->batches;
-    layer->k = layer->tap_bytes = layer->group_channels;
+    layer->k = layer->group_channels;
+    layer->tap_bytes = layer->group_channels * (int64_t)lw_input_bytes(layer);
     layer->pointwise = true;
     for (unsigned i = 0; i < 3; i++) {
         const lw_axis *axis = &layer->axis[i];
@@ -83,8 +84,8 @@ static uint32_t implicit_copies(const lw_layer_plan *plan) {
     return flags;
 }
 
-/* Refuses the copies in `flags` or traces them, as the context's policy says. */
-static __attribute__((noinline)) lw_status apply_policy(const lw_layer *layer, uint32_t flags) {
+lw_status lw_apply_policy(const lw_layer *layer, uint32_t flags, const lw_view *residual,
+                          size_t residual_offset) {
     const lw_call *call = layer->call;
     const char *const layout = "its channels do not lie side by side in a strided layout";
     const struct {
@@ -95,8 +96,8 @@ static __attribute__((noinline)) lw_status apply_policy(const lw_layer *layer, u
         {&layer->weights.view, offsetof(lw_gemm_command, weights), "it is not packed"},
         {&layer->weights.view, offsetof(lw_gemm_command, weights), "it was packed for another kernel"},
         {&layer->input.view, offsetof(lw_gemm_command, input), layout},
-        {&layer->output.view, offsetof(lw_gemm_command, output), layout},
-        {layer->fused ? &layer->fused->residual.view : NULL, layer->fused ? layer->fused->offset : 0, layout},
+        {&layer->output.view, sizeof(lw_header) + call->header.num_inputs * sizeof(lw_tensor), layout},
+        {residual, residual_offset, layout},
     };
     for (size_t i = 0; i < LW_COUNT_OF(copies); i++) {
         const lw_view *view = copies[i].view;
@@ -117,6 +118,11 @@ static __attribute__((noinline)) lw_status apply_policy(const lw_layer *layer, u
         call->context.trace(call->context.trace_user, &entry);
     }
     return LW_OK;
+}
+
+static lw_status apply_policy(const lw_layer *layer, uint32_t flags) {
+    const lw_fused_steps *fused = LW_HAS_FUSION ? layer->fused : NULL;
+    return lw_apply_policy(layer, flags, fused ? &fused->residual.view : NULL, fused ? fused->offset : 0);
 }
 
 static lw_status answer(const lw_layer *layer, const choice *chosen) {
@@ -202,7 +208,7 @@ static __attribute__((noinline)) lw_status plan_and_finish(const lw_layer *layer
 }
 
 lw_status lw_run_layer(lw_layer *layer) {
-    measure(layer);
+    lw_measure_layer(layer);
     LW_TRY(lw_check_layer_columns(layer));
     LW_TRY(lw_open_layer_weights(layer));
     LW_TRY(lw_check_layer_data(layer));

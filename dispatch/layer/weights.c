@@ -16,8 +16,7 @@ size_t lw_panel_bytes(const lw_panel_format *format, size_t k) {
 bool lw_is_packed_as(const lw_layer *layer, const lw_panel_format *format) {
     const lw_packed_header *header = &layer->stored.header;
     return layer->packed && header->panel_columns == format->panel_columns &&
-           header->k_group == format->k_group && header->section_columns == format->section_columns &&
-           header->element_bytes == 1;
+           header->k_group == format->k_group && header->section_columns == format->section_columns;
 }
 
 size_t lw_panel_index(const lw_packed_layout *layout, int64_t matrix, size_t column) {
@@ -55,8 +54,7 @@ static void start_box(const lw_layer *layer, int64_t matrix, size_t column, lw_b
     }
 }
 
-/* Whether one stride leads through all of K. */
-static bool find_k_stride(const lw_layer *layer, ptrdiff_t *k_stride) {
+bool lw_find_k_stride(const lw_layer *layer, ptrdiff_t *k_stride) {
     const lw_operand *weights = &layer->weights;
     if (weights->view.kind != LW_STRIDED)
         return false;
@@ -77,18 +75,18 @@ static bool find_k_stride(const lw_layer *layer, ptrdiff_t *k_stride) {
 bool lw_has_plain_columns(const lw_layer *layer) {
     const lw_view *view = &layer->weights.view;
     ptrdiff_t k_stride;
-    return view->dtype == LW_INT8 && view->elements && find_k_stride(layer, &k_stride) && k_stride == 1 &&
+    return view->dtype == LW_INT8 && view->elements && lw_find_k_stride(layer, &k_stride) && k_stride == 1 &&
            view->strides[layer->weights.column_axis] >= 0;
 }
 
-/* These two copy a part to [columns][k] bytes. */
-static void read_plain(const lw_layer *layer, const lw_weights_part *part, uint8_t *piece) {
+void lw_read_weights(const lw_layer *layer, const lw_weights_part *part, uint8_t *block, size_t k_stride,
+                     size_t column_stride) {
     const lw_operand *weights = &layer->weights;
     lw_box box;
     start_box(layer, part->matrix, part->first_column, &box);
     box.extent[weights->column_axis] = (int64_t)part->columns;
-    box.strides[weights->column_axis] = (int64_t)part->k;
-    box.strides[weights->channel_axis] = 1;
+    box.strides[weights->column_axis] = (int64_t)column_stride;
+    box.strides[weights->channel_axis] = (int64_t)k_stride;
     for (size_t done = 0; done < part->k; done += (size_t)box.extent[weights->channel_axis]) {
         const int64_t k = (int64_t)(part->first_k + done), channel = k % layer->group_channels;
         int64_t tap = k / layer->group_channels;
@@ -97,23 +95,22 @@ static void read_plain(const lw_layer *layer, const lw_weights_part *part, uint8
         box.origin[weights->channel_axis] = channel;
         box.extent[weights->channel_axis] =
             lw_min(layer->group_channels - channel, (int64_t)(part->k - done));
-        lw_read_box(layer->call->tiers, &weights->view, &box, piece + done);
+        lw_read_box(layer->call->tiers, &weights->view, &box, block + done * k_stride);
     }
 }
 
+/* Copies a part to [columns][k] bytes. */
 static void read_packed(const lw_layer *layer, const lw_weights_part *part, uint8_t *piece) {
     const lw_packed_layout *stored = &layer->stored;
     const lw_packed_header *header = &stored->header;
-    const size_t group = header->k_group, width = header->element_bytes;
-    const size_t group_bytes = header->panel_columns * group * width;
+    const size_t group = header->k_group, group_bytes = header->panel_columns * group;
     for (size_t column = part->first_column; column < part->first_column + part->columns; column++) {
         const size_t place = column % header->section_columns % header->panel_columns;
         const uint8_t *panel = layer->packed + stored->panels_offset +
                                lw_panel_index(stored, part->matrix, column) * (size_t)stored->panel_bytes;
-        size_t offset = part->first_k / group * group_bytes + place * group * width,
-               within = part->first_k % group;
+        size_t offset = part->first_k / group * group_bytes + place * group, within = part->first_k % group;
         for (size_t k = 0; k < part->k; k++) {
-            *piece++ = panel[offset + within * width]; /* The low byte of a wider element is its value. */
+            *piece++ = panel[offset + within];
             if (++within == group) {
                 within = 0;
                 offset += group_bytes;
@@ -145,7 +142,10 @@ static __attribute__((noinline)) void pack_in_pieces(const lw_layer *layer, cons
             const lw_weights_part piece = {part->matrix, part->first_column + column,
                                            lw_min_size(width, part->columns - column), part->first_k + k,
                                            lw_min_size(k_step, part->k - k)};
-            (layer->packed ? read_packed : read_plain)(layer, &piece, buffer);
+            if (layer->packed)
+                read_packed(layer, &piece, buffer);
+            else
+                lw_read_weights(layer, &piece, buffer, 1, piece.k);
             lw_panels_job job = *whole;
             job.weights = buffer;
             job.k_stride = 1;
@@ -202,7 +202,7 @@ void lw_add_panels(const lw_layer *layer, const lw_panel_format *format, const l
         copy_panels(layer, part, &job);
         return;
     }
-    if (!find_k_stride(layer, &job.k_stride)) {
+    if (!lw_find_k_stride(layer, &job.k_stride)) {
         pack_in_pieces(layer, part, &job);
         return;
     }

@@ -25,11 +25,21 @@ bool lw_is_packed_as(const lw_layer *layer, const lw_panel_format *format);
 /* The place of the panel that holds a column, among all that are stored. */
 size_t lw_panel_index(const lw_packed_layout *layout, int64_t matrix, size_t column);
 
+/* Whether one stride leads through all of K. */
+bool lw_find_k_stride(const lw_layer *layer, ptrdiff_t *k_stride);
+
+/* Copies a part of plain weights, in any layout, to a block with these strides. */
+void lw_read_weights(const lw_layer *layer, const lw_weights_part *part, uint8_t *block, size_t k_stride,
+                     size_t column_stride);
+
 /* Whether plain weights are already panels of one column: int8, with K innermost and columns in order. */
 bool lw_has_plain_columns(const lw_layer *layer);
 
 /* The first weight of a part of plain, strided weights. */
 const uint8_t *lw_first_weight(const lw_layer *layer, const lw_weights_part *part);
+
+/* Refuses a call of lw_pack_weights that has no room for `bytes` apart from the weights. */
+lw_status lw_check_packed_room(const lw_call *call, const lw_view *weights, uint64_t bytes);
 
 /* The matrix that serves a batch. */
 int64_t lw_matrix_of(const lw_layer *layer, int64_t batch);

@@ -114,5 +114,7 @@ lw_status lw_op_conv(lw_call *call) {
     LW_TRY(check_channels(&layer, report));
     for (unsigned entry = 0; entry + 2 < rank; entry++)
         LW_TRY(take_axis(&layer, entry + 5 - rank, &given, entry, report));
+    if (lw_is_float_layer(&layer))
+        return lw_run_float_layer(&layer, layer.transposed ? 0 : sizeof(lw_conv_command));
     return layer.transposed ? lw_run_layer(&layer) : lw_run_fused_layer(&layer, sizeof(lw_conv_command));
 }

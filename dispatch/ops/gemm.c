@@ -62,5 +62,7 @@ lw_status lw_op_gemm(lw_call *call) {
     layer.axis[LW_X].in = layer.axis[LW_X].out = input->sizes[m_axis];
     layer.groups = 1;
     layer.n = layer.output.view.sizes[m_axis + 1];
+    if (lw_is_float_layer(&layer))
+        return lw_run_float_layer(&layer, sizeof(lw_gemm_command));
     return lw_run_fused_layer(&layer, sizeof(lw_gemm_command));
 }

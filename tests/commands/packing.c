@@ -59,7 +59,7 @@ Test(packing, the_descriptor_must_match) {
     REFUSED("but the packed weights take", weights->storage.nbytes--);
     REFUSED("too few for the header", weights->storage.nbytes = 12);
     REFUSED("does not start as packed weights do", packed[0]++);
-    UNSUPPORTED("format version 2", packed[4] = 2);
+    UNSUPPORTED("format version 9", packed[4] = 9);
     REFUSED_ON_EXECUTION("weights.storage.addr is 0", weights->storage.addr = 0);
     REFUSED_ON_EXECUTION("overlaps weights",
                          s.command.output.storage.addr = (uintptr_t)packed + packed_bytes - 1);

@@ -169,7 +169,7 @@ Test(fusion, refusals) {
             (bad.fusion.sum_scale = 1, bad.fusion.sum_zero_point = 200));
     REFUSED("residual_first is 2", bad.fusion.residual_first = 2);
     REFUSED("sum_params.requant", bad.fusion.sum_params.requant = 9);
-    REFUSED("fusion.reserved", bad.fusion.reserved = 1);
+    REFUSED("fusion.function", bad.fusion.function = 1);
     REFUSED("table", bad.fusion.table.logical.sizes[0] = 255);
     REFUSED("with a residual it must be int8 or uint8", bad.gemm.output = lw_matrix(LW_INT32, table, 1, 3));
 }

@@ -1,6 +1,7 @@
 /* Transposed convolution against the reference convolution of the upsampled input with the mirrored kernel.
  */
 #include "tests/support/expect.h"
+#include "tests/support/layer/floats.h"
 #include "tests/support/layer/placed.h"
 #include "tests/support/parallel.h"
 #include "tests/support/tiers.h"
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 
 typedef struct transposition {
+    bool floats;
     layer model; /* With the small input and the command's weights. */
     window axes[LW_MAX_SPATIAL];
     uint32_t output_padding[LW_MAX_SPATIAL];
@@ -72,17 +74,24 @@ static void shrink_input(transposition *job, rng *random) {
     for (uint32_t i = 0; i < model->shape.spatial_rank; i++)
         sizes[i + 1] = job->axes[i].size;
     operand small = operand_make(big->dtype, big->rank, sizes);
-    rng_fill(random, small.values, operand_bytes(&small));
+    if (job->floats)
+        fill_floats(&small, random);
+    else
+        rng_fill(random, small.values, operand_bytes(&small));
     operand_fill(big, big->zero_points[0]);
-    const size_t channels = (size_t)sizes[big->rank - 1];
-    for (size_t pixel = 0; pixel * channels < operand_count(&small); pixel++) {
+    const size_t bytes = (size_t)sizes[big->rank - 1] * lw_dtype_bytes(big->dtype);
+    for (size_t pixel = 0; pixel * bytes < operand_bytes(&small); pixel++) {
         const int64_t place = upsampled_pixel(job, (int64_t)pixel);
         if (place >= 0)
-            memcpy(big->values + (size_t)place * channels, small.values + pixel * channels, channels);
+            memcpy(big->values + (size_t)place * bytes, small.values + pixel * bytes, bytes);
     }
-    int64_t *sums = reference_sums(model);
-    reference_output(model, sums);
-    free(sums);
+    if (job->floats) {
+        take_floats(model, reference_floats(model));
+    } else {
+        int64_t *sums = reference_sums(model);
+        reference_output(model, sums);
+        free(sums);
+    }
     uint8_t *big_values = big->values;
     big->values = small.values;
     big->repeated_axes = 0;
@@ -93,12 +102,12 @@ static void shrink_input(transposition *job, rng *random) {
 
 /* Mirroring every axis reverses the order of a filter's taps. */
 static void mirror_kernel(layer *model) {
-    const size_t channels = (size_t)model->shape.inputs, count = operand_count(&model->weights);
+    const size_t tap = (size_t)model->shape.inputs * lw_dtype_bytes(model->weights.dtype);
+    const size_t count = operand_bytes(&model->weights);
     const size_t filter = count / (size_t)shape_channels(&model->shape);
     uint8_t *mirrored = zeroed(count, 1);
-    for (size_t i = 0; i < count; i += channels)
-        memcpy(mirrored + i, model->weights.values + i / filter * filter + filter - channels - i % filter,
-               channels);
+    for (size_t i = 0; i < count; i += tap)
+        memcpy(mirrored + i, model->weights.values + i / filter * filter + filter - tap - i % filter, tap);
     memcpy(model->weights.values, mirrored, count);
     free(mirrored);
 }
@@ -130,18 +139,29 @@ static void check(const transposition *job, lw_context context, uint64_t seed) {
     placed_free(&placed);
 }
 
-Test(transposed, random) {
-    FOR_EACH_SEED (seed, 200) {
+static void check_random(uint64_t cases, bool floats) {
+    FOR_EACH_SEED (seed, cases) {
         rng random = {seed};
-        transposition job;
-        const layer_shape shape = random_axes(&job, seed % 10 == 0, &random);
-        job.model = layer_random(&shape, &random);
+        transposition job = {.floats = floats};
+        layer_shape shape;
+        do
+            shape = random_axes(&job, !floats && seed % 10 == 0, &random);
+        while (floats && shape_multiplies(&shape) > 100000);
+        job.model = (floats ? random_float_layer : layer_random)(&shape, &random);
         shrink_input(&job, &random);
         mirror_kernel(&job.model);
         FOR_EACH_TIER (context)
             check(&job, context, seed);
         layer_free(&job.model);
     }
+}
+
+Test(transposed, random) {
+    check_random(200, false);
+}
+
+Test(transposed, floats) {
+    check_random(100, true);
 }
 
 Test(transposed, padding_that_is_no_multiple_of_the_stride) {

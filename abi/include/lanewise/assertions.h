@@ -189,7 +189,7 @@ LW_ASSERT_OFFSET(lw_fusion, sum_scale, 776);
 LW_ASSERT_OFFSET(lw_fusion, sum_zero_point, 780);
 LW_ASSERT_OFFSET(lw_fusion, sum_params, 784);
 LW_ASSERT_OFFSET(lw_fusion, residual_first, 800);
-LW_ASSERT_OFFSET(lw_fusion, reserved, 804);
+LW_ASSERT_OFFSET(lw_fusion, function, 804);
 
 LW_ASSERT_SIZE(lw_fused_gemm_command, 2768);
 LW_ASSERT_OFFSET(lw_fused_gemm_command, fusion, 1960);

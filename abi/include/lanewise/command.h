@@ -96,7 +96,9 @@ typedef struct lw_detessdequant_command {
 
 /* input [..., M, K] times weights [K, N] or [..., K, N] gives [..., M, N]; 4 inputs, 1 output.
  * Batch sizes are equal, and a stride of 0 broadcasts. Any tensor may have any strides or be tiled.
- * An input or weights without quantization have scale 1 and zero point 0. */
+ * An 8-bit input or weights without quantization have scale 1 and zero point 0.
+ *
+ * In a float layer, the input, weights, bias and output are each FP32, BF16 or FP16, in any mix. */
 typedef struct lw_gemm_command {
     lw_header header;
     lw_tensor input;   /* INT8 or UINT8; quantized per tensor or per row. */

@@ -5,11 +5,15 @@
 
 #include "operations.h"
 
-/* What may follow a GEMM or CONV block, whose output is then INT8 or UINT8. The bits are those of the layer,
- * then LW_BINARY_ADD with the residual, then LW_FUNCTION_TABLE, each with the output's dtype. Either tensor
- * may be absent, and the header counts neither. With neither, every byte is zero. */
+/* What may follow a GEMM or CONV block. Either tensor may be absent, and the header counts neither.
+ *
+ * An 8-bit layer's output is then INT8 or UINT8. The bits are those of the layer, then LW_BINARY_ADD with the
+ * residual, then LW_FUNCTION_TABLE, each with the output's dtype. With neither tensor, every byte is zero.
+ *
+ * A float layer's result has the residual added, sum_params' clamp and `function` applied, all in FP32, and
+ * is narrowed last. It takes no table, scales or zero points. */
 typedef struct lw_fusion {
-    lw_tensor residual; /* 8-bit, with the output's sizes axis by axis. It may be the output itself. */
+    lw_tensor residual; /* With the output's sizes axis by axis. It may be the output itself. */
     lw_tensor table;    /* As in lw_activation_command. */
     /* The quantization of the layer's own result, and of the sum. A scale of 0 stands for the output's pair.
      * The layer's clamp applies to its own result. */
@@ -19,7 +23,7 @@ typedef struct lw_fusion {
     int32_t sum_zero_point;
     lw_requant_params sum_params;
     uint32_t residual_first; /* 1 adds residual + result, which in float mode may round differently. */
-    uint32_t reserved;
+    uint32_t function;       /* For a float layer: 0 for none, or an LW_FUNCTION_ value. */
 } lw_fusion;
 
 typedef struct lw_fused_gemm_command {

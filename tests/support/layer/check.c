@@ -85,6 +85,11 @@ static lw_conv_command other_hint(const run *now) {
     }
     lw_conv_command hint = bare_command(&shape, (uint32_t)RNG_PICK(now->random, LW_INT8, LW_UINT8), LW_INT8);
     lw_set_scale(&hint.input, 1, hint.input.dtype == LW_UINT8 ? 128 : 0); /* Allows the deepest sums. */
+    const uint32_t weights = now->model->weights.dtype;
+    if (weights != LW_INT8 && weights != LW_UINT8) {
+        hint = bare_command(&shape, LW_FP32, weights);
+        hint.output.dtype = LW_FP32;
+    }
     hint.weights = now->command.weights;
     return hint;
 }

@@ -49,6 +49,12 @@ layer layer_random(const layer_shape *shape, rng *random);
 int64_t *reference_sums(const layer *model);
 void reference_output(layer *model, const int64_t *sums);
 
+/* The row of the input under one tap of an output row's window, or -1 in the padding. */
+int64_t row_under(const layer_shape *shape, int64_t output_row, int64_t tap);
+
+/* The bits of the nearest number in a binary format, ties to even. */
+int64_t float_bits(double value, int exponent_bits, int fraction_bits);
+
 /* Kinds of shape, each of which the library may have a path of its own for. */
 typedef layer_shape shape_source(rng *random);
 shape_source small_gemm, batched_gemm, few_rows_gemm, large_gemm, deep_gemm;

@@ -44,8 +44,7 @@ static int16_t *centred_weights(const layer *model, size_t depth) {
     return centred;
 }
 
-/* The row of the input under one tap of an output row's window, or -1 in the padding. */
-static int64_t row_under(const layer_shape *shape, int64_t output_row, int64_t tap) {
+int64_t row_under(const layer_shape *shape, int64_t output_row, int64_t tap) {
     int64_t row = 0, step = 1;
     for (uint32_t i = shape->spatial_rank; i-- > 0;) {
         const window *axis = &shape->axes[i];
@@ -117,8 +116,7 @@ static double clamped(const layer *model, double y) {
     return y;
 }
 
-/* The bits of the nearest number in a binary format, ties to even. */
-static int64_t float_bits(double value, int exponent_bits, int fraction_bits) {
+int64_t float_bits(double value, int exponent_bits, int fraction_bits) {
     const int least_exponent = 2 - (1 << (exponent_bits - 1));
     const int64_t infinity = (((int64_t)1 << exponent_bits) - 1) << fraction_bits;
     const int64_t sign = signbit(value) ? (int64_t)1 << (exponent_bits + fraction_bits) : 0;

@@ -1,0 +1,138 @@
+/* The steps that every call of the float driver takes: plan, and then answer, or bind and run. */
+#include "abi/base/checked.h"
+#include "abi/tensor/overlap.h"
+#include "dispatch/layer/floats/plan.h"
+#include "dispatch/layer/phases.h"
+
+static void name_axes(lw_operand *operand) {
+    const uint8_t last = (uint8_t)(operand->view.rank - 1);
+    operand->batch_axis = 0;
+    operand->batch_rank = last ? last - 1 : 0;
+    operand->spatial_axis[LW_Z] = operand->spatial_axis[LW_Y] = LW_NO_AXIS;
+    operand->spatial_axis[LW_X] = last ? last - 1 : LW_NO_AXIS;
+    operand->channel_axis = last;
+    lw_classify_operand(operand);
+}
+
+lw_status lw_state_product(lw_layer *layer, int64_t n) {
+    const lw_report *report = &layer->call->report;
+    const lw_view *input = &layer->input.view, *output = &layer->output.view;
+    if (!LW_HAS_FLOAT_LAYERS)
+        return LW_FAIL(report, LW_UNSUPPORTED, "this build leaves float_layers out");
+    LW_TRY(lw_check_layer_float(input, report));
+    if (input->rank == 0)
+        return LW_REFUSE(report, "input.rank is 0, but [..., K] needs at least 1");
+    if (output->rank != input->rank)
+        return LW_REFUSE(report, "output.rank is %u, but the input's is %u", (unsigned)output->rank,
+                         (unsigned)input->rank);
+    const unsigned last = input->rank - 1;
+    layer->batches = layer->rows = 1;
+    for (unsigned axis = 0; axis <= last; axis++) {
+        const int64_t wanted = axis < last ? input->sizes[axis] : n;
+        if (output->sizes[axis] != wanted)
+            return LW_REFUSE(report, "output.sizes[%u] is %lld, but %s is %lld", axis,
+                             (long long)output->sizes[axis], axis < last ? "the input's" : "the weights' N",
+                             (long long)wanted);
+        if (axis < last) {
+            layer->batches = layer->rows;
+            layer->rows = lw_product(layer->rows, wanted);
+            layer->axis[LW_X].in = layer->axis[LW_X].out = wanted;
+        }
+    }
+    name_axes(&layer->input);
+    name_axes(&layer->output);
+    layer->weights.batch_rank = layer->weights.column_axis = layer->shared_axes = 0;
+    layer->groups = layer->matrices = 1;
+    layer->n = layer->group_columns = n;
+    layer->k = layer->group_channels = input->sizes[last];
+    layer->tap_bytes = lw_product(layer->k, input->type->bytes);
+    layer->pointwise = true;
+    return LW_OK;
+}
+
+lw_status lw_admit_float_work(const lw_layer *layer) {
+    const int64_t terms = lw_terms_of(layer);
+    if (terms > LW_MOST_TERMS)
+        return LW_FAIL(&layer->call->report, LW_UNSUPPORTED,
+                       "weights.sizes give K = %lld, past the limit of 2^23 terms in a sum",
+                       (long long)terms);
+    return lw_admit_work(layer->call, lw_layer_work(layer));
+}
+
+static uint32_t implicit_copies(const lw_layer *layer, const lw_epilogue *epilogue) {
+    if (!layer->output.view.elements)
+        return 0;
+    return (layer->input.view.elements && !layer->input.direct ? LW_INFO_INPUT_CONVERTED : 0U) |
+           (layer->output.direct ? 0U : LW_INFO_OUTPUT_CONVERTED) |
+           (epilogue->residual.direct ? 0U : LW_INFO_RESIDUAL_CONVERTED);
+}
+
+/* Binds the tensors, the output first, and takes scratch that is apart from them. */
+static lw_status bind(lw_layer *layer, lw_epilogue *epilogue, const lw_arithmetic *arithmetic, size_t bytes,
+                      uint8_t **scratch) {
+    lw_call *call = layer->call;
+    lw_view *output = &layer->output.view, *residual = &epilogue->residual.view;
+    lw_view *const views[] = {output,   &layer->input.view,          &layer->weights.view,       &layer->bias,
+                              residual, arithmetic->more_tensors[0], arithmetic->more_tensors[1]};
+    const lw_view *bound[LW_COUNT_OF(views)];
+    size_t count = 0;
+    for (size_t i = 0; i < LW_COUNT_OF(views); i++) {
+        if (!views[i] || !views[i]->elements)
+            continue;
+        if (!views[i]->data)
+            LW_TRY(lw_view_bind_data(views[i], &call->context, &call->report));
+        if (i)
+            LW_TRY(lw_check_apart(output, views[i], views[i] == residual, &call->report));
+        bound[count++] = views[i];
+    }
+    return lw_take_scratch(call, bytes, bound, count, scratch);
+}
+
+static __attribute__((noinline)) bool plan_phases(const lw_layer *whole, const lw_epilogue *epilogue,
+                                                  const lw_arithmetic *arithmetic, lw_float_plan *plan) {
+    lw_layer layer;
+    const lw_phase any = {.whole = whole};
+    lw_largest_phase(whole, 1, &layer);
+    layer.phase = &any;
+    return lw_plan_floats(&layer, epilogue, arithmetic, plan);
+}
+
+static __attribute__((noinline)) void run_phases(const lw_layer *whole, const lw_epilogue *epilogue,
+                                                 const lw_arithmetic *arithmetic, const lw_float_plan *plan,
+                                                 uint8_t *scratch) {
+    lw_layer layer;
+    lw_phase phase;
+    for (int64_t index = 0; lw_take_phase(whole, 1, index, &layer, &phase); index++)
+        lw_run_floats(&layer, epilogue, arithmetic, plan, scratch);
+}
+
+lw_status lw_run_arithmetic(lw_layer *layer, lw_epilogue *epilogue, const lw_arithmetic *arithmetic) {
+    const lw_call *call = layer->call;
+    const lw_context *context = &call->context;
+    const bool phased = LW_HAS_TRANSPOSED_CONV && layer->transposed, empty = !layer->output.view.elements;
+    const uint32_t copies = implicit_copies(layer, epilogue);
+    const lw_view *residual = &epilogue->residual.view;
+    lw_float_plan plan = {.tasks = 0};
+    LW_TRY(lw_admit_float_work(layer));
+    if (!empty && !(phased ? plan_phases : lw_plan_floats)(layer, epilogue, arithmetic, &plan))
+        return LW_FAIL(&call->report, LW_NO_MEMORY,
+                       "context.scratch_budget is %zu, but with K = %lld the smallest blocks take %zu bytes",
+                       context->scratch_budget, (long long)layer->k, lw_scratch_needed(plan.task_bytes));
+    if (call->purpose == LW_TO_QUERY) {
+        call->info->flags = copies | arithmetic->weights_flags;
+        call->info->scratch_bytes = lw_scratch_needed(plan.tasks * plan.task_bytes);
+        lw_format(call->info->kernel, sizeof call->info->kernel, "%s", arithmetic->name);
+        /* A strict engine still has to ask how big its packed weights will be. */
+        return context->policy == LW_POLICY_STRICT ? lw_apply_policy(layer, copies, residual, 0) : LW_OK;
+    }
+    uint8_t *scratch;
+    LW_TRY(bind(layer, epilogue, arithmetic, plan.tasks * plan.task_bytes, &scratch));
+    if (empty)
+        return LW_OK;
+    if (context->policy == LW_POLICY_STRICT || (context->policy == LW_POLICY_TRACED && context->trace))
+        LW_TRY(
+            lw_apply_policy(layer, copies | arithmetic->weights_flags, residual, epilogue->residual_offset));
+    lw_zero_padding(&layer->output.view);
+    (phased ? run_phases : lw_run_floats)(layer, epilogue, arithmetic, &plan, scratch);
+    return LW_OK;
+}

@@ -1,0 +1,71 @@
+/* Float layers, as docs/arithmetic.md states them. */
+#include "kernels/float_layer.h"
+
+#include "kernels/shared/convert_number.h"
+#include "kernels/shared/fma.h"
+
+static float weight(const lw_float_panels *weights, size_t k, size_t n) {
+    const uint8_t *row = weights->data + (ptrdiff_t)k * weights->k_stride +
+                         (ptrdiff_t)(n / LW_FLOAT_PANEL) * weights->panel_stride;
+    if (weights->dtype == LW_FP32)
+        return lw_load_f32(row + n % LW_FLOAT_PANEL * 4);
+    uint16_t half;
+    memcpy(&half, row + n % LW_FLOAT_PANEL * 2, sizeof half);
+    const uint32_t bits =
+        weights->dtype == LW_BF16
+            ? (uint32_t)half << 16
+            : (uint32_t)lw_float_of_number(lw_number_of_float(half, lw_number_format_of(LW_FP16)),
+                                           lw_number_format_of(LW_FP32), LW_ROUND_TO_EVEN);
+    return lw_load_f32(&bits);
+}
+
+static void multiply(const lw_float_gemm_job *job) {
+    for (size_t row = 0; row < job->rows; row++) {
+        uint8_t *sums = job->sums + (ptrdiff_t)row * job->sums_stride;
+        for (size_t n = 0; n < job->weights.columns; n++) {
+            float sum = job->accumulate ? lw_load_f32(sums + 4 * n) : 0;
+            for (size_t k = 0; k < job->k; k++)
+                sum = lw_fma(lw_load_f32(job->input + (ptrdiff_t)row * job->input_stride + 4 * k),
+                             weight(&job->weights, k, n), sum);
+            memcpy(sums + 4 * n, &sum, 4);
+        }
+    }
+}
+
+static void multiply_taps(const lw_float_taps_job *job) {
+    for (ptrdiff_t line = 0; line < (ptrdiff_t)job->lines; line++) {
+        for (ptrdiff_t pixel = 0; pixel < (ptrdiff_t)job->pixels; pixel++) {
+            const uint8_t *input = job->input + line * job->line_stride + pixel * job->pixel_stride;
+            uint8_t *sums = job->sums + line * job->sums_line_stride + pixel * job->sums_stride;
+            for (size_t n = 0; n < job->columns; n++) {
+                float sum = 0;
+                for (size_t k = 0; k < job->k; k++)
+                    sum = lw_fma(lw_load_f32(input + job->offsets[k] + 4 * n),
+                                 lw_load_f32(job->weights + 4 * (k * LW_FLOAT_PANEL + n)), sum);
+                memcpy(sums + 4 * n, &sum, 4);
+            }
+        }
+    }
+}
+
+static float clamp(float value, float min, float max) {
+    return value < min ? min : value > max ? max : value;
+}
+
+static void finish(const lw_float_epilogue_job *job) {
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)job->rows; row++) {
+        for (size_t n = 0; n < job->columns; n++) {
+            float value = lw_load_f32(job->sums + row * job->sums_stride + 4 * n);
+            if (job->bias)
+                value += lw_load_f32(job->bias + 4 * n);
+            value = clamp(value, job->min, job->max);
+            if (job->residual)
+                value = clamp(value + lw_load_f32(job->residual + row * job->residual_stride + 4 * n),
+                              job->sum_min, job->sum_max);
+            memcpy(job->out + row * job->out_stride + 4 * n, &value, 4);
+        }
+    }
+}
+
+const lw_float_layer_kernel lw_float_layer_scalar = {
+    LW_TIER_SCALAR, "gemm_float_scalar", "depthwise_float_scalar", 1, multiply, multiply_taps, finish};
