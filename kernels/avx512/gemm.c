@@ -28,14 +28,13 @@ LW_INLINE void add_quad(__m512i sums[][MAX_PANELS], const lw_tile_rows *tile, si
     }
 }
 
-LW_INLINE void multiply_tile(strip *at, size_t first_row, size_t count, int rows, int panels) {
+LW_INLINE void sum_tile(strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count, int rows, int panels) {
     const lw_gemm_job *job = &at->job;
     const size_t panel_bytes = job->panel_bytes;
     lw_tile_rows tile = lw_open_tile(job, &at->whole_row, first_row, count, rows);
     const uint8_t *panel = job->panels + tile.skipped;
     lw_lookahead ahead = at->ahead;
     claim_output(at, first_row, rows, panels);
-    __m512i sums[LW_MOST_TILE_ROWS][MAX_PANELS];
     LW_UNROLL
     for (size_t p = 0; p < (size_t)panels; p++) {
         LW_UNROLL
@@ -56,7 +55,6 @@ LW_INLINE void multiply_tile(strip *at, size_t first_row, size_t count, int rows
         }
     }
     at->ahead = ahead;
-    store_tile(at, sums, first_row, count, rows, panels);
 }
 
 typedef enum octet_kind { TWO_QUADS, ONE_QUAD, JOINT } octet_kind;
@@ -85,11 +83,11 @@ LW_INLINE void add_octets(__m512i sums[][2], const lw_tile_rows *tile, size_t k,
     }
 }
 
-LW_INLINE void multiply_lone_tile(const strip *at, size_t first_row, size_t count, int rows, int halves) {
+LW_INLINE void sum_lone_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count, int rows, int halves) {
     lw_tile_rows tile = lw_open_tile(&at->job, &at->whole_row, first_row, count, rows);
     const uint8_t *panel = at->job.panels + tile.skipped;
     claim_output(at, first_row, rows, 1);
-    __m512i pairs[LW_MOST_TILE_ROWS][2], sums[LW_MOST_TILE_ROWS][MAX_PANELS];
+    __m512i pairs[LW_MOST_TILE_ROWS][2];
     const __m512i offsets = _mm512_loadu_si512(at->job.sink.offsets), zero = _mm512_setzero_si512();
     LW_UNROLL
     for (int row = 0; row < rows; row++) {
@@ -122,21 +120,36 @@ LW_INLINE void multiply_lone_tile(const strip *at, size_t first_row, size_t coun
                            : _mm512_add_epi32(_mm512_castps_si512(_mm512_shuffle_ps(low, high, 0x88)),
                                               _mm512_castps_si512(_mm512_shuffle_ps(low, high, 0xdd)));
     }
-    store_tile(at, sums, first_row, count, rows, 1);
+}
+
+/* Tiles of several heights share one copy of the epilogue, which takes far more code than their loops. This
+ * gives a value to the rows that a lower tile lacks. */
+LW_INLINE void clear_rows(__m512i sums[][MAX_PANELS], int from, int to) {
+    LW_UNROLL
+    for (int row = from; row < to; row++) {
+        LW_UNROLL
+        for (int p = 0; p < MAX_PANELS; p++)
+            sums[row][p] = _mm512_setzero_si512();
+    }
 }
 
 /* The last two tiles share their rows evenly: a tile of one or two would wait for its sums and its weights.
  */
 static __attribute__((noinline)) void multiply_four(strip *at) {
+    __m512i sums[LW_MOST_TILE_ROWS][MAX_PANELS];
     size_t row = 0, left = at->job.rows;
-    for (; left >= WIDE_ROWS + 4 || left == WIDE_ROWS; left -= WIDE_ROWS, row += WIDE_ROWS)
-        multiply_tile(at, row, WIDE_ROWS, WIDE_ROWS, 4);
+    for (; left >= WIDE_ROWS + 4 || left == WIDE_ROWS; left -= WIDE_ROWS, row += WIDE_ROWS) {
+        sum_tile(at, sums, row, WIDE_ROWS, WIDE_ROWS, 4);
+        store_tile(at, sums, row, WIDE_ROWS, WIDE_ROWS, 4);
+    }
     while (left) {
         const size_t some = left > WIDE_ROWS ? (left + 1) / 2 : left;
+        clear_rows(sums, 0, WIDE_ROWS - 1);
         LW_UNROLL
         for (int rows = 1; rows < WIDE_ROWS; rows++)
             if (some == (size_t)rows)
-                multiply_tile(at, row, (size_t)rows, rows, 4);
+                sum_tile(at, sums, row, (size_t)rows, rows, 4);
+        store_tile(at, sums, row, some, WIDE_ROWS - 1, 4);
         row += some;
         left -= some;
     }
@@ -211,24 +224,27 @@ static void multiply_stream(strip *at) {
     skip_columns(at, 16 * (size_t)MAX_PANELS, MAX_PANELS);
 }
 
-LW_INLINE void multiply_narrow_tile(strip *at, size_t row, size_t count, int rows, int halves) {
+LW_INLINE void sum_narrow_tile(strip *at, __m512i sums[][MAX_PANELS], size_t row, size_t count, int rows, int halves) {
     if (halves > 2)
-        multiply_tile(at, row, count, rows, halves / 2);
+        sum_tile(at, sums, row, count, rows, halves / 2);
     else
-        multiply_lone_tile(at, row, count, rows, halves);
+        sum_lone_tile(at, sums, row, count, rows, halves);
+    clear_rows(sums, rows, LW_MOST_TILE_ROWS);
 }
 
 /* Narrow strips take taller tiles, so that enough sums are in flight to hide the latency. */
 LW_INLINE void multiply_narrow(strip *at, int halves) {
     const size_t rows = at->job.rows;
-    size_t row = 0;
-    for (; row + LW_MOST_TILE_ROWS <= rows; row += LW_MOST_TILE_ROWS)
-        multiply_narrow_tile(at, row, LW_MOST_TILE_ROWS, LW_MOST_TILE_ROWS, halves);
-    for (; row < rows; row += 4) {
-        if (halves == 6 && rows - row <= 2)
-            multiply_narrow_tile(at, row, rows - row, 2, halves);
+    for (size_t row = 0, count; row < rows; row += count) {
+        __m512i sums[LW_MOST_TILE_ROWS][MAX_PANELS];
+        count = rows - row >= LW_MOST_TILE_ROWS ? LW_MOST_TILE_ROWS : lw_min_size(rows - row, 4);
+        if (count == LW_MOST_TILE_ROWS)
+            sum_narrow_tile(at, sums, row, LW_MOST_TILE_ROWS, LW_MOST_TILE_ROWS, halves);
+        else if (halves == 6 && count <= 2)
+            sum_narrow_tile(at, sums, row, count, 2, halves);
         else
-            multiply_narrow_tile(at, row, lw_min_size(rows - row, 4), 4, halves);
+            sum_narrow_tile(at, sums, row, count, 4, halves);
+        store_tile(at, sums, row, count, LW_MOST_TILE_ROWS, (halves + 1) / 2);
     }
 }
 

@@ -28,7 +28,7 @@ LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t 
     const int joined = 4 / panels;
     const ptrdiff_t stride = at->job.sink.stride;
     const __mmask64 mask = at->mask;
-    const bool dense = joined > 1 && at->dense && count == (size_t)rows;
+    const bool dense = joined > 1 && at->dense && count % (size_t)joined == 0;
     const lw_bounds512 bounds = at->bounds;
     __m512 scales[MAX_PANELS];
     LW_UNROLL
@@ -36,6 +36,8 @@ LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t 
         scales[p] = _mm512_loadu_ps(at->job.sink.scales + 16 * p);
     LW_UNROLL
     for (int row = 0; row < rows; row += joined) {
+        if ((size_t)row >= count)
+            return;
         __m512i scaled[4];
         LW_UNROLL
         for (int v = 0; v < 4; v++) {
@@ -102,8 +104,9 @@ LW_INLINE void store_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t fi
     if (__builtin_expect(at->job.row_sums != NULL, 0)) {
         LW_UNROLL
         for (size_t row = 0; row < (size_t)rows; row++) {
-            const __m512i row_sum =
-                _mm512_set1_epi32(at->job.row_sums[first_row + lw_min_size(row, count - 1)]);
+            if (row >= count)
+                break;
+            const __m512i row_sum = _mm512_set1_epi32(at->job.row_sums[first_row + row]);
             LW_UNROLL
             for (size_t p = 0; p < (size_t)panels; p++)
                 sums[row][p] = _mm512_sub_epi32(
