@@ -28,7 +28,8 @@ LW_INLINE void add_quad(__m512i sums[][MAX_PANELS], const lw_tile_rows *tile, si
     }
 }
 
-LW_INLINE void sum_tile(strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count, int rows, int panels) {
+LW_INLINE void sum_tile(strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count, int rows,
+                        int panels) {
     const lw_gemm_job *job = &at->job;
     const size_t panel_bytes = job->panel_bytes;
     lw_tile_rows tile = lw_open_tile(job, &at->whole_row, first_row, count, rows);
@@ -83,7 +84,8 @@ LW_INLINE void add_octets(__m512i sums[][2], const lw_tile_rows *tile, size_t k,
     }
 }
 
-LW_INLINE void sum_lone_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count, int rows, int halves) {
+LW_INLINE void sum_lone_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count,
+                             int rows, int halves) {
     lw_tile_rows tile = lw_open_tile(&at->job, &at->whole_row, first_row, count, rows);
     const uint8_t *panel = at->job.panels + tile.skipped;
     claim_output(at, first_row, rows, 1);
@@ -224,7 +226,8 @@ static void multiply_stream(strip *at) {
     skip_columns(at, 16 * (size_t)MAX_PANELS, MAX_PANELS);
 }
 
-LW_INLINE void sum_narrow_tile(strip *at, __m512i sums[][MAX_PANELS], size_t row, size_t count, int rows, int halves) {
+LW_INLINE void sum_narrow_tile(strip *at, __m512i sums[][MAX_PANELS], size_t row, size_t count, int rows,
+                               int halves) {
     if (halves > 2)
         sum_tile(at, sums, row, count, rows, halves / 2);
     else
