@@ -113,14 +113,7 @@ if(LANEWISE_FREESTANDING) # Planning and building programs allocate.
   list(FILTER core_sources EXCLUDE REGEX "/dispatch/program/(arena|builder)/[^/]*$")
 endif()
 lanewise_add_objects(lanewise_core ${core_sources})
-
 include(tools/cmake/size.cmake)
-# These run once for a model or a buffer, not for every call or element.
-set(cold_sources ${core_sources})
-list(FILTER cold_sources INCLUDE REGEX "/abi/(describe|interop|formats/program)/|/dispatch/program/(builder|arena)/")
-list(FILTER cold_sources EXCLUDE REGEX "/(describe|dlpack|sparse|format|bytes|skyline|search)\\.c$")
-lanewise_compile_for_size(${cold_sources})
-
 add_subdirectory(kernels)
 
 if(LANEWISE_INSTALL)

@@ -37,7 +37,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 set_source_files_properties(${sources} PROPERTIES LANGUAGE C)
 lanewise_add_objects(lanewise_highway_tables convert.c)
 lanewise_add_objects(lanewise_highway ${sources})
-target_compile_options(lanewise_highway PRIVATE ${flags})
+target_compile_options(lanewise_highway PRIVATE ${flags} ${without_unwind_tables})
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL riscv64 AND CMAKE_C_COMPILER_ID STREQUAL Clang)
   # Parsing Highway's RISC-V header takes ten times as long as compiling a kernel.
   list(TRANSFORM CMAKE_C_COMPILE_OPTIONS_CREATE_PCH REPLACE "^c-header$" "c++-header")

@@ -2,13 +2,17 @@
 include(CheckLinkerFlag)
 include(CheckSymbolExists)
 
-# Compiles sources for size. They call no function of the user's, so nothing unwinds through their frames.
-function(lanewise_compile_for_size)
-  if(NOT LANEWISE_COVERAGE AND NOT LANEWISE_FREESTANDING)
-    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS
-                 $<$<CONFIG:Release>:-Os> $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
-  endif()
-endfunction()
+# Kernels and cold code call no function of the user's, so no exception unwinds through their frames. A profiler
+# that wants their callers needs another build type, such as RelWithDebInfo.
+set(without_unwind_tables $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
+
+# These sources run once for a model or a buffer, not for every call or element.
+set(cold_sources ${core_sources})
+list(FILTER cold_sources INCLUDE REGEX "/abi/(describe|interop|formats/program)/|/dispatch/program/(builder|arena)/")
+list(FILTER cold_sources EXCLUDE REGEX "/(describe|dlpack|sparse|format|bytes|skyline|search)\\.c$")
+if(NOT LANEWISE_COVERAGE)
+  set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> ${without_unwind_tables})
+endif()
 
 if(TARGET lanewise AND CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_link_options(lanewise PRIVATE LINKER:--gc-sections)
