@@ -99,6 +99,17 @@ lw_dynamic_quantize_command lw_make_dynamic_quantize(const lw_tensor *input, con
     return command;
 }
 
+lw_attention_command lw_make_attention(const lw_tensor *query, const lw_tensor *key, const lw_tensor *value,
+                                       const lw_tensor *output) {
+    lw_attention_command command = {.header = header_for(LW_OP_ATTENTION, 6)};
+    command.header.num_outputs = 3;
+    place(&command.query, query);
+    place(&command.key, key);
+    place(&command.value, value);
+    place(&command.output, output);
+    return command;
+}
+
 lw_transposed_conv_command lw_make_transposed_conv(const lw_tensor *input, const lw_tensor *weights,
                                                    const lw_tensor *bias, const lw_tensor *output) {
     lw_transposed_conv_command command = {.conv = lw_make_conv(input, weights, bias, output)};

@@ -123,6 +123,17 @@ void lw_shape_same_batch(const void *block, const lw_tensor *output, int64_t *si
         sizes[result.axes[0]] = input.sizes[0];
 }
 
+void lw_shape_of_attention(const void *block, const lw_tensor *output, int64_t *sizes) {
+    const lw_attention_command *command = block;
+    const bool is_cache = output != &command->output;
+    const lw_strided_view *rows = is_cache ? &command->key.logical : &command->query.logical;
+    const lw_strided_view *columns = output == &command->key_cache ? rows : &command->value.logical;
+    if (output->logical.rank != 4 || rows->rank != 4 || columns->rank != 4)
+        return;
+    memcpy(sizes, rows->sizes, (is_cache ? 2 : 3) * sizeof *sizes);
+    sizes[3] = columns->sizes[3];
+}
+
 size_t lw_padding_end(uint32_t op_type) {
     return op_type == LW_OP_CONV   ? offsetof(lw_conv_command, stride) + sizeof(sliding)
            : op_type == LW_OP_POOL ? offsetof(lw_pool_command, stride) + sizeof(sliding)

@@ -16,6 +16,7 @@ lw_shape_rule lw_shape_broadcast;    /* Those of the first two tensors, broadcas
 lw_shape_rule lw_shape_of_gemm;
 lw_shape_rule lw_shape_of_windows; /* CONV, TRANSPOSED_CONV and POOL */
 lw_shape_rule lw_shape_same_batch;
+lw_shape_rule lw_shape_of_attention; /* A cache's capacity does not follow. */
 
 /* Where the padding ends in the block of a CONV or POOL. 0 for any other operation. */
 size_t lw_padding_end(uint32_t op_type);

@@ -278,6 +278,22 @@ static void record_between(void) {
     RECORD("softmax_float", softmax);
 }
 
+/* The caches' second entry holds one position of the fill from before. */
+static void record_attention(void) {
+    const lw_tensor query = IN(LW_FP32, 2, 4, 5, 8), key = IN(LW_FP32, 2, 2, 5, 8);
+    const lw_tensor value = IN(LW_FP32, 2, 2, 5, 3), y = OUT(LW_FP32, 2, 4, 5, 3);
+    lw_attention_command command = lw_make_attention(&query, &key, &value, &y);
+    command.mask = IN(LW_FP32, 4, 1, 6);
+    command.past_lengths = given(DENSE(LW_INT32, 2), (int32_t[]){0, 1});
+    command.key_lengths = given(DENSE(LW_INT64, 2), (int64_t[]){4, 6});
+    command.key_cache = OUT(LW_FP16, 2, 2, 6, 8);
+    command.value_cache = OUT(LW_BF16, 2, 2, 6, 3);
+    command.scale = 0.02F;
+    command.causal = 1;
+    command.window = 3;
+    RECORD("attention", command);
+}
+
 /* The first ends where the draft's block does. */
 static void record_preprocessing(void) {
     lw_tensor x = IN(LW_UINT8, 9, 11, 3), y = OUT(LW_FP32, 4, 5, 3);
@@ -311,6 +327,7 @@ int main(void) {
     record_products();
     record_convolutions();
     record_between();
+    record_attention();
     record_preprocessing();
     return 0;
 }

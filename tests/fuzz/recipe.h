@@ -4,7 +4,7 @@
 
 #include "tests/fuzz/fuzz.h"
 
-enum { MOST_REGIONS = 32, MOST_SLOTS = 8, MOST_REGION_BYTES = 96 << 10 };
+enum { MOST_REGIONS = 32, MOST_SLOTS = 9, MOST_REGION_BYTES = 96 << 10 };
 
 typedef struct recipe {
     source *input;
@@ -24,6 +24,7 @@ typedef struct recipe {
         lw_pool_command pool;
         lw_activation_command activation;
         lw_softmax_command softmax;
+        lw_attention_command attention;
         lw_dynamic_quantize_command dynamic;
     };
     size_t bytes;
@@ -37,6 +38,8 @@ typedef struct recipe {
 recipe *take_recipe(source *input);
 recipe *take_layer_recipe(source *input); /* One with weights. */
 bool has_weights(const recipe *made);
+
+void make_attention(recipe *made); /* recipe_attention.c */
 
 /* recipe_tensors.c */
 typedef struct shape {

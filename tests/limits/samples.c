@@ -131,6 +131,15 @@ static void make_softmax(sample *made, int64_t items) {
     list_pair(made, &made->softmax.input, &made->softmax.output);
 }
 
+static void make_attention(sample *made, int64_t items) {
+    const lw_tensor queries = DENSE(LW_FP32, items, 4, 18, 8), keys = DENSE(LW_FP32, items, 2, 20, 8);
+    TAKE(made, attention, lw_make_attention(&queries, &keys, &keys, &queries));
+    made->terms = 40;
+    list_pair(made, &made->attention.query, &made->attention.output);
+    list(made, &made->attention.key, true);
+    list(made, &made->attention.value, true);
+}
+
 /* Its values reach -4 and 4 in every item, so the scale does not depend on their number. */
 static void make_dynamic_quantize(sample *made, int64_t items) {
     static float scale;
@@ -160,6 +169,7 @@ bool make_sample(size_t index, int64_t items, sample *made) {
         ROW(pool),
         ROW(activation),
         ROW(softmax),
+        ROW(attention),
         ROW(dynamic_quantize)
     };
     if (index >= sizeof rows / sizeof *rows)

@@ -22,6 +22,7 @@ typedef struct sample {
         lw_pool_command pool;
         lw_activation_command activation;
         lw_softmax_command softmax;
+        lw_attention_command attention;
         lw_dynamic_quantize_command dynamic;
     };
     size_t bytes;

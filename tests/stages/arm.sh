@@ -20,7 +20,7 @@ test_on cortex-a53 scalar '.*'
 test_on neoverse-n1 dotprod layers
 test_on max,sve=off i8mm 'layers|convert'
 for cpu in a64fx sve16 sve32 sve48 sve64 sve256; do
-    test_on "$cpu" sve 'layers|convert'
+    test_on "$cpu" sve 'attention|layers|convert'
 done
 test_on sve32 dotprod formats
 

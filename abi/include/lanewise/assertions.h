@@ -3,6 +3,7 @@
 #ifndef LANEWISE_ASSERTIONS_H
 #define LANEWISE_ASSERTIONS_H
 
+#include "attention.h"
 #include "blocks.h"
 #include "facts.h"
 #include "interop.h"
@@ -248,6 +249,21 @@ LW_ASSERT_OFFSET(lw_block_lookup_command, zero_points, 1176);
 LW_ASSERT_OFFSET(lw_block_lookup_command, output, 1560);
 LW_ASSERT_OFFSET(lw_block_lookup_command, format, 1944);
 LW_ASSERT_OFFSET(lw_block_lookup_command, block_length, 1948);
+
+LW_ASSERT_SIZE(lw_attention_command, 3496);
+LW_ASSERT_OFFSET(lw_attention_command, query, 24);
+LW_ASSERT_OFFSET(lw_attention_command, key, 408);
+LW_ASSERT_OFFSET(lw_attention_command, value, 792);
+LW_ASSERT_OFFSET(lw_attention_command, mask, 1176);
+LW_ASSERT_OFFSET(lw_attention_command, past_lengths, 1560);
+LW_ASSERT_OFFSET(lw_attention_command, key_lengths, 1944);
+LW_ASSERT_OFFSET(lw_attention_command, output, 2328);
+LW_ASSERT_OFFSET(lw_attention_command, key_cache, 2712);
+LW_ASSERT_OFFSET(lw_attention_command, value_cache, 3096);
+LW_ASSERT_OFFSET(lw_attention_command, scale, 3480);
+LW_ASSERT_OFFSET(lw_attention_command, causal, 3484);
+LW_ASSERT_OFFSET(lw_attention_command, window, 3488);
+LW_ASSERT_OFFSET(lw_attention_command, past_length, 3492);
 
 LW_ASSERT_SIZE(lw_info, 128);
 LW_ASSERT_OFFSET(lw_info, scratch_bytes, 0);

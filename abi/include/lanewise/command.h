@@ -31,7 +31,8 @@ enum {
     LW_OP_DYNAMIC_QUANTIZE = 263, /* lw_dynamic_quantize_command */
     LW_OP_TRANSPOSED_CONV = 264,  /* lw_transposed_conv_command, in layers.h */
     LW_OP_BLOCK_GEMM = 265,       /* lw_block_gemm_command; this and the next are in blocks.h */
-    LW_OP_BLOCK_LOOKUP = 266      /* lw_block_lookup_command */
+    LW_OP_BLOCK_LOOKUP = 266,     /* lw_block_lookup_command */
+    LW_OP_ATTENTION = 270         /* lw_attention_command, in attention.h */
 };
 
 /* round_mode. A float output takes only the default, LW_ROUND_TO_EVEN and LW_ROUND_TO_ZERO. */

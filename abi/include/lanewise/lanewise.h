@@ -4,6 +4,7 @@
 #define LANEWISE_LANEWISE_H
 
 #include "assertions.h"
+#include "attention.h"
 #include "base.h"
 #include "blocks.h"
 #include "builder.h"

@@ -65,6 +65,10 @@ lw_tensor read_optional_array(call *self, const char *name, object value) {
     return value == Py_None ? absent : describe(self, name, value, false);
 }
 
+lw_tensor read_writable_array(call *self, const char *name, object value) {
+    return describe(self, name, value, true);
+}
+
 output new_output(call *self, object like, uint32_t dtype, uint32_t rank, const int64_t *sizes) {
     if (like && like != Py_None && Py_TYPE(like) != (PyTypeObject *)package.ndarray) {
         const output made = new_dlpack_output(self, like, dtype, rank, sizes);

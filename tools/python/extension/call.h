@@ -30,7 +30,7 @@ typedef struct call {
     size_t held_count, borrowed_count;
     bool may_be_recorded; /* Until PyTorch has been asked whether it is tracing. */
     object held[160];
-    dlpack_tensor *borrowed[8];
+    dlpack_tensor *borrowed[12];
 } call;
 
 typedef struct function {
@@ -123,6 +123,7 @@ typedef struct output {
 uint32_t read_dtype(call *self, const char *name, object value);
 lw_tensor read_array(call *self, const char *name, object value);
 lw_tensor read_optional_array(call *self, const char *name, object value);
+lw_tensor read_writable_array(call *self, const char *name, object value);
 output new_output(call *self, object like, uint32_t dtype, uint32_t rank, const int64_t *sizes);
 /* `out`, or without it a new array of the kind of `like`, and of `dtype` or else the usual one. */
 output read_output(call *self, object out, object dtype, object like, uint32_t usual, uint32_t rank,

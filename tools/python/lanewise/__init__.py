@@ -11,6 +11,7 @@ from . import _installed  # noqa: F401
 
 # isort: split
 from . import _core
+from ._attention import attention
 from ._between import activate, activation_table, add, average_pool, max_pool, multiply, softmax
 from ._conversion import convert, dequantize, dynamic_quantize, quantize
 from ._error import Error
@@ -33,6 +34,7 @@ __all__ = [
     "activate",
     "activation_table",
     "add",
+    "attention",
     "average_pool",
     "conv",
     "convert",

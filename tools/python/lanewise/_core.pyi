@@ -54,6 +54,23 @@ def activate(
 ) -> _Like: ...
 def activation_table(function: str, input_quant: object, output_quant: object, dtype: object, /) -> Array: ...
 def softmax(input: _Like, axis: int, beta: float, input_quant: object, out: object, /) -> _Like: ...
+def attention(
+    query: _Like,
+    key: object,
+    value: object,
+    mask: object,
+    past_length: object,
+    past_lengths: object,
+    key_lengths: object,
+    key_cache: object,
+    value_cache: object,
+    scale: float | None,
+    causal: bool,
+    window: int | None,
+    dtype: object,
+    out: object,
+    /,
+) -> _Like: ...
 def dynamic_quantize(
     input: object, per_row: bool, symmetric: bool, dtype: object, out: object, /
 ) -> tuple[Any, object, object]: ...

@@ -1,0 +1,55 @@
+/* The recipe for attention. */
+#include "tests/fuzz/recipe.h"
+
+static uint32_t take_element_dtype(recipe *made) {
+    return (uint32_t)TAKE_ONE(made->input, LW_FP32, LW_FP32, LW_FP16, LW_BF16);
+}
+
+/* Random bytes would nearly always be refused, so most lengths are small. */
+static void add_lengths(recipe *made, lw_tensor *lengths, int64_t batch) {
+    const bool plain = made->plain, tame = !take_rarely(made->input, 8);
+    const uint32_t dtype = take_below(made->input, 2) ? LW_INT32 : LW_INT64;
+    made->plain |= tame;
+    add_input(made, lengths, dtype, (shape){take_below(made->input, 2), {batch}});
+    made->plain = plain;
+    const lw_region *region = &made->regions[made->region_count - 1];
+    const uint32_t first = take_below(made->input, 5);
+    for (size_t i = 0, width = lw_dtype_bytes(dtype); tame && i < region->bytes; i++)
+        ((uint8_t *)region->local)[i] = (uint8_t)(i % width ? 0 : first >> i / width % 3);
+}
+
+void make_attention(recipe *made) {
+    source *input = made->input;
+    lw_attention_command *command = &made->attention;
+    *command = lw_make_attention(NULL, NULL, NULL, NULL);
+    made->bytes = sizeof *command;
+    shape query = take_shape(made, 4), key = query;
+    query.rank = key.rank = 4;
+    query.sizes[1] = (int64_t)((uint64_t)key.sizes[1] * (1 + take_parameter(made, 3)));
+    key.sizes[2] = take_below(input, 2) ? take_size(made) : key.sizes[2];
+    shape value = key, output = query, mask = query;
+    output.sizes[3] = value.sizes[3] = take_size(made);
+    add_input(made, &command->query, take_element_dtype(made), query);
+    add_input(made, &command->key, take_element_dtype(made), key);
+    add_input(made, &command->value, take_element_dtype(made), value);
+    if (take_below(input, 2)) {
+        value.sizes[2] = key.sizes[2] = (int64_t)((uint64_t)key.sizes[2] + take_parameter(made, 40));
+        add_output(made, &command->key_cache, take_element_dtype(made), key);
+        add_output(made, &command->value_cache, take_element_dtype(made), value);
+    }
+    if (take_rarely(input, 3)) {
+        mask.sizes[3] = key.sizes[2];
+        mask.sizes[take_below(input, 5)] = 1;
+        add_input(made, &command->mask, take_below(input, 2) ? LW_UINT8 : take_element_dtype(made), mask);
+    }
+    if (take_rarely(input, 3))
+        add_lengths(made, &command->past_lengths, query.sizes[0]);
+    else
+        command->past_length = take_parameter(made, 20);
+    if (take_rarely(input, 4))
+        add_lengths(made, &command->key_lengths, query.sizes[0]);
+    add_output(made, &command->output, take_element_dtype(made), output);
+    command->scale = take_rarely(input, 3) ? take_scale(made) : 0;
+    command->causal = take_below(input, 2);
+    command->window = take_rarely(input, 3) ? take_parameter(made, 40) : 0;
+}
