@@ -43,6 +43,19 @@ void lw_shape_of_gemm(const void *block, const lw_tensor *output, int64_t *sizes
         sizes[output->logical.rank - 1] = weights->sizes[weights->rank - 1];
 }
 
+void lw_shape_of_block_gemm(const void *block, const lw_tensor *output, int64_t *sizes) {
+    const lw_strided_view *weights = &((const lw_block_gemm_command *)block)->weights.logical;
+    lw_shape_like_input(block, output, sizes);
+    if (output->logical.rank && weights->rank)
+        sizes[output->logical.rank - 1] = weights->sizes[0];
+}
+
+void lw_shape_of_block_lookup(const void *block, const lw_tensor *output, int64_t *sizes) {
+    const lw_strided_view *indices = &((const lw_block_lookup_command *)block)->indices.logical;
+    if (output->logical.rank == indices->rank + 1)
+        memcpy(sizes, indices->sizes, indices->rank * sizeof *sizes);
+}
+
 /* A tensor's axes and their sizes, in the order first, spatial..., channel. */
 typedef struct ordered {
     uint8_t axes[LW_MAX_RANK];

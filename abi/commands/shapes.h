@@ -14,7 +14,9 @@ lw_shape_rule lw_shape_like_input;   /* The sizes of the first tensor. */
 lw_shape_rule lw_shape_like_partner; /* Those of the input at the same place in its list. */
 lw_shape_rule lw_shape_broadcast;    /* Those of the first two tensors, broadcast against each other. */
 lw_shape_rule lw_shape_of_gemm;
-lw_shape_rule lw_shape_of_windows; /* CONV, TRANSPOSED_CONV and POOL */
+lw_shape_rule lw_shape_of_block_gemm;
+lw_shape_rule lw_shape_of_block_lookup; /* All but K, which a last block that is not full leaves open. */
+lw_shape_rule lw_shape_of_windows;      /* CONV, TRANSPOSED_CONV and POOL */
 lw_shape_rule lw_shape_same_batch;
 lw_shape_rule lw_shape_of_attention; /* A cache's capacity does not follow. */
 

@@ -24,6 +24,13 @@ void lw_lay_out_packed(lw_packed_layout *layout) {
     layout->sections = header->n / header->section_columns;
     layout->section_panels = (header->section_columns - 1) / header->panel_columns + 1;
     layout->panel_bytes = groups * header->k_group * header->panel_columns;
+    if (lw_holds_blocks(header)) {
+        const int64_t panels = layout->sections * layout->section_panels;
+        layout->panel_bytes = (int64_t)(header->k / header->block_length) * header->record_bytes;
+        layout->panels_offset = sizeof *header;
+        layout->appendix_offset = aligned(lw_sum(sizeof *header, lw_product(panels, layout->panel_bytes)));
+        return;
+    }
     if (holds_floats(header)) {
         const int64_t columns = lw_product(header->matrices, header->n);
         layout->panel_bytes *= header->element_bytes;
@@ -40,6 +47,10 @@ void lw_lay_out_packed(lw_packed_layout *layout) {
 
 static bool has_known_panels(const lw_packed_header *header) {
     const uint32_t dtype = header->dtype;
+    if (lw_holds_blocks(header))
+        return dtype == LW_UINT8 && header->block_length && header->matrices == 1 &&
+               header->panel_columns == LW_PACKED_FLOAT_COLUMNS && header->k_group &&
+               (header->n == header->section_columns || header->n == 0);
     if (holds_floats(header))
         return (dtype == LW_FP32 || dtype == LW_BF16 || dtype == LW_FP16) &&
                header->element_bytes == lw_find_dtype(dtype)->bytes &&
@@ -50,7 +61,8 @@ static bool has_known_panels(const lw_packed_header *header) {
 
 static bool is_well_formed(const lw_packed_header *header) {
     return has_known_panels(header) && header->section_columns && header->n % header->section_columns == 0 &&
-           (header->reserved0 | header->reserved1[0] | header->reserved1[1] | header->reserved1[2]) == 0;
+           (header->reserved0 | (lw_holds_blocks(header) ? 0 : header->reserved1[0]) | header->reserved1[1] |
+            header->reserved1[2]) == 0;
 }
 
 lw_status lw_open_packed(lw_packed_layout *layout, const uint8_t *packed, uint64_t bytes,
@@ -62,7 +74,7 @@ lw_status lw_open_packed(lw_packed_layout *layout, const uint8_t *packed, uint64
     memcpy(header, packed, sizeof *header);
     if (memcmp(header->magic, LW_PACKED_MAGIC, sizeof header->magic) != 0)
         return LW_REFUSE(report, "weights.storage does not start as packed weights do, with \"LWPW\"");
-    if (header->version != LW_PACKED_BYTES_VERSION && !holds_floats(header))
+    if (header->version != LW_PACKED_BYTES_VERSION && !holds_floats(header) && !lw_holds_blocks(header))
         return LW_FAIL(report, LW_UNSUPPORTED,
                        "weights are packed in format version %u, which this build does not know",
                        header->version);
@@ -111,6 +123,8 @@ lw_status lw_query_packed(const void *packed, size_t bytes, lw_packed_info *info
                              .n = header->n,
                              .panel_columns = header->panel_columns,
                              .k_group = header->k_group,
-                             .element_bytes = header->element_bytes};
+                             .element_bytes = header->element_bytes,
+                             .block_format = header->block_format,
+                             .block_length = header->block_length};
     return LW_OK;
 }

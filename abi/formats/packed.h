@@ -6,7 +6,10 @@
  * 128. The sums are int32, one for each column of every panel.
  *
  * Version 2, for floats, has no sums and no padding. A panel is [K][16], and the last one of a section is
- * only as wide as its columns. */
+ * only as wide as its columns.
+ *
+ * Version 3, for block-quantized weights, has no sums either. A panel is one record for each block, as
+ * kernels/blocks.h lays them out. */
 #ifndef LW_ABI_FORMATS_PACKED_H
 #define LW_ABI_FORMATS_PACKED_H
 
@@ -19,7 +22,7 @@
 #define LW_HAS_FLOAT_LAYERS 1
 #endif
 
-enum { LW_PACKED_BYTES_VERSION = 1, LW_PACKED_FLOATS_VERSION = 2 };
+enum { LW_PACKED_BYTES_VERSION = 1, LW_PACKED_FLOATS_VERSION = 2, LW_PACKED_BLOCKS_VERSION = 3 };
 enum { LW_PACKED_ALIGN = 64, LW_PACKED_FLOAT_COLUMNS = 16 };
 
 typedef struct lw_packed_header {
@@ -32,8 +35,18 @@ typedef struct lw_packed_header {
     uint8_t k_group, element_bytes;
     uint32_t reserved0;
     uint64_t bytes;
-    uint64_t reserved1[3];
+    union {
+        uint64_t reserved1[3];
+        struct { /* Version 3, in the first of those. */
+            uint16_t block_format, block_length, record_bytes;
+            uint8_t float_bytes, offset;
+        };
+    };
 } lw_packed_header;
+
+static inline bool lw_holds_blocks(const lw_packed_header *header) {
+    return LW_HAS_FLOAT_LAYERS && header->version == LW_PACKED_BLOCKS_VERSION;
+}
 
 /* An appendix starts with this. A reader skips tags that it does not know; tag 0 is unused space. */
 typedef struct lw_appendix_header {

@@ -153,6 +153,9 @@ static void count_matrices(lw_layer *layer) {
 static lw_status check_packed_shape(const lw_layer *layer, const lw_report *report) {
     const lw_packed_header *header = &layer->stored.header;
     const lw_view *view = &layer->weights.view;
+    if (lw_holds_blocks(header))
+        return LW_REFUSE(report,
+                         "weights.storage holds block-quantized weights, which only block_gemm multiplies");
     if (header->dtype != view->dtype)
         return LW_REFUSE(report, "weights.dtype is %s, but they were packed as %s", view->type->name,
                          lw_find_dtype(header->dtype)->name);

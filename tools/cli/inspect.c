@@ -78,8 +78,12 @@ static void inspect_packed(const input_file *file) {
     printf(": packed weights, format %u\n", (unsigned)info.version);
     printf("  weights:    %s, K = %u, N = %u, %u %s\n", lw_dtype_name(info.dtype), (unsigned)info.k,
            (unsigned)info.n, (unsigned)info.matrices, info.matrices == 1 ? "matrix" : "matrices");
-    printf("  panels:     %u columns, K in groups of %u, %u-byte elements\n", (unsigned)info.panel_columns,
-           (unsigned)info.k_group, (unsigned)info.element_bytes);
+    if (info.block_format)
+        printf("  blocks:     format %u, %u values in each\n", (unsigned)info.block_format,
+               (unsigned)info.block_length);
+    else
+        printf("  panels:     %u columns, K in groups of %u, %u-byte elements\n",
+               (unsigned)info.panel_columns, (unsigned)info.k_group, (unsigned)info.element_bytes);
     printf("  bytes:      %llu, of which %llu are an appendix\n", (unsigned long long)info.bytes,
            (unsigned long long)info.appendix_bytes);
 }

@@ -18,7 +18,9 @@ typedef struct lw_packed_info {
     uint32_t panel_columns;
     uint32_t k_group;
     uint32_t element_bytes;
-    uint32_t reserved[8];
+    uint32_t block_format; /* Of block-quantized weights, whose element_bytes is 0. Otherwise 0. */
+    uint32_t block_length;
+    uint32_t reserved[6];
 } lw_packed_info;
 
 /* Checks the header, and that `bytes` holds all that it describes. */

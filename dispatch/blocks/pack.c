@@ -1,0 +1,116 @@
+/* Reads block-quantized weights group by group, and packs them. */
+#include "abi/base/checked.h"
+#include "abi/formats/packed.h"
+#include "dispatch/blocks/weights.h"
+#include "dispatch/call/tasks.h"
+#include "dispatch/layer/weights.h"
+
+#include <lanewise/packed.h>
+
+enum { BYTES_PER_NS = 2 };
+
+static const uint8_t *element_at(const lw_view *matrix, size_t row, size_t column) {
+    return matrix->data + (ptrdiff_t)row * (ptrdiff_t)matrix->strides[0] +
+           (ptrdiff_t)column * (ptrdiff_t)matrix->strides[1];
+}
+
+static uint32_t float_bits_at(const lw_view *matrix, size_t row, size_t column) {
+    const uint8_t *element = element_at(matrix, row, column);
+    return matrix->dtype == LW_FP32 ? (uint32_t)lw_load_i32(element) : element[0] | (uint32_t)element[1] << 8;
+}
+
+LW_INLINE void fetch_plain(const lw_block_weights *weights, size_t column, size_t index, lw_group *group) {
+    const lw_group_layout *layout = &weights->layout;
+    weights->format->unpack(element_at(weights->data, column, index * weights->block_bytes), layout->k,
+                            group);
+    if (weights->scales.dtype == LW_ABSENT)
+        return;
+    const size_t bit = index * layout->bits;
+    group->d = float_bits_at(&weights->scales, column, index);
+    if (layout->offset == LW_ZERO_POINT)
+        group->offset =
+            *element_at(&weights->zero_points, column, bit / 8) >> bit % 8 & ((1U << layout->bits) - 1);
+    else if (layout->offset == LW_FLOAT_ZERO_POINT)
+        group->offset = float_bits_at(&weights->zero_points, column, index);
+}
+
+void lw_fetch_group(const lw_block_weights *weights, size_t column, size_t index, lw_group *group) {
+    const size_t record = column / LW_BLOCK_COLUMNS * (size_t)weights->groups + index;
+    if (weights->panels)
+        lw_read_group(&weights->layout, weights->panels + record * weights->layout.bytes,
+                      column % LW_BLOCK_COLUMNS, group);
+    else
+        fetch_plain(weights, column, index, group);
+}
+
+void lw_pack_records(const lw_block_weights *weights, size_t column, size_t first, size_t count,
+                     uint8_t *records) {
+    static const lw_group padding;
+    const size_t columns = lw_min_size(LW_BLOCK_COLUMNS, (size_t)weights->n - column);
+    for (size_t index = first; index < first + count; index++, records += weights->layout.bytes) {
+        lw_group groups[LW_BLOCK_COLUMNS / 4]; /* Reading a group straight after writing it would stall. */
+        for (size_t done = 0; done < LW_BLOCK_COLUMNS; done += LW_COUNT_OF(groups)) {
+            for (size_t i = 0; i < LW_COUNT_OF(groups) && done + i < columns; i++)
+                fetch_plain(weights, column + done + i, index, &groups[i]);
+            for (size_t i = 0; i < LW_COUNT_OF(groups); i++)
+                lw_write_group(&weights->layout, done + i < columns ? &groups[i] : &padding, done + i,
+                               records);
+        }
+    }
+}
+
+static lw_packed_layout lay_out(const lw_block_weights *weights) {
+    const lw_group_layout *group = &weights->layout;
+    lw_packed_layout layout = {.header = {.version = LW_PACKED_BLOCKS_VERSION,
+                                          .dtype = LW_UINT8,
+                                          .matrices = 1,
+                                          .k = (uint32_t)weights->groups * group->k,
+                                          .n = (uint32_t)weights->n,
+                                          .section_columns = (uint32_t)lw_max(weights->n, 1),
+                                          .panel_columns = LW_BLOCK_COLUMNS,
+                                          .k_group = LW_STEP_K,
+                                          .block_format = weights->format->number,
+                                          .block_length = group->k,
+                                          .record_bytes = group->bytes,
+                                          .float_bytes = group->float_bytes,
+                                          .offset = group->offset}};
+    memcpy(layout.header.magic, LW_PACKED_MAGIC, sizeof layout.header.magic);
+    lw_lay_out_packed(&layout);
+    layout.header.bytes = (uint64_t)layout.appendix_offset;
+    return layout;
+}
+
+uint64_t lw_packed_blocks_size(const lw_block_weights *weights) {
+    return lay_out(weights).header.bytes;
+}
+
+typedef struct packing {
+    const lw_block_weights *weights;
+    uint8_t *panels;
+    size_t panel_bytes;
+} packing;
+
+static void pack_panel(const void *job, size_t task, size_t panel) {
+    (void)task;
+    const packing *work = job;
+    const lw_block_weights *weights = work->weights;
+    const size_t offset = panel * work->panel_bytes;
+    if (weights->panels)
+        memcpy(work->panels + offset, weights->panels + offset, work->panel_bytes);
+    else
+        lw_pack_records(weights, panel * LW_BLOCK_COLUMNS, 0, (size_t)weights->groups, work->panels + offset);
+}
+
+lw_status lw_pack_blocks(const lw_call *call, const lw_block_weights *weights) {
+    const lw_packed_layout layout = lay_out(weights);
+    const lw_view *const sources[] = {weights->data, &weights->scales, &weights->zero_points};
+    LW_TRY(lw_admit_work(call, weights->n * lw_max(layout.header.k, 1)));
+    for (size_t i = 0; i < LW_COUNT_OF(sources); i++)
+        LW_TRY(lw_check_packed_room(call, sources[i], layout.header.bytes));
+    memset(call->packed + layout.appendix_offset - LW_PACKED_ALIGN, 0, LW_PACKED_ALIGN);
+    memcpy(call->packed, &layout.header, sizeof layout.header);
+    const packing work = {weights, call->packed + layout.panels_offset, (size_t)layout.panel_bytes};
+    lw_run_items(call, lw_task_count(call, layout.appendix_offset / BYTES_PER_NS),
+                 (size_t)lw_ceil_div(weights->n, LW_BLOCK_COLUMNS), pack_panel, &work);
+    return LW_OK;
+}

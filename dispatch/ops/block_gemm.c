@@ -1,0 +1,122 @@
+/* BLOCK_GEMM: an arithmetic for the float driver. */
+#include "dispatch/blocks/weights.h"
+#include "dispatch/layer/floats/arithmetic.h"
+#include "dispatch/ops/ops.h"
+
+#include <lanewise/blocks.h>
+
+enum {
+    ROW_BLOCK_BYTES = 640 << 10,
+    MOST_ROWS = 256,
+    FETCH_ROWS = 3,
+    BUFFER_BYTES = 48 << 10,    /* For plain weights, which are packed a few records at a time. */
+    MOST_RECORD_BYTES = 17 << 8 /* With 256 values of 8 bits. */
+};
+
+typedef struct block_arithmetic {
+    lw_arithmetic common;
+    lw_block_weights weights;
+} block_arithmetic;
+
+static void quantize(const lw_arithmetic *self, const lw_float_rows *rows, size_t k) {
+    const lw_block_weights *weights = &((const block_arithmetic *)self)->weights;
+    weights->kernel->quantize(&weights->layout, &(lw_block_rows){rows->data, rows->stride, rows->count, k},
+                              rows->prepared);
+}
+
+static void multiply_plain(const lw_block_weights *weights, const lw_product_job *product,
+                           lw_block_job *job) {
+    const lw_block_kernel *kernel = weights->kernel;
+    uint8_t *buffer = product->work + kernel->work_bytes;
+    const size_t panels = kernel->tile_columns / LW_BLOCK_COLUMNS;
+    const size_t most_groups = (product->work_bytes - kernel->work_bytes) / (panels * weights->layout.bytes);
+    job->panels = buffer;
+    job->panel_stride = most_groups * weights->layout.bytes;
+    for (size_t column = 0; column < product->columns; column += kernel->tile_columns) {
+        job->columns = lw_min_size(kernel->tile_columns, product->columns - column);
+        job->sums = product->sums + sizeof(float) * column;
+        for (job->first_group = 0; job->first_group < job->row_groups; job->first_group += job->groups) {
+            job->groups = lw_min_size(most_groups, job->row_groups - job->first_group);
+            for (size_t panel = 0; panel * LW_BLOCK_COLUMNS < job->columns; panel++)
+                lw_pack_records(weights, product->first_column + column + panel * LW_BLOCK_COLUMNS,
+                                job->first_group, job->groups, buffer + panel * job->panel_stride);
+            kernel->multiply(job);
+        }
+    }
+}
+
+static void multiply(const lw_arithmetic *self, const lw_product_job *product) {
+    const lw_block_weights *weights = &((const block_arithmetic *)self)->weights;
+    lw_block_job job = {.layout = &weights->layout,
+                        .rows = product->rows->prepared,
+                        .row_count = product->rows->count,
+                        .row_groups = (size_t)weights->groups,
+                        .groups = (size_t)weights->groups,
+                        .panel_stride = (size_t)weights->groups * weights->layout.bytes,
+                        .columns = product->columns,
+                        .sums = product->sums,
+                        .stride = product->sums_stride,
+                        .work = product->work};
+    if (!weights->panels) {
+        multiply_plain(weights, product, &job);
+        return;
+    }
+    job.panels = weights->panels + product->first_column / LW_BLOCK_COLUMNS * job.panel_stride;
+    weights->kernel->multiply(&job);
+}
+
+static lw_arithmetic describe(lw_block_weights *weights) {
+    const lw_block_kernel *kernel = weights->kernel;
+    const size_t least_buffer = (size_t)kernel->tile_columns / LW_BLOCK_COLUMNS * MOST_RECORD_BYTES;
+    return (lw_arithmetic){.name = kernel->name,
+                           .tile_rows = LW_BLOCK_ROWS,
+                           .tile_columns = kernel->tile_columns,
+                           .macs_per_ns = kernel->macs_per_ns,
+                           .fetch_rows = FETCH_ROWS,
+                           .most_rows = MOST_ROWS,
+                           .block_bytes = ROW_BLOCK_BYTES,
+                           .row_bytes = (size_t)weights->groups * kernel->row_bytes(&weights->layout),
+                           .work_bytes = kernel->work_bytes + BUFFER_BYTES,
+                           .least_work_bytes = kernel->work_bytes + least_buffer,
+                           .weights_flags = weights->data->elements && weights->data->kind != LW_OPAQUE
+                                                ? LW_INFO_WEIGHTS_PLAIN
+                                                : 0,
+                           .more_tensors = {&weights->scales, &weights->zero_points},
+                           .prepare = quantize,
+                           .multiply = multiply};
+}
+
+lw_status lw_op_block_gemm(lw_call *call) {
+    const lw_report *report = &call->report;
+    lw_layer layer;
+    block_arithmetic arithmetic;
+    lw_block_weights *weights = &arithmetic.weights;
+    lw_start_layer(&layer, call);
+    LW_TRY(lw_open_block_weights(call, offsetof(lw_block_gemm_command, weights),
+                                 offsetof(lw_block_gemm_command, format), &layer.weights.view, weights));
+    if (call->purpose == LW_TO_PACK)
+        return lw_pack_blocks(call, weights);
+
+    struct {
+        uint32_t activation;
+        float min, max;
+        uint32_t function;
+    } given;
+    lw_read_params(call, offsetof(lw_block_gemm_command, activation), &given, sizeof given);
+    layer.params = (lw_layer_params){LW_REQUANT_FLOAT, given.activation, given.min, given.max};
+    LW_TRY(lw_open_tensor(call, offsetof(lw_block_gemm_command, input), "input", LW_VIEW_INPUT,
+                          &layer.input.view));
+    LW_TRY(
+        lw_open_tensor(call, offsetof(lw_block_gemm_command, bias), "bias", LW_VIEW_OPTIONAL, &layer.bias));
+    LW_TRY(lw_open_tensor(call, offsetof(lw_block_gemm_command, output), "output", LW_VIEW_OUTPUT,
+                          &layer.output.view));
+    LW_TRY(lw_state_product(&layer, weights->n));
+    LW_TRY(lw_check_block_k(weights, &layer.input.view, report));
+    lw_epilogue epilogue;
+    LW_TRY(lw_open_epilogue(&epilogue, &layer, offsetof(lw_block_gemm_command, residual), given.function));
+    arithmetic.common = describe(weights);
+    LW_TRY(lw_run_arithmetic(&layer, &epilogue, &arithmetic.common));
+    if (call->purpose == LW_TO_QUERY)
+        call->info->packed_bytes = lw_packed_blocks_size(weights);
+    return LW_OK;
+}

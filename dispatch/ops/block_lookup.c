@@ -1,0 +1,122 @@
+/* BLOCK_LOOKUP: dequantizes the rows that some indices name. It needs no scratch. */
+#include "abi/base/checked.h"
+#include "abi/tensor/overlap.h"
+#include "dispatch/blocks/weights.h"
+#include "dispatch/call/tasks.h"
+#include "dispatch/convert/box.h"
+#include "dispatch/ops/ops.h"
+#include "dispatch/rows/operands.h"
+
+#include <lanewise/blocks.h>
+
+enum { VALUES_PER_NS = 2 };
+
+typedef struct lookup {
+    lw_tiers tiers;
+    lw_view indices, table, output;
+    lw_block_weights weights;
+} lookup;
+
+static lw_status check_tensors(const lookup *job, const lw_report *report) {
+    const lw_view *indices = &job->indices, *output = &job->output;
+    if (indices->dtype != LW_INT32 && indices->dtype != LW_INT64)
+        return LW_REFUSE(report, "indices.dtype is %s, but must be int32 or int64", indices->type->name);
+    if (indices->kind != LW_STRIDED)
+        return LW_FAIL(report, LW_UNSUPPORTED, "indices.physical_kind is 1 (tiled), but it must be strided");
+    if (output->dtype != LW_FP32)
+        return LW_REFUSE(report, "output.dtype is %s, but must be fp32", output->type->name);
+    if (output->rank != indices->rank + 1)
+        return LW_REFUSE(report, "output.rank is %u, but must be one more than the indices' rank, %u",
+                         (unsigned)output->rank, (unsigned)indices->rank);
+    for (unsigned axis = 0; axis < indices->rank; axis++)
+        if (output->sizes[axis] != indices->sizes[axis])
+            return LW_REFUSE(report, "output.sizes[%u] is %lld, but the indices' is %lld", axis,
+                             (long long)output->sizes[axis], (long long)indices->sizes[axis]);
+    return lw_check_block_k(&job->weights, output, report);
+}
+
+/* The index at a place in row-major order. `position` gets its coordinates. */
+static int64_t index_at(const lw_view *indices, int64_t place, int64_t *position) {
+    const uint8_t *element = indices->data;
+    for (unsigned axis = indices->rank; axis-- > 0;) {
+        position[axis] = lw_take_digit(&place, indices->sizes[axis]);
+        element += position[axis] * indices->strides[axis];
+    }
+    int64_t index = lw_load_i32(element);
+    if (indices->dtype == LW_INT64)
+        memcpy(&index, element, sizeof index);
+    return index;
+}
+
+static lw_status bind(const lw_call *call, lookup *job) {
+    const lw_report *report = &call->report;
+    const lw_view *const inputs[] = {&job->indices, &job->table, &job->weights.scales,
+                                     &job->weights.zero_points};
+    LW_TRY(lw_view_bind_data(&job->indices, &call->context, report));
+    LW_TRY(lw_view_bind_data(&job->output, &call->context, report));
+    for (size_t i = 0; i < LW_COUNT_OF(inputs); i++)
+        LW_TRY(lw_check_apart(&job->output, inputs[i], false, report));
+    for (int64_t place = 0, position[LW_MAX_RANK]; place < job->indices.elements; place++) {
+        const int64_t index = index_at(&job->indices, place, position);
+        if (index < -job->weights.n || index >= job->weights.n)
+            return LW_REFUSE(report, "indices has %lld as its element %lld, but the weights have %lld rows",
+                             (long long)index, (long long)place, (long long)job->weights.n);
+    }
+    return LW_OK;
+}
+
+static void run_row(const void *argument, size_t task, size_t place) {
+    (void)task;
+    const lookup *job = argument;
+    const lw_block_weights *weights = &job->weights;
+    const lw_view *output = &job->output;
+    const unsigned last = output->rank - 1;
+    lw_box box;
+    lw_box_init(&box);
+    box.strides[last] = sizeof(float);
+    const int64_t index = index_at(&job->indices, (int64_t)place, box.origin);
+    const size_t row = (size_t)(index < 0 ? index + weights->n : index), length = weights->layout.k;
+    uint8_t *direct =
+        output->kind == LW_STRIDED && output->strides[last] == sizeof(float) ? output->data : NULL;
+    for (unsigned axis = 0; direct && axis < last; axis++)
+        direct += box.origin[axis] * output->strides[axis];
+    for (size_t i = 0; i < (size_t)weights->groups; i++) {
+        lw_group group;
+        uint8_t values[LW_MAX_GROUP * sizeof(float)];
+        box.origin[last] = (int64_t)(i * length);
+        box.extent[last] = lw_min((int64_t)length, output->sizes[last] - box.origin[last]);
+        const bool in_place = direct && (size_t)box.extent[last] == length;
+        lw_fetch_group(weights, row, i, &group);
+        weights->kernel->dequantize(&weights->layout, &group,
+                                    in_place ? direct + sizeof(float) * i * length : values);
+        if (!in_place)
+            lw_write_box(job->tiers, output, &box, values);
+    }
+}
+
+lw_status lw_op_block_lookup(lw_call *call) {
+    lookup job;
+    job.tiers = call->tiers;
+    LW_TRY(lw_open_block_weights(call, offsetof(lw_block_lookup_command, weights),
+                                 offsetof(lw_block_lookup_command, format), &job.table, &job.weights));
+    if (call->purpose == LW_TO_PACK)
+        return lw_pack_blocks(call, &job.weights);
+    LW_TRY(lw_open_tensor(call, offsetof(lw_block_lookup_command, indices), "indices", LW_VIEW_IGNORE_QUANT,
+                          &job.indices));
+    LW_TRY(lw_open_tensor(call, offsetof(lw_block_lookup_command, output), "output", LW_VIEW_OUTPUT,
+                          &job.output));
+    LW_TRY(check_tensors(&job, &call->report));
+    LW_TRY(lw_admit_work(call, lw_max(lw_work_of(&job.output, 1), job.indices.elements)));
+    if (call->purpose == LW_TO_QUERY) {
+        lw_name_kernel(call, "block_lookup", job.weights.kernel->tier);
+        call->info->packed_bytes = lw_packed_blocks_size(&job.weights);
+        return LW_OK;
+    }
+    LW_TRY(bind(call, &job));
+    if (job.output.elements == 0)
+        return LW_OK;
+    lw_zero_padding(&job.output);
+    lw_run_items(call, lw_task_count(call, job.output.elements / VALUES_PER_NS), (size_t)job.indices.elements,
+                 run_row, &job);
+    return LW_OK;
+}
