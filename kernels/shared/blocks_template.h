@@ -186,9 +186,7 @@ static void multiply_expanded(const lw_block_job *job, tile *part, area whole) {
     const size_t tiles = divide_up(whole.rows, LW_BLOCK_ROWS);
     part->layout = expanded_layout(packed);
     part->records = job->work;
-    const size_t most_groups = tiles == 1
-                                   ? divide_up(SK, packed->k)
-                                   : lw_min_size(SLAB_K / packed->k, EXPANDED_PANEL / part->layout.bytes);
+    const size_t most_groups = lw_min_size(SLAB_K / packed->k, EXPANDED_PANEL / part->layout.bytes);
     const size_t slab_groups = divide_up(job->groups, divide_up(job->groups, most_groups));
     const size_t share = divide_up((size_t)SLAB_PANELS * packed->bytes, tiles);
     part->ahead = (uintptr_t)panels + SLAB_PANELS * job->panel_stride;
