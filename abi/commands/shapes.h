@@ -5,9 +5,9 @@
 #include <lanewise/tensor.h>
 
 /* Sets the sizes that follow for `output`, which is one of the block's tensors, and leaves the others.
- * `block` is the operation's whole struct. Each tensor that the command reads is valid or all zeros, but they
- * may not fit each other, and no parameter has been checked. Of `output`, only the rank (at most 8) and the
- * tags mean anything. */
+ * `block` is the operation's whole struct. Each tensor that the command reads is all zeros, or has a
+ * valid rank and sizes. Nothing else has been checked, so the tensors may not fit each other. Of `output`,
+ * only the rank (at most 8) and the tags mean anything. */
 typedef void lw_shape_rule(const void *block, const lw_tensor *output, int64_t *sizes);
 
 lw_shape_rule lw_shape_like_input;   /* The sizes of the first tensor. */

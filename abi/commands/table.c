@@ -121,20 +121,27 @@ void lw_apply_shape_rule(const lw_operation *operation, const lw_any_block *bloc
     ((const row *)operation)->shape_rule(block, (const lw_tensor *)(block->bytes + output_offset), sizes);
 }
 
-/* Makes a copied descriptor what a shape rule expects of it. */
+/* Makes a copied descriptor what a shape rule expects of it. The rest is for lw_query to check. */
 static lw_status admit(lw_tensor *tensor, const lw_slot *slot, const lw_report *report) {
-    const unsigned options = LW_VIEW_MAY_BE_PACKED | LW_VIEW_ANY_STORAGE | LW_VIEW_IGNORE_QUANT;
-    if (slot->is_idle || (tensor->dtype == LW_ABSENT && (slot->flags & LW_FIELD_OPTIONAL))) {
+    const lw_strided_view *shape = &tensor->logical;
+    const bool is_read = slot->flags & LW_FIELD_READ;
+    if (slot->is_idle || (is_read && tensor->dtype == LW_ABSENT)) {
         memset(tensor, 0, sizeof *tensor);
         return LW_OK;
     }
-    const lw_role role = lw_role_of(slot);
-    lw_view view;
-    if (slot->flags & LW_FIELD_READ)
-        return lw_view_open(&view, tensor, role.text, options, report);
-    if (tensor->logical.rank > LW_MAX_RANK)
-        return LW_REFUSE(report, "%s.rank is %u, but the most is 8", role.text,
-                         (unsigned)tensor->logical.rank);
+    if (shape->rank > LW_MAX_RANK)
+        return LW_REFUSE(report, "%s.rank is %u, but the most is 8", lw_role_of(slot).text,
+                         (unsigned)shape->rank);
+    int64_t elements = 1;
+    for (unsigned axis = 0; is_read && axis < shape->rank; axis++) {
+        if (shape->sizes[axis] < 0 || shape->sizes[axis] > LW_MAX_ELEMENTS)
+            return LW_REFUSE(report, "%s.sizes[%u] is %lld, but must be from 0 to 2^48",
+                             lw_role_of(slot).text, axis, (long long)shape->sizes[axis]);
+        elements = lw_product(elements, shape->sizes[axis]);
+    }
+    if (elements > LW_MAX_ELEMENTS)
+        return LW_FAIL(report, LW_UNSUPPORTED, "%s has more than the limit of 2^48 elements",
+                       lw_role_of(slot).text);
     return LW_OK;
 }
 

@@ -122,8 +122,10 @@ Test(table, inference_refuses_bad_blocks) {
     cr_expect(strstr(inferred(&command, 791, 0, 2), "the outputs end at 792"));
     command.output.logical.rank = 9;
     EXPECT_SIZES(command, 0, 2, "softmax: output.rank is 9, but the most is 8");
-    command.input.dtype = LW_ABSENT;
-    EXPECT_SIZES(command, 0, 2, "softmax: input.dtype is 0 (absent), but the tensor is required");
+    command.input.logical.sizes[1] = -2;
+    EXPECT_SIZES(command, 0, 2, "softmax: input.sizes[1] is -2, but must be from 0 to 2^48");
+    command.input.logical.sizes[1] = 1LL << 47;
+    EXPECT_SIZES(command, 0, 2, "softmax: input has more than the limit of 2^48 elements");
     command.header.op_type = 999;
     cr_expect(strstr(inferred(&command, sizeof command, 0, 2), "op_type is 999"));
 }

@@ -50,7 +50,7 @@ LW_API const lw_operation *lw_find_operation(uint32_t op_type);
 /* The sizes that a command's inputs and parameters determine for a tensor that it writes. `output` counts
  * those tensors from 0, present or not. Of that tensor only the rank and the axes' tags are read. A size that
  * does not follow, such as a resized picture's height or any size of an output of the wrong rank, is
- * LW_ANY_SIZE. No address is read, and whether the inputs fit each other is left to lw_query. */
+ * LW_ANY_SIZE. Only the inputs' ranks and sizes are checked; the rest is left to lw_query. */
 LW_API lw_status lw_infer_sizes(const void *command, size_t command_bytes, uint32_t output,
                                 int64_t sizes[LW_MAX_RANK], lw_error *error);
 

@@ -89,17 +89,15 @@ FUNCTION(convert, input, input_quant, output_quant, rounding, from_reals, dtype,
     return result.array;
 }
 
-static int64_t size_from_last(const lw_tensor *tensor, uint32_t back) {
-    return back < tensor->logical.rank ? tensor->logical.sizes[tensor->logical.rank - 1 - back] : 1;
-}
-
 FUNCTION(binary, multiply, a, b, a_quant, b_quant, output_quant, fixed_point, clamp, dtype, out) {
     const lw_tensor a = read_operand(self, "a", given->a, given->a_quant);
     const lw_tensor b = read_operand(self, "b", given->b, given->b_quant);
     const uint32_t rank = a.logical.rank > b.logical.rank ? a.logical.rank : b.logical.rank;
-    int64_t sizes[LW_MAX_RANK] = {0};
-    for (uint32_t back = 0; back < rank; back++)
-        sizes[rank - 1 - back] = size_from_last(size_from_last(&a, back) == 1 ? &b : &a, back);
+    const uint32_t kind = read_flag(given->multiply) ? LW_BINARY_MULTIPLY : LW_BINARY_ADD;
+    lw_binary_command command = lw_make_binary(kind, &a, &b, NULL);
+    int64_t sizes[LW_MAX_RANK];
+    command.output.logical.rank = rank;
+    infer_sizes(&command, sizeof command, sizes);
     output result = read_output(self, given->out, given->dtype, given->a, a.dtype, rank, sizes);
     apply_quant(self, "output", &result.tensor, given->output_quant);
     if (a.quant.scheme || b.quant.scheme || result.tensor.quant.scheme) {
@@ -107,8 +105,7 @@ FUNCTION(binary, multiply, a, b, a_quant, b_quant, output_quant, fixed_point, cl
         need_quant("b_quant", &b);
         need_quant("output_quant", &result.tensor);
     }
-    const uint32_t kind = read_flag(given->multiply) ? LW_BINARY_MULTIPLY : LW_BINARY_ADD;
-    lw_binary_command command = lw_make_binary(kind, &a, &b, &result.tensor);
+    command.output = result.tensor;
     command.params = read_arithmetic(self, given->fixed_point, given->clamp);
     execute(&command, sizeof command);
     return result.array;
@@ -127,11 +124,8 @@ FUNCTION(pool, kind, input, window, stride, dilation, padding, input_quant, outp
         read_per_axis(self, &moves, "window", given->window, 1, command.window);
     SET_WINDOW(command, moves)
     int64_t sizes[LW_MAX_RANK];
-    memcpy(sizes, input.logical.sizes, sizeof sizes);
-    for (uint32_t axis = 0; axis < moves.axes; axis++) {
-        const int64_t size = sizes[axis + 1];
-        sizes[axis + 1] = slid_size(&moves, axis, size, command.window[axis] ? command.window[axis] : size);
-    }
+    command.output.logical.rank = input.logical.rank;
+    infer_sizes(&command, sizeof command, sizes);
     const output result =
         read_output(self, given->out, Py_None, given->input, input.dtype, input.logical.rank, sizes);
     command.output = result.tensor;

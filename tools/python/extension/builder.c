@@ -1,6 +1,8 @@
 /* Building programs, as far as the TFLite importer needs it. Handles and command blocks are bytes. */
 #include "call.h"
 
+#include <string.h>
+
 #define CAPSULE "lanewise.builder"
 
 static void free_builder(object capsule) {
@@ -51,6 +53,29 @@ FUNCTION(add_tensor, builder, name, kind, values, dtype, shape, quant, alignment
     lw_tensor handle;
     WITHOUT_GIL(lw_add_tensor(builder, &spec, &handle, &error))
     return failed() ? NULL : hold(self, PyBytes_FromStringAndSize((const char *)&handle, sizeof handle));
+}
+
+/* An operation's header and size, and for each field its name, choices, offset, count, stride and type. */
+FUNCTION(operation, name) {
+    const char *name = read_text(given->name);
+    const lw_operation *found = NULL;
+    for (size_t i = 0; name && (found = lw_operation_at(i)) && strcmp(found->name, name) != 0;)
+        i++;
+    if (!found)
+        return refuse(PyExc_ValueError, "there is no operation %R", given->name);
+    object fields = hold(self, Py_BuildValue("[]"));
+    for (uint32_t i = 0; i < found->field_count && !failed(); i++) {
+        const lw_field *field = &found->fields[i];
+        object row = hold(self, Py_BuildValue("szIHHI", field->name, field->choices, field->offset,
+                                              field->count, field->stride, field->type));
+        if (row)
+            PyList_Append(fields, row);
+    }
+    const lw_header header = {LW_ABI_VERSION,    (uint16_t)found->op_type, 0,
+                              found->num_inputs, found->num_outputs,       {0}};
+    object start =
+        failed() ? NULL : hold(self, PyBytes_FromStringAndSize((const char *)&header, sizeof header));
+    return failed() ? NULL : hold(self, Py_BuildValue("OIO", start, found->bytes, fields));
 }
 
 FUNCTION(add_command, builder, block) {

@@ -42,3 +42,10 @@ bool check(lw_status status, const lw_error *error) {
 void execute(const void *command, size_t bytes) {
     WITHOUT_GIL(lw_execute(&context, command, bytes, &error))
 }
+
+void infer_sizes(const void *command, size_t bytes, int64_t sizes[LW_MAX_RANK]) {
+    const bool inferred = !failed() && lw_infer_sizes(command, bytes, 0, sizes, NULL) == LW_OK;
+    for (unsigned axis = 0; axis < LW_MAX_RANK; axis++)
+        if (!inferred || sizes[axis] == LW_ANY_SIZE)
+            sizes[axis] = 0;
+}

@@ -75,6 +75,9 @@ void end_call(call *self);
 object refuse(object kind, const char *format, ...); /* PyErr_Format's format. The first error stands. */
 bool check(lw_status status, const lw_error *error);
 void execute(const void *command, size_t bytes);
+/* The sizes of a command's first output, whose rank is set. Where the inputs do not fit they are 0, and
+ * running the command says why. */
+void infer_sizes(const void *command, size_t bytes, int64_t sizes[LW_MAX_RANK]);
 
 /* Runs a library call without the GIL. It may use `context` and `error`. */
 #define WITHOUT_GIL(expression)                                                                              \
@@ -158,8 +161,6 @@ typedef struct window {
 window read_window(call *self, uint32_t rank, object stride, object dilation, object padding);
 void read_per_axis(call *self, const window *moves, const char *name, object value, int64_t least,
                    uint32_t *entries);
-int64_t slid_size(const window *moves, uint32_t axis, int64_t size, int64_t kernel);
-int64_t spread_size(const window *moves, uint32_t axis, int64_t size, int64_t kernel, uint32_t extra);
 
 #define SET_WINDOW(command, moves)                                                                           \
     for (uint32_t each = 0; each < (moves).axes; each++) {                                                   \

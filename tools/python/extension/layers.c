@@ -19,8 +19,6 @@ static void start_gemm(layer *made, const lw_tensor *input, const lw_tensor *wei
     made->block.product.gemm = lw_make_gemm(input, weights, NULL, NULL);
     made->bytes = sizeof(lw_gemm_command);
     made->fusion = &made->block.product.fusion;
-    if (input->logical.rank && weights->logical.rank)
-        made->sizes[input->logical.rank - 1] = weights->logical.sizes[weights->logical.rank - 1];
 }
 
 /* The geometry is (stride, dilation, padding, groups), with output_padding after them if it is transposed. */
@@ -31,12 +29,11 @@ static void start_conv(call *self, layer *made, const lw_tensor *input, const lw
         PyArg_UnpackTuple(geometry, "geometry", 4, 5, &stride, &dilation, &padding, &groups, &extra);
     const window moves = read_window(self, input->logical.rank, stride, dilation, padding);
     lw_conv_command *conv = &made->block.sliding.conv;
-    uint32_t *extras = made->block.spreading.output_padding;
     if (extra) {
         made->block.spreading = lw_make_transposed_conv(input, weights, NULL, NULL);
         made->bytes = sizeof(lw_transposed_conv_command);
         made->fusion = NULL;
-        read_per_axis(self, &moves, "output_padding", extra, 0, extras);
+        read_per_axis(self, &moves, "output_padding", extra, 0, made->block.spreading.output_padding);
     } else {
         *conv = lw_make_conv(input, weights, NULL, NULL);
         made->bytes = sizeof(lw_conv_command);
@@ -44,22 +41,17 @@ static void start_conv(call *self, layer *made, const lw_tensor *input, const lw
     }
     conv->groups = (uint32_t)read_integer("groups", groups, 1, UINT32_MAX);
     SET_WINDOW(*conv, moves)
-    for (uint32_t axis = 0; axis < moves.axes; axis++) {
-        const int64_t size = input->logical.sizes[axis + 1], kernel = weights->logical.sizes[axis + 1];
-        made->sizes[axis + 1] = extra ? spread_size(&moves, axis, size, kernel, extras[axis])
-                                      : slid_size(&moves, axis, size, kernel);
-    }
-    made->sizes[moves.axes + 1] = weights->logical.sizes[0];
 }
 
 /* Without a geometry it is a GEMM. Gives the fields that all layers share. */
 static lw_gemm_command *start_layer(call *self, layer *made, const lw_tensor *input, const lw_tensor *weights,
                                     object geometry) {
-    memcpy(made->sizes, input->logical.sizes, sizeof made->sizes);
     if (geometry == Py_None)
         start_gemm(made, input, weights);
     else
         start_conv(self, made, input, weights, geometry);
+    made->block.product.gemm.output.logical.rank = input->logical.rank;
+    infer_sizes(&made->block, made->bytes, made->sizes);
     return &made->block.product.gemm;
 }
 

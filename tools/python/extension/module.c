@@ -20,7 +20,7 @@ PLAIN_FUNCTION(version) {
     X(layer) X(pack) X(multiplier) X(preprocess) X(attention)                                                \
     X(load_program) X(program_symbols) X(program_tensors) X(program_tensor) X(bind_program)                  \
     X(fill_input) X(run_program) X(fetch_output)                                                             \
-    X(new_builder) X(add_symbol) X(add_tensor) X(add_command) X(add_same_padded) X(build_program)
+    X(operation) X(new_builder) X(add_symbol) X(add_tensor) X(add_command) X(add_same_padded) X(build_program)
 /* clang-format on */
 #define DECLARE(name) extern const function name##_function;
 #define ADDRESS(name) &name##_function,

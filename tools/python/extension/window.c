@@ -29,25 +29,3 @@ window read_window(call *self, uint32_t rank, object stride, object dilation, ob
     read_padding(self, &moves, padding);
     return failed() ? (window){0} : moves;
 }
-
-/* Sizes that could overflow here are far past the library's limits. They give 0, and it says what is wrong.
- */
-static bool is_modest(int64_t size, uint32_t step) {
-    return size >= 1 && size <= (INT64_MAX >> 2) / step;
-}
-
-int64_t slid_size(const window *moves, uint32_t axis, int64_t size, int64_t kernel) {
-    if (size > INT64_MAX >> 2 || !is_modest(kernel, moves->dilation[axis]))
-        return 0;
-    const int64_t room =
-        size + moves->pad_before[axis] + moves->pad_after[axis] - (kernel - 1) * moves->dilation[axis] - 1;
-    return room < 0 ? 0 : room / moves->stride[axis] + 1;
-}
-
-int64_t spread_size(const window *moves, uint32_t axis, int64_t size, int64_t kernel, uint32_t extra) {
-    if (!is_modest(size, moves->stride[axis]) || !is_modest(kernel, moves->dilation[axis]))
-        return 0;
-    const int64_t whole = (size - 1) * moves->stride[axis] + (kernel - 1) * moves->dilation[axis] + 1 + extra;
-    const int64_t cut = (int64_t)moves->pad_before[axis] + moves->pad_after[axis];
-    return whole < cut ? 0 : whole - cut;
-}

@@ -1,8 +1,7 @@
 """One command for each TFLite operator, with TFLite Micro's arithmetic. A new operator is a row in RULES."""
 
 import math
-import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,32 +10,21 @@ import numpy as np
 from . import _tflite_shapes as shapes
 from ._error import Error
 from ._layers import multipliers
+from ._tflite_commands import Value, command
 from ._tflite_model import Operator
 from ._tflite_shapes import RESHAPES, SAME_PADDING, ShapeRule
 from ._tflite_sizes import Size
 from ._tflite_tensors import Handle, Tensors, quant_of
 
-_CONVERT, _GEMM, _CONV, _BINARY, _POOL, _SOFTMAX = 256, 257, 258, 259, 260, 262
-_DOUBLE_ROUND, _ROUND_HALF_AWAY, _CLAMP = 1, 128, 1
-_ABSENT = bytes(384)
-_ADD, _MULTIPLY = 0, 1
+_Fields = dict[str, Value]
 _BOUNDS = {"NONE": (None, None), "RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 
 
-def _block(op_type: int, tensors: Sequence[Handle | None], *parameters: bytes) -> bytes:
-    header = struct.pack("<HHIII8x", 1, op_type, 0, len(tensors) - 1, 1)
-    return b"".join([header, *(tensor or _ABSENT for tensor in tensors), *parameters])
+def _ends(operator: Operator, tensors: Tensors) -> _Fields:
+    return {"input": tensors.handle(operator.operand(0)), "output": tensors.handle(operator.outputs[0])}
 
 
-def _words(*values: int) -> bytes:
-    return struct.pack(f"<{len(values)}I", *values)
-
-
-def _ends(operator: Operator, tensors: Tensors) -> list[Handle]:
-    return [tensors.handle(operator.operand(0)), tensors.handle(operator.outputs[0])]
-
-
-def _requant(operator: Operator) -> bytes:
+def _requant(operator: Operator) -> _Fields:
     output = operator.outputs[0]
 
     def stored(real: int | None, unbounded: float) -> float:
@@ -47,8 +35,9 @@ def _requant(operator: Operator) -> bytes:
         return float(np.clip(output.zero_points[0] + math.copysign(rounded, real), -128, 127))
 
     low, high = _BOUNDS[operator.activation]
-    activation = 0 if operator.activation == "NONE" else _CLAMP
-    return struct.pack("<IIff", _DOUBLE_ROUND, activation, stored(low, -128), stored(high, 127))
+    activation = "none" if operator.activation == "NONE" else "clamp"
+    least, most = stored(low, -128), stored(high, 127)
+    return {"requant": "double rounding", "activation": activation, "min": least, "max": most}
 
 
 def padding_varies(operator: Operator, tensors: Tensors) -> bool:
@@ -59,7 +48,7 @@ def padding_varies(operator: Operator, tensors: Tensors) -> bool:
     return any(size.unknowns and stride > 1 for size, stride in zip(image, strides, strict=True))
 
 
-def _window(operator: Operator, tensors: Tensors) -> bytes:
+def _window(operator: Operator, tensors: Tensors) -> _Fields:
     """Strides, dilations and padding, for two spatial axes."""
     kernel, strides, dilations = shapes.window_of(operator)
     totals = [0, 0]
@@ -68,12 +57,10 @@ def _window(operator: Operator, tensors: Tensors) -> bytes:
             totals[i] = max((kernel[i] - 1) * dilations[i] - (size.value - 1) % strides[i], 0)
     before = [total // 2 for total in totals]
     after = [total - total // 2 for total in totals]
-    return b"".join(_words(*pair, 0) for pair in (strides, dilations, before, after))
+    return {"stride": strides, "dilation": dilations, "pad_before": before, "pad_after": after}
 
 
-def _layer(
-    operator: Operator, tensors: Tensors, input_handle: Handle, weights: Handle
-) -> list[Handle | None]:
+def _layer(operator: Operator, tensors: Tensors, input_handle: Handle, weights: Handle) -> _Fields:
     source, filters, output = operator.operand(0), operator.operand(1), operator.outputs[0]
     output_handle = tensors.handle(output)
     products = np.float64(source.scales[0]) * filters.scales.astype(np.float64)
@@ -82,65 +69,68 @@ def _layer(
         products = products.astype(np.float32).astype(np.float64)
     rows = multipliers(products / float(output.scales[0]))
     bias = operator.inputs[2] if len(operator.inputs) > 2 else None
-    bias_handle = tensors.bias(bias) if bias else None
-    return [
-        input_handle,
-        weights,
-        bias_handle,
-        tensors.constant(f"{output.name}:multipliers", rows),
-        output_handle,
-    ]
+    return {
+        "input": input_handle,
+        "weights": weights,
+        "bias": tensors.bias(bias) if bias else None,
+        "multipliers": tensors.constant(f"{output.name}:multipliers", rows),
+        "output": output_handle,
+        **_requant(operator),
+    }
 
 
 def _conv(order: tuple[int, ...], operator: Operator, tensors: Tensors) -> bytes:
     source, filters = operator.operand(0), operator.operand(1)
     groups = tensors.shapes[source][3].value // max(filters.shape[order[3]], 1)
     operands = _layer(operator, tensors, tensors.handle(source), tensors.weights(filters, order, 0, groups))
-    return _block(_CONV, operands, _requant(operator), _words(groups), _window(operator, tensors))
+    return command("conv", **operands, groups=groups, **_window(operator, tensors))
 
 
 def _fully_connected(operator: Operator, tensors: Tensors) -> bytes:
     source, filters = operator.operand(0), operator.operand(1)
     shape, outer = tensors.shapes[source], tensors.shapes[operator.outputs[0]][:-1]
     rows = tensors.view(source, shape if shape[:-1] == outer else (*outer, Size(filters.shape[1])), source)
-    return _block(
-        _GEMM, _layer(operator, tensors, rows, tensors.weights(filters, (1, 0), 1)), _requant(operator)
-    )
+    return command("gemm", **_layer(operator, tensors, rows, tensors.weights(filters, (1, 0), 1)))
 
 
-def _binary(function: int, operator: Operator, tensors: Tensors) -> bytes:
-    first, output = _ends(operator, tensors)
-    return _block(
-        _BINARY, [first, tensors.handle(operator.operand(1)), output], _requant(operator), _words(function)
-    )
+def _binary(function: str, operator: Operator, tensors: Tensors) -> bytes:
+    a, output, b = map(tensors.handle, (operator.operand(0), operator.outputs[0], operator.operand(1)))
+    return command("binary", a=a, b=b, output=output, function=function, **_requant(operator))
 
 
-def _pool(function: int, operator: Operator, tensors: Tensors) -> bytes:
+def _pool(function: str, operator: Operator, tensors: Tensors) -> bytes:
     """TFLite pools the stored values, whatever the input's quantization is."""
     source, output = operator.operand(0), operator.outputs[0]
-    ends = [tensors.view(source, tensors.shapes[source], output), tensors.handle(output)]
-    kernel = shapes.window_of(operator)[0]
-    return _block(_POOL, ends, _requant(operator), _words(function, *kernel, 0), _window(operator, tensors))
+    ends = {"input": tensors.view(source, tensors.shapes[source], output), "output": tensors.handle(output)}
+    fields = {**ends, **_requant(operator), **_window(operator, tensors)}
+    return command("pool", function=function, window=shapes.window_of(operator)[0], **fields)
 
 
 def _softmax(operator: Operator, tensors: Tensors) -> bytes:
     beta = operator.options.get("Beta", 0)
     if not beta > 0:
         raise Error(f"beta is {beta}, but must be positive")
-    return _block(_SOFTMAX, _ends(operator, tensors), struct.pack("<If", 0, beta))
+    return command("softmax", **_ends(operator, tensors), beta=beta)
 
 
 def _quantize(operator: Operator, tensors: Tensors) -> bytes:
-    source, output = _ends(operator, tensors)
+    ends = _ends(operator, tensors)
     if operator.operand(0).dtype == "float32":
-        return _block(_CONVERT, [source, output], _words(_ROUND_HALF_AWAY))
+        return command("convert", **ends, round_mode="half away from zero")
     # Between 8-bit types TFLite rescales in fixed point, just as its product with a plain 1 does.
     one = tensors.constant(f"{operator.outputs[0].name}:one", np.ones((), np.int8))
-    return _block(_BINARY, [source, one, output], struct.pack("<I12x", _DOUBLE_ROUND), _words(_MULTIPLY))
+    return command(
+        "binary",
+        a=ends["input"],
+        b=one,
+        output=ends["output"],
+        function="multiply",
+        requant="double rounding",
+    )
 
 
 def _dequantize(operator: Operator, tensors: Tensors) -> bytes:
-    return _block(_CONVERT, _ends(operator, tensors))
+    return command("convert", **_ends(operator, tensors))
 
 
 def _reshape(operator: Operator, tensors: Tensors) -> bytes | None:
@@ -149,7 +139,8 @@ def _reshape(operator: Operator, tensors: Tensors) -> bytes | None:
     if tensors.is_alias(output):
         tensors.handle(output)  # Even if nothing reads it, the builder must check that its shape is possible.
         return None
-    return _block(_CONVERT, [tensors.view(source, tensors.shapes[output], output), tensors.handle(output)])
+    reshaped = tensors.view(source, tensors.shapes[output], output)
+    return command("convert", input=reshaped, output=tensors.handle(output))
 
 
 @dataclass(frozen=True)
@@ -170,10 +161,10 @@ RULES = {
     "CONV_2D": Rule(partial(_conv, (0, 1, 2, 3)), shapes.convolved, _TWO, 2, 4),
     "DEPTHWISE_CONV_2D": Rule(partial(_conv, (3, 1, 2, 0)), shapes.convolved, _TWO, 2, 4, 3),
     "FULLY_CONNECTED": Rule(_fully_connected, shapes.fully_connected, _TWO, 2, 2),
-    "ADD": Rule(partial(_binary, _ADD), shapes.broadcast, _TWO, 2),
-    "MUL": Rule(partial(_binary, _MULTIPLY), shapes.broadcast, _TWO, 2),
-    "MAX_POOL_2D": Rule(partial(_pool, 0), shapes.pooled),
-    "AVERAGE_POOL_2D": Rule(partial(_pool, 1), shapes.pooled),
+    "ADD": Rule(partial(_binary, "add"), shapes.broadcast, _TWO, 2),
+    "MUL": Rule(partial(_binary, "multiply"), shapes.broadcast, _TWO, 2),
+    "MAX_POOL_2D": Rule(partial(_pool, "max"), shapes.pooled),
+    "AVERAGE_POOL_2D": Rule(partial(_pool, "average"), shapes.pooled),
     "SOFTMAX": Rule(_softmax),
     "QUANTIZE": Rule(_quantize, dtypes=_TO_BYTES),
     "DEQUANTIZE": Rule(_dequantize, dtypes=("int8 -> float32", "uint8 -> float32")),

@@ -1,0 +1,37 @@
+"""Command blocks, laid out by the library's table of operations."""
+
+import struct
+from collections.abc import Sequence
+
+from . import _core
+
+# A tensor's handle, a number, the name of a choice, an array's first entries, or None for the default.
+Value = bytes | float | str | Sequence[int] | None
+_FORMATS = {1: "=I", 2: "=i", 3: "=f", 4: "=B"}  # By lw_field.type.
+
+
+def _number_of(choice: str, choices: str) -> int:
+    number = -1
+    for entry in choices.split(","):
+        name, _, given = entry.partition("=")
+        number = int(given) if given else number + 1
+        if name == choice:
+            return number
+    raise KeyError(choice)
+
+
+def command(operation: str, **values: Value) -> bytes:
+    header, size, rows = _core.operation(operation)
+    fields = {row[0]: row for row in rows}
+    block = bytearray(header.ljust(size, b"\0"))
+    for name, value in values.items():
+        _, choices, offset, count, stride, kind = fields[name]
+        if isinstance(value, bytes):
+            block[offset : offset + stride] = value
+        elif isinstance(value, str):
+            struct.pack_into(_FORMATS[kind], block, offset, _number_of(value, choices or ""))
+        elif value is not None:
+            entries = value if isinstance(value, Sequence) else [value]
+            for index, entry in zip(range(count), entries, strict=False):
+                struct.pack_into(_FORMATS[kind], block, offset + index * stride, entry)
+    return bytes(block)
