@@ -73,7 +73,7 @@ Test(packing, can_be_looked_into) {
     cr_assert_eq(pack(packed, sizeof packed, NULL), LW_OK);
     cr_assert_eq(lw_query_packed(packed, sizeof packed, &info, NULL), LW_OK);
     /* The header, four sums and twelve weights, each padded to 64 bytes. */
-    const lw_packed_info wanted = {192, 0, 1, LW_INT8, 1, 3, 4, 1, 1, 1, {0}};
+    const lw_packed_info wanted = {192, 0, 1, LW_INT8, 1, 3, 4, 1, 1, 1, 0, 0, {0}};
     cr_expect_arr_eq(&info, &wanted, sizeof info);
     EXPECT_FAILURE(lw_query_packed(packed, 191, &info, &error), error, LW_INVALID, "take 192");
     EXPECT_FAILURE(lw_query_packed(NULL, 192, &info, &error), error, LW_INVALID, "packed is NULL");
