@@ -3,7 +3,7 @@
 #define LW_TESTS_FUZZ_SHELL_H
 
 #include "tests/fuzz/fuzz.h"
-#include "tools/cli/files.h"
+#include "tools/cli/io/files.h"
 
 /* Calls `body`, for which every path opens as `file`, and gives whether it returned. If it failed instead, it
  * must have said why in whole lines without control characters. `printed` gets its standard output. */

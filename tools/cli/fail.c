@@ -1,5 +1,5 @@
 /* Messages, and the ways out. */
-#include "files.h"
+#include "io/files.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* lanewise inspect. A new kind of file is a row in `kinds`. */
 #include "inspect.h"
-#include "npy.h"
+#include "io/npy.h"
 
 #include <math.h>
 #include <stdio.h>

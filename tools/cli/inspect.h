@@ -1,7 +1,7 @@
 #ifndef LW_CLI_INSPECT_H
 #define LW_CLI_INSPECT_H
 
-#include "files.h"
+#include "io/files.h"
 
 bool is_command_block(const input_file *file);
 

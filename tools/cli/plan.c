@@ -1,6 +1,6 @@
 /* lanewise plan */
 #include "plan.h"
-#include "csv.h"
+#include "io/csv.h"
 
 #include <stdio.h>
 #include <stdlib.h>

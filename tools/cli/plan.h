@@ -1,7 +1,7 @@
 #ifndef LW_CLI_PLAN_H
 #define LW_CLI_PLAN_H
 
-#include "files.h"
+#include "io/files.h"
 
 enum { MAX_ARENAS = 64 };
 

@@ -1,5 +1,5 @@
 /* lanewise preprocess. */
-#include "picture.h"
+#include "io/picture.h"
 #include "side.h"
 
 #include <float.h>

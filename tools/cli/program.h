@@ -2,7 +2,7 @@
 #ifndef LW_CLI_PROGRAM_H
 #define LW_CLI_PROGRAM_H
 
-#include "files.h"
+#include "io/files.h"
 
 lw_program open_program(const input_file *file);
 lw_tensor_info tensor_of(const lw_program *program, uint32_t index);

@@ -1,5 +1,5 @@
 /* lanewise run */
-#include "npy.h"
+#include "io/npy.h"
 #include "program.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* lanewise selftest: fixed commands must give the recorded bits on every tier of every CPU. */
-#include "files.h"
+#include "io/files.h"
 #include "selftest/trial.h"
 
 #include <inttypes.h>

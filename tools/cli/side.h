@@ -2,7 +2,7 @@
 #ifndef LW_CLI_SIDE_H
 #define LW_CLI_SIDE_H
 
-#include "npy.h"
+#include "io/npy.h"
 
 typedef struct side {
     const arguments *given;

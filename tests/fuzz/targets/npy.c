@@ -1,5 +1,5 @@
 /* .npy files. The first byte says whether the magic and the header's length are put right first. */
-#include "tools/cli/npy.h"
+#include "tools/cli/io/npy.h"
 #include "tests/fuzz/shell.h"
 
 #include <stdio.h>

@@ -3,8 +3,8 @@
 #ifndef LW_CLI_FILES_H
 #define LW_CLI_FILES_H
 
-#include "../output/output.h"
-#include "cli.h"
+#include "../../output/output.h"
+#include "../cli.h"
 
 typedef struct input_file {
     const char *path;
