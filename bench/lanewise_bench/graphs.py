@@ -51,6 +51,7 @@ class GraphJob(c.Structure):
         *((name, c.c_double) for name in ("tolerance", "operations", "bytes")),
         ("threads", c.c_uint32),
         ("optimize", c.c_uint32),
+        ("copies", c.c_uint32),
     )
 
 
@@ -130,7 +131,8 @@ def onnx_runtime(item: str, job: GraphJob) -> Entry:
     inputs, constants, outputs = map(_arrays, (job.inputs, job.constants, job.outputs))
     result = next(iter(outputs.values()))
     own = result.astype(np.float64)
-    entry = Graph(job.nodes.decode(), inputs, constants, outputs, job.threads, bool(job.optimize)).entry()
+    graph = Graph(job.nodes.decode(), inputs, constants, outputs, job.threads, bool(job.optimize))
+    entry = graph.entry(job.copies)
     difference = np.abs(result.astype(np.float64) - own).max() / np.abs(own).max()
     if not difference <= job.tolerance:
         raise RuntimeError(

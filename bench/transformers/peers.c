@@ -49,15 +49,17 @@ void bench_add_beside_graph(const char *item, const bench_case *test, const benc
     if (!graph_peers || !graph)
         return;
     test->run(test->state);
+    const uint32_t copies = graph->copies ? graph->copies : 1;
     const bench_graph_job job = {.nodes = graph->nodes,
                                  .inputs = arrays_of(graph->inputs),
                                  .constants = arrays_of(graph->constants),
                                  .outputs = arrays_of(graph->outputs),
                                  .tolerance = graph->tolerance > 0 ? graph->tolerance : 1e-4,
-                                 .operations = test->operations,
-                                 .bytes = test->bytes,
+                                 .operations = test->operations / copies,
+                                 .bytes = test->bytes / copies,
                                  .threads = test->threads,
-                                 .optimize = graph->optimize};
+                                 .optimize = graph->optimize,
+                                 .copies = copies};
     graph_peers(item, &job);
 }
 
