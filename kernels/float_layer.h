@@ -33,7 +33,8 @@ typedef struct lw_float_gemm_job {
     ptrdiff_t sums_stride;
     size_t rows, k;
     bool accumulate;       /* The chains go on from the sums, instead of starting at +0. */
-    lw_float_panels ahead; /* To prefetch meanwhile, for as many k. It may have no columns. */
+    bool cold_sums;        /* They are unlikely to be in cache. */
+    lw_float_panels ahead; /* What comes next, with the same strides, to prefetch. Its data may be NULL. */
 } lw_float_gemm_job;
 
 /* One panel of a convolution in which each column has inputs of its own, as in a depthwise one. Term k of
@@ -62,7 +63,7 @@ typedef struct lw_float_epilogue_job {
 typedef struct lw_float_layer_kernel {
     lw_tier tier;
     const char *gemm_name, *taps_name;
-    uint32_t macs_per_ns;
+    uint32_t macs_per_ns, tile_columns;
     void (*multiply)(const lw_float_gemm_job *job);
     void (*multiply_taps)(const lw_float_taps_job *job);
     void (*finish)(const lw_float_epilogue_job *job);

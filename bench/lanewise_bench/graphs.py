@@ -52,6 +52,7 @@ class GraphJob(c.Structure):
         ("threads", c.c_uint32),
         ("optimize", c.c_uint32),
         ("copies", c.c_uint32),
+        ("opset", c.c_uint32),
     )
 
 
@@ -84,6 +85,7 @@ class Graph:
     threads: int
     optimize: bool = False
     settings: dict[str, str] = field(default_factory=dict)
+    opset: int = 23
 
     def _nodes(self) -> list[Any]:
         return list(parser.parse_graph(f"graph () => () {{ {self.text} }}").node)
@@ -105,7 +107,7 @@ class Graph:
             if own_constants:  # Rolled, since it may keep only one copy of equal ones.
                 constants |= {f"{name}.{repeat}": np.roll(a, repeat, 0) for name, a in self.constants.items()}
         return bound_call(
-            nodes, constants, self.inputs, outputs, self.threads, 23, self.optimize, self.settings
+            nodes, constants, self.inputs, outputs, self.threads, self.opset, self.optimize, self.settings
         )
 
     def entry(self, copies: int = 1) -> Entry:
@@ -131,7 +133,9 @@ def onnx_runtime(item: str, job: GraphJob) -> Entry:
     inputs, constants, outputs = map(_arrays, (job.inputs, job.constants, job.outputs))
     result = next(iter(outputs.values()))
     own = result.astype(np.float64)
-    graph = Graph(job.nodes.decode(), inputs, constants, outputs, job.threads, bool(job.optimize))
+    graph = Graph(
+        job.nodes.decode(), inputs, constants, outputs, job.threads, bool(job.optimize), opset=job.opset
+    )
     entry = graph.entry(job.copies)
     difference = np.abs(result.astype(np.float64) - own).max() / np.abs(own).max()
     if not difference <= job.tolerance:

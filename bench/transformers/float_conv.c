@@ -77,9 +77,11 @@ static void add_conv(const shape *size) {
     const char *nodes =
         bench_text("t = Conv<group = %d, strides = [%d, %d], pads = [%d, %d, %d, %d]>(x, w, b) y = Relu(t)",
                    (int)size->groups, stride, stride, top, pad, top, pad);
+    /* From opset 22 on, ONNX Runtime 1.24 does not choose its blocked kernels. */
     bench_add_beside_graph(
         item, &test,
-        &(bench_graph){nodes, {{"x", &x}}, {{"w", &w}, {"b", &b}}, {{"y", &y}}, .optimize = true});
+        &(bench_graph){
+            nodes, {{"x", &x}}, {{"w", &w}, {"b", &b}}, {{"y", &y}}, .optimize = true, .opset = 21});
 }
 
 BENCH_SUITE(transformers, "float convolution") {

@@ -59,7 +59,8 @@ void bench_add_beside_graph(const char *item, const bench_case *test, const benc
                                  .bytes = test->bytes / copies,
                                  .threads = test->threads,
                                  .optimize = graph->optimize,
-                                 .copies = copies};
+                                 .copies = copies,
+                                 .opset = graph->opset ? graph->opset : 23};
     graph_peers(item, &job);
 }
 

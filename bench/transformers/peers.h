@@ -38,6 +38,7 @@ typedef struct bench_graph {
     double tolerance; /* Of the first output, as a share of its largest magnitude; 0 means 1e-4. */
     bool optimize;    /* Lets ONNX Runtime rewrite the graph, as its convolutions need. */
     uint32_t copies;  /* The case does the work so many times, each on constants in memory of their own. */
+    uint32_t opset;   /* 0 means 23. */
 } bench_graph;
 
 /* Adds the case, and ONNX Runtime beside it once their results agree. `graph` may be NULL. */
@@ -75,7 +76,7 @@ typedef struct bench_graph_job {
     const char *nodes;
     const bench_array *inputs, *constants, *outputs;
     double tolerance, operations, bytes;
-    uint32_t threads, optimize, copies;
+    uint32_t threads, optimize, copies, opset;
 } bench_graph_job;
 
 typedef void (*bench_graph_fn)(const char *item, const bench_graph_job *job);

@@ -10,8 +10,9 @@ extern "C" {
 #define TILES(X) X(1, 4) X(2, 4) X(4, 4) X(6, 4)
 #define NARROW_ROWS 8
 #endif
+#define MASKED_LOADS false
 #include "kernels/shared/float_layer_template.h"
 
 constexpr lw_float_layer_kernel lw_float_layer_highway = {
-    LW_TIER_HIGHWAY, "gemm_float_highway", "depthwise_float_highway", 2, multiply_panels, multiply_taps,
+    LW_TIER_HIGHWAY, "gemm_float_highway", "depthwise_float_highway", 2, 16, multiply_panels, multiply_taps,
     finish};

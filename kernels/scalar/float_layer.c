@@ -68,4 +68,4 @@ static void finish(const lw_float_epilogue_job *job) {
 }
 
 const lw_float_layer_kernel lw_float_layer_scalar = {
-    LW_TIER_SCALAR, "gemm_float_scalar", "depthwise_float_scalar", 1, multiply, multiply_taps, finish};
+    LW_TIER_SCALAR, "gemm_float_scalar", "depthwise_float_scalar", 1, 1, multiply, multiply_taps, finish};

@@ -17,10 +17,9 @@ typedef struct tile {
     const uint8_t *input, *weights;
     uint8_t *sums;
     ptrdiff_t input_stride, k_stride, panel_stride, sums_stride;
-    size_t rows, k;
-    size_t lanes; /* Of the narrow tile's sums. */
+    size_t rows, columns, k;
     bool accumulate;
-    uintptr_t ahead, ahead_step; /* One prefetch for each k. */
+    uintptr_t ahead, ahead_step; /* What is prefetched at the first k, and how that moves on. */
 } tile;
 
 LW_INLINE ptrdiff_t column_offset(size_t column, ptrdiff_t panel_stride, unsigned dtype) {
@@ -28,9 +27,18 @@ LW_INLINE ptrdiff_t column_offset(size_t column, ptrdiff_t panel_stride, unsigne
            (ptrdiff_t)(column % LW_FLOAT_PANEL * (dtype == LW_FP32 ? 4 : 2));
 }
 
-/* A tile with fewer rows than it is made for repeats its last, and so stores the same sums twice. */
-LW_INLINE void multiply_tile(const tile *t, size_t rows, size_t vectors, unsigned dtype) {
-    const size_t lanes = vectors == 1 ? t->lanes : LANES, k = t->k, last = t->rows - 1;
+LW_INLINE void prefetch(uintptr_t address, bool into_l1) {
+    const void *line = (const void *)address; // NOLINT(performance-no-int-to-ptr)
+    if (into_l1)
+        __builtin_prefetch(line, 0, 3);
+    else
+        __builtin_prefetch(line, 0, 2);
+}
+
+/* Runs along the columns, for as many whole tiles as they hold, and at least one. A tile with fewer rows than
+ * it is made for repeats its last, and so stores the same sums twice. */
+LW_INLINE void multiply_tiles(const tile *t, size_t rows, size_t vectors, unsigned dtype) {
+    const size_t lanes = vectors == 1 ? t->columns : LANES, width = vectors * LANES, last = t->rows - 1;
     const ptrdiff_t k_stride = t->k_stride, panel_stride = t->panel_stride;
     const uint8_t *inputs[8];
     uint8_t *sums[8];
@@ -42,28 +50,37 @@ LW_INLINE void multiply_tile(const tile *t, size_t rows, size_t vectors, unsigne
 #define DECLARE(i) floats sum##i = spread(0);
 #define LOAD(i)                                                                                              \
     if ((i) < rows * vectors)                                                                                \
-        sum##i = load_floats(sums[(i) / vectors] + (i) % vectors * 4 * LANES, lanes);
+        sum##i = load_floats(sums[(i) / vectors] + 4 * first + (i) % vectors * 4 * LANES, lanes);
 #define STEP(i)                                                                                              \
     if ((i) < rows * vectors)                                                                                \
-        sum##i = multiply_add(                                                                               \
-            spread(lw_load_f32(inputs[(i) / vectors] + 4 * at)),                                             \
-            load_as(dtype, weights + column_offset((i) % vectors * LANES, panel_stride, dtype), LANES),      \
-            sum##i);
+        sum##i =                                                                                             \
+            multiply_add(spread(lw_load_f32(inputs[(i) / vectors] + 4 * at)),                                \
+                         load_as(dtype, weights + column_offset((i) % vectors * LANES, panel_stride, dtype), \
+                                 MASKED_LOADS ? lanes : LANES),                                              \
+                         sum##i);
 #define STORE(i)                                                                                             \
     if ((i) < rows * vectors)                                                                                \
-        store_floats(sums[(i) / vectors] + (i) % vectors * 4 * LANES, sum##i, lanes);
-    EACH_SUM(DECLARE)
-    if (t->accumulate) {
-        EACH_SUM(LOAD)
-    }
-    uintptr_t ahead = t->ahead;
-    const uintptr_t ahead_step = t->ahead_step;
-    for (size_t at = 0; at < k; at++, ahead += ahead_step) {
-        const uint8_t *weights = t->weights + (ptrdiff_t)at * k_stride;
-        __builtin_prefetch((const void *)ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
-        EACH_SUM(STEP)
-    }
-    EACH_SUM(STORE)
+        store_floats(sums[(i) / vectors] + 4 * first + (i) % vectors * 4 * LANES, sum##i, lanes);
+    size_t first = 0;
+    do {
+        EACH_SUM(DECLARE)
+        if (t->accumulate) {
+            EACH_SUM(LOAD)
+        }
+        const ptrdiff_t offset = (ptrdiff_t)(first / LW_FLOAT_PANEL) * panel_stride;
+        uintptr_t ahead = t->ahead + (uintptr_t)offset;
+        size_t at = 0;
+        do {
+            const uint8_t *weights = t->weights + offset + (ptrdiff_t)at * k_stride;
+            LW_UNROLL
+            for (size_t column = 0; column < width; column += LW_FLOAT_PANEL)
+                prefetch(ahead + (uintptr_t)column_offset(column, panel_stride, dtype), rows == 1);
+            ahead += t->ahead_step;
+            EACH_SUM(STEP)
+        } while (++at < t->k);
+        EACH_SUM(STORE)
+        first += width;
+    } while (vectors > 1 && first + width <= t->columns);
 #undef DECLARE
 #undef LOAD
 #undef STEP
@@ -72,7 +89,7 @@ LW_INLINE void multiply_tile(const tile *t, size_t rows, size_t vectors, unsigne
 
 #define DEFINE_TILE(name, rows, vectors, dtype)                                                              \
     static __attribute__((noinline)) void name(const tile *t) {                                              \
-        multiply_tile(t, rows, vectors, dtype);                                                              \
+        multiply_tiles(t, rows, vectors, dtype);                                                             \
     }
 #define DEFINE_TILES(rows, vectors)                                                                          \
     DEFINE_TILE(bf16_##rows##x##vectors, rows, vectors, LW_BF16)                                             \
@@ -80,6 +97,7 @@ LW_INLINE void multiply_tile(const tile *t, size_t rows, size_t vectors, unsigne
     DEFINE_TILE(fp32_##rows##x##vectors, rows, vectors, LW_FP32)
 TILES(DEFINE_TILES)
 DEFINE_TILE(narrow_tile, NARROW_ROWS, 1, LW_FP32)
+DEFINE_TILE(short_narrow_tile, 2, 1, LW_FP32)
 
 typedef struct tile_shape {
     size_t rows, vectors;
@@ -99,14 +117,36 @@ static const tile_shape *pick_shape(size_t rows, size_t columns) {
     return shape;
 }
 
+LW_INLINE bool has_dense_panels(const tile *t) {
+    return (uintptr_t)t->k_stride <= LW_FLOAT_PANEL * sizeof(float);
+}
+
+/* One row has little to do but wait for its own weights, so it fetches those just ahead, into L1. More rows
+ * fetch the next weights into L2. Up to four tiles share that out, so that the requests come evenly. */
+static void aim_prefetch(const lw_float_gemm_job *job, size_t row, tile *t) {
+    const size_t index = (row + LW_FLOAT_TILE_ROWS - 1) / LW_FLOAT_TILE_ROWS;
+    const unsigned shift =
+        has_dense_panels(t) ? (job->rows > LW_FLOAT_TILE_ROWS) + (job->rows > 3 * (size_t)LW_FLOAT_TILE_ROWS)
+                            : 0;
+    t->ahead = (uintptr_t)t->weights;
+    t->ahead_step = index >> shift ? 0 : (uintptr_t)t->k_stride >> shift;
+    if (job->rows == 1 && has_dense_panels(t))
+        t->ahead += 128;
+    else if (!job->ahead.data)
+        t->ahead_step = 0;
+    else if (t->ahead_step)
+        t->ahead +=
+            (uintptr_t)job->ahead.data - (uintptr_t)job->weights.data + index * job->k * t->ahead_step;
+}
+
 /* Columns that fill no wide tile. Unless they are a whole vector of FP32, they are made one first. */
 static __attribute__((noinline)) void multiply_narrow(const lw_float_gemm_job *job, tile *t, size_t column) {
     enum { STAGED_K = 128 };
     float staged[STAGED_K * MOST_LANES];
     const lw_float_panels *weights = &job->weights;
     const uint8_t *first = weights->data + column_offset(column, weights->panel_stride, weights->dtype);
-    t->lanes = lw_min_size(LANES, weights->columns - column);
-    const bool stages = t->lanes < LANES || weights->dtype != LW_FP32;
+    t->columns = lw_min_size(LANES, weights->columns - column);
+    const bool stages = (t->columns < LANES && !MASKED_LOADS) || weights->dtype != LW_FP32;
     t->weights = stages ? (const uint8_t *)staged : first;
     t->k_stride = stages ? (ptrdiff_t)(4 * (size_t)LANES) : weights->k_stride;
     for (size_t done = 0; done < job->k; done += t->k) {
@@ -115,18 +155,38 @@ static __attribute__((noinline)) void multiply_narrow(const lw_float_gemm_job *j
         for (size_t at = 0; stages && at < t->k; at++)
             store_floats(
                 staged + at * LANES,
-                load_as(weights->dtype, first + (ptrdiff_t)(done + at) * weights->k_stride, t->lanes), LANES);
+                load_as(weights->dtype, first + (ptrdiff_t)(done + at) * weights->k_stride, t->columns),
+                LANES);
         for (size_t row = 0; row < job->rows; row += NARROW_ROWS) {
             t->input = job->input + (ptrdiff_t)row * job->input_stride + 4 * done;
             t->sums = job->sums + (ptrdiff_t)row * job->sums_stride + 4 * column;
             t->rows = job->rows - row;
-            narrow_tile(t);
+            aim_prefetch(job, row, t);
+            if (stages)
+                t->ahead_step = 0;
+            (NARROW_ROWS > 2 && t->rows <= 2 ? short_narrow_tile : narrow_tile)(t);
         }
     }
 }
 
+/* A tile cannot start before it has its sums, nor end before it owns their lines. GCC would drop the call of
+ * a function that only prefetches. */
+LW_INLINE void prefetch_sums(const lw_float_gemm_job *job, size_t first_row) {
+    const size_t end = lw_min_size(first_row + LW_FLOAT_TILE_ROWS, job->rows);
+    const size_t last = 4 * (lw_min_size(job->weights.columns, LW_FLOAT_STRIP) - 1);
+    for (size_t row = first_row; row < end; row++) {
+        const uint8_t *sums = job->sums + (ptrdiff_t)row * job->sums_stride;
+        LW_UNROLL
+        for (size_t at = 0; at <= LW_FLOAT_STRIP * sizeof(float); at += 64)
+            __builtin_prefetch(sums + lw_min_size(at, last), 1);
+    }
+}
+
 static void multiply_panels(const lw_float_gemm_job *job) {
-    const lw_float_panels *weights = &job->weights, *ahead = &job->ahead;
+    const lw_float_panels *weights = &job->weights;
+    const size_t most_rows = shapes[LW_COUNT_OF(shapes) - 1].rows,
+                 least_width = shapes[LW_COUNT_OF(shapes) - 1].vectors * LANES;
+    const size_t wide = weights->columns - weights->columns % least_width;
     tile t = {job->input,
               weights->data,
               job->sums,
@@ -135,34 +195,30 @@ static void multiply_panels(const lw_float_gemm_job *job) {
               weights->panel_stride,
               job->sums_stride,
               job->rows,
+              0,
               job->k,
-              LANES,
               job->accumulate,
               0,
               0};
-    size_t column = 0, fetched = 0;
-    for (;;) {
-        const size_t width = pick_shape(job->rows, weights->columns - column)->vectors * LANES;
-        if (width > weights->columns - column)
-            break;
-        t.weights = weights->data + column_offset(column, weights->panel_stride, weights->dtype);
-        for (size_t row = 0; row < job->rows; fetched += LW_FLOAT_PANEL) {
-            t.rows = job->rows - row;
-            /* A last tile of one or two rows would wait for its chains. */
-            const tile_shape *shape = pick_shape(t.rows == 7 || t.rows == 8 ? 4 : t.rows, width);
-            const bool fetches = fetched < ahead->columns;
-            t.input = job->input + (ptrdiff_t)row * job->input_stride;
+    /* The tile of one row prefetches into L1, which row-major weights that lie far ahead would only clog. */
+    const bool two_for_one = job->rows == 1 && job->ahead.data && !has_dense_panels(&t);
+    for (size_t row = 0; wide && row < job->rows; row += t.rows) {
+        const size_t left = job->rows - row;
+        /* A last tile of one or two rows would wait for its chains. */
+        t.rows = lw_min_size(left == 7 || left == 8 ? 4 : left, most_rows);
+        t.input = job->input + (ptrdiff_t)row * job->input_stride;
+        if (job->cold_sums)
+            prefetch_sums(job, row + t.rows);
+        for (size_t column = 0; column < wide;) {
+            const tile_shape *shape = pick_shape(t.rows + two_for_one, wide - column);
+            t.weights = weights->data + column_offset(column, weights->panel_stride, weights->dtype);
             t.sums = job->sums + (ptrdiff_t)row * job->sums_stride + 4 * column;
-            t.ahead = (uintptr_t)(fetches ? ahead->data + column_offset(fetched, ahead->panel_stride, LW_FP32)
-                                          : t.input);
-            t.ahead_step = fetches ? (uintptr_t)ahead->k_stride : 0;
+            t.columns = (wide - column) & -(shape->vectors * LANES);
+            aim_prefetch(job, row, &t);
             shape->run[weights->dtype - LW_BF16](&t);
-            row += shape->rows;
+            column += t.columns;
         }
-        column += width;
     }
-    t.ahead = (uintptr_t)job->input;
-    t.ahead_step = 0;
-    for (; column < weights->columns; column += LANES)
+    for (size_t column = wide; column < weights->columns; column += LANES)
         multiply_narrow(job, &t, column);
 }
