@@ -136,9 +136,9 @@ FUNCTION(pool, kind, input, window, stride, dilation, padding, input_quant, outp
     return result.array;
 }
 
-static uint32_t read_function(object name) {
+uint32_t read_function(const char *name, object value) {
     static const char *const names[] = {"sigmoid", "tanh", "silu", "gelu", "hard_swish"};
-    return LW_FUNCTION_SIGMOID + read_choice("function", name, names, COUNT_OF(names));
+    return LW_FUNCTION_SIGMOID + read_choice(name, value, names, COUNT_OF(names));
 }
 
 /* A table is indexed by bytes, so on the other 8-bit dtype it gives other values. */
@@ -162,7 +162,7 @@ static real_range function_range(uint32_t kind, real_range input) {
 FUNCTION(activate, input, function, input_quant, output_quant, dtype, out) {
     const lw_tensor input = read_operand(self, "input", given->input, given->input_quant);
     const bool named = is_a(given->function, &PyUnicode_Type);
-    const uint32_t kind = named ? read_function(given->function) : LW_FUNCTION_TABLE;
+    const uint32_t kind = named ? read_function("function", given->function) : LW_FUNCTION_TABLE;
     const lw_tensor table = named ? (lw_tensor){0} : read_array(self, "table", given->function);
     const bool infers = given->dtype == Py_None && given->out == Py_None;
     uint32_t usual = named ? input.dtype : table.dtype;
@@ -183,7 +183,7 @@ FUNCTION(activate, input, function, input_quant, output_quant, dtype, out) {
 
 FUNCTION(activation_table, function, input_quant, output_quant, dtype) {
     const int64_t entries = LW_TABLE_BYTES;
-    const uint32_t kind = read_function(given->function);
+    const uint32_t kind = read_function("function", given->function);
     output table = new_output(self, Py_None, read_dtype(self, "the table", given->dtype), 1, &entries);
     lw_tensor input = table.tensor;
     apply_quant(self, "input", &input, given->input_quant);

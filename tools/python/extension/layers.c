@@ -152,15 +152,19 @@ FUNCTION(pack, weights, quant, input_shape, geometry) {
     layer made;
     lw_gemm_command *command = start_layer(self, &made, &input, &weights, given->geometry);
     command->output = lw_dense(LW_INT32, NULL, rank, made.sizes);
+    return pack_command(self, command, made.bytes);
+}
+
+object pack_command(call *self, const void *command, size_t command_bytes) {
     lw_info info = {0};
-    WITHOUT_GIL(lw_query(&context, command, made.bytes, &info, &error))
+    WITHOUT_GIL(lw_query(&context, command, command_bytes, &info, &error))
     if (info.packed_bytes > SIZE_MAX / 2)
         return PyErr_NoMemory();
     object packed =
         failed() ? NULL : hold(self, PyBytes_FromStringAndSize(NULL, (Py_ssize_t)info.packed_bytes));
     size_t bytes;
     void *data = read_bytes(packed, &bytes);
-    WITHOUT_GIL(lw_pack_weights(&context, command, made.bytes, data, bytes, &error))
+    WITHOUT_GIL(lw_pack_weights(&context, command, command_bytes, data, bytes, &error))
     return packed;
 }
 

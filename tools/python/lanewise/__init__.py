@@ -13,6 +13,7 @@ from . import _installed  # noqa: F401
 from . import _core
 from ._attention import attention
 from ._between import activate, activation_table, add, average_pool, max_pool, multiply, softmax
+from ._blocks import BlockWeights, embedding, linear, pack_block_weights
 from ._conversion import convert, dequantize, dynamic_quantize, quantize
 from ._error import Error
 from ._layers import Fusion, conv, gemm, multipliers, transposed_conv
@@ -25,6 +26,7 @@ from ._program import Program, TensorInfo
 __version__ = ".".join(map(str, _core.version()))
 
 __all__ = [
+    "BlockWeights",
     "Error",
     "Fusion",
     "PackedWeights",
@@ -40,11 +42,14 @@ __all__ = [
     "convert",
     "dequantize",
     "dynamic_quantize",
+    "embedding",
     "gemm",
     "get_threads",
+    "linear",
     "max_pool",
     "multipliers",
     "multiply",
+    "pack_block_weights",
     "pack_conv_weights",
     "pack_gemm_weights",
     "pack_transposed_conv_weights",

@@ -91,6 +91,21 @@ def layer(
 def pack(
     weights: object, quant: object, input_shape: object, geometry: tuple[object, ...] | None, /
 ) -> bytes: ...
+def pack_blocks(
+    data: object, scales: object, zero_points: object, format: int, block_length: int, k: int, /
+) -> bytes: ...
+def linear(
+    input: _Like,
+    weights: tuple[object, ...],
+    bias: object,
+    clamp: object,
+    residual: object,
+    activation: object,
+    dtype: object,
+    out: object,
+    /,
+) -> _Like: ...
+def embedding(indices: _Like, weights: tuple[object, ...], out: object, /) -> _Like: ...
 def multiplier(real: float, /) -> tuple[int, int]: ...
 def preprocess(
     planes: object,
