@@ -25,7 +25,7 @@ make_ggml() {
     fetch_ggml "$1" "$2" || return
     echo "Building ggml, which takes a few minutes" >&2
     local launcher=()
-    ! is_present ccache || launcher=(-DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache)
+    ! is_present ccache || launcher=(-DCMAKE_{C,CXX}_COMPILER_LAUNCHER"=ccache")
     quietly cmake -S "$2/source" -B "$3" -DCMAKE_BUILD_TYPE=Release -DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$3" \
         -DBUILD_SHARED_LIBS=ON -DGGML_LLAMAFILE=ON -DGGML_CPU_REPACK=ON -DGGML_CCACHE=OFF "${launcher[@]}" "${@:4}" &&
         quietly nice cmake --build "$3" --parallel 1 --target ggml-cpu &&
@@ -38,7 +38,7 @@ ggml_folder() {
     local folder=$lanewise_cache/ggml-${ggml_package#*==} name=${2:-} options=(-DGGML_NATIVE=OFF)
     case $(uname -m)-$name in
     x86_64-avx2 | x86_64-avxvnni)
-        options+=(-DGGML_{SSE42,AVX,AVX2,BMI2,FMA,F16C}=ON)
+        options+=(-DGGML_{SSE42,AVX,AVX2,BMI2,FMA,F16C}"=ON")
         [ "$name" = avx2 ] || options+=(-DGGML_AVX_VNNI=ON)
         ;;
     *)
