@@ -112,7 +112,8 @@ Test(hooks, may_invalidate_the_cache_in_every_operation) {
             lw_header header;
             memcpy(&header, command.block, sizeof header);
             if (header.op_type == LW_OP_GEMM || header.op_type == LW_OP_CONV ||
-                header.op_type == LW_OP_TRANSPOSED_CONV) {
+                header.op_type == LW_OP_TRANSPOSED_CONV || header.op_type == LW_OP_BLOCK_GEMM ||
+                header.op_type == LW_OP_BLOCK_LOOKUP) {
                 expect_same_packing(&command, context, path);
                 expect_same_run(&command, context, path);
             }

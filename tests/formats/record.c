@@ -236,6 +236,63 @@ static void record_convolutions(void) {
     record_weights("transposed_conv", "avx2");
 }
 
+static void record_block_product(const char *name, lw_block_gemm_command command, int64_t k) {
+    command.input = IN(LW_FP32, 3, k);
+    command.output = OUT(LW_FP32, 3, 17);
+    RECORD(name, command);
+    record_weights(name, "scalar"); /* Every tier packs these alike. */
+}
+
+/* Random bytes, with finite FP16 numbers at the start of each block, or for Q6_K at its end. */
+static lw_tensor gguf_rows(int64_t blocks, int64_t block_bytes) {
+    const lw_tensor rows = IN(LW_UINT8, 17, blocks * block_bytes);
+    uint8_t *data = inputs + (rows.storage.addr - INPUTS_ADDRESS);
+    rng_fill(&numbers, data, (size_t)rows.storage.nbytes);
+    for (uint8_t *block = data; block < data + rows.storage.nbytes; block += block_bytes) {
+        block[1] &= 0x9f;
+        block[3] &= 0x9f;
+        block[block_bytes - 1] &= 0x9f;
+    }
+    return rows;
+}
+
+/* One for each layout of packed records. */
+static void record_blocks(void) {
+    static const struct {
+        const char *name;
+        uint32_t format;
+        int64_t blocks, block_bytes, k;
+    } gguf[] = {{"blocks_q4_0", LW_BLOCKS_Q4_0, 2, 18, 64},   {"blocks_q4_1", LW_BLOCKS_Q4_1, 2, 20, 64},
+                {"blocks_q5_0", LW_BLOCKS_Q5_0, 2, 22, 64},   {"blocks_q5_1", LW_BLOCKS_Q5_1, 2, 24, 64},
+                {"blocks_q8_0", LW_BLOCKS_Q8_0, 2, 34, 64},   {"blocks_iq4_nl", LW_BLOCKS_IQ4_NL, 2, 18, 64},
+                {"blocks_q4_k", LW_BLOCKS_Q4_K, 1, 144, 256}, {"blocks_q5_k", LW_BLOCKS_Q5_K, 1, 176, 256},
+                {"blocks_q6_k", LW_BLOCKS_Q6_K, 1, 210, 256}};
+    for (size_t i = 0; i < sizeof gguf / sizeof *gguf; i++) {
+        const lw_tensor weights = gguf_rows(gguf[i].blocks, gguf[i].block_bytes);
+        record_block_product(gguf[i].name, lw_make_block_gemm(gguf[i].format, NULL, &weights, NULL, NULL),
+                             gguf[i].k);
+    }
+    static const char *const names[] = {"blocks_nbits2", "blocks_nbits4", "blocks_nbits8"};
+    for (int64_t i = 0, bits = 2; i < 3; i++, bits *= 2) {
+        const lw_tensor weights = gguf_rows(2, 2 * bits), bias = IN(LW_FP32, 17);
+        lw_block_gemm_command command =
+            lw_make_block_gemm(LW_BLOCKS_NBITS2 - 2 + (uint32_t)bits, NULL, &weights, &bias, NULL);
+        command.block_length = 16;
+        command.scales = IN(LW_FP32, 17, 2);
+        command.zero_points = bits == 4 ? IN(LW_FP32, 17, 2) : IN(LW_UINT8, 17, (bits + 3) / 4);
+        command.residual = IN(LW_FP32, 3, 17);
+        command.activation = LW_ACTIVATION_CLAMP;
+        command.min = -5;
+        command.max = INFINITY;
+        command.function = bits == 4 ? LW_FUNCTION_HARD_SWISH : 0;
+        record_block_product(names[i], command, 29);
+    }
+    const lw_tensor weights = gguf_rows(2, 20), indices = given(DENSE(LW_INT64, 3), (int64_t[]){16, 0, -4});
+    const lw_tensor rows = OUT(LW_FP32, 3, 64);
+    const lw_block_lookup_command lookup = lw_make_block_lookup(LW_BLOCKS_Q4_1, &indices, &weights, &rows);
+    RECORD("block_lookup", lookup);
+}
+
 static lw_tensor image(lw_tensor (*place)(lw_tensor), int64_t side, float scale) {
     return scaled(place(DENSE(LW_INT8, 1, side, side, 11)), scale, -4);
 }
@@ -329,5 +386,6 @@ int main(void) {
     record_between();
     record_attention();
     record_preprocessing();
+    record_blocks();
     return 0;
 }

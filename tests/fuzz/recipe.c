@@ -277,9 +277,9 @@ static void make_conv(recipe *made) {
 
 static recipe *take_among(source *input, uint32_t count) {
     static void (*const makers[])(recipe *) = {
-        make_gemm,     make_conv, make_conv,       make_convert, make_convert,          make_preproc,
-        make_binary,   make_pool, make_activation, make_softmax, make_dynamic_quantize, make_list,
-        make_attention};
+        make_gemm,    make_conv,     make_conv, make_blocks,     make_convert, make_convert,
+        make_preproc, make_binary,   make_pool, make_activation, make_softmax, make_dynamic_quantize,
+        make_list,    make_attention};
     recipe *made = fresh(sizeof *made, 0);
     made->input = input;
     made->wild = take_rarely(input, 4);
@@ -293,10 +293,11 @@ recipe *take_recipe(source *input) {
 }
 
 recipe *take_layer_recipe(source *input) {
-    return take_among(input, 3);
+    return take_among(input, 4);
 }
 
 bool has_weights(const recipe *made) {
     const uint32_t op_type = made->header.op_type;
-    return op_type == LW_OP_GEMM || op_type == LW_OP_CONV || op_type == LW_OP_TRANSPOSED_CONV;
+    return op_type == LW_OP_GEMM || op_type == LW_OP_CONV || op_type == LW_OP_TRANSPOSED_CONV ||
+           op_type == LW_OP_BLOCK_GEMM || op_type == LW_OP_BLOCK_LOOKUP;
 }

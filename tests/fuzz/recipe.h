@@ -20,6 +20,8 @@ typedef struct recipe {
         lw_conv_command conv;
         lw_fused_conv_command fused_conv;
         lw_transposed_conv_command transposed;
+        lw_block_gemm_command block_gemm;
+        lw_block_lookup_command block_lookup;
         lw_binary_command binary;
         lw_pool_command pool;
         lw_activation_command activation;
@@ -40,6 +42,7 @@ recipe *take_layer_recipe(source *input); /* One with weights. */
 bool has_weights(const recipe *made);
 
 void make_attention(recipe *made); /* recipe_attention.c */
+void make_blocks(recipe *made);    /* recipe_blocks.c */
 
 /* recipe_tensors.c */
 typedef struct shape {

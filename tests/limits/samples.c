@@ -102,6 +102,31 @@ static void make_transposed(sample *made, int64_t items) {
     list_layer(made, 32);
 }
 
+static void make_block_gemm(sample *made, int64_t items) {
+    const lw_tensor x = DENSE(LW_FP32, items, 32), weights = DENSE(LW_UINT8, 40, 16),
+                    y = DENSE(LW_FP32, items, 40);
+    TAKE(made, block_gemm, lw_make_block_gemm(LW_BLOCKS_NBITS4, &x, &weights, NULL, &y));
+    lw_block_gemm_command *command = &made->block_gemm;
+    command->scales = DENSE(LW_FP32, 40, 1);
+    command->block_length = 32;
+    made->terms = 32;
+    list_pair(made, &command->input, &command->output);
+    list(made, &command->weights, false);
+    list(made, &command->scales, false);
+}
+
+static void make_block_lookup(sample *made, int64_t items) {
+    const lw_tensor indices = DENSE(LW_INT32, items, 4), weights = DENSE(LW_UINT8, 40, 64),
+                    y = DENSE(LW_FP32, items, 4, 128);
+    TAKE(made, block_lookup, lw_make_block_lookup(LW_BLOCKS_NBITS4, &indices, &weights, &y));
+    lw_block_lookup_command *command = &made->block_lookup;
+    command->scales = DENSE(LW_FP32, 40, 1);
+    command->block_length = 128;
+    list_pair(made, &command->indices, &command->output);
+    list(made, &command->weights, false);
+    list(made, &command->scales, false);
+}
+
 static void make_binary(sample *made, int64_t items) {
     const lw_tensor a = BYTES(1, items, 5, 40), y = BYTES(1.5F, items, 5, 40);
     TAKE(made, binary, lw_make_binary(LW_BINARY_ADD, &a, &a, &y));
@@ -165,6 +190,8 @@ bool make_sample(size_t index, int64_t items, sample *made) {
         ROW(grouped),
         ROW(fused),
         ROW(transposed),
+        ROW(block_gemm),
+        ROW(block_lookup),
         ROW(binary),
         ROW(pool),
         ROW(activation),

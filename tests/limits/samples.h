@@ -18,6 +18,8 @@ typedef struct sample {
         lw_fused_gemm_command gemm;
         lw_fused_conv_command conv;
         lw_transposed_conv_command transposed;
+        lw_block_gemm_command block_gemm;
+        lw_block_lookup_command block_lookup;
         lw_binary_command binary;
         lw_pool_command pool;
         lw_activation_command activation;

@@ -27,6 +27,7 @@ static const struct section {
     {"softmax", test_softmax, 0x45dd166b00f470cf},
     {"dynamic quantize", test_dynamic_quantize, 0x293330c51b07d21c},
     {"attention", test_attention, 0xa097b5db63d80ab7},
+    {"block-quantized weights", test_blocks, 0x640e1cbda2da2129},
     {"preprocessing", test_preprocessing, 0xce6b76ed4cba29c3},
     {"float functions", test_float_functions, 0x3f0ae7f59f91a13b}, /* Last, since a build may lack it. */
 };

@@ -39,6 +39,7 @@ void test_tables(trial *now);
 void test_softmax(trial *now);
 void test_dynamic_quantize(trial *now);
 void test_attention(trial *now);
+void test_blocks(trial *now);
 void test_preprocessing(trial *now);
 
 /* Only a build with SLEEF has these. */
