@@ -70,7 +70,10 @@ Test(far, every_axis_of_every_tensor) {
         const uint8_t *wanted = guard_copy(&pool, data_of(output), output->storage.nbytes, GUARD_END);
         for (size_t which = 0; which < near.count; which++) {
             const lw_strided_view *form = &tensor_of(&near, which)->logical;
-            for (uint32_t axis = 0; axis < form->rank; axis++)
+            /* The bytes of a row of blocks must lie side by side. */
+            const bool has_blocks =
+                strncmp(near.name, "block_", 6) == 0 && tensor_of(&near, which) == &near.block_gemm.weights;
+            for (uint32_t axis = 0; axis < form->rank - has_blocks; axis++)
                 if (form->sizes[axis] > 1)
                     try_axis(which, axis, (i + which + axis) % 3 ? 1 : -1, wanted);
         }
