@@ -5,7 +5,7 @@
 #include "kernels/shared/block_rows.h"
 
 enum { REGISTERS = 32, DOT = LW_UNSIGNED_WEIGHTS, MAX_VECTORS = 2, CHAINS = 2 };
-enum { SLAB_K = 512, SLAB_PANELS = 2, EXPANDING_ROWS = 47, EVERY_FORMAT = true };
+enum { SLAB_K = 512, SLAB_PANELS = 2, EXPANDING_ROWS = 63, EVERY_FORMAT = true };
 
 LW_INLINE words dot(words sums, words weights, words inputs) {
     return (words)lw_dot512((__m512i)sums, (__m512i)weights, (__m512i)inputs);

@@ -169,7 +169,7 @@ LW_INLINE void sum_run(variant kind, shape size, const uint8_t *q, const uint8_t
     q += 4 * size.rows;
     const uint8_t *const end = unit + units * unit_bytes_of(kind);
     _Pragma("GCC unroll 1") do {
-        EACH(line, (kind.bits + 1) / 2)
+        EACH(line, size.rows > 1 ? (kind.bits + 1) / 2 : 0)
         prefetch((uintptr_t)unit + line * LINE + PREFETCH_BYTES);
         add_unit(kind, size, q, unit, sums);
         q += LW_UNIT_K * size.rows;
@@ -292,8 +292,11 @@ LW_INLINE void multiply_tile(variant kind, shape size, const tile *job, tile_flo
     uintptr_t ahead = job->ahead;
     size_t left = job->groups;
     do {
+        /* A lone row waits for memory, which the CPU's own prefetcher reads fastest if each line is asked for
+         * once and in order. So that row only touches the fields before the values, which it needs out of
+         * order. */
         EACH(line, kind.bits == 0 ? 0 : kind.has_sub_blocks ? 5 : 1)
-        prefetch((uintptr_t)record + line * LINE + PREFETCH_BYTES);
+        prefetch((uintptr_t)record + line * LINE + (size.rows > 1 ? PREFETCH_BYTES : 0));
         for (size_t line = 0; kind.bits == 0 && line < job->ahead_lines; line++, ahead += LINE)
             __builtin_prefetch((const void *)ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
         tile_words totals;

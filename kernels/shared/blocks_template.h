@@ -211,12 +211,18 @@ static void multiply_expanded(const lw_block_job *job, tile *part, area whole) {
     }
 }
 
+static bool should_expand(const lw_group_layout *layout, size_t rows) {
+    enum { ROWS_FOR_HIGH_BITS = 23 }; /* Those take three times as long to unpack as nibbles. */
+    if (EXPANDING_ROWS == 0 || !unpacker_for(layout)->four_rows)
+        return EXPANDING_ROWS != 0 && rows;
+    return rows >= EXPANDING_ROWS || ((layout->bits == 5 || layout->bits == 6) && rows >= ROWS_FOR_HIGH_BITS);
+}
+
 static void multiply_blocks(const lw_block_job *job) {
     tile part = {.row_layout = lw_lay_out_rows(job->layout, (lw_block_dot)DOT)};
     const size_t rows = job->row_count,
                  tall_rows = rows % LW_BLOCK_ROWS == 3 ? rows : rows - rows % LW_BLOCK_ROWS;
-    const bool expands =
-        EXPANDING_ROWS != 0 && tall_rows >= (unpacker_for(job->layout)->four_rows ? EXPANDING_ROWS : 1);
+    const bool expands = should_expand(job->layout, tall_rows);
     size_t column = 0;
     for (; expands && column + SLAB_COLUMNS - LW_BLOCK_COLUMNS < job->columns; column += SLAB_COLUMNS) {
         const size_t columns = lw_min_size(SLAB_COLUMNS, job->columns - column),
