@@ -63,8 +63,7 @@ typedef struct lw_group {
 
 void lw_read_group(const lw_group_layout *layout, const uint8_t *record, size_t column, lw_group *group);
 
-/* Column 0 comes first, and then the others in order. */
-void lw_write_group(const lw_group_layout *layout, const lw_group *group, size_t column, uint8_t *record);
+void lw_write_record(const lw_group_layout *layout, const lw_group groups[LW_BLOCK_COLUMNS], uint8_t *record);
 
 /* A group's d, e and z as numbers. */
 typedef struct lw_group_terms {

@@ -164,18 +164,16 @@ static void make_copies(layer *at) {
         memcpy(at->packed + at->copies * at->stride, at->packed, at->packed_bytes);
 }
 
-/* A plain read, by the C library's tuned loop. */
-static void read_bytes(void *state) {
-    static char *ones;
-    if (!ones)
-        ones = memset(allocate(2 * bench_cold_bytes()), 1, 2 * bench_cold_bytes());
-    if (memchr(ones, 0, *(const size_t *)state))
-        bench_fail("the memory for plain reads has changed");
-}
-
-static void add_read(const char *item, size_t bytes) {
-    size_t *count = memcpy(bench_alloc(sizeof bytes), &bytes, sizeof bytes);
-    bench_add(item, "read", &(bench_case){read_bytes, count, "memchr", .bytes = (double)bytes, .threads = 1});
+/* A plain read: a word of each cache line. It takes the packed copies themselves, since how fast memory reads
+ * depends on where its pages happen to lie. */
+static void read_copies(void *state) {
+    static volatile uint64_t sink;
+    const layer *at = state;
+    const uint64_t *words = (const uint64_t *)at->packed;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < at->copies * at->stride / sizeof *words; i += 64 / sizeof *words)
+        sum += words[i];
+    sink += sum;
 }
 
 static const char *item_of(const layer *at, const char *ending) {
@@ -202,7 +200,9 @@ static void add_product(layer *at, int64_t m, bool cold, uint32_t threads, const
                              .operations = 2 * (double)(m * at->shape->n * at->shape->k) * (double)copies};
     bench_add(item, "lanewise", &test);
     if (cold)
-        add_read(item, copies * at->source_bytes);
+        bench_add(
+            item, "read",
+            &(bench_case){read_copies, at, "read", .bytes = (double)(copies * at->stride), .threads = 1});
     steps->run(steps->state);
     const bench_blocks job = {.input = bench_data(&command.input),
                               .output = bench_data(&command.output),

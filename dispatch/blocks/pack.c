@@ -14,24 +14,46 @@ static const uint8_t *element_at(const lw_view *matrix, size_t row, size_t colum
            (ptrdiff_t)column * (ptrdiff_t)matrix->strides[1];
 }
 
-static uint32_t float_bits_at(const lw_view *matrix, size_t row, size_t column) {
-    const uint8_t *element = element_at(matrix, row, column);
-    return matrix->dtype == LW_FP32 ? (uint32_t)lw_load_i32(element) : element[0] | (uint32_t)element[1] << 8;
+/* A column of a matrix, from some row on. */
+typedef struct entries {
+    const uint8_t *first;
+    ptrdiff_t stride;
+    size_t bytes;
+} entries;
+
+static entries column_of(const lw_view *matrix, size_t row, size_t column) {
+    return (entries){element_at(matrix, row, column), (ptrdiff_t)matrix->strides[0], matrix->type->bytes};
 }
 
-LW_INLINE void fetch_plain(const lw_block_weights *weights, size_t column, size_t index, lw_group *group) {
+static uint32_t bits_at(entries column, size_t index) {
+    const uint8_t *entry = column.first + (ptrdiff_t)index * column.stride;
+    return column.bytes == 4   ? (uint32_t)lw_load_i32(entry)
+           : column.bytes == 2 ? entry[0] | (uint32_t)entry[1] << 8
+                               : *entry;
+}
+
+/* The same group of `count` rows, field by field. */
+static void fetch_plain(const lw_block_weights *weights, size_t row, size_t count, size_t index,
+                        lw_group *groups) {
     const lw_group_layout *layout = &weights->layout;
-    weights->format->unpack(element_at(weights->data, column, index * weights->block_bytes), layout->k,
-                            group);
+    const uint8_t *block = element_at(weights->data, row, index * weights->block_bytes);
+    const ptrdiff_t stride = (ptrdiff_t)weights->data->strides[0];
+    for (size_t i = 0; i < count; i++)
+        weights->format->unpack(block + (ptrdiff_t)i * stride, layout->k, &groups[i]);
     if (weights->scales.dtype == LW_ABSENT)
         return;
     const size_t bit = index * layout->bits;
-    group->d = float_bits_at(&weights->scales, column, index);
-    if (layout->offset == LW_ZERO_POINT)
-        group->offset =
-            *element_at(&weights->zero_points, column, bit / 8) >> bit % 8 & ((1U << layout->bits) - 1);
-    else if (layout->offset == LW_FLOAT_ZERO_POINT)
-        group->offset = float_bits_at(&weights->zero_points, column, index);
+    const entries scales = column_of(&weights->scales, row, index);
+    for (size_t i = 0; i < count; i++)
+        groups[i].d = bits_at(scales, i);
+    if (layout->offset == LW_NO_OFFSET)
+        return;
+    const bool is_integer = layout->offset == LW_ZERO_POINT;
+    const entries zeros = column_of(&weights->zero_points, row, is_integer ? bit / 8 : index);
+    const uint32_t shift = is_integer ? bit % 8 : 0,
+                   mask = is_integer ? (1U << layout->bits) - 1 : UINT32_MAX;
+    for (size_t i = 0; i < count; i++)
+        groups[i].offset = bits_at(zeros, i) >> shift & mask;
 }
 
 void lw_fetch_group(const lw_block_weights *weights, size_t column, size_t index, lw_group *group) {
@@ -40,22 +62,17 @@ void lw_fetch_group(const lw_block_weights *weights, size_t column, size_t index
         lw_read_group(&weights->layout, weights->panels + record * weights->layout.bytes,
                       column % LW_BLOCK_COLUMNS, group);
     else
-        fetch_plain(weights, column, index, group);
+        fetch_plain(weights, column, 1, index, group);
 }
 
 void lw_pack_records(const lw_block_weights *weights, size_t column, size_t first, size_t count,
                      uint8_t *records) {
-    static const lw_group padding;
     const size_t columns = lw_min_size(LW_BLOCK_COLUMNS, (size_t)weights->n - column);
+    lw_group groups[LW_BLOCK_COLUMNS];
+    memset(groups + columns, 0, (LW_BLOCK_COLUMNS - columns) * sizeof *groups);
     for (size_t index = first; index < first + count; index++, records += weights->layout.bytes) {
-        lw_group groups[LW_BLOCK_COLUMNS / 4]; /* Reading a group straight after writing it would stall. */
-        for (size_t done = 0; done < LW_BLOCK_COLUMNS; done += LW_COUNT_OF(groups)) {
-            for (size_t i = 0; i < LW_COUNT_OF(groups) && done + i < columns; i++)
-                fetch_plain(weights, column + done + i, index, &groups[i]);
-            for (size_t i = 0; i < LW_COUNT_OF(groups); i++)
-                lw_write_group(&weights->layout, done + i < columns ? &groups[i] : &padding, done + i,
-                               records);
-        }
+        fetch_plain(weights, column, columns, index, groups);
+        lw_write_record(&weights->layout, groups, records);
     }
 }
 

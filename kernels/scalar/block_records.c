@@ -1,4 +1,4 @@
-/* Writes and reads one column of a panel's record. kernels/blocks.h gives the layout. */
+/* Writes a panel's record, and reads one column of it. kernels/blocks.h gives the layout. */
 #include "kernels/blocks.h"
 #include "kernels/scalar/floats.h"
 
@@ -29,58 +29,72 @@ static void store(uint8_t *target, uint32_t word) {
 }
 
 /* Bits `shift` and up of each step's bytes, `width` of them, laid side by side. */
-LW_INLINE uint32_t gather_bits(const uint8_t *values, unsigned steps, unsigned shift, unsigned width) {
+LW_INLINE uint32_t gather_bits(const uint8_t *values, unsigned steps, unsigned shift, unsigned width,
+                               unsigned bits) {
+    const uint32_t mask = shift == 0 && width == bits ? UINT32_MAX : EACH_BYTE((1U << width) - 1);
     uint32_t word = 0;
     LW_UNROLL
     for (size_t step = 0; step < steps; step++)
-        word |= (load(values + LW_STEP_K * step) >> shift & EACH_BYTE((1U << width) - 1)) << width * step;
+        word |= (load(values + LW_STEP_K * step) >> shift & mask) << width * step;
     return word;
 }
 
-LW_INLINE void write_values(const uint8_t *values, size_t k, size_t column, uint8_t *unit, unsigned bits) {
+LW_INLINE void write_values(const lw_group *groups, size_t count, uint8_t *unit, unsigned bits) {
     const unsigned low_bits = bits == 5 || bits == 6 ? 4 : bits, steps = 8 / low_bits;
-    for (const uint8_t *end = values + k; values < end; values += LW_UNIT_K, unit += (size_t)32 * bits) {
-        LW_UNROLL
-        for (size_t line = 0; line < low_bits / 2; line++)
-            store(unit + line * LW_STEP_BYTES + 4 * column,
-                  gather_bits(values + line * steps * LW_STEP_K, steps, 0, low_bits));
-        if (bits == 6)
-            store(unit + HIGH_BITS + 4 * column, gather_bits(values, 4, 4, 2));
-        if (bits == 5) {
-            uint8_t *shared = unit + HIGH_BITS + 4 * (column % HALF);
-            const uint32_t high = gather_bits(values, 4, 4, 1);
-            store(shared, column < HALF ? high : load(shared) | high << 4);
+    for (size_t k = 0; k < count; k += LW_UNIT_K, unit += (size_t)32 * bits) {
+        for (size_t column = 0; column < LW_BLOCK_COLUMNS; column++) {
+            const uint8_t *values = groups[column].values + k;
+            LW_UNROLL
+            for (size_t line = 0; line < low_bits / 2; line++)
+                store(unit + line * LW_STEP_BYTES + 4 * column,
+                      gather_bits(values + line * steps * LW_STEP_K, steps, 0, low_bits, bits));
+            if (bits == 6)
+                store(unit + HIGH_BITS + 4 * column, gather_bits(values, 4, 4, 2, bits));
         }
+        for (size_t column = 0; bits == 5 && column < HALF; column++)
+            store(unit + HIGH_BITS + 4 * column,
+                  gather_bits(groups[column].values + k, 4, 4, 1, bits) |
+                      gather_bits(groups[column + HALF].values + k, 4, 4, 1, bits) << 4);
     }
 }
 
-void lw_write_group(const lw_group_layout *layout, const lw_group *group, size_t column, uint8_t *record) {
+/* The low `bytes` of each column's d or offset. */
+LW_INLINE void write_field(const lw_group *groups, bool is_offset, size_t bytes, uint8_t *field) {
+    for (size_t column = 0; column < LW_BLOCK_COLUMNS; column++)
+        memcpy(field + column * bytes, is_offset ? &groups[column].offset : &groups[column].d, bytes);
+}
+
+void lw_write_record(const lw_group_layout *layout, const lw_group groups[LW_BLOCK_COLUMNS],
+                     uint8_t *record) {
     uint8_t *offsets = record + layout->at_offset, *values = record + layout->at_values;
     for (size_t field = 0; field <= lw_has_minimums(layout); field++) {
-        const uint32_t bits = field ? group->offset : group->d;
         if (layout->float_bytes == 2)
-            memcpy((field ? offsets : record) + 2 * column, &(uint16_t){(uint16_t)bits}, 2);
+            write_field(groups, field, 2, field ? offsets : record);
         else
-            store((field ? offsets : record) + 4 * column, bits);
+            write_field(groups, field, 4, field ? offsets : record);
     }
-    if (layout->offset == LW_ZERO_POINT && (layout->bits == 8 || column < HALF))
-        offsets[column] = (uint8_t)group->offset;
+    if (layout->offset == LW_ZERO_POINT && layout->bits == 8)
+        write_field(groups, true, 1, offsets);
     else if (layout->offset == LW_ZERO_POINT)
-        offsets[column - HALF] |= (uint8_t)(group->offset << 4);
-    for (size_t at = layout->at_c + column, j = 0; at < layout->at_m; at += LW_BLOCK_COLUMNS, j++)
-        record[at] = (uint8_t)group->c[j];
-    for (size_t at = layout->at_m + 2 * column, j = 0; at < layout->at_values; at += 32, j += 2)
-        memcpy(record + at, group->m + j, 2);
+        for (size_t column = 0; column < HALF; column++)
+            offsets[column] = (uint8_t)(groups[column].offset | groups[column + HALF].offset << 4);
+    uint8_t *c = record + layout->at_c, *m = record + layout->at_m;
+    for (size_t j = 0; c < record + layout->at_m; j++)
+        for (size_t column = 0; column < LW_BLOCK_COLUMNS; column++)
+            *c++ = (uint8_t)groups[column].c[j];
+    for (size_t j = 0; m < values; j += 2)
+        for (size_t column = 0; column < LW_BLOCK_COLUMNS; column++, m += 2)
+            memcpy(m, groups[column].m + j, 2);
     if (layout->bits == 2)
-        write_values(group->values, layout->k, column, values, 2);
+        write_values(groups, layout->k, values, 2);
     else if (layout->bits == 4)
-        write_values(group->values, layout->k, column, values, 4);
+        write_values(groups, layout->k, values, 4);
     else if (layout->bits == 5)
-        write_values(group->values, layout->k, column, values, 5);
+        write_values(groups, layout->k, values, 5);
     else if (layout->bits == 6)
-        write_values(group->values, layout->k, column, values, 6);
+        write_values(groups, layout->k, values, 6);
     else
-        write_values(group->values, layout->k, column, values, 8);
+        write_values(groups, layout->k, values, 8);
 }
 
 static uint32_t read_step(const uint8_t *unit, size_t column, unsigned bits, size_t step) {
