@@ -91,7 +91,9 @@ def _measure(model: Path, threads: int, rounds: int) -> tuple[Result, ...]:
     outputs = {name: run()[0] for name, run in runs.items()}
     results = (
         _contest(runs, rounds, RUNS_IN_A_ROW),
-        _contest({name: partial(create, name, model, threads) for name in runs}, min(rounds, MOST_CREATIONS), 1),
+        _contest(
+            {name: partial(create, name, model, threads) for name in runs}, min(rounds, MOST_CREATIONS), 1
+        ),
         Result(*memory.contest(list(runs), model, threads)),
     )
     if "exact" in runs:
