@@ -258,7 +258,7 @@ Test(building, refuses_what_cannot_run) {
     ADD(builder = with_input(&x), DENSE(LW_INT8, NULL, 1), "a", .alias_of = "x",
         .flags = LW_TENSOR_FIXED_OFFSET);
     ADD(builder, x, "b", .alias_of = "a", .flags = LW_TENSOR_FIXED_OFFSET, .offset = 8);
-    expect_unbuildable(builder, "'b': it is fixed at 8");
+    expect_unbuildable(builder, "'b': plan: it is fixed at 8");
 }
 
 Test(building, refuses_bad_declarations_and_goes_on) {

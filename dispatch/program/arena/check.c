@@ -81,7 +81,7 @@ lw_status lw_check_plan(const lw_buffer *buffers, size_t count, const lw_arena *
                         lw_error *error) {
     const lw_report report = {error, "plan"};
     uint32_t *roots;
-    LW_TRY(lw_check_buffers(buffers, count, arenas, arena_count, &roots, &report));
+    LW_TRY(lw_check_buffers(buffers, count, arenas, arena_count, &roots, &(lw_plan_report){report, NULL}));
     claim *claims = calloc(count + 1, sizeof *claims);
     lw_status status =
         claims ? gather(buffers, (uint32_t)count, arenas, roots, claims, &report) : LW_OUT_OF_MEMORY(&report);

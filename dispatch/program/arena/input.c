@@ -4,8 +4,18 @@
 
 enum { MAX_EFFORT = 100000 };
 
+lw_buffer_name lw_blame_buffer(const lw_plan_report *report, size_t index) {
+    lw_buffer_name name = {"it"};
+    if (report->culprit)
+        *report->culprit = (uint32_t)index;
+    else
+        lw_format(name.text, sizeof name.text, "buffers[%zu]", index);
+    return name;
+}
+
 static lw_status check_buffer(const lw_buffer *buffers, size_t count, size_t index, size_t arena_count,
-                              const lw_report *report) {
+                              const lw_plan_report *plan_report) {
+    const lw_report *report = &plan_report->text;
     const lw_buffer *buffer = &buffers[index];
     if (buffer->upper < buffer->lower)
         return LW_REFUSE(report, "buffers[%zu].upper is %lld, which is before lower, %lld", index,
@@ -26,7 +36,8 @@ static lw_status check_buffer(const lw_buffer *buffers, size_t count, size_t ind
                          index, (unsigned)buffer->alias_of - 1);
     if (buffer->size > LW_MAX_ARENA_BYTES ||
         (buffer->flags && buffer->offset > LW_MAX_ARENA_BYTES - buffer->size))
-        return LW_CANNOT(report, "buffers[%zu] ends past the limit of 2^48 bytes", index);
+        return LW_CANNOT(report, "%s ends past the limit of 2^48 bytes",
+                         lw_blame_buffer(plan_report, index).text);
     return LW_OK;
 }
 
@@ -47,7 +58,8 @@ static lw_status find_roots(const lw_buffer *buffers, size_t count, uint32_t *ro
 }
 
 lw_status lw_check_buffers(const lw_buffer *buffers, size_t count, const lw_arena *arenas, size_t arena_count,
-                           uint32_t **roots, const lw_report *report) {
+                           uint32_t **roots, const lw_plan_report *plan_report) {
+    const lw_report *report = &plan_report->text;
     if (count > LW_MAX_BUFFERS || arena_count > LW_MAX_BUFFERS)
         return LW_CANNOT(report, "there are %zu buffers and %zu arenas, but the limit is 2^20", count,
                          arena_count);
@@ -60,7 +72,7 @@ lw_status lw_check_buffers(const lw_buffer *buffers, size_t count, const lw_aren
             return LW_REFUSE(report, "arenas[%zu].effort is above 100000, or its reserved field is not zero",
                              i);
     for (size_t i = 0; i < count; i++)
-        LW_TRY(check_buffer(buffers, count, i, arena_count, report));
+        LW_TRY(check_buffer(buffers, count, i, arena_count, plan_report));
     *roots = calloc(count + 1, sizeof **roots);
     const lw_status status = *roots ? find_roots(buffers, count, *roots, report) : LW_OUT_OF_MEMORY(report);
     if (status != LW_OK)

@@ -8,10 +8,28 @@
 
 #define LW_MAX_ARENA_BYTES ((uint64_t)1 << 48)
 
+/* With `culprit`, a message about one buffer calls it "it", and its index goes there. The caller can then
+ * name it in its own terms. */
+typedef struct lw_plan_report {
+    lw_report text;
+    uint32_t *culprit;
+} lw_plan_report;
+
+typedef struct lw_buffer_name {
+    char text[24];
+} lw_buffer_name;
+
+/* What a message calls the buffer that it blames. */
+lw_buffer_name lw_blame_buffer(const lw_plan_report *report, size_t index);
+
+/* lw_plan_arenas with such a report. */
+lw_status lw_plan_buffers(lw_buffer *buffers, size_t count, lw_arena *arenas, size_t arena_count,
+                          const lw_plan_report *report);
+
 /* Checks all but the offsets that are not fixed. `roots` gets an array, for the caller to free, that holds
  * for each buffer the one at the end of its aliases. */
 lw_status lw_check_buffers(const lw_buffer *buffers, size_t count, const lw_arena *arenas, size_t arena_count,
-                           uint32_t **roots, const lw_report *report);
+                           uint32_t **roots, const lw_plan_report *plan_report);
 
 #define LW_OUT_OF_MEMORY(report) LW_FAIL((report), LW_NO_MEMORY, "memory could not be allocated")
 #define LW_TOO_MANY_CONFLICTS(report)                                                                        \

@@ -11,7 +11,7 @@ typedef struct planning {
     uint32_t *roots;
     lw_item *items;
     lw_keyed *events; /* Room for peak_load. */
-    lw_report report;
+    const lw_plan_report *report;
 } planning;
 
 static lw_status merge_aliases(planning *job) {
@@ -30,8 +30,9 @@ static lw_status merge_aliases(planning *job) {
         if (!(buffer->flags & LW_BUFFER_FIXED))
             continue;
         if (item->fixed && item->offset != (int64_t)buffer->offset)
-            return LW_REFUSE(&job->report, "buffers[%u] is fixed at %llu, but shares memory with one at %lld",
-                             (unsigned)i, (unsigned long long)buffer->offset, (long long)item->offset);
+            return LW_REFUSE(&job->report->text, "%s is fixed at %llu, but shares memory with one at %lld",
+                             lw_blame_buffer(job->report, i).text, (unsigned long long)buffer->offset,
+                             (long long)item->offset);
         item->fixed = true;
         item->offset = (int64_t)buffer->offset;
     }
@@ -121,14 +122,14 @@ static int64_t peak_load(const lw_problem *problem, int64_t unit, lw_keyed *ends
 }
 
 static lw_status solve(lw_problem *problem, lw_arena *arena, const planning *job) {
-    LW_TRY(list_conflicts(problem, &job->report));
+    LW_TRY(list_conflicts(problem, &job->report->text));
     int64_t unit = INT64_MAX, total = 0;
     for (const lw_item *item = problem->items; item < problem->items + problem->count; item++) {
         unit = lw_min(unit, item->fixed ? 1 : item->alignment);
         total = lw_sum(total, item->size + item->alignment);
     }
     if (total >= LW_TOO_BIG)
-        return LW_CANNOT(&job->report, "the sizes add up to more than the limit of 2^61 bytes");
+        return LW_CANNOT(&job->report->text, "the sizes add up to more than the limit of 2^61 bytes");
     /* Only the topmost item needs no padding, and the search is not worth less than that. */
     const int64_t padded = peak_load(problem, unit, job->events);
     const int64_t bound =
@@ -137,9 +138,9 @@ static lw_status solve(lw_problem *problem, lw_arena *arena, const planning *job
         lw_max(lw_max(bound, padded), arena->goal < INT64_MAX ? (int64_t)arena->goal : LW_TOO_BIG);
     problem->unit = unit;
     if (!lw_plan_greedily(problem) || (problem->bytes > problem->enough && !lw_plan_by_search(problem)))
-        return LW_OUT_OF_MEMORY(&job->report);
+        return LW_OUT_OF_MEMORY(&job->report->text);
     if ((uint64_t)problem->bytes > LW_MAX_ARENA_BYTES)
-        return LW_CANNOT(&job->report, "the plan takes more than the limit of 2^48 bytes");
+        return LW_CANNOT(&job->report->text, "the plan takes more than the limit of 2^48 bytes");
     arena->lower_bound = (uint64_t)bound;
     arena->bytes = (uint64_t)lw_max(problem->bytes, (int64_t)arena->bytes);
     return LW_OK;
@@ -168,7 +169,7 @@ static lw_status plan_arenas(planning *job) {
         job->buffers[job->items[i].buffer].offset = (uint64_t)job->items[i].offset;
     for (uint32_t i = 0; i < job->count; i++)
         job->buffers[i].offset = job->buffers[job->roots[i]].offset;
-    return lw_check_plan(job->buffers, job->count, job->arenas, job->arena_count, job->report.error);
+    return lw_check_plan(job->buffers, job->count, job->arenas, job->arena_count, job->report->text.error);
 }
 
 static void copy_array(void *to, const void *from, size_t bytes) {
@@ -176,17 +177,16 @@ static void copy_array(void *to, const void *from, size_t bytes) {
         memcpy(to, from, bytes);
 }
 
-lw_status lw_plan_arenas(lw_buffer *buffers, size_t count, lw_arena *arenas, size_t arena_count,
-                         lw_error *error) {
-    planning job = {
-        .count = (uint32_t)count, .arena_count = (uint32_t)arena_count, .report = {error, "plan"}};
-    LW_TRY(lw_check_buffers(buffers, count, arenas, arena_count, &job.roots, &job.report));
+lw_status lw_plan_buffers(lw_buffer *buffers, size_t count, lw_arena *arenas, size_t arena_count,
+                          const lw_plan_report *report) {
+    planning job = {.count = (uint32_t)count, .arena_count = (uint32_t)arena_count, .report = report};
+    LW_TRY(lw_check_buffers(buffers, count, arenas, arena_count, &job.roots, report));
     job.buffers = calloc(count + 1, sizeof *buffers);
     job.arenas = calloc(arena_count + 1, sizeof *arenas);
     job.items = calloc(count + 1, sizeof *job.items);
     job.events = calloc(count + 1, sizeof *job.events);
     lw_status status =
-        job.buffers && job.arenas && job.items && job.events ? LW_OK : LW_OUT_OF_MEMORY(&job.report);
+        job.buffers && job.arenas && job.items && job.events ? LW_OK : LW_OUT_OF_MEMORY(&report->text);
     if (status == LW_OK) {
         copy_array(job.buffers, buffers, count * sizeof *buffers);
         copy_array(job.arenas, arenas, arena_count * sizeof *arenas);
@@ -202,4 +202,9 @@ lw_status lw_plan_arenas(lw_buffer *buffers, size_t count, lw_arena *arenas, siz
     free(job.events);
     free(job.roots);
     return status;
+}
+
+lw_status lw_plan_arenas(lw_buffer *buffers, size_t count, lw_arena *arenas, size_t arena_count,
+                         lw_error *error) {
+    return lw_plan_buffers(buffers, count, arenas, arena_count, &(lw_plan_report){{error, "plan"}, NULL});
 }

@@ -38,20 +38,6 @@ static lw_buffer buffer_for(const lw_draft *draft, uint32_t index) {
     return buffer;
 }
 
-/* The planner's message starts with the index of a buffer, if it is about one. */
-static lw_status blame(const lw_draft *draft, lw_status status, const lw_error *cause) {
-    static const char start[] = "plan: buffers[";
-    lw_report report = {draft->error, "program"};
-    if (strncmp(cause->message, start, sizeof start - 1) != 0)
-        return LW_FAIL(&report, status, "%s", cause->message);
-    char *rest;
-    const unsigned long index = strtoul(cause->message + sizeof start - 1, &rest, 10);
-    lw_subject subject;
-    report =
-        lw_about(&subject, lw_string_at(draft->builder, draft->tensors[index].record.name), draft->error);
-    return LW_FAIL(&report, status, "it%s", rest + 1);
-}
-
 static lw_status plan_memories(lw_draft *draft) {
     const lw_builder *builder = draft->builder;
     for (uint32_t i = 0; i < builder->tensor_count; i++)
@@ -66,10 +52,15 @@ static lw_status plan_memories(lw_draft *draft) {
         }
     }
     lw_error cause;
+    uint32_t culprit = LW_NO_INDEX;
     const lw_status status =
-        lw_plan_arenas(draft->buffers, builder->tensor_count, draft->arenas, builder->memory_count, &cause);
-    if (status != LW_OK)
-        return blame(draft, status, &cause);
+        lw_plan_buffers(draft->buffers, builder->tensor_count, draft->arenas, builder->memory_count,
+                        &(lw_plan_report){{&cause, "plan"}, &culprit});
+    if (status != LW_OK) {
+        lw_subject subject;
+        const lw_report report = lw_about_tensor(draft, culprit, &subject);
+        return LW_FAIL(&report, status, "%s", cause.message);
+    }
     /* The planner allows one byte more than a file's addresses do. */
     for (uint32_t i = 0; i < builder->memory_count; i++)
         if (draft->arenas[i].bytes >= lw_region_address(0))

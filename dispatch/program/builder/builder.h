@@ -115,6 +115,9 @@ typedef struct lw_draft {
     lw_any_block *block;
 } lw_draft;
 
+/* lw_about for a tensor of the draft. With LW_NO_INDEX, the subject is the program. */
+lw_report lw_about_tensor(const lw_draft *draft, uint32_t index, lw_subject *subject);
+
 /* The tensor that the built command has in a slot, or LW_NO_INDEX. One that went into packed weights is gone.
  */
 uint32_t lw_tensor_in(const lw_draft *draft, const lw_declared_command *command, const lw_slot *slots,

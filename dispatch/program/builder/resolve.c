@@ -5,7 +5,9 @@
 
 #include <stdlib.h>
 
-static lw_report about(const lw_draft *draft, uint32_t index, lw_subject *subject) {
+lw_report lw_about_tensor(const lw_draft *draft, uint32_t index, lw_subject *subject) {
+    if (index == LW_NO_INDEX)
+        return (lw_report){draft->error, "program"};
     return lw_about(subject, lw_string_at(draft->builder, draft->tensors[index].record.name), draft->error);
 }
 
@@ -36,7 +38,7 @@ static lw_status settle(lw_draft *draft, uint32_t index, const int64_t *sizes, c
     lw_draft_tensor *entry = &draft->tensors[index];
     lw_strided_view *shape = &entry->tensor.logical;
     lw_subject subject;
-    const lw_report report = about(draft, index, &subject);
+    const lw_report report = lw_about_tensor(draft, index, &subject);
     for (unsigned axis = 0; axis < shape->rank; axis++) {
         shape->sizes[axis] = shape->sizes[axis] < 0 ? sizes[axis] : shape->sizes[axis];
         if (shape->sizes[axis] < 0)
@@ -108,7 +110,7 @@ typedef struct step {
 static lw_status take_input(lw_draft *draft, const step *now, uint32_t slot) {
     const uint32_t index = now->command->tensors[slot];
     lw_subject subject;
-    const lw_report report = about(draft, index, &subject);
+    const lw_report report = lw_about_tensor(draft, index, &subject);
     if (!root_of(draft, index)->written)
         return LW_REFUSE(&report, "command %u reads it, but nothing has written it", (unsigned)now->index);
     return resolve_unwritten(draft, index);
@@ -149,8 +151,7 @@ static lw_status blame(const lw_draft *draft, const step *now, lw_status status,
             break;
     }
     lw_subject subject;
-    const lw_report report =
-        culprit == LW_NO_INDEX ? (lw_report){draft->error, "program"} : about(draft, culprit, &subject);
+    const lw_report report = lw_about_tensor(draft, culprit, &subject);
     return LW_FAIL(&report, status, "command %u: %s", (unsigned)now->index, cause->message);
 }
 
@@ -165,7 +166,7 @@ static lw_status check_packed_along(const lw_draft *draft, const step *now) {
             draft->tensors[index].record.kind == LW_TENSOR_CONSTANT)
             continue;
         lw_subject subject;
-        const lw_report report = about(draft, index, &subject);
+        const lw_report report = lw_about_tensor(draft, index, &subject);
         return LW_REFUSE(&report, "it goes into the packed weights of command %u, but is not a constant",
                          (unsigned)now->index);
     }
@@ -177,7 +178,7 @@ static lw_status pack(lw_draft *draft, const step *now, uint32_t slot) {
     lw_draft_tensor *entry = &draft->tensors[index];
     const lw_tensor *source = &draft->tensors[entry->record.packed_from].tensor;
     lw_subject subject;
-    const lw_report report = about(draft, index, &subject);
+    const lw_report report = lw_about_tensor(draft, index, &subject);
     if (!(now->slots[slot].flags & LW_FIELD_WEIGHTS))
         return LW_REFUSE(&report, "it is yet to be packed, but is the %s of command %u, and not its weights",
                          lw_role_of(&now->slots[slot]).text, (unsigned)now->index);
@@ -258,7 +259,7 @@ static lw_status start_tensor(lw_draft *draft, uint32_t index) {
 static lw_status check_fit(const lw_draft *draft, uint32_t index) {
     const lw_draft_tensor *entry = &draft->tensors[index], *root = root_of(draft, index);
     lw_subject subject;
-    const lw_report report = about(draft, index, &subject);
+    const lw_report report = lw_about_tensor(draft, index, &subject);
     if (entry->tensor.storage.nbytes > root->tensor.storage.nbytes)
         return LW_REFUSE(&report, "it reaches byte %llu, but is an alias of the %llu bytes of '%s'",
                          (unsigned long long)entry->tensor.storage.nbytes,
@@ -274,7 +275,7 @@ static lw_status check_fit(const lw_draft *draft, uint32_t index) {
 static lw_status finish_tensor(lw_draft *draft, uint32_t index) {
     const lw_draft_tensor *entry = &draft->tensors[index];
     lw_subject subject;
-    const lw_report report = about(draft, index, &subject);
+    const lw_report report = lw_about_tensor(draft, index, &subject);
     if (entry->record.kind == LW_TENSOR_OUTPUT && !root_of(draft, index)->written)
         return LW_REFUSE(&report, "it is an output, but no command writes it");
     if (entry->record.kind == LW_TENSOR_CONSTANT && !entry->tensor.storage.addr && !lw_is_dropped(entry))
