@@ -297,7 +297,9 @@ recipe *take_layer_recipe(source *input) {
 }
 
 bool has_weights(const recipe *made) {
-    const uint32_t op_type = made->header.op_type;
-    return op_type == LW_OP_GEMM || op_type == LW_OP_CONV || op_type == LW_OP_TRANSPOSED_CONV ||
-           op_type == LW_OP_BLOCK_GEMM || op_type == LW_OP_BLOCK_LOOKUP;
+    const lw_operation *operation = lw_find_operation(made->header.op_type);
+    uint32_t flags = 0;
+    for (uint32_t i = 0; operation && i < operation->field_count; i++)
+        flags |= operation->fields[i].flags;
+    return flags & LW_FIELD_WEIGHTS;
 }
