@@ -17,7 +17,7 @@ endif()
 # Suites register themselves: a new one is a new file here.
 file(GLOB sources CONFIGURE_DEPENDS *.c harness/*.c harness/*.cc transformers/*.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
-add_library(lanewise_bench SHARED ${sources} ${PROJECT_SOURCE_DIR}/tools/output/output.c)
+add_library(lanewise_bench SHARED ${sources} ../tools/output/output.c ../tools/cli/io/csv.c ../tools/cli/io/input.c)
 target_include_directories(lanewise_bench PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(lanewise_bench PRIVATE _GNU_SOURCE BENCH_SHAPES="${CMAKE_CURRENT_SOURCE_DIR}/shapes"
                                                   BENCH_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}")

@@ -52,11 +52,8 @@ find_onednn() {
     fi
     if conda_prefix "$folder" lib/libdnnl.so.3 "onednn=$onednn_version.*=omp*"; then
         echo "$folder/lib/libdnnl.so.3"
-    elif [ "$(uname -m)" = x86_64 ]; then
-        echo "Using oneDNN 3.2 from PyPI. With micromamba or conda, it would be $onednn_version." >&2
-        need libgomp1:'/usr/lib*/*/libgomp.so.1'
-        folder=$(python_venv "$root/bench/requirements-onednn.txt") || return
-        echo "$folder/lib/libdnnl.so.3"
+    else
+        echo "Going without oneDNN, which needs micromamba, mamba or conda." >&2
     fi
 }
 

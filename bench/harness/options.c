@@ -3,6 +3,7 @@
 #include "bench/harness/measure.h"
 #include "tools/output/output.h"
 
+#include <getopt.h>
 #include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -102,52 +103,51 @@ static void set_cases(const char *kind) {
         bench_fail("--cases is \"%s\", but must be all or few", kind);
 }
 
-static void set_option(const char *option, const char *value) {
-    if (strcmp(option, "--filter") == 0)
-        set_filter(value);
-    else if (strcmp(option, "--shapes") == 0)
-        add_shapes(value);
-    else if (strcmp(option, "--isa") == 0)
-        bench_options.isa = value;
-    else if (strcmp(option, "--threads") == 0)
-        bench_options.threads = (uint32_t)count(option, value, 256);
-    else if (strcmp(option, "--weights") == 0)
-        set_weights(value);
-    else if (strcmp(option, "--cases") == 0)
-        set_cases(value);
-    else if (strcmp(option, "--seconds") == 0)
-        run.seconds = number(option, value, 0.001, 100);
-    else if (strcmp(option, "--rounds") == 0)
-        run.rounds = (int)count(option, value, BENCH_MAX_ROUNDS);
-    else if (strcmp(option, "--json") == 0)
-        run.json = value;
-    else if (strcmp(option, "--repeat") == 0)
-        run.repeat = count(option, value, 1e9);
-    else
-        bench_fail("there is no option %s; --help lists them", option);
+static void print_help(void) {
+    fputs(usage, stdout);
+    for (size_t i = 0; i < suite_count; i++)
+        printf("  %-18s %s\n", suites[i].name, suites[i].summary);
 }
 
 /* Returns false if there is nothing more to do. */
 static bool parse(int argc, char **argv) {
-    bool any_suite = false;
-    for (int i = 1; i < argc; i++) {
-        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0) {
-            fputs(usage, stdout);
-            for (size_t s = 0; s < suite_count; s++)
-                printf("  %-18s %s\n", suites[s].name, suites[s].summary);
+    static const struct option options[] = {
+        {"filter", 1, NULL, 'f'},  {"shapes", 1, NULL, 'p'},  {"isa", 1, NULL, 'i'},
+        {"threads", 1, NULL, 't'}, {"weights", 1, NULL, 'w'}, {"cases", 1, NULL, 'c'},
+        {"seconds", 1, NULL, 's'}, {"rounds", 1, NULL, 'r'},  {"json", 1, NULL, 'j'},
+        {"repeat", 1, NULL, 'n'},  {"help", 0, NULL, 'h'},    {0}};
+    optind = 0; /* A host program may have used getopt already. */
+    for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (code == 'h') {
+            print_help();
             return false;
         }
-        if (argv[i][0] != '-') {
-            choose_suite(argv[i]);
-            any_suite = true;
-        } else if (i + 1 < argc) {
-            set_option(argv[i], argv[i + 1]);
-            i++;
-        } else {
-            bench_fail("%s is no option, or lacks its value; --help lists them", argv[i]);
-        }
+        if (code == 'f')
+            set_filter(optarg);
+        else if (code == 'p')
+            add_shapes(optarg);
+        else if (code == 'i')
+            bench_options.isa = optarg;
+        else if (code == 't')
+            bench_options.threads = (uint32_t)count("--threads", optarg, 256);
+        else if (code == 'w')
+            set_weights(optarg);
+        else if (code == 'c')
+            set_cases(optarg);
+        else if (code == 's')
+            run.seconds = number("--seconds", optarg, 0.001, 100);
+        else if (code == 'r')
+            run.rounds = (int)count("--rounds", optarg, BENCH_MAX_ROUNDS);
+        else if (code == 'j')
+            run.json = optarg;
+        else if (code == 'n')
+            run.repeat = count("--repeat", optarg, 1e9);
+        else
+            bench_fail("%s is no option, or lacks its value; --help lists them", argv[optind - 1]);
     }
-    if (!any_suite)
+    for (int i = optind; i < argc; i++)
+        choose_suite(argv[i]);
+    if (optind >= argc)
         choose_suite("layers");
     if (bench_options.shape_files == 0) {
         add_shapes(BENCH_SHAPES "/gemm.csv");

@@ -22,6 +22,9 @@ void bench_fail(const char *format, ...) {
     _Exit(1); /* Exit handlers may not be safe in the middle of a peer's callback. */
 }
 
+/* The name by which the command's file readers call it. */
+_Noreturn void fail(const char *format, ...) __attribute__((alias("bench_fail"), format(printf, 1, 2)));
+
 void cannot_write(const char *path, const char *cause) {
     bench_fail("cannot write %s: %s", path, cause);
 }

@@ -42,11 +42,12 @@ def test_shape_files_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "the header must be"),
+        (b"", "is empty"),
+        ("model,layer,m,n\na,b,1,1", "no column 'k': the header must be"),
         (GEMM.encode("utf-16"), "UTF-16"),
-        (GEMM + "a,b,2,3", "line 2: it has 4 fields, but the header has 5"),
-        (GEMM + "a,b,2,x,5", 'line 2: k is "x"'),
-        (GEMM + "a,b,0,3,5", 'line 2: m is "0"'),
+        (GEMM + "a,b,2,3", "line 2: n is ''"),
+        (GEMM + "a,b,2,x,5", "line 2: k is 'x'"),
+        (GEMM + "a,b,0,3,5", "line 2: m is 0"),
         (GEMM + "a,b,1000000,1000000,1", "larger than the limit"),
         (GEMM + "a,b,1,1,1\na,b,2,2,2", "two cases are named"),
         (CONV + "\na,b,8,8,6,8,3,1,1,4", "groups must divide"),
