@@ -28,6 +28,15 @@ static inline uint8_t *lw_block_out(const lw_block *block, size_t row) {
     return block->out + (ptrdiff_t)row * block->out_stride;
 }
 
+static inline lw_block lw_block_rows(const lw_block *block, size_t first, size_t count) {
+    lw_block some = *block;
+    for (unsigned i = 0; i < 2 && block->in[i].data; i++)
+        some.in[i].data = lw_block_in(block, i, first);
+    some.out = lw_block_out(block, first);
+    some.rows = count;
+    return some;
+}
+
 /* What the bytes of an 8-bit tensor mean. */
 typedef struct lw_byte_format {
     float scale;
@@ -175,6 +184,8 @@ typedef struct lw_float_kernel {
     lw_tier tier;
     void (*activate)(const lw_block *block, uint32_t function);
     void (*softmax)(const lw_block *block, float beta);
+    void (*gate)(const lw_block *block,
+                 uint32_t function); /* The function of the first input, times the second. */
 } lw_float_kernel;
 
 #define LW_FLOAT_KERNELS(ROW)                                                                                \
@@ -185,5 +196,17 @@ typedef struct lw_float_kernel {
     ROW(HIGHWAY, lw_float_highway)                                                                           \
     ROW(SCALAR, lw_float_scalar)
 LW_DECLARE_KERNELS(lw_float_kernel, LW_FLOAT_KERNELS)
+
+/* The other functions of FP32, in a build with SLEEF. Only LW_FUNCTION_POW has an exponent. */
+typedef struct lw_sleef_kernel {
+    lw_tier tier;
+    void (*run)(const lw_block *block, uint32_t function, float exponent);
+} lw_sleef_kernel;
+
+#define LW_SLEEF_KERNELS(ROW)                                                                                \
+    ROW(AVX2, lw_sleef_avx2)                                                                                 \
+    ROW(NEON, lw_sleef_neon)                                                                                 \
+    ROW(SCALAR, lw_sleef_scalar)
+LW_DECLARE_KERNELS(lw_sleef_kernel, LW_SLEEF_KERNELS)
 
 #endif

@@ -85,6 +85,39 @@ lw_activation_command lw_make_activation(uint32_t function, const lw_tensor *inp
     return command;
 }
 
+lw_power_command lw_make_power(const lw_tensor *input, float exponent, const lw_tensor *output) {
+    return (lw_power_command){lw_make_activation(LW_FUNCTION_POW, input, NULL, output), exponent, 0};
+}
+
+lw_norm_command lw_make_norm(uint32_t kind, const lw_tensor *input, const lw_tensor *gain, float epsilon,
+                             const lw_tensor *output) {
+    lw_norm_command command = {.header = header_for(LW_OP_NORM, 5), .kind = kind, .epsilon = epsilon};
+    command.header.num_outputs = 2;
+    place(&command.input, input);
+    place(&command.gain, gain);
+    place(&command.output, output);
+    return command;
+}
+
+lw_rotary_command lw_make_rotary(uint32_t pairing, const lw_tensor *input, const lw_tensor *cos,
+                                 const lw_tensor *sin, const lw_tensor *output) {
+    lw_rotary_command command = {.header = header_for(LW_OP_ROTARY, 4), .pairing = pairing};
+    place(&command.input, input);
+    place(&command.cos, cos);
+    place(&command.sin, sin);
+    place(&command.output, output);
+    return command;
+}
+
+lw_gated_command lw_make_gated(uint32_t function, const lw_tensor *gate, const lw_tensor *up,
+                               const lw_tensor *output) {
+    lw_gated_command command = {.header = header_for(LW_OP_GATED, 2), .function = function};
+    place(&command.gate, gate);
+    place(&command.up, up);
+    place(&command.output, output);
+    return command;
+}
+
 lw_softmax_command lw_make_softmax(const lw_tensor *input, const lw_tensor *output) {
     lw_softmax_command command = {.header = header_for(LW_OP_SOFTMAX, 1)};
     place(&command.input, input);

@@ -17,7 +17,9 @@ const lw_lookup_kernel *lw_find_lookup(lw_tiers tiers) {
     return kernel;
 }
 
-static const char *const function_names[] = {"table", "sigmoid", "tanh", "silu", "gelu", "hard_swish"};
+static const char *const function_names[] = {"table",      "sigmoid", "tanh", "silu",      "gelu",
+                                             "hard_swish", "exp",     "erf",  "gelu_tanh", "sin",
+                                             "cos",        "log",     "pow"};
 
 static __attribute__((noinline)) void copy_table(lw_tiers tiers, const lw_view *table, uint8_t *copy) {
     lw_box box;
@@ -53,9 +55,35 @@ lw_status lw_prepare_lookup(const lw_call *call, lw_view *table, const lw_view *
 
 typedef struct activation {
     uint32_t function;
-    const lw_float_kernel *floats;
+    float exponent;
+    const lw_float_kernel *own; /* NULL for a function of SLEEF's. */
+    const lw_sleef_kernel *sleef;
     lw_lookup lookup;
 } activation;
+
+static void run_floats(const lw_block *block, const void *detail, const lw_block_place *place) {
+    const activation *job = detail;
+    (void)place;
+    if (job->own)
+        job->own->activate(block, job->function);
+    else
+        job->sleef->run(block, job->function, job->exponent);
+}
+
+static lw_status find_function(const lw_call *call, activation *job) {
+    const char *name = function_names[job->function];
+    job->own = NULL;
+    if (job->function <= LW_FUNCTION_GELU_TANH)
+        return lw_find_float_kernel(call, name, &job->own);
+#ifdef LW_WITH_SLEEF
+    static const lw_sleef_kernel *const rows[] = {LW_SLEEF_KERNELS(LW_ROW)};
+    LW_PICK(job->sleef, rows, call->tiers);
+    return LW_OK;
+#else
+    return LW_FAIL(&call->report, LW_UNSUPPORTED, "%s needs SLEEF (libsleef-dev), which this build lacks",
+                   name);
+#endif
+}
 
 /* One of the converter's casts, to or from the view's real values. */
 static void cast_row(lw_tiers tiers, const lw_view *view, const lw_rows *row) {
@@ -81,21 +109,15 @@ static __attribute__((noinline)) void make_table(const lw_sweep *sweep, activati
         bytes[byte] = (uint8_t)byte;
     for (unsigned first = 0; first < LW_TABLE_BYTES; first += PART) {
         cast_row(sweep->call->tiers, sweep->views[1], &(lw_rows){bytes + first, floats, 0, 0, 1, PART});
-        job->floats->activate(&block, job->function);
+        run_floats(&block, job, NULL);
         cast_row(sweep->call->tiers, sweep->views[0], &(lw_rows){floats, bytes + first, 0, 0, 1, PART});
     }
     job->lookup.table = bytes;
 }
 
-static void run_floats(const lw_block *block, const void *detail, size_t first_row) {
+static void run_bytes(const lw_block *block, const void *detail, const lw_block_place *place) {
     const activation *job = detail;
-    (void)first_row;
-    job->floats->activate(block, job->function);
-}
-
-static void run_bytes(const lw_block *block, const void *detail, size_t first_row) {
-    const activation *job = detail;
-    (void)first_row;
+    (void)place;
     lw_run_lookup(&job->lookup, block);
 }
 
@@ -106,7 +128,7 @@ static lw_status prepare(lw_sweep *sweep, lw_view *table, activation *job) {
     if (table->dtype != LW_ABSENT)
         return LW_REFUSE(&call->report, "table.dtype is %s, but with function %u the tensor must be absent",
                          table->type->name, (unsigned)job->function);
-    LW_TRY(lw_find_float_kernel(call, function_names[job->function], &job->floats));
+    LW_TRY(find_function(call, job));
     job->lookup.kernel = lw_find_lookup(call->tiers);
     if (sweep->run == run_bytes && call->purpose == LW_TO_EXECUTE)
         make_table(sweep, job);
@@ -117,12 +139,18 @@ lw_status lw_op_activation(lw_call *call) {
     const lw_report *report = &call->report;
     struct {
         uint32_t function, reserved;
+        float exponent;
+        uint32_t also_reserved;
     } given;
     lw_read_params(call, offsetof(lw_activation_command, function), &given, sizeof given);
-    if (given.function > LW_FUNCTION_HARD_SWISH)
-        return LW_REFUSE(report, "function is %u, but must be from 0 to 5", (unsigned)given.function);
-    if (given.reserved)
+    if (given.function > LW_FUNCTION_POW)
+        return LW_REFUSE(report, "function is %u, but must be from 0 to 12", (unsigned)given.function);
+    if (given.reserved | given.also_reserved)
         return LW_REFUSE(report, "reserved is not zero");
+    if ((given.exponent != 0) != (given.function == LW_FUNCTION_POW) || !__builtin_isfinite(given.exponent))
+        return LW_REFUSE(report, "exponent is %g, but must be %s", (double)given.exponent,
+                         given.function == LW_FUNCTION_POW ? "finite and not 0"
+                                                           : "0 with any function but pow");
     const unsigned options = given.function == LW_FUNCTION_TABLE ? LW_VIEW_IGNORE_QUANT : 0;
     lw_view input, table, output;
     LW_TRY(lw_open_tensor(call, offsetof(lw_activation_command, input), "input", options, &input));
@@ -136,20 +164,24 @@ lw_status lw_op_activation(lw_call *call) {
     const bool floats = input.dtype == LW_FP32;
     activation job;
     job.function = given.function;
+    job.exponent = given.exponent;
     lw_sweep sweep = {.call = call,
                       .views = {&output, &input},
                       .view_count = 2,
-                      .picoseconds = floats ? 800 : 120,
+                      .picoseconds = !floats                                  ? 120
+                                     : given.function > LW_FUNCTION_GELU_TANH ? 1200
+                                                                              : 300,
                       .run = floats ? run_floats : run_bytes,
                       .detail = &job};
     LW_TRY(lw_bind_operands(call, sweep.views, 2, true));
     LW_TRY(prepare(&sweep, &table, &job));
     lw_name_kernel(call, floats ? function_names[job.function] : "table",
-                   floats ? job.floats->tier : job.lookup.kernel->tier);
+                   !floats   ? job.lookup.kernel->tier
+                   : job.own ? job.own->tier
+                             : job.sleef->tier);
     LW_TRY(lw_plan_sweep(&sweep));
-    if (call->purpose == LW_TO_EXECUTE && sweep.items && sweep.task_bytes &&
-        lw_view_meets(&table, sweep.scratch, sweep.tasks * sweep.task_bytes))
-        return LW_REFUSE(report, "context.scratch overlaps table");
+    if (call->purpose == LW_TO_EXECUTE)
+        LW_TRY(lw_check_sweep_scratch(&sweep, &table));
     lw_run_sweep(&sweep);
     return LW_OK;
 }
@@ -166,8 +198,8 @@ lw_status lw_activation_table(uint32_t function, const lw_tensor *input, const l
     const lw_report report = {error, "activation_table"};
     if (!input || !output || !table)
         return LW_REFUSE(&report, "%s is NULL", !input ? "input" : !output ? "output" : "table");
-    if (function == LW_FUNCTION_TABLE)
-        return LW_REFUSE(&report, "function is 0 (table), but must be from 1 to 5");
+    if (function == LW_FUNCTION_TABLE || function >= LW_FUNCTION_POW)
+        return LW_REFUSE(&report, "function is %u, but must be from 1 to 11", (unsigned)function);
     if (lw_dtype_bytes(input->dtype) != 1 || lw_dtype_bytes(output->dtype) != 1)
         return LW_REFUSE(&report, "%s.dtype must be int8 or uint8",
                          lw_dtype_bytes(input->dtype) != 1 ? "input" : "output");

@@ -83,8 +83,8 @@ static lw_status check_broadcast(const lw_view *input, const lw_view *output, co
     return LW_OK;
 }
 
-static void run_block(const lw_block *block, const void *binary, size_t first_row) {
-    (void)first_row;
+static void run_block(const lw_block *block, const void *binary, const lw_block_place *place) {
+    (void)place;
     lw_run_binary(binary, block);
 }
 
@@ -112,6 +112,7 @@ lw_status lw_op_binary(lw_call *call) {
     lw_sweep sweep = {.call = call,
                       .views = {&output, &a, &b},
                       .view_count = 3,
+                      .repeats = true,
                       .picoseconds = given.params.requant ? 500 : 100,
                       .run = run_block,
                       .detail = &binary};

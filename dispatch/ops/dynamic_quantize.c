@@ -55,14 +55,15 @@ static void quantize_rows(const quantizer *job, const lw_block *block, size_t fi
     job->quantize(&rows, &cast);
 }
 
-static void run_per_row(const lw_block *block, const void *detail, size_t first_row) {
+static void run_per_row(const lw_block *block, const void *detail, const lw_block_place *place) {
     const quantizer *job = detail;
     const size_t group = GROUP_ELEMENTS / block->columns + 1;
     for (size_t first = 0; first < block->rows; first += group) {
         const size_t count = lw_min_size(group, block->rows - first);
         for (size_t row = first; row < first + count; row++)
-            write_pair(job, first_row + row, job->extremes->run(lw_block_in(block, 0, row), block->columns));
-        quantize_rows(job, block, first, count, first_row + first);
+            write_pair(job, place->first_row + row,
+                       job->extremes->run(lw_block_in(block, 0, row), block->columns));
+        quantize_rows(job, block, first, count, place->first_row + first);
     }
 }
 
@@ -73,9 +74,9 @@ static void raise_to(atomic_uint *reach, float value) {
     }
 }
 
-static void run_search(const lw_block *block, const void *detail, size_t first_row) {
+static void run_search(const lw_block *block, const void *detail, const lw_block_place *place) {
     const quantizer *job = detail;
-    (void)first_row;
+    (void)place;
     for (size_t row = 0; row < block->rows; row++) {
         const lw_extremes found = job->extremes->run(lw_block_in(block, 0, row), block->columns);
         raise_to(&job->reach[0], found.least);
@@ -83,8 +84,8 @@ static void run_search(const lw_block *block, const void *detail, size_t first_r
     }
 }
 
-static void run_per_tensor(const lw_block *block, const void *job, size_t first_row) {
-    (void)first_row;
+static void run_per_tensor(const lw_block *block, const void *job, const lw_block_place *place) {
+    (void)place;
     quantize_rows(job, block, 0, block->rows, 0);
 }
 

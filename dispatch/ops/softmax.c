@@ -35,9 +35,9 @@ static lw_status prepare_fixed(const lw_call *call, const lw_view *input, const 
     return LW_OK;
 }
 
-static void run_block(const lw_block *block, const void *detail, size_t first_row) {
+static void run_block(const lw_block *block, const void *detail, const lw_block_place *place) {
     const softmax *job = detail;
-    (void)first_row;
+    (void)place;
     if (job->fixed)
         job->fixed->run(block, &job->stage);
     else
@@ -69,7 +69,7 @@ lw_status lw_op_softmax(lw_call *call) {
                       .view_count = 2,
                       .whole_rows = true,
                       .row_axis = input.rank - 1 - given.axis_from_last,
-                      .picoseconds = 900,
+                      .picoseconds = input.dtype == LW_FP32 ? 350 : 900,
                       .run = run_block,
                       .detail = &job};
     LW_TRY(lw_bind_operands(call, sweep.views, 2, true));

@@ -5,6 +5,10 @@
 #include "dispatch/call/call.h"
 #include "kernels/between.h"
 
+#ifndef LW_HAS_FLOAT_FUNCTIONS
+#define LW_HAS_FLOAT_FUNCTIONS 1
+#endif
+
 /* Refuses a view that is not int8 or uint8, or that has more than one scale. */
 lw_status lw_check_byte_tensor(const lw_view *view, const lw_report *report);
 
@@ -32,7 +36,7 @@ void lw_name_kernel(const lw_call *call, const char *name, lw_tier tier);
 /* For a budget that does not hold the smallest block, of `least_bytes`. */
 lw_status lw_refuse_budget(const lw_call *call, size_t least_bytes);
 
-/* The kernels of SLEEF's that the call may use, or a refusal that names `what` and the package. */
+/* The kernels of the float functions, or in a build that leaves them out a refusal that names `what`. */
 lw_status lw_find_float_kernel(const lw_call *call, const char *what, const lw_float_kernel **kernel);
 
 #endif

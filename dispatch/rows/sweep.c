@@ -1,6 +1,7 @@
 #include "dispatch/rows/sweep.h"
 
 #include "abi/base/checked.h"
+#include "abi/tensor/overlap.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/call/tasks.h"
 #include "dispatch/convert/box.h"
@@ -66,14 +67,13 @@ static void merge_axes(lw_sweep *sweep) {
     sweep->rank = kept + 1;
 }
 
-/* Only a kernel with two inputs repeats an element along a row. */
 static bool choose_staged(lw_sweep *sweep) {
     bool any = false;
     for (unsigned i = 0; i < sweep->view_count; i++) {
         const ptrdiff_t step = sweep->axes[0].strides[i];
         const bool contiguous = sweep->axes[0].size == 1 || step == sweep->views[i]->type->bytes;
         sweep->staged[i] =
-            sweep->views[i]->kind != LW_STRIDED || !(contiguous || (step == 0 && sweep->view_count == 3));
+            sweep->views[i]->kind != LW_STRIDED || !(contiguous || (step == 0 && sweep->repeats));
         any |= sweep->staged[i];
     }
     return any;
@@ -85,7 +85,7 @@ static void cut_blocks(lw_sweep *sweep, int64_t elements, bool any_staged) {
     const int64_t widest = any_staged ? lw_min(elements, lw_max(elements / rows, STAGED_COLUMNS)) : elements;
     sweep->take[0] = sweep->whole_rows ? columns : lw_min(columns, widest);
     sweep->take[1] = lw_max(1, lw_min(rows, elements / sweep->take[0]));
-    sweep->task_bytes = 0;
+    sweep->task_bytes = sweep->spare_bytes;
     for (unsigned i = 0; i < sweep->view_count; i++)
         if (sweep->staged[i])
             sweep->staging[i] = lw_reserve(&sweep->task_bytes, (size_t)(sweep->take[0] * sweep->take[1]) *
@@ -120,7 +120,7 @@ static lw_status choose_blocks(lw_sweep *sweep, bool any_staged) {
 lw_status lw_plan_sweep(lw_sweep *sweep) {
     lw_call *call = sweep->call;
     sweep->items = 0;
-    LW_TRY(lw_admit_work(call, lw_work_of(sweep->views[0], 1)));
+    LW_TRY(lw_admit_work(call, lw_work_of(sweep->views[0], 1) + sweep->other_work));
     if (sweep->views[0]->elements == 0)
         return LW_OK;
     list_axes(sweep);
@@ -142,6 +142,13 @@ lw_status lw_plan_sweep(lw_sweep *sweep) {
     for (unsigned i = 0; i < sweep->view_count; i++)
         if (sweep->staged[i])
             call->info->flags |= i ? LW_INFO_INPUT_CONVERTED : LW_INFO_OUTPUT_CONVERTED;
+    return LW_OK;
+}
+
+lw_status lw_check_sweep_scratch(const lw_sweep *sweep, const lw_view *view) {
+    if (sweep->items && sweep->task_bytes &&
+        lw_view_meets(view, sweep->scratch, sweep->tasks * sweep->task_bytes))
+        return LW_REFUSE(&sweep->call->report, "context.scratch overlaps %s", view->name);
     return LW_OK;
 }
 
@@ -194,7 +201,8 @@ static void run_item(const void *job, size_t task, size_t item) {
         at.origin[i] = take == size ? 0 : lw_take_digit(&rest, lw_ceil_div(size, take)) * take;
         at.extent[i] = lw_min(take, size - at.origin[i]);
     }
-    const size_t first_row = (size_t)(rest * sweep->axes[1].size + at.origin[1]);
+    const lw_block_place told = {(size_t)(rest * sweep->axes[1].size + at.origin[1]),
+                                 sweep->spare_bytes ? sweep->scratch + task * sweep->task_bytes : NULL};
     for (unsigned i = 2; i < sweep->rank; i++)
         at.origin[i] = lw_take_digit(&rest, sweep->axes[i].size);
 
@@ -208,7 +216,7 @@ static void run_item(const void *job, size_t task, size_t item) {
         if (sweep->staged[i])
             copy_block(sweep, i, &at, (uint8_t *)block.in[i - 1].data);
     }
-    sweep->run(&block, sweep->detail, first_row);
+    sweep->run(&block, sweep->detail, &told);
     if (sweep->staged[0] && !sweep->reads_only)
         copy_block(sweep, 0, &at, block.out);
 }

@@ -7,8 +7,12 @@
 
 enum { LW_SWEEP_VIEWS = 3 };
 
-/* `first_row` counts the rows before the block in row-major order, if rows are kept whole. */
-typedef void (*lw_block_fn)(const lw_block *block, const void *detail, size_t first_row);
+typedef struct lw_block_place {
+    size_t first_row; /* The rows before the block in row-major order, if rows are kept whole. */
+    uint8_t *spare;   /* The task's `spare_bytes` of scratch. */
+} lw_block_place;
+
+typedef void (*lw_block_fn)(const lw_block *block, const void *detail, const lw_block_place *place);
 
 typedef struct lw_sweep_axis {
     int64_t size;
@@ -24,6 +28,9 @@ typedef struct lw_sweep {
     bool whole_rows; /* Every row is all of the output's axis `row_axis`. */
     unsigned row_axis;
     unsigned picoseconds; /* Roughly, per element on one core. */
+    bool repeats;         /* The kernel takes inputs whose rows repeat one element. */
+    size_t spare_bytes;   /* A multiple of LW_SCRATCH_ALIGN. */
+    int64_t other_work;   /* Beside that of writing the output. */
     lw_block_fn run;
     const void *detail;
     bool reads_only; /* This pass writes no output. */
@@ -40,6 +47,9 @@ typedef struct lw_sweep {
 
 /* Answers a query, or takes the scratch for bound views. */
 lw_status lw_plan_sweep(lw_sweep *sweep);
+
+/* Refuses scratch that overlaps a bound view that is not among the sweep's own. */
+lw_status lw_check_sweep_scratch(const lw_sweep *sweep, const lw_view *view);
 
 /* Does nothing in a query. It may be run again with another `run`. */
 void lw_run_sweep(const lw_sweep *sweep);

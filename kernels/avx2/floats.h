@@ -92,4 +92,14 @@ LW_INLINE float greatest_lane(floats values) {
     return _mm_max_ss(some, _mm_movehdup_ps(some))[0];
 }
 
+LW_INLINE floats unzip_lanes(floats low, floats high, bool odd) {
+    const __m256 picked = odd ? _mm256_shuffle_ps(low, high, 0xdd) : _mm256_shuffle_ps(low, high, 0x88);
+    return (floats)_mm256_permute4x64_pd((__m256d)picked, 0xd8);
+}
+
+LW_INLINE floats zip_lanes(floats a, floats b, bool upper) {
+    const __m256 low = _mm256_unpacklo_ps(a, b), high = _mm256_unpackhi_ps(a, b);
+    return upper ? _mm256_permute2f128_ps(low, high, 0x31) : _mm256_permute2f128_ps(low, high, 0x20);
+}
+
 #endif

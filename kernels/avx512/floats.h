@@ -93,4 +93,15 @@ LW_INLINE float greatest_lane(floats values) {
     return _mm_max_ss(some, _mm_movehdup_ps(some))[0];
 }
 
+LW_INLINE floats unzip_lanes(floats low, floats high, bool odd) {
+    return (floats)_mm512_permutex2var_epi32((__m512i)low, (__m512i)(2 * lane_numbers() + (int32_t)odd),
+                                             (__m512i)high);
+}
+
+LW_INLINE floats zip_lanes(floats a, floats b, bool upper) {
+    const ints lanes = lane_numbers();
+    const ints picks = (lanes >> 1) + (lanes & 1) * LANES + (upper ? LANES / 2 : 0);
+    return (floats)_mm512_permutex2var_epi32((__m512i)a, (__m512i)picks, (__m512i)b);
+}
+
 #endif

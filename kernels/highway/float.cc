@@ -5,4 +5,4 @@ extern "C" {
 
 #include "kernels/shared/float_template.h"
 
-constexpr lw_float_kernel lw_float_highway = {LW_TIER_HIGHWAY, activate, softmax};
+constexpr lw_float_kernel lw_float_highway = {LW_TIER_HIGHWAY, activate, softmax, gate};

@@ -4,6 +4,9 @@
 
 #include "kernels/highway/halves.h"
 
+#if HWY_TARGET == HWY_SSE4
+#define COMPACT_FLOATS
+#endif
 #define LANES Lanes(Floats())
 using floats = Vec<Floats>;
 using ints = Vec<Words>;
@@ -21,8 +24,17 @@ LW_INLINE void store_halves(void *target, ints halves, size_t count) {
     store_up_to(Rebind<uint16_t, Words>(), target, low_bits<uint16_t>(halves), count);
 }
 
-LW_INLINE floats load_floats(const void *source, size_t count) {
+/* Not inlined, since they serve only the ends of rows. */
+static __attribute__((noinline, unused)) floats load_part(const void *source, size_t count) {
     return load_up_to(Floats(), source, count);
+}
+
+static __attribute__((noinline, unused)) void store_part(void *target, floats values, size_t count) {
+    store_up_to(Floats(), target, values, count);
+}
+
+LW_INLINE floats load_floats(const void *source, size_t count) {
+    return count == LANES ? load(Floats(), source) : load_part(source, count);
 }
 
 LW_INLINE floats load_bf16(const void *source, size_t count) {
@@ -34,7 +46,10 @@ LW_INLINE floats load_fp16(const void *source, size_t count) {
 }
 
 LW_INLINE void store_floats(void *target, floats values, size_t count) {
-    store_up_to(Floats(), target, values, count);
+    if (count == LANES)
+        store(Floats(), target, values);
+    else
+        store_part(target, values, count);
 }
 
 LW_INLINE void store_bf16(void *target, floats values, size_t count) {
@@ -43,6 +58,20 @@ LW_INLINE void store_bf16(void *target, floats values, size_t count) {
 
 LW_INLINE void store_fp16(void *target, floats values, size_t count) {
     store_halves(target, fp16_of_fp32(bits_of(values), true), count);
+}
+
+LW_INLINE void load_pairs(const void *source, floats *firsts, floats *seconds, size_t count) {
+    float lanes[2 * MOST_LANES];
+    if (count < LANES)
+        memset(lanes, 0, sizeof lanes);
+    memcpy(lanes, source, 8 * count);
+    LoadInterleaved2(Floats(), lanes, *firsts, *seconds);
+}
+
+LW_INLINE void store_pairs(void *target, floats firsts, floats seconds, size_t count) {
+    float lanes[2 * MOST_LANES];
+    StoreInterleaved2(firsts, seconds, Floats(), lanes);
+    memcpy(target, lanes, 8 * count);
 }
 
 LW_INLINE floats spread(float value) {

@@ -76,4 +76,14 @@ LW_INLINE float greatest_lane(floats values) {
     return vmaxvq_f32((float32x4_t)values);
 }
 
+LW_INLINE floats unzip_lanes(floats low, floats high, bool odd) {
+    const float32x4x2_t both = vuzpq_f32((float32x4_t)low, (float32x4_t)high);
+    return (floats)both.val[odd];
+}
+
+LW_INLINE floats zip_lanes(floats a, floats b, bool upper) {
+    const float32x4x2_t both = vzipq_f32((float32x4_t)a, (float32x4_t)b);
+    return (floats)both.val[upper];
+}
+
 #endif

@@ -5,6 +5,7 @@
 #include "kernels/shared/convert_number.h"
 
 #define FIXED_LANES
+#define COMPACT_FLOATS
 enum { LANES = 1 };
 typedef float floats;
 typedef int32_t ints;
@@ -53,6 +54,16 @@ LW_INLINE void store_fp16(void *target, floats values, size_t count) {
     const lw_number number = lw_number_of_float(lw_bits_of_float(values), lw_number_format_of(LW_FP32));
     const uint64_t half = lw_float_of_number(number, lw_number_format_of(LW_FP16), LW_ROUND_TO_EVEN);
     memcpy(target, &(uint16_t){(uint16_t)half}, 2);
+}
+
+LW_INLINE void load_pairs(const void *source, floats *firsts, floats *seconds, size_t count) {
+    *firsts = load_floats(source, count);
+    *seconds = load_floats((const uint8_t *)source + 4, count);
+}
+
+LW_INLINE void store_pairs(void *target, floats firsts, floats seconds, size_t count) {
+    store_floats(target, firsts, count);
+    store_floats((uint8_t *)target + 4, seconds, count);
 }
 
 LW_INLINE floats spread(float value) {

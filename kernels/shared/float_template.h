@@ -2,16 +2,27 @@
 #include "kernels/between.h"
 #include "kernels/shared/functions.h"
 
-LW_INLINE void map_vectors(const uint8_t *in, uint8_t *out, size_t count, uint32_t function) {
-    for (size_t at = 0; at < count; at += LANES)
-        store_floats(out + 4 * at, function_of(load_floats(in + 4 * at, LANES), function), LANES);
+/* With `factors`, each result is multiplied by one of them. */
+LW_INLINE void map_with(const uint8_t *in, const uint8_t *factors, uint8_t *out, size_t count,
+                        uint32_t function) {
+    for (size_t at = 0; at < count; at += LANES) {
+        floats y = function_of(load_floats(in + 4 * at, LANES), function);
+        if (factors)
+            y = multiply(y, load_floats(factors + 4 * at, LANES));
+        store_floats(out + 4 * at, y, LANES);
+    }
 }
 
 /* `count` is a multiple of LANES. */
-static void activate_vectors(const uint8_t *in, uint8_t *out, size_t count, uint32_t function) {
+static void map_vectors(const uint8_t *in, const uint8_t *factors, uint8_t *out, size_t count,
+                        uint32_t function) {
+    if (COMPACT) {
+        map_with(in, factors, out, count, function);
+        return;
+    }
 #define CASE(name)                                                                                           \
     case name:                                                                                               \
-        map_vectors(in, out, count, name);                                                                   \
+        map_with(in, factors, out, count, name);                                                             \
         break
     switch (function) {
         CASE(LW_FUNCTION_SIGMOID);
@@ -22,24 +33,35 @@ static void activate_vectors(const uint8_t *in, uint8_t *out, size_t count, uint
         CASE(LW_FUNCTION_ERF);
         CASE(LW_FUNCTION_GELU_TANH);
     default:
-        map_vectors(in, out, count, LW_FUNCTION_HARD_SWISH);
+        map_with(in, factors, out, count, LW_FUNCTION_HARD_SWISH);
     }
 #undef CASE
 }
 
-static void activate(const lw_block *block, uint32_t function) {
+/* A row's last few elements pass through a whole vector in memory, so each function is compiled only once. */
+static void map_rows(const lw_block *block, uint32_t function, bool gated) {
     const size_t rest = block->columns % LANES, whole = block->columns - rest;
     for (size_t row = 0; row < block->rows; row++) {
-        const uint8_t *in = lw_block_in(block, 0, row);
+        const uint8_t *in = lw_block_in(block, 0, row), *factors = gated ? lw_block_in(block, 1, row) : NULL;
         uint8_t *out = lw_block_out(block, row);
-        activate_vectors(in, out, whole, function);
+        map_vectors(in, factors, out, whole, function);
         if (rest) {
             float last[MOST_LANES];
             store_floats(last, load_floats(in + 4 * whole, rest), LANES);
-            activate_vectors((const uint8_t *)last, (uint8_t *)last, LANES, function);
-            store_floats(out + 4 * whole, load_floats(last, LANES), rest);
+            map_vectors((const uint8_t *)last, NULL, (uint8_t *)last, LANES, function);
+            const floats y = load_floats(last, LANES);
+            store_floats(out + 4 * whole, gated ? multiply(y, load_floats(factors + 4 * whole, rest)) : y,
+                         rest);
         }
     }
+}
+
+static void activate(const lw_block *block, uint32_t function) {
+    map_rows(block, function, false);
+}
+
+static void gate(const lw_block *block, uint32_t function) {
+    map_rows(block, function, true);
 }
 
 /* Lanes past the end hold -infinity. */
@@ -64,21 +86,34 @@ LW_INLINE float greatest_of(const uint8_t *in, size_t count) {
     return greatest_lane(greater_of(greater_of(a, b), greater_of(c, d)));
 }
 
+LW_INLINE floats weights_of(floats scores, float greatest, float beta) {
+    return exp_without_overflow(multiply(subtract(scores, spread(greatest)), spread(beta)));
+}
+
 LW_INLINE void softmax_row(const uint8_t *in, uint8_t *out, size_t count, float beta) {
-    const floats greatest = spread(greatest_of(in, count));
-    sixteen sums = sixteen_zeros();
-    for (size_t at = 0; at < count; at += LANES) {
-        const size_t some = lw_min_size(count - at, LANES), part = at % MOST_LANES / LANES;
-        const floats power =
-            exp_without_overflow(multiply(subtract(load_scores(in + 4 * at, some), greatest), spread(beta)));
-        store_floats(out + 4 * at, power, some);
-        set_part(&sums, part, add(get_part(&sums, part), power));
+    const float greatest = greatest_of(in, count);
+    const size_t whole = count - count % MOST_LANES;
+    sixteen sums = sixteen_zeros(), last = sixteen_zeros();
+    for (size_t first = 0; first < whole; first += MOST_LANES) {
+        FOR_SIXTEEN (part) {
+            const size_t at = first + part * LANES;
+            const floats weights = weights_of(load_floats(in + 4 * at, LANES), greatest, beta);
+            store_floats(out + 4 * at, weights, LANES);
+            set_part(&sums, part, add(get_part(&sums, part), weights));
+        }
     }
+    for (size_t at = whole; at < count; at += LANES) {
+        const floats scores = load_scores(in + 4 * at, lw_min_size(count - at, LANES));
+        set_part(&last, (at - whole) / LANES, weights_of(scores, greatest, beta));
+    }
+    FOR_SIXTEEN (part)
+        set_part(&sums, part, add(get_part(&sums, part), get_part(&last, part)));
     const floats scale = spread(1 / sum_of_sixteen(sums));
-    for (size_t at = 0; at < count; at += LANES) {
-        const size_t some = lw_min_size(count - at, LANES);
-        store_floats(out + 4 * at, multiply(load_floats(out + 4 * at, some), scale), some);
-    }
+    for (size_t at = 0; at < whole; at += LANES)
+        store_floats(out + 4 * at, multiply(load_floats(out + 4 * at, LANES), scale), LANES);
+    for (size_t at = whole; at < count; at += LANES)
+        store_floats(out + 4 * at, multiply(get_part(&last, (at - whole) / LANES), scale),
+                     lw_min_size(count - at, LANES));
 }
 
 static void softmax(const lw_block *block, float beta) {

@@ -13,6 +13,18 @@
 
 enum { MOST_LANES = 16 };
 
+/* A tier whose multiply_add may be a call defines COMPACT_FLOATS. Inlining and unrolling gain it little, so
+ * it keeps one copy of each function that is marked so. */
+#ifdef COMPACT_FLOATS
+enum { COMPACT = true };
+#define INLINE_UNLESS_COMPACT static __attribute__((noinline, unused))
+#define UNROLL_UNLESS_COMPACT
+#else
+enum { COMPACT = false };
+#define INLINE_UNLESS_COMPACT LW_INLINE
+#define UNROLL_UNLESS_COMPACT LW_UNROLL
+#endif
+
 /* `count` is from 1 to LANES, and the address has any alignment. A load zeroes the other lanes. A store of
  * 16-bit floats rounds as CONVERT does, to even. */
 LW_INLINE floats load_floats(const void *source, size_t count);
@@ -21,6 +33,9 @@ LW_INLINE floats load_fp16(const void *source, size_t count);
 LW_INLINE void store_floats(void *target, floats values, size_t count);
 LW_INLINE void store_bf16(void *target, floats values, size_t count);
 LW_INLINE void store_fp16(void *target, floats values, size_t count);
+/* `count` pairs of neighbouring floats. */
+LW_INLINE void load_pairs(const void *source, floats *firsts, floats *seconds, size_t count);
+LW_INLINE void store_pairs(void *target, floats firsts, floats seconds, size_t count);
 
 LW_INLINE floats spread(float value);
 LW_INLINE floats add(floats a, floats b);
@@ -121,6 +136,16 @@ LW_INLINE void set_part(sixteen *all, size_t part, floats values) {
     store_floats(all->lanes + part * LANES, values, LANES);
 }
 #endif
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a new variable
+#ifdef VECTOR_BYTES
+#define FOR_SIXTEEN(part)                                                                                    \
+    LW_UNROLL                                                                                                \
+    for (size_t part = 0; (part) < MOST_LANES / LANES; (part)++)
+#else
+#define FOR_SIXTEEN(part) for (size_t part = 0; (part) < MOST_LANES / LANES; (part)++)
+#endif
+// NOLINTEND(bugprone-macro-parentheses)
 
 LW_INLINE sixteen sixteen_zeros(void) {
     sixteen zeros;

@@ -96,4 +96,24 @@ LW_INLINE ints shift_right(ints bits, int count) {
     return (ints)((words)bits >> count);
 }
 
+/* The tier defines these too. The first takes the even or the odd lanes of `low`, then those of `high`. The
+ * second takes lanes of `a` and `b` in turn, from their lower or their upper halves. */
+LW_INLINE floats unzip_lanes(floats low, floats high, bool odd);
+LW_INLINE floats zip_lanes(floats a, floats b, bool upper);
+
+LW_INLINE void load_pairs(const void *source, floats *firsts, floats *seconds, size_t count) {
+    const floats low = load_floats(source, lw_min_size(2 * count, LANES));
+    const floats high = 2 * count > LANES
+                            ? load_floats((const uint8_t *)source + VECTOR_BYTES, 2 * count - LANES)
+                            : spread(0);
+    *firsts = unzip_lanes(low, high, false);
+    *seconds = unzip_lanes(low, high, true);
+}
+
+LW_INLINE void store_pairs(void *target, floats firsts, floats seconds, size_t count) {
+    store_floats(target, zip_lanes(firsts, seconds, false), lw_min_size(2 * count, LANES));
+    if (2 * count > LANES)
+        store_floats((uint8_t *)target + VECTOR_BYTES, zip_lanes(firsts, seconds, true), 2 * count - LANES);
+}
+
 #endif

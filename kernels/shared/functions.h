@@ -14,9 +14,9 @@
 #define ROUNDER (0x1.8p23F + 127)
 
 /* By Horner's rule. The coefficients are lowest first. */
-LW_INLINE floats polynomial(floats x, const float *coefficients, size_t count) {
+INLINE_UNLESS_COMPACT floats polynomial(floats x, const float *coefficients, size_t count) {
     floats sum = spread(coefficients[count - 1]);
-    LW_UNROLL
+    UNROLL_UNLESS_COMPACT
     for (size_t i = 2; i <= count; i++)
         sum = multiply_add(sum, x, spread(coefficients[count - i]));
     return sum;
@@ -28,7 +28,7 @@ LW_INLINE floats power_of_two(floats rounded) {
 }
 
 /* exp(x) / 2^n, where `rounded` is n + ROUNDER. */
-LW_INLINE floats exp_fraction(floats x, floats rounded) {
+INLINE_UNLESS_COMPACT floats exp_fraction(floats x, floats rounded) {
     static const float terms[] = {
         1, 0x1.fffff6p-1F, 0x1.fffdc6p-2F, 0x1.555a7ap-3F, 0x1.573a1ep-5F, 0x1.0fa318p-7F};
     const floats n = subtract(rounded, spread(ROUNDER));
@@ -37,7 +37,7 @@ LW_INLINE floats exp_fraction(floats x, floats rounded) {
 }
 
 /* The bits of exp_of in fewer steps, for x up to 88. It is 1 at 0, and 0 from -88 down. */
-LW_INLINE floats exp_without_overflow(floats x) {
+INLINE_UNLESS_COMPACT floats exp_without_overflow(floats x) {
     x = at_least(x, -88);
     const floats rounded = multiply_add(x, spread(LOG2_E), spread(ROUNDER));
     return multiply(exp_fraction(x, rounded), power_of_two(rounded));
@@ -61,7 +61,7 @@ LW_INLINE void exp_as_ratio(floats x, floats *power, floats *even, floats *odd) 
 }
 
 /* For x from -89 up. */
-LW_INLINE floats sigmoid_of_bounded(floats x) {
+INLINE_UNLESS_COMPACT floats sigmoid_of_bounded(floats x) {
     floats power, even, odd;
     exp_as_ratio(at_most(x, 88), &power, &even, &odd);
     const floats sum = add(even, odd);
@@ -79,7 +79,7 @@ LW_INLINE floats silu_of(floats x) {
 }
 
 /* tanh(x / 2), for x from 0 up. Near 0 the power is 1, so nothing cancels in the numerator. */
-LW_INLINE floats tanh_of_half(floats x) {
+INLINE_UNLESS_COMPACT floats tanh_of_half(floats x) {
     floats power, even, odd;
     exp_as_ratio(at_most(x, 40), &power, &even, &odd);
     const floats sum = add(even, odd);
@@ -103,7 +103,7 @@ LW_INLINE floats erf_of(floats x) {
     return with_sign(tanh_of_half(odd_polynomial(magnitude(x), terms, LW_COUNT_OF(terms))), x);
 }
 
-LW_INLINE floats times_sigmoid(floats x, const float *coefficients, size_t count) {
+INLINE_UNLESS_COMPACT floats times_sigmoid(floats x, const float *coefficients, size_t count) {
     x = at_least(x, -89);
     return multiply(x, sigmoid_of(odd_polynomial(x, coefficients, count)));
 }
@@ -126,7 +126,7 @@ LW_INLINE floats hard_swish_of(floats x) {
 }
 
 /* `function` should be a constant. */
-LW_INLINE floats function_of(floats x, uint32_t function) {
+INLINE_UNLESS_COMPACT floats function_of(floats x, uint32_t function) {
     switch (function) {
     case LW_FUNCTION_SIGMOID:
         return sigmoid_of(x);

@@ -40,6 +40,16 @@ LW_INLINE void store_fp16(void *target, floats values, size_t count) {
     svst1h_s32(mask_of_first(count), target, svreinterpret_s32_f16(svcvt_f16_f32_x(svptrue_b8(), values)));
 }
 
+LW_INLINE void load_pairs(const void *source, floats *firsts, floats *seconds, size_t count) {
+    const svfloat32x2_t both = svld2_f32(mask_of_first(count), source);
+    *firsts = svget2_f32(both, 0);
+    *seconds = svget2_f32(both, 1);
+}
+
+LW_INLINE void store_pairs(void *target, floats firsts, floats seconds, size_t count) {
+    svst2_f32(mask_of_first(count), target, svcreate2_f32(firsts, seconds));
+}
+
 LW_INLINE floats spread(float value) {
     return svdup_n_f32(value);
 }

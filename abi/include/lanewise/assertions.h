@@ -12,6 +12,7 @@
 #include "packed.h"
 #include "plan.h"
 #include "preproc.h"
+#include "transformer.h"
 
 #if defined(__cplusplus) && __cplusplus >= 201103L
 #define LW_ASSERT(holds) static_assert(holds, #holds)
@@ -225,6 +226,36 @@ LW_ASSERT_OFFSET(lw_preproc_command, round_mode, 876);
 LW_ASSERT_OFFSET(lw_preproc_command, yuv_gray, 880);
 LW_ASSERT_OFFSET(lw_preproc_command, reserved, 884);
 LW_ASSERT_OFFSET(lw_preproc_command, chroma, 888);
+
+LW_ASSERT_SIZE(lw_power_command, 1192);
+LW_ASSERT_OFFSET(lw_power_command, exponent, 1184);
+
+LW_ASSERT_SIZE(lw_norm_command, 2720);
+LW_ASSERT_OFFSET(lw_norm_command, input, 24);
+LW_ASSERT_OFFSET(lw_norm_command, residual, 408);
+LW_ASSERT_OFFSET(lw_norm_command, bias, 792);
+LW_ASSERT_OFFSET(lw_norm_command, gain, 1176);
+LW_ASSERT_OFFSET(lw_norm_command, beta, 1560);
+LW_ASSERT_OFFSET(lw_norm_command, output, 1944);
+LW_ASSERT_OFFSET(lw_norm_command, sum, 2328);
+LW_ASSERT_OFFSET(lw_norm_command, kind, 2712);
+LW_ASSERT_OFFSET(lw_norm_command, epsilon, 2716);
+
+LW_ASSERT_SIZE(lw_rotary_command, 1952);
+LW_ASSERT_OFFSET(lw_rotary_command, input, 24);
+LW_ASSERT_OFFSET(lw_rotary_command, cos, 408);
+LW_ASSERT_OFFSET(lw_rotary_command, sin, 792);
+LW_ASSERT_OFFSET(lw_rotary_command, positions, 1176);
+LW_ASSERT_OFFSET(lw_rotary_command, output, 1560);
+LW_ASSERT_OFFSET(lw_rotary_command, pairing, 1944);
+LW_ASSERT_OFFSET(lw_rotary_command, offset, 1948);
+
+LW_ASSERT_SIZE(lw_gated_command, 1184);
+LW_ASSERT_OFFSET(lw_gated_command, gate, 24);
+LW_ASSERT_OFFSET(lw_gated_command, up, 408);
+LW_ASSERT_OFFSET(lw_gated_command, output, 792);
+LW_ASSERT_OFFSET(lw_gated_command, function, 1176);
+LW_ASSERT_OFFSET(lw_gated_command, reserved, 1180);
 
 LW_ASSERT_SIZE(lw_block_gemm_command, 2736);
 LW_ASSERT_OFFSET(lw_block_gemm_command, input, 24);

@@ -32,6 +32,9 @@ enum {
     LW_OP_TRANSPOSED_CONV = 264,  /* lw_transposed_conv_command, in layers.h */
     LW_OP_BLOCK_GEMM = 265,       /* lw_block_gemm_command; this and the next are in blocks.h */
     LW_OP_BLOCK_LOOKUP = 266,     /* lw_block_lookup_command */
+    LW_OP_NORM = 267,             /* lw_norm_command; this and the next two are in transformer.h */
+    LW_OP_ROTARY = 268,           /* lw_rotary_command */
+    LW_OP_GATED = 269,            /* lw_gated_command */
     LW_OP_ATTENTION = 270         /* lw_attention_command, in attention.h */
 };
 

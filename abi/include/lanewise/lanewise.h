@@ -24,6 +24,7 @@
 #include "sparse.h"
 #include "table.h"
 #include "tensor.h"
+#include "transformer.h"
 #include "views.h"
 
 #endif

@@ -18,7 +18,7 @@ enum {
     LW_POOL_AVERAGE_PADDED = 2 /* Over the whole window, with the padding as real zeros. Float mode only. */
 };
 
-/* lw_activation_command.function. All but the table need a build with SLEEF. */
+/* lw_activation_command.function. The last four need a build with SLEEF. */
 enum {
     LW_FUNCTION_TABLE = 0,
     LW_FUNCTION_SIGMOID = 1,
@@ -28,7 +28,11 @@ enum {
     LW_FUNCTION_HARD_SWISH = 5,
     LW_FUNCTION_EXP = 6,
     LW_FUNCTION_ERF = 7,
-    LW_FUNCTION_GELU_TANH = 8
+    LW_FUNCTION_GELU_TANH = 8,
+    LW_FUNCTION_SIN = 9,
+    LW_FUNCTION_COS = 10,
+    LW_FUNCTION_LOG = 11, /* The natural one. */
+    LW_FUNCTION_POW = 12  /* Needs an lw_power_command. */
 };
 
 #define LW_TABLE_BYTES 256
@@ -84,8 +88,15 @@ typedef struct lw_activation_command {
     uint32_t reserved;
 } lw_activation_command;
 
+/* The same block, with the parameter of LW_FUNCTION_POW. */
+typedef struct lw_power_command {
+    lw_activation_command activation;
+    float exponent; /* Finite, and 0 exactly with the other functions. */
+    uint32_t reserved;
+} lw_power_command;
+
 /* exp(beta * x), divided by its sum along one axis; 1 input, 1 output. It may run in place.
- * From FP32 to FP32 in a build with SLEEF, or from 8 bits to 8 bits in fixed point, as TFLite Micro. An 8-bit
+ * From FP32 to FP32, or from 8 bits to 8 bits in fixed point, as TFLite Micro. An 8-bit
  * output has the scale 1/256 and its dtype's minimum as zero point. */
 typedef struct lw_softmax_command {
     lw_header header;
@@ -111,6 +122,7 @@ LW_API lw_binary_command lw_make_binary(uint32_t function, const lw_tensor *a, c
 LW_API lw_pool_command lw_make_pool(uint32_t function, const lw_tensor *input, const lw_tensor *output);
 LW_API lw_activation_command lw_make_activation(uint32_t function, const lw_tensor *input,
                                                 const lw_tensor *table, const lw_tensor *output);
+LW_API lw_power_command lw_make_power(const lw_tensor *input, float exponent, const lw_tensor *output);
 LW_API lw_softmax_command lw_make_softmax(const lw_tensor *input, const lw_tensor *output);
 LW_API lw_dynamic_quantize_command lw_make_dynamic_quantize(const lw_tensor *input, const lw_tensor *output);
 

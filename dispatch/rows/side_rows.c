@@ -1,0 +1,74 @@
+#include "dispatch/rows/side_rows.h"
+
+#include "abi/base/checked.h"
+#include "abi/tensor/overlap.h"
+#include "dispatch/call/scratch.h"
+#include "dispatch/convert/box.h"
+
+lw_status lw_open_floats(const lw_call *call, size_t offset, const char *name, unsigned options,
+                         lw_view *view) {
+    LW_TRY(lw_open_tensor(call, offset, name, options, view));
+    if (view->dtype != LW_FP32 && view->dtype != LW_ABSENT)
+        return LW_REFUSE(&call->report, "%s.dtype is %s, but must be fp32", name, view->type->name);
+    return LW_OK;
+}
+
+static lw_status reserve_row(lw_sweep *sweep, lw_side_rows *side) {
+    const lw_view *view = &side->view;
+    side->staged = false;
+    if (view->elements == 0 || sweep->views[0]->elements == 0)
+        return LW_OK;
+    const unsigned last = view->rank - 1;
+    side->staged = view->kind != LW_STRIDED || (view->sizes[last] > 1 && view->strides[last] != 4);
+    if (!side->staged)
+        return LW_OK;
+    if (view->sizes[last] > (int64_t)(SIZE_MAX / 64 / sweep->call->context.threads))
+        return LW_FAIL(&sweep->call->report, LW_UNSUPPORTED, "%s.sizes[%u] is %lld, too long a row to copy",
+                       view->name, last, (long long)view->sizes[last]);
+    side->staging = lw_reserve(&sweep->spare_bytes, 4 * (size_t)view->sizes[last]);
+    return LW_OK;
+}
+
+lw_status lw_plan_sweep_with_sides(lw_sweep *sweep, lw_side_rows *sides, unsigned count) {
+    const lw_call *call = sweep->call;
+    for (unsigned i = 0; i < count; i++)
+        LW_TRY(reserve_row(sweep, &sides[i]));
+    LW_TRY(lw_plan_sweep(sweep));
+    for (unsigned i = 0; i < count; i++) {
+        if (call->purpose != LW_TO_QUERY)
+            LW_TRY(lw_check_sweep_scratch(sweep, &sides[i].view));
+        else if (sides[i].staged)
+            call->info->flags |= sides[i].view.is_output ? LW_INFO_OUTPUT_CONVERTED : LW_INFO_INPUT_CONVERTED;
+    }
+    return LW_OK;
+}
+
+uint8_t *lw_side_row(const lw_side_rows *side, size_t row, uint8_t *spare) {
+    const lw_view *view = &side->view;
+    if (side->staged)
+        return spare + side->staging;
+    if (row == 0 || view->dtype == LW_ABSENT)
+        return view->data;
+    int64_t rest = (int64_t)row, offset = 0;
+    for (unsigned axis = view->rank - 1; axis-- > 1;)
+        offset += lw_take_digit(&rest, view->sizes[axis]) * view->strides[axis];
+    return view->data + (ptrdiff_t)(offset + rest * view->strides[0]);
+}
+
+void lw_copy_side_row(lw_tiers tiers, const lw_side_rows *side, size_t row, uint8_t *spare) {
+    const lw_view *view = &side->view;
+    if (!side->staged)
+        return;
+    const unsigned last = view->rank - 1;
+    int64_t rest = (int64_t)row;
+    lw_box box;
+    lw_box_init(&box);
+    box.extent[last] = view->sizes[last];
+    box.strides[last] = 4;
+    for (unsigned axis = last; axis-- > 0;)
+        box.origin[axis] = lw_take_digit(&rest, view->sizes[axis]);
+    if (view->is_output)
+        lw_write_box(tiers, view, &box, spare + side->staging);
+    else
+        lw_read_box(tiers, view, &box, spare + side->staging);
+}
