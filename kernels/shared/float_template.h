@@ -86,8 +86,9 @@ LW_INLINE float greatest_of(const uint8_t *in, size_t count) {
     return greatest_lane(greater_of(greater_of(a, b), greater_of(c, d)));
 }
 
-LW_INLINE floats weights_of(floats scores, float greatest, float beta) {
-    return exp_without_overflow(multiply(subtract(scores, spread(greatest)), spread(beta)));
+INLINE_UNLESS_COMPACT floats weights_of(floats scores, float greatest, float beta) {
+    const floats below = subtract(scores, spread(greatest));
+    return exp_without_overflow(beta == 1 ? below : multiply(below, spread(beta)));
 }
 
 LW_INLINE void softmax_row(const uint8_t *in, uint8_t *out, size_t count, float beta) {

@@ -73,8 +73,13 @@ LW_INLINE float sum_of_lanes(floats values);
 /* Tiers differ in whether they pass over a NaN, and in which of two zeros they take. */
 LW_INLINE float greatest_lane(floats values);
 
+/* The compiler folds a minus into a multiply_add. */
 LW_INLINE floats negated(floats values) {
+#ifdef FIXED_LANES
+    return -values;
+#else
     return from_bits(xor_bits(bits_of(values), spread_int(INT32_MIN)));
+#endif
 }
 
 LW_INLINE floats magnitude(floats values) {

@@ -8,8 +8,8 @@
 #include <float.h>
 
 #define LOG2_E 0x1.715476p0F
+/* It is off by less than 1/20 of a float's last place, so one step reduces an argument well enough. */
 #define LN_2 0x1.62e430p-1F
-#define LN_2_REST (-0x1.05c610p-29F)
 /* Adding this rounds to a whole number n, and leaves n + 127 in the low bits: the exponent field of 2^n. */
 #define ROUNDER (0x1.8p23F + 127)
 
@@ -31,8 +31,7 @@ LW_INLINE floats power_of_two(floats rounded) {
 INLINE_UNLESS_COMPACT floats exp_fraction(floats x, floats rounded) {
     static const float terms[] = {
         1, 0x1.fffff6p-1F, 0x1.fffdc6p-2F, 0x1.555a7ap-3F, 0x1.573a1ep-5F, 0x1.0fa318p-7F};
-    const floats n = subtract(rounded, spread(ROUNDER));
-    const floats r = multiply_add(n, spread(-LN_2_REST), multiply_add(n, spread(-LN_2), x));
+    const floats r = multiply_add(subtract(rounded, spread(ROUNDER)), spread(-LN_2), x);
     return polynomial(r, terms, LW_COUNT_OF(terms));
 }
 
@@ -50,20 +49,23 @@ LW_INLINE floats exp_of(floats x) {
     return multiply(exp_fraction(x, rounded), at_most(power_of_two(rounded), FLT_MAX));
 }
 
-/* For x from -89 to 88, exp(-x) is power * (even - odd) / (even + odd). So a sigmoid takes one division, and
- * keeps its relative accuracy where it is tiny. `even` is odd * coth(odd / 2). */
-LW_INLINE void exp_as_ratio(floats x, floats *power, floats *even, floats *odd) {
-    static const float terms[] = {2, 0x1.55551ep-3F, -0x1.6aa37ap-9F};
-    const floats rounded = multiply_add(x, spread(-LOG2_E), spread(ROUNDER));
+/* For k * x from -89 to 88, exp(-k * x) is power * (even - odd) / (even + odd), where `even` is
+ * odd * coth(k * odd / 2). So a sigmoid takes one division, and keeps its relative accuracy where it is tiny.
+ * k is 1 or 2. */
+LW_INLINE void exp_as_ratio(floats x, float k, floats *power, floats *even, floats *odd) {
+    const floats rounded = multiply_add(x, spread(-LOG2_E * k), spread(ROUNDER));
     *power = power_of_two(rounded);
-    *odd = multiply_add(subtract(rounded, spread(ROUNDER)), spread(LN_2), x);
-    *even = polynomial(multiply(*odd, *odd), terms, LW_COUNT_OF(terms));
+    *odd = multiply_add(subtract(spread(ROUNDER), rounded), spread(-LN_2 / k), x);
+    const floats square = multiply(*odd, *odd);
+    *even =
+        multiply_add(multiply_add(square, spread(-0x1.6aa37ap-9F * k * k * k), spread(0x1.55551ep-3F * k)),
+                     square, spread(2 / k));
 }
 
 /* For x from -89 up. */
 INLINE_UNLESS_COMPACT floats sigmoid_of_bounded(floats x) {
     floats power, even, odd;
-    exp_as_ratio(at_most(x, 88), &power, &even, &odd);
+    exp_as_ratio(at_most(x, 88), 1, &power, &even, &odd);
     const floats sum = add(even, odd);
     return divide(sum, multiply_add(power, subtract(even, odd), sum));
 }
@@ -78,18 +80,13 @@ LW_INLINE floats silu_of(floats x) {
     return multiply(x, sigmoid_of_bounded(x));
 }
 
-/* tanh(x / 2), for x from 0 up. Near 0 the power is 1, so nothing cancels in the numerator. */
-INLINE_UNLESS_COMPACT floats tanh_of_half(floats x) {
+/* Near 0 the power is 1, so nothing cancels in the numerator. */
+INLINE_UNLESS_COMPACT floats tanh_of(floats x) {
     floats power, even, odd;
-    exp_as_ratio(at_most(x, 40), &power, &even, &odd);
-    const floats sum = add(even, odd);
-    return divide(multiply_add(subtract(spread(1), power), sum, multiply(power, add(odd, odd))),
-                  multiply_add(power, subtract(even, odd), sum));
-}
-
-LW_INLINE floats tanh_of(floats x) {
-    const floats size = magnitude(x);
-    return with_sign(tanh_of_half(add(size, size)), x);
+    exp_as_ratio(at_most(at_least(x, -16), 16), 2, &power, &even, &odd);
+    const floats less = subtract(power, spread(1)), more = add(power, spread(1));
+    return divide(multiply_add(negated(less), even, multiply(more, odd)),
+                  multiply_add(more, even, negated(multiply(less, odd))));
 }
 
 /* x times a polynomial in x^2. Each of those below is positive, and so may overflow unharmed. */
@@ -98,9 +95,9 @@ LW_INLINE floats odd_polynomial(floats x, const float *coefficients, size_t coun
 }
 
 LW_INLINE floats erf_of(floats x) {
-    static const float terms[] = {0x1.20dd76p+1F,  0x1.a4f19ap-3F,   -0x1.9423f8p-12F, -0x1.449388p-10F,
-                                  0x1.6e8accp-13F, -0x1.79e018p-17F, 0x1.2c46aep-22F};
-    return with_sign(tanh_of_half(odd_polynomial(magnitude(x), terms, LW_COUNT_OF(terms))), x);
+    static const float terms[] = {0x1.20dd76p+0F,  0x1.a4f19ap-4F,   -0x1.9423f8p-13F, -0x1.449388p-11F,
+                                  0x1.6e8accp-14F, -0x1.79e018p-18F, 0x1.2c46aep-23F};
+    return tanh_of(odd_polynomial(x, terms, LW_COUNT_OF(terms)));
 }
 
 INLINE_UNLESS_COMPACT floats times_sigmoid(floats x, const float *coefficients, size_t count) {

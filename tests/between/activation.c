@@ -2,6 +2,7 @@
 #include "tests/between/trial.h"
 #include "tests/support/tiers.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -23,6 +24,11 @@ Test(activation, tables) {
 }
 
 #ifdef LW_WITH_SLEEF
+enum { LAST_FUNCTION = LW_FUNCTION_LOG };
+#else
+enum { LAST_FUNCTION = LW_FUNCTION_GELU_TANH };
+#endif
+
 static double exact(uint32_t function, double x) {
     switch (function) {
     case LW_FUNCTION_SIGMOID:
@@ -33,6 +39,18 @@ static double exact(uint32_t function, double x) {
         return x / (1 + exp(-x));
     case LW_FUNCTION_GELU:
         return x * erfc(-x * M_SQRT1_2) / 2;
+    case LW_FUNCTION_EXP:
+        return exp(x);
+    case LW_FUNCTION_ERF:
+        return erf(x);
+    case LW_FUNCTION_GELU_TANH:
+        return x / (1 + exp(-sqrt(8 / M_PI) * (x + 0.044715 * x * x * x)));
+    case LW_FUNCTION_SIN:
+        return sin(x);
+    case LW_FUNCTION_COS:
+        return cos(x);
+    case LW_FUNCTION_LOG:
+        return log(x);
     default:
         return x * fmin(fmax(x + 3, 0), 6) / 6;
     }
@@ -45,21 +63,29 @@ static void activate(const lw_context *context, uint32_t function, const float *
     ASSERT_RUNS(context, command);
 }
 
-/* Evenly spaced bit patterns of every finite magnitude and both signs. With LANEWISE_TEST_CASES=4096, all. */
+/* The error over the bound of docs/operations.md. */
+static double share_of_bound(uint32_t function, float x, float y) {
+    const double wanted = exact(function, x);
+    if (isinf(y) || !isfinite(wanted))
+        return y == (float)wanted || (isnan(y) && isnan(wanted)) ? 0 : INFINITY;
+    const bool is_gelu = function == LW_FUNCTION_GELU || function == LW_FUNCTION_GELU_TANH;
+    return fabs(y - wanted) / (0x1p-21 * fabs(is_gelu ? x : wanted) + 0x1p-120);
+}
+
+/* Evenly spaced bit patterns of every finite magnitude and both signs. With LANEWISE_TEST_CASES=16384, all.
+ */
 Test(activation, error_bounds) {
-    enum { COUNT = 2 * (0x7f800000 >> 12) };
+    enum { COUNT = 2 * (0x7f800000 >> 14) };
     float *x = zeroed(COUNT, 4), *y = zeroed(COUNT, 4);
-    for (uint32_t function = LW_FUNCTION_SIGMOID; function <= LW_FUNCTION_HARD_SWISH; function++) {
+    for (uint32_t function = LW_FUNCTION_SIGMOID; function <= LAST_FUNCTION; function++) {
         double worst = 0;
         FOR_EACH_SEED (seed, 1) {
             for (uint32_t i = 0; i < COUNT; i++)
-                memcpy(&x[i], &(uint32_t){i << 31 | i / 2 << 12 | (uint32_t)((seed + i * 1237ULL) % 4096)},
+                memcpy(&x[i], &(uint32_t){i << 31 | i / 2 << 14 | (uint32_t)((seed + i * 1237ULL) % 16384)},
                        4);
             activate(NULL, function, x, y, COUNT);
             for (uint32_t i = 0; i < COUNT; i++) {
-                const double wanted = exact(function, x[i]);
-                const double bound = 0x1p-21 * fabs(function == LW_FUNCTION_GELU ? x[i] : wanted) + 0x1p-120;
-                const double share = fabs(y[i] - wanted) / bound;
+                const double share = share_of_bound(function, x[i], y[i]);
                 worst = isnan(share) ? INFINITY : fmax(worst, share);
             }
         }
@@ -70,15 +96,24 @@ Test(activation, error_bounds) {
     free(y);
 }
 
-Test(activation, infinities_and_nans) {
-    const float x[3] = {-INFINITY, INFINITY, NAN};
-    const float limits[][2] = {{0, 1}, {-1, 1}, {0, INFINITY}, {0, INFINITY}, {0, INFINITY}};
+Test(activation, infinities_zeros_and_nans) {
+    const float x[] = {-INFINITY, -FLT_MAX, -200, -0.0F, 0, FLT_MAX, INFINITY, NAN};
+    const float wanted[][7] = {[LW_FUNCTION_SIGMOID] = {0, 0, 0, 0.5F, 0.5F, 1, 1},
+                               [LW_FUNCTION_TANH] = {-1, -1, -1, -0.0F, 0, 1, 1},
+                               [LW_FUNCTION_SILU] = {-0.0F, -0.0F, -0.0F, -0.0F, 0, FLT_MAX, INFINITY},
+                               [LW_FUNCTION_EXP] = {0, 0, 0, 1, 1, INFINITY, INFINITY}};
     FOR_EACH_TIER (context) {
-        for (uint32_t i = 0; i < 5; i++) {
-            float y[3];
-            activate(&context, LW_FUNCTION_SIGMOID + i, x, y, 3);
-            cr_expect(y[0] == limits[i][0] && y[1] == limits[i][1] && isnan(y[2]), "function %u on %s", i + 1,
-                      context.isa);
+        for (uint32_t function = LW_FUNCTION_SIGMOID; function <= LW_FUNCTION_GELU_TANH; function++) {
+            const uint32_t like = function == LW_FUNCTION_ERF ? LW_FUNCTION_TANH
+                                  : function <= LW_FUNCTION_TANH || function == LW_FUNCTION_EXP
+                                      ? function
+                                      : LW_FUNCTION_SILU;
+            float y[8];
+            activate(&context, function, x, y, 8);
+            bool right = isnan(y[7]);
+            for (int i = 0; i < 7; i++)
+                right &= y[i] == wanted[like][i] && !signbit(y[i]) == !signbit(wanted[like][i]);
+            cr_expect(right, "function %u on %s", function, context.isa);
         }
     }
 }
@@ -91,10 +126,10 @@ Test(activation, the_same_bits_on_every_architecture) {
         x[i] = (float)((i - 2049) * abs(i - 2049)) * 2.9e-5F;
     FOR_EACH_TIER (context) {
         uint64_t digest = 0;
-        for (uint32_t function = LW_FUNCTION_SIGMOID; function <= LW_FUNCTION_HARD_SWISH + 1; function++) {
+        for (uint32_t function = LW_FUNCTION_SIGMOID; function <= LW_FUNCTION_GELU_TANH + 1; function++) {
             const lw_tensor input = lw_vector(LW_FP32, x, COUNT), output = lw_vector(LW_FP32, y, COUNT);
             const lw_softmax_command softmax = lw_make_softmax(&input, &output);
-            if (function > LW_FUNCTION_HARD_SWISH)
+            if (function > LW_FUNCTION_GELU_TANH)
                 ASSERT_RUNS(&context, softmax);
             else
                 activate(&context, function, x, y, COUNT);
@@ -110,7 +145,8 @@ static void draw_float_function(trial *drawn, rng *random) {
     const uint32_t rank = draw_sizes(random, 0, sizes);
     drawn->tensors[0] = draw_floats(random, rank, sizes);
     drawn->tensors[2] = operand_make(LW_FP32, rank, sizes);
-    drawn->command.activation = lw_make_activation((uint32_t)rng_between(random, 1, 5), NULL, NULL, NULL);
+    drawn->command.activation =
+        lw_make_activation((uint32_t)rng_between(random, 1, LW_FUNCTION_GELU_TANH), NULL, NULL, NULL);
     expect_scalar_result(drawn);
 }
 
@@ -121,7 +157,8 @@ Test(activation, floats) {
 /* The made table is checked against the float function, and the command against the table. */
 static void draw_byte_function(trial *drawn, rng *random) {
     int64_t sizes[LW_MAX_RANK];
-    const uint32_t rank = draw_sizes(random, 0, sizes), function = (uint32_t)rng_between(random, 1, 5);
+    const uint32_t rank = draw_sizes(random, 0, sizes),
+                   function = (uint32_t)rng_between(random, 1, LW_FUNCTION_GELU_TANH);
     operand *input = &drawn->tensors[0], *output = &drawn->tensors[2];
     *input = draw_bytes(random, rank, sizes);
     *output = draw_bytes(random, rank, sizes);
@@ -151,13 +188,43 @@ static void draw_byte_function(trial *drawn, rng *random) {
 Test(activation, functions_of_bytes) {
     check_trials(draw_byte_function, 100);
 }
+
+#ifdef LW_WITH_SLEEF
+/* No input is negative, since tiers may differ in the NaN that they make. */
+static void draw_sleef_function(trial *drawn, rng *random) {
+    int64_t sizes[LW_MAX_RANK];
+    const uint32_t rank = draw_sizes(random, 0, sizes);
+    drawn->tensors[0] = operand_make(LW_FP32, rank, sizes);
+    for (size_t i = 0, count = operand_count(&drawn->tensors[0]); i < count; i++)
+        ((float *)drawn->tensors[0].values)[i] = draw_magnitude(random, -8, rng_chance(random, 3) ? 60 : 6);
+    drawn->tensors[2] = operand_make(LW_FP32, rank, sizes);
+    const uint32_t function = (uint32_t)rng_between(random, LW_FUNCTION_SIN, LW_FUNCTION_POW);
+    drawn->command.activation = lw_make_activation(function, NULL, NULL, NULL);
+    drawn->command.power.exponent = function == LW_FUNCTION_POW ? draw_magnitude(random, -3, 3) - 0.1F : 0;
+    expect_scalar_result(drawn);
+}
+
+Test(activation, functions_of_sleef) {
+    check_trials(draw_sleef_function, 40);
+}
+
+Test(activation, powers) {
+    float x[] = {4, -2, 0, 1e20F, 0.3F}, cubes[5], roots[5];
+    const lw_tensor input = lw_vector(LW_FP32, x, 5);
+    const lw_tensor outputs[] = {lw_vector(LW_FP32, cubes, 5), lw_vector(LW_FP32, roots, 5)};
+    const lw_power_command cube = lw_make_power(&input, 3, &outputs[0]),
+                           root = lw_make_power(&input, -0.5F, &outputs[1]);
+    ASSERT_RUNS(NULL, cube);
+    ASSERT_RUNS(NULL, root);
+    cr_expect(cubes[0] == 64 && cubes[1] == -8 && cubes[2] == 0 && cubes[3] == INFINITY);
+    cr_expect(roots[0] == 0.5F && isnan(roots[1]) && roots[2] == INFINITY);
+    cr_expect(fabs(roots[4] * sqrt((double)x[4]) - 1) < 0x1p-21);
+}
 #else
 Test(activation, without_sleef_the_package_is_named) {
     float x = 1;
     const lw_tensor tensor = lw_vector(LW_FP32, &x, 1);
-    const lw_activation_command command = lw_make_activation(LW_FUNCTION_TANH, &tensor, NULL, &tensor);
-    const lw_softmax_command softmax = lw_make_softmax(&tensor, &tensor);
-    EXPECT_REFUSED(NULL, command, &x, sizeof x, LW_UNSUPPORTED, "tanh needs SLEEF (libsleef-dev)");
-    EXPECT_REFUSED(NULL, softmax, &x, sizeof x, LW_UNSUPPORTED, "fp32 needs SLEEF (libsleef-dev)");
+    const lw_activation_command command = lw_make_activation(LW_FUNCTION_SIN, &tensor, NULL, &tensor);
+    EXPECT_REFUSED(NULL, command, &x, sizeof x, LW_UNSUPPORTED, "sin needs SLEEF (libsleef-dev)");
 }
 #endif

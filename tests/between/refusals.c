@@ -122,7 +122,11 @@ static void reset_activation(void) {
 Test(refusals, activation) {
     lw_activation_command *command = &c.activation;
     reset = reset_activation;
-    REFUSED("activation: function is 6", command->function = 6);
+    REFUSED("activation: function is 13", command->function = 13);
+    REFUSED("exponent is 0, but must be finite and not 0", command->function = LW_FUNCTION_POW);
+    REFUSED("exponent is inf", command->function = LW_FUNCTION_POW, c.power.exponent = INFINITY);
+    REFUSED("exponent is 2, but must be 0 with any function but pow", c.power.exponent = 2);
+    REFUSED("reserved is not zero", c.power.reserved = 1);
     REFUSED("reserved is not zero", command->reserved = 1);
     REFUSED("table.dtype is 0 (absent), but must be that of output, uint8", command->table.dtype = LW_ABSENT);
     REFUSED("table.dtype is int8", command->table.dtype = LW_INT8);
@@ -144,7 +148,8 @@ Test(refusals, activation_table) {
     EXPECT_FAILURE(lw_activation_table(1, NULL, &good, data.a, &error), error, LW_INVALID, "input is NULL");
     EXPECT_FAILURE(lw_activation_table(1, &good, &good, NULL, &error), error, LW_INVALID, "table is NULL");
     EXPECT_FAILURE(lw_activation_table(0, &good, &good, data.a, &error), error, LW_INVALID, "function is 0");
-    EXPECT_FAILURE(lw_activation_table(6, &good, &good, data.a, &error), error, LW_INVALID, "function is 6");
+    EXPECT_FAILURE(lw_activation_table(12, &good, &good, data.a, &error), error, LW_INVALID,
+                   "function is 12");
     EXPECT_FAILURE(lw_activation_table(1, &good, &wide, data.a, &error), error, LW_INVALID,
                    "output.dtype must be");
 }
@@ -191,4 +196,91 @@ Test(refusals, dynamic_quantize) {
     REFUSED("output overlaps the zero points", output->quant.zero_point_addr = (uintptr_t)data.output);
     REFUSED("output.storage overlaps input", output->storage.addr = (uintptr_t)data.a);
     REFUSED("output.quant.scale_addr", context.regions = regions, context.region_count = 2);
+}
+
+static lw_tensor floats_at(uint8_t *memory) {
+    return lw_matrix(LW_FP32, memory, 4, 6);
+}
+
+static void reset_norm(void) {
+    const lw_tensor input = floats_at(data.a), gain = lw_vector(LW_FP32, data.b, 6),
+                    output = floats_at(data.output);
+    c.norm = lw_make_norm(LW_NORM_RMS, &input, &gain, 1, &output);
+}
+
+Test(refusals, norm) {
+    lw_norm_command *command = &c.norm;
+    reset = reset_norm;
+    REFUSED("norm: kind is 2", command->kind = 2);
+    REFUSED("epsilon is -1", command->epsilon = -1);
+    REFUSED("epsilon is nan", command->epsilon = NAN);
+    REFUSED("input.dtype is fp16, but must be fp32", command->input = lw_matrix(LW_FP16, data.a, 4, 6));
+    REFUSED("input.rank is 0", command->input = lw_dense(LW_FP32, data.a, 0, NULL));
+    REFUSED("residual.sizes[0] is 1, but that of input is 4",
+            command->residual = lw_matrix(LW_FP32, data.b, 1, 6));
+    REFUSED("beta.sizes give 5 elements on 1 axes, but must be [6]",
+            command->beta = lw_vector(LW_FP32, data.b, 5));
+    REFUSED("bias.sizes give 6 elements on 2 axes", command->bias = lw_matrix(LW_FP32, data.b, 1, 6));
+    REFUSED("sum.rank is 1", command->sum = lw_vector(LW_FP32, data.output + 256, 24));
+    REFUSED("output.storage overlaps sum", command->sum = command->output);
+    REFUSED("output.storage overlaps gain", command->output = floats_at(data.b));
+    REFUSED("sum.storage overlaps gain", command->sum = floats_at(data.b));
+    REFUSED("sum.storage overlaps input", command->sum = floats_at(data.a + 4));
+    const lw_tensor spaced = lw_strided(LW_FP32, data.b, 1, (int64_t[]){6}, (int64_t[]){16});
+    REFUSED("context.scratch overlaps gain", command->gain = spaced, context.scratch = data.b,
+            context.scratch_bytes = 256);
+    CHECKED(LW_NO_MEMORY, "scratch_budget is 8", command->gain = spaced, context.scratch_budget = 8);
+    CHECKED(LW_UNSUPPORTED, "the work is 48", command->sum = floats_at(data.output + 256),
+            context.work_limit = 47);
+}
+
+static void reset_rotary(void) {
+    const lw_tensor input = floats_at(data.a), table = lw_matrix(LW_FP32, data.b, 5, 3),
+                    output = floats_at(data.output);
+    memset(data.zero_points, 0, sizeof data.zero_points);
+    c.rotary = lw_make_rotary(LW_ROTARY_HALVES, &input, &table, &table, &output);
+}
+
+Test(refusals, rotary) {
+    lw_rotary_command *command = &c.rotary;
+    static const int64_t far = INT64_MAX;
+    int32_t *places = data.zero_points;
+    const lw_tensor listed = lw_vector(LW_INT32, places, 4);
+    reset = reset_rotary;
+    REFUSED("rotary: pairing is 2", command->pairing = 2);
+    REFUSED("input.rank is 1", command->input = lw_vector(LW_FP32, data.a, 6));
+    REFUSED("cos.rank is 1", command->cos = lw_vector(LW_FP32, data.b, 3));
+    REFUSED("cos.sizes[1] is 4, but must be from 1 to half", command->cos = lw_matrix(LW_FP32, data.b, 5, 4));
+    REFUSED("cos.sizes[1] is 0", command->cos = lw_matrix(LW_FP32, data.b, 5, 0));
+    REFUSED("sin.sizes[0] is 4, but that of cos is 5", command->sin = lw_matrix(LW_FP32, data.b, 4, 3));
+    REFUSED("positions.dtype is fp32", command->positions = lw_vector(LW_FP32, places, 4));
+    REFUSED("positions.rank is 3", command->positions = lw_dense(LW_INT32, places, 3, (int64_t[]){1, 1, 4}));
+    REFUSED("positions.sizes[0] is 3, but input has a sequence of 4",
+            command->positions = lw_vector(LW_INT32, places, 3));
+    REFUSED("positions.sizes[0] is 2, but input has a batch of 1",
+            command->positions = lw_matrix(LW_INT32, data.b, 2, 4));
+    REFUSED("4 tokens from position 0, and offset is 2, but cos has 5 rows", command->offset = 2);
+    REFUSED("from position 9223372036854775807", command->positions = lw_dense(LW_INT64, &far, 0, NULL));
+    REFUSED("positions holds 5 for token 3", command->positions = listed, places[3] = 5);
+    REFUSED("positions holds -1 for token 0", command->positions = listed, places[0] = -1);
+    REFUSED("output.sizes[1] is 5", command->output = lw_matrix(LW_FP32, data.output, 4, 5));
+    REFUSED("output.storage overlaps cos", command->output = floats_at(data.b));
+    REFUSED("output.storage overlaps positions", command->positions = lw_vector(LW_INT32, data.output, 4));
+}
+
+static void reset_gated(void) {
+    const lw_tensor gate = floats_at(data.a), up = floats_at(data.b), output = floats_at(data.output);
+    c.gated = lw_make_gated(LW_FUNCTION_SILU, &gate, &up, &output);
+}
+
+Test(refusals, gated) {
+    lw_gated_command *command = &c.gated;
+    reset = reset_gated;
+    REFUSED("gated: function is 0, but must be from 1 to 8", command->function = LW_FUNCTION_TABLE);
+    REFUSED("function is 9", command->function = LW_FUNCTION_SIN);
+    REFUSED("reserved is not zero", command->reserved = 1);
+    REFUSED("up.dtype is uint8, but must be fp32", command->up = bytes_at(data.b));
+    REFUSED("up.sizes[0] is 1, but that of gate is 4", command->up = lw_matrix(LW_FP32, data.b, 1, 6));
+    REFUSED("output.rank is 1", command->output = lw_vector(LW_FP32, data.output, 24));
+    REFUSED("output.storage overlaps up", command->output = floats_at(data.b + 4));
 }

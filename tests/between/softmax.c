@@ -76,7 +76,6 @@ Test(softmax, fixed_point) {
     check_trials(draw_fixed, 300);
 }
 
-#ifdef LW_WITH_SLEEF
 static void draw_float(trial *drawn, rng *random) {
     int64_t sizes[LW_MAX_RANK];
     const uint32_t rank = draw_sizes(random, 1, sizes);
@@ -103,4 +102,3 @@ Test(softmax, a_mask_gives_zero_and_a_nan_spreads) {
         }
     }
 }
-#endif

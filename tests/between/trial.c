@@ -14,7 +14,7 @@ typedef struct attempt {
     const trial *drawn;
     site memory;
     any_command command;
-    placed_output output;
+    placed_output outputs[2];
     uint8_t *scales, *zero_points; /* Those that a dynamic quantization writes. */
 } attempt;
 
@@ -33,7 +33,8 @@ static lw_tensor place(attempt *run, unsigned which) {
     const operand *tensor = &run->drawn->tensors[which];
     const layout_kind kind =
         rng_chance(random, 55) ? LAYOUT_DENSE : (layout_kind)rng_between(random, 0, LAYOUT_KINDS - 1);
-    placed_output *output = which == output_of(run->drawn) ? &run->output : NULL;
+    placed_output *output =
+        which >= output_of(run->drawn) ? &run->outputs[which - output_of(run->drawn)] : NULL;
     if (run->command.header.op_type != LW_OP_POOL || rng_chance(random, 70))
         return site_place(&run->memory, tensor, NULL, kind, output);
     size_t order[LW_MAX_RANK];
@@ -46,17 +47,19 @@ static lw_tensor place(attempt *run, unsigned which) {
     return placed;
 }
 
-/* Moves an input of the output's shape into the output's storage. */
-static void try_in_place(attempt *run, unsigned which) {
+/* Moves an input of an output's shape into that output's storage. */
+static void try_in_place(attempt *run, unsigned which, unsigned onto) {
     static const size_t order[LW_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
-    const operand *input = &run->drawn->tensors[which], *output = &run->drawn->tensors[output_of(run->drawn)];
-    if (input->rank != output->rank || memcmp(input->sizes, output->sizes, sizeof input->sizes) != 0)
+    const operand *input = &run->drawn->tensors[which],
+                  *output = &run->drawn->tensors[output_of(run->drawn) + onto];
+    if (!input->dtype || !output->dtype || input->rank != output->rank ||
+        memcmp(input->sizes, output->sizes, sizeof input->sizes) != 0)
         return;
-    lw_tensor moved = run->command.tensors[output_of(run->drawn)];
+    lw_tensor moved = run->command.tensors[output_of(run->drawn) + onto];
     moved.dtype = input->dtype;
     moved.flags = run->command.tensors[which].flags;
     moved.quant = run->command.tensors[which].quant;
-    layout_store(input, order, &moved, GUARD_FILL, run->output.storage);
+    layout_store(input, order, &moved, GUARD_FILL, run->outputs[onto].storage);
     run->command.tensors[which] = moved;
 }
 
@@ -75,18 +78,23 @@ static void lay_out(attempt *run) {
     rng *random = &run->memory.random;
     const uint16_t op_type = run->command.header.op_type;
     run->memory.uses_regions = rng_chance(random, 15);
-    for (unsigned i = 0; i <= output_of(run->drawn); i++)
+    for (unsigned i = 0; i < output_of(run->drawn) + run->command.header.num_outputs; i++)
         run->command.tensors[i] = place(run, i);
+    const bool has_two = op_type == LW_OP_BINARY || op_type == LW_OP_NORM || op_type == LW_OP_GATED;
+    const unsigned which = has_two && rng_chance(random, 50);
     if (op_type == LW_OP_DYNAMIC_QUANTIZE)
         place_pairs(run);
     else if (op_type != LW_OP_POOL && rng_chance(random, 30))
-        try_in_place(run, op_type == LW_OP_BINARY && rng_chance(random, 50));
+        try_in_place(run, which, 0);
+    if (op_type == LW_OP_NORM && rng_chance(random, 50))
+        try_in_place(run, !which, 1);
 }
 
 static const char *compare(const attempt *run) {
     const operand *output = &run->drawn->tensors[output_of(run->drawn)];
-    if (memcmp(run->output.storage, run->output.expected, run->output.bytes) != 0)
-        return "the output differs";
+    for (const placed_output *placed = run->outputs; placed < run->outputs + 2; placed++)
+        if (placed->bytes && memcmp(placed->storage, placed->expected, placed->bytes) != 0)
+            return "an output differs";
     if (run->scales && memcmp(run->scales, output->scales, 4 * output->param_count) != 0)
         return "the scales differ";
     if (run->zero_points && memcmp(run->zero_points, output->zero_points, 4 * output->param_count) != 0)
@@ -150,7 +158,7 @@ void check_trials(trial_source *source, uint64_t cases) {
         source(&drawn, &(rng){seed});
         for (size_t tier = 0; tier < tier_count(); tier++)
             passed &= passes(&drawn, seed, tier, &seen[tier]);
-        for (unsigned i = 0; i < 3; i++)
+        for (unsigned i = 0; i < MOST_TENSORS; i++)
             operand_free(&drawn.tensors[i]);
         if (!passed)
             return;

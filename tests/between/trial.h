@@ -6,23 +6,30 @@
 #include "tests/support/operand.h"
 #include "tests/support/random.h"
 
+enum { MOST_TENSORS = 7 };
+
 /* The tensors of any block follow its header. */
 typedef union any_command {
     struct {
         lw_header header;
-        lw_tensor tensors[3];
+        lw_tensor tensors[MOST_TENSORS];
     };
     lw_binary_command binary;
     lw_pool_command pool;
     lw_activation_command activation;
     lw_softmax_command softmax;
     lw_dynamic_quantize_command dynamic_quantize;
+    lw_power_command power;
+    lw_norm_command norm;
+    lw_rotary_command rotary;
+    lw_gated_command gated;
 } any_command;
 
 typedef struct trial {
     any_command command; /* Its header and parameters. */
-    operand tensors[3];  /* As in the block. The output holds the expected values and quantization. */
-    bool symmetric;      /* A dynamic quantization without zero points. */
+    operand
+        tensors[MOST_TENSORS]; /* As in the block. An output holds the expected values and quantization. */
+    bool symmetric;            /* A dynamic quantization without zero points. */
 } trial;
 
 /* Draws a trial. About one in twenty is large enough for threads. */

@@ -41,12 +41,12 @@ def main() -> None:
     r = np.linspace(half / POINTS, half, POINTS)
     fit("coth", r, r / np.tanh(r / 2) - 2, np.ones(POINTS), range(2, 5, 2))
 
-    # erf(x) is the sigmoid of z = x * polynomial(x * x), times 2, less 1.
+    # erf(x) is tanh(z / 2), and (1 + erf(x)) / 2 is sigmoid(z).
     x = np.linspace(4 / POINTS, 4, POINTS)
     inside, outside = np.vectorize(math.erf)(x), np.vectorize(math.erfc)(x)
     z = np.log1p(inside) - np.log(outside)
     slope = outside * (1 + inside) / 2
-    fit("erf", x, z, slope / inside, range(1, 14, 2))
+    fit("erf", x, z / 2, 2 * slope / inside, range(1, 14, 2))
     fit("gelu", x * math.sqrt(2), z, slope / 2, range(1, 14, 2))
 
 
