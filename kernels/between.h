@@ -28,7 +28,7 @@ static inline uint8_t *lw_block_out(const lw_block *block, size_t row) {
     return block->out + (ptrdiff_t)row * block->out_stride;
 }
 
-static inline lw_block lw_block_rows(const lw_block *block, size_t first, size_t count) {
+static inline lw_block lw_rows_of_block(const lw_block *block, size_t first, size_t count) {
     lw_block some = *block;
     for (unsigned i = 0; i < 2 && block->in[i].data; i++)
         some.in[i].data = lw_block_in(block, i, first);

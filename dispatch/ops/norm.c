@@ -103,7 +103,7 @@ static void run_block(const lw_block *block, const void *detail, const lw_block_
         return;
     }
     for (size_t row = 0; row < block->rows; row++) {
-        const lw_block one = lw_block_rows(block, row, 1);
+        const lw_block one = lw_rows_of_block(block, row, 1);
         job->kernel->run(&one, &stage, lw_side_row(sum, place->first_row + row, place->spare));
         lw_copy_side_row(job->tiers, sum, place->first_row + row, place->spare);
     }

@@ -194,7 +194,7 @@ static void run_block(const lw_block *block, const void *detail, const lw_block_
         const size_t position =
             (size_t)(stored_position(job, batch, token) + (job->listed ? 0 : token) + job->offset);
         count = (size_t)lw_min(steps ? job->tokens - token : run, (int64_t)(block->rows - row));
-        const lw_block some = lw_block_rows(block, row, count);
+        const lw_block some = lw_rows_of_block(block, row, count);
         const lw_angles angles = {table_rows(job, COS, position, steps, place->spare),
                                   table_rows(job, SIN, position, steps, place->spare),
                                   (size_t)job->tables[COS].view.sizes[1], job->interleaved};

@@ -136,7 +136,7 @@ Test(activation, the_same_bits_on_every_architecture) {
             for (size_t i = 0; i < sizeof y; i++)
                 digest = digest * 1000003 + ((const uint8_t *)y)[i];
         }
-        cr_expect(digest == 0x3d2af74b32aa47e7, "%s gives 0x%llx", context.isa, (unsigned long long)digest);
+        cr_expect(digest == 0xf9260de145966736, "%s gives 0x%llx", context.isa, (unsigned long long)digest);
     }
 }
 

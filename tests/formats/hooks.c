@@ -76,7 +76,7 @@ static void expect_same_run(const sample *command, lw_context context, const cha
     const lw_context direct = with_regions(context, command);
     memset(command->outputs, GUARD_FILL, bytes);
     const lw_status status = lw_execute(&direct, command->block, command->header.block_bytes, NULL);
-    cr_assert(status == LW_OK || command->header.needs_sleef, "%s", path);
+    cr_assert(status == LW_OK, "%s", path);
     const uint8_t *wanted = guard_copy(&pool, command->outputs, bytes, GUARD_END);
 
     memset(command->outputs, GUARD_FILL, bytes);

@@ -327,12 +327,43 @@ static void record_between(void) {
     const lw_dynamic_quantize_command dynamic = lw_make_dynamic_quantize(&x, &y);
     RECORD("dynamic_quantize", dynamic);
 
-    x = IN(LW_FP32, 37), y = OUT(LW_FP32, 37), header.needs_sleef = true;
+    x = IN(LW_FP32, 37), y = OUT(LW_FP32, 37), header.is_approximate = true;
     activation = lw_make_activation(LW_FUNCTION_SIGMOID, &x, NULL, &y);
     RECORD("activation_float", activation);
-    x = IN(LW_FP32, 2, 19), y = OUT(LW_FP32, 2, 19), header.needs_sleef = true;
+    x = IN(LW_FP32, 2, 19), y = OUT(LW_FP32, 2, 19), header.is_approximate = true;
     softmax = lw_make_softmax(&x, &y);
     RECORD("softmax_float", softmax);
+}
+
+static void record_transformer(void) {
+    for (uint32_t function = LW_FUNCTION_SIGMOID; function <= LW_FUNCTION_GELU_TANH; function++) {
+        const lw_tensor gate = IN(LW_FP32, 37), up = IN(LW_FP32, 37), y = OUT(LW_FP32, 37);
+        const lw_gated_command gated = lw_make_gated(function, &gate, &up, &y);
+        char name[16];
+        snprintf(name, sizeof name, "gated_%u", (unsigned)function);
+        RECORD(name, gated);
+    }
+    lw_tensor x = IN(LW_FP32, 2, 19), y = OUT(LW_FP32, 2, 19);
+    const lw_softmax_command softmax = lw_make_softmax(&x, &y);
+    RECORD("softmax_exact", softmax);
+    for (uint32_t i = 0; i < 2; i++) {
+        x = IN(LW_FP32, 2, 37), y = OUT(LW_FP32, 2, 37);
+        lw_norm_command norm = lw_make_norm(i ? LW_NORM_LAYER : LW_NORM_RMS, &x, NULL, 0.01F, &y);
+        norm.gain = IN(LW_FP32, 37);
+        if (i) {
+            norm.residual = IN(LW_FP32, 2, 37), norm.bias = IN(LW_FP32, 37), norm.beta = IN(LW_FP32, 37);
+            norm.sum = OUT(LW_FP32, 2, 37);
+        }
+        RECORD(i ? "norm_layer" : "norm_rms", norm);
+        x = IN(LW_FP32, 2, 3, 12), y = OUT(LW_FP32, 2, 3, 12);
+        const lw_tensor cos = IN(LW_FP32, 4, 5), sin = IN(LW_FP32, 4, 5);
+        lw_rotary_command rotary =
+            lw_make_rotary(i ? LW_ROTARY_INTERLEAVED : LW_ROTARY_HALVES, &x, &cos, &sin, &y);
+        rotary.offset = 1;
+        if (i)
+            rotary.positions = given(DENSE(LW_INT64, 3), (int64_t[]){2, 0, 1});
+        RECORD(i ? "rotary_interleaved" : "rotary_halves", rotary);
+    }
 }
 
 /* The caches' second entry holds one position of the fill from before. */
@@ -387,5 +418,6 @@ int main(void) {
     record_attention();
     record_preprocessing();
     record_blocks();
+    record_transformer();
     return 0;
 }

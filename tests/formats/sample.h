@@ -13,7 +13,7 @@ enum { INPUTS_ADDRESS = 0x10000000, OUTPUTS_ADDRESS = 0x20000000, PACKED_ADDRESS
 
 typedef struct sample_header {
     uint32_t block_bytes, input_bytes, output_bytes;
-    uint32_t needs_sleef; /* Then the outputs are FP32, and only their error bound is promised. */
+    uint32_t is_approximate; /* Then the outputs are FP32, and only their error bound is promised. */
 } sample_header;
 
 typedef struct sample {

@@ -34,16 +34,10 @@ static void expect_results(const sample *command, lw_context context, const char
     context = with_regions(context, command);
     memset(command->outputs, GUARD_FILL, header->output_bytes);
     const lw_status status = lw_execute(&context, command->block, header->block_bytes, &error);
-#ifndef LW_WITH_SLEEF
-    if (header->needs_sleef) {
-        EXPECT_FAILURE(status, error, LW_UNSUPPORTED, "needs SLEEF");
-        return;
-    }
-#endif
     if (status != LW_OK)
         cr_assert_fail("%s on %s: %s", path, context.isa, error.message);
-    if (header->needs_sleef ? !within_bounds(command)
-                            : memcmp(command->outputs, command->expected, header->output_bytes) != 0)
+    if (header->is_approximate ? !within_bounds(command)
+                               : memcmp(command->outputs, command->expected, header->output_bytes) != 0)
         cr_expect_fail("%s gives other results on %s", path, context.isa);
 }
 

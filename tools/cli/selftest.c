@@ -26,10 +26,13 @@ static const struct section {
     {"tables", test_tables, 0xaf311a46356f5d7b},
     {"softmax", test_softmax, 0x45dd166b00f470cf},
     {"dynamic quantize", test_dynamic_quantize, 0x293330c51b07d21c},
-    {"attention", test_attention, 0xa097b5db63d80ab7},
+    {"attention", test_attention, 0x092105b09cb5bbde},
     {"block-quantized weights", test_blocks, 0x640e1cbda2da2129},
     {"preprocessing", test_preprocessing, 0xce6b76ed4cba29c3},
-    {"float functions", test_float_functions, 0x3f0ae7f59f91a13b}, /* Last, since a build may lack it. */
+    {"float functions", test_float_functions, 0xae3ee62c5b160ef4},
+    {"norms", test_norms, 0x7f97cd4392b75136},
+    {"rotary and gate", test_rotary_and_gate, 0x421700923326b419},
+    {"functions of SLEEF", test_sleef_functions, 0xd0f6ba7547582516}, /* Last, since a build may lack it. */
 };
 
 static const option options[] = {
@@ -40,7 +43,7 @@ static const option options[] = {
 /* Prints the tier's line, and returns whether it gave the recorded bits. */
 static bool run_tier(const char *tier, weights_store *weights) {
     uint64_t found[COUNT_OF(sections)], hash = 1;
-    const size_t count = COUNT_OF(sections) - !has_float_functions();
+    const size_t count = COUNT_OF(sections) - !has_sleef();
     size_t commands = 0;
     bool same = true;
     weights->used = weights->appendix_bytes = 0;
@@ -103,8 +106,8 @@ static void run(const arguments *given) {
         commit_outputs();
         free(weights.data);
     }
-    if (!has_float_functions())
-        puts("The float activations and softmax are skipped: this build lacks SLEEF.");
+    if (!has_sleef())
+        puts("The functions sin, cos, log and pow are skipped: this build lacks SLEEF.");
     puts("Every tier gives the recorded bits.");
 }
 

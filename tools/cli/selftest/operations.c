@@ -95,28 +95,6 @@ void test_dynamic_quantize(trial *now) {
     try_dynamic_quantize(now, LW_INT8);
 }
 
-bool has_float_functions(void) {
-    const lw_tensor tensor = lw_vector(LW_FP32, NULL, 1);
-    const lw_softmax_command command = lw_make_softmax(&tensor, &tensor);
-    return lw_query(NULL, &command, sizeof command, NULL, NULL) != LW_UNSUPPORTED;
-}
-
-/* Each function of floats, and of bytes; then the softmax. */
-void test_float_functions(trial *now) {
-    const lw_tensor input = DRAW_TENSOR(now, LW_FP32, 9, 77), output = DRAW_TENSOR(now, LW_FP32, 9, 77);
-    const lw_tensor bytes = draw_image(now, LW_INT8, 3, 5, -5), mapped = draw_image(now, LW_UINT8, 3, 5, -7);
-    draw_eighths(now, &input);
-    for (uint32_t function = LW_FUNCTION_SIGMOID; function <= LW_FUNCTION_HARD_SWISH; function++) {
-        lw_activation_command command = lw_make_activation(function, &input, NULL, &output);
-        run_and_hash(now, &command, sizeof command, &output);
-        command = lw_make_activation(function, &bytes, NULL, &mapped);
-        run_and_hash(now, &command, sizeof command, &mapped);
-    }
-    lw_softmax_command softmax = lw_make_softmax(&input, &output);
-    softmax.beta = 0.03F;
-    run_and_hash(now, &softmax, sizeof softmax, &output);
-}
-
 static void test_frame(trial *now, const lw_tensor *frame, uint32_t color) {
     static const uint32_t dtypes[] = {LW_FP32, LW_INT8, LW_BF16};
     for (uint32_t i = 0; i < 9; i++) {

@@ -40,11 +40,14 @@ void test_softmax(trial *now);
 void test_dynamic_quantize(trial *now);
 void test_attention(trial *now);
 void test_blocks(trial *now);
+void test_float_functions(trial *now);
+void test_norms(trial *now);
+void test_rotary_and_gate(trial *now);
 void test_preprocessing(trial *now);
 
 /* Only a build with SLEEF has these. */
-bool has_float_functions(void);
-void test_float_functions(trial *now);
+bool has_sleef(void);
+void test_sleef_functions(trial *now);
 
 trial start_trial(const char *tier, weights_store *weights);
 void end_trial(const trial *done);
