@@ -67,7 +67,7 @@
     FUSED(op, residual, LW_FIELD_READ | LW_FIELD_OPTIONAL),                                                  \
         FUSED(op, table, LW_FIELD_READ | LW_FIELD_OPTIONAL), FUSED(op, result_scale, 0),                     \
         FUSED(op, result_zero_point, 0), FUSED(op, sum_scale, 0), FUSED(op, sum_zero_point, 0),              \
-        REQUANT(op, "sum_", fusion.sum_params.), FUSED(op, residual_first, 0)
+        REQUANT(op, "sum_", fusion.sum_params.), FUSED(op, residual_first, 0), FUSED(op, function, 0)
 // NOLINTEND(bugprone-macro-parentheses)
 
 typedef struct row {

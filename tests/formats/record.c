@@ -293,6 +293,30 @@ static void record_blocks(void) {
     RECORD("block_lookup", lookup);
 }
 
+/* 16-bit floats whose bytes are bell-shaped could be NaNs. */
+static lw_tensor halves(lw_tensor tensor) {
+    tensor = input(tensor);
+    uint8_t *data = inputs + (tensor.storage.addr - INPUTS_ADDRESS);
+    for (size_t top = 1; top < tensor.storage.nbytes; top += 2)
+        data[top] = (uint8_t)((data[top] & 0x83) | 0x3c);
+    return tensor;
+}
+
+static void record_float_layers(void) {
+    lw_tensor x = IN(LW_FP32, 3, 9), w = halves(DENSE(LW_BF16, 9, 19)), bias = IN(LW_FP32, 19),
+              y = OUT(LW_FP32, 3, 19);
+    lw_fused_gemm_command product = {.gemm = lw_make_gemm(&x, &w, &bias, &y)};
+    product.fusion = (lw_fusion){.residual = IN(LW_FP32, 3, 19), .function = LW_FUNCTION_HARD_SWISH};
+    RECORD("gemm_float", product);
+    record_weights("gemm_float", "scalar");
+    x = halves(DENSE(LW_FP16, 1, 5, 4)), w = IN(LW_FP32, 18, 3, 2), y = OUT(LW_FP16, 1, 4, 18);
+    lw_conv_command sliding = lw_make_conv(&x, &w, NULL, &y);
+    sliding.groups = 2;
+    sliding.pad_before[0] = 1;
+    RECORD("conv_float", sliding);
+    record_weights("conv_float", "scalar");
+}
+
 static lw_tensor image(lw_tensor (*place)(lw_tensor), int64_t side, float scale) {
     return scaled(place(DENSE(LW_INT8, 1, side, side, 11)), scale, -4);
 }
@@ -419,5 +443,6 @@ int main(void) {
     record_preprocessing();
     record_blocks();
     record_transformer();
+    record_float_layers();
     return 0;
 }

@@ -211,10 +211,39 @@ static void add_fusion(recipe *made, lw_fusion *fusion, const shape *form) {
     fusion->result_scale = take_below(made->input, 2) ? take_scale(made) : 0;
 }
 
+static uint32_t take_layer_float(recipe *made) {
+    return (uint32_t)TAKE_ONE(made->input, LW_FP32, LW_FP32, LW_BF16, LW_FP16);
+}
+
+static void add_float_layer(recipe *made, const shape forms[3], int64_t columns, lw_fusion *fusion) {
+    lw_gemm_command *command = &made->gemm;
+    add_input(made, &command->input, take_layer_float(made), forms[0]);
+    add_input(made, &command->weights, take_layer_float(made), forms[1]);
+    add_output(made, &command->output, take_layer_float(made), forms[2]);
+    if (take_below(made->input, 2))
+        add_input(made, &command->bias, take_layer_float(made), (shape){1, {columns}});
+    const lw_requant_params params = take_requant(made, 1);
+    memcpy((uint8_t *)command + offsetof(lw_gemm_command, requant), &params, sizeof params);
+    if (!fusion || take_below(made->input, 2))
+        return;
+    made->bytes += sizeof *fusion;
+    fusion->function = take_below(made->input, LW_FUNCTION_GELU_TANH + 2);
+    if (take_rarely(made->input, 3))
+        return;
+    add_input(made, &fusion->residual, take_layer_float(made), forms[2]);
+    if (take_rarely(made->input, 4))
+        fusion->residual = command->output;
+    fusion->sum_params = take_requant(made, 1);
+}
+
 static void add_layer(recipe *made, const shape forms[3], uint32_t column_axis, lw_fusion *fusion) {
     source *input = made->input;
     lw_gemm_command *command = &made->gemm;
     const int64_t columns = forms[1].sizes[column_axis];
+    if (take_rarely(input, 3)) {
+        add_float_layer(made, forms, columns, fusion);
+        return;
+    }
     const uint32_t dtype =
         (uint32_t)TAKE_ONE(input, 1, 7, 1, 7, LW_INT16, LW_INT32, LW_FP32, LW_BF16, LW_FP16);
     const bool is_float = is_float_dtype(dtype), per_column = take_below(input, 2);

@@ -1,5 +1,6 @@
-/* A fused residual and table give the bits of the separate commands. */
+/* A fused residual, table and function give the bits of the separate commands. */
 #include "tests/support/expect.h"
+#include "tests/support/layer/floats.h"
 #include "tests/support/layer/placed.h"
 #include "tests/support/parallel.h"
 #include "tests/support/tiers.h"
@@ -17,10 +18,14 @@ static lw_tensor dense(const operand *tensor, float scale, int32_t zero_point) {
     return described;
 }
 
-static layer random_byte_layer(rng *random) {
+static layer_shape random_shape(rng *random) {
     shape_source *const sources[] = {small_gemm,     batched_gemm, few_rows_gemm,  any_conv,
                                      pointwise_conv, grouped_conv, depthwise_conv, winograd_conv};
-    const layer_shape shape = sources[rng_next(random) % (sizeof sources / sizeof *sources)](random);
+    return sources[rng_next(random) % (sizeof sources / sizeof *sources)](random);
+}
+
+static layer random_byte_layer(rng *random) {
+    const layer_shape shape = random_shape(random);
     for (;;) {
         layer model = layer_random(&shape, random);
         const float scale = model.output.scales[0];
@@ -78,6 +83,36 @@ static chain random_chain(rng *random) {
     return steps;
 }
 
+static chain random_float_chain(rng *random) {
+    layer_shape shape;
+    do
+        shape = random_shape(random);
+    while (shape_multiplies(&shape) > 50000);
+    chain steps = {.model = random_float_layer(&shape, random)};
+    const operand *output = &steps.model.output;
+    float *results = reference_floats(&steps.model);
+    if (rng_chance(random, 75)) {
+        const bool clamps = rng_chance(random, 40);
+        steps.in_place = rng_chance(random, 30);
+        steps.residual = operand_make(steps.in_place ? output->dtype : random_float_dtype(random),
+                                      output->rank, output->sizes);
+        fill_floats(&steps.residual, random);
+        steps.fusion.sum_params = (lw_requant_params){0, clamps, -0.5F, 0.75F};
+        for (size_t i = 0; i < operand_count(output); i++) {
+            const float sum = results[i] + float_at(&steps.residual, i);
+            results[i] = clamps && sum < -0.5F ? -0.5F : clamps && sum > 0.75F ? 0.75F : sum;
+        }
+    }
+    if (steps.residual.dtype == LW_ABSENT || rng_chance(random, 50)) {
+        steps.fusion.function = (uint32_t)rng_between(random, LW_FUNCTION_SIGMOID, LW_FUNCTION_HARD_SWISH);
+        const lw_tensor all = lw_dense(LW_FP32, results, output->rank, output->sizes);
+        const lw_activation_command activate = lw_make_activation(steps.fusion.function, &all, NULL, &all);
+        ASSERT_RUNS(NULL, activate);
+    }
+    take_floats(&steps.model, results);
+    return steps;
+}
+
 /* The residual's axes are in the order that the output's were given. */
 static lw_tensor place_residual(const chain *steps, placed_layer *placed, rng *random) {
     const lw_tensor *output = &placed->command.output;
@@ -103,7 +138,8 @@ static lw_tensor place_residual(const chain *steps, placed_layer *placed, rng *r
                                                  : (layout_kind)rng_between(random, 0, LAYOUT_KINDS - 1),
                           NULL);
     lw_tensor residual = *output;
-    lw_set_scale(&residual, steps->residual.scales[0], steps->residual.zero_points[0]);
+    if (steps->residual.scheme)
+        lw_set_scale(&residual, steps->residual.scales[0], steps->residual.zero_points[0]);
     layout_store(&steps->residual, order, output, 0x5a, placed->output.storage);
     return residual;
 }
@@ -134,16 +170,24 @@ static void check(const chain *steps, lw_context context, uint64_t seed) {
     placed_free(&placed);
 }
 
-Test(fusion, random) {
-    FOR_EACH_SEED (seed, 300) {
+static void check_random(chain (*source)(rng *random), uint64_t cases) {
+    FOR_EACH_SEED (seed, cases) {
         rng random = {seed};
-        chain steps = random_chain(&random);
+        chain steps = source(&random);
         FOR_EACH_TIER (context)
             check(&steps, context, seed);
         layer_free(&steps.model);
         operand_free(&steps.residual);
         operand_free(&steps.table);
     }
+}
+
+Test(fusion, random) {
+    check_random(random_chain, 300);
+}
+
+Test(fusion, floats) {
+    check_random(random_float_chain, 120);
 }
 
 Test(fusion, refusals) {

@@ -5,8 +5,10 @@
 
 /* Another shape of panel, with the size that follows, as another release may write. */
 static void reformat(recipe *made, source *input, lw_packed_header header) {
-    header.panel_columns = (uint16_t)TAKE_ONE(input, 16, 1, 4, 7, 64, 300);
-    header.k_group = (uint8_t)TAKE_ONE(input, 4, 1, 2, 3, 8, 255);
+    if (header.version != LW_PACKED_FLOATS_VERSION) {
+        header.panel_columns = (uint16_t)TAKE_ONE(input, 16, 1, 4, 7, 64, 300);
+        header.k_group = (uint8_t)TAKE_ONE(input, 4, 1, 2, 3, 8, 255);
+    }
     header.section_columns = (uint32_t)TAKE_ONE(input, header.section_columns, header.n + !header.n, 1, 2);
     lw_packed_layout layout = {.header = header};
     lw_lay_out_packed(&layout);

@@ -33,6 +33,7 @@ void test_convolution(trial *now);
 void test_depthwise(trial *now);
 void test_transposed(trial *now);
 void test_fusion(trial *now);
+void test_float_layers(trial *now);
 void test_binary(trial *now);
 void test_pool(trial *now);
 void test_tables(trial *now);

@@ -76,15 +76,17 @@ static bool drops_negatives(const lw_tensor *result, const lw_fusion *fusion) {
 
 /* The fields are in the order of the class Fusion. */
 static void fuse(call *self, layer *made, const lw_tensor *result, object fields) {
-    object residual, residual_quant, result_quant, sum_quant, clamp, fixed_point, residual_first, table;
+    object residual, residual_quant, result_quant, sum_quant, clamp, fixed_point, residual_first, table,
+        named;
     if (failed() || !made->fusion ||
-        !PyArg_UnpackTuple(fields, "Fusion", 8, 8, &residual, &residual_quant, &result_quant, &sum_quant,
-                           &clamp, &fixed_point, &residual_first, &table))
+        !PyArg_UnpackTuple(fields, "Fusion", 9, 9, &residual, &residual_quant, &result_quant, &sum_quant,
+                           &clamp, &fixed_point, &residual_first, &table, &named))
         return;
     lw_fusion *fusion = memset(made->fusion, 0, sizeof *fusion);
     if (residual != Py_None)
         fusion->residual = read_operand(self, "residual", residual, residual_quant);
     fusion->table = read_optional_array(self, "table", table);
+    fusion->function = named == Py_None ? 0 : read_function("function", named);
     object *before_table = residual == Py_None ? &result_quant : &sum_quant;
     if (table != Py_None && *before_table == Py_None)
         *before_table = quant_of_table(self, table);
@@ -94,7 +96,7 @@ static void fuse(call *self, layer *made, const lw_tensor *result, object fields
         return;
     }
     read_pair(self, "the sum", result, sum_quant, &fusion->sum_scale, &fusion->sum_zero_point);
-    if (residual != Py_None) {
+    if (residual != Py_None && !is_float(result->dtype)) {
         need_quant("residual_quant", &fusion->residual);
         if (result_quant == Py_None && drops_negatives(result, fusion) &&
             made->block.product.gemm.activation == LW_ACTIVATION_NONE)
@@ -128,9 +130,10 @@ FUNCTION(layer, input, weights, bias, quants, multipliers, single_round, clamp, 
     command->min = params.min;
     command->max = params.max;
 
-    const uint32_t usual = output_quant != Py_None || given->fusion != Py_None ? input.dtype
-                           : command->bias.dtype == LW_FP32                    ? LW_FP32
-                                                                               : LW_INT32;
+    const uint32_t usual = is_float(input.dtype) || output_quant != Py_None || given->fusion != Py_None
+                               ? input.dtype
+                           : command->bias.dtype == LW_FP32 ? LW_FP32
+                                                            : LW_INT32;
     const output result =
         read_output(self, given->out, given->dtype, given->input, usual, input.logical.rank, made.sizes);
     command->output = result.tensor;
@@ -147,11 +150,12 @@ FUNCTION(layer, input, weights, bias, quants, multipliers, single_round, clamp, 
 FUNCTION(pack, weights, quant, input_shape, geometry) {
     int64_t sizes[LW_MAX_RANK] = {0};
     const uint32_t rank = read_shape(self, "input_shape", given->input_shape, 0, sizes);
-    const lw_tensor input = lw_dense(LW_UINT8, NULL, rank, sizes);
     const lw_tensor weights = read_weights(self, given->weights, given->quant);
+    const bool floats = is_float(weights.dtype);
+    const lw_tensor input = lw_dense(floats ? LW_FP32 : LW_UINT8, NULL, rank, sizes);
     layer made;
     lw_gemm_command *command = start_layer(self, &made, &input, &weights, given->geometry);
-    command->output = lw_dense(LW_INT32, NULL, rank, made.sizes);
+    command->output = lw_dense(floats ? LW_FP32 : LW_INT32, NULL, rank, made.sizes);
     return pack_command(self, command, made.bytes);
 }
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +12,9 @@ from . import _core
 from ._arrays import DType, Like, Tensor, refuse_masked
 from ._operands import PackedWeights, Quant
 
+if TYPE_CHECKING:
+    from ._between import Function
+
 PerAxis = int | Sequence[int]
 Padding = int | Sequence[int | tuple[int, int]]
 Clamp = tuple[float, float] | None
@@ -18,11 +22,13 @@ Clamp = tuple[float, float] | None
 
 @dataclass(kw_only=True, eq=False, slots=True)
 class Fusion:
-    """What follows a layer with an 8-bit output: `add` with a residual, then `activate` with a table.
+    """What follows a layer: adding a residual, then `activate`, with a `function` on floats or a `table`.
 
-    Either may be left out. The bits are those of the separate calls. A residual needs `residual_quant`.
-    `clamp` and `fixed_point` are the addition's, and `residual_first` makes it residual + result, which may
-    round differently.
+    Either may be left out. The bits are those of the separate calls, and `clamp` is the addition's. After a
+    float layer these steps are in float32, and the output is narrowed last. The rest is for 8-bit outputs.
+
+    A residual needs `residual_quant`. `fixed_point` is the addition's, and `residual_first` makes it
+    residual + result, which may round differently.
 
     `result_quant` is that of the layer's own result, and `sum_quant` that of the sum. Each is by default that
     of the next step: the sum's, the one that `activation_table` made the table for, or the output's. It is
@@ -39,6 +45,7 @@ class Fusion:
     fixed_point: bool = False
     residual_first: bool = False
     table: Tensor | None = None
+    function: "Function | None" = None
 
 
 _NEEDING_A_RESIDUAL = ("residual_quant", "sum_quant", "clamp", "fixed_point", "residual_first")
@@ -80,11 +87,13 @@ def gemm(
     dtype: DType = None,
     out: Like | None = None,
 ) -> Like:
-    """input [..., M, K] times weights [K, N] or [..., K, N], both 8-bit.
+    """input [..., M, K] times weights [K, N] or [..., K, N], both 8-bit or both floats.
 
-    Unless `dtype` or `out` says otherwise, the output has the input's dtype with `output_quant`, is float32
-    with a float32 bias, and is otherwise the int32 sum. `clamp` is (min, max) in the output's stored units.
-    Any output but the sum needs the quantization of each integer tensor.
+    Floats are float32, bfloat16 or float16, in any mix, and are summed in float32.
+
+    Unless `dtype` or `out` says otherwise, the output has the input's dtype if that is a float or there is an
+    `output_quant`, is float32 with a float32 bias, and is otherwise the int32 sum. `clamp` is (min, max) in
+    the output's stored units. Any output but the sum needs the quantization of each integer tensor.
 
     With `multipliers`, it is rounded as in TFLite Micro, or with `single_round` as in TFLite's other mode.
     Only zero points count then, so int8 weights need no quantization.
