@@ -35,52 +35,60 @@ LW_INLINE void prefetch(uintptr_t address, bool into_l1) {
         __builtin_prefetch(line, 0, 2);
 }
 
-/* Runs along the columns, for as many whole tiles as they hold, and at least one. A tile with fewer rows than
- * it is made for repeats its last, and so stores the same sums twice. */
+/* Hides a pointer's value, or compilers keep an address for every row and panel, and spill them. */
+#define HIDE(pointer) __asm__("" : "+r"(pointer))
+
+/* Runs along the columns, for as many whole tiles as they hold, and at least one. A tile is an upper and a lower
+ * half. With fewer rows than it is made for, the halves overlap, and some sums are stored twice. There are rows
+ * enough for a half, or else only one. */
 LW_INLINE void multiply_tiles(const tile *t, size_t rows, size_t vectors, unsigned dtype) {
-    const size_t lanes = vectors == 1 ? t->columns : LANES, width = vectors * LANES, last = t->rows - 1;
-    const ptrdiff_t k_stride = t->k_stride, panel_stride = t->panel_stride;
-    const uint8_t *inputs[8];
-    uint8_t *sums[8];
-    LW_UNROLL
-    for (size_t row = 0; row < rows; row++) {
-        inputs[row] = t->input + (ptrdiff_t)lw_min_size(row, last) * t->input_stride;
-        sums[row] = t->sums + (ptrdiff_t)lw_min_size(row, last) * t->sums_stride;
-    }
+    const size_t lanes = vectors == 1 ? t->columns : LANES, width = vectors * LANES, half = (rows + 1) / 2;
+    const ptrdiff_t down = t->rows >= half, lower = down ? (ptrdiff_t)(t->rows - half) : 0;
+    const ptrdiff_t input_stride = down * t->input_stride, k_stride = t->k_stride, panel_stride = t->panel_stride;
+    const uintptr_t ahead_step = t->ahead_step;
+#define ROW(halves, i, stride) ((halves)[(i) / vectors / half] + (ptrdiff_t)((i) / vectors % half) * (stride))
 #define DECLARE(i) floats sum##i = spread(0);
 #define LOAD(i)                                                                                              \
     if ((i) < rows * vectors)                                                                                \
-        sum##i = load_floats(sums[(i) / vectors] + 4 * first + (i) % vectors * 4 * LANES, lanes);
+        sum##i = load_floats(ROW(sums, i, sums_stride) + (i) % vectors * 4 * LANES, lanes);
 #define STEP(i)                                                                                              \
     if ((i) < rows * vectors)                                                                                \
-        sum##i =                                                                                             \
-            multiply_add(spread(lw_load_f32(inputs[(i) / vectors] + 4 * at)),                                \
-                         load_as(dtype, weights + column_offset((i) % vectors * LANES, panel_stride, dtype), \
-                                 MASKED_LOADS ? lanes : LANES),                                              \
-                         sum##i);
+        sum##i = multiply_add(spread(lw_load_f32(ROW(inputs, i, input_stride))),                           \
+                              load_as(dtype, weights + column_offset((i) % vectors * LANES, panel_stride, dtype), MASKED_LOADS ? lanes : LANES), sum##i);
 #define STORE(i)                                                                                             \
     if ((i) < rows * vectors)                                                                                \
-        store_floats(sums[(i) / vectors] + 4 * first + (i) % vectors * 4 * LANES, sum##i, lanes);
+        store_floats(ROW(sums, i, sums_stride) + (i) % vectors * 4 * LANES, sum##i, lanes);
     size_t first = 0;
     do {
+        const ptrdiff_t sums_stride = down * t->sums_stride, offset = (ptrdiff_t)(first / LW_FLOAT_PANEL) * panel_stride;
+        uint8_t *sums[] = {t->sums + 4 * first, t->sums + 4 * first + lower * sums_stride};
         EACH_SUM(DECLARE)
         if (t->accumulate) {
             EACH_SUM(LOAD)
         }
-        const ptrdiff_t offset = (ptrdiff_t)(first / LW_FLOAT_PANEL) * panel_stride;
+        const uint8_t *inputs[] = {t->input, t->input + lower * input_stride}, *end = t->input + 4 * t->k;
+        const uint8_t *weights = t->weights + offset;
         uintptr_t ahead = t->ahead + (uintptr_t)offset;
-        size_t at = 0;
-        do {
-            const uint8_t *weights = t->weights + offset + (ptrdiff_t)at * k_stride;
+        for (;; weights += k_stride, ahead += ahead_step) {
+            HIDE(inputs[0]);
+            HIDE(inputs[1]);
+            HIDE(weights);
+            HIDE(ahead);
             LW_UNROLL
             for (size_t column = 0; column < width; column += LW_FLOAT_PANEL)
                 prefetch(ahead + (uintptr_t)column_offset(column, panel_stride, dtype), rows == 1);
-            ahead += t->ahead_step;
             EACH_SUM(STEP)
-        } while (++at < t->k);
+            inputs[0] += 4;
+            inputs[1] += 4;
+            if (inputs[0] == end)
+                break;
+        }
+        HIDE(sums[0]);
+        HIDE(sums[1]);
         EACH_SUM(STORE)
         first += width;
     } while (vectors > 1 && first + width <= t->columns);
+#undef ROW
 #undef DECLARE
 #undef LOAD
 #undef STEP
@@ -157,14 +165,15 @@ static __attribute__((noinline)) void multiply_narrow(const lw_float_gemm_job *j
                 staged + at * LANES,
                 load_as(weights->dtype, first + (ptrdiff_t)(done + at) * weights->k_stride, t->columns),
                 LANES);
-        for (size_t row = 0; row < job->rows; row += NARROW_ROWS) {
+        for (size_t row = 0; row < job->rows; row += t->rows) {
             t->input = job->input + (ptrdiff_t)row * job->input_stride + 4 * done;
             t->sums = job->sums + (ptrdiff_t)row * job->sums_stride + 4 * column;
-            t->rows = job->rows - row;
+            const bool tall = job->rows - row >= NARROW_ROWS / 2 && NARROW_ROWS > 2;
+            t->rows = lw_min_size(job->rows - row, tall ? NARROW_ROWS : 2);
             aim_prefetch(job, row, t);
             if (stages)
                 t->ahead_step = 0;
-            (NARROW_ROWS > 2 && t->rows <= 2 ? short_narrow_tile : narrow_tile)(t);
+            (tall ? narrow_tile : short_narrow_tile)(t);
         }
     }
 }
