@@ -18,6 +18,7 @@ typedef struct tile {
     uint8_t *sums;
     ptrdiff_t input_stride, k_stride, panel_stride, sums_stride;
     size_t rows, columns, k;
+    uint32_t dtype;
     bool accumulate;
     uintptr_t ahead, ahead_step; /* What is prefetched at the first k, and how that moves on. */
 } tile;
@@ -27,40 +28,66 @@ LW_INLINE ptrdiff_t column_offset(size_t column, ptrdiff_t panel_stride, unsigne
            (ptrdiff_t)(column % LW_FLOAT_PANEL * (dtype == LW_FP32 ? 4 : 2));
 }
 
-LW_INLINE void prefetch(uintptr_t address, bool into_l1) {
-    const void *line = (const void *)address; // NOLINT(performance-no-int-to-ptr)
-    if (into_l1)
-        __builtin_prefetch(line, 0, 3);
-    else
-        __builtin_prefetch(line, 0, 2);
+LW_INLINE void prefetch_panels(uintptr_t first, ptrdiff_t panel_stride, size_t columns, bool into_l1) {
+    LW_UNROLL
+    for (size_t panel = 0; panel * LW_FLOAT_PANEL < columns; panel++) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside the weights
+        const void *line = (const void *)(first + panel * (uintptr_t)panel_stride);
+        if (into_l1)
+            __builtin_prefetch(line, 0, 3);
+        else
+            __builtin_prefetch(line, 0, 2);
+    }
 }
 
 /* Hides a pointer's value, or compilers keep an address for every row and panel, and spill them. */
 #define HIDE(pointer) __asm__("" : "+r"(pointer))
 
-/* Runs along the columns, for as many whole tiles as they hold, and at least one. A tile is an upper and a lower
- * half. With fewer rows than it is made for, the halves overlap, and some sums are stored twice. There are rows
- * enough for a half, or else only one. */
-LW_INLINE void multiply_tiles(const tile *t, size_t rows, size_t vectors, unsigned dtype) {
-    const size_t lanes = vectors == 1 ? t->columns : LANES, width = vectors * LANES, half = (rows + 1) / 2;
-    const ptrdiff_t down = t->rows >= half, lower = down ? (ptrdiff_t)(t->rows - half) : 0;
-    const ptrdiff_t input_stride = down * t->input_stride, k_stride = t->k_stride, panel_stride = t->panel_stride;
-    const uintptr_t ahead_step = t->ahead_step;
-#define ROW(halves, i, stride) ((halves)[(i) / vectors / half] + (ptrdiff_t)((i) / vectors % half) * (stride))
+/* Sum i is vector i % vectors of row i / vectors. */
+#define HAS(i) ((i) < rows * vectors)
+#define ROW(starts, i, stride) ((starts)[(i) / vectors / half] + (ptrdiff_t)((i) / vectors % half) * (stride))
+#define PLACE(i) (ROW(sums, i, sums_stride) + (i) % vectors * 4 * LANES)
 #define DECLARE(i) floats sum##i = spread(0);
 #define LOAD(i)                                                                                              \
-    if ((i) < rows * vectors)                                                                                \
-        sum##i = load_floats(ROW(sums, i, sums_stride) + (i) % vectors * 4 * LANES, lanes);
-#define STEP(i)                                                                                              \
-    if ((i) < rows * vectors)                                                                                \
-        sum##i = multiply_add(spread(lw_load_f32(ROW(inputs, i, input_stride))),                           \
-                              load_as(dtype, weights + column_offset((i) % vectors * LANES, panel_stride, dtype), MASKED_LOADS ? lanes : LANES), sum##i);
+    if (HAS(i))                                                                                              \
+        sum##i = load_floats(PLACE(i), lanes);
 #define STORE(i)                                                                                             \
-    if ((i) < rows * vectors)                                                                                \
-        store_floats(ROW(sums, i, sums_stride) + (i) % vectors * 4 * LANES, sum##i, lanes);
+    if (HAS(i))                                                                                              \
+        store_floats(PLACE(i), sum##i, lanes);
+#define STEP(i)                                                                                              \
+    if (HAS(i))                                                                                              \
+        sum##i =                                                                                             \
+            multiply_add(spread(lw_load_f32(ROW(inputs, i, input_stride))),                                  \
+                         load_as(dtype, weights + column_offset((i) % vectors * LANES, panel_stride, dtype), \
+                                 MASKED_LOADS ? lanes : LANES),                                              \
+                         sum##i);
+#define ALL_STEPS(of_dtype)                                                                                  \
+    for (const unsigned dtype = of_dtype;; weights += k_stride, ahead += ahead_step) {                       \
+        HIDE(inputs[0]);                                                                                     \
+        HIDE(inputs[1]);                                                                                     \
+        HIDE(weights);                                                                                       \
+        HIDE(ahead);                                                                                         \
+        prefetch_panels(ahead, panel_stride, width, rows == 1);                                              \
+        EACH_SUM(STEP)                                                                                       \
+        inputs[0] += 4;                                                                                      \
+        inputs[1] += 4;                                                                                      \
+        if (inputs[0] == end)                                                                                \
+            break;                                                                                           \
+    }
+
+/* Runs along the columns, for as many whole tiles as they hold, and at least one. A tile is an upper and a
+ * lower half. With fewer rows than it is made for, the halves overlap, and some sums are stored twice. There
+ * are rows enough for a half, or else only one. */
+LW_INLINE void multiply_tiles(const tile *t, size_t rows, size_t vectors) {
+    const size_t lanes = vectors == 1 ? t->columns : LANES, width = vectors * LANES, half = (rows + 1) / 2;
+    const ptrdiff_t down = t->rows >= half, lower = down ? (ptrdiff_t)(t->rows - half) : 0;
+    const ptrdiff_t input_stride = down * t->input_stride, k_stride = t->k_stride,
+                    panel_stride = t->panel_stride;
+    const uintptr_t ahead_step = t->ahead_step;
     size_t first = 0;
     do {
-        const ptrdiff_t sums_stride = down * t->sums_stride, offset = (ptrdiff_t)(first / LW_FLOAT_PANEL) * panel_stride;
+        const ptrdiff_t sums_stride = down * t->sums_stride,
+                        offset = (ptrdiff_t)(first / LW_FLOAT_PANEL) * panel_stride;
         uint8_t *sums[] = {t->sums + 4 * first, t->sums + 4 * first + lower * sums_stride};
         EACH_SUM(DECLARE)
         if (t->accumulate) {
@@ -69,51 +96,44 @@ LW_INLINE void multiply_tiles(const tile *t, size_t rows, size_t vectors, unsign
         const uint8_t *inputs[] = {t->input, t->input + lower * input_stride}, *end = t->input + 4 * t->k;
         const uint8_t *weights = t->weights + offset;
         uintptr_t ahead = t->ahead + (uintptr_t)offset;
-        for (;; weights += k_stride, ahead += ahead_step) {
-            HIDE(inputs[0]);
-            HIDE(inputs[1]);
-            HIDE(weights);
-            HIDE(ahead);
-            LW_UNROLL
-            for (size_t column = 0; column < width; column += LW_FLOAT_PANEL)
-                prefetch(ahead + (uintptr_t)column_offset(column, panel_stride, dtype), rows == 1);
-            EACH_SUM(STEP)
-            inputs[0] += 4;
-            inputs[1] += 4;
-            if (inputs[0] == end)
-                break;
+        if (t->dtype == LW_FP32 || (vectors == 1 && !MASKED_LOADS)) {
+            ALL_STEPS(LW_FP32)
+        } else if (t->dtype == LW_BF16) {
+            ALL_STEPS(LW_BF16)
+        } else {
+            ALL_STEPS(LW_FP16)
         }
         HIDE(sums[0]);
         HIDE(sums[1]);
         EACH_SUM(STORE)
         first += width;
     } while (vectors > 1 && first + width <= t->columns);
-#undef ROW
-#undef DECLARE
-#undef LOAD
-#undef STEP
-#undef STORE
 }
 
-#define DEFINE_TILE(name, rows, vectors, dtype)                                                              \
+#undef HAS
+#undef ROW
+#undef PLACE
+#undef DECLARE
+#undef LOAD
+#undef STORE
+#undef STEP
+#undef ALL_STEPS
+
+#define DEFINE_TILE(name, rows, vectors)                                                                     \
     static __attribute__((noinline)) void name(const tile *t) {                                              \
-        multiply_tiles(t, rows, vectors, dtype);                                                             \
+        multiply_tiles(t, rows, vectors);                                                                    \
     }
-#define DEFINE_TILES(rows, vectors)                                                                          \
-    DEFINE_TILE(bf16_##rows##x##vectors, rows, vectors, LW_BF16)                                             \
-    DEFINE_TILE(fp16_##rows##x##vectors, rows, vectors, LW_FP16)                                             \
-    DEFINE_TILE(fp32_##rows##x##vectors, rows, vectors, LW_FP32)
-TILES(DEFINE_TILES)
-DEFINE_TILE(narrow_tile, NARROW_ROWS, 1, LW_FP32)
-DEFINE_TILE(short_narrow_tile, 2, 1, LW_FP32)
+#define DEFINE_WIDE_TILE(rows, vectors) DEFINE_TILE(tile_##rows##x##vectors, rows, vectors)
+TILES(DEFINE_WIDE_TILE)
+DEFINE_TILE(narrow_tile, NARROW_ROWS, 1)
+DEFINE_TILE(short_narrow_tile, 2, 1)
 
 typedef struct tile_shape {
     size_t rows, vectors;
-    void (*run[3])(const tile *t); /* By dtype, from LW_BF16 on. */
+    void (*run)(const tile *t);
 } tile_shape;
 
-#define SHAPE(rows, vectors)                                                                                 \
-    {rows, vectors, {bf16_##rows##x##vectors, fp16_##rows##x##vectors, fp32_##rows##x##vectors}},
+#define SHAPE(rows, vectors) {rows, vectors, tile_##rows##x##vectors},
 static const tile_shape shapes[] = {TILES(SHAPE)};
 
 /* The smallest tile that has the rows and is not too wide, or else the last. */
@@ -147,14 +167,15 @@ static void aim_prefetch(const lw_float_gemm_job *job, size_t row, tile *t) {
             (uintptr_t)job->ahead.data - (uintptr_t)job->weights.data + index * job->k * t->ahead_step;
 }
 
-/* Columns that fill no wide tile. Unless they are a whole vector of FP32, they are made one first. */
+/* Columns that fill no wide tile. Without masked loads, anything but a whole vector of FP32 is made one
+ * first. */
 static __attribute__((noinline)) void multiply_narrow(const lw_float_gemm_job *job, tile *t, size_t column) {
     enum { STAGED_K = 128 };
     float staged[STAGED_K * MOST_LANES];
     const lw_float_panels *weights = &job->weights;
     const uint8_t *first = weights->data + column_offset(column, weights->panel_stride, weights->dtype);
     t->columns = lw_min_size(LANES, weights->columns - column);
-    const bool stages = (t->columns < LANES && !MASKED_LOADS) || weights->dtype != LW_FP32;
+    const bool stages = !MASKED_LOADS && (t->columns < LANES || weights->dtype != LW_FP32);
     t->weights = stages ? (const uint8_t *)staged : first;
     t->k_stride = stages ? (ptrdiff_t)(4 * (size_t)LANES) : weights->k_stride;
     for (size_t done = 0; done < job->k; done += t->k) {
@@ -206,6 +227,7 @@ static void multiply_panels(const lw_float_gemm_job *job) {
               job->rows,
               0,
               job->k,
+              weights->dtype,
               job->accumulate,
               0,
               0};
@@ -224,7 +246,7 @@ static void multiply_panels(const lw_float_gemm_job *job) {
             t.sums = job->sums + (ptrdiff_t)row * job->sums_stride + 4 * column;
             t.columns = (wide - column) & -(shape->vectors * LANES);
             aim_prefetch(job, row, &t);
-            shape->run[weights->dtype - LW_BF16](&t);
+            shape->run(&t);
             column += t.columns;
         }
     }

@@ -104,7 +104,7 @@ static chain random_float_chain(rng *random) {
         }
     }
     if (steps.residual.dtype == LW_ABSENT || rng_chance(random, 50)) {
-        steps.fusion.function = (uint32_t)rng_between(random, LW_FUNCTION_SIGMOID, LW_FUNCTION_HARD_SWISH);
+        steps.fusion.function = (uint32_t)rng_between(random, LW_FUNCTION_SIGMOID, LW_FUNCTION_GELU_TANH);
         const lw_tensor all = lw_dense(LW_FP32, results, output->rank, output->sizes);
         const lw_activation_command activate = lw_make_activation(steps.fusion.function, &all, NULL, &all);
         ASSERT_RUNS(NULL, activate);
