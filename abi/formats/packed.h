@@ -40,6 +40,7 @@ typedef struct lw_packed_header {
         struct { /* Version 3, in the first of those. */
             uint16_t block_format, block_length, record_bytes;
             uint8_t float_bytes, offset;
+            uint64_t reserved2[2]; /* So that an initializer of the fields above zeroes the whole union. */
         };
     };
 } lw_packed_header;
