@@ -14,8 +14,9 @@ typedef struct lw_score_job {
     float *scores;
     ptrdiff_t key_stride, score_stride;
     size_t rows;
-    size_t count;   /* Of keys: a multiple of LW_KEY_BLOCK. */
-    size_t size;    /* A multiple of LW_KEY_STEP. */
+    size_t count; /* Of keys: at least LW_KEY_BLOCK. A row of scores has room to round it up to a multiple of
+                     that. */
+    size_t size;  /* A multiple of LW_KEY_STEP. */
     uint32_t dtype; /* The keys': LW_FP32, LW_BF16 or LW_FP16. */
 } lw_score_job;
 
@@ -30,12 +31,21 @@ typedef struct lw_float_rows {
  * which would slow some CPUs down a hundredfold. */
 #define LW_LEAST_EXPONENT (-64.0F)
 
-/* Weights are summed as integers, after multiplying by this, so that their order does not matter. */
-#define LW_WEIGHT_ONE 0x1p30F
+/* Weights are summed as integers, with this many bits after the point, so that their order does not matter.
+ */
+enum { LW_WEIGHT_BITS = 30 };
 
-/* What divides a row by the sum of its weights. */
+/* f32(2^30 / f32(sum)), for a sum below 2^62. Its top 31 bits round as the whole does, if the last of them
+ * also stands for the rest. Converting all 64 would follow the x87's rounding mode on i386. */
 static inline float lw_normalizer(int64_t sum) {
-    return sum ? LW_WEIGHT_ONE / (float)sum : 0;
+    const int shift = 33 - __builtin_clzll((uint64_t)sum | 1 << 30);
+    const int32_t top = (int32_t)(sum >> shift) | ((sum & (((int64_t)1 << shift) - 1)) != 0);
+    return sum ? (float)(1 << LW_WEIGHT_BITS >> shift) / (float)top : 0;
+}
+
+/* Into the second-level cache. The address need not be valid. */
+LW_INLINE void lw_prefetch_far(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
 
 typedef struct lw_attention_kernel {
@@ -51,8 +61,8 @@ typedef struct lw_attention_kernel {
     void (*mask)(float *scores, const uint8_t *mask, size_t count, bool boolean);
 
     /* Turns a row of scores into weights, and returns their normalizer. If a score is NaN or +infinity, some
-     * weight is NaN, the normalizer is not, and the rest is open. It may read the LW_KEY_BLOCK - 1 floats
-     * after the row, and write zeros there. */
+     * weight is NaN, the normalizer is not, and the rest is open. It may overwrite the LW_KEY_BLOCK - 1
+     * floats after the row. */
     float (*weigh)(float *scores, size_t count);
 
     /* target = fma(source, factor, +0), where row r takes factors[r * factor_step]. True if any is NaN. */

@@ -140,7 +140,9 @@ static lw_status plan_call(const lw_call *call, lw_attention_plan *plan) {
     return LW_OK;
 }
 
-static lw_status check_lengths(const lw_attention_plan *plan, int64_t batch, const lw_report *report) {
+/* Also adds the entry's keys to `total`. */
+static lw_status check_lengths(const lw_attention_plan *plan, int64_t batch, int64_t *total,
+                               const lw_report *report) {
     const int64_t past =
         lw_read_length(plan->tiers, &plan->views[LW_PAST_LENGTHS], batch, plan->params.past_length);
     LW_TRY(check_past(plan, "an element of past_lengths", past, report));
@@ -154,6 +156,7 @@ static lw_status check_lengths(const lw_attention_plan *plan, int64_t batch, con
         return LW_REFUSE(report, "mask.sizes[%u] is %lld, but batch entry %lld has %lld keys",
                          (unsigned)plan->views[LW_MASK].rank - 1, (long long)plan->mask_positions,
                          (long long)batch, (long long)length);
+    *total = lw_sum(*total, length);
     return LW_OK;
 }
 
@@ -167,8 +170,10 @@ static lw_status bind(lw_call *call, lw_attention_plan *plan) {
     }
     /* With nothing to write, the work does not bound the batch. */
     const bool writes = plan->units || (plan->cached && plan->views[LW_KEY].elements);
+    int64_t total = 0;
     for (int64_t batch = 0; writes && batch < plan->batch; batch++)
-        LW_TRY(check_lengths(plan, batch, &call->report));
+        LW_TRY(check_lengths(plan, batch, &total, &call->report));
+    plan->mean_length = total / lw_max(plan->batch, 1);
     return lw_take_scratch(call, plan->scratch_bytes, views, LW_ATTENTION_TENSORS, &plan->scratch);
 }
 
@@ -177,6 +182,10 @@ lw_status lw_op_attention(lw_call *call) {
     LW_TRY(plan_call(call, &plan));
     if (call->purpose == LW_TO_QUERY) {
         call->info->scratch_bytes = lw_scratch_needed(plan.scratch_bytes);
+        for (unsigned which = LW_QUERY; which < LW_ATTENTION_TENSORS; which++)
+            if (plan.views[which].elements && (which <= LW_MASK || which >= LW_ATTENDED) &&
+                !lw_has_contiguous_rows(&plan.views[which]))
+                call->info->flags |= which <= LW_MASK ? LW_INFO_INPUT_CONVERTED : LW_INFO_OUTPUT_CONVERTED;
         lw_name_kernel(call, plan.key_store.slots ? "attention" : "attention_few_rows", plan.kernel->tier);
         return LW_OK;
     }

@@ -3,11 +3,6 @@
 #include "kernels/avx512/floats.h"
 #include "kernels/shared/attention_template.h"
 
-#ifndef GROUP
-#define GROUP 32
-#define AHEAD 32
-#endif
-
 /* Eight elements of each of two keys. */
 LW_INLINE floats load_two(unsigned dtype, const uint8_t *low, const uint8_t *high) {
     if (dtype == LW_FP32)
@@ -46,4 +41,4 @@ LW_INLINE void load_transposed(unsigned dtype, const uint8_t *keys, ptrdiff_t st
 
 #include "kernels/shared/score_template.h"
 
-const lw_attention_kernel lw_attention_avx512 = {LW_TIER_AVX512, score, 16, mask_scores, weigh, scale_rows};
+const lw_attention_kernel lw_attention_avx512 = {LW_TIER_AVX512, score, 24, mask_scores, weigh, scale_rows};

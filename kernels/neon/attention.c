@@ -3,8 +3,6 @@
 #include "kernels/neon/floats.h"
 #include "kernels/shared/attention_template.h"
 
-enum { GROUP = 32, AHEAD = 32 };
-
 LW_INLINE void load_transposed(unsigned dtype, const uint8_t *keys, ptrdiff_t stride, floats *columns) {
     LW_UNROLL
     for (size_t k = 0; k < LW_KEY_STEP; k += 4) {

@@ -22,7 +22,7 @@ static float weigh(float *scores, size_t count) {
         const float exponent = scores[i] - greatest;
         scores[i] = exponent < LW_LEAST_EXPONENT ? 0 : exp_of(exponent);
         if (!__builtin_isnan(scores[i]))
-            sum += round_even(scores[i] * LW_WEIGHT_ONE);
+            sum += round_even(scores[i] * (float)(1 << LW_WEIGHT_BITS));
     }
     return lw_normalizer(sum);
 }

@@ -34,15 +34,22 @@ LW_INLINE float greatest_score(const float *scores, size_t count) {
     return greatest_lane(greater_of(even, odd));
 }
 
-/* Stores a vector's weights, and returns them as integers. Below the least exponent the steps of
- * exp_without_overflow may give anything, since they lack its clamp. */
-LW_INLINE ints weigh_vector(float *scores, floats greatest) {
-    const floats x = subtract(load_floats(scores, LANES), greatest);
-    const floats rounded = multiply_add(x, spread(LOG2_E), spread(ROUNDER));
-    const floats weights = if_below(x, spread(LW_LEAST_EXPONENT), spread(0),
-                                    multiply(exp_fraction(x, rounded), power_of_two(rounded)));
-    store_floats(scores, weights, LANES);
-    return round_even(multiply(weights, spread(LW_WEIGHT_ONE)));
+/* The steps of exp_without_overflow, but for its clamp: below the least exponent they may give anything. A
+ * macro takes each step for several vectors at once, so that few instructions wait in the scheduler. */
+#define SUBTRACT(i)                                                                                          \
+    const floats x##i = subtract(load_floats(scores + at + (i) * (size_t)LANES, LANES), greatest);
+#define ROUND(i) const floats rounded##i = multiply_add(x##i, spread(LOG2_E), spread(ROUNDER));
+#define FRACTION(i) const floats fraction##i = exp_fraction(x##i, rounded##i);
+#define STORE(i)                                                                                             \
+    const ints whole##i = store_weights(scores + at + (i) * (size_t)LANES, x##i,                             \
+                                        multiply(fraction##i, power_of_two(rounded##i)));
+#define FOUR(STEP) STEP(0) STEP(1) STEP(2) STEP(3)
+
+/* Returns them as integers. Adding to the exponent field multiplies; it makes 0 tiny, which rounds to 0. */
+LW_INLINE ints store_weights(float *target, floats x, floats exponential) {
+    const floats weights = if_below(x, spread(LW_LEAST_EXPONENT), spread(0), exponential);
+    store_floats(target, weights, LANES);
+    return round_even(from_bits(add_ints(bits_of(weights), spread_int(LW_WEIGHT_BITS << 23))));
 }
 
 /* The sum is kept twice: modulo 2^32, and without the low 16 bits of each term. Over 2^14 weights the second
@@ -56,17 +63,17 @@ static float weigh(float *scores, size_t count) {
     for (size_t at = 0; at < end;) {
         ints wrapped = spread_int(0), coarse = wrapped;
         const size_t stop = lw_min_size(end, at + (1 << 14));
-        for (; at + 2 * LANES <= stop; at += 2 * LANES) {
-            const ints two =
-                add_ints(weigh_vector(scores + at, greatest), weigh_vector(scores + at + LANES, greatest));
-            wrapped = add_ints(wrapped, two);
-            coarse = add_ints(coarse, shift_right(two, 16));
+        for (; at + 4 * LANES <= stop; at += 4 * LANES) {
+            FOUR(SUBTRACT)
+            FOUR(ROUND)
+            FOUR(FRACTION)
+            FOUR(STORE) const ints first = add_ints(whole0, whole1), second = add_ints(whole2, whole3);
+            wrapped = add_ints(wrapped, add_ints(first, second));
+            coarse = add_ints(coarse, add_ints(shift_right(first, 16), shift_right(second, 16)));
         }
-        if (at < stop) {
-            const ints one = weigh_vector(scores + at, greatest);
-            wrapped = add_ints(wrapped, one);
-            coarse = add_ints(coarse, shift_right(one, 16));
-            at += LANES;
+        for (; at < stop; at += LANES) {
+            SUBTRACT(0) ROUND(0) FRACTION(0) STORE(0) wrapped = add_ints(wrapped, whole0);
+            coarse = add_ints(coarse, shift_right(whole0, 16));
         }
         uint32_t lanes[2][MOST_LANES], low = 0, high = 0;
         store_floats(lanes[0], from_bits(wrapped), LANES);

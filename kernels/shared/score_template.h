@@ -1,5 +1,8 @@
 /* lw_attention_kernel.score, for a tier with FIXED_LANES. The tier defines load_transposed, after which lane
- * j of columns[k] is element k of key j, and GROUP, the keys whose chains are interleaved. */
+ * j of columns[k] is element k of key j. */
+
+/* The chains of a group of keys take turns, so that none waits for its last step. */
+enum { GROUP = 32, AHEAD = 2 * GROUP };
 
 /* The chains pass through memory between steps, so one loop serves any number of rows. */
 LW_INLINE void add_step(const lw_score_job *job, const floats *columns, size_t key, size_t k) {
@@ -14,25 +17,31 @@ LW_INLINE void add_step(const lw_score_job *job, const floats *columns, size_t k
     }
 }
 
+/* The last vector of keys overlaps the one before, and its scores are moved into place at the end. */
 LW_INLINE void score_as(const lw_score_job *given, unsigned dtype) {
     const lw_score_job job = *given;
-    const size_t element = dtype == LW_FP32 ? 4 : 2, lines = LANES * LW_KEY_STEP * element / 64;
+    const size_t element = dtype == LW_FP32 ? 4 : 2, last = job.count - LANES;
+    const size_t lines = (size_t)LANES * LW_KEY_STEP * element / 64, key_bytes = job.size * element;
+    const size_t gap = (size_t)job.key_stride - key_bytes;
     for (size_t first = 0; first < job.count; first += GROUP) {
         const size_t end = lw_min_size(job.count, first + GROUP);
-        uintptr_t ahead = (uintptr_t)job.keys + (first + AHEAD) * (size_t)job.key_stride;
+        /* A later group is prefetched in the order of its addresses, as fast as this one is read. */
+        uintptr_t ahead = (uintptr_t)job.keys +
+                          (first + AHEAD < job.count ? first + AHEAD : first) * (size_t)job.key_stride;
         size_t along = 0;
         for (size_t k = 0; k < job.size; k += LW_KEY_STEP) {
             for (size_t key = first; key < end; key += LANES) {
                 LW_UNROLL
                 for (size_t line = 0; line < lines; line++)
-                    __builtin_prefetch((const void *)(ahead + along + 64 * line));
+                    lw_prefetch_far(ahead + along + 64 * line);
                 along += 64 * lines;
-                if (along >= job.size * element && job.key_stride != (ptrdiff_t)(job.size * element)) {
+                if (gap && along >= key_bytes) {
                     along = 0;
                     ahead += (size_t)job.key_stride;
                 }
                 floats columns[LW_KEY_STEP];
-                load_transposed(dtype, job.keys + (ptrdiff_t)key * job.key_stride + k * element,
+                load_transposed(dtype,
+                                job.keys + (ptrdiff_t)lw_min_size(key, last) * job.key_stride + k * element,
                                 job.key_stride, columns);
                 add_step(&job, columns, key, k);
             }
@@ -47,4 +56,9 @@ static void score(const lw_score_job *job) {
         score_as(job, LW_BF16);
     else
         score_as(job, LW_FP16);
+    const size_t rest = job->count % LANES;
+    for (ptrdiff_t row = 0; rest && row < (ptrdiff_t)job->rows; row++) {
+        float *end = (float *)((uint8_t *)job->scores + row * job->score_stride) + job->count;
+        store_floats(end - LANES, load_floats(end - rest, LANES), LANES);
+    }
 }

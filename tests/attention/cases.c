@@ -1,6 +1,7 @@
 /* What attention promises in so many words, and what it refuses. */
 #include "tests/attention/problem.h"
 #include "tests/support/guard.h"
+#include "tests/support/parallel.h"
 #include "tests/support/tiers.h"
 
 #include <math.h>
@@ -51,6 +52,50 @@ Test(attention, a_token_gives_the_bits_that_it_gives_in_a_prompt) {
     }
 }
 
+/* Too few key heads for the threads, which then take two steps, or three where the values are wide. One value
+ * is NaN, and hidden from the first query alone. */
+Test(attention, threads_share_a_few_tokens) {
+    enum { KEYS = 2500, MOST = 3 * KEYS * 200, OUTPUTS = 9 * 2 * 200 };
+    static const struct {
+        int64_t key_heads, group, queries, value_size;
+        uint32_t threads, steps;
+    } rows[] = {{1, 3, 2, 100, 2, 2},
+                {1, 3, 2, 200, 3, 3},
+                {3, 3, 1, 120, 2, 2},
+                {2, 2, 2, 120, 3, 2},
+                {1, 1, 1, 200, 2, 3}};
+    float *inputs = zeroed(MOST, sizeof(float)), *values = zeroed(MOST, sizeof(float));
+    fill(inputs, MOST, 4);
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+        float found[2][OUTPUTS] = {{0}};
+        const int64_t heads = rows[i].key_heads * rows[i].group, queries = rows[i].queries,
+                      size = rows[i].value_size;
+        memcpy(values, inputs, MOST * sizeof(float));
+        values[KEYS * size - 1] = NAN;
+        const lw_tensor query = FLOATS(inputs + 1, 1, heads, queries, 96),
+                        key = FLOATS(inputs, 1, rows[i].key_heads, KEYS, 96);
+        const lw_tensor value = FLOATS(values, 1, rows[i].key_heads, KEYS, size),
+                        output = FLOATS(found[0], 1, heads, queries, size);
+        lw_attention_command command = lw_make_attention(&query, &key, &value, &output);
+        command.causal = 1;
+        command.past_length = KEYS - 2;
+        ASSERT_RUNS(NULL, command);
+        lw_context context = LW_CONTEXT_INIT;
+        test_workers workers = {0};
+        if (i % 2)
+            use_shuffled_tasks(&context, &workers, rows[i].threads, i);
+        else
+            use_real_threads(&context, &workers, rows[i].threads);
+        command.output = FLOATS(found[1], 1, heads, queries, size);
+        ASSERT_RUNS(&context, command);
+        cr_expect_eq(workers.calls, rows[i].steps, "row %zu took %zu steps", i, workers.calls);
+        cr_expect_arr_eq(found[0], found[1], sizeof found[0], "row %zu", i);
+        cr_expect(!isnan(found[1][size - 1]) && (queries == 1 || isnan(found[1][2 * size - 1])));
+    }
+    free(inputs);
+    free(values);
+}
+
 /* Equal scores make every weight 1, which takes each integer sum to its limit. */
 Test(attention, a_long_row_sums_its_weights_exactly) {
     const float zero = 0, three = 3;
@@ -96,16 +141,27 @@ Test(attention, scratch_holds_no_matrix_of_scores) {
     lw_context context = LW_CONTEXT_INIT;
     lw_info info;
     cr_assert_eq(lw_query(&context, &command, sizeof command, &info, NULL), LW_OK);
-    cr_expect_leq(info.scratch_bytes, 8 << 20);
+    cr_expect(info.scratch_bytes <= 8 << 20);
     cr_expect_eq(info.work, 8ULL * 16384 * 16384 * 128);
     context.scratch_budget = 80000;
     cr_assert_eq(lw_query(&context, &command, sizeof command, &info, NULL), LW_OK);
-    cr_expect_leq(info.scratch_bytes, 80000);
+    cr_expect(info.scratch_bytes <= 80000);
     context.scratch_budget = 20000;
     cr_expect_eq(lw_query(&context, &command, sizeof command, &info, NULL), LW_NO_MEMORY);
     command.window = 100;
     cr_assert_eq(lw_query(&context, &command, sizeof command, &info, NULL), LW_OK);
     cr_expect_eq(info.work, 8ULL * 16384 * 199 * 128);
+    cr_expect_eq(info.flags, 0);
+    command.query.logical.strides_bytes[3] = 0;
+    cr_assert_eq(lw_query(&context, &command, sizeof command, &info, NULL), LW_OK);
+    cr_expect_eq(info.flags, LW_INFO_INPUT_CONVERTED);
+
+    const lw_tensor one = FLOATS(NULL, 1, 1, 1, 1);
+    const lw_tensor endless = lw_strided(LW_FP32, NULL, 4, (int64_t[]){1, 1, 1LL << 40, 1}, (int64_t[4]){0});
+    lw_error error;
+    command = lw_make_attention(&one, &endless, &endless, &one);
+    EXPECT_FAILURE(lw_query(NULL, &command, sizeof command, &info, &error), error, LW_UNSUPPORTED,
+                   "key.sizes[2] is 1099511627776, too long a row");
 }
 
 static struct {

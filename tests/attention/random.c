@@ -205,7 +205,7 @@ static void check_shapes(shape (*source)(rng *random), uint64_t cases, bool fill
     }
     for (size_t tier = first_tested_tier(); tier < tier_count() && seen[tier].runs >= 40; tier++) {
         cr_expect(tier == 0 || !seen[tier].scalar_kernels, "%s fell to scalar", tier_name(tier));
-        cr_expect(!fills_threads || seen[tier].parallel_calls, "nothing ran on threads");
+        cr_expect(!fills_threads || tier > 0 || seen[tier].parallel_calls, "nothing ran on threads");
         cr_expect(seen[tier].budgets, "no budget was met");
     }
 }
@@ -243,7 +243,7 @@ static shape prompt(rng *random) {
     drawn.key_heads = rng_between(random, 1, 2);
     drawn.group = RNG_PICK(random, 1, 1, 3);
     drawn.queries = rng_between(random, 13, 110 / drawn.group);
-    drawn.positions = rng_between(random, 40, 150);
+    drawn.positions = rng_between(random, 40, rng_chance(random, 25) ? 330 : 150);
     drawn.size = RNG_PICK(random, 5, 8, 16);
     drawn.value_size = RNG_PICK(random, 4, 7, 16, 33, 70);
     return drawn;

@@ -152,8 +152,8 @@ void solve(problem *drawn) {
         widened[which] = to_fp32(&drawn->tensors[which]);
     const int64_t *sizes = drawn->tensors[QUERY].sizes;
     const size_t most = (size_t)(drawn->tensors[KEY].sizes[2] + drawn->caches_before[0].sizes[2]);
-    row found = {.keys = zeroed(most, sizeof(float *)),
-                 .values = zeroed(most, sizeof(float *)),
+    row found = {.keys = (const float **)zeroed(most, sizeof(float *)),
+                 .values = (const float **)zeroed(most, sizeof(float *)),
                  .added = zeroed(most, sizeof(float)),
                  .scale = drawn->command.scale == 0 ? 1 / sqrtf((float)sizes[3]) : drawn->command.scale,
                  .size = (size_t)sizes[3],

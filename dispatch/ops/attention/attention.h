@@ -27,7 +27,7 @@ enum {
  * while there are enough, and the rest take turns in the last slot. */
 typedef struct lw_strip_store {
     size_t slots; /* 0: the tensor is read where it lies. */
-    size_t slot_bytes;
+    size_t slot_bytes, stride;
     size_t strips, tags; /* Offsets in a task's scratch. */
 } lw_strip_store;
 
@@ -35,6 +35,9 @@ typedef struct lw_strip_store {
 typedef struct lw_strip_tag {
     int64_t head, number;
 } lw_strip_tag;
+
+/* With this many, it matters little that units do not go round evenly. */
+enum { LW_UNITS_PER_TASK = 4 };
 
 typedef struct lw_attention_plan {
     lw_view views[LW_ATTENTION_TENSORS];
@@ -54,20 +57,22 @@ typedef struct lw_attention_plan {
     size_t size, value_size;
     size_t unit_queries, unit_heads; /* A unit's rows are ordered by head, then by query. */
     int64_t query_blocks, head_blocks, units;
-    size_t
-        side; /* A power of two. A strip of keys is [size][side], and one of values at most [side][side]. */
+    size_t width;        /* A strip of keys is [size][width], and one of values at most [depth][width]. */
+    size_t depth;        /* Both are powers of two. */
     size_t score_stride; /* Floats. */
 
-    /* With too few units to go round, the tasks take each step together, and every unit has scores of its
-     * own. Otherwise each task has those of one unit. */
-    size_t tasks;
-    bool in_steps;
+    /* The most tasks, and the most units that several of them share, when units do not go round evenly. */
+    size_t tasks, shared_units;
 
-    /* Scratch is the tasks' parts, and then the units': normalizers, and from `scores` on the scores. */
+    /* Scratch is the tasks' parts, and then a part for each task and each shared unit: normalizers, and from
+     * `scores` on the scores. */
     size_t task_bytes, unit_bytes, scratch_bytes, scores;
     size_t rows, sums, mask_row, narrow; /* Offsets in a task's part. */
     lw_strip_store key_store, value_store;
+
+    /* Once bound. */
     uint8_t *scratch;
+    int64_t mean_length; /* Of the batch entries' keys. */
 } lw_attention_plan;
 
 /* Where the keys are read, or with LW_VALUE the values. */

@@ -10,20 +10,24 @@ static const lw_float_layer_kernel *const gemm_kernels[] = {LW_FLOAT_LAYER_KERNE
 
 enum {
     UNIT_ROWS = 48,        /* A multiple of every microkernel's rows. */
+    STREAMED_DEPTH = 128,  /* Keys in one call of the microkernel, on values that are read in place, */
+    KEPT_DEPTH = 256,      /* and on those that a task keeps. */
     STORE_BYTES = 2 << 20, /* The most that a task keeps of the keys, and of the values. */
-    UNITS_PER_TASK = 4,    /* From here on, it matters little that units do not divide evenly. */
+    MOST_SCORES = 1 << 30, /* In a row, so that the sum of the weights fits. */
     MOST_SIZE = 1 << 16,   /* With this, a task's buffers fit 32 bits. */
 };
 
 /* What a budget can take away, in this order. */
 typedef struct allowance {
-    size_t store_bytes, rows, tasks, side;
+    size_t store_bytes, rows, tasks, width;
 } allowance;
 
-/* With no strips, there is room for one all the same. */
-static void plan_store(lw_attention_plan *plan, lw_strip_store *store, size_t floats, int64_t strips,
-                       size_t most_bytes) {
-    store->slot_bytes = floats * sizeof(float);
+/* With no strips, there is room for one all the same. Rows are an odd number of cache lines apart, so that
+ * they fall into different sets. */
+static void plan_store(lw_attention_plan *plan, lw_strip_store *store, size_t rows, size_t columns,
+                       int64_t strips, size_t most_bytes) {
+    store->stride = (lw_align(columns, LW_FLOAT_PANEL) | LW_FLOAT_PANEL) * sizeof(float);
+    store->slot_bytes = rows * store->stride;
     store->slots = (size_t)lw_min(strips, lw_max(1, (int64_t)(most_bytes / store->slot_bytes)));
     store->strips = lw_reserve(&plan->task_bytes, (store->slots + !strips) * store->slot_bytes);
     store->tags = lw_reserve(&plan->task_bytes, store->slots * sizeof(lw_strip_tag));
@@ -35,11 +39,14 @@ static void cut_units(lw_attention_plan *plan, const allowance *allowed) {
     plan->unit_heads = (size_t)lw_max(1, lw_min(plan->group, rows / (int64_t)plan->unit_queries));
     plan->query_blocks = lw_ceil_div(plan->queries, (int64_t)plan->unit_queries);
     plan->head_blocks = lw_ceil_div(plan->group, (int64_t)plan->unit_heads);
+    if (plan->head_blocks)
+        plan->unit_heads = (size_t)lw_ceil_div(plan->group, plan->head_blocks);
     plan->units = lw_product(lw_product(plan->batch, plan->key_heads),
                              lw_product(plan->head_blocks, plan->query_blocks));
     plan->tasks = allowed->tasks;
-    const int64_t tasks = (int64_t)plan->tasks;
-    plan->in_steps = plan->units < UNITS_PER_TASK * tasks && plan->units % tasks;
+    plan->shared_units = plan->units / LW_UNITS_PER_TASK < (int64_t)plan->tasks
+                             ? (size_t)lw_min(plan->units, (int64_t)plan->tasks - 1)
+                             : 0;
 }
 
 /* The most positions that a unit's scores cover. */
@@ -49,6 +56,13 @@ static int64_t span_of(const lw_attention_plan *plan) {
                  : plan->positions;
 }
 
+/* That kernel comes back to each key several times, so the keys must not crowd into a few sets of the cache.
+ */
+static bool suits_score_kernel(const lw_view *keys) {
+    return lw_has_contiguous_rows(keys) && keys->sizes[3] % LW_KEY_STEP == 0 &&
+           (keys->strides[2] % 1024 || lw_magnitude(keys->strides[2]) <= keys->sizes[3] * keys->type->bytes);
+}
+
 /* The bytes of scratch, or LW_TOO_BIG. */
 static int64_t lay_out(lw_attention_plan *plan, const allowance *allowed) {
     cut_units(plan, allowed);
@@ -56,7 +70,7 @@ static int64_t lay_out(lw_attention_plan *plan, const allowance *allowed) {
     /* Room for the kernels to run over, and an odd number of cache lines, so that rows fall into different
      * sets. */
     const int64_t stride = lw_round_up(span_of(plan) + LW_KEY_BLOCK, LW_KEY_BLOCK) | LW_KEY_BLOCK;
-    if (stride > (int64_t)(SIZE_MAX / 16 / rows))
+    if (stride > lw_min(MOST_SCORES, (int64_t)(SIZE_MAX / 16 / rows)))
         return LW_TOO_BIG;
     plan->score_stride = (size_t)stride;
     plan->unit_bytes = 0;
@@ -64,19 +78,25 @@ static int64_t lay_out(lw_attention_plan *plan, const allowance *allowed) {
     plan->scores = lw_reserve(&plan->unit_bytes, rows * plan->score_stride * sizeof(float));
 
     const bool reused = plan->query_blocks * plan->head_blocks > 1;
-    const bool keys_in_place = rows <= plan->kernel->few_rows && plan->size % LW_KEY_STEP == 0 &&
-                               lw_has_contiguous_rows(lw_attended_view(plan, LW_KEY));
+    const bool keys_in_place =
+        rows <= plan->kernel->few_rows && suits_score_kernel(lw_attended_view(plan, LW_KEY));
     const bool values_in_place =
         !(reused && allowed->store_bytes) && lw_has_contiguous_rows(lw_attended_view(plan, LW_VALUE));
-    const size_t side = plan->side = allowed->side, kept = reused ? allowed->store_bytes : 0;
-    const int64_t down = lw_max(1, lw_ceil_div(plan->positions, (int64_t)side));
-    const int64_t across = lw_ceil_div((int64_t)plan->value_size, (int64_t)side);
+    const size_t width = plan->width = allowed->width, kept = reused ? allowed->store_bytes : 0;
+    const size_t depth = plan->depth = values_in_place ? STREAMED_DEPTH : kept ? KEPT_DEPTH : width;
+    const int64_t positions = lw_max(1, plan->positions),
+                  across = lw_ceil_div((int64_t)plan->value_size, (int64_t)width);
     plan->task_bytes = 0;
-    plan_store(plan, &plan->key_store, plan->size * (keys_in_place ? LW_KEY_BLOCK : side),
-               keys_in_place ? 0 : down, kept);
-    plan_store(plan, &plan->value_store,
-               values_in_place ? 1 : side * lw_min_size(side, lw_align(plan->value_size, LW_FLOAT_PANEL)),
-               values_in_place ? 0 : lw_product(down, across), kept);
+    if (keys_in_place)
+        plan_store(plan, &plan->key_store, LW_KEY_BLOCK, plan->size, 0, 0);
+    else
+        plan_store(plan, &plan->key_store, plan->size, width, lw_ceil_div(positions, (int64_t)width), kept);
+    if (values_in_place)
+        plan_store(plan, &plan->value_store, 1, 1, 0, 0);
+    else
+        plan_store(plan, &plan->value_store, (size_t)lw_min((int64_t)depth, positions),
+                   lw_min_size(width, plan->value_size),
+                   lw_product(lw_ceil_div(positions, (int64_t)depth), across), kept);
 
     const size_t widest = plan->size > plan->value_size ? plan->size : plan->value_size;
     const size_t row_bytes = rows * widest * sizeof(float);
@@ -90,7 +110,7 @@ static int64_t lay_out(lw_attention_plan *plan, const allowance *allowed) {
     plan->narrow = lw_reserve(&plan->task_bytes, (size_t)largest / 2);
     const int64_t tasks = (int64_t)plan->tasks;
     return lw_sum(lw_product(tasks, (int64_t)plan->task_bytes),
-                  lw_product(plan->in_steps ? plan->units : tasks, (int64_t)plan->unit_bytes));
+                  lw_product(tasks + (int64_t)plan->shared_units, (int64_t)plan->unit_bytes));
 }
 
 static bool reduce(allowance *allowed) {
@@ -100,8 +120,8 @@ static bool reduce(allowance *allowed) {
         allowed->rows /= 2;
     else if (allowed->tasks > 1)
         allowed->tasks /= 2;
-    else if (allowed->side > LW_KEY_BLOCK)
-        allowed->side = LW_KEY_BLOCK;
+    else if (allowed->width > LW_KEY_BLOCK)
+        allowed->width = LW_KEY_BLOCK;
     else
         return false;
     return true;
@@ -134,7 +154,8 @@ lw_status lw_plan_attention(const lw_call *call, lw_attention_plan *plan) {
     LW_PICK(plan->kernel, kernels, call->tiers);
     LW_PICK(plan->gemm, gemm_kernels, call->tiers);
 
-    allowance allowed = {STORE_BYTES, UNIT_ROWS, lw_task_count(call, work / 16), LW_FLOAT_STRIP};
+    allowance allowed = {STORE_BYTES, UNIT_ROWS, lw_task_count(call, work / plan->gemm->macs_per_ns),
+                         LW_FLOAT_STRIP};
     for (;;) {
         const int64_t bytes = lay_out(plan, &allowed);
         const bool addressable = bytes < LW_TOO_BIG && bytes < PTRDIFF_MAX;
