@@ -91,11 +91,14 @@ INLINE_UNLESS_COMPACT floats weights_of(floats scores, float greatest, float bet
     return exp_without_overflow(beta == 1 ? below : multiply(below, spread(beta)));
 }
 
-LW_INLINE void softmax_row(const uint8_t *in, uint8_t *out, size_t count, float beta) {
-    const float greatest = greatest_of(in, count);
+/* Stores the weights of whole groups of 16, leaves the rest in `last`, and gives the sum of all. Meanwhile it
+ * fetches the next row. */
+LW_INLINE float weigh_row(const uint8_t *in, const uint8_t *next, uint8_t *out, size_t count, float greatest,
+                          float beta, sixteen *last) {
     const size_t whole = count - count % MOST_LANES;
-    sixteen sums = sixteen_zeros(), last = sixteen_zeros();
+    sixteen sums = sixteen_zeros();
     for (size_t first = 0; first < whole; first += MOST_LANES) {
+        __builtin_prefetch(next + 4 * first);
         FOR_SIXTEEN (part) {
             const size_t at = first + part * LANES;
             const floats weights = weights_of(load_floats(in + 4 * at, LANES), greatest, beta);
@@ -103,21 +106,46 @@ LW_INLINE void softmax_row(const uint8_t *in, uint8_t *out, size_t count, float 
             set_part(&sums, part, add(get_part(&sums, part), weights));
         }
     }
-    for (size_t at = whole; at < count; at += LANES) {
-        const floats scores = load_scores(in + 4 * at, lw_min_size(count - at, LANES));
-        set_part(&last, (at - whole) / LANES, weights_of(scores, greatest, beta));
+    if (whole < count) {
+        *last = sixteen_zeros();
+        for (size_t at = whole; at < count; at += LANES) {
+            const floats scores = load_scores(in + 4 * at, lw_min_size(count - at, LANES));
+            set_part(last, (at - whole) / LANES, weights_of(scores, greatest, beta));
+        }
+        FOR_SIXTEEN (part)
+            set_part(&sums, part, add(get_part(&sums, part), get_part(last, part)));
     }
-    FOR_SIXTEEN (part)
-        set_part(&sums, part, add(get_part(&sums, part), get_part(&last, part)));
-    const floats scale = spread(1 / sum_of_sixteen(sums));
-    for (size_t at = 0; at < whole; at += LANES)
-        store_floats(out + 4 * at, multiply(load_floats(out + 4 * at, LANES), scale), LANES);
+    return sum_of_sixteen(sums);
+}
+
+LW_INLINE void share_out(uint8_t *out, size_t count, floats scale, const sixteen *last) {
+    const size_t whole = count - count % MOST_LANES;
+    for (size_t first = 0; first < whole; first += MOST_LANES) {
+        FOR_SIXTEEN (part) {
+            uint8_t *weights = out + 4 * (first + part * LANES);
+            store_floats(weights, multiply(load_floats(weights, LANES), scale), LANES);
+        }
+    }
     for (size_t at = whole; at < count; at += LANES)
-        store_floats(out + 4 * at, multiply(get_part(&last, (at - whole) / LANES), scale),
+        store_floats(out + 4 * at, multiply(get_part(last, (at - whole) / LANES), scale),
                      lw_min_size(count - at, LANES));
 }
 
-static void softmax(const lw_block *block, float beta) {
-    for (size_t row = 0; row < block->rows; row++)
-        softmax_row(lw_block_in(block, 0, row), lw_block_out(block, row), block->columns, beta);
+/* Each pass waits for the result of the one before. So the search for the next row's greatest value comes
+ * between a row's sum and its use. */
+static void softmax(const lw_block *given, float beta) {
+    const lw_block block = *given;
+    float greatest = 0, scale = 0;
+    sixteen last = sixteen_zeros();
+    for (size_t row = 0;; row++) {
+        if (row < block.rows)
+            greatest = greatest_of(lw_block_in(&block, 0, row), block.columns);
+        if (row)
+            share_out(lw_block_out(&block, row - 1), block.columns, spread(scale), &last);
+        if (row == block.rows)
+            return;
+        const uint8_t *next = lw_block_in(&block, 0, lw_min_size(row + 1, block.rows - 1));
+        scale = 1 / weigh_row(lw_block_in(&block, 0, row), next, lw_block_out(&block, row), block.columns,
+                              greatest, beta, &last);
+    }
 }

@@ -1,4 +1,4 @@
-/* A user's program, valid as C and as C++. The sigmoid makes it need SLEEF. */
+/* A user's program, valid as C and as C++. Its activation makes it link SLEEF, if the library has that. */
 #include <lanewise/lanewise.h>
 #include <stdio.h>
 #ifdef WITH_POOL

@@ -157,7 +157,11 @@ static void add_floats_or_bytes(recipe *made, lw_tensor *input, lw_tensor *outpu
 
 static void make_activation(recipe *made) {
     lw_activation_command *command = START(made, activation, LW_OP_ACTIVATION, 2);
-    command->function = take_below(made->input, 6);
+    command->function = take_below(made->input, LW_FUNCTION_POW + 1);
+    if (command->function == LW_FUNCTION_POW) {
+        made->bytes = sizeof made->power;
+        made->power.exponent = take_scale(made);
+    }
     add_floats_or_bytes(made, &command->input, &command->output,
                         command->function && take_below(made->input, 2));
     if (command->function == LW_FUNCTION_TABLE)
@@ -306,9 +310,9 @@ static void make_conv(recipe *made) {
 
 static recipe *take_among(source *input, uint32_t count) {
     static void (*const makers[])(recipe *) = {
-        make_gemm,    make_conv,     make_conv, make_blocks,     make_convert, make_convert,
-        make_preproc, make_binary,   make_pool, make_activation, make_softmax, make_dynamic_quantize,
-        make_list,    make_attention};
+        make_gemm,    make_conv,      make_conv, make_blocks,     make_convert, make_convert,
+        make_preproc, make_binary,    make_pool, make_activation, make_softmax, make_dynamic_quantize,
+        make_list,    make_attention, make_norm, make_rotary,     make_gated};
     recipe *made = fresh(sizeof *made, 0);
     made->input = input;
     made->wild = take_rarely(input, 4);

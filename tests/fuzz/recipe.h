@@ -25,7 +25,11 @@ typedef struct recipe {
         lw_binary_command binary;
         lw_pool_command pool;
         lw_activation_command activation;
+        lw_power_command power;
         lw_softmax_command softmax;
+        lw_norm_command norm;
+        lw_rotary_command rotary;
+        lw_gated_command gated;
         lw_attention_command attention;
         lw_dynamic_quantize_command dynamic;
     };
@@ -43,6 +47,11 @@ bool has_weights(const recipe *made);
 
 void make_attention(recipe *made); /* recipe_attention.c */
 void make_blocks(recipe *made);    /* recipe_blocks.c */
+
+/* recipe_transformer.c */
+void make_norm(recipe *made);
+void make_rotary(recipe *made);
+void make_gated(recipe *made);
 
 /* recipe_tensors.c */
 typedef struct shape {
@@ -63,7 +72,8 @@ float take_scale(recipe *made);
 void add_input(recipe *made, lw_tensor *tensor, uint32_t dtype, shape form);
 void add_output(recipe *made, lw_tensor *tensor, uint32_t dtype, shape form);
 void add_output_like(recipe *made, lw_tensor *tensor, uint32_t dtype,
-                     const lw_tensor *input); /* Or in place. */
+                     const lw_tensor *input);                         /* Or in place. */
+void add_small_integers(recipe *made, lw_tensor *tensor, shape form); /* INT32 or INT64, mostly below 5. */
 void quantize(recipe *made, lw_tensor *tensor, uint32_t scheme, uint32_t axis);
 
 uint64_t add_region(recipe *made, void *data, uint64_t bytes);

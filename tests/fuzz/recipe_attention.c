@@ -5,19 +5,6 @@ static uint32_t take_element_dtype(recipe *made) {
     return (uint32_t)TAKE_ONE(made->input, LW_FP32, LW_FP32, LW_FP16, LW_BF16);
 }
 
-/* Random bytes would nearly always be refused, so most lengths are small. */
-static void add_lengths(recipe *made, lw_tensor *lengths, int64_t batch) {
-    const bool plain = made->plain, tame = !take_rarely(made->input, 8);
-    const uint32_t dtype = take_below(made->input, 2) ? LW_INT32 : LW_INT64;
-    made->plain |= tame;
-    add_input(made, lengths, dtype, (shape){take_below(made->input, 2), {batch}});
-    made->plain = plain;
-    const lw_region *region = &made->regions[made->region_count - 1];
-    const uint32_t first = take_below(made->input, 5);
-    for (size_t i = 0, width = lw_dtype_bytes(dtype); tame && i < region->bytes; i++)
-        ((uint8_t *)region->local)[i] = (uint8_t)(i % width ? 0 : first >> i / width % 3);
-}
-
 void make_attention(recipe *made) {
     source *input = made->input;
     lw_attention_command *command = &made->attention;
@@ -43,11 +30,11 @@ void make_attention(recipe *made) {
         add_input(made, &command->mask, take_below(input, 2) ? LW_UINT8 : take_element_dtype(made), mask);
     }
     if (take_rarely(input, 3))
-        add_lengths(made, &command->past_lengths, query.sizes[0]);
+        add_small_integers(made, &command->past_lengths, (shape){take_below(input, 2), {query.sizes[0]}});
     else
         command->past_length = take_parameter(made, 20);
     if (take_rarely(input, 4))
-        add_lengths(made, &command->key_lengths, query.sizes[0]);
+        add_small_integers(made, &command->key_lengths, (shape){take_below(input, 2), {query.sizes[0]}});
     add_output(made, &command->output, take_element_dtype(made), output);
     command->scale = take_rarely(input, 3) ? take_scale(made) : 0;
     command->causal = take_below(input, 2);

@@ -160,3 +160,16 @@ void quantize(recipe *made, lw_tensor *tensor, uint32_t scheme, uint32_t axis) {
     tensor->quant.scale_addr = add_region(made, scales, bytes);
     tensor->quant.zero_point_addr = take_rarely(input, 3) ? 0 : add_region(made, zero_points, bytes);
 }
+
+/* As lengths or positions, random bytes would nearly always be refused. */
+void add_small_integers(recipe *made, lw_tensor *tensor, shape form) {
+    const bool plain = made->plain, tame = !take_rarely(made->input, 8);
+    const uint32_t dtype = take_below(made->input, 2) ? LW_INT32 : LW_INT64;
+    made->plain |= tame;
+    add_input(made, tensor, dtype, form);
+    made->plain = plain;
+    const lw_region *region = &made->regions[made->region_count - 1];
+    const uint32_t first = take_below(made->input, 5);
+    for (size_t i = 0, width = lw_dtype_bytes(dtype); tame && i < region->bytes; i++)
+        ((uint8_t *)region->local)[i] = (uint8_t)(i % width ? 0 : first >> i / width % 3);
+}

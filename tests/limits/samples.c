@@ -156,6 +156,28 @@ static void make_softmax(sample *made, int64_t items) {
     list_pair(made, &made->softmax.input, &made->softmax.output);
 }
 
+static void make_norm(sample *made, int64_t items) {
+    const lw_tensor x = DENSE(LW_FP32, items, 3, 500), gain = DENSE(LW_FP32, 500);
+    TAKE(made, norm, lw_make_norm(LW_NORM_LAYER, &x, &gain, 1e-5F, &x));
+    list_pair(made, &made->norm.input, &made->norm.output);
+    list(made, &made->norm.gain, false);
+}
+
+static void make_rotary(sample *made, int64_t items) {
+    const lw_tensor x = DENSE(LW_FP32, items, 4, 6, 64), table = DENSE(LW_FP32, 6, 32);
+    TAKE(made, rotary, lw_make_rotary(LW_ROTARY_HALVES, &x, &table, &table, &x));
+    list_pair(made, &made->rotary.input, &made->rotary.output);
+    list(made, &made->rotary.cos, false);
+    list(made, &made->rotary.sin, false);
+}
+
+static void make_gated(sample *made, int64_t items) {
+    const lw_tensor x = DENSE(LW_FP32, items, 5, 40);
+    TAKE(made, gated, lw_make_gated(LW_FUNCTION_SILU, &x, &x, &x));
+    list_pair(made, &made->gated.gate, &made->gated.output);
+    list(made, &made->gated.up, true);
+}
+
 static void make_attention(sample *made, int64_t items) {
     const lw_tensor queries = DENSE(LW_FP32, items, 4, 18, 8), keys = DENSE(LW_FP32, items, 2, 20, 8);
     TAKE(made, attention, lw_make_attention(&queries, &keys, &keys, &queries));
@@ -197,6 +219,9 @@ bool make_sample(size_t index, int64_t items, sample *made) {
         ROW(activation),
         ROW(softmax),
         ROW(attention),
+        ROW(norm),
+        ROW(rotary),
+        ROW(gated),
         ROW(dynamic_quantize)
     };
     if (index >= sizeof rows / sizeof *rows)

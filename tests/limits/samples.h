@@ -24,6 +24,9 @@ typedef struct sample {
         lw_pool_command pool;
         lw_activation_command activation;
         lw_softmax_command softmax;
+        lw_norm_command norm;
+        lw_rotary_command rotary;
+        lw_gated_command gated;
         lw_attention_command attention;
         lw_dynamic_quantize_command dynamic;
     };

@@ -26,7 +26,7 @@ assert provider_path().is_file()
 assert not list(PACKAGE.glob("lanewise-lib*"))
 
 for package, call in {
-    "libsleef-dev": lambda: lanewise.softmax(a.astype(np.float32)),
+    "libsleef-dev": lambda: lanewise.activate(a.astype(np.float32), "sin"),
     "package onnxruntime": lambda: lanewise.onnxruntime,
     "install ml_dtypes": lambda: lanewise.convert(a, "bfloat16"),
     "install tflite": lambda: lanewise.tflite,

@@ -42,7 +42,7 @@ def test_what_is_bundled_has_its_licence():
 
 
 def test_sleef_works():
-    assert lanewise.softmax(np.zeros(4, np.float32)).tolist() == [0.25] * 4
+    assert lanewise.activate(np.zeros(4, np.float32), "cos").tolist() == [1] * 4
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg"])

@@ -1,6 +1,7 @@
 /* Conversion, and the commands between layers. */
 #include "call.h"
 
+#include <float.h>
 #include <string.h>
 
 /* An output with the input's sizes. */
@@ -137,7 +138,8 @@ FUNCTION(pool, kind, input, window, stride, dilation, padding, input_quant, outp
 }
 
 uint32_t read_function(const char *name, object value) {
-    static const char *const names[] = {"sigmoid", "tanh", "silu", "gelu", "hard_swish"};
+    static const char *const names[] = {"sigmoid", "tanh",      "silu", "gelu", "hard_swish", "exp",
+                                        "erf",     "gelu_tanh", "sin",  "cos",  "log"};
     return LW_FUNCTION_SIGMOID + read_choice(name, value, names, COUNT_OF(names));
 }
 
@@ -152,11 +154,33 @@ static void check_table_dtype(call *self, const lw_tensor *input, const lw_tenso
                lw_dtype_name(input->dtype), lw_dtype_name(table->dtype));
 }
 
+static double exp_of(double real) {
+    float value = (float)real;
+    const lw_tensor tensor = lw_vector(LW_FP32, &value, 1);
+    const lw_activation_command command = lw_make_activation(LW_FUNCTION_EXP, &tensor, NULL, &tensor);
+    execute(&command, sizeof command);
+    return value;
+}
+
 /* Bounds on a function's values. Those that follow x for large x dip to -3/8 at the most. */
 static real_range function_range(uint32_t kind, real_range input) {
-    const bool is_bounded = kind == LW_FUNCTION_SIGMOID || kind == LW_FUNCTION_TANH;
-    const double least = kind == LW_FUNCTION_TANH ? -1 : kind == LW_FUNCTION_SIGMOID ? 0 : -0.375;
-    return (real_range){input.least < 0 ? least : 0, is_bounded ? 1 : input.most};
+    const bool dips = input.least < 0;
+    switch (kind) {
+    case LW_FUNCTION_SIGMOID:
+        return (real_range){0, 1};
+    case LW_FUNCTION_TANH:
+    case LW_FUNCTION_ERF:
+        return (real_range){dips ? -1 : 0, 1};
+    case LW_FUNCTION_SIN:
+    case LW_FUNCTION_COS:
+        return (real_range){-1, 1};
+    case LW_FUNCTION_EXP:
+        return (real_range){0, exp_of(input.most)};
+    case LW_FUNCTION_LOG:
+        return (real_range){-FLT_MAX, input.most};
+    default:
+        return (real_range){dips ? -0.375 : 0, input.most};
+    }
 }
 
 FUNCTION(activate, input, function, input_quant, output_quant, dtype, out) {

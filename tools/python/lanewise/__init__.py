@@ -22,6 +22,7 @@ from ._operands import PackedWeights, Quant
 from ._packing import pack_conv_weights, pack_gemm_weights, pack_transposed_conv_weights
 from ._preprocess import preprocess
 from ._program import Program, TensorInfo
+from ._transformer import gated, layer_norm, power, rms_norm, rotary
 
 __version__ = ".".join(map(str, _core.version()))
 
@@ -43,8 +44,10 @@ __all__ = [
     "dequantize",
     "dynamic_quantize",
     "embedding",
+    "gated",
     "gemm",
     "get_threads",
+    "layer_norm",
     "linear",
     "max_pool",
     "multipliers",
@@ -53,8 +56,11 @@ __all__ = [
     "pack_conv_weights",
     "pack_gemm_weights",
     "pack_transposed_conv_weights",
+    "power",
     "preprocess",
     "quantize",
+    "rms_norm",
+    "rotary",
     "set_threads",
     "softmax",
     "tier",

@@ -13,7 +13,8 @@ from ._arrays import Array, DType, Like, Tensor
 from ._layers import Clamp, Padding, PerAxis
 from ._operands import Quant
 
-Function = Literal["sigmoid", "tanh", "silu", "gelu", "hard_swish"]
+OwnFunction = Literal["sigmoid", "tanh", "silu", "gelu", "hard_swish", "exp", "erf", "gelu_tanh"]
+Function = OwnFunction | Literal["sin", "cos", "log"]
 
 
 def add(

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import Array, DType, Like, Tensor, numpy_dtype
-from ._between import Function
+from ._between import OwnFunction
 from ._conversion import convert
 from ._layers import Clamp
 from ._operands import PICKLE_FORMAT, pickled_values
@@ -181,7 +181,7 @@ def linear(
     bias: Tensor | None = None,
     clamp: Clamp = None,
     residual: Tensor | None = None,
-    activation: Function | None = None,
+    activation: OwnFunction | None = None,
     dtype: DType = None,
 ) -> Like:
     """float32 input [..., K] times the transpose of weights [N, K] gives [..., N].

@@ -54,6 +54,23 @@ def activate(
 ) -> _Like: ...
 def activation_table(function: str, input_quant: object, output_quant: object, dtype: object, /) -> Array: ...
 def softmax(input: _Like, axis: int, beta: float, input_quant: object, out: object, /) -> _Like: ...
+def norm(
+    centres: bool,
+    input: _Like,
+    gain: object,
+    beta: object,
+    epsilon: float,
+    residual: object,
+    bias: object,
+    sum_out: object,
+    out: object,
+    /,
+) -> _Like: ...
+def rotary(
+    input: _Like, cos: object, sin: object, pairing: str, first: object, positions: object, out: object, /
+) -> _Like: ...
+def gated(gate: _Like, up: object, function: str, out: object, /) -> _Like: ...
+def power(input: _Like, exponent: float, out: object, /) -> _Like: ...
 def attention(
     query: _Like,
     key: object,
