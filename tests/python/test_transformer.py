@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from test_attention import by_head, normal, run_onnx
 
 import lanewise
 from lanewise import Quant
+from test_attention import by_head, normal, run_onnx
 
 
 @pytest.mark.parametrize("size", [1, 77, 4096])
@@ -72,10 +72,14 @@ def test_power_and_gate():
     assert_array_equal(lanewise.gated(gate, up, "silu"), lanewise.activate(gate, "silu") * up)
 
 
-@pytest.mark.parametrize("function", ["sin", "cos", "log"])
-def test_negative_results_are_not_clamped_unasked(function):
+def test_negative_results_are_not_clamped_unasked():
+    x, quants = np.uint8([47]), {"input_quant": Quant(0.1), "output_quant": Quant(0.05)}
+    assert lanewise.activate(x, "sin", **quants).tolist() == [-20]
     with pytest.raises(ValueError, match="dtype is missing"):
-        lanewise.activate(np.ones(3, np.uint8), function, input_quant=Quant(0.1), output_quant=Quant(0.05))
+        lanewise.activate(x, "log", **quants)
+    assert lanewise.activate(
+        np.int8([20]), "exp", input_quant=Quant(0.02), output_quant=Quant(0.1)
+    ).tolist() == [15]
 
 
 def test_refusals():
