@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# clang-format, clang-tidy, ruff, mypy and shellcheck.
+# clang-format, clang-tidy, ruff, mypy, shellcheck, and the direction of includes.
 need clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck
 need g++:c++ libbenchmark-dev:/usr/include/benchmark/benchmark.h
 venv=$(full_venv)
@@ -35,5 +35,6 @@ lint '*.sh' shellcheck --external-sources .ci/run
 lint '*.py' "$venv/bin/ruff" check --no-cache --quiet
 lint '*.py' "$venv/bin/ruff" format --no-cache --check --quiet
 find tools bench -name '*.py' -print0 | xargs -0 "$venv/bin/mypy" --cache-dir build/lint/mypy || failed+=(mypy)
+tools/scripts/rooms.py || failed+=(rooms.py)
 tools/scripts/tidy.py "${builds[@]}" || failed+=(clang-tidy)
 [ ${#failed[@]} = 0 ] || fail "${failed[*]} found faults"
