@@ -16,7 +16,9 @@ pip_in() {
 # With this compiler and these flags, ccache has the native build's objects.
 CC=${CC:-cc} quietly "$venv/bin/python" -m pip wheel --no-deps --wheel-dir "$work" . \
     -Cbuild-dir=build/wheel -Ccmake.define.LANEWISE_WERROR="${LANEWISE_WERROR:-OFF}"
-wheels=("$work"/*.whl)
+repair=$(python_venv tests/python/wheel/requirements.txt)
+PATH=$repair/bin:$PATH quietly auditwheel repair --wheel-dir "$work/repaired" "$work"/*.whl
+wheels=("$work"/repaired/*.whl)
 # The new environment borrows the tests' packages, so only Lanewise and TVM-FFI are fetched.
 site=$("$venv/bin/python" -c 'import site; print(site.getsitepackages()[0])')
 mkdir -p "$work/full${site#"$venv"}"

@@ -16,16 +16,14 @@ if(NOT SKBUILD_SABI_COMPONENT)
   message(FATAL_ERROR "The Python package needs the stable ABI: CPython 3.10 or later, built with the GIL")
 endif()
 
-set(files "\"$<TARGET_SONAME_FILE:lanewise>\"")
-foreach(target lanewise_python lanewise_cli lanewise_tvm lanewise_onnxruntime)
+# A wheel holds no links, so the library's one file has its soname. An RPATH outranks LD_LIBRARY_PATH.
+set_target_properties(lanewise PROPERTIES VERSION ${PROJECT_VERSION_MAJOR})
+foreach(target lanewise lanewise_python lanewise_cli lanewise_tvm lanewise_onnxruntime)
   if(TARGET ${target})
-    string(APPEND files " \"$<TARGET_FILE:${target}>\"")
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+    set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
+    install(TARGETS ${target} RUNTIME DESTINATION lanewise COMPONENT python
+                              LIBRARY DESTINATION lanewise COMPONENT python NAMELINK_SKIP)
   endif()
 endforeach()
-if(TARGET lanewise_highway)
-  string(APPEND files " --headers \"${HIGHWAY_INCLUDE_DIR}/hwy/highway.h\"")
-endif()
-install(CODE "execute_process(COMMAND \"${Python_EXECUTABLE}\" \"${CMAKE_CURRENT_SOURCE_DIR}/bundle.py\"
-                              \"\${CMAKE_INSTALL_PREFIX}/lanewise\" ${files} COMMAND_ERROR_IS_FATAL ANY)"
-        COMPONENT python)
 install(FILES _lanewise_command.py DESTINATION . COMPONENT python)

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from installed import PACKAGE, command
+from installed import command
 
 import lanewise
 from lanewise._installed import provider_path
@@ -23,7 +23,6 @@ assert lanewise.gemm(a, a.T).tolist() == [[130050]]
 assert lanewise.softmax(a, input_quant=lanewise.Quant(1)).tolist() == [[128, 128]]
 assert Path(lanewise.tvm.library_path()).is_file()
 assert provider_path().is_file()
-assert not list(PACKAGE.glob("lanewise-lib*"))
 
 for package, call in {
     "libsleef-dev": lambda: lanewise.activate(a.astype(np.float32), "sin"),
