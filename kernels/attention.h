@@ -43,11 +43,6 @@ static inline float lw_normalizer(int64_t sum) {
     return sum ? (float)(1 << LW_WEIGHT_BITS >> shift) / (float)top : 0;
 }
 
-/* Into the second-level cache. The address need not be valid. */
-LW_INLINE void lw_prefetch_far(uintptr_t address) {
-    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
-}
-
 typedef struct lw_attention_kernel {
     lw_tier tier;
 

@@ -13,13 +13,17 @@ LW_INLINE floats load_two(unsigned dtype, const uint8_t *low, const uint8_t *hig
 }
 
 LW_INLINE void load_transposed(unsigned dtype, const uint8_t *keys, ptrdiff_t stride, floats *columns) {
+    floats both[2][4];
+    LW_UNROLL
+    for (size_t j = 0; j < 4; j++, keys += stride) {
+        __asm__("" : "+r"(keys)); /* Or compilers keep an offset for each key, and spill them. */
+        both[0][j] = load_two(dtype, keys, keys + 4 * stride);
+        const uint8_t *later = keys + (dtype == LW_FP32 ? 16 : 8);
+        both[1][j] = load_two(dtype, later, later + 4 * stride);
+    }
     LW_UNROLL
     for (size_t k = 0; k < LW_KEY_STEP; k += 4) {
-        const uint8_t *first = keys + k * (dtype == LW_FP32 ? 4 : 2);
-        floats rows[4];
-        LW_UNROLL
-        for (ptrdiff_t j = 0; j < 4; j++)
-            rows[j] = load_two(dtype, first + j * stride, first + (j + 4) * stride);
+        const floats *rows = both[k / 4];
         const floats low01 = _mm256_shuffle_ps(rows[0], rows[1], 0x44),
                      high01 = _mm256_shuffle_ps(rows[0], rows[1], 0xee);
         const floats low23 = _mm256_shuffle_ps(rows[2], rows[3], 0x44),

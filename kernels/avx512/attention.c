@@ -19,10 +19,13 @@ LW_INLINE void load_transposed(unsigned dtype, const uint8_t *keys, ptrdiff_t st
     floats fours[2][4];
     LW_UNROLL
     for (ptrdiff_t h = 0; h < 2; h++) {
+        const uint8_t *key = keys + 8 * h * stride;
         floats rows[4];
         LW_UNROLL
-        for (ptrdiff_t j = 0; j < 4; j++)
-            rows[j] = load_two(dtype, keys + (8 * h + j) * stride, keys + (8 * h + j + 4) * stride);
+        for (size_t j = 0; j < 4; j++, key += stride) {
+            __asm__("" : "+r"(key)); /* Or compilers keep an offset for each key, and spill them. */
+            rows[j] = load_two(dtype, key, key + 4 * stride);
+        }
         const floats low01 = _mm512_shuffle_ps(rows[0], rows[1], 0x44),
                      high01 = _mm512_shuffle_ps(rows[0], rows[1], 0xee);
         const floats low23 = _mm512_shuffle_ps(rows[2], rows[3], 0x44),

@@ -4,6 +4,11 @@
 /* The chains of a group of keys take turns, so that none waits for its last step. */
 enum { GROUP = 32, AHEAD = 2 * GROUP };
 
+/* The address need not be valid. */
+LW_INLINE void prefetch_into_l2(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
+
 /* The chains pass through memory between steps, so one loop serves any number of rows. */
 LW_INLINE void add_step(const lw_score_job *job, const floats *columns, size_t key, size_t k) {
     const float *query = job->queries + k;
@@ -22,7 +27,7 @@ LW_INLINE void score_as(const lw_score_job *given, unsigned dtype) {
     const lw_score_job job = *given;
     const size_t element = dtype == LW_FP32 ? 4 : 2, last = job.count - LANES;
     const size_t lines = (size_t)LANES * LW_KEY_STEP * element / 64, key_bytes = job.size * element;
-    const size_t gap = (size_t)job.key_stride - key_bytes;
+    const size_t run = (size_t)job.key_stride == key_bytes ? SIZE_MAX : key_bytes;
     for (size_t first = 0; first < job.count; first += GROUP) {
         const size_t end = lw_min_size(job.count, first + GROUP);
         /* A later group is prefetched in the order of its addresses, as fast as this one is read. */
@@ -33,9 +38,9 @@ LW_INLINE void score_as(const lw_score_job *given, unsigned dtype) {
             for (size_t key = first; key < end; key += LANES) {
                 LW_UNROLL
                 for (size_t line = 0; line < lines; line++)
-                    lw_prefetch_far(ahead + along + 64 * line);
+                    prefetch_into_l2(ahead + along + 64 * line);
                 along += 64 * lines;
-                if (gap && along >= key_bytes) {
+                if (along >= run) {
                     along = 0;
                     ahead += (size_t)job.key_stride;
                 }

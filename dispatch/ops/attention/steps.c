@@ -80,30 +80,12 @@ static const uint8_t *fetch_mask(const unit *u, size_t row) {
     return (const uint8_t *)buffer;
 }
 
-/* The first rows of the unit's outputs and of the next unit's queries, which are seldom in cache. */
-static void find_rows_ahead(const unit *u, lw_float_rows *ahead) {
-    const lw_attention_plan *plan = u->plan;
-    const int64_t next = u->query + (int64_t)u->queries;
-    const bool wraps = next == plan->queries;
-    const lw_slab slabs[] = {
-        {&plan->views[LW_ATTENDED], {u->batch, u->head, u->query}, u->queries, plan->value_size},
-        {&plan->views[LW_QUERY], {u->batch, u->head + wraps, wraps ? 0 : next}, u->queries, plan->size}};
-    for (size_t i = 0; i < 2; i++)
-        if (lw_has_float_rows(slabs[i].view) && slabs[i].origin[1] < slabs[i].view->sizes[1])
-            ahead[i] = lw_slab_in_place(&slabs[i]);
-}
-
 void lw_weigh_rows(const unit *u, size_t from_row, size_t to_row) {
     const lw_attention_plan *plan = u->plan;
     const lw_view *mask_view = &plan->views[LW_MASK];
     const uint8_t *mask = NULL;
-    lw_float_rows ahead[2] = {{0}};
-    if (plan->query_blocks > 1)
-        find_rows_ahead(u, ahead);
     for (size_t row = from_row, query = row % u->queries; row < to_row; row++) {
         const span seen = keys_seen(u, query);
-        prefetch_row(&ahead[0], query);
-        prefetch_row(&ahead[1], query);
         query = query + 1 < u->queries ? query + 1 : 0;
         const size_t before = (size_t)(seen.from - u->keys.from), count = (size_t)(seen.to - seen.from);
         float *scores = score_at(u, row, seen.from);

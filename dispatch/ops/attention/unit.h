@@ -33,13 +33,6 @@ static inline float *score_at(const unit *u, size_t row, int64_t position) {
     return u->scores + row * u->plan->score_stride + (size_t)(position - u->keys.from);
 }
 
-/* The row may lie past the last. */
-static inline void prefetch_row(const lw_float_rows *rows, size_t row) {
-    const uintptr_t start = (uintptr_t)rows->data + row * (uintptr_t)rows->stride;
-    for (size_t at = 0; at < rows->count * FLOAT; at += 64)
-        lw_prefetch_far(start + at);
-}
-
 /* Each step may be taken in parts. */
 void lw_score_keys(const unit *u, span keys);
 void lw_weigh_rows(const unit *u, size_t from_row, size_t to_row);
