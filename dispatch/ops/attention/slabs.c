@@ -1,6 +1,6 @@
 /* Moves parts of attention's tensors, of any layout and dtype, to and from rows of floats. */
 #include "dispatch/convert/box.h"
-#include "dispatch/convert/stage.h"
+#include "dispatch/layer/floats/epilogue.h"
 #include "dispatch/ops/attention/attention.h"
 
 bool lw_has_contiguous_rows(const lw_view *view) {
@@ -36,19 +36,6 @@ static void make_box(const lw_slab *slab, ptrdiff_t row_stride, ptrdiff_t column
     }
 }
 
-/* One side is FP32. */
-static void cast_rows(lw_tiers tiers, lw_rows rows, uint32_t from, uint32_t to) {
-    static const float one = 1;
-    const lw_cast cast = {.scales = (const uint8_t *)&one,
-                          .round_mode = LW_ROUND_TO_EVEN,
-                          .source_dtype = (uint8_t)from,
-                          .target_dtype = (uint8_t)to};
-    if (from == to)
-        rows.count *= sizeof(float);
-    const unsigned slot = from == to ? LW_SLOT_COPY : to == LW_FP32 ? LW_TO_FLOAT(from) : LW_FROM_FLOAT(to);
-    lw_find_kernel(tiers, slot).run(&rows, &cast);
-}
-
 void lw_read_slab(lw_tiers tiers, const lw_slab *slab, uint8_t *floats, ptrdiff_t stride, bool transposed,
                   uint8_t *narrow) {
     const lw_view *view = slab->view;
@@ -71,7 +58,7 @@ void lw_read_slab(lw_tiers tiers, const lw_slab *slab, uint8_t *floats, ptrdiff_
         rows.source = narrow;
         rows.source_stride = line;
     }
-    cast_rows(tiers, rows, view->dtype, LW_FP32);
+    lw_cast_float_rows(tiers, view->dtype, LW_FP32, &rows);
 }
 
 lw_float_rows lw_fetch_slab(lw_tiers tiers, const lw_slab *slab, uint8_t *buffer, uint8_t *narrow) {
@@ -85,10 +72,9 @@ lw_float_rows lw_fetch_slab(lw_tiers tiers, const lw_slab *slab, uint8_t *buffer
 void lw_write_slab(lw_tiers tiers, const lw_slab *slab, const lw_float_rows *floats) {
     if (lw_has_contiguous_rows(slab->view)) {
         const lw_float_rows stored = lw_slab_in_place(slab);
-        cast_rows(
-            tiers,
-            (lw_rows){floats->data, stored.data, floats->stride, stored.stride, slab->rows, slab->columns},
-            LW_FP32, slab->view->dtype);
+        lw_cast_float_rows(
+            tiers, LW_FP32, slab->view->dtype,
+            &(lw_rows){floats->data, stored.data, floats->stride, stored.stride, slab->rows, slab->columns});
         return;
     }
     lw_box box;

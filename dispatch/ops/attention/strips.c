@@ -1,16 +1,5 @@
 /* Brings keys and values before the microkernel, a strip at a time. */
-#include "dispatch/call/scratch.h"
 #include "dispatch/ops/attention/unit.h"
-
-/* The slab in place, or no columns if it cannot be taken so. */
-static lw_float_panels panels_of(const lw_slab *slab) {
-    const lw_view *view = slab->view;
-    if (!lw_has_contiguous_rows(view))
-        return (lw_float_panels){0};
-    const lw_float_rows stored = lw_slab_in_place(slab);
-    return (lw_float_panels){stored.data, stored.stride, (ptrdiff_t)LW_FLOAT_PANEL * view->type->bytes,
-                             slab->columns, view->dtype};
-}
 
 void lw_fetch_strip(const unit *u, unsigned which, int64_t position, size_t column, size_t most,
                     lw_float_gemm_job *job) {
@@ -19,13 +8,17 @@ void lw_fetch_strip(const unit *u, unsigned which, int64_t position, size_t colu
     const lw_strip_store *store = keys ? &plan->key_store : &plan->value_store;
     const size_t width = plan->width, height = keys ? width : plan->depth;
     const size_t row = (size_t)position & (height - 1), inner = column & (width - 1);
-    const int64_t first = position - (int64_t)row, next = lw_min(first + (int64_t)height, u->length - 1);
+    const int64_t first = position - (int64_t)row;
     lw_slab slab = {
         lw_attended_view(plan, which), {u->batch, u->key_head, position, (int64_t)column}, 1, most};
     if (!store->slots) {
-        job->weights = panels_of(&slab);
-        slab.origin[2] = next;
-        job->ahead = panels_of(&slab);
+        const lw_float_rows stored = lw_slab_in_place(&slab);
+        job->ahead = job->weights =
+            (lw_float_panels){stored.data, stored.stride, (ptrdiff_t)LW_FLOAT_PANEL * slab.view->type->bytes,
+                              most, slab.view->dtype};
+        job->ahead.data = first + (int64_t)height < u->keys.to
+                              ? stored.data + (ptrdiff_t)(height - row) * stored.stride
+                              : NULL;
         return;
     }
     const size_t across = keys ? 1 : (plan->value_size + width - 1) / width;
