@@ -2,9 +2,10 @@
 include(CheckLinkerFlag)
 include(CheckSymbolExists)
 
-# Kernels and cold code call no function of the user's, so no exception unwinds through their frames. A profiler
-# that wants their callers needs another build type, such as RelWithDebInfo.
+# Unwind tables would take 50 KB, and no exception may pass through the library. A profiler that wants callers
+# needs another build type, such as RelWithDebInfo.
 set(without_unwind_tables $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
+target_compile_options(lanewise_core PRIVATE ${without_unwind_tables})
 
 # These sources run once for a model or a buffer, not for every call or element.
 set(cold_sources ${core_sources})
@@ -15,7 +16,7 @@ foreach(name depthwise epilogue)
   list(APPEND cold_sources ${PROJECT_SOURCE_DIR}/dispatch/layer/floats/${name}.c)
 endforeach()
 if(NOT LANEWISE_COVERAGE)
-  set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> ${without_unwind_tables})
+  set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endif()
 
 if(TARGET lanewise AND CMAKE_SYSTEM_NAME STREQUAL Linux)
