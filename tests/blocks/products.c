@@ -18,7 +18,7 @@ static void draw_steps(trial *drawn, rng *random, const operand *sums) {
         drawn->residual = draw_modest(random, rng_chance(random, 50) ? LW_FP32 : drawn->output.dtype,
                                       sums->rank, sums->sizes);
     if (rng_chance(random, 40))
-        drawn->steps.function = LW_FUNCTION_HARD_SWISH;
+        drawn->steps.function = (uint32_t)rng_between(random, LW_FUNCTION_SIGMOID, LW_FUNCTION_GELU_TANH);
 }
 
 /* The function and the narrowing are those of the separate commands. */

@@ -118,7 +118,7 @@ Test(refusals, of_a_product) {
     REFUSED("activation is 2", p->activation = 2);
     REFUSED("min", p->activation = LW_ACTIVATION_CLAMP, p->min = 1);
     REFUSED("max", p->activation = LW_ACTIVATION_CLAMP, p->max = NAN);
-    REFUSED("function is 99", p->function = 99);
+    REFUSED("function is 9", p->function = LW_FUNCTION_SIN);
     REFUSED("input", p->output.storage.addr = (uintptr_t)data.input);
     REFUSED("weights", p->output.storage.addr = (uintptr_t)data.weights);
     REFUSED("residual", p->residual.storage.addr = (uintptr_t)(data.output + 1));
@@ -173,7 +173,8 @@ Test(refusals, of_other_packed_weights) {
     EXPECT_REFUSED(NULL, c, &data, sizeof data, LW_INVALID, "the weights were packed as uint8");
 }
 
-/* Damage to the header is refused or changes nothing. Any bytes after it are some weights. */
+/* Damage to the header is refused or changes nothing. Any bytes after it are some weights, the same on every
+ * tier. */
 static void damage_packed(const block_format *format, guard_pool *pool) {
     rng random = {format->number};
     table weights = draw_table(&random, format, 17, 40, USUAL_VALUES);
@@ -198,8 +199,17 @@ static void damage_packed(const block_format *format, guard_pool *pool) {
         packed[at] ^= change;
     }
     rng_fill(&random, packed + HEADER_BYTES, bytes - HEADER_BYTES);
-    FOR_EACH_TIER (each)
+    ASSERT_RUNS(NULL, command);
+    const float *best = guard_copy(pool, output.values, operand_bytes(&output), GUARD_END);
+    FOR_EACH_TIER (each) {
         ASSERT_RUNS(&each, command);
+        for (size_t i = 0; i < operand_count(&output); i++)
+            if (float_at(&output, i) != best[i] && !(isnan(best[i]) && isnan(float_at(&output, i)))) {
+                cr_expect_fail("format %u: damaged weights give other results on %s",
+                               (unsigned)format->number, each.isa);
+                break;
+            }
+    }
     free_table(&weights);
     operand_free(&input);
     operand_free(&output);
