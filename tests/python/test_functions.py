@@ -1,4 +1,4 @@
-"""The formulas of docs/functions.md, with the coefficients as that page prints them, give the library's bits."""
+"""The formulas and the coefficients of docs/functions.md give the library's bits."""
 
 import re
 from pathlib import Path
