@@ -23,6 +23,7 @@ function(lanewise_add_tier tier)
 endfunction()
 
 lanewise_add_tier(scalar)
+lanewise_compact_on_x86(scalar/float.c scalar/transformer.c)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   set(highway_flags -msse4.2 -DHWY_DISABLE_PCLMUL_AES)

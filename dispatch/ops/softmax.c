@@ -38,7 +38,7 @@ static lw_status prepare_fixed(const lw_call *call, const lw_view *input, const 
 static void run_block(const lw_block *block, const void *detail, const lw_block_place *place) {
     const softmax *job = detail;
     (void)place;
-    if (job->fixed)
+    if (!LW_HAS_FLOAT_FUNCTIONS || job->fixed)
         job->fixed->run(block, &job->stage);
     else
         job->floats->softmax(block, job->beta);
@@ -69,7 +69,7 @@ lw_status lw_op_softmax(lw_call *call) {
                       .view_count = 2,
                       .whole_rows = true,
                       .row_axis = input.rank - 1 - given.axis_from_last,
-                      .picoseconds = input.dtype == LW_FP32 ? 350 : 900,
+                      .picoseconds = LW_HAS_FLOAT_FUNCTIONS && input.dtype == LW_FP32 ? 300 : 900,
                       .run = run_block,
                       .detail = &job};
     LW_TRY(lw_bind_operands(call, sweep.views, 2, true));

@@ -57,15 +57,9 @@ lw_status lw_refuse_budget(const lw_call *call, size_t least_bytes) {
                    call->context.scratch_budget, lw_scratch_needed(least_bytes));
 }
 
-lw_status lw_find_float_kernel(const lw_call *call, const char *what, const lw_float_kernel **kernel) {
-#if LW_HAS_FLOAT_FUNCTIONS
+const lw_float_kernel *lw_pick_float_kernel(lw_tiers tiers) {
     static const lw_float_kernel *const kernels[] = {LW_FLOAT_KERNELS(LW_ROW)};
-    (void)what;
-    LW_PICK(*kernel, kernels, call->tiers);
-    return LW_OK;
-#else
-    *kernel = NULL;
-    return LW_FAIL(&call->report, LW_UNSUPPORTED, "%s needs float_functions, which this build leaves out",
-                   what);
-#endif
+    const lw_float_kernel *kernel;
+    LW_PICK(kernel, kernels, tiers);
+    return kernel;
 }

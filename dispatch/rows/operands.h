@@ -36,7 +36,16 @@ void lw_name_kernel(const lw_call *call, const char *name, lw_tier tier);
 /* For a budget that does not hold the smallest block, of `least_bytes`. */
 lw_status lw_refuse_budget(const lw_call *call, size_t least_bytes);
 
-/* The kernels of the float functions, or in a build that leaves them out a refusal that names `what`. */
-lw_status lw_find_float_kernel(const lw_call *call, const char *what, const lw_float_kernel **kernel);
+const lw_float_kernel *lw_pick_float_kernel(lw_tiers tiers);
+
+/* The same, or in a build that leaves these kernels out a refusal that names `what`. */
+static inline lw_status lw_find_float_kernel(const lw_call *call, const char *what,
+                                             const lw_float_kernel **kernel) {
+    if (!LW_HAS_FLOAT_FUNCTIONS)
+        return LW_FAIL(&call->report, LW_UNSUPPORTED, "%s needs float_functions, which this build leaves out",
+                       what);
+    *kernel = lw_pick_float_kernel(call->tiers);
+    return LW_OK;
+}
 
 #endif

@@ -35,6 +35,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 set_source_files_properties(${sources} PROPERTIES LANGUAGE C)
+lanewise_compact_on_x86(float.cc transformer.cc)
 lanewise_add_objects(lanewise_highway_tables convert.c)
 lanewise_add_objects(lanewise_highway ${sources})
 target_compile_options(lanewise_highway PRIVATE ${flags} ${without_unwind_tables})

@@ -19,6 +19,13 @@ if(NOT LANEWISE_COVERAGE)
   set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endif()
 
+# For a tier's float kernels on x86, where they spend their time in calls that stand in for a fused multiply-add.
+function(lanewise_compact_on_x86)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+  endif()
+endfunction()
+
 if(TARGET lanewise AND CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_link_options(lanewise PRIVATE LINKER:--gc-sections)
   # Packed relocations need glibc 2.36 at run time, which a wheel must not ask for.
