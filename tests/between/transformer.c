@@ -172,7 +172,7 @@ static void draw_gated(trial *drawn, rng *random) {
     ASSERT_RUNS(NULL, activation);
     for (size_t i = 0, count = operand_count(&t[0]); i < count; i++) {
         /* Infinity times 0 would give a NaN, whose bits are left open. */
-        floats_of(&t[1])[i] += floats_of(&t[1])[i] == 0;
+        floats_of(&t[1])[i] += floats_of(&t[1])[i] == 0 ? 1.0F : 0.0F;
         floats_of(&t[2])[i] *= floats_of(&t[1])[i];
     }
 }
