@@ -143,7 +143,7 @@ lw_status lw_check_layer_columns(const lw_layer *layer) {
 static void count_matrices(lw_layer *layer) {
     const lw_operand *weights = &layer->weights;
     layer->matrices = 1;
-    for (unsigned i = 0; i < 3 && layer->transposed && layer->k; i++)
+    for (unsigned i = 0; i < 3 && lw_is_transposed(layer) && layer->k; i++)
         layer->matrices = lw_product(layer->matrices, layer->axis[i].kernel);
     for (unsigned axis = 0; axis < weights->batch_rank; axis++)
         if (!(layer->shared_axes >> axis & 1))

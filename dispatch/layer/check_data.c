@@ -28,7 +28,7 @@ static int64_t farthest_value(const lw_view *view, lw_range zero_points) {
 
 /* A transposed convolution may pad each tap's channels to a multiple of 16. */
 static lw_status check_terms(const lw_layer *layer) {
-    const int64_t k = layer->transposed ? lw_product((layer->k + 15) & -16, layer->matrices) : layer->k;
+    const int64_t k = lw_is_transposed(layer) ? lw_product((layer->k + 15) & -16, layer->matrices) : layer->k;
     if (k > LW_MOST_TERMS)
         return LW_FAIL(&layer->call->report, LW_UNSUPPORTED,
                        "weights.sizes give K = %lld, past the limit of 2^23 terms in a sum", (long long)k);

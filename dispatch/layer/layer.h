@@ -69,7 +69,7 @@ typedef struct lw_layer {
     int64_t batches, rows; /* A row is an output pixel; `rows` counts those of all batches. */
     int64_t groups, n, k;
     int64_t group_channels, group_columns; /* Input and output channels in a group. */
-    int64_t tap_bytes;   /* From tap to tap in a gathered row: a group's channels, which only a phase pads. */
+    int64_t tap_bytes;   /* From tap to tap in a gathered row. Only a phase pads a group's channels. */
     bool pointwise;      /* Each output pixel reads just the input pixel at its place. */
     bool per_row;        /* The input's quantization differs from row to row. */
     bool may_be_deep;    /* Its sums have more than LW_SHALLOW_K terms. */
@@ -105,10 +105,13 @@ lw_status lw_open_layer(lw_layer *layer, lw_call *call);
  * the query, packs the weights or runs. */
 lw_status lw_run_layer(lw_layer *layer);
 
-/* The same two for a layer of floats. Its block may have an lw_fusion at `fusion_offset`, unless that is 0.
- */
+/* The same two for floats. The block may have an lw_fusion at `fusion_offset`, unless that is 0. */
 lw_status lw_open_float_layer(const lw_layer *layer);
 lw_status lw_run_float_layer(lw_layer *layer, size_t fusion_offset);
+
+static inline bool lw_is_transposed(const lw_layer *layer) {
+    return LW_HAS_TRANSPOSED_CONV && layer->transposed;
+}
 
 static inline bool lw_is_float_layer(const lw_layer *layer) {
     return LW_HAS_FLOAT_LAYERS && layer->weights.view.type->is_float;
@@ -119,7 +122,7 @@ static inline size_t lw_input_bytes(const lw_layer *layer) {
 }
 
 static inline int64_t lw_terms_of(const lw_layer *layer) {
-    return layer->transposed ? lw_product(layer->k, layer->matrices) : layer->k;
+    return lw_is_transposed(layer) ? lw_product(layer->k, layer->matrices) : layer->k;
 }
 
 /* Even without an output, every weight may be packed and every column's bias is checked. */

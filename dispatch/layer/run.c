@@ -30,7 +30,7 @@ void lw_measure_layer(lw_layer *layer) {
     for (unsigned i = 0; i < 3; i++) {
         const lw_axis *axis = &layer->axis[i];
         layer->rows = lw_product(layer->rows, axis->out);
-        layer->k = lw_product(layer->k, layer->transposed ? 1 : axis->kernel);
+        layer->k = lw_product(layer->k, lw_is_transposed(layer) ? 1 : axis->kernel);
         layer->pointwise &= axis->kernel == 1 && axis->stride == 1 && axis->pad == 0 && axis->in == axis->out;
     }
     lw_classify_operand(&layer->input);
@@ -40,7 +40,7 @@ void lw_measure_layer(lw_layer *layer) {
 }
 
 static bool plan_driver(const lw_layer *layer, choice *chosen) {
-    if (LW_HAS_TRANSPOSED_CONV && layer->transposed)
+    if (lw_is_transposed(layer))
         return lw_plan_transposed(layer, &chosen->matmul);
     if (LW_SMALL)
         return lw_plan_small_depthwise(layer, &chosen->small_depthwise) ||

@@ -44,7 +44,7 @@ static void start_box(const lw_layer *layer, int64_t matrix, size_t column, lw_b
     const lw_operand *weights = &layer->weights;
     lw_box_init(box);
     box->origin[weights->column_axis] = (int64_t)column;
-    for (int i = LW_X; layer->transposed && i >= LW_Z && weights->spatial_axis[i] != LW_NO_AXIS; i--)
+    for (int i = LW_X; lw_is_transposed(layer) && i >= LW_Z && weights->spatial_axis[i] != LW_NO_AXIS; i--)
         box->origin[weights->spatial_axis[i]] = lw_take_digit(&matrix, layer->axis[i].kernel);
     for (unsigned axis = weights->batch_rank; axis-- > 0;) {
         if (layer->shared_axes >> axis & 1)
@@ -60,7 +60,7 @@ bool lw_find_k_stride(const lw_layer *layer, ptrdiff_t *k_stride) {
         return false;
     int64_t stride = weights->view.strides[weights->channel_axis], count = layer->group_channels;
     for (int i = LW_X; i >= LW_Z; i--) {
-        if (layer->axis[i].kernel == 1 || layer->transposed)
+        if (layer->axis[i].kernel == 1 || lw_is_transposed(layer))
             continue;
         if (count == 1)
             stride = weights->stride[i];
@@ -90,7 +90,8 @@ void lw_read_weights(const lw_layer *layer, const lw_weights_part *part, uint8_t
     for (size_t done = 0; done < part->k; done += (size_t)box.extent[weights->channel_axis]) {
         const int64_t k = (int64_t)(part->first_k + done), channel = k % layer->group_channels;
         int64_t tap = k / layer->group_channels;
-        for (int i = LW_X; !layer->transposed && i >= LW_Z && weights->spatial_axis[i] != LW_NO_AXIS; i--)
+        for (int i = LW_X; !lw_is_transposed(layer) && i >= LW_Z && weights->spatial_axis[i] != LW_NO_AXIS;
+             i--)
             box.origin[weights->spatial_axis[i]] = lw_take_digit(&tap, layer->axis[i].kernel);
         box.origin[weights->channel_axis] = channel;
         box.extent[weights->channel_axis] =

@@ -85,7 +85,7 @@ static lw_status take_axis(lw_layer *layer, unsigned which, const geometry *give
                                  axis->dilation,
                                  given->pad_before[entry],
                                  given->pad_after[entry]};
-    if (layer->transposed)
+    if (lw_is_transposed(layer))
         return check_transposed_size(&rule, given->output_padding[entry], out_axis, axis->out, report);
     return lw_check_output_size(&rule, out_axis, axis->out, report);
 }

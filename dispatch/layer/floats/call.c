@@ -109,7 +109,7 @@ static __attribute__((noinline)) void run_phases(const lw_layer *whole, const lw
 lw_status lw_run_arithmetic(lw_layer *layer, lw_epilogue *epilogue, const lw_arithmetic *arithmetic) {
     const lw_call *call = layer->call;
     const lw_context *context = &call->context;
-    const bool phased = LW_HAS_TRANSPOSED_CONV && layer->transposed, empty = !layer->output.view.elements;
+    const bool phased = lw_is_transposed(layer), empty = !layer->output.view.elements;
     const uint32_t copies = implicit_copies(layer, epilogue);
     const lw_view *residual = &epilogue->residual.view;
     lw_float_plan plan = {.tasks = 0};

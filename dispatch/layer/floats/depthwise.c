@@ -244,15 +244,15 @@ static void multiply(const lw_arithmetic *self, const lw_product_job *job) {
 lw_arithmetic lw_depthwise_arithmetic(const lw_layer *layer) {
     const lw_float_layer_kernel *kernel = lw_find_layer_kernel(layer->call->tiers);
     const int64_t line = layer->axis[LW_X].out;
-    return (lw_arithmetic){.name = kernel->taps_name,
-                           .tile_rows = line > 0 && line <= 256 && !layer->transposed ? (uint32_t)line : 8,
-                           .tile_columns = LW_FLOAT_PANEL,
-                           .macs_per_ns = kernel->macs_per_ns / 3 + 1,
-                           .most_rows = 1024,
-                           .block_bytes = WORK_BYTES,
-                           .work_bytes = WORK_BYTES,
-                           .least_work_bytes =
-                               least_bytes(layer, (size_t)lw_terms_of(layer), LW_FLOAT_PANEL, 1),
-                           .reads_input = true,
-                           .multiply = multiply};
+    return (lw_arithmetic){
+        .name = kernel->taps_name,
+        .tile_rows = line > 0 && line <= 256 && !lw_is_transposed(layer) ? (uint32_t)line : 8,
+        .tile_columns = LW_FLOAT_PANEL,
+        .macs_per_ns = kernel->macs_per_ns / 3 + 1,
+        .most_rows = 1024,
+        .block_bytes = WORK_BYTES,
+        .work_bytes = WORK_BYTES,
+        .least_work_bytes = least_bytes(layer, (size_t)lw_terms_of(layer), LW_FLOAT_PANEL, 1),
+        .reads_input = true,
+        .multiply = multiply};
 }
