@@ -3,9 +3,14 @@
 #include "bench/harness/layer.h"
 
 static void add_call(const char *kind, bench_shape shape) {
-    const char *item = bench_text("overhead/%s/%d", kind, shape.out_channels);
-    if (bench_wanted(item)) {
+    for (int prepared = 0; prepared < 2; prepared++) {
+        const char *item =
+            bench_text("overhead/%s%s/%d", prepared ? "prepared-" : "", kind, shape.out_channels);
+        if (!bench_wanted(item))
+            continue;
         const bench_case test = bench_shape_case(&shape, 1);
+        if (!prepared)
+            bench_leave_unprepared(&test);
         bench_add(item, "lanewise", &test);
     }
 }

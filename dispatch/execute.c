@@ -1,56 +1,35 @@
-/* The entry points: they check the context and the header, and hand the command to its operation. */
+/* The entry points: they check the context and the header, and take the command through the steps of its
+ * operation. */
+#include "dispatch/execute.h"
 #include "abi/commands/table.h"
-#include "dispatch/call/float_mode.h"
 #include "dispatch/ops/ops.h"
 
 #include <lanewise/lanewise.h>
 
-#if __STDC_HOSTED__
-#include <stdlib.h>
-#endif
-
-/* The build writes this header, which defines each operation that it leaves out as NULL. */
+/* The build writes this header, which defines each operation that it leaves out as this one. */
 #ifdef LW_LEAVES_OUT_OPERATIONS
+static const lw_op left_out;
 #include "left_out.h"
 #endif
 
-enum { MAX_COMMAND_BYTES = 1 << 20, MAX_CONTEXT_BYTES = 4096, MAX_THREADS = 1024 };
+enum { MAX_COMMAND_BYTES = 1 << 20, MAX_THREADS = 1024 };
 
 /* The columns of operations.def that a call needs. Firmware links no others. */
 typedef struct operation {
     const char *name;
-    lw_status (*run)(lw_call *);
+    const lw_op *steps;
     uint16_t op_type;
     uint16_t least_bytes, known_bytes; /* To the end of the outputs, and of the last field. */
     uint8_t inputs, outputs;
-    bool has_weights;
 } operation;
 
-enum { PLAIN, PACKS };
-#define OPERATION(number, name, run, block, inputs, outputs, packs, ...)                                     \
-    {name, run, number, LW_LEAST_BYTES(inputs, outputs), sizeof(block), inputs, outputs, packs},
+#define OPERATION(number, name, steps, block, inputs, outputs, ...)                                          \
+    {name, &(steps), number, LW_LEAST_BYTES(inputs, outputs), sizeof(block), inputs, outputs},
 static const operation operations[] = {
 #include "abi/commands/operations.def"
 };
 
-lw_status lw_read_context(const lw_context *given, lw_context *context, const lw_report *report) {
-    /* A struct_size of 0 is the default, and stands for the three fields that every release has. */
-    const size_t bytes = !given               ? 0
-                         : given->struct_size ? given->struct_size
-                                              : offsetof(lw_context, scratch_budget);
-    if (bytes % sizeof(uint32_t) || bytes > MAX_CONTEXT_BYTES)
-        return LW_REFUSE(report, "context.struct_size is %zu, but should be sizeof(lw_context)", bytes);
-    if (lw_first_set_byte(given, sizeof *context, bytes) < bytes)
-        return LW_FAIL(report, LW_UNSUPPORTED,
-                       "context sets a field past byte %zu, which this release does not know",
-                       sizeof *context);
-    memset(context, 0, sizeof *context);
-    if (given)
-        memcpy(context, given, lw_min_size(bytes, sizeof *context));
-    return LW_OK;
-}
-
-static lw_status take_context(lw_call *call, const lw_context *given) {
+lw_status lw_take_context(lw_call *call, const lw_context *given) {
     lw_context *context = &call->context;
     if (given && given->struct_size == sizeof *context)
         *context = *given;
@@ -63,10 +42,11 @@ static lw_status take_context(lw_call *call, const lw_context *given) {
     if (context->region_count && !context->regions)
         return LW_REFUSE(&call->report, "context.regions is NULL, but region_count is %zu",
                          context->region_count);
+    call->bus = (lw_bus){.regions = context->regions, .region_count = context->region_count};
     if (!context->parallel_for || context->threads == 0)
         context->threads = 1;
     context->threads = (uint32_t)lw_min_size(context->threads, MAX_THREADS);
-    return lw_allowed_tiers(context->isa, &call->tiers, &call->report);
+    return LW_OK;
 }
 
 static lw_status find_operation(lw_call *call, const operation **found) {
@@ -80,7 +60,7 @@ static lw_status find_operation(lw_call *call, const operation **found) {
         return LW_FAIL(&call->report, LW_UNSUPPORTED,
                        "header.abi_version is %u, but this release knows only 1", call->header.abi_version);
     for (size_t i = 0; i < LW_COUNT_OF(operations); i++) {
-        if (operations[i].op_type == call->header.op_type && operations[i].run) {
+        if (operations[i].op_type == call->header.op_type && operations[i].steps->plan) {
             *found = &operations[i];
             return LW_OK;
         }
@@ -110,63 +90,95 @@ static lw_status check_block(const lw_call *call, const operation *op) {
     if (stray < bytes)
         return LW_REFUSE(report, "byte %zu of the command is not zero, but the last known field ends at %u",
                          stray, op->known_bytes);
-    if (call->purpose == LW_TO_PACK && !op->has_weights)
-        return LW_REFUSE(report, "header.op_type is %u, an operation without weights to pack",
-                         header->op_type);
     return LW_OK;
 }
 
-/* Never inlined, so that no float arithmetic moves across the change of mode. */
-static __attribute__((noinline)) lw_status route(lw_call *call, const lw_context *context) {
+lw_status lw_open_command(lw_call *call, const lw_context *context, const void *command, size_t command_bytes,
+                          const lw_op **steps) {
     const operation *op;
-    LW_TRY(find_operation(call, &op));
-    call->report.subject = op->name;
-    LW_TRY(take_context(call, context));
-    LW_TRY(check_block(call, op));
-    if (LW_SMALL)
-        call->resume = NULL;
-    const lw_status status = op->run(call);
-    if (LW_SMALL && call->resume)
-        call->resume(call->parked);
-    if (call->context.region_count)
-        lw_release_regions(&call->context);
-    return status;
-}
-
-static lw_status enter(lw_call *call, const lw_context *context, const void *command, size_t command_bytes,
-                       lw_error *error) {
-    call->report = (lw_report){error, "command"};
     call->command = command;
     call->command_bytes = command_bytes;
-    call->allocation = NULL;
-    const uintptr_t mode = lw_enter_float_mode();
-    const lw_status status = route(call, context);
-    lw_leave_float_mode(mode);
-#if __STDC_HOSTED__
-    if (call->allocation)
-        free(call->allocation);
-#endif
-    return status;
+    LW_TRY(find_operation(call, &op));
+    call->report.subject = op->name;
+    LW_TRY(lw_take_context(call, context));
+    const lw_bus bus = call->bus;
+    call->bus.region_count = 0; /* No region hears of a call whose context or header is refused. */
+    LW_TRY(lw_allowed_tiers(call->context.isa, &call->tiers, &call->report));
+    LW_TRY(check_block(call, op));
+    call->bus = bus;
+    *steps = op->steps;
+    *call->needs = (lw_needs){.plan_bytes = op->steps->plan_bytes};
+    return LW_OK;
+}
+
+static uint8_t *place_in_scratch(const lw_call *call) {
+    return call->scratch + call->needs->scratch_bytes - lw_align(call->needs->plan_bytes, LW_SCRATCH_ALIGN);
+}
+
+LW_STEPS lw_status execute(lw_call *call, const lw_op *op) {
+    LW_PLAN_ON_STACK(plan, op->plan_bytes);
+    LW_TRY(op->plan(call, plan));
+    LW_TRY(op->bind(call, plan));
+    if (LW_SMALL && call->needs->moves_plan)
+        memcpy(place_in_scratch(call), plan, call->needs->plan_bytes);
+    else
+        op->run(call, plan);
+    return LW_OK;
 }
 
 lw_status lw_execute(const lw_context *context, const void *command, size_t command_bytes, lw_error *error) {
-    lw_call call;
-    call.purpose = LW_TO_EXECUTE;
-    return enter(&call, context, command, command_bytes, error);
+    lw_entry entry;
+    const lw_op *op;
+    lw_call *call = lw_enter(&entry, error);
+    lw_status status = lw_open_command(call, context, command, command_bytes, &op);
+    if (status == LW_OK)
+        status = execute(call, op);
+    if (LW_SMALL && status == LW_OK && entry.needs.moves_plan)
+        op->run(call, place_in_scratch(call));
+    return lw_leave(&entry, status);
+}
+
+LW_STEPS lw_status query(const lw_call *call, const lw_op *op, lw_info *info) {
+    LW_PLAN_ON_STACK(plan, op->plan_bytes);
+    const lw_needs *needs = call->needs;
+    LW_TRY(op->plan(call, plan));
+    if (!info)
+        return LW_OK;
+    *info = (lw_info){.scratch_bytes = lw_scratch_needed(needs->scratch_bytes),
+                      .flags = needs->flags,
+                      .work = (uint64_t)needs->work,
+                      .prepared_bytes = LW_HAS_PREPARED ? lw_prepared_bytes(call) : 0};
+    if (needs->kernel)
+        lw_format(info->kernel, sizeof info->kernel, "%s_%s", needs->kernel, lw_tier_name(needs->tier));
+    if (op->describe)
+        op->describe(call, plan, info);
+    return LW_OK;
 }
 
 lw_status lw_query(const lw_context *context, const void *command, size_t command_bytes, lw_info *info,
                    lw_error *error) {
-    lw_info found = {0};
-    lw_call call = {.purpose = LW_TO_QUERY, .info = &found};
-    LW_TRY(enter(&call, context, command, command_bytes, error));
-    if (info)
-        *info = found;
-    return LW_OK;
+    lw_entry entry;
+    const lw_op *op;
+    lw_call *call = lw_enter(&entry, error);
+    const lw_status status = lw_open_command(call, context, command, command_bytes, &op);
+    return lw_leave(&entry, status == LW_OK ? query(call, op, info) : status);
+}
+
+LW_STEPS lw_status pack(const lw_call *call, const lw_op *op) {
+    LW_PLAN_ON_STACK(plan, op->plan_bytes);
+    if (!op->pack)
+        return LW_REFUSE(&call->report, "header.op_type is %u, an operation without weights to pack",
+                         call->header.op_type);
+    return op->pack(call, plan);
 }
 
 lw_status lw_pack_weights(const lw_context *context, const void *command, size_t command_bytes, void *packed,
                           size_t packed_bytes, lw_error *error) {
-    lw_call call = {.purpose = LW_TO_PACK, .packed = packed, .packed_bytes = packed_bytes};
-    return enter(&call, context, command, command_bytes, error);
+    lw_entry entry;
+    const lw_op *op;
+    lw_call *call = lw_enter(&entry, error);
+    call->packed = packed;
+    call->packed_bytes = packed_bytes;
+    const lw_status status = lw_open_command(call, context, command, command_bytes, &op);
+    return lw_leave(&entry, status == LW_OK ? pack(call, op) : status);
 }

@@ -75,7 +75,7 @@ typedef struct row {
     lw_shape_rule *shape_rule;
 } row;
 
-#define OPERATION(number, name, run, block, inputs, outputs, packs, shape_rule, ...)                         \
+#define OPERATION(number, name, run, block, inputs, outputs, shape_rule, ...)                                \
     {{name, (const lw_field[]){__VA_ARGS__}, sizeof((lw_field[]){__VA_ARGS__}) / sizeof(lw_field), number,   \
       inputs, outputs, LW_LEAST_BYTES(inputs, outputs), sizeof(block)},                                      \
      shape_rule},

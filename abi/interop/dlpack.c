@@ -104,7 +104,7 @@ static lw_status open_for_dlpack(lw_view *view, const lw_tensor *tensor, const l
     if (view->storage.addr_space != LW_SPACE_BUS)
         return LW_CANNOT(report, "tensor.storage.addr_space is 1 (physical), but DLPack needs a pointer");
     LW_TRY(lw_check_strides(view, LW_WHOLE_STRIDES, "DLPack", report));
-    const lw_context plain = LW_CONTEXT_INIT;
+    const lw_bus plain = {0};
     return view->storage.addr ? lw_view_bind_data(view, &plain, report) : LW_OK;
 }
 

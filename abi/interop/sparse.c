@@ -167,7 +167,7 @@ static void scatter(const lw_sparsity *sparsity, const level_axis *axes, const u
 }
 
 static lw_status open_output(lw_view *view, const lw_tensor *output, const lw_report *report) {
-    const lw_context plain = LW_CONTEXT_INIT;
+    const lw_bus plain = {0};
     LW_TRY(lw_open_argument(view, output, "output", LW_VIEW_OUTPUT | LW_VIEW_IGNORE_QUANT, report));
     if (view->kind != LW_STRIDED || view->high - view->low != view->elements * view->type->bytes)
         return LW_CANNOT(report,

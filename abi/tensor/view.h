@@ -5,9 +5,14 @@
 #include "abi/base/dtype.h"
 #include "abi/base/report.h"
 
-#include <lanewise/execute.h>
+#include <lanewise/prepared.h>
 
 #include <string.h>
+
+/* LANEWISE_OPERATIONS may leave them out. */
+#ifndef LW_HAS_PREPARED
+#define LW_HAS_PREPARED 1
+#endif
 
 /* The most elements in a tensor, padding included, and the most bytes that it may span. */
 #define LW_MAX_ELEMENTS ((int64_t)1 << 48)
@@ -71,17 +76,28 @@ enum {
 lw_status lw_view_open(lw_view *view, const void *descriptor, const char *name, unsigned options,
                        const lw_report *report);
 
+/* What addresses mean. With all zeros, they are pointers. */
+typedef struct lw_bus {
+    const lw_region *regions;
+    size_t region_count;
+    void *const *buffers; /* Not NULL exactly in the run of a prepared command. */
+    size_t buffer_count;
+} lw_bus;
+
+static inline bool lw_is_buffer(uint64_t address) {
+    return address >> 52 == LW_BUFFER(0) >> 52;
+}
+
 /* Turns the storage address, or the addresses of the scales and zero points, into pointers. */
-lw_status lw_view_bind_data(lw_view *view, const lw_context *context, const lw_report *report);
-lw_status lw_view_bind_quant(lw_view *view, const lw_context *context, bool with_scales,
-                             const lw_report *report);
+lw_status lw_view_bind_data(lw_view *view, const lw_bus *bus, const lw_report *report);
+lw_status lw_view_bind_quant(lw_view *view, const lw_bus *bus, bool with_scales, const lw_report *report);
 
 /* The pointer for `bytes` at an address that a command gives in `tensor`.`field`. */
-lw_status lw_translate(const lw_context *context, uint64_t address, uint64_t bytes, bool writing,
-                       const char *tensor, const char *field, uint8_t **pointer, const lw_report *report);
+lw_status lw_translate(const lw_bus *bus, uint64_t address, uint64_t bytes, bool writing, const char *tensor,
+                       const char *field, uint8_t **pointer, const lw_report *report);
 
 /* Ends a call that may have translated addresses. */
-void lw_release_regions(const lw_context *context);
+void lw_release_regions(const lw_bus *bus);
 
 /* The parts of lw_view_open that deal with tiles and with quantization. */
 lw_status lw_view_open_tiles(lw_view *view, const lw_tiled_view *tiled, const lw_report *report);

@@ -64,8 +64,11 @@ void bench_run_cases_from(size_t first);
 /* The `run` of a sequence: its state is an array of cases, which ends with one that has no function. */
 void bench_run_steps(void *state);
 
-/* A case that runs a copy of a command through lw_execute, with the scratch that it asks for. */
+/* A case that prepares a command and runs that, with the scratch that it asks for. */
 bench_case bench_command(const void *command, size_t command_bytes, uint32_t threads);
+
+/* Makes such a case call lw_execute instead. */
+void bench_leave_unprepared(const bench_case *test);
 /* The scratch that such a case asked for; 0 for any other case. */
 size_t bench_scratch_of(const bench_case *test);
 /* A context under the ceiling of the command line, without scratch. */

@@ -86,29 +86,35 @@ lw_context bench_context(uint32_t threads) {
     return context;
 }
 
-typedef struct prepared_command {
+typedef struct command_case {
     lw_context context;
-    void *command;
+    void *command, *prepared; /* Without the second, the first goes through lw_execute. */
     size_t command_bytes;
-} prepared_command;
+} command_case;
 
 /* All commands share one scratch, as the layers of an engine do. */
 static void *scratch;
 static size_t scratch_bytes;
 
 static void run_command(void *state) {
-    prepared_command *call = state;
+    command_case *call = state;
     lw_error error;
     call->context.scratch = scratch;
-    bench_check(lw_execute(&call->context, call->command, call->command_bytes, &error), &error);
+    bench_check(call->prepared ? lw_run_prepared(&call->context, call->prepared, NULL, 0, &error)
+                               : lw_execute(&call->context, call->command, call->command_bytes, &error),
+                &error);
+}
+
+void bench_leave_unprepared(const bench_case *test) {
+    ((command_case *)test->state)->prepared = NULL;
 }
 
 size_t bench_scratch_of(const bench_case *test) {
-    return test->run == run_command ? ((const prepared_command *)test->state)->context.scratch_bytes : 0;
+    return test->run == run_command ? ((const command_case *)test->state)->context.scratch_bytes : 0;
 }
 
 bench_case bench_command(const void *command, size_t command_bytes, uint32_t threads) {
-    prepared_command *call = bench_alloc(sizeof *call);
+    command_case *call = bench_alloc(sizeof *call);
     call->context = bench_context(threads);
     call->command = memcpy(bench_alloc(command_bytes), command, command_bytes);
     call->command_bytes = command_bytes;
@@ -116,6 +122,10 @@ bench_case bench_command(const void *command, size_t command_bytes, uint32_t thr
     lw_error error;
     bench_check(lw_query(&call->context, command, command_bytes, &info, &error), &error);
     call->context.scratch_bytes = info.scratch_bytes;
+    call->prepared = bench_alloc(info.prepared_bytes);
+    bench_check(
+        lw_prepare(&call->context, command, command_bytes, call->prepared, info.prepared_bytes, &error),
+        &error);
     if (!scratch || info.scratch_bytes > scratch_bytes) {
         scratch_bytes = 2 * info.scratch_bytes;
         scratch = bench_alloc(scratch_bytes);

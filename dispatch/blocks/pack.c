@@ -118,9 +118,10 @@ static void pack_panel(const void *job, size_t task, size_t panel) {
         lw_pack_records(weights, panel * LW_BLOCK_COLUMNS, 0, (size_t)weights->groups, work->panels + offset);
 }
 
-lw_status lw_pack_blocks(const lw_call *call, const lw_block_weights *weights) {
+lw_status lw_pack_blocks(const lw_call *call, lw_block_weights *weights) {
     const lw_packed_layout layout = lay_out(weights);
     const lw_view *const sources[] = {weights->data, &weights->scales, &weights->zero_points};
+    LW_TRY(lw_bind_block_weights(call, weights->data, weights));
     LW_TRY(lw_admit_work(call, weights->n * lw_max(layout.header.k, 1)));
     for (size_t i = 0; i < LW_COUNT_OF(sources); i++)
         LW_TRY(lw_check_packed_room(call, sources[i], layout.header.bytes));

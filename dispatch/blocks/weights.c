@@ -158,15 +158,19 @@ lw_status lw_open_block_weights(const lw_call *call, size_t offset, size_t forma
         weights->scales = weights->zero_points = (lw_view){.dtype = LW_ABSENT};
         /* Until the header is read, take the layout that needs the most room. */
         complete_layout(weights, 4, LW_FLOAT_ZERO_POINT);
-        if (call->purpose != LW_TO_QUERY || data->storage.addr)
-            LW_TRY(lw_view_bind_data(data, &call->context, report));
+        LW_TRY(lw_bind_if_packed(call, data));
         return data->data ? open_packed(weights, report) : LW_OK;
     }
-    LW_TRY(open_plain(call, offset, weights));
-    lw_view *const views[] = {data, &weights->scales, &weights->zero_points};
-    for (size_t i = 0; i < LW_COUNT_OF(views) && call->purpose != LW_TO_QUERY; i++)
-        LW_TRY(lw_view_bind_data(views[i], &call->context, report));
-    return LW_OK;
+    return open_plain(call, offset, weights);
+}
+
+lw_status lw_bind_block_weights(const lw_call *call, lw_view *data, lw_block_weights *weights) {
+    weights->data = data;
+    if (weights->panels)
+        return LW_OK;
+    LW_TRY(lw_bind_data(call, data));
+    LW_TRY(lw_bind_data(call, &weights->scales));
+    return lw_bind_data(call, &weights->zero_points);
 }
 
 lw_status lw_check_block_k(const lw_block_weights *weights, const lw_view *rows, const lw_report *report) {

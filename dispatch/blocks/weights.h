@@ -17,9 +17,12 @@ typedef struct lw_block_weights {
 } lw_block_weights;
 
 /* Opens the weights at `offset` into `data`, and the scales and zero points that follow them. The format and
- * the block length are at `format_offset`. Unless the call is a query, all three are bound. */
+ * the block length are at `format_offset`. */
 lw_status lw_open_block_weights(const lw_call *call, size_t offset, size_t format_offset, lw_view *data,
                                 lw_block_weights *weights);
+
+/* Binds all three. `data` is where their view lies now. */
+lw_status lw_bind_block_weights(const lw_call *call, lw_view *data, lw_block_weights *weights);
 
 /* Refuses a tensor whose last axis is not the weights' K. */
 lw_status lw_check_block_k(const lw_block_weights *weights, const lw_view *rows, const lw_report *report);
@@ -33,6 +36,6 @@ void lw_pack_records(const lw_block_weights *weights, size_t column, size_t firs
 
 /* lw_pack_weights, and how many bytes it writes. */
 uint64_t lw_packed_blocks_size(const lw_block_weights *weights);
-lw_status lw_pack_blocks(const lw_call *call, const lw_block_weights *weights);
+lw_status lw_pack_blocks(const lw_call *call, lw_block_weights *weights);
 
 #endif

@@ -15,6 +15,25 @@ lw_range lw_range_of(lw_tiers tiers, const uint8_t *values, size_t count) {
     return kernel->range(values, count);
 }
 
+enum { MAX_CONTEXT_BYTES = 4096 };
+
+lw_status lw_read_context(const lw_context *given, lw_context *context, const lw_report *report) {
+    /* A struct_size of 0 is the default, and stands for the three fields that every release has. */
+    const size_t bytes = !given               ? 0
+                         : given->struct_size ? given->struct_size
+                                              : offsetof(lw_context, scratch_budget);
+    if (bytes % sizeof(uint32_t) || bytes > MAX_CONTEXT_BYTES)
+        return LW_REFUSE(report, "context.struct_size is %zu, but should be sizeof(lw_context)", bytes);
+    if (lw_first_set_byte(given, sizeof *context, bytes) < bytes)
+        return LW_FAIL(report, LW_UNSUPPORTED,
+                       "context sets a field past byte %zu, which this release does not know",
+                       sizeof *context);
+    memset(context, 0, sizeof *context);
+    if (given)
+        memcpy(context, given, lw_min_size(bytes, sizeof *context));
+    return LW_OK;
+}
+
 size_t lw_first_set_byte(const void *bytes, size_t from, size_t to) {
     for (uint64_t word; from + sizeof word <= to; from += sizeof word) {
         memcpy(&word, (const uint8_t *)bytes + from, sizeof word);
@@ -62,7 +81,7 @@ lw_status lw_open_tensor(const lw_call *call, size_t offset, const char *name, u
 lw_status lw_bind_quant(const lw_call *call, lw_view *view, bool with_scales, lw_quant_bounds *bounds) {
     const lw_view_quant *quant = &view->quant;
     if (quant->count)
-        LW_TRY(lw_view_bind_quant(view, &call->context, with_scales, &call->report));
+        LW_TRY(lw_view_bind_quant(view, &call->bus, with_scales, &call->report));
     lw_quant_bounds found = {quant->scale, quant->scale, {quant->zero_point, quant->zero_point}};
     if (quant->scales) {
         /* Positive floats order as their bits do, and the finite ones end where infinity starts. */
@@ -84,8 +103,17 @@ lw_status lw_bind_quant(const lw_call *call, lw_view *view, bool with_scales, lw
     return LW_OK;
 }
 
+lw_status lw_bind_if_packed(const lw_call *call, lw_view *weights) {
+    if (weights->kind != LW_OPAQUE || !weights->storage.addr)
+        return LW_OK;
+    if (LW_HAS_PREPARED && lw_is_buffer(weights->storage.addr))
+        return LW_REFUSE(&call->report,
+                         "weights.storage.addr is an LW_BUFFER, but packed weights need their own address");
+    return lw_bind_data(call, weights);
+}
+
 lw_status lw_bind_tensor(const lw_call *call, lw_view *view, lw_quant_bounds *bounds) {
-    LW_TRY(lw_view_bind_data(view, &call->context, &call->report));
+    LW_TRY(lw_bind_data(call, view));
     return lw_bind_quant(call, view, true, bounds);
 }
 
@@ -100,8 +128,7 @@ lw_status lw_admit_work(const lw_call *call, int64_t work) {
     if (limit && (uint64_t)work > limit)
         return LW_FAIL(&call->report, LW_UNSUPPORTED, "the work is %lld, but context.work_limit is %llu",
                        (long long)work, (unsigned long long)limit);
-    if (call->purpose == LW_TO_QUERY)
-        call->info->work = (uint64_t)work;
+    call->needs->work = work;
     return LW_OK;
 }
 
@@ -115,11 +142,16 @@ static lw_status allocate(lw_call *call, size_t bytes) {
     return LW_OK;
 }
 
-lw_status lw_take_scratch(lw_call *call, size_t bytes, const lw_view *const *views, size_t view_count,
-                          uint8_t **scratch) {
-    const size_t needed = lw_scratch_needed(bytes);
+lw_status lw_check_scratch_apart(const lw_call *call, const lw_view *view) {
+    if (view->elements && call->scratch &&
+        lw_view_meets(view, call->context.scratch, lw_scratch_needed(call->needs->scratch_bytes)))
+        return LW_REFUSE(&call->report, "context.scratch overlaps %s", view->name);
+    return LW_OK;
+}
+
+lw_status lw_take_scratch(lw_call *call, const lw_view *const *views, size_t view_count) {
+    const size_t needed = lw_scratch_needed(call->needs->scratch_bytes);
     uint8_t *start = call->context.scratch;
-    *scratch = NULL;
     if (needed == 0)
         return LW_OK;
     if (!start) {
@@ -128,11 +160,9 @@ lw_status lw_take_scratch(lw_call *call, size_t bytes, const lw_view *const *vie
     } else if (call->context.scratch_bytes < needed) {
         return LW_FAIL(&call->report, LW_NO_MEMORY, "context.scratch_bytes is %zu, but the command needs %zu",
                        call->context.scratch_bytes, needed);
-    } else {
-        for (size_t i = 0; i < view_count; i++)
-            if (views[i]->elements && lw_view_meets(views[i], start, needed))
-                return LW_REFUSE(&call->report, "context.scratch overlaps %s", views[i]->name);
     }
-    *scratch = start + (-(uintptr_t)start & (LW_SCRATCH_ALIGN - 1));
+    call->scratch = start + (-(uintptr_t)start & (LW_SCRATCH_ALIGN - 1));
+    for (size_t i = 0; i < view_count; i++)
+        LW_TRY(lw_check_scratch_apart(call, views[i]));
     return LW_OK;
 }

@@ -8,24 +8,53 @@
 
 #include <lanewise/command.h>
 
-typedef enum lw_purpose { LW_TO_EXECUTE, LW_TO_QUERY, LW_TO_PACK } lw_purpose;
+/* What planning finds out, for the entry points. */
+typedef struct lw_needs {
+    int64_t work;
+    size_t scratch_bytes; /* Aligned. */
+    const char *kernel;   /* Its name without the tier, unless the operation describes itself. */
+    lw_tier tier;
+    uint32_t flags;     /* LW_INFO_* */
+    size_t plan_bytes;  /* Those that are in use. */
+    size_t kept_bytes;  /* What `keep` writes. */
+    bool moves_plan;    /* Firmware runs the plan from the end of the scratch, since its stack is small. */
+    bool keeps_command; /* Binding or running reads the command again. */
+} lw_needs;
 
 typedef struct lw_call {
-    lw_purpose purpose;
     lw_report report;
     lw_context context; /* At this release's size; threads is at least 1. */
+    lw_bus bus;
     lw_tiers tiers;
     lw_header header;
     const uint8_t *command; /* Unaligned. It holds at least the outputs. */
     size_t command_bytes;
-    lw_info *info;   /* LW_TO_QUERY: zeroed, and handed on only if the operation succeeds. */
-    uint8_t *packed; /* LW_TO_PACK */
+    lw_needs *needs;
+    uint8_t *packed; /* NULL, except in lw_pack_weights. */
     size_t packed_bytes;
+    uint8_t *scratch; /* Aligned, once it is taken. */
     void *allocation; /* Freed when the call ends. */
-    /* In firmware, an operation may leave its work here, to be done once its frames are off the stack. */
-    void (*resume)(const void *parked);
-    const void *parked;
 } lw_call;
+
+/* The steps of an operation. A plan is copied between them, so each step sets anew the pointers into it. */
+typedef struct lw_op {
+    size_t plan_bytes;
+    /* Checks the descriptors, and chooses kernels and blocks. It reads no data but the header of packed
+     * weights. */
+    lw_status (*plan)(const lw_call *call, void *plan);
+    /* Turns addresses into pointers, checks values and overlaps, and takes scratch. Only this can still fail.
+     */
+    lw_status (*bind)(lw_call *call, void *plan);
+    void (*run)(const lw_call *call, void *plan);
+
+    /* The rest may be NULL. This one tells a query what takes too long to find for every call. */
+    void (*describe)(const lw_call *call, void *plan, lw_info *info);
+    /* For a prepared command, does the part of `bind` that concerns constants. `memory` is aligned as
+     * scratch. */
+    lw_status (*keep)(const lw_call *call, void *plan, uint8_t *memory);
+    /* lw_pack_weights, in place of all the others. */
+    lw_status (*pack)(const lw_call *call, void *plan);
+} lw_op;
 
 /* A caller's context, of any release or NULL, at this release's size. */
 lw_status lw_read_context(const lw_context *given, lw_context *context, const lw_report *report);
@@ -46,6 +75,14 @@ typedef struct lw_quant_bounds {
     lw_range zero_points;
 } lw_quant_bounds;
 
+static inline lw_status lw_bind_data(const lw_call *call, lw_view *view) {
+    return lw_view_bind_data(view, &call->bus, &call->report);
+}
+
+/* Binds packed weights while planning, so that their header can be read. Others, and those that have no
+ * address yet, stay as they are. */
+lw_status lw_bind_if_packed(const lw_call *call, lw_view *weights);
+
 /* Binds a view's data and parameters, and checks every scale and zero point. `bounds` may be NULL. */
 lw_status lw_bind_tensor(const lw_call *call, lw_view *view, lw_quant_bounds *bounds);
 
@@ -57,8 +94,13 @@ lw_range lw_range_of(lw_tiers tiers, const uint8_t *values, size_t count);
 /* The work of an output whose elements have `terms` terms each. Zeroing its padding counts too. */
 int64_t lw_work_of(const lw_view *output, int64_t terms);
 
-/* Refuses work past a limit, or in a query reports it. This comes before any loop that the sizes drive. */
+/* Notes the work, and refuses it past a limit. This comes before any loop that the sizes drive. */
 lw_status lw_admit_work(const lw_call *call, int64_t work);
+
+static inline void lw_name_kernel(const lw_call *call, const char *name, lw_tier tier) {
+    call->needs->kernel = name;
+    call->needs->tier = tier;
+}
 
 #define LW_SCRATCH_ALIGN 64
 
@@ -67,9 +109,11 @@ static inline size_t lw_scratch_needed(size_t bytes) {
     return bytes ? bytes + LW_SCRATCH_ALIGN - 1 : 0;
 }
 
-/* Aligned scratch, from the context or the heap; at most once per call. Refuses scratch that is too small
- * or that overlaps one of the bound views. */
-lw_status lw_take_scratch(lw_call *call, size_t bytes, const lw_view *const *views, size_t view_count,
-                          uint8_t **scratch);
+/* Sets call->scratch to the bytes that the plan needs, from the context or the heap; at most once per call.
+ * Refuses scratch that is too small or that overlaps one of the bound views. */
+lw_status lw_take_scratch(lw_call *call, const lw_view *const *views, size_t view_count);
+
+/* Refuses scratch that overlaps one more view. */
+lw_status lw_check_scratch_apart(const lw_call *call, const lw_view *view);
 
 #endif

@@ -30,7 +30,7 @@ static bool is_direct(const lw_convert_plan *plan, const uint8_t *order, unsigne
            run_length(&plan->piece, order, side, plan->conversion->bytes[side]) >= SHORT_RUN;
 }
 
-static void find_cast_needs(const lw_convert_plan *plan, lw_needs *need) {
+static void find_cast_needs(const lw_convert_plan *plan, lw_stage_needs *need) {
     const lw_piece *piece = &plan->piece;
     const uint8_t *bytes = plan->conversion->bytes;
     uint8_t source_order[LW_PIECE_DIMS];
@@ -56,7 +56,7 @@ static bool is_plain(const lw_convert_plan *plan) {
            !piece->padding && run_length(piece, lw_target_order, LW_FROM, bytes) >= 1024 / bytes;
 }
 
-static size_t block_budget(const lw_convert_plan *plan, const lw_needs *need) {
+static size_t block_budget(const lw_convert_plan *plan, const lw_stage_needs *need) {
     const lw_conversion *conversion = plan->conversion;
     const lw_piece *piece = &plan->piece;
     const size_t from = conversion->bytes[LW_FROM];
@@ -90,7 +90,7 @@ static bool can_stream(const lw_convert_plan *plan) {
 }
 
 /* Whether the last cast would write long runs of the target, and so can stream its results as it goes. */
-static bool casts_long_runs(const lw_convert_plan *plan, const lw_needs *need) {
+static bool casts_long_runs(const lw_convert_plan *plan, const lw_stage_needs *need) {
     const lw_piece *piece = &plan->piece;
     const uint8_t *bytes = plan->conversion->bytes;
     if (plan->conversion->route == LW_ROUTE_BITS || need->buffered[LW_TO] || piece->padding)
@@ -107,8 +107,8 @@ static bool casts_long_runs(const lw_convert_plan *plan, const lw_needs *need) {
     return run >= (size_t)STREAM_RUN / bytes[LW_TO];
 }
 
-void lw_find_needs(const lw_convert_plan *plan, lw_needs *need) {
-    *need = (lw_needs){.stream = plan->conversion->stream && can_stream(plan)};
+void lw_find_needs(const lw_convert_plan *plan, lw_stage_needs *need) {
+    *need = (lw_stage_needs){.stream = plan->conversion->stream && can_stream(plan)};
     if (plan->conversion->route != LW_ROUTE_BITS)
         find_cast_needs(plan, need);
     need->streams_directly = need->stream && is_plain(plan);

@@ -6,6 +6,40 @@
 /* From this many bytes read and written, the output would leave the caches before anyone could use it. */
 enum { STREAM_BYTES = 24 << 20 };
 
+enum { FLOAT = 1, QUANTIZED = 2, UNQUANTIZED = 4, TILED = 8 };
+
+/* What each operation demands of its input and its output. */
+static const uint8_t demands[][2] = {
+    [LW_OP_TESS] = {0, TILED},
+    [LW_OP_DETESS] = {TILED, 0},
+    [LW_OP_QUANTIZE] = {FLOAT, QUANTIZED},
+    [LW_OP_DEQUANTIZE] = {QUANTIZED, FLOAT},
+    [LW_OP_QUANTTESS] = {FLOAT, QUANTIZED | TILED},
+    [LW_OP_DETESSDEQUANT] = {QUANTIZED, FLOAT},
+    [LW_OP_CAST] = {UNQUANTIZED, UNQUANTIZED},
+};
+
+static lw_status check_demands(const lw_view *view, unsigned demanded, const lw_report *report) {
+    if ((demanded & FLOAT) && !view->type->is_float)
+        return LW_REFUSE(report, "%s.dtype is %s, but must be a float type", view->name, view->type->name);
+    if ((demanded & QUANTIZED) && view->quant.scheme == LW_QUANT_NONE)
+        return LW_REFUSE(report, "%s.quant.scheme is 0 (none), but the tensor must be quantized", view->name);
+    if ((demanded & UNQUANTIZED) && view->quant.scheme != LW_QUANT_NONE)
+        return LW_REFUSE(report, "%s.quant.scheme is %u, but the tensor must not be quantized", view->name,
+                         (unsigned)view->quant.scheme);
+    if ((demanded & TILED) && view->kind != LW_TILED)
+        return LW_REFUSE(report, "%s.physical_kind is 0 (strided), but must be 1 (tiled)", view->name);
+    return LW_OK;
+}
+
+lw_status lw_check_conversion_kind(const lw_call *call, const lw_view *input, const lw_view *output) {
+    const unsigned op_type = call->header.op_type;
+    if (op_type >= LW_COUNT_OF(demands))
+        return LW_OK;
+    LW_TRY(check_demands(input, demands[op_type][0], &call->report));
+    return check_demands(output, demands[op_type][1], &call->report);
+}
+
 static lw_status check_round_mode(const lw_view *output, uint32_t mode, const char *field,
                                   const lw_report *report) {
     if (mode > LW_ROUND_TO_NEG_INF && mode != LW_ROUND_HALF_AWAY)
@@ -74,49 +108,61 @@ static lw_route choose_route(const lw_view *input, const lw_view *output, uint32
     return saturates && !input->type->is_float ? LW_ROUTE_FLOAT : LW_ROUTE_EXACT;
 }
 
-/* Apart, so that the stages have left the stack when the padding is zeroed. */
-static __attribute__((noinline)) void run_or_name(const lw_call *call, const lw_conversion *conversion,
-                                                  lw_walk *walk) {
-    lw_convert_stage stages[LW_MAX_STAGES];
-    if (call->purpose == LW_TO_QUERY)
-        lw_name_conversion(conversion, walk, stages, call->info);
-    else if (!conversion->in_place || conversion->route != LW_ROUTE_BITS)
-        lw_run_conversion(call, conversion, walk, stages);
-}
-
-void lw_convert_pair(const lw_call *call, const lw_view *input, const lw_view *output, uint32_t round_mode) {
-    const bool query = call->purpose == LW_TO_QUERY;
-    if (output->elements == 0) {
-        if (query)
-            lw_format(call->info->kernel, sizeof call->info->kernel, "convert_copy_%s",
-                      lw_tier_name(lw_find_kernel(call->tiers, LW_SLOT_COPY).tier));
-        return;
-    }
+static void start_conversion(const lw_call *call, const lw_view *input, const lw_view *output,
+                             uint32_t round_mode, lw_conversion *conversion, lw_walk *walk) {
     round_mode = round_mode == LW_ROUND_DEFAULT ? LW_ROUND_TO_EVEN : round_mode;
-    lw_conversion conversion = {
+    *conversion = (lw_conversion){
         .tiers = call->tiers,
         .route = choose_route(input, output, round_mode),
         .bytes = {input->type->bytes, output->type->bytes},
         .round_mode = (uint8_t)round_mode,
-        .in_place = !query && input->data == output->data,
+        .in_place = input->data && input->data == output->data,
         .view = {input, output},
         .source = input->data,
         .target = output->data,
     };
-    conversion.stream = output->elements * (input->type->bytes + output->type->bytes) >= STREAM_BYTES &&
-                        LW_HAS_CACHES && !conversion.in_place &&
-                        lw_find_kernel(call->tiers, LW_SLOT_STREAM).run;
+    conversion->stream = output->elements * (input->type->bytes + output->type->bytes) >= STREAM_BYTES &&
+                         LW_HAS_CACHES && !conversion->in_place &&
+                         lw_find_kernel(call->tiers, LW_SLOT_STREAM).run;
+    lw_start_walk(walk, output->sizes, output->rank);
+    walk->sides[LW_FROM] = lw_side_of(input);
+    walk->sides[LW_TO] = lw_side_of(output);
+    walk->with_params = conversion->route == LW_ROUTE_FLOAT && (input->quant.count | output->quant.count) > 1;
+    if (output->padded && !conversion->in_place)
+        walk->padded_axis = lw_find_padded_axis(input, output);
+}
+
+void lw_describe_pair(const lw_call *call, const lw_view *input, const lw_view *output, uint32_t round_mode,
+                      lw_info *info) {
+    lw_conversion conversion;
     lw_walk walk;
-    lw_start_walk(&walk, output->sizes, output->rank);
-    walk.sides[LW_FROM] = lw_side_of(input);
-    walk.sides[LW_TO] = lw_side_of(output);
-    walk.with_params = conversion.route == LW_ROUTE_FLOAT && (input->quant.count | output->quant.count) > 1;
-    if (output->padded && !conversion.in_place)
-        walk.padded_axis = lw_find_padded_axis(input, output);
-    if (LW_HAS_CACHES && !query && input->kind == LW_TILED && lw_retile(call, &conversion))
+    lw_convert_stage stages[LW_MAX_STAGES];
+    if (output->elements == 0) {
+        lw_format(info->kernel, sizeof info->kernel, "convert_copy_%s",
+                  lw_tier_name(lw_find_kernel(call->tiers, LW_SLOT_COPY).tier));
+        return;
+    }
+    start_conversion(call, input, output, round_mode, &conversion, &walk);
+    lw_name_conversion(&conversion, &walk, stages, info);
+}
+
+/* Not inlined: the stages must have left the stack when the padding is zeroed. */
+static __attribute__((noinline)) void run_stages(const lw_call *call, const lw_conversion *conversion,
+                                                 lw_walk *walk) {
+    lw_convert_stage stages[LW_MAX_STAGES];
+    lw_run_conversion(call, conversion, walk, stages);
+}
+
+void lw_convert_pair(const lw_call *call, const lw_view *input, const lw_view *output, uint32_t round_mode) {
+    lw_conversion conversion;
+    lw_walk walk;
+    if (output->elements == 0)
+        return;
+    start_conversion(call, input, output, round_mode, &conversion, &walk);
+    if (LW_HAS_CACHES && input->kind == LW_TILED && lw_retile(call, &conversion))
         walk.padded_axis = LW_NO_AXIS;
-    else
-        run_or_name(call, &conversion, &walk);
-    if (output->padded && !query)
+    else if (!conversion.in_place || conversion.route != LW_ROUTE_BITS)
+        run_stages(call, &conversion, &walk);
+    if (output->padded)
         lw_zero_other_padding(call->tiers, output, walk.padded_axis);
 }

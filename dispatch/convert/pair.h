@@ -14,7 +14,10 @@ lw_status lw_check_pair(const lw_call *call, const lw_view *input, const lw_view
 /* Binds both views, and refuses an output that overlaps what the pair reads, unless it is in place. */
 lw_status lw_bind_pair(const lw_call *call, lw_view *input, lw_view *output);
 
-/* Converts a bound pair, or in a query names its kernel. */
 void lw_convert_pair(const lw_call *call, const lw_view *input, const lw_view *output, uint32_t round_mode);
+
+/* Sets info->kernel. The views need not be bound. */
+void lw_describe_pair(const lw_call *call, const lw_view *input, const lw_view *output, uint32_t round_mode,
+                      lw_info *info);
 
 #endif

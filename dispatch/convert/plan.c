@@ -116,7 +116,7 @@ static void add_half(lw_convert_plan *plan, const uint8_t *order, unsigned side,
              spread ? &spread_out : &stored);
 }
 
-static void add_casts(lw_convert_plan *plan, const lw_needs *need, const layout *source,
+static void add_casts(lw_convert_plan *plan, const lw_stage_needs *need, const layout *source,
                       const layout *target) {
     const lw_conversion *conversion = plan->conversion;
     uint8_t source_order[LW_BLOCK_DIMS];
@@ -150,7 +150,7 @@ void lw_plan_piece(lw_convert_plan *plan, const lw_conversion *conversion) {
     plan->conversion = conversion;
     plan->weight = plan->stage_count = plan->buffer_start[0] = 0;
     plan->place_count = LW_FIRST_BUFFER;
-    lw_needs need;
+    lw_stage_needs need;
     lw_find_needs(plan, &need);
     lw_cut_blocks(conversion, &plan->piece, need.budget, &plan->blocks);
 

@@ -60,16 +60,16 @@ enum {
                      (LW_ALIASING + LW_ROW_GAP)
 };
 
-typedef struct lw_needs {
+typedef struct lw_stage_needs {
     size_t budget;     /* The most elements in a block. */
     bool source_order; /* The casts run in the source's order, not the target's. */
     bool buffered[2];  /* The source is gathered; the target is scattered. */
     bool spread[2];    /* That side's parameters are copied out, one for each element. */
     bool stream, streams_directly;
     bool streams_casts; /* Instead of `stream`: the last cast streams, and needs no buffer for a block. */
-} lw_needs;
+} lw_stage_needs;
 
-void lw_find_needs(const lw_convert_plan *plan, lw_needs *need);
+void lw_find_needs(const lw_convert_plan *plan, lw_stage_needs *need);
 
 static inline bool lw_has_float_buffer(const lw_conversion *conversion) {
     return conversion->route == LW_ROUTE_FLOAT && conversion->view[LW_FROM]->dtype != LW_FP32 &&

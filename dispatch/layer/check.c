@@ -1,7 +1,7 @@
 /* The checks of a layer that need only its descriptors. */
 #include "abi/base/checked.h"
 #include "abi/commands/clamp.h"
-#include "dispatch/layer/layer.h"
+#include "dispatch/layer/pixels.h"
 
 #define MAX_COLUMNS ((int64_t)1 << 30)
 
@@ -61,7 +61,34 @@ static lw_status open_tensors(lw_layer *layer, const lw_call *call) {
                           &layer->output.view);
 }
 
-lw_status lw_open_layer(lw_layer *layer, lw_call *call) {
+lw_status lw_check_layer_float(const lw_view *view, const lw_report *report) {
+    if (view->dtype == LW_FP32 || view->dtype == LW_BF16 || view->dtype == LW_FP16)
+        return LW_OK;
+    return LW_REFUSE(report, "%s.dtype is %s, but in a float layer it must be fp32, bf16 or fp16", view->name,
+                     view->type->name);
+}
+
+static lw_status check_float_layer(const lw_layer *layer) {
+    const lw_report *report = &layer->call->report;
+    const lw_view *input = &layer->input.view, *weights = &layer->weights.view;
+    if (input->type->is_float != weights->type->is_float) {
+        const lw_view *odd = input->type->is_float ? input : weights, *other = odd == input ? weights : input;
+        return LW_REFUSE(report,
+                         "%s.dtype is %s, but must be int8 or uint8, since %s.dtype is %s, not a float",
+                         odd->name, odd->type->name, other->name, other->type->name);
+    }
+    LW_TRY(lw_check_layer_float(input, report));
+    LW_TRY(lw_check_layer_float(weights, report));
+    if (layer->params.requant != LW_REQUANT_FLOAT)
+        return LW_REFUSE(report, "requant is %u, but in a float layer it must be 0",
+                         (unsigned)layer->params.requant);
+    if (layer->multipliers.dtype != LW_ABSENT)
+        return LW_REFUSE(report, "multipliers.dtype is %s, but in a float layer the tensor must be absent",
+                         layer->multipliers.type->name);
+    return LW_OK;
+}
+
+lw_status lw_open_layer(lw_layer *layer, const lw_call *call) {
     const lw_report *report = &call->report;
     lw_start_layer(layer, call);
     lw_read_params(call, offsetof(lw_gemm_command, requant), &layer->params, sizeof layer->params);
@@ -70,7 +97,7 @@ lw_status lw_open_layer(lw_layer *layer, lw_call *call) {
                          (unsigned)layer->params.requant);
     LW_TRY(open_tensors(layer, call));
     if (LW_HAS_FLOAT_LAYERS && (layer->input.view.type->is_float || lw_is_float_layer(layer)))
-        return lw_open_float_layer(layer);
+        return check_float_layer(layer);
     LW_TRY(lw_check_8_bit(&layer->input.view, report));
     LW_TRY(lw_check_8_bit(&layer->weights.view, report));
     LW_TRY(choose_stage(layer, report));
@@ -140,6 +167,43 @@ lw_status lw_check_layer_columns(const lw_layer *layer) {
     return check_multipliers(layer, report);
 }
 
+void lw_measure_layer(lw_layer *layer) {
+    const lw_operand *output = &layer->output;
+    layer->group_channels = layer->weights.view.sizes[layer->weights.channel_axis];
+    layer->group_columns = layer->groups == 1 ? layer->n : layer->n / layer->groups;
+    layer->batches = 1;
+    for (unsigned i = 0; i < output->batch_rank; i++)
+        layer->batches = lw_product(layer->batches, output->view.sizes[output->batch_axis + i]);
+    layer->rows = layer->batches;
+    layer->k = layer->group_channels;
+    layer->tap_bytes = layer->group_channels * (int64_t)lw_input_bytes(layer);
+    layer->pointwise = true;
+    for (unsigned i = 0; i < 3; i++) {
+        const lw_axis *axis = &layer->axis[i];
+        layer->rows = lw_product(layer->rows, axis->out);
+        layer->k = lw_product(layer->k, lw_is_transposed(layer) ? 1 : axis->kernel);
+        layer->pointwise &= axis->kernel == 1 && axis->stride == 1 && axis->pad == 0 && axis->in == axis->out;
+    }
+    lw_classify_operand(&layer->input);
+    if (layer->weights.view.kind == LW_STRIDED)
+        lw_classify_operand(&layer->weights);
+    lw_classify_operand(&layer->output);
+}
+
+lw_status lw_check_residual(const lw_layer *layer, lw_operand *residual) {
+    const lw_call *call = layer->call;
+    const lw_view *view = &residual->view, *output = &layer->output.view;
+    if (view->rank != output->rank)
+        return LW_REFUSE(&call->report, "residual.rank is %u, but the output's is %u", (unsigned)view->rank,
+                         (unsigned)output->rank);
+    for (unsigned axis = 0; axis < view->rank; axis++)
+        if (view->sizes[axis] != output->sizes[axis])
+            return LW_REFUSE(&call->report, "residual.sizes[%u] is %lld, but the output's is %lld", axis,
+                             (long long)view->sizes[axis], (long long)output->sizes[axis]);
+    lw_classify_operand(residual);
+    return LW_OK;
+}
+
 static void count_matrices(lw_layer *layer) {
     const lw_operand *weights = &layer->weights;
     layer->matrices = 1;
@@ -183,9 +247,7 @@ lw_status lw_open_layer_weights(lw_layer *layer) {
         return LW_FAIL(&call->report, LW_UNSUPPORTED,
                        "weights.sizes give %lld matrices, past the limit of 2^30",
                        (long long)layer->matrices);
-    const bool readable = call->purpose != LW_TO_QUERY || (view->kind == LW_OPAQUE && view->storage.addr);
-    if (readable)
-        LW_TRY(lw_view_bind_data(view, &call->context, &call->report));
+    LW_TRY(lw_bind_if_packed(call, view));
     if (view->kind != LW_OPAQUE || !view->data)
         return LW_OK;
 

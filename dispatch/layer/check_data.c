@@ -2,23 +2,21 @@
  * steps of the output stage the values call for. */
 #include "abi/base/checked.h"
 #include "abi/tensor/overlap.h"
-#include "dispatch/layer/fusion.h"
+#include "dispatch/layer/columns.h"
 
 #include <float.h>
 
 enum { CHUNK = 32 };
 
-typedef struct findings {
-    lw_quant_bounds input, weights, output;
-    int64_t bias_bound;
-} findings;
-
-/* Parameters in memory are read only when executing. */
-static lw_status find_bounds(const lw_layer *layer, lw_view *view, lw_quant_bounds *bounds) {
+static lw_quant_bounds own_bounds(const lw_view *view) {
     const lw_view_quant *quant = &view->quant;
-    if (quant->count && layer->call->purpose == LW_TO_EXECUTE)
+    return (lw_quant_bounds){quant->scale, quant->scale, {quant->zero_point, quant->zero_point}};
+}
+
+static lw_status find_bounds(const lw_layer *layer, lw_view *view, lw_quant_bounds *bounds) {
+    if (view->quant.count)
         return lw_bind_quant(layer->call, view, layer->params.requant == LW_REQUANT_FLOAT, bounds);
-    *bounds = (lw_quant_bounds){quant->scale, quant->scale, {quant->zero_point, quant->zero_point}};
+    *bounds = own_bounds(view);
     return LW_OK;
 }
 
@@ -35,21 +33,20 @@ static lw_status check_terms(const lw_layer *layer) {
     return LW_OK;
 }
 
-static int64_t bound_sum(const lw_layer *layer, const findings *found) {
-    return lw_terms_of(layer) * farthest_value(&layer->input.view, found->input.zero_points) *
-           farthest_value(&layer->weights.view, found->weights.zero_points);
-}
-
 static float largest_scale(const lw_view *view, const lw_quant_bounds *bounds) {
     return lw_true_scale(view, view->quant.inverse ? bounds->least_scale : bounds->most_scale);
 }
 
 /* Rounding is monotonic, so the largest scales give the largest product. */
-static lw_status check_scales(const lw_layer *layer, const findings *found, float *largest) {
+static lw_status check_scales(const lw_layer *layer, const lw_quant_bounds *inputs,
+                              const lw_quant_bounds *outputs, float *largest) {
     const lw_report *report = &layer->call->report;
-    const float input = largest_scale(&layer->input.view, &found->input);
-    const float weights = largest_scale(&layer->weights.view, &found->weights);
-    const float output = largest_scale(&layer->output.view, &found->output);
+    *largest = 0;
+    if (layer->stage.kind == LW_STAGE_INT32 || layer->stage.kind > LW_STAGE_REQUANT)
+        return LW_OK;
+    const float input = largest_scale(&layer->input.view, inputs);
+    const float weights = largest_scale(&layer->weights.view, &layer->weight_bounds);
+    const float output = largest_scale(&layer->output.view, outputs);
     *largest = input * weights;
     if (!(*largest <= FLT_MAX))
         return LW_REFUSE(report, "input.quant scale %g times weights.quant scale %g is not finite",
@@ -97,60 +94,84 @@ static lw_status check_multipliers(lw_layer *layer) {
     return LW_OK;
 }
 
-static lw_status bind_and_separate(lw_layer *layer) {
-    const lw_call *call = layer->call;
-    lw_view *output = &layer->output.view;
-    lw_view *const views[] = {output, &layer->input.view, &layer->weights.view, &layer->bias,
-                              &layer->multipliers};
-    for (size_t i = 0; i < LW_COUNT_OF(views); i++) {
+lw_status lw_check_layer_limits(lw_layer *layer, int64_t work) {
+    const lw_view *input = &layer->input.view, *weights = &layer->weights.view, *output = &layer->output.view;
+    LW_TRY(check_terms(layer));
+    layer->may_be_deep = lw_terms_of(layer) > LW_SHALLOW_K;
+    LW_TRY(lw_admit_work(layer->call, work));
+    if (input->quant.count | weights->quant.count | output->quant.count)
+        return LW_OK;
+    const lw_quant_bounds inputs = own_bounds(input), outputs = own_bounds(output);
+    float largest;
+    layer->weight_bounds = own_bounds(weights);
+    return check_scales(layer, &inputs, &outputs, &largest);
+}
+
+static lw_status check_constants(lw_layer *layer) {
+    lw_view *const views[] = {&layer->weights.view, &layer->bias, &layer->multipliers};
+    LW_TRY(find_bounds(layer, &layer->weights.view, &layer->weight_bounds));
+    for (size_t i = 0; i < LW_COUNT_OF(views); i++)
         if (views[i]->elements && !views[i]->data)
-            LW_TRY(lw_view_bind_data(views[i], &call->context, &call->report));
-        if (views[i]->quant.count || (i && views[i]->elements))
-            LW_TRY(lw_check_apart(output, views[i], false, &call->report));
-    }
+            LW_TRY(lw_bind_data(layer->call, views[i]));
+    if (layer->multipliers.elements)
+        LW_TRY(check_multipliers(layer));
+    layer->bias_bound = layer->bias.dtype == LW_INT32 ? largest_bias(layer) : 0;
     return LW_OK;
 }
 
-static void note_findings(lw_layer *layer, const findings *found, float largest_scale) {
-    const lw_view *output = &layer->output.view;
+/* Reads the quantization of the input and the output, and learns which steps the output stage needs. */
+static lw_status settle(lw_layer *layer) {
+    lw_view *output = &layer->output.view;
+    lw_quant_bounds inputs, outputs;
+    float largest;
+    LW_TRY(find_bounds(layer, &layer->input.view, &inputs));
+    LW_TRY(find_bounds(layer, output, &outputs));
+    LW_TRY(check_scales(layer, &inputs, &outputs, &largest));
+    const lw_range weight_zeros = layer->weight_bounds.zero_points;
     const int32_t centre = (int32_t)layer->weights.view.type->min + 128;
-    const int64_t sum_bound = bound_sum(layer, found), bound = sum_bound + found->bias_bound;
+    const int64_t sum_bound = lw_terms_of(layer) * farthest_value(&layer->input.view, inputs.zero_points) *
+                              farthest_value(&layer->weights.view, weight_zeros),
+                  bound = sum_bound + layer->bias_bound;
     layer->stage.zero_point = output->quant.zero_point;
     layer->stage.output_scale = lw_true_scale(output, output->quant.scale);
-    layer->has_weight_zeros =
-        found->weights.zero_points.least != centre || found->weights.zero_points.most != centre;
+    layer->has_weight_zeros = weight_zeros.least != centre || weight_zeros.most != centre;
     layer->deep = sum_bound > INT32_MAX;
     layer->late_bias = bound > INT32_MAX && layer->bias.dtype == LW_INT32;
     const bool stores_bytes = output->type->bytes == 1 && !layer->per_row;
     layer->fits_sink = stores_bytes && layer->stage.kind == LW_STAGE_REQUANT && bound <= INT32_MAX &&
-                       (float)(int32_t)bound * largest_scale < 0x1p31F;
+                       (float)(int32_t)bound * largest < 0x1p31F;
     layer->fits_fixed_sink = !LW_SMALL && stores_bytes && layer->stage.kind > LW_STAGE_REQUANT &&
                              !layer->stage.shifts_left && bound < 1 << 30;
+    return LW_OK;
 }
 
-lw_status lw_check_layer_data(lw_layer *layer) {
-    const bool executing = layer->call->purpose == LW_TO_EXECUTE;
-    const lw_stage_kind kind = layer->stage.kind;
-    findings found = {.bias_bound = 0};
-    LW_TRY(find_bounds(layer, &layer->input.view, &found.input));
-    LW_TRY(find_bounds(layer, &layer->weights.view, &found.weights));
-    LW_TRY(find_bounds(layer, &layer->output.view, &found.output));
-    LW_TRY(check_terms(layer));
-    layer->may_be_deep = lw_terms_of(layer) > LW_SHALLOW_K;
-    LW_TRY(lw_admit_work(layer->call, lw_layer_work(layer)));
-    const bool scales_known = executing || !(layer->input.view.quant.count | layer->weights.view.quant.count |
-                                             layer->output.view.quant.count);
-    float largest = 0;
-    if (scales_known && kind != LW_STAGE_INT32 && kind <= LW_STAGE_REQUANT)
-        LW_TRY(check_scales(layer, &found, &largest));
-    if (!executing)
-        return LW_OK;
+static bool has_buffer(const lw_view *view) {
+    return (view->elements && lw_is_buffer(view->storage.addr)) ||
+           (view->quant.count &&
+            (lw_is_buffer(view->quant.scale_addr) || lw_is_buffer(view->quant.zero_point_addr)));
+}
 
-    LW_TRY(bind_and_separate(layer));
-    if (layer->multipliers.elements)
-        LW_TRY(check_multipliers(layer));
-    if (layer->bias.dtype == LW_INT32)
-        found.bias_bound = largest_bias(layer);
-    note_findings(layer, &found, largest);
+lw_status lw_keep_layer_data(lw_layer *layer) {
+    if (has_buffer(&layer->weights.view) || has_buffer(&layer->bias) || has_buffer(&layer->multipliers))
+        return LW_OK;
+    LW_TRY(check_constants(layer));
+    layer->has_constants = true;
+    layer->is_settled = !(layer->input.view.quant.count | layer->output.view.quant.count);
+    return layer->is_settled ? settle(layer) : LW_OK;
+}
+
+lw_status lw_bind_layer_data(lw_layer *layer) {
+    lw_view *output = &layer->output.view;
+    const lw_view *const views[] = {output, &layer->input.view, &layer->weights.view, &layer->bias,
+                                    &layer->multipliers};
+    LW_TRY(lw_bind_data(layer->call, output));
+    LW_TRY(lw_bind_data(layer->call, &layer->input.view));
+    if (!LW_HAS_PREPARED || !layer->has_constants)
+        LW_TRY(check_constants(layer));
+    if (!LW_HAS_PREPARED || !layer->is_settled)
+        LW_TRY(settle(layer));
+    for (size_t i = 0; i < LW_COUNT_OF(views); i++)
+        if (views[i]->quant.count || (i && views[i]->elements))
+            LW_TRY(lw_check_apart(output, views[i], false, &layer->call->report));
     return LW_OK;
 }

@@ -172,12 +172,30 @@ static void load_multipliers(lw_columns *columns) {
     }
 }
 
+/* Points at a stretch of the arrays that a prepared command keeps. */
+static void take_kept(lw_columns *columns, const lw_columns *kept, size_t first) {
+    columns->panel_stride = kept->panel_stride;
+    columns->panels = kept->panels + first / kept->format.panel_columns * kept->panel_stride;
+    columns->offsets = kept->offsets + first;
+    columns->weight_zeros = kept->weight_zeros + first;
+    columns->centred_sums = kept->centred_sums + first;
+    columns->late_bias = kept->late_bias ? kept->late_bias + first : NULL;
+    columns->stage.scales = kept->stage.scales + first;
+    columns->stage.float_bias = kept->stage.float_bias + first;
+    columns->stage.multipliers = kept->stage.multipliers + first;
+    columns->stage.exponents = kept->stage.exponents + first;
+}
+
 bool lw_load_columns(lw_columns *columns, int64_t matrix, size_t first, size_t count) {
     if (columns->matrix == matrix && columns->first == first && columns->count == count)
         return false;
     columns->matrix = matrix;
     columns->first = first;
     columns->count = count;
+    if (!LW_SMALL && columns->layer->kept_columns) {
+        take_kept(columns, columns->layer->kept_columns, first);
+        return true;
+    }
     if (columns->stage.kind > LW_STAGE_REQUANT)
         load_multipliers(columns);
     else if (columns->stage.kind != LW_STAGE_INT32)

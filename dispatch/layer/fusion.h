@@ -19,6 +19,8 @@ typedef struct lw_fusion_params {
 typedef struct lw_fused_steps {
     lw_operand residual; /* Either may be absent. */
     lw_view table;
+    lw_fusion_params given;
+    lw_view_quant output_quant;
     size_t offset; /* Of the lw_fusion in the block. */
     bool residual_first;
     bool in_place; /* The residual is the output, so the layer's result must not be stored there. */
@@ -26,8 +28,15 @@ typedef struct lw_fused_steps {
     lw_lookup lookup;
 } lw_fused_steps;
 
-/* lw_run_layer for a block that may have an lw_fusion at `offset`. */
-lw_status lw_run_fused_layer(lw_layer *layer, size_t offset);
+/* Checks the lw_fusion at `offset` as far as an 8-bit layer needs to know whether it has a residual or a
+ * table. */
+lw_status lw_find_fusion(const lw_call *call, size_t offset, bool *found);
+
+/* If it has: opens them, and gives the layer's output the quantization of its own result. */
+lw_status lw_plan_fusion(lw_layer *layer, size_t offset, lw_fused_steps *steps);
+
+/* For a layer whose output is bound. */
+lw_status lw_bind_fusion(const lw_layer *layer, lw_fused_steps *steps);
 
 /* Whether the layer's result has to wait in scratch, because the steps cannot work on the output itself. */
 static inline bool lw_result_waits(const lw_layer *layer) {

@@ -57,7 +57,7 @@ typedef struct lw_phase {
 } lw_phase;
 
 typedef struct lw_layer {
-    lw_call *call;
+    const lw_call *call;
     const struct lw_fused_steps *fused; /* NULL unless a residual or a table follows the layer. */
     bool transposed;       /* Then each tap has a matrix of its own, and k is the channels of a group. */
     const lw_phase *phase; /* NULL unless this is one phase of such a layer. */
@@ -79,7 +79,14 @@ typedef struct lw_layer {
     const uint8_t *packed; /* NULL unless the weights are packed and their address is known. */
     lw_packed_layout stored;
 
-    /* These follow from the data, and are known only when executing. */
+    /* In a prepared command: whether its constants are checked, whether that leaves no value to be checked by
+     * a run, and the constants of all columns, or NULL. */
+    bool has_constants, is_settled;
+    const struct lw_columns *kept_columns;
+
+    /* These follow from the data, and are known only once it is bound. */
+    lw_quant_bounds weight_bounds;
+    int64_t bias_bound;
     lw_stage stage;        /* Without its arrays. */
     bool has_weight_zeros; /* Some zero point of the weights, as int8, is not 0. */
     bool deep;             /* A sum could pass int32. See deep.h. */
@@ -89,25 +96,18 @@ typedef struct lw_layer {
 } lw_layer;
 
 /* Makes it a plain, pointwise layer of one pixel. */
-static inline void lw_start_layer(lw_layer *layer, lw_call *call) {
+static inline void lw_start_layer(lw_layer *layer, const lw_call *call) {
     layer->call = call;
     layer->fused = NULL;
     layer->phase = NULL;
-    layer->transposed = layer->per_row = false;
+    layer->kept_columns = NULL;
+    layer->transposed = layer->per_row = layer->has_constants = layer->is_settled = false;
     for (unsigned i = 0; i < 3; i++)
         layer->axis[i] = (lw_axis){1, 1, 1, 1, 1, 0};
 }
 
 /* Opens the tensors and checks all that does not depend on their shapes. */
-lw_status lw_open_layer(lw_layer *layer, lw_call *call);
-
-/* Once the operation has named the axes and set `axis`, `groups` and `n`: checks the rest, and then answers
- * the query, packs the weights or runs. */
-lw_status lw_run_layer(lw_layer *layer);
-
-/* The same two for floats. The block may have an lw_fusion at `fusion_offset`, unless that is 0. */
-lw_status lw_open_float_layer(const lw_layer *layer);
-lw_status lw_run_float_layer(lw_layer *layer, size_t fusion_offset);
+lw_status lw_open_layer(lw_layer *layer, const lw_call *call);
 
 static inline bool lw_is_transposed(const lw_layer *layer) {
     return LW_HAS_TRANSPOSED_CONV && layer->transposed;
@@ -125,19 +125,30 @@ static inline int64_t lw_terms_of(const lw_layer *layer) {
     return lw_is_transposed(layer) ? lw_product(layer->k, layer->matrices) : layer->k;
 }
 
-/* Even without an output, every weight may be packed and every column's bias is checked. */
-static inline int64_t lw_layer_work(const lw_layer *layer) {
-    const int64_t weights = lw_product(layer->matrices * layer->n, lw_max(layer->k, 1));
-    if (layer->call->purpose == LW_TO_PACK)
-        return weights;
-    return lw_max(lw_work_of(&layer->output.view, lw_max(lw_terms_of(layer), 1)), lw_max(weights, layer->n));
+static inline int64_t lw_packing_work(const lw_layer *layer) {
+    return lw_product(layer->matrices * layer->n, lw_max(layer->k, 1));
 }
 
-/* Steps of lw_run_layer. The last binds all addresses if the call executes, and else checks what it can. */
+/* Even without an output, every weight may be packed and every column's bias is checked. */
+static inline int64_t lw_layer_work(const lw_layer *layer) {
+    return lw_max(lw_work_of(&layer->output.view, lw_max(lw_terms_of(layer), 1)),
+                  lw_max(lw_packing_work(layer), layer->n));
+}
+
+/* Parts of planning, once the operation has named the axes and set `axis`, `groups` and `n`. */
 void lw_measure_layer(lw_layer *layer);
 lw_status lw_check_layer_columns(const lw_layer *layer);
 lw_status lw_open_layer_weights(lw_layer *layer);
-lw_status lw_check_layer_data(lw_layer *layer);
+lw_status lw_check_layer_limits(lw_layer *layer, int64_t work);
+
+/* Binds and checks the weights, their scales, the bias and the multipliers, unless one is an LW_BUFFER. */
+lw_status lw_keep_layer_data(lw_layer *layer);
+
+/* Binds and checks all that is left. */
+lw_status lw_bind_layer_data(lw_layer *layer);
+
+/* Refuses all but FP32, BF16 and FP16. */
+lw_status lw_check_layer_float(const lw_view *view, const lw_report *report);
 
 /* Checks the count of output channels, and the shape of the bias. */
 lw_status lw_check_layer_width(const lw_layer *layer);
@@ -146,6 +157,10 @@ lw_status lw_check_layer_width(const lw_layer *layer);
  * its descriptor is at `residual_offset`. */
 lw_status lw_apply_policy(const lw_layer *layer, uint32_t flags, const lw_view *residual,
                           size_t residual_offset);
+
+/* Notes the copies in a plan's needs. A strict engine still has to ask how big its packed weights will be, so
+ * only those of other tensors are refused now. */
+lw_status lw_note_copies(const lw_layer *layer, uint32_t weights_flags, const lw_operand *residual);
 
 /* Checks the sizes of a residual, whose axes are named as the output's, and classifies it. */
 lw_status lw_check_residual(const lw_layer *layer, lw_operand *residual);

@@ -68,7 +68,7 @@ lw_status lw_check_packed_room(const lw_call *call, const lw_view *weights, uint
     return LW_OK;
 }
 
-lw_status lw_pack_layer(const lw_layer_plan *plan) {
+lw_status lw_pack_panels(const lw_layer_plan *plan) {
     const lw_layer *layer = plan->layer;
     const lw_call *call = layer->call;
     packing work = {plan, lay_out(plan), 0};

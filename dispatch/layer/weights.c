@@ -199,7 +199,7 @@ void lw_add_panels(const lw_layer *layer, const lw_panel_format *format, const l
     if (part->k == 0)
         return;
     /* Packing again makes everything anew, so that it mends damaged sums. */
-    if (lw_is_packed_as(layer, format) && layer->call->purpose == LW_TO_EXECUTE) {
+    if (lw_is_packed_as(layer, format) && !layer->call->packed) {
         copy_panels(layer, part, &job);
         return;
     }

@@ -1,59 +1,17 @@
 /* ACTIVATION: a function of each element. On 8-bit tensors every function is a table. */
-#include "abi/tensor/overlap.h"
-#include "dispatch/convert/box.h"
 #include "dispatch/convert/pair.h"
 #include "dispatch/convert/stage.h"
 #include "dispatch/ops/ops.h"
 #include "dispatch/rows/fuse.h"
 #include "dispatch/rows/sweep.h"
 
-#include <lanewise/describe.h>
-
-static const lw_lookup_kernel *const kernels[] = {LW_LOOKUP_KERNELS(LW_ROW)};
-
-const lw_lookup_kernel *lw_find_lookup(lw_tiers tiers) {
-    const lw_lookup_kernel *kernel;
-    LW_PICK(kernel, kernels, tiers);
-    return kernel;
-}
-
 static const char *const function_names[] = {"table",      "sigmoid", "tanh", "silu",      "gelu",
                                              "hard_swish", "exp",     "erf",  "gelu_tanh", "sin",
                                              "cos",        "log",     "pow"};
 
-static __attribute__((noinline)) void copy_table(lw_tiers tiers, const lw_view *table, uint8_t *copy) {
-    lw_box box;
-    lw_box_init(&box);
-    box.extent[0] = LW_TABLE_BYTES;
-    box.strides[0] = 1;
-    lw_read_box(tiers, table, &box, copy);
-}
-
-lw_status lw_prepare_lookup(const lw_call *call, lw_view *table, const lw_view *output, lw_lookup *lookup) {
-    const lw_report *report = &call->report;
-    if (output->type->bytes != 1)
-        return LW_REFUSE(report, "%s.dtype is %s, but with a table must be int8 or uint8", output->name,
-                         output->type->name);
-    if (table->dtype != output->dtype)
-        return LW_REFUSE(report, "%s.dtype is %s, but must be that of %s, %s", table->name,
-                         table->dtype ? table->type->name : "0 (absent)", output->name, output->type->name);
-    if (table->rank != 1 || table->elements != LW_TABLE_BYTES)
-        return LW_REFUSE(report, "%s.sizes give %lld elements on %u axes, but must be [256]", table->name,
-                         (long long)table->elements, (unsigned)table->rank);
-    lookup->kernel = lw_find_lookup(call->tiers);
-    if (call->purpose != LW_TO_EXECUTE)
-        return LW_OK;
-    LW_TRY(lw_view_bind_data(table, &call->context, report));
-    LW_TRY(lw_check_apart(output, table, false, report));
-    lookup->table = table->data;
-    if (table->kind != LW_STRIDED || table->strides[0] != 1) {
-        copy_table(call->tiers, table, lookup->copy);
-        lookup->table = lookup->copy;
-    }
-    return LW_OK;
-}
-
 typedef struct activation {
+    lw_sweep sweep; /* Of the output and the input. The table takes the place of a third view. */
+    bool has_table; /* The function's own, in lookup.copy. */
     uint32_t function;
     float exponent;
     const lw_float_kernel *own; /* NULL for a function of SLEEF's. */
@@ -61,8 +19,8 @@ typedef struct activation {
     lw_lookup lookup;
 } activation;
 
-static void run_floats(const lw_block *block, const void *detail, const lw_block_place *place) {
-    const activation *job = detail;
+static void run_floats(const lw_block *block, const void *plan, const lw_block_place *place) {
+    const activation *job = plan;
     (void)place;
     if (job->own)
         job->own->activate(block, job->function);
@@ -100,7 +58,7 @@ static void cast_row(lw_tiers tiers, const lw_view *view, const lw_rows *row) {
 }
 
 /* What dequantizing, the float function and quantizing make of each byte. */
-static __attribute__((noinline)) void make_table(const lw_sweep *sweep, activation *job) {
+static __attribute__((noinline)) void make_table(const lw_call *call, activation *job) {
     enum { PART = 64 };
     float reals[PART];
     uint8_t *bytes = job->lookup.copy, *floats = (uint8_t *)reals;
@@ -108,34 +66,31 @@ static __attribute__((noinline)) void make_table(const lw_sweep *sweep, activati
     for (unsigned byte = 0; byte < LW_TABLE_BYTES; byte++)
         bytes[byte] = (uint8_t)byte;
     for (unsigned first = 0; first < LW_TABLE_BYTES; first += PART) {
-        cast_row(sweep->call->tiers, sweep->views[1], &(lw_rows){bytes + first, floats, 0, 0, 1, PART});
+        cast_row(call->tiers, &job->sweep.views[1], &(lw_rows){bytes + first, floats, 0, 0, 1, PART});
         run_floats(&block, job, NULL);
-        cast_row(sweep->call->tiers, sweep->views[0], &(lw_rows){floats, bytes + first, 0, 0, 1, PART});
+        cast_row(call->tiers, &job->sweep.views[0], &(lw_rows){floats, bytes + first, 0, 0, 1, PART});
     }
-    job->lookup.table = bytes;
+    job->has_table = true;
 }
 
-static void run_bytes(const lw_block *block, const void *detail, const lw_block_place *place) {
-    const activation *job = detail;
+static void run_bytes(const lw_block *block, const void *plan, const lw_block_place *place) {
+    const activation *job = plan;
     (void)place;
     lw_run_lookup(&job->lookup, block);
 }
 
-static lw_status prepare(lw_sweep *sweep, lw_view *table, activation *job) {
-    const lw_call *call = sweep->call;
+static lw_status take_function(const lw_call *call, activation *job) {
+    const lw_view *table = &job->sweep.views[2];
     if (job->function == LW_FUNCTION_TABLE)
-        return lw_prepare_lookup(call, table, sweep->views[0], &job->lookup);
+        return lw_plan_lookup(call, table, &job->sweep.views[0], &job->lookup);
     if (table->dtype != LW_ABSENT)
         return LW_REFUSE(&call->report, "table.dtype is %s, but with function %u the tensor must be absent",
                          table->type->name, (unsigned)job->function);
-    LW_TRY(find_function(call, job));
     job->lookup.kernel = lw_find_lookup(call->tiers);
-    if (sweep->run == run_bytes && call->purpose == LW_TO_EXECUTE)
-        make_table(sweep, job);
-    return LW_OK;
+    return find_function(call, job);
 }
 
-lw_status lw_op_activation(lw_call *call) {
+static lw_status plan(const lw_call *call, void *memory) {
     const lw_report *report = &call->report;
     struct {
         uint32_t function, reserved;
@@ -152,61 +107,53 @@ lw_status lw_op_activation(lw_call *call) {
                          given.function == LW_FUNCTION_POW ? "finite and not 0"
                                                            : "0 with any function but pow");
     const unsigned options = given.function == LW_FUNCTION_TABLE ? LW_VIEW_IGNORE_QUANT : 0;
-    lw_view input, table, output;
-    LW_TRY(lw_open_tensor(call, offsetof(lw_activation_command, input), "input", options, &input));
+    activation *job = memory;
+    lw_view *output = &job->sweep.views[0], *input = output + 1, *table = output + 2;
+    LW_TRY(lw_open_tensor(call, offsetof(lw_activation_command, input), "input", options, input));
     LW_TRY(lw_open_tensor(call, offsetof(lw_activation_command, table), "table",
-                          LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT, &table));
+                          LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT, table));
     LW_TRY(lw_open_tensor(call, offsetof(lw_activation_command, output), "output", options | LW_VIEW_OUTPUT,
-                          &output));
-    LW_TRY(lw_check_floats_or_bytes(&input, &output, report));
-    LW_TRY(lw_check_pair(call, &input, &output, LW_ROUND_DEFAULT, ""));
+                          output));
+    LW_TRY(lw_check_floats_or_bytes(input, output, report));
+    LW_TRY(lw_check_pair(call, input, output, LW_ROUND_DEFAULT, ""));
 
-    const bool floats = input.dtype == LW_FP32;
-    activation job;
-    job.function = given.function;
-    job.exponent = given.exponent;
-    lw_sweep sweep = {.call = call,
-                      .views = {&output, &input},
-                      .view_count = 2,
-                      .picoseconds = !floats                                  ? 120
-                                     : given.function > LW_FUNCTION_GELU_TANH ? 1200
-                                                                              : 300,
-                      .run = floats ? run_floats : run_bytes,
-                      .detail = &job};
-    LW_TRY(lw_bind_operands(call, sweep.views, 2, true));
-    LW_TRY(prepare(&sweep, &table, &job));
-    lw_name_kernel(call, floats ? function_names[job.function] : "table",
-                   !floats   ? job.lookup.kernel->tier
-                   : job.own ? job.own->tier
-                             : job.sleef->tier);
-    LW_TRY(lw_plan_sweep(&sweep));
-    if (call->purpose == LW_TO_EXECUTE)
-        LW_TRY(lw_check_sweep_scratch(&sweep, &table));
-    lw_run_sweep(&sweep);
+    const bool floats = input->dtype == LW_FP32;
+    job->function = given.function;
+    job->exponent = given.exponent;
+    job->has_table = false;
+    LW_TRY(take_function(call, job));
+    lw_name_kernel(call, floats ? function_names[job->function] : "table",
+                   !floats    ? job->lookup.kernel->tier
+                   : job->own ? job->own->tier
+                              : job->sleef->tier);
+    const unsigned picoseconds = !floats ? 120 : given.function > LW_FUNCTION_GELU_TANH ? 1200 : 300;
+    job->sweep.kind = (lw_sweep_kind){floats ? run_floats : run_bytes, 2, .picoseconds = picoseconds};
+    return lw_plan_sweep(call, &job->sweep);
+}
+
+static bool lacks_table(const activation *job) {
+    return job->function != LW_FUNCTION_TABLE && job->sweep.kind.run == run_bytes && !job->has_table;
+}
+
+static lw_status keep(const lw_call *call, void *memory, uint8_t *unused) {
+    activation *job = memory;
+    (void)unused;
+    if (lacks_table(job) && !lw_has_arrays(job->sweep.views, 2))
+        make_table(call, job);
     return LW_OK;
 }
 
-static lw_tensor table_like(const lw_tensor *tensor, const uint8_t *bytes) {
-    lw_tensor made = lw_vector(tensor->dtype, bytes, LW_TABLE_BYTES);
-    made.flags = tensor->flags;
-    made.quant = tensor->quant;
-    return made;
+static lw_status bind(lw_call *call, void *memory) {
+    activation *job = memory;
+    lw_view *table = &job->sweep.views[2];
+    LW_TRY(lw_bind_sweep(call, job));
+    if (lacks_table(job))
+        make_table(call, job);
+    job->lookup.table = job->lookup.copy;
+    if (job->function == LW_FUNCTION_TABLE)
+        LW_TRY(lw_bind_lookup(call, table, &job->sweep.views[0], &job->lookup));
+    return lw_check_scratch_apart(call, table);
 }
 
-lw_status lw_activation_table(uint32_t function, const lw_tensor *input, const lw_tensor *output,
-                              uint8_t table[LW_TABLE_BYTES], lw_error *error) {
-    const lw_report report = {error, "activation_table"};
-    if (!input || !output || !table)
-        return LW_REFUSE(&report, "%s is NULL", !input ? "input" : !output ? "output" : "table");
-    if (function == LW_FUNCTION_TABLE || function >= LW_FUNCTION_POW)
-        return LW_REFUSE(&report, "function is %u, but must be from 1 to 11", (unsigned)function);
-    if (lw_dtype_bytes(input->dtype) != 1 || lw_dtype_bytes(output->dtype) != 1)
-        return LW_REFUSE(&report, "%s.dtype must be int8 or uint8",
-                         lw_dtype_bytes(input->dtype) != 1 ? "input" : "output");
-    uint8_t bytes[LW_TABLE_BYTES];
-    for (unsigned byte = 0; byte < LW_TABLE_BYTES; byte++)
-        bytes[byte] = (uint8_t)byte;
-    const lw_tensor from = table_like(input, bytes), to = table_like(output, table);
-    const lw_activation_command command = lw_make_activation(function, &from, NULL, &to);
-    return lw_execute(NULL, &command, sizeof command, error);
-}
+const lw_op lw_op_activation = {sizeof(activation), plan, bind, lw_run_sweep,
+                                .keep = LW_HAS_PREPARED ? keep : NULL};

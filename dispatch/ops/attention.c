@@ -105,7 +105,8 @@ static lw_status check_past(const lw_attention_plan *plan, const char *name, int
     return LW_OK;
 }
 
-static lw_status plan_call(const lw_call *call, lw_attention_plan *plan) {
+static lw_status plan_call(const lw_call *call, void *memory) {
+    lw_attention_plan *plan = memory;
     const lw_report *report = &call->report;
     const lw_view *query = &plan->views[LW_QUERY], *mask = &plan->views[LW_MASK];
     LW_TRY(open_tensors(call, plan->views));
@@ -137,6 +138,12 @@ static lw_status plan_call(const lw_call *call, lw_attention_plan *plan) {
     LW_TRY(lw_plan_attention(call, plan));
     if (plan->params.scale == 0)
         plan->params.scale = 1 / lw_sqrt((float)plan->size);
+    call->needs->scratch_bytes = plan->scratch_bytes;
+    for (unsigned which = LW_QUERY; which < LW_ATTENTION_TENSORS; which++)
+        if (plan->views[which].elements && (which <= LW_MASK || which >= LW_ATTENDED) &&
+            !lw_has_contiguous_rows(&plan->views[which]))
+            call->needs->flags |= which <= LW_MASK ? LW_INFO_INPUT_CONVERTED : LW_INFO_OUTPUT_CONVERTED;
+    lw_name_kernel(call, plan->key_store.slots ? "attention" : "attention_few_rows", plan->kernel->tier);
     return LW_OK;
 }
 
@@ -160,7 +167,8 @@ static lw_status check_lengths(const lw_attention_plan *plan, int64_t batch, int
     return LW_OK;
 }
 
-static lw_status bind(lw_call *call, lw_attention_plan *plan) {
+static lw_status bind(lw_call *call, void *memory) {
+    lw_attention_plan *plan = memory;
     const lw_view *views[LW_ATTENTION_TENSORS];
     for (unsigned which = 0; which < LW_ATTENTION_TENSORS; which++) {
         views[which] = &plan->views[which];
@@ -174,22 +182,13 @@ static lw_status bind(lw_call *call, lw_attention_plan *plan) {
     for (int64_t batch = 0; writes && batch < plan->batch; batch++)
         LW_TRY(check_lengths(plan, batch, &total, &call->report));
     plan->mean_length = total / lw_max(plan->batch, 1);
-    return lw_take_scratch(call, plan->scratch_bytes, views, LW_ATTENTION_TENSORS, &plan->scratch);
+    return lw_take_scratch(call, views, LW_ATTENTION_TENSORS);
 }
 
-lw_status lw_op_attention(lw_call *call) {
-    lw_attention_plan plan;
-    LW_TRY(plan_call(call, &plan));
-    if (call->purpose == LW_TO_QUERY) {
-        call->info->scratch_bytes = lw_scratch_needed(plan.scratch_bytes);
-        for (unsigned which = LW_QUERY; which < LW_ATTENTION_TENSORS; which++)
-            if (plan.views[which].elements && (which <= LW_MASK || which >= LW_ATTENDED) &&
-                !lw_has_contiguous_rows(&plan.views[which]))
-                call->info->flags |= which <= LW_MASK ? LW_INFO_INPUT_CONVERTED : LW_INFO_OUTPUT_CONVERTED;
-        lw_name_kernel(call, plan.key_store.slots ? "attention" : "attention_few_rows", plan.kernel->tier);
-        return LW_OK;
-    }
-    LW_TRY(bind(call, &plan));
-    lw_run_attention(call, &plan);
-    return LW_OK;
+static void run(const lw_call *call, void *memory) {
+    lw_attention_plan *plan = memory;
+    plan->scratch = call->scratch;
+    lw_run_attention(call, plan);
 }
+
+const lw_op lw_op_attention = {sizeof(lw_attention_plan), plan_call, bind, .run = run};

@@ -1,6 +1,7 @@
 /* BLOCK_GEMM: an arithmetic for the float driver. */
+#include "abi/tensor/overlap.h"
 #include "dispatch/blocks/weights.h"
-#include "dispatch/layer/floats/arithmetic.h"
+#include "dispatch/layer/floats/steps.h"
 #include "dispatch/ops/ops.h"
 
 #include <lanewise/blocks.h>
@@ -13,14 +14,15 @@ enum {
     MOST_RECORD_BYTES = 17 << 8 /* With 256 values of 8 bits. */
 };
 
-typedef struct block_arithmetic {
-    lw_arithmetic common;
+typedef struct block_layer {
+    lw_float_layer floats;
     lw_block_weights weights;
-} block_arithmetic;
+} block_layer;
 
-static void quantize(const lw_arithmetic *self, const lw_float_rows *rows, size_t k) {
-    const lw_block_weights *weights = &((const block_arithmetic *)self)->weights;
-    weights->kernel->quantize(&weights->layout, &(lw_block_rows){rows->data, rows->stride, rows->count, k},
+static void quantize(const lw_layer *layer, const lw_float_rows *rows) {
+    const lw_block_weights *weights = &((const block_layer *)layer)->weights;
+    weights->kernel->quantize(&weights->layout,
+                              &(lw_block_rows){rows->data, rows->stride, rows->count, (size_t)layer->k},
                               rows->prepared);
 }
 
@@ -45,8 +47,8 @@ static void multiply_plain(const lw_block_weights *weights, const lw_product_job
     }
 }
 
-static void multiply(const lw_arithmetic *self, const lw_product_job *product) {
-    const lw_block_weights *weights = &((const block_arithmetic *)self)->weights;
+static void multiply(const lw_product_job *product) {
+    const lw_block_weights *weights = &((const block_layer *)product->layer)->weights;
     lw_block_job job = {.layout = &weights->layout,
                         .rows = product->rows->prepared,
                         .row_count = product->rows->count,
@@ -65,7 +67,7 @@ static void multiply(const lw_arithmetic *self, const lw_product_job *product) {
     weights->kernel->multiply(&job);
 }
 
-static lw_arithmetic describe(lw_block_weights *weights) {
+static lw_arithmetic arithmetic_of(const lw_block_weights *weights) {
     const lw_block_kernel *kernel = weights->kernel;
     const size_t least_buffer = (size_t)kernel->tile_columns / LW_BLOCK_COLUMNS * MOST_RECORD_BYTES;
     return (lw_arithmetic){.name = kernel->name,
@@ -81,42 +83,65 @@ static lw_arithmetic describe(lw_block_weights *weights) {
                            .weights_flags = weights->data->elements && weights->data->kind != LW_OPAQUE
                                                 ? LW_INFO_WEIGHTS_PLAIN
                                                 : 0,
-                           .more_tensors = {&weights->scales, &weights->zero_points},
                            .prepare = quantize,
                            .multiply = multiply};
 }
 
-lw_status lw_op_block_gemm(lw_call *call) {
-    const lw_report *report = &call->report;
-    lw_layer layer;
-    block_arithmetic arithmetic;
-    lw_block_weights *weights = &arithmetic.weights;
-    lw_start_layer(&layer, call);
-    LW_TRY(lw_open_block_weights(call, offsetof(lw_block_gemm_command, weights),
-                                 offsetof(lw_block_gemm_command, format), &layer.weights.view, weights));
-    if (call->purpose == LW_TO_PACK)
-        return lw_pack_blocks(call, weights);
+static lw_status open_weights(const lw_call *call, block_layer *job) {
+    return lw_open_block_weights(call, offsetof(lw_block_gemm_command, weights),
+                                 offsetof(lw_block_gemm_command, format), &job->floats.layer.weights.view,
+                                 &job->weights);
+}
 
+static lw_status plan(const lw_call *call, void *memory) {
+    block_layer *job = memory;
+    lw_layer *layer = &job->floats.layer;
     struct {
         uint32_t activation;
         float min, max;
         uint32_t function;
     } given;
+    lw_start_layer(layer, call);
     lw_read_params(call, offsetof(lw_block_gemm_command, activation), &given, sizeof given);
-    layer.params = (lw_layer_params){LW_REQUANT_FLOAT, given.activation, given.min, given.max};
+    layer->params = (lw_layer_params){LW_REQUANT_FLOAT, given.activation, given.min, given.max};
+    LW_TRY(open_weights(call, job));
     LW_TRY(lw_open_tensor(call, offsetof(lw_block_gemm_command, input), "input", LW_VIEW_INPUT,
-                          &layer.input.view));
+                          &layer->input.view));
     LW_TRY(
-        lw_open_tensor(call, offsetof(lw_block_gemm_command, bias), "bias", LW_VIEW_OPTIONAL, &layer.bias));
+        lw_open_tensor(call, offsetof(lw_block_gemm_command, bias), "bias", LW_VIEW_OPTIONAL, &layer->bias));
     LW_TRY(lw_open_tensor(call, offsetof(lw_block_gemm_command, output), "output", LW_VIEW_OUTPUT,
-                          &layer.output.view));
-    LW_TRY(lw_state_product(&layer, weights->n));
-    LW_TRY(lw_check_block_k(weights, &layer.input.view, report));
-    lw_epilogue epilogue;
-    LW_TRY(lw_open_epilogue(&epilogue, &layer, offsetof(lw_block_gemm_command, residual), given.function));
-    arithmetic.common = describe(weights);
-    LW_TRY(lw_run_arithmetic(&layer, &epilogue, &arithmetic.common));
-    if (call->purpose == LW_TO_QUERY)
-        call->info->packed_bytes = lw_packed_blocks_size(weights);
+                          &layer->output.view));
+    LW_TRY(lw_state_product(layer, job->weights.n));
+    LW_TRY(lw_check_block_k(&job->weights, &layer->input.view, &call->report));
+    LW_TRY(lw_open_epilogue(&job->floats.epilogue, layer, offsetof(lw_block_gemm_command, residual),
+                            given.function));
+    job->floats.arithmetic = arithmetic_of(&job->weights);
+    return lw_plan_arithmetic(&job->floats);
+}
+
+static lw_status bind(lw_call *call, void *memory) {
+    block_layer *job = memory;
+    lw_layer *layer = &job->floats.layer;
+    const lw_view *const parameters[] = {&job->weights.scales, &job->weights.zero_points};
+    LW_TRY(lw_bind_block_weights(call, &layer->weights.view, &job->weights));
+    LW_TRY(lw_bind_float_layer(call, job));
+    for (size_t i = 0; i < LW_COUNT_OF(parameters); i++) {
+        LW_TRY(lw_check_apart(&layer->output.view, parameters[i], false, &call->report));
+        LW_TRY(lw_check_scratch_apart(call, parameters[i]));
+    }
     return LW_OK;
 }
+
+static void describe(const lw_call *call, void *memory, lw_info *info) {
+    (void)call;
+    const lw_block_weights *weights = &((const block_layer *)memory)->weights;
+    info->packed_bytes = lw_packed_blocks_size(weights);
+    lw_format(info->kernel, sizeof info->kernel, "%s", weights->kernel->name);
+}
+
+static lw_status pack(const lw_call *call, void *memory) {
+    LW_TRY(open_weights(call, memory));
+    return lw_pack_blocks(call, &((block_layer *)memory)->weights);
+}
+
+const lw_op lw_op_block_gemm = {sizeof(block_layer), plan, bind, lw_run_float_layer, describe, .pack = pack};

@@ -5,7 +5,6 @@
 #include "dispatch/call/tasks.h"
 #include "dispatch/convert/box.h"
 #include "dispatch/ops/ops.h"
-#include "dispatch/rows/operands.h"
 
 #include <lanewise/blocks.h>
 
@@ -48,12 +47,14 @@ static int64_t index_at(const lw_view *indices, int64_t place, int64_t *position
     return index;
 }
 
-static lw_status bind(const lw_call *call, lookup *job) {
+static lw_status bind(lw_call *call, void *memory) {
+    lookup *job = memory;
     const lw_report *report = &call->report;
     const lw_view *const inputs[] = {&job->indices, &job->table, &job->weights.scales,
                                      &job->weights.zero_points};
-    LW_TRY(lw_view_bind_data(&job->indices, &call->context, report));
-    LW_TRY(lw_view_bind_data(&job->output, &call->context, report));
+    LW_TRY(lw_bind_block_weights(call, &job->table, &job->weights));
+    LW_TRY(lw_bind_data(call, &job->indices));
+    LW_TRY(lw_bind_data(call, &job->output));
     for (size_t i = 0; i < LW_COUNT_OF(inputs); i++)
         LW_TRY(lw_check_apart(&job->output, inputs[i], false, report));
     for (int64_t place = 0, position[LW_MAX_RANK]; place < job->indices.elements; place++) {
@@ -94,29 +95,41 @@ static void run_row(const void *argument, size_t task, size_t place) {
     }
 }
 
-lw_status lw_op_block_lookup(lw_call *call) {
-    lookup job;
-    job.tiers = call->tiers;
-    LW_TRY(lw_open_block_weights(call, offsetof(lw_block_lookup_command, weights),
-                                 offsetof(lw_block_lookup_command, format), &job.table, &job.weights));
-    if (call->purpose == LW_TO_PACK)
-        return lw_pack_blocks(call, &job.weights);
-    LW_TRY(lw_open_tensor(call, offsetof(lw_block_lookup_command, indices), "indices", LW_VIEW_IGNORE_QUANT,
-                          &job.indices));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_block_lookup_command, output), "output", LW_VIEW_OUTPUT,
-                          &job.output));
-    LW_TRY(check_tensors(&job, &call->report));
-    LW_TRY(lw_admit_work(call, lw_max(lw_work_of(&job.output, 1), job.indices.elements)));
-    if (call->purpose == LW_TO_QUERY) {
-        lw_name_kernel(call, "block_lookup", job.weights.kernel->tier);
-        call->info->packed_bytes = lw_packed_blocks_size(&job.weights);
-        return LW_OK;
-    }
-    LW_TRY(bind(call, &job));
-    if (job.output.elements == 0)
-        return LW_OK;
-    lw_zero_padding(&job.output);
-    lw_run_items(call, lw_task_count(call, job.output.elements / VALUES_PER_NS), (size_t)job.indices.elements,
-                 run_row, &job);
-    return LW_OK;
+static lw_status open_weights(const lw_call *call, lookup *job) {
+    return lw_open_block_weights(call, offsetof(lw_block_lookup_command, weights),
+                                 offsetof(lw_block_lookup_command, format), &job->table, &job->weights);
 }
+
+static lw_status plan(const lw_call *call, void *memory) {
+    lookup *job = memory;
+    job->tiers = call->tiers;
+    LW_TRY(open_weights(call, job));
+    LW_TRY(lw_open_tensor(call, offsetof(lw_block_lookup_command, indices), "indices", LW_VIEW_IGNORE_QUANT,
+                          &job->indices));
+    LW_TRY(lw_open_tensor(call, offsetof(lw_block_lookup_command, output), "output", LW_VIEW_OUTPUT,
+                          &job->output));
+    LW_TRY(check_tensors(job, &call->report));
+    lw_name_kernel(call, "block_lookup", job->weights.kernel->tier);
+    return lw_admit_work(call, lw_max(lw_work_of(&job->output, 1), job->indices.elements));
+}
+
+static void run(const lw_call *call, void *memory) {
+    const lookup *job = memory;
+    if (job->output.elements == 0)
+        return;
+    lw_zero_padding(&job->output);
+    lw_run_items(call, lw_task_count(call, job->output.elements / VALUES_PER_NS),
+                 (size_t)job->indices.elements, run_row, job);
+}
+
+static void describe(const lw_call *call, void *memory, lw_info *info) {
+    (void)call;
+    info->packed_bytes = lw_packed_blocks_size(&((const lookup *)memory)->weights);
+}
+
+static lw_status pack(const lw_call *call, void *memory) {
+    LW_TRY(open_weights(call, memory));
+    return lw_pack_blocks(call, &((lookup *)memory)->weights);
+}
+
+const lw_op lw_op_block_lookup = {sizeof(lookup), plan, bind, run, describe, .pack = pack};

@@ -1,7 +1,7 @@
 /* CONV and its transpose: checks the shapes, and states them as a layer. */
 #include "abi/base/checked.h"
 #include "abi/commands/spatial.h"
-#include "dispatch/layer/fusion.h"
+#include "dispatch/layer/steps.h"
 #include "dispatch/ops/ops.h"
 
 #include <lanewise/layers.h>
@@ -90,31 +90,44 @@ static lw_status take_axis(lw_layer *layer, unsigned which, const geometry *give
     return lw_check_output_size(&rule, out_axis, axis->out, report);
 }
 
-lw_status lw_op_conv(lw_call *call) {
+static lw_status state_layer(const lw_call *call, lw_layer *layer) {
     const lw_report *report = &call->report;
-    lw_layer layer;
     geometry given;
-    LW_TRY(lw_open_layer(&layer, call));
-    layer.transposed = call->header.op_type == LW_OP_TRANSPOSED_CONV;
-    if (layer.transposed && !LW_HAS_TRANSPOSED_CONV)
+    LW_TRY(lw_open_layer(layer, call));
+    layer->transposed = call->header.op_type == LW_OP_TRANSPOSED_CONV;
+    if (layer->transposed && !LW_HAS_TRANSPOSED_CONV)
         return LW_FAIL(report, LW_UNSUPPORTED, "this build leaves the operation out");
     lw_read_params(call, offsetof(lw_conv_command, groups), &given, sizeof given);
-    const unsigned rank = layer.input.view.rank;
-    if (given.reserved || (layer.transposed && given.last_reserved))
+    const unsigned rank = layer->input.view.rank;
+    if (given.reserved || (layer->transposed && given.last_reserved))
         return LW_REFUSE(report, "reserved is not zero");
     if (rank < 3 || rank > 5)
         return LW_REFUSE(report, "input.rank is %u, but [batch, spatial..., C] has 3 to 5 axes", rank);
-    if (layer.per_row)
+    if (layer->per_row)
         return LW_REFUSE(report, "input.quant.scheme is %u, but the input must be quantized per tensor",
-                         (unsigned)layer.input.view.quant.scheme);
-    LW_TRY(name_axes(&layer.input, rank, false, report));
-    LW_TRY(name_axes(&layer.weights, rank, true, report));
-    LW_TRY(name_axes(&layer.output, rank, false, report));
-    layer.groups = lw_max(given.groups, 1);
-    LW_TRY(check_channels(&layer, report));
+                         (unsigned)layer->input.view.quant.scheme);
+    LW_TRY(name_axes(&layer->input, rank, false, report));
+    LW_TRY(name_axes(&layer->weights, rank, true, report));
+    LW_TRY(name_axes(&layer->output, rank, false, report));
+    layer->groups = lw_max(given.groups, 1);
+    LW_TRY(check_channels(layer, report));
     for (unsigned entry = 0; entry + 2 < rank; entry++)
-        LW_TRY(take_axis(&layer, entry + 5 - rank, &given, entry, report));
-    if (lw_is_float_layer(&layer))
-        return lw_run_float_layer(&layer, layer.transposed ? 0 : sizeof(lw_conv_command));
-    return layer.transposed ? lw_run_layer(&layer) : lw_run_fused_layer(&layer, sizeof(lw_conv_command));
+        LW_TRY(take_axis(layer, entry + 5 - rank, &given, entry, report));
+    return LW_OK;
 }
+
+static size_t fusion_offset(const lw_layer *layer) {
+    return layer->transposed ? 0 : sizeof(lw_conv_command);
+}
+
+static lw_status plan(const lw_call *call, void *layer) {
+    LW_TRY(state_layer(call, layer));
+    return lw_plan_layer(layer, fusion_offset(layer));
+}
+
+static lw_status pack(const lw_call *call, void *layer) {
+    LW_TRY(state_layer(call, layer));
+    return lw_pack_layer(layer, fusion_offset(layer));
+}
+
+const lw_op lw_op_conv = LW_LAYER_OP(plan, pack);

@@ -43,7 +43,7 @@ static lw_status open_entry(const lw_call *call, bool output, unsigned index, en
         found->name, output ? LW_VIEW_OUTPUT : LW_VIEW_INPUT, &found->view);
 }
 
-static lw_status open_pair(const lw_call *call, unsigned index, entry pair[2], uint32_t *round_mode) {
+static lw_status open_pair(const lw_call *call, unsigned index, entry *pair, uint32_t *round_mode) {
     lw_view *input = &pair[0].view, *output = &pair[1].view;
     LW_TRY(open_entry(call, false, index, &pair[0]));
     LW_TRY(open_entry(call, true, index, &pair[1]));
@@ -70,8 +70,7 @@ static void rebind(lw_view *view, const pointers *bound) {
 }
 
 /* Holds an output against the other pairs, and against the command, which is read again between pairs. */
-static lw_status check_output_apart(const lw_call *call, unsigned index, const pointers *bound,
-                                    entry pair[2]) {
+static lw_status check_output_apart(const lw_call *call, unsigned index, const pointers *bound, entry *pair) {
     entry *other = &pair[0];
     lw_view *output = &pair[1].view;
     LW_TRY(open_entry(call, true, index, &pair[1]));
@@ -90,37 +89,62 @@ static lw_status check_output_apart(const lw_call *call, unsigned index, const p
     return LW_OK;
 }
 
-lw_status lw_op_detessdequant(lw_call *call) {
+typedef struct job {
+    entry pair[2];
+    pointers bound[LW_MAX_LIST];
+} job;
+
+static lw_status plan(const lw_call *call, void *memory) {
     const unsigned count = call->header.num_inputs;
+    entry *pair = ((job *)memory)->pair;
     LW_TRY(check_list(call, false));
     LW_TRY(check_list(call, true));
     if (call->header.num_outputs != count)
         return LW_REFUSE(&call->report, "header.num_outputs is %u, but must equal num_inputs, %u",
                          (unsigned)call->header.num_outputs, count);
-    const bool executing = call->purpose == LW_TO_EXECUTE;
-    entry pair[2];
-    lw_view *input = &pair[0].view, *output = &pair[1].view;
-    pointers bound[LW_MAX_LIST];
-    uint32_t round_mode;
     int64_t work = 0;
-    for (unsigned index = 0; index < count; index++) {
+    for (uint32_t index = 0, round_mode; index < count; index++) {
         LW_TRY(open_pair(call, index, pair, &round_mode));
-        work += lw_work_of(output, 1);
-        if (executing)
-            LW_TRY(lw_bind_pair(call, input, output));
-        bound[index] = (pointers){{input->data, output->data}, input->quant.scales, input->quant.zero_points};
+        work += lw_work_of(&pair[1].view, 1);
     }
-    for (unsigned index = 0; executing && index < count; index++)
-        LW_TRY(check_output_apart(call, index, bound, pair));
-    LW_TRY(lw_admit_work(call, work));
-    if (call->purpose == LW_TO_QUERY)
-        lw_format(call->info->kernel, sizeof call->info->kernel, "convert_none_scalar");
-    /* A query names the kernel of the first pair. */
-    for (unsigned index = 0; index < count && (index == 0 || executing); index++) {
-        LW_TRY(open_pair(call, index, pair, &round_mode));
-        rebind(input, &bound[index]);
-        rebind(output, &bound[index]);
-        lw_convert_pair(call, input, output, round_mode);
+    lw_name_kernel(call, "convert_none", LW_TIER_SCALAR);
+    call->needs->keeps_command = true;
+    call->needs->plan_bytes = 0;
+    return lw_admit_work(call, work);
+}
+
+/* A query names the kernel of the first pair. */
+static void describe(const lw_call *call, void *memory, lw_info *info) {
+    entry *pair = ((job *)memory)->pair;
+    uint32_t round_mode;
+    if (call->header.num_inputs && open_pair(call, 0, pair, &round_mode) == LW_OK)
+        lw_describe_pair(call, &pair[0].view, &pair[1].view, round_mode, info);
+}
+
+static lw_status bind(lw_call *call, void *memory) {
+    job *own = memory;
+    lw_view *input = &own->pair[0].view, *output = &own->pair[1].view;
+    for (uint32_t index = 0, round_mode; index < call->header.num_inputs; index++) {
+        LW_TRY(open_pair(call, index, own->pair, &round_mode));
+        LW_TRY(lw_bind_pair(call, input, output));
+        own->bound[index] =
+            (pointers){{input->data, output->data}, input->quant.scales, input->quant.zero_points};
     }
+    for (unsigned index = 0; index < call->header.num_inputs; index++)
+        LW_TRY(check_output_apart(call, index, own->bound, own->pair));
     return LW_OK;
 }
+
+static void run(const lw_call *call, void *memory) {
+    job *own = memory;
+    lw_view *input = &own->pair[0].view, *output = &own->pair[1].view;
+    for (uint32_t index = 0, round_mode;
+         index < call->header.num_inputs && open_pair(call, index, own->pair, &round_mode) == LW_OK;
+         index++) {
+        rebind(input, &own->bound[index]);
+        rebind(output, &own->bound[index]);
+        lw_convert_pair(call, input, output, round_mode);
+    }
+}
+
+const lw_op lw_op_detessdequant = {sizeof(job), plan, bind, run, .describe = describe};

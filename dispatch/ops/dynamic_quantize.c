@@ -15,6 +15,7 @@ static const lw_extremes_kernel *const kernels[] = {LW_EXTREMES_KERNELS(LW_ROW)}
 enum { GROUP_ELEMENTS = 2048 };
 
 typedef struct quantizer {
+    lw_sweep sweep;
     const lw_extremes_kernel *extremes;
     lw_convert_fn quantize;
     uint8_t dtype;
@@ -55,8 +56,8 @@ static void quantize_rows(const quantizer *job, const lw_block *block, size_t fi
     job->quantize(&rows, &cast);
 }
 
-static void run_per_row(const lw_block *block, const void *detail, const lw_block_place *place) {
-    const quantizer *job = detail;
+static void run_per_row(const lw_block *block, const void *plan, const lw_block_place *place) {
+    const quantizer *job = plan;
     const size_t group = GROUP_ELEMENTS / block->columns + 1;
     for (size_t first = 0; first < block->rows; first += group) {
         const size_t count = lw_min_size(group, block->rows - first);
@@ -74,8 +75,8 @@ static void raise_to(atomic_uint *reach, float value) {
     }
 }
 
-static void run_search(const lw_block *block, const void *detail, const lw_block_place *place) {
-    const quantizer *job = detail;
+static void run_search(const lw_block *block, const void *plan, const lw_block_place *place) {
+    const quantizer *job = plan;
     (void)place;
     for (size_t row = 0; row < block->rows; row++) {
         const lw_extremes found = job->extremes->run(lw_block_in(block, 0, row), block->columns);
@@ -107,20 +108,21 @@ static lw_status check_tensors(const lw_call *call, const lw_view *input, const 
 }
 
 /* The arrays are outputs here, and what they hold is not read. */
-static lw_status bind(const lw_call *call, lw_view *input, lw_view *output, quantizer *job) {
+static lw_status bind(lw_call *call, void *memory) {
     const lw_report *report = &call->report;
-    const lw_context *context = &call->context;
+    quantizer *job = memory;
+    lw_view *output = &job->sweep.views[0], *input = output + 1;
     lw_view_quant *quant = &output->quant;
     const uint64_t bytes = 4 * (uint64_t)quant->count;
-    LW_TRY(lw_view_bind_data(input, context, report));
-    LW_TRY(lw_view_bind_data(output, context, report));
+    LW_TRY(lw_bind_data(call, input));
+    LW_TRY(lw_bind_data(call, output));
     if (bytes == 0)
         return LW_OK;
-    LW_TRY(lw_translate(context, quant->scale_addr, bytes, true, "output", "quant.scale_addr", &job->scales,
-                        report));
+    LW_TRY(lw_translate(&call->bus, quant->scale_addr, bytes, true, "output", "quant.scale_addr",
+                        &job->scales, report));
     if (quant->zero_point_addr || output->dtype == LW_UINT8) {
-        LW_TRY(lw_translate(context, quant->zero_point_addr, bytes, true, "output", "quant.zero_point_addr",
-                            &job->zero_points, report));
+        LW_TRY(lw_translate(&call->bus, quant->zero_point_addr, bytes, true, "output",
+                            "quant.zero_point_addr", &job->zero_points, report));
         if (lw_ranges_meet(job->scales, bytes, job->zero_points, bytes))
             return LW_REFUSE(report, "output.quant.scale_addr overlaps output.quant.zero_point_addr");
     }
@@ -128,53 +130,53 @@ static lw_status bind(const lw_call *call, lw_view *input, lw_view *output, quan
     quant->zero_points = job->zero_points;
     LW_TRY(lw_check_apart(output, input, false, report));
     LW_TRY(lw_check_apart(output, output, false, report));
-    return lw_check_apart(input, output, false, report);
+    LW_TRY(lw_check_apart(input, output, false, report));
+    return lw_take_sweep_scratch(call, &job->sweep);
 }
 
-static void quantize_tensor(lw_sweep *sweep, quantizer *job) {
-    sweep->run = run_search;
-    sweep->reads_only = true;
-    lw_run_sweep(sweep);
-    const unsigned below = atomic_load(&job->reach[0]), above = atomic_load(&job->reach[1]);
-    write_pair(job, 0, (lw_extremes){-lw_load_f32(&below), lw_load_f32(&above)});
-    sweep->run = run_per_tensor;
-    sweep->reads_only = false;
-    lw_run_sweep(sweep);
-}
-
-lw_status lw_op_dynamic_quantize(lw_call *call) {
-    lw_view input, output;
-    LW_TRY(
-        lw_open_tensor(call, offsetof(lw_dynamic_quantize_command, input), "input", LW_VIEW_INPUT, &input));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_dynamic_quantize_command, output), "output", LW_VIEW_OUTPUT,
-                          &output));
-    LW_TRY(check_tensors(call, &input, &output));
-
+static void quantize_tensor(const lw_call *call, quantizer *job) {
     atomic_uint reach[2] = {0, 0};
-    const bool per_row = output.quant.count != 1;
-    quantizer job = {.quantize = lw_find_kernel(call->tiers, LW_FROM_FLOAT(output.dtype)).run,
-                     .dtype = (uint8_t)output.dtype,
-                     .reach = per_row ? NULL : reach};
-    lw_sweep sweep = {.call = call,
-                      .views = {&output, &input},
-                      .view_count = 2,
-                      .whole_rows = per_row,
-                      .row_axis = input.rank - 1,
-                      .picoseconds = 100,
-                      .run = run_per_row,
-                      .detail = &job};
-    LW_PICK(job.extremes, kernels, call->tiers);
-    lw_name_kernel(call, "dynamic_quantize", job.extremes->tier);
-    if (call->purpose == LW_TO_QUERY)
-        return lw_plan_sweep(&sweep);
-    LW_TRY(bind(call, &input, &output, &job));
-    LW_TRY(lw_plan_sweep(&sweep));
-    if (output.elements == 0)
-        for (size_t row = 0; row < output.quant.count; row++)
-            write_pair(&job, row, (lw_extremes){0, 0});
-    else if (per_row)
-        lw_run_sweep(&sweep);
-    else
-        quantize_tensor(&sweep, &job);
-    return LW_OK;
+    lw_sweep_kind *kind = &job->sweep.kind;
+    job->reach = reach;
+    kind->run = run_search;
+    kind->reads_only = true;
+    lw_run_sweep(call, job);
+    const unsigned below = atomic_load(&reach[0]), above = atomic_load(&reach[1]);
+    write_pair(job, 0, (lw_extremes){-lw_load_f32(&below), lw_load_f32(&above)});
+    kind->run = run_per_tensor;
+    kind->reads_only = false;
+    lw_run_sweep(call, job);
+    job->reach = NULL;
 }
+
+static lw_status plan(const lw_call *call, void *memory) {
+    quantizer *job = memory;
+    lw_view *output = &job->sweep.views[0], *input = output + 1;
+    LW_TRY(lw_open_tensor(call, offsetof(lw_dynamic_quantize_command, input), "input", LW_VIEW_INPUT, input));
+    LW_TRY(lw_open_tensor(call, offsetof(lw_dynamic_quantize_command, output), "output", LW_VIEW_OUTPUT,
+                          output));
+    LW_TRY(check_tensors(call, input, output));
+    job->quantize = lw_find_kernel(call->tiers, LW_FROM_FLOAT(output->dtype)).run;
+    job->dtype = (uint8_t)output->dtype;
+    job->scales = job->zero_points = NULL;
+    job->reach = NULL;
+    LW_PICK(job->extremes, kernels, call->tiers);
+    lw_name_kernel(call, "dynamic_quantize", job->extremes->tier);
+    job->sweep.kind = (lw_sweep_kind){run_per_row, 2, .picoseconds = 100,
+                                      .whole_rows = output->quant.count != 1, .row_axis = input->rank - 1};
+    return lw_plan_sweep(call, &job->sweep);
+}
+
+static void run(const lw_call *call, void *memory) {
+    quantizer *job = memory;
+    const lw_view *output = &job->sweep.views[0];
+    if (output->elements == 0)
+        for (size_t row = 0; row < output->quant.count; row++)
+            write_pair(job, row, (lw_extremes){0, 0});
+    else if (job->sweep.kind.whole_rows)
+        lw_run_sweep(call, job);
+    else
+        quantize_tensor(call, job);
+}
+
+const lw_op lw_op_dynamic_quantize = {sizeof(quantizer), plan, bind, .run = run};

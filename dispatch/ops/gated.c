@@ -6,17 +6,18 @@
 #include <lanewise/transformer.h>
 
 typedef struct gated {
+    lw_sweep sweep;
     const lw_float_kernel *kernel;
     uint32_t function;
 } gated;
 
-static void run_block(const lw_block *block, const void *detail, const lw_block_place *place) {
-    const gated *job = detail;
+static void run_block(const lw_block *block, const void *plan, const lw_block_place *place) {
+    const gated *job = plan;
     (void)place;
     job->kernel->gate(block, job->function);
 }
 
-lw_status lw_op_gated(lw_call *call) {
+static lw_status plan(const lw_call *call, void *memory) {
     const lw_report *report = &call->report;
     struct {
         uint32_t function, reserved;
@@ -26,24 +27,19 @@ lw_status lw_op_gated(lw_call *call) {
         return LW_REFUSE(report, "function is %u, but must be from 1 to 8", (unsigned)given.function);
     if (given.reserved)
         return LW_REFUSE(report, "reserved is not zero");
-    lw_view gate, up, output;
-    LW_TRY(lw_open_floats(call, offsetof(lw_gated_command, gate), "gate", LW_VIEW_INPUT, &gate));
-    LW_TRY(lw_open_floats(call, offsetof(lw_gated_command, up), "up", LW_VIEW_INPUT, &up));
-    LW_TRY(lw_open_floats(call, offsetof(lw_gated_command, output), "output", LW_VIEW_OUTPUT, &output));
-    LW_TRY(lw_check_pair(call, &gate, &up, LW_ROUND_DEFAULT, ""));
-    LW_TRY(lw_check_pair(call, &gate, &output, LW_ROUND_DEFAULT, ""));
+    gated *job = memory;
+    lw_view *output = &job->sweep.views[0], *gate = output + 1, *up = output + 2;
+    LW_TRY(lw_open_floats(call, offsetof(lw_gated_command, gate), "gate", LW_VIEW_INPUT, gate));
+    LW_TRY(lw_open_floats(call, offsetof(lw_gated_command, up), "up", LW_VIEW_INPUT, up));
+    LW_TRY(lw_open_floats(call, offsetof(lw_gated_command, output), "output", LW_VIEW_OUTPUT, output));
+    LW_TRY(lw_check_pair(call, gate, up, LW_ROUND_DEFAULT, ""));
+    LW_TRY(lw_check_pair(call, gate, output, LW_ROUND_DEFAULT, ""));
 
-    gated job = {.function = given.function};
-    LW_TRY(lw_find_float_kernel(call, "a gate", &job.kernel));
-    lw_name_kernel(call, "gated", job.kernel->tier);
-    lw_sweep sweep = {.call = call,
-                      .views = {&output, &gate, &up},
-                      .view_count = 3,
-                      .picoseconds = 350,
-                      .run = run_block,
-                      .detail = &job};
-    LW_TRY(lw_bind_operands(call, sweep.views, 3, true));
-    LW_TRY(lw_plan_sweep(&sweep));
-    lw_run_sweep(&sweep);
-    return LW_OK;
+    job->function = given.function;
+    LW_TRY(lw_find_float_kernel(call, "a gate", &job->kernel));
+    lw_name_kernel(call, "gated", job->kernel->tier);
+    job->sweep.kind = (lw_sweep_kind){run_block, 3, .picoseconds = 350};
+    return lw_plan_sweep(call, &job->sweep);
 }
+
+const lw_op lw_op_gated = {sizeof(gated), plan, lw_bind_sweep, .run = lw_run_sweep};

@@ -1,5 +1,5 @@
 /* GEMM: checks the shapes, and states them as a layer. */
-#include "dispatch/layer/fusion.h"
+#include "dispatch/layer/steps.h"
 #include "dispatch/ops/ops.h"
 
 static lw_status check_ranks(const lw_layer *layer, const lw_report *report) {
@@ -45,24 +45,33 @@ static void name_axes(lw_operand *operand, bool is_weights) {
     operand->column_axis = last;
 }
 
-lw_status lw_op_gemm(lw_call *call) {
-    lw_layer layer;
-    const lw_view *input = &layer.input.view;
-    LW_TRY(lw_open_layer(&layer, call));
-    LW_TRY(check_ranks(&layer, &call->report));
-    LW_TRY(check_sizes(&layer, &call->report));
+static lw_status state_layer(const lw_call *call, lw_layer *layer) {
+    const lw_view *input = &layer->input.view;
+    LW_TRY(lw_open_layer(layer, call));
+    LW_TRY(check_ranks(layer, &call->report));
+    LW_TRY(check_sizes(layer, &call->report));
     const unsigned m_axis = input->rank - 2;
     if (input->quant.scheme == LW_QUANT_PER_AXIS && input->quant.axis != m_axis)
         return LW_REFUSE(&call->report,
                          "input.quant.quant_axis is %u, but only the rows, axis %u, may differ",
                          (unsigned)input->quant.axis, m_axis);
-    name_axes(&layer.input, false);
-    name_axes(&layer.weights, true);
-    name_axes(&layer.output, false);
-    layer.axis[LW_X].in = layer.axis[LW_X].out = input->sizes[m_axis];
-    layer.groups = 1;
-    layer.n = layer.output.view.sizes[m_axis + 1];
-    if (lw_is_float_layer(&layer))
-        return lw_run_float_layer(&layer, sizeof(lw_gemm_command));
-    return lw_run_fused_layer(&layer, sizeof(lw_gemm_command));
+    name_axes(&layer->input, false);
+    name_axes(&layer->weights, true);
+    name_axes(&layer->output, false);
+    layer->axis[LW_X].in = layer->axis[LW_X].out = input->sizes[m_axis];
+    layer->groups = 1;
+    layer->n = layer->output.view.sizes[m_axis + 1];
+    return LW_OK;
 }
+
+static lw_status plan(const lw_call *call, void *layer) {
+    LW_TRY(state_layer(call, layer));
+    return lw_plan_layer(layer, sizeof(lw_gemm_command));
+}
+
+static lw_status pack(const lw_call *call, void *layer) {
+    LW_TRY(state_layer(call, layer));
+    return lw_pack_layer(layer, sizeof(lw_gemm_command));
+}
+
+const lw_op lw_op_gemm = LW_LAYER_OP(plan, pack);

@@ -12,10 +12,11 @@
 
 static const lw_norm_kernel *const kernels[] = {LW_NORM_KERNELS(LW_ROW)};
 
+enum { OUTPUT, INPUT, RESIDUAL };
 enum { BIAS, GAIN, BETA, SUM, SIDES };
 
 typedef struct norm {
-    lw_view input, residual, output;
+    lw_sweep sweep;
     lw_side_rows sides[SIDES];
     lw_norm_stage stage; /* Without its pointers. */
     const lw_norm_kernel *kernel;
@@ -39,7 +40,7 @@ static lw_status open_like(const lw_call *call, size_t offset, const char *name,
     return view->dtype == LW_ABSENT ? LW_OK : lw_check_pair(call, input, view, LW_ROUND_DEFAULT, "");
 }
 
-static lw_status plan(const lw_call *call, norm *job) {
+static lw_status open_command(const lw_call *call, norm *job) {
     const lw_report *report = &call->report;
     struct {
         uint32_t kind;
@@ -50,16 +51,18 @@ static lw_status plan(const lw_call *call, norm *job) {
         return LW_REFUSE(report, "kind is %u, but must be 0 (RMS) or 1 (layer)", (unsigned)given.kind);
     if (!(given.epsilon >= 0 && given.epsilon <= FLT_MAX))
         return LW_REFUSE(report, "epsilon is %g, but must be finite and not negative", (double)given.epsilon);
-    const lw_view *input = &job->input;
-    LW_TRY(lw_open_floats(call, offsetof(lw_norm_command, input), "input", LW_VIEW_INPUT, &job->input));
+    const lw_view *input = &job->sweep.views[INPUT];
+    LW_TRY(lw_open_floats(call, offsetof(lw_norm_command, input), "input", LW_VIEW_INPUT,
+                          &job->sweep.views[INPUT]));
     if (input->rank == 0)
         return LW_REFUSE(report, "input.rank is 0, but a norm needs an axis");
     LW_TRY(open_like(call, offsetof(lw_norm_command, residual), "residual", LW_VIEW_OPTIONAL, input,
-                     &job->residual));
+                     &job->sweep.views[RESIDUAL]));
     LW_TRY(open_vector(call, offsetof(lw_norm_command, bias), "bias", input, &job->sides[BIAS].view));
     LW_TRY(open_vector(call, offsetof(lw_norm_command, gain), "gain", input, &job->sides[GAIN].view));
     LW_TRY(open_vector(call, offsetof(lw_norm_command, beta), "beta", input, &job->sides[BETA].view));
-    LW_TRY(open_like(call, offsetof(lw_norm_command, output), "output", LW_VIEW_OUTPUT, input, &job->output));
+    LW_TRY(open_like(call, offsetof(lw_norm_command, output), "output", LW_VIEW_OUTPUT, input,
+                     &job->sweep.views[OUTPUT]));
     LW_TRY(open_like(call, offsetof(lw_norm_command, sum), "sum", LW_VIEW_OUTPUT | LW_VIEW_OPTIONAL, input,
                      &job->sides[SUM].view));
     job->stage = (lw_norm_stage){.epsilon = given.epsilon, .centres = given.kind == LW_NORM_LAYER};
@@ -68,31 +71,13 @@ static lw_status plan(const lw_call *call, norm *job) {
     return LW_OK;
 }
 
-static lw_status bind(const lw_sweep *sweep, norm *job) {
-    const lw_call *call = sweep->call;
-    const lw_view *sum = &job->sides[SUM].view;
-    LW_TRY(lw_bind_operands(call, sweep->views, sweep->view_count, true));
-    for (unsigned i = SIDES; i-- > 0;) {
-        lw_view *view = &job->sides[i].view;
-        if (view->dtype == LW_ABSENT)
-            continue;
-        LW_TRY(lw_view_bind_data(view, &call->context, &call->report));
-        LW_TRY(lw_check_apart(&job->output, view, false, &call->report));
-        if (sum->dtype != LW_ABSENT && view != sum)
-            LW_TRY(lw_check_apart(sum, view, false, &call->report));
-    }
-    for (unsigned i = 1; i < sweep->view_count && sum->dtype != LW_ABSENT; i++)
-        LW_TRY(lw_check_apart(sum, sweep->views[i], true, &call->report));
-    return LW_OK;
-}
-
 static const uint8_t *read_vector(const norm *job, unsigned which, uint8_t *spare) {
     lw_copy_side_row(job->tiers, &job->sides[which], 0, spare);
     return lw_side_row(&job->sides[which], 0, spare);
 }
 
-static void run_block(const lw_block *block, const void *detail, const lw_block_place *place) {
-    const norm *job = detail;
+static void run_block(const lw_block *block, const void *plan, const lw_block_place *place) {
+    const norm *job = plan;
     const lw_side_rows *sum = &job->sides[SUM];
     lw_norm_stage stage = job->stage;
     stage.bias = read_vector(job, BIAS, place->spare);
@@ -109,25 +94,44 @@ static void run_block(const lw_block *block, const void *detail, const lw_block_
     }
 }
 
-lw_status lw_op_norm(lw_call *call) {
-    norm job;
-    LW_TRY(plan(call, &job));
-    const lw_view *sum = &job.sides[SUM].view;
-    lw_name_kernel(call, job.stage.centres ? "layer_norm" : "rms_norm", job.kernel->tier);
-    lw_sweep sweep = {.call = call,
-                      .views = {&job.output, &job.input, &job.residual},
-                      .view_count = job.residual.dtype == LW_ABSENT ? 2 : 3,
-                      .whole_rows = true,
-                      .row_axis = job.input.rank - 1,
-                      .picoseconds = 200,
-                      .other_work = sum->elements ? lw_work_of(sum, 1) : 0,
-                      .run = run_block,
-                      .detail = &job};
-    if (call->purpose != LW_TO_QUERY)
-        LW_TRY(bind(&sweep, &job));
-    LW_TRY(lw_plan_sweep_with_sides(&sweep, job.sides, SIDES));
-    lw_run_sweep(&sweep);
-    if (call->purpose != LW_TO_QUERY && sum->elements)
-        lw_zero_padding(sum);
+static lw_status plan(const lw_call *call, void *memory) {
+    norm *job = memory;
+    const lw_view *views = job->sweep.views, *sum = &job->sides[SUM].view;
+    LW_TRY(open_command(call, job));
+    lw_name_kernel(call, job->stage.centres ? "layer_norm" : "rms_norm", job->kernel->tier);
+    job->sweep.kind = (lw_sweep_kind){run_block,
+                                      views[RESIDUAL].dtype == LW_ABSENT ? 2 : 3,
+                                      .picoseconds = 200,
+                                      .whole_rows = true,
+                                      .row_axis = views[INPUT].rank - 1,
+                                      .other_work = sum->elements ? lw_work_of(sum, 1) : 0};
+    return lw_plan_sweep_with_sides(call, &job->sweep, job->sides, SIDES);
+}
+
+static lw_status bind(lw_call *call, void *memory) {
+    norm *job = memory;
+    const lw_view *views = job->sweep.views, *sum = &job->sides[SUM].view;
+    LW_TRY(lw_bind_sweep(call, job));
+    for (unsigned i = SIDES; i-- > 0;) {
+        lw_view *view = &job->sides[i].view;
+        if (view->dtype == LW_ABSENT)
+            continue;
+        LW_TRY(lw_bind_data(call, view));
+        LW_TRY(lw_check_apart(&views[OUTPUT], view, false, &call->report));
+        if (sum->dtype != LW_ABSENT && view != sum)
+            LW_TRY(lw_check_apart(sum, view, false, &call->report));
+        LW_TRY(lw_check_scratch_apart(call, view));
+    }
+    for (unsigned i = INPUT; i < job->sweep.kind.view_count && sum->dtype != LW_ABSENT; i++)
+        LW_TRY(lw_check_apart(sum, &views[i], true, &call->report));
     return LW_OK;
 }
+
+static void run(const lw_call *call, void *memory) {
+    const lw_view *sum = &((const norm *)memory)->sides[SUM].view;
+    lw_run_sweep(call, memory);
+    if (sum->elements)
+        lw_zero_padding(sum);
+}
+
+const lw_op lw_op_norm = {sizeof(norm), plan, bind, .run = run};

@@ -1,12 +1,11 @@
-/* Declares the function of each operation. It checks its command, then answers the query, packs or runs. It
- * writes nothing until nothing can fail any more. */
+/* Declares the steps of each operation. */
 #ifndef LW_DISPATCH_OPS_OPS_H
 #define LW_DISPATCH_OPS_OPS_H
 
 #include "dispatch/call/call.h"
 
-// NOLINTBEGIN(readability-redundant-declaration): several rows may share a function
-#define OPERATION(number, name, run, ...) lw_status run(lw_call *call);
+// NOLINTBEGIN(readability-redundant-declaration): several rows may share them
+#define OPERATION(number, name, steps, ...) extern const lw_op steps;
 #include "abi/commands/operations.def"
 #undef OPERATION
 // NOLINTEND(readability-redundant-declaration)

@@ -35,7 +35,7 @@ static lw_status take_window(lw_pool_axis *axis, const parameters *given, unsign
 
 static lw_status take_axes(lw_pool *pool, const parameters *given) {
     const lw_report *report = &pool->call->report;
-    const lw_view *output = pool->views[0], *input = pool->views[1];
+    const lw_view *output = &pool->views[0], *input = &pool->views[1];
     const unsigned rank = input->rank;
     if (rank < 3 || rank > 5)
         return LW_REFUSE(report, "input.rank is %u, but [batch, spatial..., C] has 3 to 5 axes", rank);
@@ -71,11 +71,11 @@ static int64_t count_work(const lw_pool *pool) {
     int64_t spanned = 1;
     for (const lw_pool_axis *axis = pool->axes; axis < pool->axes + LW_POOL_AXES; axis++)
         spanned = lw_product(spanned, lw_max(lw_min((axis->window - 1) * axis->dilation + 1, axis->in), 1));
-    return lw_max(lw_work_of(pool->views[0], spanned), pool->views[1]->elements);
+    return lw_max(lw_work_of(&pool->views[0], spanned), pool->views[1].elements);
 }
 
 static bool is_global(const lw_pool *pool, const parameters *given) {
-    const unsigned spatial = pool->views[1]->rank - 2;
+    const unsigned spatial = pool->views[1].rank - 2;
     for (unsigned entry = 0; entry < spatial; entry++) {
         const lw_pool_axis *axis = &pool->axes[LW_POOL_C - spatial + entry];
         if (axis->window != axis->in || axis->pad || given->pad_after[entry])
@@ -86,7 +86,7 @@ static bool is_global(const lw_pool *pool, const parameters *given) {
 
 /* For the kinds that work on stored values. Converters leave scales that should be equal slightly apart. */
 static lw_status check_same_format(const lw_pool *pool) {
-    const lw_view *output = pool->views[0], *input = pool->views[1];
+    const lw_view *output = &pool->views[0], *input = &pool->views[1];
     const lw_byte_format *in = &pool->stage.in, *out = &pool->stage.out;
     if (input->dtype != output->dtype)
         return LW_REFUSE(&pool->call->report, "output.dtype is %s, but must be that of input, %s",
@@ -106,8 +106,8 @@ static lw_status check_same_format(const lw_pool *pool) {
 static lw_status choose_stage(lw_pool *pool, const parameters *given) {
     const lw_report *report = &pool->call->report;
     lw_pool_stage *stage = &pool->stage;
-    stage->in = lw_byte_format_of(pool->views[1]);
-    stage->out = lw_byte_format_of(pool->views[0]);
+    stage->in = lw_byte_format_of(&pool->views[1]);
+    stage->out = lw_byte_format_of(&pool->views[0]);
     pool->counts_padding = given->function == LW_POOL_AVERAGE_PADDED;
     if (pool->counts_padding && given->params.requant)
         return LW_REFUSE(report,
@@ -122,30 +122,52 @@ static lw_status choose_stage(lw_pool *pool, const parameters *given) {
         const float scale = i ? stage->in.scale : stage->out.scale;
         if (scale < 0x1p-50F || scale > 0x1p50F)
             return LW_FAIL(report, LW_UNSUPPORTED, "%s.quant.scale is %g, but an average needs 2^-50 to 2^50",
-                           pool->views[i]->name, (double)scale);
+                           pool->views[i].name, (double)scale);
     }
     stage->ratio = stage->in.scale / (stage->out.scale * (float)pool->positions);
     return LW_OK;
 }
 
-lw_status lw_op_pool(lw_call *call) {
-    const lw_report *report = &call->report;
+typedef struct job {
+    lw_pool pool;
     parameters given;
-    lw_view input, output;
-    lw_pool pool = {.call = call, .views = {&output, &input}};
-    lw_read_params(call, offsetof(lw_pool_command, params), &given, sizeof given);
-    if (given.function > LW_POOL_AVERAGE_PADDED)
+} job;
+
+/* The kernel depends on the scales, so this is done again if they lie in memory. */
+static lw_status take_formats(job *own) {
+    LW_TRY(choose_stage(&own->pool, &own->given));
+    return lw_plan_pool(&own->pool);
+}
+
+static lw_status plan(const lw_call *call, void *memory) {
+    const lw_report *report = &call->report;
+    lw_pool *pool = memory;
+    parameters *given = &((job *)memory)->given;
+    lw_view *output = &pool->views[0], *input = output + 1;
+    pool->call = call;
+    lw_read_params(call, offsetof(lw_pool_command, params), given, sizeof *given);
+    if (given->function > LW_POOL_AVERAGE_PADDED)
         return LW_REFUSE(report,
                          "function is %u, but must be 0 (max), 1 (average) or 2 (average with padding)",
-                         (unsigned)given.function);
-    LW_TRY(lw_open_tensor(call, offsetof(lw_pool_command, input), "input", LW_VIEW_INPUT, &input));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_pool_command, output), "output", LW_VIEW_OUTPUT, &output));
-    LW_TRY(lw_check_byte_tensor(&input, report));
-    LW_TRY(lw_check_byte_tensor(&output, report));
-    LW_TRY(lw_check_requant(&given.params, "params.", &output, &pool.stage.bounds, report));
-    LW_TRY(take_axes(&pool, &given));
-    LW_TRY(lw_admit_work(call, count_work(&pool)));
-    LW_TRY(lw_bind_operands(call, pool.views, 2, false));
-    LW_TRY(choose_stage(&pool, &given));
-    return lw_run_pool(&pool);
+                         (unsigned)given->function);
+    LW_TRY(lw_open_tensor(call, offsetof(lw_pool_command, input), "input", LW_VIEW_INPUT, input));
+    LW_TRY(lw_open_tensor(call, offsetof(lw_pool_command, output), "output", LW_VIEW_OUTPUT, output));
+    LW_TRY(lw_check_byte_tensor(input, report));
+    LW_TRY(lw_check_byte_tensor(output, report));
+    pool->stage = (lw_pool_stage){0};
+    LW_TRY(lw_check_requant(&given->params, "params.", output, &pool->stage.bounds, report));
+    LW_TRY(take_axes(pool, given));
+    LW_TRY(lw_admit_work(call, count_work(pool)));
+    return take_formats(memory);
 }
+
+static lw_status bind(lw_call *call, void *memory) {
+    lw_pool *pool = memory;
+    pool->call = call;
+    LW_TRY(lw_bind_operands(call, pool->views, 2, false));
+    if (lw_has_arrays(pool->views, 2))
+        LW_TRY(take_formats(memory));
+    return lw_take_scratch(call, (const lw_view *const[]){&pool->views[0], &pool->views[1]}, 2);
+}
+
+const lw_op lw_op_pool = {sizeof(job), plan, bind, .run = lw_run_pool};

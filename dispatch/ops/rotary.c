@@ -11,10 +11,11 @@
 
 static const lw_rotary_kernel *const kernels[] = {LW_ROTARY_KERNELS(LW_ROW)};
 
+enum { OUTPUT, INPUT, POSITIONS };
 enum { COS, SIN, TABLES };
 
 typedef struct rotary {
-    lw_view input, positions, output;
+    lw_sweep sweep; /* Of the output and the input. The positions take the place of a third view. */
     lw_side_rows tables[TABLES];
     int64_t batches, heads, tokens;
     bool listed;          /* Each token has its own element of `positions`. */
@@ -26,7 +27,7 @@ typedef struct rotary {
 } rotary;
 
 static lw_status open_tables(const lw_call *call, rotary *job) {
-    const lw_view *input = &job->input;
+    const lw_view *input = &job->sweep.views[INPUT];
     lw_view *cos = &job->tables[COS].view, *sin = &job->tables[SIN].view;
     LW_TRY(lw_open_floats(call, offsetof(lw_rotary_command, cos), "cos", LW_VIEW_INPUT, cos));
     LW_TRY(lw_open_floats(call, offsetof(lw_rotary_command, sin), "sin", LW_VIEW_INPUT, sin));
@@ -43,7 +44,7 @@ static lw_status open_tables(const lw_call *call, rotary *job) {
 
 static lw_status open_positions(const lw_call *call, rotary *job) {
     const lw_report *report = &call->report;
-    lw_view *positions = &job->positions;
+    lw_view *positions = &job->sweep.views[POSITIONS];
     LW_TRY(lw_open_tensor(call, offsetof(lw_rotary_command, positions), "positions",
                           LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT, positions));
     job->listed = positions->dtype != LW_ABSENT && positions->rank > 0;
@@ -64,7 +65,7 @@ static lw_status open_positions(const lw_call *call, rotary *job) {
     return LW_OK;
 }
 
-static lw_status plan(const lw_call *call, rotary *job) {
+static lw_status open_command(const lw_call *call, rotary *job) {
     struct {
         uint32_t pairing, offset;
     } given;
@@ -72,8 +73,9 @@ static lw_status plan(const lw_call *call, rotary *job) {
     if (given.pairing > LW_ROTARY_INTERLEAVED)
         return LW_REFUSE(&call->report, "pairing is %u, but must be 0 (halves) or 1 (interleaved)",
                          (unsigned)given.pairing);
-    const lw_view *input = &job->input;
-    LW_TRY(lw_open_floats(call, offsetof(lw_rotary_command, input), "input", LW_VIEW_INPUT, &job->input));
+    const lw_view *input = &job->sweep.views[INPUT];
+    LW_TRY(lw_open_floats(call, offsetof(lw_rotary_command, input), "input", LW_VIEW_INPUT,
+                          &job->sweep.views[INPUT]));
     if (input->rank < 2 || input->rank > 4)
         return LW_REFUSE(&call->report,
                          "input.rank is %u, but must be from 2 to 4: [batch, heads, sequence, size]",
@@ -83,23 +85,13 @@ static lw_status plan(const lw_call *call, rotary *job) {
     job->batches = input->rank > 3 ? input->sizes[0] : 1;
     LW_TRY(open_tables(call, job));
     LW_TRY(open_positions(call, job));
-    LW_TRY(lw_open_floats(call, offsetof(lw_rotary_command, output), "output", LW_VIEW_OUTPUT, &job->output));
+    LW_TRY(lw_open_floats(call, offsetof(lw_rotary_command, output), "output", LW_VIEW_OUTPUT,
+                          &job->sweep.views[OUTPUT]));
     job->interleaved = given.pairing == LW_ROTARY_INTERLEAVED;
     job->offset = given.offset;
     job->tiers = call->tiers;
     LW_PICK(job->kernel, kernels, call->tiers);
-    return lw_check_pair(call, input, &job->output, LW_ROUND_DEFAULT, "");
-}
-
-static lw_status bind(const lw_sweep *sweep, rotary *job) {
-    const lw_call *call = sweep->call;
-    lw_view *others[] = {&job->tables[COS].view, &job->tables[SIN].view, &job->positions};
-    LW_TRY(lw_bind_operands(call, sweep->views, sweep->view_count, true));
-    for (unsigned i = 0; i < LW_COUNT_OF(others) && others[i]->dtype != LW_ABSENT; i++) {
-        LW_TRY(lw_view_bind_data(others[i], &call->context, &call->report));
-        LW_TRY(lw_check_apart(&job->output, others[i], false, &call->report));
-    }
-    return LW_OK;
+    return lw_check_pair(call, input, &job->sweep.views[OUTPUT], LW_ROUND_DEFAULT, "");
 }
 
 static void swap(int64_t *pair) {
@@ -111,14 +103,14 @@ static void swap(int64_t *pair) {
 /* A sweep takes rows in row-major order. Where the heads lie inside the tokens in memory, the two axes change
  * places. */
 static void follow_memory(rotary *job) {
-    lw_view *views[] = {&job->output, &job->input};
+    lw_view *views[] = {&job->sweep.views[OUTPUT], &job->sweep.views[INPUT]};
     job->heads_are_inner = job->tokens == 1;
-    if (job->tokens < 2 || job->heads < 2 || job->output.elements == 0 || job->output.kind != LW_STRIDED ||
-        job->input.kind != LW_STRIDED)
+    if (job->tokens < 2 || job->heads < 2 || job->sweep.views[OUTPUT].elements == 0 ||
+        job->sweep.views[OUTPUT].kind != LW_STRIDED || job->sweep.views[INPUT].kind != LW_STRIDED)
         return;
-    const unsigned heads = job->output.rank - 3;
-    job->heads_are_inner =
-        lw_magnitude(job->output.strides[heads]) < lw_magnitude(job->output.strides[heads + 1]);
+    const unsigned heads = job->sweep.views[OUTPUT].rank - 3;
+    job->heads_are_inner = lw_magnitude(job->sweep.views[OUTPUT].strides[heads]) <
+                           lw_magnitude(job->sweep.views[OUTPUT].strides[heads + 1]);
     for (unsigned i = 0; i < 2 && job->heads_are_inner; i++) {
         swap(views[i]->sizes + heads);
         swap(views[i]->stored_sizes + heads);
@@ -128,7 +120,7 @@ static void follow_memory(rotary *job) {
 
 /* The element of `positions` for a token, or 0 if there are none. */
 static int64_t stored_position(const rotary *job, int64_t batch, int64_t token) {
-    const lw_view *view = &job->positions;
+    const lw_view *view = &job->sweep.views[POSITIONS];
     if (view->dtype == LW_ABSENT)
         return 0;
     const int64_t index[2] = {view->rank == 2 ? batch : token, token};
@@ -153,7 +145,7 @@ static int64_t stored_position(const rotary *job, int64_t batch, int64_t token) 
 
 static lw_status check_positions(const lw_call *call, const rotary *job) {
     const int64_t rows = job->tables[COS].view.sizes[0], span = job->listed ? 1 : job->tokens;
-    const int64_t batches = job->listed && job->positions.rank == 2 ? job->batches : 1;
+    const int64_t batches = job->listed && job->sweep.views[POSITIONS].rank == 2 ? job->batches : 1;
     for (int64_t batch = 0; batch < batches; batch++) {
         for (int64_t token = 0; token < job->tokens; token += span) {
             const int64_t position = stored_position(job, batch, token);
@@ -181,8 +173,8 @@ static lw_source table_rows(const rotary *job, unsigned which, size_t position, 
 }
 
 /* A kernel takes the heads of one token, or else tokens whose angles lie at even steps. */
-static void run_block(const lw_block *block, const void *detail, const lw_block_place *place) {
-    const rotary *job = detail;
+static void run_block(const lw_block *block, const void *plan, const lw_block_place *place) {
+    const rotary *job = plan;
     const bool steps =
         !job->heads_are_inner && !job->listed && !job->tables[COS].staged && !job->tables[SIN].staged;
     for (size_t row = 0, count; row < block->rows; row += count) {
@@ -202,28 +194,29 @@ static void run_block(const lw_block *block, const void *detail, const lw_block_
     }
 }
 
-lw_status lw_op_rotary(lw_call *call) {
-    rotary job;
-    LW_TRY(plan(call, &job));
-    lw_name_kernel(call, "rotary", job.kernel->tier);
-    lw_sweep sweep = {.call = call,
-                      .views = {&job.output, &job.input},
-                      .view_count = 2,
-                      .whole_rows = true,
-                      .row_axis = job.input.rank - 1,
-                      .picoseconds = 120,
-                      .run = run_block,
-                      .detail = &job};
-    if (call->purpose != LW_TO_QUERY)
-        LW_TRY(bind(&sweep, &job));
-    follow_memory(&job);
-    LW_TRY(lw_plan_sweep_with_sides(&sweep, job.tables, TABLES));
-    if (sweep.items == 0)
-        return LW_OK;
-    if (call->purpose != LW_TO_QUERY)
-        LW_TRY(lw_check_sweep_scratch(&sweep, &job.positions));
-    if (call->purpose != LW_TO_QUERY || job.positions.dtype == LW_ABSENT)
-        LW_TRY(check_positions(call, &job));
-    lw_run_sweep(&sweep);
-    return LW_OK;
+static lw_status plan(const lw_call *call, void *memory) {
+    rotary *job = memory;
+    const lw_view *views = job->sweep.views;
+    LW_TRY(open_command(call, job));
+    lw_name_kernel(call, "rotary", job->kernel->tier);
+    follow_memory(job);
+    job->sweep.kind = (lw_sweep_kind){run_block, 2, .picoseconds = 120, .whole_rows = true,
+                                      .row_axis = views[INPUT].rank - 1};
+    LW_TRY(lw_plan_sweep_with_sides(call, &job->sweep, job->tables, TABLES));
+    return job->sweep.items && views[POSITIONS].dtype == LW_ABSENT ? check_positions(call, job) : LW_OK;
 }
+
+static lw_status bind(lw_call *call, void *memory) {
+    rotary *job = memory;
+    lw_view *views = job->sweep.views,
+            *others[] = {&job->tables[COS].view, &job->tables[SIN].view, &views[POSITIONS]};
+    LW_TRY(lw_bind_sweep(call, job));
+    for (unsigned i = 0; i < LW_COUNT_OF(others) && others[i]->dtype != LW_ABSENT; i++) {
+        LW_TRY(lw_bind_data(call, others[i]));
+        LW_TRY(lw_check_apart(&views[OUTPUT], others[i], false, &call->report));
+        LW_TRY(lw_check_scratch_apart(call, others[i]));
+    }
+    return job->sweep.items && views[POSITIONS].dtype != LW_ABSENT ? check_positions(call, job) : LW_OK;
+}
+
+const lw_op lw_op_rotary = {sizeof(rotary), plan, bind, .run = lw_run_sweep};

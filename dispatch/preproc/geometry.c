@@ -112,8 +112,7 @@ lw_status lw_preproc_inverse_map(const lw_preproc_command *command, double map[6
         return LW_REFUSE(&call.report, "%s is NULL", command ? "map" : "the command");
     if (command->header.op_type != LW_OP_PREPROC)
         return LW_REFUSE(&call.report, "header.op_type is %u, but must be 7", command->header.op_type);
-    lw_picture inputs[3];
-    lw_preproc preproc = {.inputs = inputs};
+    lw_preproc preproc;
     LW_TRY(lw_open_preproc(&call, &preproc));
     for (size_t axis = 0; axis < 2; axis++) {
         const lw_span *span = &preproc.spans[axis];

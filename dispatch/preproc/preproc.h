@@ -41,7 +41,7 @@ typedef struct lw_preproc_params {
 } lw_preproc_params;
 
 typedef struct lw_preproc {
-    lw_picture *inputs; /* The input and two of chroma. They take much stack, and are gone while it runs. */
+    lw_picture inputs[3]; /* The input and two of chroma. */
     lw_picture output;
     unsigned input_count;
     unsigned channels; /* The output's. */
@@ -53,7 +53,7 @@ static inline bool lw_is_yuv(uint32_t color) {
     return color == LW_COLOR_NV12 || color == LW_COLOR_I420;
 }
 
-/* Checks all that can be checked without addresses. Only `inputs` is set beforehand. */
+/* Checks all that can be checked without addresses. */
 lw_status lw_open_preproc(const lw_call *call, lw_preproc *preproc);
 
 /* Checks the crop and the resize against spans that have `whole` and `target`, and completes them. */

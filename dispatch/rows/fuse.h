@@ -12,7 +12,8 @@ typedef struct lw_binary {
 } lw_binary;
 
 /* Checks the three dtypes and quantizations, and `params`, whose fields a message names after `prefix`. Of
- * the views it reads only name, dtype, type and quant, which is bound unless the call is a query. */
+ * the views it reads only name, dtype, type and quant, and it has to be called again once parameters in
+ * memory are bound. */
 lw_status lw_prepare_binary(const lw_call *call, uint32_t function, const lw_view *a, const lw_view *b,
                             const lw_view *output, const lw_requant_params *params, const char *prefix,
                             lw_binary *binary);
@@ -29,9 +30,11 @@ typedef struct lw_lookup {
 
 const lw_lookup_kernel *lw_find_lookup(lw_tiers tiers);
 
-/* Checks an open table against the output. Unless the call is a query, it binds the table and refuses an
- * overlap with the output, which is bound already. */
-lw_status lw_prepare_lookup(const lw_call *call, lw_view *table, const lw_view *output, lw_lookup *lookup);
+/* Checks an open table against the output. */
+lw_status lw_plan_lookup(const lw_call *call, const lw_view *table, const lw_view *output, lw_lookup *lookup);
+
+/* Binds the table, and refuses an overlap with the output, which is bound already. */
+lw_status lw_bind_lookup(const lw_call *call, lw_view *table, const lw_view *output, lw_lookup *lookup);
 
 static inline void lw_run_lookup(const lw_lookup *lookup, const lw_block *block) {
     lookup->kernel->run(block, lookup->table);

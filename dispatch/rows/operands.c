@@ -38,17 +38,12 @@ lw_status lw_check_requant(const lw_requant_params *params, const char *prefix, 
     return LW_OK;
 }
 
-lw_status lw_bind_operands(const lw_call *call, lw_view *const *views, unsigned count, bool in_place) {
-    for (unsigned i = 0; i < count && call->purpose != LW_TO_QUERY; i++) {
-        LW_TRY(lw_bind_tensor(call, views[i], NULL));
-        LW_TRY(lw_check_apart(views[0], views[i], in_place, &call->report));
+lw_status lw_bind_operands(const lw_call *call, lw_view *views, unsigned count, bool in_place) {
+    for (unsigned i = 0; i < count; i++) {
+        LW_TRY(lw_bind_tensor(call, &views[i], NULL));
+        LW_TRY(lw_check_apart(views, &views[i], in_place, &call->report));
     }
     return LW_OK;
-}
-
-void lw_name_kernel(const lw_call *call, const char *name, lw_tier tier) {
-    if (call->purpose == LW_TO_QUERY)
-        lw_format(call->info->kernel, sizeof call->info->kernel, "%s_%s", name, lw_tier_name(tier));
 }
 
 lw_status lw_refuse_budget(const lw_call *call, size_t least_bytes) {

@@ -18,7 +18,7 @@ lw_status lw_check_floats_or_bytes(const lw_view *input, const lw_view *output, 
 /* Of a checked view, whose parameters are bound if they lie in memory. */
 lw_byte_format lw_byte_format_of(const lw_view *view);
 
-/* False in a query for parameters in memory; the checks that need them are then left out. */
+/* False for parameters in memory that are not bound yet; the checks that need them then wait. */
 static inline bool lw_format_is_known(const lw_view *view) {
     return !view->quant.count || view->quant.scales;
 }
@@ -27,11 +27,17 @@ static inline bool lw_format_is_known(const lw_view *view) {
 lw_status lw_check_requant(const lw_requant_params *params, const char *prefix, const lw_view *output,
                            lw_bounds *bounds, const lw_report *report);
 
-/* Unless the call is a query, binds the views, the output first, and refuses overlaps. */
-lw_status lw_bind_operands(const lw_call *call, lw_view *const *views, unsigned count, bool in_place);
+/* Binds the views, the output first, and refuses overlaps. */
+lw_status lw_bind_operands(const lw_call *call, lw_view *views, unsigned count, bool in_place);
 
-/* In a query, sets the kernel's name to `name`_`tier`. */
-void lw_name_kernel(const lw_call *call, const char *name, lw_tier tier);
+/* Whether a scale or a zero point of one of the views lies in memory, and so is not known until they are
+ * bound. */
+static inline bool lw_has_arrays(const lw_view *views, unsigned count) {
+    while (count-- > 0)
+        if (views[count].quant.count)
+            return true;
+    return false;
+}
 
 /* For a budget that does not hold the smallest block, of `least_bytes`. */
 lw_status lw_refuse_budget(const lw_call *call, size_t least_bytes);

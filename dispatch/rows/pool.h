@@ -14,15 +14,26 @@ typedef struct lw_pool_axis {
 } lw_pool_axis;
 
 typedef struct lw_pool {
-    lw_call *call;
-    lw_view *views[2]; /* The output and the input. */
+    const lw_call *call;
+    lw_view views[2]; /* The output and the input. */
     lw_pool_axis axes[LW_POOL_AXES];
     int32_t positions;   /* In a whole window. */
     bool counts_padding; /* A mean is over all of them. */
     lw_pool_stage stage;
+
+    /* How it is cut into blocks. */
+    const lw_pool_kernel *kernel;
+    bool staged[2], planes;
+    int64_t take[LW_POOL_AXES]; /* A block's size in the output. */
+    int64_t bytes[2];           /* Staged for one block. */
+    size_t tasks;
+    int64_t blocks;
 } lw_pool;
 
-/* Answers a query, or pools bound views. */
-lw_status lw_run_pool(const lw_pool *pool);
+/* Chooses the kernel and the blocks for the stage. */
+lw_status lw_plan_pool(lw_pool *pool);
+
+/* The last step of an operation whose plan starts with a pool. */
+void lw_run_pool(const lw_call *call, void *pool);
 
 #endif

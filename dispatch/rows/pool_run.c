@@ -11,15 +11,6 @@ static const lw_pool_kernel *const kernels[] = {LW_POOL_KERNELS(LW_ROW)};
 enum { OUT, IN };
 enum { STAGED_BYTES = 64 << 10, ITEMS_PER_TASK = 4, CHANNEL_GROUP = 64, MAX_FIXED_DIVISOR = 1 << 15 };
 
-typedef struct plan {
-    const lw_pool *pool;
-    const lw_pool_kernel *kernel;
-    bool staged[2], planes;
-    int64_t take[LW_POOL_AXES]; /* A block's size in the output. */
-    int64_t bytes[2];           /* Staged for one block. */
-    uint8_t *scratch;
-} plan;
-
 /* The part of a tensor that a block touches. `data` is at `first`. */
 typedef struct part {
     uint8_t *data;
@@ -29,7 +20,7 @@ typedef struct part {
 
 static ptrdiff_t stride_of(const lw_pool *pool, unsigned side, unsigned axis) {
     const unsigned own = pool->axes[axis].own[side];
-    return own < LW_MAX_RANK && pool->views[side]->elements ? (ptrdiff_t)pool->views[side]->strides[own] : 0;
+    return own < LW_MAX_RANK && pool->views[side].elements ? (ptrdiff_t)pool->views[side].strides[own] : 0;
 }
 
 /* How far the windows of `count` outputs reach. */
@@ -51,7 +42,7 @@ static size_t clip_window(const lw_pool_axis *axis, int64_t output, int64_t *fir
 
 /* A few channels would leave most of a vector empty. So the bytes of dense pixels go as the channels of one
  * pixel, which gives a result for every position of the window, and those between the strides are dropped. */
-static __attribute__((noinline)) void pool_every_position(const plan *job, const lw_pool_run *run) {
+static __attribute__((noinline)) void pool_every_position(const lw_pool *pool, const lw_pool_run *run) {
     uint8_t results[1024];
     const size_t step = (size_t)run->in_step, most = sizeof results / step;
     lw_pool_run wide = *run;
@@ -61,25 +52,24 @@ static __attribute__((noinline)) void pool_every_position(const plan *job, const
         const size_t pixels = lw_min_size(most, run->pixels - first);
         wide.in = run->in + first * step;
         wide.channels = (pixels - 1) * step + run->channels;
-        job->kernel->run(&wide, &job->pool->stage);
-        lw_copy_runs(job->pool->call->tiers, run->out + (ptrdiff_t)first * run->out_step, run->out_step,
-                     results, run->in_step, pixels, run->channels);
+        pool->kernel->run(&wide, &pool->stage);
+        lw_copy_runs(pool->call->tiers, run->out + (ptrdiff_t)first * run->out_step, run->out_step, results,
+                     run->in_step, pixels, run->channels);
     }
 }
 
-static void pool_pixels(const plan *job, const lw_pool_run *run, ptrdiff_t pixel_bytes) {
+static void pool_pixels(const lw_pool *pool, const lw_pool_run *run, ptrdiff_t pixel_bytes) {
     enum { LONGEST_STEP = 16, FEWEST_PIXELS = 4 };
     if (!LW_SMALL && run->in_step <= LONGEST_STEP && run->pixels >= FEWEST_PIXELS &&
-        pixel_bytes == (ptrdiff_t)run->channels && job->kernel != &lw_pool_scalar)
-        pool_every_position(job, run);
+        pixel_bytes == (ptrdiff_t)run->channels && pool->kernel != &lw_pool_scalar)
+        pool_every_position(pool, run);
     else
-        job->kernel->run(run, &job->pool->stage);
+        pool->kernel->run(run, &pool->stage);
 }
 
 /* One line of the output. `run` has its taps on D and H, and the offsets are those of the line. */
-static void pool_line(const plan *job, const part *parts, lw_pool_run *run, ptrdiff_t in_offset,
+static void pool_line(const lw_pool *pool, const part *parts, lw_pool_run *run, ptrdiff_t in_offset,
                       uint8_t *out) {
-    const lw_pool *pool = job->pool;
     const lw_pool_axis *axis = &pool->axes[LW_POOL_W];
     const int64_t begin = parts[OUT].first[LW_POOL_W], end = begin + parts[OUT].count[LW_POOL_W];
     const ptrdiff_t pixel = parts[IN].strides[LW_POOL_W];
@@ -96,12 +86,12 @@ static void pool_line(const plan *job, const part *parts, lw_pool_run *run, ptrd
             taps ? parts[IN].data + in_offset + (ptrdiff_t)(first - parts[IN].first[LW_POOL_W]) * pixel : out;
         run->out = out + (ptrdiff_t)(w - begin) * run->out_step;
         run->divisor = pool->counts_padding ? pool->positions : taps ? (int32_t)taps : 1;
-        pool_pixels(job, run, pixel);
+        pool_pixels(pool, run, pixel);
     }
 }
 
-static void pool_block(const plan *job, const part *parts) {
-    const lw_pool_axis *axes = job->pool->axes;
+static void pool_block(const lw_pool *pool, const part *parts) {
+    const lw_pool_axis *axes = pool->axes;
     const part *in = &parts[IN], *out = &parts[OUT];
     lw_pool_run run = {.out_step = out->strides[LW_POOL_W], .channels = (size_t)out->count[LW_POOL_C]};
     for (unsigned i = LW_POOL_D; i <= LW_POOL_W; i++)
@@ -115,7 +105,8 @@ static void pool_block(const plan *job, const part *parts) {
                                    ? (d - in->first[LW_POOL_D]) * in->strides[LW_POOL_D] +
                                          (h - in->first[LW_POOL_H]) * in->strides[LW_POOL_H]
                                    : 0;
-        pool_line(job, parts, &run, (ptrdiff_t)offset, out->data + (ptrdiff_t)line * out->strides[LW_POOL_H]);
+        pool_line(pool, parts, &run, (ptrdiff_t)offset,
+                  out->data + (ptrdiff_t)line * out->strides[LW_POOL_H]);
     }
 }
 
@@ -133,53 +124,52 @@ static __attribute__((noinline)) void copy_part(const lw_pool *pool, unsigned si
         box.strides[own] = at->strides[i];
     }
     if (side == IN)
-        lw_read_box(pool->call->tiers, pool->views[IN], &box, at->data);
+        lw_read_box(pool->call->tiers, &pool->views[IN], &box, at->data);
     else
-        lw_write_box(pool->call->tiers, pool->views[OUT], &box, at->data);
+        lw_write_box(pool->call->tiers, &pool->views[OUT], &box, at->data);
 }
 
-static void locate(const plan *job, unsigned side, size_t task, part *at) {
+static void locate(const lw_pool *pool, unsigned side, size_t task, part *at) {
     ptrdiff_t dense = 1, offset = 0;
     for (unsigned i = LW_POOL_AXES; i-- > 0;) {
-        at->strides[i] = job->staged[side] ? dense : stride_of(job->pool, side, i);
-        dense *= job->staged[side] ? (ptrdiff_t)lw_max(at->count[i], 0) : 1;
+        at->strides[i] = pool->staged[side] ? dense : stride_of(pool, side, i);
+        dense *= pool->staged[side] ? (ptrdiff_t)lw_max(at->count[i], 0) : 1;
         offset += (ptrdiff_t)at->first[i] * at->strides[i];
     }
-    if (job->staged[side])
-        at->data = job->scratch + task * (size_t)(job->bytes[OUT] + job->bytes[IN]) +
-                   (side == IN ? job->bytes[OUT] : 0);
+    if (pool->staged[side])
+        at->data = pool->call->scratch + task * (size_t)(pool->bytes[OUT] + pool->bytes[IN]) +
+                   (side == IN ? pool->bytes[OUT] : 0);
     else
-        at->data = job->pool->views[side]->data ? job->pool->views[side]->data + offset : NULL;
+        at->data = pool->views[side].data ? pool->views[side].data + offset : NULL;
 }
 
 static void run_item(const void *argument, size_t task, size_t item) {
-    const plan *job = argument;
-    const lw_pool *pool = job->pool;
+    const lw_pool *pool = argument;
     part parts[2], *out = &parts[OUT], *in = &parts[IN];
     int64_t rest = (int64_t)item;
     for (unsigned i = LW_POOL_AXES; i-- > 0;) {
         const lw_pool_axis *axis = &pool->axes[i];
-        const int64_t take = job->take[i];
+        const int64_t take = pool->take[i];
         out->first[i] = take == axis->out ? 0 : lw_take_digit(&rest, lw_ceil_div(axis->out, take)) * take;
         out->count[i] = lw_min(take, axis->out - out->first[i]);
         const int64_t start = out->first[i] * axis->stride - axis->pad;
         in->first[i] = lw_max(lw_min(start, axis->in - 1), 0);
         in->count[i] = lw_min(start + reach(axis, out->count[i]), axis->in) - in->first[i];
     }
-    locate(job, OUT, task, out);
-    locate(job, IN, task, in);
-    if (job->staged[IN])
+    locate(pool, OUT, task, out);
+    locate(pool, IN, task, in);
+    if (pool->staged[IN])
         copy_part(pool, IN, in);
-    if (job->planes)
-        job->kernel->planes(&(lw_block){{{in->data, in->strides[LW_POOL_C], false}},
-                                        out->data,
-                                        1,
-                                        (size_t)out->count[LW_POOL_C],
-                                        (size_t)pool->positions},
-                            &pool->stage);
+    if (pool->planes)
+        pool->kernel->planes(&(lw_block){{{in->data, in->strides[LW_POOL_C], false}},
+                                         out->data,
+                                         1,
+                                         (size_t)out->count[LW_POOL_C],
+                                         (size_t)pool->positions},
+                             &pool->stage);
     else
-        pool_block(job, parts);
-    if (job->staged[OUT])
+        pool_block(pool, parts);
+    if (pool->staged[OUT])
         copy_part(pool, OUT, out);
 }
 
@@ -191,41 +181,40 @@ static bool has_planes(const lw_pool *pool) {
     return dense >= LW_LEAST_PLANE;
 }
 
-static void choose_kernel(plan *job) {
-    const lw_pool *pool = job->pool;
+static void choose_kernel(lw_pool *pool) {
     const lw_pool_stage *stage = &pool->stage;
-    LW_PICK(job->kernel, kernels, pool->call->tiers);
+    LW_PICK(pool->kernel, kernels, pool->call->tiers);
     /* Vector kernels divide integers as floats, and convert results to int32. */
     if (stage->kind == LW_POOL_MEAN_FIXED
             ? pool->positions > MAX_FIXED_DIVISOR
             : stage->kind != LW_POOL_GREATEST && stage->in.scale > stage->out.scale * 0x1p20F)
-        job->kernel = &lw_pool_scalar;
+        pool->kernel = &lw_pool_scalar;
     for (unsigned side = 0; side < 2; side++)
-        job->staged[side] = pool->views[side]->elements &&
-                            (pool->views[side]->kind != LW_STRIDED ||
-                             (pool->axes[LW_POOL_C].in > 1 && stride_of(pool, side, LW_POOL_C) != 1));
-    job->planes = job->kernel->planes && stage->kind == LW_POOL_MEAN_GLOBAL && job->staged[IN] &&
-                  pool->views[IN]->kind == LW_STRIDED && has_planes(pool);
-    job->staged[IN] &= !job->planes;
+        pool->staged[side] = pool->views[side].elements &&
+                             (pool->views[side].kind != LW_STRIDED ||
+                              (pool->axes[LW_POOL_C].in > 1 && stride_of(pool, side, LW_POOL_C) != 1));
+    pool->planes = pool->kernel->planes && stage->kind == LW_POOL_MEAN_GLOBAL && pool->staged[IN] &&
+                   pool->views[IN].kind == LW_STRIDED && has_planes(pool);
+    pool->staged[IN] &= !pool->planes;
 }
 
 /* Sets the staged bytes, and returns the number of blocks. */
-static int64_t measure(plan *job) {
-    int64_t blocks = 1, bytes[2] = {job->staged[OUT], job->staged[IN]};
+static int64_t measure(lw_pool *pool) {
+    int64_t blocks = 1, bytes[2] = {pool->staged[OUT], pool->staged[IN]};
     for (unsigned i = 0; i < LW_POOL_AXES; i++) {
-        const lw_pool_axis *axis = &job->pool->axes[i];
-        blocks *= job->take[i] == axis->out ? 1 : lw_ceil_div(axis->out, job->take[i]);
-        bytes[OUT] *= job->take[i];
-        bytes[IN] *= lw_min(reach(axis, job->take[i]), axis->in);
+        const lw_pool_axis *axis = &pool->axes[i];
+        blocks *= pool->take[i] == axis->out ? 1 : lw_ceil_div(axis->out, pool->take[i]);
+        bytes[OUT] *= pool->take[i];
+        bytes[IN] *= lw_min(reach(axis, pool->take[i]), axis->in);
     }
     for (unsigned side = 0; side < 2; side++)
-        job->bytes[side] = lw_round_up(bytes[side], LW_SCRATCH_ALIGN);
+        pool->bytes[side] = lw_round_up(bytes[side], LW_SCRATCH_ALIGN);
     return blocks;
 }
 
 /* Halves the lines, the channels down to a group, the pixels, and then channels down to `least_channels`. */
-static bool shrink(plan *job, int64_t least_channels) {
-    int64_t *take = job->take;
+static bool shrink(lw_pool *pool, int64_t least_channels) {
+    int64_t *take = pool->take;
     if (take[LW_POOL_H] > 1)
         take[LW_POOL_H] = (take[LW_POOL_H] + 1) / 2;
     else if (take[LW_POOL_C] > CHANNEL_GROUP)
@@ -239,51 +228,49 @@ static bool shrink(plan *job, int64_t least_channels) {
     return true;
 }
 
-static lw_status choose_blocks(plan *job, size_t *tasks, int64_t *blocks) {
-    const lw_pool *pool = job->pool;
+static lw_status choose_blocks(lw_pool *pool) {
     const lw_call *call = pool->call;
     const int64_t taps_per_nanosecond = pool->stage.kind == LW_POOL_MEAN_FLOAT ? 8 : 40;
-    *tasks = lw_task_count(call,
-                           lw_product(pool->views[OUT]->elements, pool->positions + 2) / taps_per_nanosecond);
+    pool->tasks =
+        lw_task_count(call, lw_product(pool->views[OUT].elements, pool->positions + 2) / taps_per_nanosecond);
     for (unsigned i = 0; i < LW_POOL_AXES; i++)
-        job->take[i] = i <= LW_POOL_D ? 1 : pool->axes[i].out;
+        pool->take[i] = i <= LW_POOL_D ? 1 : pool->axes[i].out;
     for (;;) {
-        *blocks = measure(job);
-        const int64_t bytes = job->bytes[OUT] + job->bytes[IN];
-        const bool countable = bytes <= (int64_t)(SIZE_MAX / 4 / *tasks);
-        const bool fits = countable && lw_within_budget(call, *tasks, (size_t)bytes);
+        pool->blocks = measure(pool);
+        const int64_t bytes = pool->bytes[OUT] + pool->bytes[IN];
+        const bool countable = bytes <= (int64_t)(SIZE_MAX / 4 / pool->tasks);
+        const bool fits = countable && lw_within_budget(call, pool->tasks, (size_t)bytes);
         const bool is_coarse =
-            bytes > STAGED_BYTES || (*tasks > 1 && *blocks < (int64_t)*tasks * ITEMS_PER_TASK);
-        if ((is_coarse || !fits) && shrink(job, fits ? CHANNEL_GROUP / 2 : 1))
+            bytes > STAGED_BYTES || (pool->tasks > 1 && pool->blocks < (int64_t)pool->tasks * ITEMS_PER_TASK);
+        if ((is_coarse || !fits) && shrink(pool, fits ? CHANNEL_GROUP / 2 : 1))
             continue;
         if (fits)
             return LW_OK;
-        if (*tasks == 1)
+        if (pool->tasks == 1)
             return lw_refuse_budget(call, countable ? (size_t)bytes : SIZE_MAX / 4);
-        --*tasks;
+        pool->tasks--;
     }
 }
 
-lw_status lw_run_pool(const lw_pool *pool) {
+lw_status lw_plan_pool(lw_pool *pool) {
     static const char *const names[] = {"pool_max", "pool_mean", "pool_mean_global", "pool_mean_fixed"};
-    lw_call *call = pool->call;
-    plan job = {.pool = pool};
-    choose_kernel(&job);
-    lw_name_kernel(call, job.planes ? "pool_mean_planes" : names[pool->stage.kind], job.kernel->tier);
-    if (pool->views[OUT]->elements == 0)
+    lw_needs *needs = pool->call->needs;
+    choose_kernel(pool);
+    lw_name_kernel(pool->call, pool->planes ? "pool_mean_planes" : names[pool->stage.kind],
+                   pool->kernel->tier);
+    if (pool->views[OUT].elements == 0)
         return LW_OK;
-    size_t tasks;
-    int64_t blocks;
-    LW_TRY(choose_blocks(&job, &tasks, &blocks));
-    const size_t bytes = tasks * (size_t)(job.bytes[OUT] + job.bytes[IN]);
-    if (call->purpose == LW_TO_QUERY) {
-        call->info->scratch_bytes = lw_scratch_needed(bytes);
-        call->info->flags =
-            (job.staged[IN] ? LW_INFO_INPUT_CONVERTED : 0) | (job.staged[OUT] ? LW_INFO_OUTPUT_CONVERTED : 0);
-        return LW_OK;
-    }
-    LW_TRY(lw_take_scratch(call, bytes, (const lw_view *const *)pool->views, 2, &job.scratch));
-    lw_run_items(call, tasks, (size_t)blocks, run_item, &job);
-    lw_zero_padding(pool->views[OUT]);
+    LW_TRY(choose_blocks(pool));
+    needs->scratch_bytes = pool->tasks * (size_t)(pool->bytes[OUT] + pool->bytes[IN]);
+    needs->flags =
+        (pool->staged[IN] ? LW_INFO_INPUT_CONVERTED : 0) | (pool->staged[OUT] ? LW_INFO_OUTPUT_CONVERTED : 0);
     return LW_OK;
+}
+
+void lw_run_pool(const lw_call *call, void *pool) {
+    const lw_pool *own = pool;
+    if (own->views[OUT].elements == 0)
+        return;
+    lw_run_items(call, own->tasks, (size_t)own->blocks, run_item, own);
+    lw_zero_padding(&own->views[OUT]);
 }

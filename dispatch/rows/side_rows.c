@@ -1,7 +1,6 @@
 #include "dispatch/rows/side_rows.h"
 
 #include "abi/base/checked.h"
-#include "abi/tensor/overlap.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/convert/box.h"
 
@@ -13,34 +12,31 @@ lw_status lw_open_floats(const lw_call *call, size_t offset, const char *name, u
     return LW_OK;
 }
 
-static lw_status reserve_row(lw_sweep *sweep, lw_side_rows *side) {
+static lw_status reserve_row(const lw_call *call, lw_sweep *sweep, lw_side_rows *side) {
     const lw_view *view = &side->view;
     side->staged = false;
-    if (view->elements == 0 || sweep->views[0]->elements == 0)
+    if (view->elements == 0 || sweep->views[0].elements == 0)
         return LW_OK;
     const unsigned last = view->rank - 1;
     side->staged = view->kind != LW_STRIDED || (view->sizes[last] > 1 && view->strides[last] != 4);
     if (!side->staged)
         return LW_OK;
-    if (view->sizes[last] > (int64_t)(SIZE_MAX / 64 / sweep->call->context.threads))
-        return LW_FAIL(&sweep->call->report, LW_UNSUPPORTED, "%s.sizes[%u] is %lld, too long a row to copy",
+    if (view->sizes[last] > (int64_t)(SIZE_MAX / 64 / call->context.threads))
+        return LW_FAIL(&call->report, LW_UNSUPPORTED, "%s.sizes[%u] is %lld, too long a row to copy",
                        view->name, last, (long long)view->sizes[last]);
-    side->staging = lw_reserve(&sweep->spare_bytes, 4 * (size_t)view->sizes[last]);
+    side->staging = lw_reserve(&sweep->kind.spare_bytes, 4 * (size_t)view->sizes[last]);
     return LW_OK;
 }
 
-lw_status lw_plan_sweep_with_sides(lw_sweep *sweep, lw_side_rows *sides, unsigned count) {
-    const lw_call *call = sweep->call;
-    for (unsigned i = 0; i < count; i++)
-        LW_TRY(reserve_row(sweep, &sides[i]));
-    LW_TRY(lw_plan_sweep(sweep));
+lw_status lw_plan_sweep_with_sides(const lw_call *call, lw_sweep *sweep, lw_side_rows *sides,
+                                   unsigned count) {
     for (unsigned i = 0; i < count; i++) {
-        if (call->purpose != LW_TO_QUERY)
-            LW_TRY(lw_check_sweep_scratch(sweep, &sides[i].view));
-        else if (sides[i].staged)
-            call->info->flags |= sides[i].view.is_output ? LW_INFO_OUTPUT_CONVERTED : LW_INFO_INPUT_CONVERTED;
+        LW_TRY(reserve_row(call, sweep, &sides[i]));
+        if (sides[i].staged)
+            call->needs->flags |=
+                sides[i].view.is_output ? LW_INFO_OUTPUT_CONVERTED : LW_INFO_INPUT_CONVERTED;
     }
-    return LW_OK;
+    return lw_plan_sweep(call, sweep);
 }
 
 uint8_t *lw_side_row(const lw_side_rows *side, size_t row, uint8_t *spare) {

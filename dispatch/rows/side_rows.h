@@ -15,8 +15,8 @@ typedef struct lw_side_rows {
 lw_status lw_open_floats(const lw_call *call, size_t offset, const char *name, unsigned options,
                          lw_view *view);
 
-/* lw_plan_sweep, with room for the sides' rows. Their views are bound unless the call is a query. */
-lw_status lw_plan_sweep_with_sides(lw_sweep *sweep, lw_side_rows *sides, unsigned count);
+/* lw_plan_sweep, with room for the sides' rows. */
+lw_status lw_plan_sweep_with_sides(const lw_call *call, lw_sweep *sweep, lw_side_rows *sides, unsigned count);
 
 /* Where a row, counted in row-major order, is to be read or written. NULL if the view is absent. */
 uint8_t *lw_side_row(const lw_side_rows *side, size_t row, uint8_t *spare);

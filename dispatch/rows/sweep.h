@@ -12,7 +12,8 @@ typedef struct lw_block_place {
     uint8_t *spare;   /* The task's `spare_bytes` of scratch. */
 } lw_block_place;
 
-typedef void (*lw_block_fn)(const lw_block *block, const void *detail, const lw_block_place *place);
+/* `plan` is the operation's, whose first member is the sweep. */
+typedef void (*lw_block_fn)(const lw_block *block, const void *plan, const lw_block_place *place);
 
 typedef struct lw_sweep_axis {
     int64_t size;
@@ -20,20 +21,22 @@ typedef struct lw_sweep_axis {
     unsigned axis; /* The output's, or LW_MAX_RANK for one that stands in for a missing axis. */
 } lw_sweep_axis;
 
-typedef struct lw_sweep {
-    /* The caller sets these. */
-    lw_call *call;
-    lw_view *views[LW_SWEEP_VIEWS]; /* The output, then the inputs, which line up with its last axes. */
-    unsigned view_count;
-    bool whole_rows; /* Every row is all of the output's axis `row_axis`. */
-    unsigned row_axis;
-    unsigned picoseconds; /* Roughly, per element on one core. */
-    bool repeats;         /* The kernel takes inputs whose rows repeat one element. */
-    size_t spare_bytes;   /* A multiple of LW_SCRATCH_ALIGN. */
-    int64_t other_work;   /* Beside that of writing the output. */
+/* What an operation says of its kernel. */
+typedef struct lw_sweep_kind {
     lw_block_fn run;
-    const void *detail;
-    bool reads_only; /* This pass writes no output. */
+    unsigned view_count;
+    unsigned picoseconds; /* Roughly, per element on one core. */
+    bool whole_rows;      /* Every row is all of the output's axis `row_axis`. */
+    bool repeats;         /* The kernel takes inputs whose rows repeat one element. */
+    bool reads_only;      /* This pass writes no output. */
+    unsigned row_axis;
+    size_t spare_bytes; /* A multiple of LW_SCRATCH_ALIGN. */
+    int64_t other_work; /* Beside that of writing the output. */
+} lw_sweep_kind;
+
+typedef struct lw_sweep {
+    lw_view views[LW_SWEEP_VIEWS]; /* The output, then the inputs, which line up with its last axes. */
+    lw_sweep_kind kind;
 
     /* The plan. */
     lw_sweep_axis
@@ -42,16 +45,18 @@ typedef struct lw_sweep {
     bool staged[LW_SWEEP_VIEWS];
     int64_t take[2]; /* A block's size on the first two axes. */
     size_t items, tasks, task_bytes, staging[LW_SWEEP_VIEWS];
-    uint8_t *scratch;
+    const lw_call *call; /* While it runs. */
 } lw_sweep;
 
-/* Answers a query, or takes the scratch for bound views. */
-lw_status lw_plan_sweep(lw_sweep *sweep);
+/* For open views, once `kind` is set. */
+lw_status lw_plan_sweep(const lw_call *call, lw_sweep *sweep);
 
-/* Refuses scratch that overlaps a bound view that is not among the sweep's own. */
-lw_status lw_check_sweep_scratch(const lw_sweep *sweep, const lw_view *view);
+/* These two are steps of an operation whose plan starts with a sweep. It may run in place, and may be run
+ * again with another `kind.run`. */
+lw_status lw_bind_sweep(lw_call *call, void *sweep);
+void lw_run_sweep(const lw_call *call, void *sweep);
 
-/* Does nothing in a query. It may be run again with another `run`. */
-void lw_run_sweep(const lw_sweep *sweep);
+/* The second half of lw_bind_sweep, for views that are bound. */
+lw_status lw_take_sweep_scratch(lw_call *call, const lw_sweep *sweep);
 
 #endif

@@ -26,7 +26,7 @@ static void set_up(fixture *f, uint64_t seed) {
     f->storage = give_storage(&f->run, &f->tensor);
     const lw_report report = {NULL, ""};
     if (lw_view_open(&f->view, &f->tensor, "tensor", LW_VIEW_OUTPUT, &report) != LW_OK ||
-        lw_view_bind_data(&f->view, &(lw_context){0}, &report) != LW_OK)
+        lw_view_bind_data(&f->view, &(lw_bus){0}, &report) != LW_OK)
         cr_assert_fail("seed %llu makes no valid tensor", (unsigned long long)seed);
 
     lw_box_init(&f->box);

@@ -1,5 +1,6 @@
 #include "tests/convert/trial.h"
 #include "tests/support/expect.h"
+#include "tests/support/prepared.h"
 #include "tests/support/tiers.h"
 
 #include <string.h>
@@ -84,8 +85,9 @@ Test(detessdequant, a_fault_in_any_pair_stops_all) {
             "outputs[0].storage overlaps inputs[2]");
     REFUSED(list.inputs.tensors[0].storage.addr = (uintptr_t)results[2],
             "outputs[2].storage overlaps inputs[0]");
-    REFUSED(list.outputs.tensors[0].storage.addr = (uintptr_t)&list.inputs.tensors[1],
-            "overlaps the command");
+    if (!goes_through_prepared(NULL)) /* A prepared command has its own copy. */
+        REFUSED(list.outputs.tensors[0].storage.addr = (uintptr_t)&list.inputs.tensors[1],
+                "overlaps the command");
 }
 
 Test(detessdequant, a_block_may_end_with_its_outputs) {

@@ -6,6 +6,7 @@
  * is slow, so commands that touch more than MAX_BYTES are left out, and after its first ALWAYS commands
  * a test has ever fewer mirrored. */
 #include "tests/firmware/device.h"
+#include "tests/support/prepared.h"
 #include "tests/support/random.h"
 
 #include <criterion/criterion.h>
@@ -263,6 +264,7 @@ lw_status __wrap_lw_execute(const lw_context *context, const void *command, size
         if (complaint)
             cr_assert_fail("on the firmware, %s", complaint);
     }
-    return __real_lw_execute(context, command, bytes, error);
+    return (goes_through_prepared(context) ? execute_prepared : __real_lw_execute)(context, command, bytes,
+                                                                                   error);
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -11,7 +11,7 @@ if(NOT LANEWISE_MESSAGES)
 endif()
 
 # These are no rows of the table but parts of one. The sources get LW_HAS_<PART>=0 for each that is left out.
-set(parts transposed_conv fusion float_layers float_functions)
+set(parts transposed_conv fusion float_layers float_functions prepared)
 
 # Nothing refers to an operation that is left out, so the linker drops it with its kernels.
 if(NOT LANEWISE_OPERATIONS STREQUAL all)
@@ -37,7 +37,7 @@ if(NOT LANEWISE_OPERATIONS STREQUAL all)
       target_compile_definitions(lanewise_internal INTERFACE LW_HAS_${upper}=0)
     endif()
   endforeach()
-  list(TRANSFORM left_out REPLACE ".+" "#define lw_op_\\0 NULL")
+  list(TRANSFORM left_out REPLACE ".+" "#define lw_op_\\0 left_out")
   list(JOIN left_out "\n" text)
   file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/generated/left_out.h CONTENT "${text}\n")
   target_include_directories(lanewise_internal INTERFACE ${PROJECT_BINARY_DIR}/generated)

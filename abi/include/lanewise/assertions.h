@@ -302,7 +302,8 @@ LW_ASSERT_OFFSET(lw_info, packed_bytes, 8);
 LW_ASSERT_OFFSET(lw_info, kernel, 16);
 LW_ASSERT_OFFSET(lw_info, flags, 64);
 LW_ASSERT_OFFSET(lw_info, work, 72);
-LW_ASSERT_OFFSET(lw_info, reserved, 80);
+LW_ASSERT_OFFSET(lw_info, prepared_bytes, 80);
+LW_ASSERT_OFFSET(lw_info, reserved, 88);
 
 LW_ASSERT_SIZE(lw_tensor_facts, 128);
 LW_ASSERT_SIZE(lw_step, 64);

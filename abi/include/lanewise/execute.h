@@ -106,7 +106,8 @@ typedef struct lw_info {
     /* Multiply-accumulates, or for most other operations the output's elements; docs/abi.md has the rule. It
      * is at most 2^48, and the same on every tier and in every release. */
     uint64_t work;
-    uint32_t reserved[12];
+    uint64_t prepared_bytes; /* What lw_prepare writes. */
+    uint32_t reserved[10];
 } lw_info;
 
 /* Checks a command, at any alignment, and runs it. The result does not depend on the tier, the threads,

@@ -19,6 +19,7 @@
 #include "operations.h"
 #include "packed.h"
 #include "plan.h"
+#include "prepared.h"
 #include "preproc.h"
 #include "program.h"
 #include "sparse.h"

@@ -27,24 +27,22 @@ static size_t starts_bytes(const lw_layer *layer) {
     return (size_t)lw_round_up(4 * (panel_count(layer) + 1), LW_CORRECTION_BYTES);
 }
 
-size_t lw_clipped_scratch(const lw_layer_plan *direct) {
+void lw_consider_clipped(lw_matmul_plan *direct, size_t *scratch_bytes) {
+    const lw_layer *layer = direct->common.layer;
     lw_matmul_plan plan;
-    return pays(direct) && lw_plan_matmul_with(direct->layer, &kernel->gemm, &plan)
-               ? plan.common.tasks * plan.common.task_bytes
-               : 0;
-}
-
-bool lw_plan_clipped(const lw_layer_plan *direct, lw_matmul_plan *plan) {
-    const lw_layer *layer = direct->layer;
+    if (!pays(&direct->common) || !lw_plan_matmul_with(layer, &kernel->gemm, &plan))
+        return;
+    if (plan.common.tasks * plan.common.task_bytes > *scratch_bytes)
+        *scratch_bytes = plan.common.tasks * plan.common.task_bytes;
     uint64_t bytes = 0;
-    const uint8_t *starts = pays(direct) && lw_is_packed_as(layer, &direct->format)
+    const uint8_t *starts = lw_is_packed_as(layer, &direct->common.format)
                                 ? lw_find_appendix(&layer->stored, layer->packed, kernel->tag, &bytes)
                                 : NULL;
-    if (!starts || bytes < starts_bytes(layer) || !lw_plan_matmul_with(layer, &kernel->gemm, plan))
-        return false;
-    plan->corrections = (lw_corrections){starts, starts + starts_bytes(layer),
-                                         (size_t)(bytes - starts_bytes(layer)) / LW_CORRECTION_BYTES};
-    return true;
+    if (!starts || bytes < starts_bytes(layer))
+        return;
+    plan.corrections = (lw_corrections){starts, starts + starts_bytes(layer),
+                                        (size_t)(bytes - starts_bytes(layer)) / LW_CORRECTION_BYTES};
+    *direct = plan;
 }
 
 int64_t lw_clipped_bytes(const lw_layer_plan *direct) {

@@ -11,11 +11,9 @@
 #define LW_HAS_CLIPPED false
 #endif
 
-/* The scratch that it could take for this layer, whatever the weights hold; 0 if it does not apply. */
-size_t lw_clipped_scratch(const lw_layer_plan *direct);
-
-/* Fails unless the weights have an appendix that makes this layer faster. */
-bool lw_plan_clipped(const lw_layer_plan *direct, lw_matmul_plan *plan);
+/* Replaces the plan if the weights have an appendix that makes this layer faster. `scratch_bytes` grows to
+ * what that could take, whatever the weights hold. */
+void lw_consider_clipped(lw_matmul_plan *direct, size_t *scratch_bytes);
 
 /* The room for the appendix, with its header; 0 if the layer's shapes want none. */
 int64_t lw_clipped_bytes(const lw_layer_plan *direct);

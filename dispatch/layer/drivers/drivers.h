@@ -61,9 +61,6 @@ typedef struct lw_small_depthwise_plan {
     } at;
 } lw_small_depthwise_plan;
 
-/* The scratch after a small plan's own, in which the layer and the plan lie while they run. */
-#define LW_PARKED_BYTES (sizeof(lw_layer) + 32 * sizeof(size_t))
-
 bool lw_plan_small_matmul(const lw_layer *layer, lw_matmul_plan *plan);
 bool lw_plan_small_depthwise(const lw_layer *layer, lw_small_depthwise_plan *plan);
 
@@ -137,8 +134,22 @@ typedef struct lw_winograd_plan {
 bool lw_plan_winograd(const lw_layer *layer, lw_winograd_plan *plan);
 void lw_run_winograd(const lw_layer_plan *common);
 
+typedef union lw_driver_plan {
+    lw_layer_plan common;
+    lw_matmul_plan matmul;
+    lw_small_depthwise_plan small_depthwise;
+#ifndef LW_SMALL_STACK
+    lw_depthwise_plan depthwise;
+    lw_window_plan window;
+    lw_winograd_plan winograd;
+#endif
+} lw_driver_plan;
+
+/* In firmware, the scratch after a driver's own, in which the layer and its plan lie while they run. */
+#define LW_MOVED_PLAN_BYTES lw_align(sizeof(lw_layer) + sizeof(lw_driver_plan), LW_SCRATCH_ALIGN)
+
 /* lw_pack_weights, and how many bytes it writes. */
 int64_t lw_packed_size(const lw_layer_plan *plan);
-lw_status lw_pack_layer(const lw_layer_plan *plan);
+lw_status lw_pack_panels(const lw_layer_plan *plan);
 
 #endif

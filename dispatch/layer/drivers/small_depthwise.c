@@ -135,7 +135,7 @@ bool lw_plan_small_depthwise(const lw_layer *layer, lw_small_depthwise_plan *pla
         *used = lw_columns_bytes(plan->columns);
         plan->at.panels = lw_reserve(used, LW_COLUMN_PAD * (size_t)layer->k);
         plan->at.sums = lw_reserve(used, 4 * plan->columns * plan->pixels * plan->lines);
-        if (lw_within_budget(layer->call, 1, *used + LW_PARKED_BYTES))
+        if (lw_within_budget(layer->call, 1, *used + LW_MOVED_PLAN_BYTES))
             return true;
     }
     return false;

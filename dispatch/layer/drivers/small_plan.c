@@ -69,7 +69,7 @@ bool lw_plan_small_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
         .column_parts = 1};
     do {
         lay_out(plan);
-        if (lw_within_budget(layer->call, 1, plan->common.task_bytes + LW_PARKED_BYTES))
+        if (lw_within_budget(layer->call, 1, plan->common.task_bytes + LW_MOVED_PLAN_BYTES))
             return true;
     } while (shrink(plan));
     return false;

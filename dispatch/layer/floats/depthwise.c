@@ -217,8 +217,7 @@ static staging share_work(const lw_product_job *job, size_t first_column, size_t
     return s;
 }
 
-static void multiply(const lw_arithmetic *self, const lw_product_job *job) {
-    (void)self;
+static void multiply(const lw_product_job *job) {
     const lw_layer *layer = job->layer;
     const lw_float_rows *rows = job->rows;
     size_t step = MOST_COLUMNS;

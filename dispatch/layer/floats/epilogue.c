@@ -14,13 +14,6 @@ const lw_float_layer_kernel *lw_find_layer_kernel(lw_tiers tiers) {
     return kernel;
 }
 
-lw_status lw_check_layer_float(const lw_view *view, const lw_report *report) {
-    if (view->dtype == LW_FP32 || view->dtype == LW_BF16 || view->dtype == LW_FP16)
-        return LW_OK;
-    return LW_REFUSE(report, "%s.dtype is %s, but in a float layer it must be fp32, bf16 or fp16", view->name,
-                     view->type->name);
-}
-
 void lw_cast_float_rows(lw_tiers tiers, uint32_t from, uint32_t to, const lw_rows *rows) {
     static const float one = 1;
     const lw_cast cast = {.scales = (const uint8_t *)&one,

@@ -19,9 +19,6 @@ typedef struct lw_epilogue {
 
 const lw_float_layer_kernel *lw_find_layer_kernel(lw_tiers tiers);
 
-/* Refuses all but FP32, BF16 and FP16. */
-lw_status lw_check_layer_float(const lw_view *view, const lw_report *report);
-
 /* Casts rows from one of those dtypes to another. Unless the two are equal, one of them is FP32. */
 void lw_cast_float_rows(lw_tiers tiers, uint32_t from, uint32_t to, const lw_rows *rows);
 

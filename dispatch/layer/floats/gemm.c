@@ -137,8 +137,7 @@ static void multiply_matrix(const product *p) {
         multiply_span(p, &how, first, lw_min_size(first + how.span, end));
 }
 
-static void multiply(const lw_arithmetic *self, const lw_product_job *job) {
-    (void)self;
+static void multiply(const lw_product_job *job) {
     const lw_layer *layer = job->layer;
     const lw_float_layer_kernel *kernel = lw_find_layer_kernel(layer->call->tiers);
     if (LW_HAS_TRANSPOSED_CONV && layer->phase) {

@@ -1,29 +1,9 @@
-/* GEMM and convolution with float weights: their checks, and the choice of an arithmetic. */
+#include "dispatch/layer/floats/layer.h"
+
 #include "abi/commands/clamp.h"
-#include "dispatch/layer/floats/weights.h"
 #include "dispatch/layer/fusion.h"
 
 #include <lanewise/layers.h>
-
-lw_status lw_open_float_layer(const lw_layer *layer) {
-    const lw_report *report = &layer->call->report;
-    const lw_view *input = &layer->input.view, *weights = &layer->weights.view;
-    if (input->type->is_float != weights->type->is_float) {
-        const lw_view *odd = input->type->is_float ? input : weights, *other = odd == input ? weights : input;
-        return LW_REFUSE(report,
-                         "%s.dtype is %s, but must be int8 or uint8, since %s.dtype is %s, not a float",
-                         odd->name, odd->type->name, other->name, other->type->name);
-    }
-    LW_TRY(lw_check_layer_float(input, report));
-    LW_TRY(lw_check_layer_float(weights, report));
-    if (layer->params.requant != LW_REQUANT_FLOAT)
-        return LW_REFUSE(report, "requant is %u, but in a float layer it must be 0",
-                         (unsigned)layer->params.requant);
-    if (layer->multipliers.dtype != LW_ABSENT)
-        return LW_REFUSE(report, "multipliers.dtype is %s, but in a float layer the tensor must be absent",
-                         layer->multipliers.type->name);
-    return LW_OK;
-}
 
 static lw_status open_fusion(const lw_layer *layer, size_t offset, lw_epilogue *epilogue) {
     const lw_call *call = layer->call;
@@ -66,20 +46,25 @@ static uint32_t weights_flags(const lw_layer *layer) {
     return layer->weights.view.elements && layer->weights.view.kind != LW_OPAQUE ? LW_INFO_WEIGHTS_PLAIN : 0;
 }
 
-lw_status lw_run_float_layer(lw_layer *layer, size_t fusion_offset) {
-    const lw_call *call = layer->call;
-    lw_epilogue epilogue;
+lw_status lw_plan_float_layer(lw_float_layer *job, size_t fusion_offset) {
+    lw_layer *layer = &job->layer;
     lw_measure_layer(layer);
-    /* Packing reads only the weights. */
-    LW_TRY(open_fusion(layer, call->purpose == LW_TO_PACK ? 0 : fusion_offset, &epilogue));
+    LW_TRY(open_fusion(layer, fusion_offset, &job->epilogue));
     LW_TRY(lw_open_layer_weights(layer));
-    if (call->purpose == LW_TO_PACK)
-        return lw_pack_floats(layer);
-    lw_arithmetic arithmetic =
+    job->arithmetic =
         lw_has_narrow_groups(layer) ? lw_depthwise_arithmetic(layer) : lw_gemm_arithmetic(layer);
-    arithmetic.weights_flags = weights_flags(layer);
-    LW_TRY(lw_run_arithmetic(layer, &epilogue, &arithmetic));
-    if (call->purpose == LW_TO_QUERY)
-        call->info->packed_bytes = (uint64_t)lw_packed_floats_size(layer);
-    return LW_OK;
+    job->arithmetic.weights_flags = weights_flags(layer);
+    layer->call->needs->plan_bytes = sizeof *job;
+    return lw_plan_arithmetic(job);
+}
+
+lw_status lw_pack_float_layer(lw_float_layer *job) {
+    lw_layer *layer = &job->layer;
+    lw_measure_layer(layer);
+    LW_TRY(open_fusion(layer, 0, &job->epilogue));
+    LW_TRY(lw_open_layer_weights(layer));
+    if (!layer->packed)
+        LW_TRY(lw_bind_data(layer->call, &layer->weights.view));
+    LW_TRY(lw_admit_float_work(layer, lw_packing_work(layer)));
+    return lw_pack_floats(layer);
 }

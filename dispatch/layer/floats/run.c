@@ -58,7 +58,7 @@ static void load_rows(const job *work, task_state *state, uint8_t *scratch) {
             lw_gather_rows(layer, rows->first, rows->count, state->section, floats, plan->row_stride);
     }
     if (work->arithmetic->prepare && layer->k)
-        work->arithmetic->prepare(work->arithmetic, rows, (size_t)layer->k);
+        work->arithmetic->prepare(layer, rows);
 }
 
 static void finish(const job *work, const lw_product_job *product, uint8_t *scratch) {
@@ -113,7 +113,7 @@ static void run_item(const void *argument, size_t task, size_t item) {
             product.sums =
                 lw_rows_in_place(layer, &layer->output, first_row, state->rows.count, product.first_column);
         if (layer->k)
-            work->arithmetic->multiply(work->arithmetic, &product);
+            work->arithmetic->multiply(&product);
         for (size_t i = 0; !layer->k && i < state->rows.count; i++)
             memset(product.sums + (ptrdiff_t)i * product.sums_stride, 0, 4 * product.columns);
         finish(work, &product, scratch);

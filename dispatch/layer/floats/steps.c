@@ -1,7 +1,7 @@
-/* The steps that every call of the float driver takes: plan, and then answer, or bind and run. */
+#include "dispatch/layer/floats/steps.h"
+
 #include "abi/base/checked.h"
 #include "abi/tensor/overlap.h"
-#include "dispatch/layer/floats/plan.h"
 #include "dispatch/layer/phases.h"
 
 static void name_axes(lw_operand *operand) {
@@ -50,42 +50,13 @@ lw_status lw_state_product(lw_layer *layer, int64_t n) {
     return LW_OK;
 }
 
-lw_status lw_admit_float_work(const lw_layer *layer) {
+lw_status lw_admit_float_work(const lw_layer *layer, int64_t work) {
     const int64_t terms = lw_terms_of(layer);
     if (terms > LW_MOST_TERMS)
         return LW_FAIL(&layer->call->report, LW_UNSUPPORTED,
                        "weights.sizes give K = %lld, past the limit of 2^23 terms in a sum",
                        (long long)terms);
-    return lw_admit_work(layer->call, lw_layer_work(layer));
-}
-
-static uint32_t implicit_copies(const lw_layer *layer, const lw_epilogue *epilogue) {
-    if (!layer->output.view.elements)
-        return 0;
-    return (layer->input.view.elements && !layer->input.direct ? LW_INFO_INPUT_CONVERTED : 0U) |
-           (layer->output.direct ? 0U : LW_INFO_OUTPUT_CONVERTED) |
-           (epilogue->residual.direct ? 0U : LW_INFO_RESIDUAL_CONVERTED);
-}
-
-/* Binds the tensors, the output first, and takes scratch that is apart from them. */
-static lw_status bind(lw_layer *layer, lw_epilogue *epilogue, const lw_arithmetic *arithmetic, size_t bytes,
-                      uint8_t **scratch) {
-    lw_call *call = layer->call;
-    lw_view *output = &layer->output.view, *residual = &epilogue->residual.view;
-    lw_view *const views[] = {output,   &layer->input.view,          &layer->weights.view,       &layer->bias,
-                              residual, arithmetic->more_tensors[0], arithmetic->more_tensors[1]};
-    const lw_view *bound[LW_COUNT_OF(views)];
-    size_t count = 0;
-    for (size_t i = 0; i < LW_COUNT_OF(views); i++) {
-        if (!views[i] || !views[i]->elements)
-            continue;
-        if (!views[i]->data)
-            LW_TRY(lw_view_bind_data(views[i], &call->context, &call->report));
-        if (i)
-            LW_TRY(lw_check_apart(output, views[i], views[i] == residual, &call->report));
-        bound[count++] = views[i];
-    }
-    return lw_take_scratch(call, bytes, bound, count, scratch);
+    return lw_admit_work(layer->call, work);
 }
 
 static __attribute__((noinline)) bool plan_phases(const lw_layer *whole, const lw_epilogue *epilogue,
@@ -106,33 +77,49 @@ static __attribute__((noinline)) void run_phases(const lw_layer *whole, const lw
         lw_run_floats(&layer, epilogue, arithmetic, plan, scratch);
 }
 
-lw_status lw_run_arithmetic(lw_layer *layer, lw_epilogue *epilogue, const lw_arithmetic *arithmetic) {
+lw_status lw_plan_arithmetic(lw_float_layer *job) {
+    const lw_layer *layer = &job->layer;
     const lw_call *call = layer->call;
-    const lw_context *context = &call->context;
-    const bool phased = lw_is_transposed(layer), empty = !layer->output.view.elements;
-    const uint32_t copies = implicit_copies(layer, epilogue);
-    const lw_view *residual = &epilogue->residual.view;
-    lw_float_plan plan = {.tasks = 0};
-    LW_TRY(lw_admit_float_work(layer));
-    if (!empty && !(phased ? plan_phases : lw_plan_floats)(layer, epilogue, arithmetic, &plan))
-        return LW_FAIL(&call->report, LW_NO_MEMORY,
-                       "context.scratch_budget is %zu, but with K = %lld the smallest blocks take %zu bytes",
-                       context->scratch_budget, (long long)layer->k, lw_scratch_needed(plan.task_bytes));
-    if (call->purpose == LW_TO_QUERY) {
-        call->info->flags = copies | arithmetic->weights_flags;
-        call->info->scratch_bytes = lw_scratch_needed(plan.tasks * plan.task_bytes);
-        lw_format(call->info->kernel, sizeof call->info->kernel, "%s", arithmetic->name);
-        /* A strict engine still has to ask how big its packed weights will be. */
-        return context->policy == LW_POLICY_STRICT ? lw_apply_policy(layer, copies, residual, 0) : LW_OK;
+    lw_float_plan *plan = &job->plan;
+    LW_TRY(lw_admit_float_work(layer, lw_layer_work(layer)));
+    if (layer->output.view.elements) {
+        if (!(lw_is_transposed(layer) ? plan_phases : lw_plan_floats)(layer, &job->epilogue, &job->arithmetic,
+                                                                      plan))
+            return LW_FAIL(
+                &call->report, LW_NO_MEMORY,
+                "context.scratch_budget is %zu, but with K = %lld the smallest blocks take %zu bytes",
+                call->context.scratch_budget, (long long)layer->k, lw_scratch_needed(plan->task_bytes));
+        call->needs->scratch_bytes = plan->tasks * plan->task_bytes;
     }
-    uint8_t *scratch;
-    LW_TRY(bind(layer, epilogue, arithmetic, plan.tasks * plan.task_bytes, &scratch));
-    if (empty)
-        return LW_OK;
-    if (context->policy == LW_POLICY_STRICT || (context->policy == LW_POLICY_TRACED && context->trace))
-        LW_TRY(
-            lw_apply_policy(layer, copies | arithmetic->weights_flags, residual, epilogue->residual_offset));
+    return lw_note_copies(layer, job->arithmetic.weights_flags, &job->epilogue.residual);
+}
+
+lw_status lw_bind_float_layer(lw_call *call, void *plan) {
+    lw_float_layer *job = plan;
+    lw_layer *layer = &job->layer;
+    lw_view *output = &layer->output.view, *residual = &job->epilogue.residual.view;
+    lw_view *const views[] = {output, &layer->input.view, &layer->weights.view, &layer->bias, residual};
+    layer->call = call;
+    for (size_t i = 0; i < LW_COUNT_OF(views); i++) {
+        if (!views[i]->elements)
+            continue;
+        if (!views[i]->data)
+            LW_TRY(lw_bind_data(call, views[i]));
+        if (i)
+            LW_TRY(lw_check_apart(output, views[i], views[i] == residual, &call->report));
+    }
+    LW_TRY(lw_take_scratch(call, (const lw_view *const *)views, LW_COUNT_OF(views)));
+    return output->elements
+               ? lw_apply_policy(layer, call->needs->flags, residual, job->epilogue.residual_offset)
+               : LW_OK;
+}
+
+void lw_run_float_layer(const lw_call *call, void *plan) {
+    const lw_float_layer *job = plan;
+    const lw_layer *layer = &job->layer;
+    if (layer->output.view.elements == 0)
+        return;
     lw_zero_padding(&layer->output.view);
-    (phased ? run_phases : lw_run_floats)(layer, epilogue, arithmetic, &plan, scratch);
-    return LW_OK;
+    (lw_is_transposed(layer) ? run_phases : lw_run_floats)(layer, &job->epilogue, &job->arithmetic,
+                                                           &job->plan, call->scratch);
 }

@@ -122,7 +122,6 @@ lw_status lw_pack_floats(const lw_layer *layer) {
     const lw_call *call = layer->call;
     packing work = {layer, lay_out(layer), 0};
     const lw_packed_layout *layout = &work.layout;
-    LW_TRY(lw_admit_float_work(layer));
     LW_TRY(lw_check_packed_room(call, &layer->weights.view, layout->header.bytes));
     memset(call->packed + layout->appendix_offset - LW_PACKED_ALIGN, 0, LW_PACKED_ALIGN);
     memcpy(call->packed, &layout->header, sizeof layout->header);

@@ -123,7 +123,7 @@ static lw_status take_sizes(const lw_builder *builder, const lw_tensor *tensor, 
 
 static lw_status copy_from(uint64_t address, uint64_t bytes, const char *field, uint8_t **copy,
                            const lw_report *report) {
-    const lw_context plain = {0};
+    const lw_bus plain = {0};
     uint8_t *source = NULL;
     if (bytes > UINT32_MAX)
         return LW_CANNOT(report, "its %llu bytes are past a file's limit of 4 GiB",

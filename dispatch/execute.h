@@ -1,0 +1,74 @@
+/* What the entry points share. */
+#ifndef LW_DISPATCH_EXECUTE_H
+#define LW_DISPATCH_EXECUTE_H
+
+#include "dispatch/call/float_mode.h"
+#include "dispatch/call/scratch.h"
+
+#if __STDC_HOSTED__
+#include <stdlib.h>
+#endif
+
+/* For the function that takes a plan through its steps. It is never inlined, so that no float arithmetic
+ * moves across the change of mode, and so that the plan leaves the stack with it. */
+#define LW_STEPS static __attribute__((noinline))
+
+/* Plans differ in size, and firmware has no stack to spare for the largest. */
+#define LW_PLAN_ON_STACK(name, bytes)                                                                        \
+    void *const name = __builtin_alloca(bytes) // NOLINT(bugprone-macro-parentheses)
+
+typedef struct lw_entry {
+    lw_call call;
+    lw_needs needs;
+    uintptr_t float_mode;
+} lw_entry;
+
+static inline lw_call *lw_enter(lw_entry *entry, lw_error *error) {
+    lw_call *call = &entry->call;
+    call->report = (lw_report){error, "command"};
+    call->needs = &entry->needs;
+    call->bus.region_count = 0;
+    call->packed = call->scratch = call->allocation = NULL;
+    entry->float_mode = lw_enter_float_mode();
+    return call;
+}
+
+static inline lw_status lw_leave(const lw_entry *entry, lw_status status) {
+    if (entry->call.bus.region_count)
+        lw_release_regions(&entry->call.bus);
+    lw_leave_float_mode(entry->float_mode);
+#if __STDC_HOSTED__
+    if (entry->call.allocation)
+        free(entry->call.allocation);
+#endif
+    return status;
+}
+
+/* Checks a caller's context, and sets the call's context and bus. */
+lw_status lw_take_context(lw_call *call, const lw_context *given);
+
+/* Does that, checks the command's header and size, and finds its operation. */
+lw_status lw_open_command(lw_call *call, const lw_context *context, const void *command, size_t command_bytes,
+                          const lw_op **steps);
+
+/* A prepared command. The plan follows, then the command if that is needed, and then what `keep` wrote. */
+typedef struct lw_prepared {
+    const struct lw_prepared *self; /* Shows that the bytes are whole, and have not moved. */
+    const lw_op *op;
+    const char *name;
+    lw_header header;
+    lw_needs needs;
+    lw_tiers tiers;
+    uint32_t threads, policy;
+    size_t scratch_budget, command_bytes;
+    uint64_t plan[];
+} lw_prepared;
+
+/* For a planned call. */
+static inline size_t lw_prepared_bytes(const lw_call *call) {
+    const lw_needs *needs = call->needs;
+    return sizeof(lw_prepared) + needs->plan_bytes + (needs->keeps_command ? call->command_bytes : 0) +
+           lw_scratch_needed(needs->kept_bytes);
+}
+
+#endif

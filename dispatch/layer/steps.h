@@ -1,0 +1,42 @@
+/* The steps of GEMM and convolution, which differ only in how they state their command as a layer. */
+#ifndef LW_DISPATCH_LAYER_STEPS_H
+#define LW_DISPATCH_LAYER_STEPS_H
+
+#include "dispatch/layer/drivers/drivers.h"
+#include "dispatch/layer/floats/steps.h"
+#include "dispatch/layer/fusion.h"
+
+typedef struct lw_byte_layer {
+    lw_layer layer;
+    lw_driver_plan driver;
+    lw_fused_steps fusion; /* Last, since most layers leave it out. */
+} lw_byte_layer;
+
+/* Either kind starts with the layer. A build need not have room for what it leaves out. */
+#define LW_LAYER_PLAN_BYTES                                                                                  \
+    (LW_HAS_FUSION || LW_HAS_FLOAT_LAYERS ? sizeof(union {                                                   \
+        lw_byte_layer bytes;                                                                                 \
+        lw_float_layer floats;                                                                               \
+    })                                                                                                       \
+                                          : offsetof(lw_byte_layer, fusion))
+
+/* These two go on once the operation has opened the layer, named its axes, and set `axis`, `groups` and `n`.
+ * Its block may have an lw_fusion at `fusion_offset`, unless that is 0. */
+lw_status lw_plan_layer(lw_layer *layer, size_t fusion_offset);
+lw_status lw_pack_layer(lw_layer *layer, size_t fusion_offset);
+
+lw_status lw_bind_layer(lw_call *call, void *plan);
+void lw_run_layer(const lw_call *call, void *plan);
+void lw_describe_layer(const lw_call *call, void *plan, lw_info *info);
+lw_status lw_keep_layer(const lw_call *call, void *plan, uint8_t *memory);
+
+#define LW_LAYER_OP(plan, pack)                                                                              \
+    {LW_LAYER_PLAN_BYTES,                                                                                    \
+     plan,                                                                                                   \
+     lw_bind_layer,                                                                                          \
+     lw_run_layer,                                                                                           \
+     lw_describe_layer,                                                                                      \
+     LW_HAS_PREPARED ? lw_keep_layer : NULL,                                                                 \
+     pack}
+
+#endif
