@@ -41,6 +41,9 @@ endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   lanewise_add_tier(neon)
+  # GCC's first scheduler loads all of a step's inputs at once, and spills sums to make room.
+  set_source_files_properties(neon/float_layer.c sve/float_layer.c PROPERTIES COMPILE_OPTIONS
+                              $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
   lanewise_add_tier(dotprod -march=armv8.2-a+dotprod)
   lanewise_add_tier(i8mm -march=armv8.2-a+dotprod+i8mm+bf16)
   if(LANEWISE_COMPILES_i8mm AND NOT APPLE)

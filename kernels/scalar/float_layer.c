@@ -1,25 +1,15 @@
 /* Float layers, as docs/arithmetic.md states them. */
 #include "kernels/float_layer.h"
 
-#include "kernels/shared/convert_number.h"
-#include "kernels/shared/fma.h"
+#include "kernels/scalar/floats.h"
 
 static float weight(const lw_float_panels *weights, size_t k, size_t n) {
     const uint8_t *row = weights->data + (ptrdiff_t)k * weights->k_stride +
                          (ptrdiff_t)(n / LW_FLOAT_PANEL) * weights->panel_stride;
-    if (weights->dtype == LW_FP32)
-        return lw_load_f32(row + n % LW_FLOAT_PANEL * 4);
-    uint16_t half;
-    memcpy(&half, row + n % LW_FLOAT_PANEL * 2, sizeof half);
-    const uint32_t bits =
-        weights->dtype == LW_BF16
-            ? (uint32_t)half << 16
-            : (uint32_t)lw_float_of_number(lw_number_of_float(half, lw_number_format_of(LW_FP16)),
-                                           lw_number_format_of(LW_FP32), LW_ROUND_TO_EVEN);
-    return lw_load_f32(&bits);
+    return load_as(weights->dtype, row + n % LW_FLOAT_PANEL * (weights->dtype == LW_FP32 ? 4 : 2), 1);
 }
 
-static void multiply(const lw_float_gemm_job *job) {
+static void multiply_panels(const lw_float_gemm_job *job) {
     for (size_t row = 0; row < job->rows; row++) {
         uint8_t *sums = job->sums + (ptrdiff_t)row * job->sums_stride;
         for (size_t n = 0; n < job->weights.columns; n++) {
@@ -68,4 +58,5 @@ static void finish(const lw_float_epilogue_job *job) {
 }
 
 const lw_float_layer_kernel lw_float_layer_scalar = {
-    LW_TIER_SCALAR, "gemm_float_scalar", "depthwise_float_scalar", 1, 1, multiply, multiply_taps, finish};
+    LW_TIER_SCALAR, "gemm_float_scalar", "depthwise_float_scalar", 1, 1, multiply_panels, multiply_taps,
+    finish};

@@ -28,20 +28,39 @@ LW_INLINE ptrdiff_t column_offset(size_t column, ptrdiff_t panel_stride, unsigne
            (ptrdiff_t)(column % LW_FLOAT_PANEL * (dtype == LW_FP32 ? 4 : 2));
 }
 
-LW_INLINE void prefetch_panels(uintptr_t first, ptrdiff_t panel_stride, size_t columns, bool into_l1) {
+/* Hides a value, or compilers keep an address for every row and panel, and spill them. */
+#define HIDE(value) __asm__("" : "+r"(value))
+
+#ifdef FIXED_LANES
+enum { VECTORS_PER_PREFETCH = LW_FLOAT_PANEL / LANES };
+#else
+enum { VECTORS_PER_PREFETCH = 1 };
+#endif
+
+/* Where each vector of a tile's weights lies. GCC would work those that are no constants out at every step.
+ */
+LW_INLINE void find_vectors(ptrdiff_t *offsets, size_t vectors, ptrdiff_t panel_stride, unsigned dtype) {
     LW_UNROLL
-    for (size_t panel = 0; panel * LW_FLOAT_PANEL < columns; panel++) {
+    for (size_t vector = 0; vector < vectors; vector++) {
+        offsets[vector] = column_offset(vector * LANES, panel_stride, dtype);
+#ifndef FIXED_LANES
+        if (vector)
+            HIDE(offsets[vector]);
+#endif
+    }
+}
+
+LW_INLINE void prefetch_vectors(uintptr_t first, const ptrdiff_t *offsets, size_t vectors, bool into_l1) {
+    LW_UNROLL
+    for (size_t vector = 0; vector < vectors; vector += VECTORS_PER_PREFETCH) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside the weights
-        const void *line = (const void *)(first + panel * (uintptr_t)panel_stride);
+        const void *line = (const void *)(first + (uintptr_t)offsets[vector]);
         if (into_l1)
             __builtin_prefetch(line, 0, 3);
         else
             __builtin_prefetch(line, 0, 2);
     }
 }
-
-/* Hides a pointer's value, or compilers keep an address for every row and panel, and spill them. */
-#define HIDE(pointer) __asm__("" : "+r"(pointer))
 
 /* Sum i is vector i % vectors of row i / vectors. */
 #define HAS(i) ((i) < rows * vectors)
@@ -56,18 +75,17 @@ LW_INLINE void prefetch_panels(uintptr_t first, ptrdiff_t panel_stride, size_t c
         store_floats(PLACE(i), sum##i, lanes);
 #define STEP(i)                                                                                              \
     if (HAS(i))                                                                                              \
-        sum##i =                                                                                             \
-            multiply_add(spread(lw_load_f32(ROW(inputs, i, input_stride))),                                  \
-                         load_as(dtype, weights + column_offset((i) % vectors * LANES, panel_stride, dtype), \
-                                 MASKED_LOADS ? lanes : LANES),                                              \
-                         sum##i);
+        sum##i = multiply_add(                                                                               \
+            spread(lw_load_f32(ROW(inputs, i, input_stride))),                                               \
+            load_as(dtype, weights + offsets[(i) % vectors], MASKED_LOADS ? lanes : LANES), sum##i);
 #define ALL_STEPS(of_dtype)                                                                                  \
+    find_vectors(offsets, vectors, panel_stride, of_dtype);                                                  \
     for (const unsigned dtype = of_dtype;; weights += k_stride, ahead += ahead_step) {                       \
         HIDE(inputs[0]);                                                                                     \
         HIDE(inputs[1]);                                                                                     \
         HIDE(weights);                                                                                       \
         HIDE(ahead);                                                                                         \
-        prefetch_panels(ahead, panel_stride, width, rows == 1);                                              \
+        prefetch_vectors(ahead, offsets, vectors, rows == 1);                                                \
         EACH_SUM(STEP)                                                                                       \
         inputs[0] += 4;                                                                                      \
         inputs[1] += 4;                                                                                      \
@@ -96,6 +114,7 @@ LW_INLINE void multiply_tiles(const tile *t, size_t rows, size_t vectors) {
         const uint8_t *inputs[] = {t->input, t->input + lower * input_stride}, *end = t->input + 4 * t->k;
         const uint8_t *weights = t->weights + offset;
         uintptr_t ahead = t->ahead + (uintptr_t)offset;
+        ptrdiff_t offsets[8];
         if (t->dtype == LW_FP32 || (vectors == 1 && !MASKED_LOADS)) {
             ALL_STEPS(LW_FP32)
         } else if (t->dtype == LW_BF16) {

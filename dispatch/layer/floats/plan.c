@@ -19,8 +19,8 @@ int64_t lw_matrix_rows(const lw_layer *layer) {
     if (layer->matrices == 1)
         return lw_max(layer->rows, 1);
     int64_t rows = layer->axis[LW_X].out;
-    for (unsigned axis = layer->weights.batch_rank; axis-- > 0 && layer->shared_axes >> axis & 1;)
-        rows = lw_product(rows, layer->weights.view.sizes[axis]);
+    for (unsigned axis = layer->weights.batch_rank; axis && layer->shared_axes >> (axis - 1) & 1; axis--)
+        rows = lw_product(rows, layer->weights.view.sizes[axis - 1]);
     return lw_max(rows, 1);
 }
 
