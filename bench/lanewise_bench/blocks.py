@@ -107,7 +107,9 @@ class Product:
         job = self._job
         if self._nbits:
             output = aligned(np.zeros((job.m, job.n), np.float32))
-            entry = self._nbits.graph(self._rows, output, job.threads).entry(job.copies)
+            # It packs 2 bits too slowly for so many copies, and its kernel for them hardly waits for memory.
+            copies = min(job.copies, 4) if self._nbits.bits == 2 else job.copies
+            entry = self._nbits.graph(self._rows, output, job.threads).entry(copies)
             yield "ort", entry, self.error("ONNX Runtime", output)
         if not self._ggml:
             return
