@@ -103,10 +103,15 @@ def test_the_steps_after_the_product_equal_separate_calls():
     assert_array_equal(residual, wanted)
 
 
+class Foreign:
+    def __init__(self, array):
+        self.__dlpack__ = array.__dlpack__
+
+
 def test_any_strides_ranks_and_threads():
     data, x = gguf_rows("Q6_K"), normal(300, 512)
     weights = lanewise.pack_block_weights(data, "q6_k")
-    for other in (np.asfortranarray(data), data[::-1].copy()[::-1], data.reshape(N, -1, 210)):
+    for other in (np.asfortranarray(data), data[::-1].copy()[::-1], data.reshape(N, -1, 210), Foreign(data)):
         assert lanewise.pack_block_weights(other, "q6_k").data == weights.data
     wanted = lanewise.linear(x, weights)
     assert_array_equal(lanewise.linear(x[7], weights), wanted[7], strict=True)
