@@ -122,7 +122,7 @@ Test(floats, a_row_does_not_depend_on_the_others_or_on_the_threads) {
 }
 
 Test(floats, many_rows_and_columns_are_cut_into_blocks) {
-    enum { M = 200, K = 3, N = 700 };
+    enum { M = 270, K = 2, N = 500 };
     rng random = {2};
     layer model = layer_make((layer_shape[]){gemm_shape(M, N, K)}, LW_BF16, LW_FP16, LW_FP32);
     fill_floats(&model.input, &random);

@@ -1,13 +1,13 @@
-/* The arithmetic of float weights. K is cut into stretches, so that a strip of weights and the rows' share of
- * the stretch stay in cache. The sums pass through memory between stretches, which changes no bit. */
+/* The arithmetic of float weights. K is cut into stretches, so that a strip of weights stays in L2 while
+ * the rows pass it. The sums pass through memory between stretches, which changes no bit. */
 #include "abi/base/checked.h"
 #include "dispatch/layer/floats/weights.h"
 #include "dispatch/layer/phases.h"
 
 enum {
     STRETCH = 1024,
-    STRETCH_INPUTS = 96 << 10, /* The most inputs that a block of rows has in a stretch. */
-    COPIED_STRETCH = 256,
+    COPIED_STRETCH = 512,
+    ROW_MAJOR_STRETCH = 256,
     SMALL_MATRIX_BYTES = 256 << 10,
     CACHED_OUTPUTS = 128 << 10,
     ROWS_WORTH_A_COPY = 32,
@@ -49,13 +49,14 @@ static walk choose_walk(const product *p) {
     if (!found.columns)
         return (walk){span, fitting, LW_FLOAT_STRIP, true};
     if (k_stride <= (int64_t)strip_bytes(p->layer, 1))
-        return (walk){span, (size_t)lw_min(STRETCH, STRETCH_INPUTS / rows), LW_FLOAT_STRIP, false};
+        return (walk){span, STRETCH, LW_FLOAT_STRIP, false};
     if (lw_product(k_stride, p->layer->k) <= SMALL_MATRIX_BYTES)
         return (walk){job->columns, (size_t)p->layer->k, strip, false};
-    /* The weights are row-major, and each k is far from the last. A narrow tile would stall at every one. */
+    /* The weights are row-major, and each k is far from the last. A narrow tile would stall at every one,
+     * and the fewer the rows, the fewer of those streams may be open at once. */
     if (rows > ROWS_WORTH_A_COPY && p->kernel->tile_columns < LW_FLOAT_STRIP)
         return (walk){span, fitting, LW_FLOAT_STRIP, true};
-    const int64_t least = rows <= LW_FLOAT_TILE_ROWS ? 8 : lw_min(4 * rows, COPIED_STRETCH);
+    const int64_t least = rows <= LW_FLOAT_TILE_ROWS ? 8 : lw_min(4 * rows, ROW_MAJOR_STRETCH);
     return (walk){job->columns, (size_t)lw_max(SMALL_MATRIX_BYTES / 4 / k_stride, least), strip, false};
 }
 
@@ -156,7 +157,7 @@ lw_arithmetic lw_gemm_arithmetic(const lw_layer *layer) {
                            .tile_columns = LW_FLOAT_STRIP,
                            .macs_per_ns = kernel->macs_per_ns,
                            .fetch_rows = 4,
-                           .most_rows = 192,
+                           .most_rows = 258,
                            .block_bytes = 512 << 10,
                            .work_bytes = strip_bytes(layer, (size_t)lw_min(layer->k, COPIED_STRETCH)),
                            .least_work_bytes = strip_bytes(layer, 1),
