@@ -231,6 +231,26 @@ LW_INLINE void prefetch_sums(const lw_float_gemm_job *job, size_t first_row) {
     }
 }
 
+LW_INLINE bool waits_for_memory(const lw_float_gemm_job *job, const tile *t) {
+    return job->rows <= 4 && t->dtype == LW_FP32 && job->ahead.data && has_dense_panels(t) &&
+           t->columns > LW_FLOAT_PANEL;
+}
+
+/* Memory delivers several streams faster than one, so a tile of one panel takes a few k of each in turn. */
+static void run_in_turns(const tile_shape *shape, tile t) {
+    enum { TURN = 12 };
+    for (size_t left = t.k;; t.accumulate = true) {
+        t.k = lw_min_size(TURN, left);
+        shape->run(&t);
+        left -= t.k;
+        if (!left)
+            return;
+        t.input += 4 * t.k;
+        t.weights += (ptrdiff_t)t.k * t.k_stride;
+        t.ahead += t.k * t.ahead_step;
+    }
+}
+
 static void multiply_panels(const lw_float_gemm_job *job) {
     const lw_float_panels *weights = &job->weights;
     const size_t most_rows = shapes[LW_COUNT_OF(shapes) - 1].rows,
@@ -265,7 +285,10 @@ static void multiply_panels(const lw_float_gemm_job *job) {
             t.sums = job->sums + (ptrdiff_t)row * job->sums_stride + 4 * column;
             t.columns = (wide - column) & -(shape->vectors * LANES);
             aim_prefetch(job, row, &t);
-            shape->run(&t);
+            if (shape->vectors * LANES == LW_FLOAT_PANEL && waits_for_memory(job, &t))
+                run_in_turns(shape, t);
+            else
+                shape->run(&t);
             column += t.columns;
         }
     }
