@@ -1,20 +1,25 @@
 /* The functions that SLEEF serves. Its `cinz` family has no fused multiply-add, and so has the same bits on
- * any CPU. Include a tier's floats.h first, and define SLEEF(name, accuracy) as that family's function for
- * it. */
+ * x86 and Arm. Include a tier's floats.h first, and define SLEEF(name, accuracy, ...) as a call of that
+ * family. */
 #include "kernels/between.h"
 
 #include <sleef.h>
 
+/* Turns `floats` into what those functions take. */
+#ifndef SLEEF_ARGUMENT
+#define SLEEF_ARGUMENT(x) (x)
+#endif
+
 LW_INLINE floats sleef_function_of(floats x, uint32_t function, float exponent) {
     switch (function) {
     case LW_FUNCTION_SIN:
-        return SLEEF(sin, u35)(x);
+        return SLEEF(sin, u35, SLEEF_ARGUMENT(x));
     case LW_FUNCTION_COS:
-        return SLEEF(cos, u35)(x);
+        return SLEEF(cos, u35, SLEEF_ARGUMENT(x));
     case LW_FUNCTION_LOG:
-        return SLEEF(log, u35)(x);
+        return SLEEF(log, u35, SLEEF_ARGUMENT(x));
     default:
-        return SLEEF(pow, u10)(x, spread(exponent));
+        return SLEEF(pow, u10, SLEEF_ARGUMENT(x), SLEEF_ARGUMENT(spread(exponent)));
     }
 }
 

@@ -208,6 +208,22 @@ Test(activation, functions_of_sleef) {
     check_trials(draw_sleef_function, 40);
 }
 
+/* For these, SLEEF 3.5.1's plain C and its vectors differ. */
+Test(activation, tiers_agree_where_sleef_meets_a_tie) {
+    FOR_EACH_TIER (context) {
+        float x[] = {0x1.921fb8p0F, -0x1.e0a3b2p-23F, 0x1.fffffcp-2F};
+        activate(&context, LW_FUNCTION_SIN, &x[0], &x[0], 1);
+        activate(&context, LW_FUNCTION_COS, &x[1], &x[1], 1);
+        const lw_tensor last = lw_vector(LW_FP32, &x[2], 1);
+        const lw_power_command root = lw_make_power(&last, 0.5F, &last);
+        ASSERT_RUNS(&context, root);
+        static float first[3];
+        if (strcmp(context.isa, "scalar") == 0)
+            memcpy(first, x, sizeof x);
+        cr_expect(x[0] == first[0] && x[1] == first[1] && x[2] == first[2], "%s", context.isa);
+    }
+}
+
 Test(activation, powers) {
     float x[] = {4, -2, 0, 1e20F, 0.3F}, cubes[5], roots[5];
     const lw_tensor input = lw_vector(LW_FP32, x, 5);
