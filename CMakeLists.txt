@@ -113,6 +113,9 @@ if(LANEWISE_FREESTANDING) # Planning and building programs allocate.
   list(FILTER core_sources EXCLUDE REGEX "/dispatch/program/(arena|builder)/[^/]*$")
 endif()
 lanewise_add_objects(lanewise_core ${core_sources})
+if(LANEWISE_FREESTANDING) # Merged into their callers, functions full of 64-bit sizes spill so much that they grow.
+  target_compile_options(lanewise_core PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-inline-functions-called-once>)
+endif()
 include(tools/cmake/size.cmake)
 add_subdirectory(kernels)
 

@@ -10,6 +10,30 @@ static inline bool lw_ranges_meet(const void *a, uint64_t a_bytes, const void *b
     return a && b && (second >= first ? second - first < a_bytes : first - second < b_bytes);
 }
 
+typedef struct lw_byte_range {
+    uintptr_t start, end;
+} lw_byte_range;
+
+static inline lw_byte_range lw_span_of(const lw_view *view) {
+    const uintptr_t origin = (uintptr_t)view->data;
+    return origin ? (lw_byte_range){origin + (uintptr_t)view->low, origin + (uintptr_t)view->high}
+                  : (lw_byte_range){0, 0};
+}
+
+/* A quick test that nearly always passes: nothing of the view lies in the range. If it fails, the functions
+ * below have to tell. */
+static inline bool lw_is_clear_of(const lw_view *view, lw_byte_range range) {
+    const lw_byte_range span = lw_span_of(view);
+    if (span.start < range.end && range.start < span.end)
+        return false;
+    if (view->quant.count == 0)
+        return true;
+    const uintptr_t bytes = (uintptr_t)view->quant.count * 4, scales = (uintptr_t)view->quant.scales,
+                    zeros = (uintptr_t)view->quant.zero_points;
+    return !(scales < range.end && range.start < scales + bytes) &&
+           !(zeros < range.end && range.start < zeros + bytes);
+}
+
 /* Element for element at the same bytes, with the same padding. */
 bool lw_same_addressing(const lw_view *a, const lw_view *b);
 

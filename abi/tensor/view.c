@@ -158,8 +158,9 @@ static lw_status open_packed(lw_view *view, const lw_report *report) {
     return LW_OK;
 }
 
-/* Nearly every tensor has modest sizes, and strides that nest in the order of its axes. For those, one pass
- * does the work of check_sizes, take_strides and check_nesting, none of which could object. */
+/* Nearly every tensor has modest sizes, and if it is an output, strides that nest in the order of its axes.
+ * For those, one pass does the work of check_sizes, take_strides and check_nesting, none of which could
+ * object. */
 static bool take_usual_shape(lw_view *view, const uint8_t *shape) {
     uint32_t rank, reserved;
     memcpy(&rank, shape + offsetof(lw_strided_view, rank), sizeof rank);
@@ -174,7 +175,7 @@ static bool take_usual_shape(lw_view *view, const uint8_t *shape) {
         uint64_t stride = 0;
         if (size != 1) {
             memcpy(&stride, shape + offsetof(lw_strided_view, strides_bytes) + 8 * axis, sizeof stride);
-            if (((size - 1) | stride) >> 24 || stride < span)
+            if (((size - 1) | stride | (elements - 1)) >> 24 || (stride < span && view->is_output))
                 return false;
             span += stride * (size - 1);
             elements *= size;

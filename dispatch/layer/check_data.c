@@ -170,8 +170,9 @@ lw_status lw_bind_layer_data(lw_layer *layer) {
         LW_TRY(check_constants(layer));
     if (!LW_HAS_PREPARED || !layer->is_settled)
         LW_TRY(settle(layer));
+    const lw_byte_range written = lw_span_of(output);
     for (size_t i = 0; i < LW_COUNT_OF(views); i++)
-        if (views[i]->quant.count || (i && views[i]->elements))
+        if (LW_SMALL || (i ? !lw_is_clear_of(views[i], written) : output->quant.count))
             LW_TRY(lw_check_apart(output, views[i], false, &layer->call->report));
     return LW_OK;
 }

@@ -35,17 +35,6 @@ static uint32_t weights_flags(const lw_layer_plan *plan) {
                : 0;
 }
 
-/* The columns whose constants a prepared command keeps: all, if the GEMM driver finds them side by side. */
-static size_t kept_columns(const lw_layer_plan *plan) {
-    const lw_layer *layer = plan->layer;
-    const bool in_one_piece =
-        layer->matrices == 1 && (layer->groups == 1 || layer->group_columns % LW_COLUMN_PAD == 0);
-    const bool is_static = !(layer->input.view.quant.count | layer->output.view.quant.count);
-    return !LW_SMALL && plan->run == lw_run_matmul && in_one_piece && is_static && layer->output.view.elements
-               ? lw_align((size_t)layer->n, LW_COLUMN_PAD)
-               : 0;
-}
-
 static lw_status open_weights(lw_layer *layer) {
     lw_measure_layer(layer);
     LW_TRY(lw_check_layer_columns(layer));
@@ -83,8 +72,8 @@ lw_status lw_plan_layer(lw_layer *layer, size_t fusion_offset) {
         if (LW_HAS_CLIPPED)
             lw_consider_clipped(&job->driver.matmul, &needs->scratch_bytes);
     }
-    if (kept_columns(plan))
-        needs->kept_bytes = lw_columns_bytes(kept_columns(plan));
+    if (!LW_SMALL && plan->run == lw_run_matmul)
+        needs->kept_bytes = lw_kept_matmul_bytes(layer);
     return lw_note_copies(layer, weights_flags(plan),
                           LW_HAS_FUSION && is_fused ? &job->fusion.residual : NULL);
 }
@@ -118,17 +107,11 @@ lw_status lw_keep_layer(const lw_call *call, void *plan, uint8_t *memory) {
     (void)call;
     lw_byte_layer *job = plan;
     lw_layer *layer = &job->layer;
-    const lw_layer_plan *common = &job->driver.common;
     if (lw_is_float_layer(layer))
         return LW_OK;
     LW_TRY(lw_keep_layer_data(layer));
-    if (memory && layer->is_settled && lw_is_packed_as(layer, &common->format)) {
-        lw_columns *columns = (lw_columns *)memory;
-        lw_init_columns(columns, layer, &common->format, job->driver.matmul.kernel->signed_input,
-                        kept_columns(common), NULL);
-        lw_load_columns(columns, 0, 0, (size_t)layer->n);
-        layer->kept_columns = columns;
-    }
+    if (!LW_SMALL && memory && layer->is_settled && lw_is_packed_as(layer, &job->driver.common.format))
+        layer->kept_columns = lw_keep_matmul(&job->driver.matmul, memory);
     return LW_OK;
 }
 
@@ -151,6 +134,8 @@ lw_status lw_bind_layer(lw_call *call, void *plan) {
     if (layer->output.view.elements == 0)
         return LW_OK;
     LW_TRY(lw_take_scratch(call, views, LW_COUNT_OF(views) - (fusion ? 0 : 2)));
+    if (call->context.policy == LW_POLICY_SILENT)
+        return LW_OK;
     return lw_apply_policy(layer, call->needs->flags, views[5], fusion ? fusion->offset : 0);
 }
 

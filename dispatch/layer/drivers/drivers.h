@@ -31,7 +31,9 @@ typedef struct lw_matmul_plan {
     size_t columns, buffered_columns; /* Columns prepared, and packed on the way, at a time. */
     size_t sum_count;                 /* Accumulators that fit in scratch. */
     size_t column_parts;              /* Into how many items a row block's columns are split. */
-    size_t patch_bytes;               /* 0 if rows are gathered straight from the image. */
+    const lw_gemm_job
+        *only_call;     /* Of a prepared layer that is one call of the kernel, without its addresses. */
+    size_t patch_bytes; /* 0 if rows are gathered straight from the image. */
     struct {
         size_t columns, gathered, packed, row_values, work, panels, sums, patch;
     } at;
@@ -40,6 +42,12 @@ typedef struct lw_matmul_plan {
 bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan);
 bool lw_plan_matmul_with(const lw_layer *layer, const lw_gemm_kernel *kernel, lw_matmul_plan *plan);
 void lw_run_matmul(const lw_layer_plan *common);
+
+/* A prepared command keeps the constants of all columns, if they lie side by side and no scale of the input
+ * or the output is in memory. The first gives 0 if not. The second is for a settled layer with packed
+ * weights. */
+size_t lw_kept_matmul_bytes(const lw_layer *layer);
+const struct lw_columns *lw_keep_matmul(lw_matmul_plan *plan, uint8_t *memory);
 
 /* Rows that are multiplied by one matrix; at least 1. The sizes alone decide, so that packing changes no
  * plan. */

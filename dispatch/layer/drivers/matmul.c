@@ -52,18 +52,27 @@ typedef struct destination {
     ptrdiff_t stride;
 } destination;
 
+static bool makes_bytes(const lw_matmul_plan *plan) {
+    const lw_layer *layer = plan->common.layer;
+    return plan->kernel->takes_stages ? layer->fits_sink || layer->fits_fixed_sink
+                                      : layer->fits_sink && !layer->has_weight_zeros;
+}
+
+/* Whether the kernel can do the output stage, to bytes or to floats. */
+static bool finishes_in_kernel(const lw_matmul_plan *plan) {
+    const lw_layer *layer = plan->common.layer;
+    return makes_bytes(plan) || (plan->kernel->takes_stages && layer->stage.kind == LW_STAGE_FP32 &&
+                                 !layer->per_row && !layer->late_bias && !layer->deep);
+}
+
 static destination find_destination(const lw_matmul_plan *plan, const lw_row_block *rows) {
     const lw_layer *layer = plan->common.layer;
-    const bool takes_stages = plan->kernel->takes_stages;
     destination found = {.kind = TO_SUMS};
-    if (LW_SMALL || (layer->has_weight_zeros && !takes_stages))
+    if (LW_SMALL)
         return found;
-    const bool makes_bytes = layer->fits_sink || (takes_stages && layer->fits_fixed_sink);
-    const bool makes_floats = takes_stages && layer->stage.kind == LW_STAGE_FP32 && !layer->per_row &&
-                              !layer->late_bias && !layer->deep;
     if (lw_result_waits(layer)) {
-        found.kind = makes_bytes ? TO_WAIT : TO_SUMS;
-    } else if (makes_bytes || makes_floats) {
+        found.kind = makes_bytes(plan) ? TO_WAIT : TO_SUMS;
+    } else if (finishes_in_kernel(plan)) {
         found.out = lw_output_rows(layer, rows->first_row, rows->rows, &found.stride);
         found.kind = found.out ? TO_OUTPUT : TO_SUMS;
     }
@@ -117,6 +126,19 @@ static void pass_on_results(const lw_row_block *rows, const lw_columns *columns,
     }
 }
 
+static lw_gemm_job start_job(const lw_layer *layer, const lw_row_block *rows, const lw_columns *columns,
+                             uint8_t *work) {
+    return (lw_gemm_job){.input = rows->data,
+                         .input_stride = rows->stride,
+                         .runs = !LW_SMALL && rows->in_patch ? &rows->patch->runs : NULL,
+                         .panels = columns->panels,
+                         .panel_bytes = columns->panel_stride,
+                         .rows = rows->rows,
+                         .columns = columns->count,
+                         .k = (size_t)layer->k,
+                         .work = work};
+}
+
 static void multiply_columns(const lw_matmul_plan *plan, const lw_row_block *rows, int64_t matrix,
                              size_t first, size_t end, uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
@@ -126,16 +148,8 @@ static void multiply_columns(const lw_matmul_plan *plan, const lw_row_block *row
     const size_t step = column_step(plan, rows, &to), row_step = lw_align(step, LW_COLUMN_PAD);
     for (size_t column = first; column < end; column += step) {
         lw_load_columns(columns, matrix, column, lw_min_size(step, end - column));
-        lw_gemm_job tiles = {.input = rows->data,
-                             .input_stride = rows->stride,
-                             .runs = !LW_SMALL && rows->in_patch ? &rows->patch->runs : NULL,
-                             .panels = columns->panels,
-                             .panel_bytes = columns->panel_stride,
-                             .rows = rows->rows,
-                             .columns = columns->count,
-                             .k = (size_t)layer->k,
-                             .work = scratch + plan->at.work,
-                             .sink = lw_raw_sink(columns, sums, row_step)};
+        lw_gemm_job tiles = start_job(layer, rows, columns, scratch + plan->at.work);
+        tiles.sink = lw_raw_sink(columns, sums, row_step);
         if (to.kind != TO_SUMS)
             add_stage(rows, columns, &to, column, &tiles);
         lw_corrections corrections;
@@ -214,3 +228,56 @@ void lw_run_matmul(const lw_layer_plan *common) {
     lw_run_items(layer->call, plan->common.tasks,
                  (size_t)(batches * work.blocks * layer->groups) * work.parts, run_item, &work);
 }
+
+#ifndef LW_SMALL_STACK
+static size_t kept_capacity(const lw_layer *layer) {
+    return lw_align((size_t)layer->n, LW_COLUMN_PAD);
+}
+
+size_t lw_kept_matmul_bytes(const lw_layer *layer) {
+    const bool in_one_piece =
+        layer->matrices == 1 && (layer->groups == 1 || layer->group_columns % LW_COLUMN_PAD == 0);
+    const bool is_static = !(layer->input.view.quant.count | layer->output.view.quant.count);
+    return in_one_piece && is_static && layer->output.view.elements
+               ? lw_columns_bytes(kept_capacity(layer)) + sizeof(lw_gemm_job)
+               : 0;
+}
+
+static void run_only_call(const lw_layer_plan *common) {
+    const lw_matmul_plan *plan = (const lw_matmul_plan *)common;
+    lw_gemm_job tiles = *plan->only_call;
+    lw_row_block rows = {.rows = tiles.rows, .row_sums = (int32_t *)(common->scratch + plan->at.row_values)};
+    lw_load_rows(plan, &rows, common->scratch);
+    tiles.input = rows.data;
+    tiles.input_stride = rows.stride;
+    tiles.row_sums = common->layer->has_weight_zeros ? rows.row_sums : NULL;
+    tiles.work = common->scratch + plan->at.work;
+    tiles.sink.data = common->layer->output.view.data;
+    plan->kernel->multiply(&tiles);
+}
+
+const lw_columns *lw_keep_matmul(lw_matmul_plan *plan, uint8_t *memory) {
+    const lw_layer *layer = plan->common.layer;
+    lw_columns *columns = (lw_columns *)memory;
+    lw_init_columns(columns, layer, &plan->common.format, plan->kernel->signed_input, kept_capacity(layer),
+                    NULL);
+    lw_load_columns(columns, 0, 0, (size_t)layer->n);
+    /* Small layers are one block, and finding their way through the loops would take as long as the kernel.
+     */
+    const bool is_one_block =
+        plan->common.tasks == 1 && layer->groups == 1 &&
+        layer->rows <=
+            (int64_t)(columns->count <= plan->columns ? plan->block_rows : plan->kernel->tile_rows);
+    if (is_one_block && !plan->patch_bytes && !plan->corrections.list && !layer->fused && !layer->deep &&
+        layer->output.flat && finishes_in_kernel(plan)) {
+        lw_gemm_job *tiles = (lw_gemm_job *)(memory + lw_columns_bytes(kept_capacity(layer)));
+        const lw_row_block rows = {.rows = (size_t)layer->rows};
+        *tiles = start_job(layer, &rows, columns, NULL);
+        tiles->sink = lw_raw_sink(columns, NULL, 0);
+        add_stage(&rows, columns, &(destination){TO_OUTPUT, memory, layer->output.stride[LW_X]}, 0, tiles);
+        plan->only_call = tiles;
+        plan->common.run = run_only_call;
+    }
+    return columns;
+}
+#endif
