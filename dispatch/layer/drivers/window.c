@@ -92,6 +92,8 @@ static void run_area(const lw_window_plan *plan, const lw_columns *columns, cons
                                           : lw_raw_sink(columns, results.sums, plan->sum_columns),
                          .line_stride = (ptrdiff_t)line_bytes};
     job.sink.offsets += column;
+    if (job.sink.scales)
+        job.sink.scales += column;
     if (stores) {
         job.sink.data = lw_area_start(output, &place);
         job.sink.stride = lw_step_stride(output, plan->across, outputs->x_step, outputs->pixels);
