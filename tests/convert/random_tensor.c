@@ -1,5 +1,7 @@
 #include "tests/convert/trial.h"
 
+#include "tests/support/layout.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,62 +48,10 @@ lw_tiled_view *set_tiled(lw_tensor *tensor) {
     return &tensor->physical.tiled;
 }
 
-static void randomize_strides(rng *random, lw_tensor *tensor, bool is_input) {
-    lw_strided_view *view = &tensor->logical;
-    const int odd = rng_chance(random, 50) ? 25 : 0;
-    if (rng_chance(random, 25)) {
-        tensor->physical.strided = *view;
-        rng_fill(random, view->strides_bytes, sizeof view->strides_bytes);
-        view = &tensor->physical.strided;
-        for (uint32_t axis = 0; axis < view->rank; axis++)
-            view->sizes[axis] += rng_chance(random, view->rank > 4 ? 20 : 50) ? rng_between(random, 1, 5) : 0;
-    }
-    size_t order[LW_MAX_RANK];
-    rng_permutation(random, order, view->rank);
-    int64_t stride = (int64_t)lw_dtype_bytes(tensor->dtype);
-    for (uint32_t i = 0; i < view->rank; i++) {
-        if (rng_chance(random, odd))
-            stride = rng_chance(random, 50) ? stride * rng_between(random, 2, 3)
-                                            : stride + rng_between(random, 1, 9);
-        if (is_input && rng_chance(random, odd / 2)) {
-            view->strides_bytes[order[i]] = 0;
-            continue;
-        }
-        view->strides_bytes[order[i]] = rng_chance(random, odd) ? -stride : stride;
-        stride *= view->sizes[order[i]];
-    }
-}
-
-static void randomize_tiles(rng *random, lw_tensor *tensor) {
-    lw_tiled_view *tiled = set_tiled(tensor);
-    size_t order[LW_MAX_RANK];
-    rng_permutation(random, order, tiled->rank);
-    const bool ordered = rng_chance(random, 60);
-    tiled->flags =
-        (rng_chance(random, 40) ? LW_FULL_TILES : 0) | (rng_chance(random, 30) ? LW_BYTE_PLANES : 0);
-    tiled->tile_align_bytes = (uint32_t)RNG_PICK(random, 0, 0, 0, 1, 7, 16, 64);
-    int64_t growth = 1; /* Keeps the padding from multiplying out of hand. */
-    for (uint32_t i = 0; i < tiled->rank; i++) {
-        const size_t axis = order[i];
-        const int64_t size = tensor->logical.sizes[axis] ? tensor->logical.sizes[axis] : 1;
-        tiled->tile_axis_order[i] = ordered ? (uint8_t)axis : 0;
-        if (growth > 8)
-            continue;
-        const int64_t tile =
-            RNG_PICK(random, 0, 0, 0, 1, 2, 3, 4, 8, 16, 32, rng_between(random, 1, size + 2));
-        const int64_t block = rng_chance(random, 25) ? RNG_PICK(random, 1, 2, 3, 4, 4, 8, 16) : 0;
-        const int64_t used = tile && tile < size ? tile : size;
-        tiled->tile_sizes[axis] = tile;
-        tiled->inner_block[axis] = (uint8_t)block;
-        growth *= ((tile > block ? tile : block) + used - 1) / used + (tile == 0 && block == 0);
-    }
-}
-
 void randomize_layout(rng *random, lw_tensor *tensor, bool is_input) {
-    if (rng_chance(random, 40))
-        randomize_tiles(random, tensor);
-    else if (rng_chance(random, 75))
-        randomize_strides(random, tensor, is_input);
+    const int64_t kind = rng_chance(random, 40) ? LAYOUT_TILED : rng_between(random, 0, LAYOUT_PADDED);
+    const bool repeats = is_input && rng_chance(random, 15);
+    layout_choose(tensor, (layout_kind)kind, repeats ? (unsigned)rng_between(random, 0, 255) : 0, random);
 }
 
 static uint8_t *guarded(trial *run, size_t bytes) {

@@ -90,7 +90,7 @@ static void pick_strides(lw_strided_view *view, layout_kind kind, int64_t bytes,
     for (uint32_t place = view->rank; place-- > 0;) {
         const size_t axis = order[place];
         if (wild && gets_extra(view, random))
-            span += rng_between(random, 1, 5);
+            span += rng_chance(random, 20) ? span * rng_between(random, 1, 2) : rng_between(random, 1, 5);
         else if (kind == LAYOUT_SLICED && place + 1 < view->rank && gets_extra(view, random))
             span += bytes * rng_between(random, 1, 19);
         view->strides_bytes[axis] = repeated >> axis & 1 ? 0 : wild && rng_chance(random, 35) ? -span : span;
@@ -101,22 +101,45 @@ static void pick_strides(lw_strided_view *view, layout_kind kind, int64_t bytes,
     }
 }
 
-static void pick_tiles(lw_tiled_view *view, const lw_strided_view *logical, rng *random) {
+static void pick_tiles(lw_tensor *tensor, rng *random) {
+    lw_tiled_view *tiled = &tensor->physical.tiled;
+    tensor->physical_kind = LW_TILED;
+    *tiled = (lw_tiled_view){.rank = tensor->logical.rank};
     size_t order[LW_MAX_RANK];
-    rng_permutation(random, order, logical->rank);
-    const bool ordered = rng_chance(random, 50);
-    *view = (lw_tiled_view){.rank = logical->rank};
-    for (uint32_t axis = 0; axis < logical->rank; axis++) {
-        view->tile_axis_order[axis] = ordered ? (uint8_t)order[axis] : 0;
-        view->tile_sizes[axis] =
-            gets_extra(logical, random) ? rng_between(random, 1, logical->sizes[axis] + 1) : 0;
+    rng_permutation(random, order, tiled->rank);
+    const bool ordered = rng_chance(random, 60);
+    tiled->flags =
+        (rng_chance(random, 40) ? LW_FULL_TILES : 0) | (rng_chance(random, 30) ? LW_BYTE_PLANES : 0);
+    tiled->tile_align_bytes = (uint32_t)RNG_PICK(random, 0, 0, 0, 1, 7, 16, 64);
+    int64_t growth = 1; /* Keeps the padding from multiplying out of hand. */
+    for (uint32_t i = 0; i < tiled->rank; i++) {
+        const size_t axis = order[i];
+        const int64_t size = tensor->logical.sizes[axis] ? tensor->logical.sizes[axis] : 1;
+        tiled->tile_axis_order[i] = ordered ? (uint8_t)axis : 0;
+        if (growth > 8)
+            continue;
+        const int64_t tile =
+            RNG_PICK(random, 0, 0, 0, 1, 2, 3, 4, 8, 16, 32, rng_between(random, 1, size + 2));
+        const int64_t block = rng_chance(random, 25) ? RNG_PICK(random, 1, 2, 3, 4, 4, 8, 16) : 0;
+        const int64_t used = tile && tile < size ? tile : size;
+        tiled->tile_sizes[axis] = tile;
+        tiled->inner_block[axis] = (uint8_t)block;
+        growth *= ((tile > block ? tile : block) + used - 1) / used + (tile == 0 && block == 0);
     }
-    for (int64_t blocks = logical->rank ? rng_between(random, 0, 2) : 0; blocks > 0; blocks--)
-        view->inner_block[rng_between(random, 0, logical->rank - 1)] =
-            (uint8_t)RNG_PICK(random, 1, 2, 3, 4, 8);
-    view->tile_align_bytes = (uint32_t)RNG_PICK(random, 0, 0, 1, 6, 16);
-    view->flags =
-        (rng_chance(random, 30) ? LW_FULL_TILES : 0) | (rng_chance(random, 30) ? LW_BYTE_PLANES : 0);
+}
+
+void layout_choose(lw_tensor *tensor, layout_kind kind, unsigned repeated_axes, rng *random) {
+    lw_strided_view *stored = &tensor->logical;
+    if (kind == LAYOUT_PADDED) {
+        stored = memcpy(&tensor->physical.strided, stored, sizeof *stored);
+        rng_fill(random, tensor->logical.strides_bytes, sizeof stored->strides_bytes);
+        for (uint32_t axis = 0; axis < stored->rank; axis++)
+            stored->sizes[axis] += gets_extra(stored, random) ? rng_between(random, 1, 3) : 0;
+    }
+    if (kind == LAYOUT_TILED)
+        pick_tiles(tensor, random);
+    else
+        pick_strides(stored, kind, (int64_t)lw_dtype_bytes(tensor->dtype), repeated_axes, random);
 }
 
 static void add_noise(lw_tensor *descriptor, bool strides_ignored, rng *random) {
@@ -136,24 +159,17 @@ lw_tensor layout_describe(const operand *tensor, const size_t *order, layout_kin
         descriptor.logical.sizes[axis] = tensor->sizes[order[axis]];
         repeated |= (tensor->repeated_axes >> order[axis] & 1) << axis;
     }
-    lw_strided_view *stored = &descriptor.logical;
-    if (kind == LAYOUT_PADDED) {
-        stored = memcpy(&descriptor.physical.strided, stored, sizeof *stored);
-        for (uint32_t axis = 0; axis < tensor->rank; axis++)
-            stored->sizes[axis] += gets_extra(stored, random) ? rng_between(random, 1, 3) : 0;
-    }
+    layout_choose(&descriptor, kind, repeated, random);
     if (kind == LAYOUT_TILED) {
-        descriptor.physical_kind = LW_TILED;
-        pick_tiles(&descriptor.physical.tiled, stored, random);
         const element_map map = map_elements(&descriptor);
         descriptor.storage.nbytes = (uint64_t)map.tiled_bytes;
         free(map.places);
-    } else {
-        pick_strides(stored, kind, (int64_t)lw_dtype_bytes(tensor->dtype), repeated, random);
-        if (operand_count(tensor))
-            descriptor.storage =
-                lw_strided(tensor->dtype, NULL, tensor->rank, stored->sizes, stored->strides_bytes).storage;
+    } else if (operand_count(tensor)) {
+        const lw_strided_view *stored =
+            kind == LAYOUT_PADDED ? &descriptor.physical.strided : &descriptor.logical;
+        descriptor.storage =
+            lw_strided(tensor->dtype, NULL, tensor->rank, stored->sizes, stored->strides_bytes).storage;
     }
-    add_noise(&descriptor, kind == LAYOUT_TILED || (kind == LAYOUT_PADDED && tensor->rank), random);
+    add_noise(&descriptor, kind == LAYOUT_TILED, random);
     return descriptor;
 }

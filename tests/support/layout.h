@@ -17,6 +17,10 @@ typedef enum layout_kind {
 
 const char *layout_name(layout_kind kind);
 
+/* Gives a tensor that has its dtype and sizes a layout of this kind, and leaves its storage alone. An axis
+ * whose bit is set in `repeated_axes` gets a stride of 0, unless there are tiles. */
+void layout_choose(lw_tensor *tensor, layout_kind kind, unsigned repeated_axes, rng *random);
+
 /* A descriptor without address or quantization, whose axis i is the operand's axis order[i]. Its storage is
  * no larger than needed, and the fields that the ABI says to ignore hold noise. */
 lw_tensor layout_describe(const operand *tensor, const size_t *order, layout_kind kind, rng *random);
