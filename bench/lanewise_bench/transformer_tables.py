@@ -97,11 +97,14 @@ def _block_rows(contests: dict[str, _Contest], tier: str) -> Iterator[list[str]]
         goal = {"avx2": on_avx2, "avx512": on_avx512}.get(tier)
         yield from _row(subject, chosen(formats, cases), partial(_Contest.lead, prefix=peer), goal)
     cold, packing = chosen(_NOT_TWO_BITS, "m1-cold"), chosen(".*", "pack")
+    packing += [one for item, one in contests.items() if item.startswith("float-packing/")]
     yield from _row("M = 1 out of cache, over a plain read", cold, _Contest.share_of_read, None)
     yield from _row("M = 1 out of cache, over 1.25 × the peer or 0.95 × the read", cold, either, 1.0)
     yield from _row("Two threads, over one", chosen(".*", ".*-2-threads"), scaling, 1.7)
     yield from _row("Packing, GB/s", packing, lambda one: one.own.rate, 1.0)
     yield from _row("Packed size, over the source's", packing, lambda one: one.own.size_ratio, 1.05, True)
+    floats = [one for item, one in contests.items() if re.fullmatch("fp32-gemm/.*-2-threads", item)]
+    yield from _row("FP32 GEMM on two threads, over one", floats, scaling, 1.7)
     yield from _row("Error, over ggml's", chosen(".*", _LARGE_M), _Contest.error_over_ggml, 1.1, True)
 
 

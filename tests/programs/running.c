@@ -46,6 +46,24 @@ Test(running, attaching_again_resets_the_state) {
     unload(&made);
 }
 
+Test(running, a_float_layer_on_weights_that_the_builder_packs) {
+    static const float values[] = {1, 2, 3, 4, 5, 6}, row[] = {0.5F, -2}, wanted[] = {-7.5F, -9, -10.5F};
+    lw_builder *builder = lw_new_builder();
+    const lw_tensor x = ADD(builder, DENSE(LW_FP32, NULL, 1, 2), "x", .kind = LW_TENSOR_INPUT);
+    ADD(builder, DENSE(LW_FP32, values, 2, 3), "plain", .kind = LW_TENSOR_CONSTANT);
+    const lw_tensor w = ADD(builder, DENSE(LW_FP32, NULL, 2, 3), "packed", .kind = LW_TENSOR_CONSTANT,
+                            .packed_from = "plain");
+    const lw_tensor y =
+        ADD(builder, DENSE(LW_FP32, NULL, LW_ANY_SIZE, LW_ANY_SIZE), "y", .kind = LW_TENSOR_OUTPUT);
+    const lw_gemm_command gemm = lw_make_gemm(&x, &w, NULL, &y);
+    APPEND(builder, gemm);
+    loaded made = finish(builder);
+    memcpy(data_of(&made, "x"), row, sizeof row);
+    must(lw_run_program(NULL, &made.program, &said));
+    cr_expect_arr_eq(data_of(&made, "y"), wanted, sizeof wanted);
+    unload(&made);
+}
+
 Test(running, tensors_tell_what_they_are) {
     loaded made = finish(declare_sample((sample_options){.batch = 1, .packed = true}));
     const lw_program *program = &made.program;
