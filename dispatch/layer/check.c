@@ -96,8 +96,11 @@ lw_status lw_open_layer(lw_layer *layer, const lw_call *call) {
         return LW_REFUSE(report, "requant is %u, but must be 0 (float), 1 (double round) or 2 (single round)",
                          (unsigned)layer->params.requant);
     LW_TRY(open_tensors(layer, call));
-    if (LW_HAS_FLOAT_LAYERS && (layer->input.view.type->is_float || lw_is_float_layer(layer)))
-        return check_float_layer(layer);
+    if (layer->input.view.type->is_float || layer->weights.view.type->is_float)
+        return LW_HAS_FLOAT_LAYERS
+                   ? check_float_layer(layer)
+                   : LW_FAIL(report, LW_UNSUPPORTED,
+                             "the input or the weights are floats, but this build leaves float_layers out");
     LW_TRY(lw_check_8_bit(&layer->input.view, report));
     LW_TRY(lw_check_8_bit(&layer->weights.view, report));
     LW_TRY(choose_stage(layer, report));
