@@ -110,7 +110,7 @@ add_feature_info("sin, cos, log and pow" with_sleef "needs SLEEF (libsleef-dev)"
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS abi/*.c dispatch/*.c)
 if(LANEWISE_FREESTANDING) # Planning and building programs allocate.
-  list(FILTER core_sources EXCLUDE REGEX "/dispatch/program/(arena|builder)/[^/]*$")
+  list(FILTER core_sources EXCLUDE REGEX "/dispatch/program/(arena|builder|schedule)/[^/]*$")
 endif()
 lanewise_add_objects(lanewise_core ${core_sources})
 if(LANEWISE_FREESTANDING) # Merged into their callers, functions full of 64-bit sizes spill so much that they grow.

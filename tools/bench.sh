@@ -15,6 +15,7 @@ usage: tools/bench.sh [SUITE...] [OPTION...]   Lanewise beside its peers; with n
        tools/bench.sh short                    a short pass of every suite, without the peers
        tools/bench.sh transformers             one of the suites: their operations, beside ggml and ONNX Runtime
        tools/bench.sh models [FILE.onnx...]    whole models through the ONNX Runtime provider; by default, real ones
+       tools/bench.sh rebinding [FILE.onnx]    what a new sequence length costs the provider; by default, on MiniLM
        tools/bench.sh python                   what a call from Python costs, on numpy and PyTorch
        tools/bench.sh report FILE              the tables and the page for a result file
        tools/bench.sh compare FILE FILE...     the trend, oldest first, and the changes beyond the noise
@@ -94,8 +95,10 @@ run() {
     tool run "${options[@]}" peak --seconds 0.2 --rounds 10 "$@"
 }
 
+# whole_models MODULE PATTERN ARGUMENT... runs that module, by default on the real models that match the pattern.
 whole_models() {
-    local folder=$root/build/models venv
+    local folder=$root/build/models module=$1 pattern=$2 venv
+    shift 2
     need_compiler
     venv=$(python_venv "$root"/tests/python/{requirements,requirements-all}.txt)
     (cd "$root" && configure "$folder" -DLANEWISE_TESTS=OFF -DLANEWISE_BENCH=OFF)
@@ -105,13 +108,15 @@ whole_models() {
     export PYTHONPATH=$root/bench:$root/tools/python:$root/tests/python/models
     if [[ $# = 0 || $1 = -* ]]; then
         quietly "$venv/bin/python" "$root/tests/onnxruntime/real_models.py" "$folder"
-        set -- "$folder"/*.onnx "$@"
+        # shellcheck disable=SC2086 # The pattern is meant to expand.
+        set -- "$folder"/$pattern.onnx "$@"
     fi
-    exec "${with_ceiling[@]}" "$venv/bin/python" -m lanewise_bench.models "$@"
+    exec "${with_ceiling[@]}" "$venv/bin/python" -m "lanewise_bench.$module" "$@"
 }
 
 case ${1:-} in
-models) whole_models "${@:2}" ;;
+models) whole_models models '*' "${@:2}" ;;
+rebinding) whole_models rebinding minilm-7bit "${@:2}" ;;
 -h | --help) usage ;;
 short) run all --no-peers --cases few --seconds 0.03 --rounds 3 --out "$release/short" "${@:2}" ;;
 python)

@@ -40,12 +40,12 @@ def create(contestant: str, model: Path, threads: int) -> onnxruntime.InferenceS
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def _seconds(call: Callable[[], object]) -> float:
+def seconds(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     result = call()
-    seconds = time.perf_counter() - start
+    taken = time.perf_counter() - start
     del result
-    return seconds
+    return taken
 
 
 def _contest(calls: Mapping[str, Callable[[], object]], rounds: int, in_a_row: int) -> Result:
@@ -54,7 +54,7 @@ def _contest(calls: Mapping[str, Callable[[], object]], rounds: int, in_a_row: i
     names = list(calls)
     for turn in range(rounds):
         for name in names[turn % len(names) :] + names[: turn % len(names)]:
-            times[name].append(min(_seconds(calls[name]) for _ in range(in_a_row)))
+            times[name].append(min(seconds(calls[name]) for _ in range(in_a_row)))
     cells = [f"{statistics.median(times['lanewise']) * 1e3:.1f}"]
     for name in names[1:]:
         ratio = statistics.median(a / b for a, b in zip(times[name], times["lanewise"], strict=True))

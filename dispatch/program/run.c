@@ -2,6 +2,7 @@
 #include "abi/base/checked.h"
 #include "abi/formats/program/format.h"
 #include "dispatch/call/call.h"
+#include "dispatch/program/blame.h"
 
 static lw_status prepare(const lw_context *given, const lw_program *program, lw_context *context,
                          const lw_report *report) {
@@ -20,18 +21,6 @@ static lw_status prepare(const lw_context *given, const lw_program *program, lw_
     return LW_OK;
 }
 
-/* Puts the command's number before its message, in place, since the stack is small. */
-static lw_status blame(lw_status status, uint32_t index, lw_error *error) {
-    if (status != LW_OK && error) {
-        char prefix[32];
-        const size_t length = lw_format(prefix, sizeof prefix, "program: command %u: ", (unsigned)index);
-        memmove(error->message + length, error->message, sizeof error->message - length);
-        memcpy(error->message, prefix, length);
-        error->message[sizeof error->message - 1] = 0;
-    }
-    return status;
-}
-
 lw_status lw_run_commands(const lw_context *context, const lw_program *program, uint32_t first,
                           uint32_t count, lw_error *error) {
     const lw_report report = {error, "program"};
@@ -44,8 +33,9 @@ lw_status lw_run_commands(const lw_context *context, const lw_program *program, 
     for (uint32_t i = first; i < first + count; i++) {
         lw_command_record command;
         lw_read_record(program, LW_COMMANDS, i, &command);
-        LW_TRY(blame(lw_execute(&own, lw_program_file(program) + command.block, command.block_bytes, error),
-                     i, error));
+        LW_TRY(lw_blame_command(
+            lw_execute(&own, lw_program_file(program) + command.block, command.block_bytes, error), i,
+            error));
     }
     return LW_OK;
 }
@@ -63,9 +53,9 @@ lw_status lw_query_program(const lw_context *context, const lw_program *program,
     for (uint32_t i = 0; i < program->command_count; i++) {
         lw_command_record command;
         lw_read_record(program, LW_COMMANDS, i, &command);
-        LW_TRY(
-            blame(lw_query(&own, lw_program_file(program) + command.block, command.block_bytes, &one, error),
-                  i, error));
+        LW_TRY(lw_blame_command(
+            lw_query(&own, lw_program_file(program) + command.block, command.block_bytes, &one, error), i,
+            error));
         all.flags |= one.flags;
         all.work = (uint64_t)lw_sum((int64_t)all.work, (int64_t)one.work);
         if (one.scratch_bytes >= all.scratch_bytes) {

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from graphs import Graph
-from lanewise_bench import models
+from lanewise_bench import models, rebinding
 
 
 def test_its_tables(tmp_path, monkeypatch, capsys):
@@ -24,6 +24,16 @@ def test_its_tables(tmp_path, monkeypatch, capsys):
     )
     assert runs.count("×") == creation.count("×") == peaks.count("×") == 2
     assert outputs.startswith("| small | 1 | equal |")
+
+
+def test_the_cost_of_a_new_length(tmp_path, monkeypatch, capsys):
+    g = Graph()
+    onnx.save(g.model(g.dequantize(g.input((1, 4), [1, "tokens"]))), tmp_path / "small.onnx")
+    np.savez(tmp_path / "small.npz", **g.feeds)
+    monkeypatch.setattr(sys, "argv", ["", str(tmp_path / "small.onnx"), "--rounds", "2"])
+    rebinding.main()
+    rows = capsys.readouterr().out.splitlines()[2:]
+    assert [(row.split()[1], row.endswith("% |")) for row in rows] == [("lanewise", True), ("default", True)]
 
 
 def test_how_far_outputs_stray():

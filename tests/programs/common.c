@@ -64,6 +64,13 @@ void unload(loaded *program) {
     guard_release(&program->pool);
 }
 
+lw_status run_scheduled(const lw_context *context, const lw_program *program, const lw_schedule *schedule) {
+    void *memories[LW_MAX_MEMORIES];
+    for (uint32_t i = 0; i < program->memory_count; i++)
+        memories[i] = program->regions[1 + i].local;
+    return lw_run_schedule(context, schedule, memories, program->memory_count, NULL, &said);
+}
+
 lw_tensor_info info_of(const loaded *program, const char *name) {
     lw_tensor_info info;
     must(lw_program_tensor(&program->program, lw_find_tensor(&program->program, name), &info, &said));

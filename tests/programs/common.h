@@ -36,6 +36,9 @@ loaded finish(lw_builder *builder); /* Builds, and frees the builder. */
 loaded rebind(const loaded *from, const char *symbol, int64_t value);
 void unload(loaded *program);
 
+/* Runs a program's schedule on its attached memories. */
+lw_status run_scheduled(const lw_context *context, const lw_program *program, const lw_schedule *schedule);
+
 lw_tensor_info info_of(const loaded *program, const char *name);
 void *data_of(const loaded *program, const char *name);
 

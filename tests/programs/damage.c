@@ -130,6 +130,11 @@ static bool try_forgery(const uint8_t *file, size_t bytes, guard_pool *pool) {
     if (!attach_all(&program, pool))
         return false;
     touch_tensors(&program);
+    lw_schedule *schedule;
+    if (lw_schedule_program(NULL, &program, &schedule, NULL) == LW_OK) {
+        run_scheduled(NULL, &program, schedule);
+        lw_free_schedule(schedule);
+    }
     return lw_run_program(NULL, &program, NULL) == LW_OK;
 }
 

@@ -3,17 +3,34 @@
 /* From a plain calculation in numpy, outside the library. */
 static const int8_t wanted_scores[SAMPLE_CLASSES] = {-33, 42, 36};
 
-static void expect_sample_results(const lw_context *context, const loaded *program) {
+/* Without a schedule, the commands run where they lie. */
+static void expect_results(const lw_context *context, const loaded *program, const lw_schedule *schedule) {
     static const int first_total[] = {1, -2, 3};
     const int64_t batch = info_of(program, "scores").tensor.logical.sizes[0];
     for (int run = 1; run <= 2; run++) {
         fill_sample(program);
-        must(lw_run_program(context, &program->program, &said));
+        must(schedule ? run_scheduled(context, &program->program, schedule)
+                      : lw_run_program(context, &program->program, &said));
         const int8_t *scores = data_of(program, "scores"), *total = data_of(program, "total");
         for (int64_t i = 0; i < batch * SAMPLE_CLASSES; i++)
             if (scores[i] != wanted_scores[i % SAMPLE_CLASSES] ||
                 (i < SAMPLE_CLASSES && total[i] != first_total[i] + run * wanted_scores[i]))
                 cr_assert_fail("run %d: score %d is %d", run, (int)i, scores[i]);
+    }
+}
+
+static void expect_sample_results(const lw_context *context, const loaded *program) {
+    expect_results(context, program, NULL);
+}
+
+Test(running, as_a_schedule) {
+    for (int packed = 0; packed < 2; packed++) {
+        loaded made = finish(declare_sample((sample_options){.batch = 1, .packed = packed}));
+        lw_schedule *schedule;
+        must(lw_schedule_program(NULL, &made.program, &schedule, &said));
+        expect_results(NULL, &made, schedule);
+        lw_free_schedule(schedule);
+        unload(&made);
     }
 }
 

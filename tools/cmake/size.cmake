@@ -9,8 +9,8 @@ target_compile_options(lanewise_core PRIVATE ${without_unwind_tables})
 
 # These sources run once for a model or a buffer, not for every call or element.
 set(cold_sources ${core_sources})
-list(FILTER cold_sources INCLUDE REGEX "/abi/(describe|interop|formats/program)/|/dispatch/program/(builder|arena)/")
-list(FILTER cold_sources EXCLUDE REGEX "/(describe|dlpack|sparse|format|bytes|skyline|search)\\.c$")
+list(FILTER cold_sources INCLUDE REGEX "/abi/(describe|interop|formats/program)/|/dispatch/program/(builder|arena|schedule)/")
+list(FILTER cold_sources EXCLUDE REGEX "/(describe|dlpack|sparse|format|bytes|skyline|search|schedule/run)\\.c$")
 # These run once for a block of work, which takes microseconds.
 foreach(name depthwise epilogue)
   list(APPEND cold_sources ${PROJECT_SOURCE_DIR}/dispatch/layer/floats/${name}.c)

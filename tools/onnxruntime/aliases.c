@@ -1,5 +1,5 @@
-/* Copies that a plan saves. A concatenation's part is made in its place in the result, and a move's result is
- * a view of its input. */
+/* Copies that a binding saves. A concatenation's part is made in its place in the result, and a move's result
+ * is a view of its input. */
 #include "group.h"
 #include "view.h"
 
@@ -52,9 +52,9 @@ static bool can_stand_for(const ep_view *view, const ep_view *own, bool contiguo
            (!contiguous || (innermost_axis(view) == innermost_axis(own) && !has_short_runs(view)));
 }
 
-static void lay_out(ep_plan *plan, int value, const ep_view *view, int within, int64_t offset) {
-    const ep_layout outer = plan->layouts[within];
-    ep_layout *layout = &plan->layouts[value];
+static void lay_out(ep_binding *binding, int value, const ep_view *view, int within, int64_t offset) {
+    const ep_layout outer = binding->layouts[within];
+    ep_layout *layout = &binding->layouts[value];
     *layout = (ep_layout){outer.base, true, outer.offset + offset, {0}};
     memcpy(layout->strides, view->strides, (size_t)view->shape.rank * sizeof *view->strides);
 }
@@ -68,11 +68,11 @@ static bool keeps_bytes(const ep_graph *graph, const ep_step *step) {
 }
 
 /* From the last step back, so that a result has its own place before its parts get theirs. */
-static void join_parts(const ep_group *group, const ep_frame *frame, ep_plan *plan, demands *all) {
+static void join_parts(const ep_group *group, const ep_frame *frame, ep_binding *binding, demands *all) {
     for (int i = group->steps.count - 1; i >= 0; i--) {
         const ep_step *step = &group->steps.at[i];
         const int part = step->a.value;
-        if (plan->turns[i].way == EP_NOT_AT_ALL || !keeps_bytes(&group->graph, step) ||
+        if (binding->steps[i].is_skipped || !keeps_bytes(&group->graph, step) ||
             !ep_is_internal(group, part) || all[part].joined || all[part].dense)
             continue;
         const ep_view own = ep_view_of(frame, part);
@@ -81,14 +81,14 @@ static void join_parts(const ep_group *group, const ep_frame *frame, ep_plan *pl
         place.shape = own.shape;
         if (!can_stand_for(&place, &own, true))
             continue;
-        lay_out(plan, part, &place, step->y.value,
-                axis == NONE ? 0 : plan->turns[i].start * place.strides[axis]);
+        lay_out(binding, part, &place, step->y.value,
+                axis == NONE ? 0 : binding->steps[i].start * place.strides[axis]);
         all[part].joined = true;
-        plan->turns[i].way = EP_NOT_AT_ALL;
+        binding->steps[i].is_skipped = true;
     }
 }
 
-static void view_input(const ep_group *group, const ep_frame *frame, ep_plan *plan, const demands *all,
+static void view_input(const ep_group *group, const ep_frame *frame, ep_binding *binding, const demands *all,
                        int index) {
     const ep_step *step = &group->steps.at[index];
     const int result = step->y.value;
@@ -99,24 +99,24 @@ static void view_input(const ep_group *group, const ep_frame *frame, ep_plan *pl
     ep_view view = ep_view_of(frame, step->a.value);
     int64_t offset = 0;
     ep_shape shape;
-    ep_select(step, plan->shapes, &view, &offset, &shape);
+    ep_select(step, binding->shapes, &view, &offset, &shape);
     if (!ep_reshape_view(&view, &shape) || !can_stand_for(&view, &own, all[result].contiguous))
         return;
-    lay_out(plan, result, &view, step->a.value, offset);
-    plan->turns[index].way = EP_NOT_AT_ALL;
+    lay_out(binding, result, &view, step->a.value, offset);
+    binding->steps[index].is_skipped = true;
 }
 
-OrtStatus *ep_find_aliases(const ep_group *group, const ep_frame *frame, ep_plan *plan) {
+OrtStatus *ep_find_aliases(const ep_group *group, const ep_frame *frame, ep_binding *binding) {
     demands *all = calloc((size_t)group->graph.value_count + 1, sizeof *all);
     if (!all)
         return ep_no_memory();
     for (int i = 0; i < group->graph.value_count; i++)
-        plan->layouts[i].base = i;
+        binding->layouts[i].base = i;
     list_demands(group, all);
-    join_parts(group, frame, plan, all);
+    join_parts(group, frame, binding, all);
     for (int i = 0; i < group->steps.count; i++)
-        if (group->steps.at[i].kind == EP_MOVE && plan->turns[i].way != EP_NOT_AT_ALL)
-            view_input(group, frame, plan, all, i);
+        if (group->steps.at[i].kind == EP_MOVE && !binding->steps[i].is_skipped)
+            view_input(group, frame, binding, all, i);
     free(all);
     return NULL;
 }

@@ -6,6 +6,7 @@
 
 typedef struct writer {
     const ep_frame *frame;
+    const ep_step *step;
     ep_command *command;
 } writer;
 
@@ -17,11 +18,25 @@ static uint32_t dtype_of(const writer *with, int value) {
     return with->frame->graph->values[value].dtype;
 }
 
-static void *data_of(const writer *with, int value) {
-    return value == NONE || !with->frame->data ? NULL : with->frame->data[value];
+/* Of a value's first element. */
+static uint64_t address_of(const writer *with, int value) {
+    if (with->frame->data || !with->frame->layouts)
+        return with->frame->data ? (uintptr_t)with->frame->data[value] : 0;
+    const ep_layout *layout = &with->frame->layouts[value];
+    const ep_value *base = &with->frame->graph->values[layout->base];
+    int values[EP_STEP_VALUES], entry = 0;
+    ep_list_values(with->step, values);
+    while (values[entry] != value)
+        entry++;
+    return (base->constant ? (uintptr_t)base->data : LW_BUFFER(entry)) + (uint64_t)layout->offset;
 }
 
-/* The views in views.h check a descriptor anew and can fail. These run for every command, on dense ones. */
+static lw_tensor placed_at(lw_tensor tensor, uint64_t address) {
+    tensor.storage.addr = address - (uint64_t)tensor.storage.storage_offset_bytes;
+    return tensor;
+}
+
+/* Unlike the functions of views.h, these check nothing and cannot fail. */
 static void move_axis(lw_tensor *tensor, int from, int to) {
     ep_move_entry(tensor->logical.sizes, from, to);
     ep_move_entry(tensor->logical.strides_bytes, from, to);
@@ -41,46 +56,33 @@ static lw_tensor plain_tensor(const writer *with, int value) {
     const int rank = shape->rank;
     const ep_layout *layouts = with->frame->layouts;
     if (layouts && layouts[value].strided)
-        return lw_strided(dtype_of(with, value), data_of(with, value), (uint32_t)rank, shape->sizes,
-                          layouts[value].strides);
+        return placed_at(
+            lw_strided(dtype_of(with, value), NULL, (uint32_t)rank, shape->sizes, layouts[value].strides),
+            address_of(with, value));
     const bool channels_last = with->frame->graph->values[value].channels_last && rank > 2;
     int64_t stored[LW_MAX_RANK];
     memcpy(stored, shape->sizes, sizeof stored);
     if (channels_last)
         ep_move_entry(stored, 1, rank - 1);
-    lw_tensor tensor = lw_dense(dtype_of(with, value), data_of(with, value), (uint32_t)rank, stored);
+    lw_tensor tensor = lw_dense(dtype_of(with, value), NULL, (uint32_t)rank, stored);
     if (channels_last)
         move_axis(&tensor, rank - 1, 1);
-    return tensor;
+    return placed_at(tensor, address_of(with, value));
 }
 
-static int64_t count_of(const writer *with, int parameter) {
-    return parameter == NONE ? 1 : ep_element_count(shape_of(with, parameter));
+static int64_t count_of(const writer *with, int value) {
+    return ep_element_count(shape_of(with, value));
 }
 
-/* Pairs that only the run knows go by address, so that the scratch does not depend on them. */
+/* Pairs that only a run knows lie where ep_write_pairs puts them. */
 static void set_run_time_pairs(const writer *with, const ep_operand *operand, int axis, lw_tensor *tensor) {
-    const void *scale = data_of(with, operand->scale_value), *zero = data_of(with, operand->zero_point_value);
-    const int64_t scale_count = count_of(with, operand->scale_value),
-                  zero_count = count_of(with, operand->zero_point_value);
-    const int64_t count = scale_count > zero_count ? scale_count : zero_count;
-    ep_command *command = with->command;
-    float *scales = &command->pairs[command->pair_count].scale;
-    int32_t *zeros = &command->pairs[command->pair_count++].zero_point;
-    if (count > 1 && with->frame->data) {
-        scales = with->frame->room;
-        zeros = (int32_t *)(scales + count);
-    }
-    for (int64_t i = 0; i < (with->frame->data ? count : 1); i++) {
-        scales[i] =
-            operand->factor *
-            (scale ? ep_float_at(dtype_of(with, operand->scale_value), scale, scale_count > 1 ? i : 0) : 1);
-        zeros[i] = zero ? ep_integer_at(tensor->dtype, zero, zero_count > 1 ? i : 0) : 0;
-    }
-    if (count > 1)
-        lw_set_axis_scales(tensor, (uint32_t)axis, scales, zeros);
-    else
-        lw_set_dynamic_scale(tensor, scales, zeros);
+    const uint64_t count = (uint64_t)ep_pair_count(with->frame, operand),
+                   scales = LW_BUFFER(EP_STEP_VALUES) + ep_pairs_offset(with->frame, with->step, operand);
+    tensor->quant = (lw_quant){.scheme = count > 1 ? LW_QUANT_PER_AXIS : LW_QUANT_PER_TENSOR,
+                               .quant_axis = count > 1 ? (uint32_t)axis : 0,
+                               .scale_addr = scales,
+                               .zero_point_addr = scales + count * sizeof(float),
+                               .param_count = (uint32_t)count};
 }
 
 /* `axis` is where the operand's axis of scales has been moved to. */
@@ -101,7 +103,7 @@ static lw_tensor tensor_of(const writer *with, const ep_operand *operand) {
     return tensor;
 }
 
-/* An input, result or residual, with its axes as the step's command wants them. */
+/* An input or result, with its axes as the step's command wants them. */
 static lw_tensor arranged(const writer *with, const ep_step *step, const ep_operand *operand) {
     lw_tensor tensor = tensor_of(with, operand);
     if (step->kind == EP_GEMM && operand != &step->a && shape_of(with, step->b.value)->rank == 1)
@@ -150,26 +152,26 @@ static lw_tensor weights_of(const writer *with, const ep_step *step, const lw_te
         (block).pad_after[i] = (uint32_t)(axis.after + axis.overhang);                                       \
     }
 
-/* Returns the place of a fusion, which the command's size does not include yet. */
-static lw_fusion *describe_layer(const writer *with, const ep_step *step, const ep_operand *y) {
+static void describe_layer(const writer *with, const ep_step *step) {
     ep_command *command = with->command;
     lw_tensor input = arranged(with, step, &step->a), bias = {0};
-    const lw_tensor output = arranged(with, step, y), weights = weights_of(with, step, &output);
+    const lw_tensor output = arranged(with, step, &step->y), weights = weights_of(with, step, &output);
     if (step->bias != NONE)
-        bias = lw_vector(dtype_of(with, step->bias), data_of(with, step->bias), count_of(with, step->bias));
+        bias = placed_at(lw_vector(dtype_of(with, step->bias), NULL, count_of(with, step->bias)),
+                         address_of(with, step->bias));
     if (step->kind == EP_GEMM) {
         if (step->transpose_a)
             move_axis(&input, 0, 1);
         broadcast_batch(&input, &output);
-        lw_gemm_command *gemm = &command->block.gemm.gemm;
+        lw_gemm_command *gemm = &command->block.gemm;
         *gemm = lw_make_gemm(&input, &weights, &bias, &output);
         gemm->activation = step->params.activation;
         gemm->min = step->params.min;
         gemm->max = step->params.max;
         command->bytes = sizeof *gemm;
-        return &command->block.gemm.fusion;
+        return;
     }
-    lw_conv_command *conv = &command->block.conv.conv;
+    lw_conv_command *conv = &command->block.conv;
     if (step->kind == EP_TRANSPOSED_CONV) {
         lw_transposed_conv_command *transposed = &command->block.transposed_conv;
         *transposed = lw_make_transposed_conv(&input, &weights, &bias, &output);
@@ -185,28 +187,6 @@ static lw_fusion *describe_layer(const writer *with, const ep_step *step, const 
     conv->max = step->params.max;
     conv->groups = step->groups;
     SET_WINDOW(*conv, step)
-    return &command->block.conv.fusion;
-}
-
-static lw_tensor table_of(const writer *with, const ep_step *step) {
-    return lw_vector(dtype_of(with, step->y.value), ep_table(step, count_of(with, step->y.value) == 1),
-                     LW_TABLE_BYTES);
-}
-
-static void describe_fused(const writer *with, const ep_step *layer, const ep_step *step) {
-    ep_operand y = step->kind == EP_TABLE ? layer->y : step->y;
-    y.value = step->y.value;
-    lw_fusion *fusion = describe_layer(with, layer, &y);
-    *fusion = (lw_fusion){.result_scale = layer->y.scale, .result_zero_point = layer->y.zero_point};
-    with->command->bytes += sizeof *fusion;
-    if (step->kind == EP_TABLE) {
-        fusion->table = table_of(with, step);
-        return;
-    }
-    const bool residual_is_a = step->b.value == layer->y.value;
-    fusion->residual = arranged(with, layer, residual_is_a ? &step->a : &step->b);
-    fusion->residual_first = residual_is_a != ep_adds_second_first(with->frame->shapes, step);
-    fusion->sum_params = step->params;
 }
 
 static void describe_pool(const writer *with, const ep_step *step) {
@@ -237,7 +217,8 @@ static void describe_elementwise(const writer *with, const ep_step *step, int64_
         command->block.binary.params = step->params;
         command->bytes = sizeof command->block.binary;
     } else if (step->kind == EP_TABLE) {
-        const lw_tensor table = table_of(with, step);
+        const lw_tensor table =
+            lw_vector(y.dtype, ep_table(step, count_of(with, step->y.value) == 1), LW_TABLE_BYTES);
         while (a.logical.rank < y.logical.rank)
             insert_axis(&a, 0);
         command->block.activation = lw_make_activation(LW_FUNCTION_TABLE, &a, &table, &y);
@@ -256,26 +237,25 @@ static void describe_elementwise(const writer *with, const ep_step *step, int64_
     }
 }
 
-static lw_tensor tensor_in(const ep_view *view) {
-    return lw_strided(view->dtype, view->data, (uint32_t)view->shape.rank, view->shape.sizes, view->strides);
+static lw_tensor tensor_in(const ep_view *view, uint64_t address) {
+    return placed_at(
+        lw_strided(view->dtype, NULL, (uint32_t)view->shape.rank, view->shape.sizes, view->strides), address);
 }
 
 static void describe_move(const writer *with, const ep_step *step) {
     ep_view from, to;
-    ep_view_move(with->frame, step, &from, &to);
-    const lw_tensor input = tensor_in(&from), output = tensor_in(&to);
+    int64_t offset = 0;
+    ep_view_move(with->frame, step, &from, &offset, &to);
+    const lw_tensor input = tensor_in(&from, address_of(with, step->a.value) + (uint64_t)offset),
+                    output = tensor_in(&to, address_of(with, step->y.value));
     with->command->block.convert = lw_make_convert(&input, &output);
     with->command->bytes = sizeof with->command->block.convert;
 }
 
-void ep_describe(const ep_frame *frame, const ep_step *step, const ep_step *layer, int64_t start,
-                 ep_command *command) {
-    const writer with = {frame, command};
-    command->pair_count = 0;
-    if (layer)
-        describe_fused(&with, layer, step);
-    else if (ep_is_layer(step))
-        describe_layer(&with, step, &step->y);
+void ep_describe(const ep_frame *frame, const ep_step *step, int64_t start, ep_command *command) {
+    const writer with = {frame, step, command};
+    if (ep_is_layer(step))
+        describe_layer(&with, step);
     else if (step->kind == EP_POOL)
         describe_pool(&with, step);
     else if (step->kind == EP_MOVE)

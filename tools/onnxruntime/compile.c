@@ -93,6 +93,21 @@ static OrtStatus *keep_constants(ep_group *group) {
     return NULL;
 }
 
+/* The inputs and outputs come first, and the others follow in the order of their values. */
+static OrtStatus *number_buffers(ep_group *group) {
+    const uint32_t ends = (uint32_t)(group->input_count + group->output_count);
+    const ep_graph *graph = &group->graph;
+    group->buffers = ep_allocate(&group->graph, (size_t)graph->value_count, sizeof *group->buffers);
+    if (!group->buffers)
+        return ep_no_memory();
+    for (int i = 0; i < graph->value_count; i++)
+        group->buffers[i] = graph->values[i].constant ? LW_NO_INDEX : ends + (uint32_t)i;
+    for (uint32_t i = 0; i < ends; i++)
+        if (!graph->values[group->inputs[i]].constant)
+            group->buffers[group->inputs[i]] = i;
+    return NULL;
+}
+
 static OrtStatus *nest(ep_group *group) {
     EP_TRY(ep_create_nested(&group->graph, group->session->threads, &group->nested));
     for (int i = 0; i < group->graph.value_count; i++)
@@ -114,6 +129,7 @@ static OrtStatus *fill_group(ep_group *group) {
             return ep_fail(ORT_EP_FAIL, "%s (%s) was claimed, but matches nothing in its group",
                            graph->nodes[i].name, graph->nodes[i].op);
     EP_TRY(ep_rewrite(group));
+    EP_TRY(number_buffers(group));
     return keep_constants(group);
 }
 
@@ -187,8 +203,8 @@ OrtStatus *ep_compile_pattern(const OrtNode *const *nodes, size_t count, int hea
 void ep_free_group(ep_group *group) {
     if (!group)
         return;
-    for (int i = 0; i < EP_KEPT_PLANS; i++)
-        ep_release_plan(group->plans[i]);
+    for (int i = 0; i < EP_KEPT_BINDINGS; i++)
+        ep_release_binding(group->bindings[i]);
     pthread_mutex_destroy(&group->lock);
     ort->ReleaseSession(group->nested);
     free(group->packed);

@@ -233,7 +233,9 @@ static void advance(ep_view *view, int64_t *index) {
 static void move(const ep_frame *frame, const ep_step *step) {
     ep_view from, to;
     int64_t source[EP_MAX_RANK] = {0}, target[EP_MAX_RANK] = {0};
-    ep_view_move(frame, step, &from, &to);
+    int64_t offset = 0;
+    ep_view_move(frame, step, &from, &offset, &to);
+    from.data += offset;
     for (int64_t left = ep_element_count(&to.shape); left > 0; left--) {
         *to.data = *from.data;
         advance(&from, source);

@@ -112,8 +112,8 @@ static OrtStatus *sum_convolution(const job *self, int channel_axis, double *sum
         ep_command command;
         ep_view output = ep_dense_view(LW_INT32, self->piece, &self->full);
         ep_move_view_axis(&output, channel_axis, self->full.rank - 1);
-        ep_describe(self->frame, &bare, NULL, 0, &command);
-        command.block.conv.conv.output =
+        ep_describe(self->frame, &bare, 0, &command);
+        command.block.conv.output =
             lw_strided(LW_INT32, self->piece, (uint32_t)self->full.rank, output.shape.sizes, output.strides);
         if (execute(self, &command.block, command.bytes, &error) == LW_OK) {
             for (int64_t i = 0; i < self->rows * self->columns; i++)

@@ -15,7 +15,7 @@ typedef struct ep_value {
     bool constant;       /* Ask ep_constant first, which may find that it is withheld. */
     bool withheld;       /* An initializer whose data only a run can tell. It stays an input of its group. */
     bool is_input, is_output; /* Of the graph. Only a group knows its inputs. */
-    bool is_sizes;            /* An input that lists sizes. A plan takes its entries for its shape. */
+    bool is_sizes;            /* An input that lists sizes. A binding takes its entries for its shape. */
     bool is_image;            /* Floats that come from a convolution, through taken nodes alone. */
     bool channels_last;       /* In memory, axis 1 is innermost. */
     const void *data;         /* A constant's, once asked for. */

@@ -8,39 +8,24 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-typedef enum ep_way {
-    EP_BY_COMMAND, /* If the library refuses the values that a run brings, the general path takes over. */
-    EP_BY_LOOP,
-    EP_BY_GENERAL_PATH,
-    EP_NOT_AT_ALL /* There is nothing to write or to copy, or the step runs fused with a later one. */
-} ep_way;
+/* What the shapes decide about one step. */
+typedef struct ep_bound_step {
+    bool is_skipped; /* It has nothing to write, or its result is in place without a copy. */
+    int64_t start;   /* Of a concatenation's part. */
+} ep_bound_step;
 
-/* What one step does at given shapes. */
-typedef struct ep_turn {
-    ep_way way;
-    int layer;     /* The step that runs fused with this one, or NONE. */
-    int time;      /* The step at which it runs: a later one, if it is such a layer. */
-    int64_t start; /* Of a concatenation's part. */
-} ep_turn;
-
-/* A value that lies in the arena. */
-typedef struct ep_place {
-    int value;
-    uint64_t offset;
-} ep_place;
-
-/* All that follows from the inputs' shapes. Runs share it, and do not change it. */
-typedef struct ep_plan {
+/* A group at one set of input shapes. Runs share it, and do not change it. */
+typedef struct ep_binding {
     atomic_int users;
-    uint64_t arena_bytes, room_bytes, scratch_bytes;
+    lw_schedule
+        *schedule; /* Instruction i is step i. The caller's buffers are the inputs, then the outputs. */
+    uint64_t scratch_bytes;
     ep_shape *shapes;   /* For each value. */
     ep_layout *layouts; /* The same. */
-    ep_turn *turns;     /* For each step. */
-    ep_place *places;
-    size_t place_count;
-} ep_plan;
+    ep_bound_step *steps;
+} ep_binding;
 
-enum { EP_KEPT_PLANS = 8, EP_ALIGNMENT = 64 };
+enum { EP_KEPT_BINDINGS = 8, EP_ALIGNMENT = 64 };
 
 typedef struct ep_group {
     OrtNodeComputeInfo compute; /* First, so that ONNX Runtime's pointer is the group's. */
@@ -51,14 +36,16 @@ typedef struct ep_group {
     OrtSession *nested; /* It runs the group's one node, and there are no steps. */
     int *inputs, *outputs; /* Values, in the order of ONNX Runtime's node. They are one array. */
     size_t input_count, output_count;
+    uint32_t
+        *buffers; /* For each value, the schedule's buffer that holds it, or LW_NO_INDEX for a constant. */
     void **constants; /* For each value, the data that runs read, or NULL. */
     void *packed;     /* The first of the groups that were packed together owns the weights of all. */
 
     pthread_mutex_t lock; /* For the rest. */
     bool has_run;
     void *packed_late; /* Weights that were withheld until the first run. */
-    ep_plan *plans[EP_KEPT_PLANS];
-    unsigned next_plan;
+    ep_binding *bindings[EP_KEPT_BINDINGS];
+    unsigned next_binding;
 } ep_group;
 
 OrtStatus *ep_compile(const OrtGraph *graph, const OrtNode *node, const ep_session *session,
@@ -74,21 +61,18 @@ void ep_free_group(ep_group *group);
  * for as long as each other. With one, they are the withheld weights of one group. */
 OrtStatus *ep_pack_weights(ep_group *const *groups, size_t count, const ep_frame *frame, void **block);
 
-/* A plan with one user, or NULL. Give it the inputs' shapes, and complete it. */
-ep_plan *ep_new_plan(const ep_group *group);
-OrtStatus *ep_complete_plan(const ep_group *group, const lw_context *context, const OrtLogger *logger,
-                            ep_plan *plan);
-void ep_release_plan(ep_plan *plan);
+/* A binding with one user, or NULL. Give it the inputs' shapes, and complete it. */
+ep_binding *ep_new_binding(const ep_group *group);
+OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context, const OrtLogger *logger,
+                               ep_binding *binding);
+void ep_release_binding(ep_binding *binding);
 
-/* Sets the plan's layouts, and cancels the turns that they make needless. */
-OrtStatus *ep_find_aliases(const ep_group *group, const ep_frame *frame, ep_plan *plan);
+/* Sets the binding's layouts, and skips the steps that they make needless. */
+OrtStatus *ep_find_aliases(const ep_group *group, const ep_frame *frame, ep_binding *binding);
 
-/* The command of a step that runs by one. */
-void ep_describe_turn(const ep_group *group, const ep_plan *plan, const ep_frame *frame, int step,
-                      ep_command *command);
-
-/* The node that a message about that command should name. */
-const char *ep_name_of_turn(const ep_group *group, const ep_plan *plan, int step);
+/* The function of every instruction: it runs a step that is more than a command, or whose command is refused.
+ */
+lw_status ep_run_step(const lw_instruction_call *call);
 
 /* Whether a value lies in the arena, rather than with ONNX Runtime or among the constants. */
 bool ep_is_internal(const ep_group *group, int value);

@@ -222,12 +222,10 @@ bool ep_select(const ep_step *step, const ep_shape *shapes, ep_view *view, int64
     return valid;
 }
 
-bool ep_view_move(const ep_frame *frame, const ep_step *step, ep_view *from, ep_view *to) {
-    int64_t offset = 0;
+bool ep_view_move(const ep_frame *frame, const ep_step *step, ep_view *from, int64_t *offset, ep_view *to) {
     ep_shape shape;
     *from = ep_view_of(frame, step->a.value);
     *to = ep_view_of(frame, step->y.value);
-    ep_select(step, frame->shapes, from, &offset, &shape);
-    from->data = from->data ? from->data + offset : NULL;
+    ep_select(step, frame->shapes, from, offset, &shape);
     return ep_reshape_view(from, &to->shape) || ep_reshape_view(to, &from->shape);
 }

@@ -23,10 +23,13 @@ OrtStatus *ep_fail(OrtErrorCode code, const char *format, ...) {
     return ort->CreateStatus(code, message);
 }
 
-void ep_log(const OrtLogger *logger, const char *format, ...) {
+bool ep_is_logging(const OrtLogger *logger) {
     OrtLoggingLevel level = ORT_LOGGING_LEVEL_FATAL;
-    if (!ep_succeeds(ort->Logger_GetLoggingSeverityLevel(logger, &level)) || level > ORT_LOGGING_LEVEL_INFO)
-        return;
+    return ep_succeeds(ort->Logger_GetLoggingSeverityLevel(logger, &level)) &&
+           level <= ORT_LOGGING_LEVEL_INFO;
+}
+
+void ep_log(const OrtLogger *logger, const char *format, ...) {
     char message[MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);

@@ -22,7 +22,8 @@ __attribute__((format(printf, 2, 3), returns_nonnull)) OrtStatus *ep_fail(OrtErr
                                                                           const char *format, ...);
 __attribute__((returns_nonnull)) OrtStatus *ep_no_memory(void);
 
-/* A line in the session's log, at the level of information. */
+/* Whether the session's log takes lines at the level of information, and one such line. */
+bool ep_is_logging(const OrtLogger *logger);
 __attribute__((format(printf, 2, 3))) void ep_log(const OrtLogger *logger, const char *format, ...);
 
 /* For a call whose failure only means "no". */

@@ -154,21 +154,47 @@ bool ep_is_lopsided_sum(const ep_frame *frame, const ep_step *step) {
 bool ep_fits_command(const ep_frame *frame, const ep_step *step) {
     if (step->kind == EP_MOVE) {
         ep_view from, to;
-        return ep_view_move(frame, step, &from, &to) && to.shape.rank <= LW_MAX_RANK;
+        int64_t offset = 0;
+        return ep_view_move(frame, step, &from, &offset, &to) && to.shape.rank <= LW_MAX_RANK;
     }
     return is_plain_operand(frame, step, &step->a) && is_plain_operand(frame, step, &step->b) &&
            is_plain_operand(frame, step, &step->y) && (!ep_is_layer(step) || is_plain_layer(frame, step)) &&
            (!step->window.first_axis || is_plain_window(frame, step)) && !ep_is_lopsided_sum(frame, step);
 }
 
-uint64_t ep_room_bytes(const ep_frame *frame, const ep_step *step) {
+int64_t ep_pair_count(const ep_frame *frame, const ep_operand *operand) {
+    const int row = is_single(frame, operand->scale_value) ? operand->zero_point_value : operand->scale_value;
+    if (operand->fixed || !operand->quantized)
+        return 0;
+    return is_single(frame, row) ? 1 : ep_element_count(&frame->shapes[row]);
+}
+
+uint64_t ep_pairs_offset(const ep_frame *frame, const ep_step *step, const ep_operand *operand) {
+    const ep_operand *operands[] = {&step->a, &step->b, &step->y};
+    uint64_t offset = 0;
+    for (int i = 0; i < 3 && operands[i] != operand; i++)
+        offset += (uint64_t)ep_pair_count(frame, operands[i]) * (sizeof(float) + sizeof(int32_t));
+    return offset;
+}
+
+void ep_write_pairs(const ep_frame *frame, const ep_step *step, uint8_t *pairs) {
+    const ep_value *values = frame->graph->values;
     const ep_operand *operands[] = {&step->a, &step->b, &step->y};
     for (int i = 0; i < 3; i++) {
         const ep_operand *operand = operands[i];
-        const int row =
-            is_single(frame, operand->scale_value) ? operand->zero_point_value : operand->scale_value;
-        if (!operand->fixed && !is_single(frame, row))
-            return (uint64_t)ep_element_count(&frame->shapes[row]) * (sizeof(float) + sizeof(int32_t));
+        const int scale = operand->scale_value, zero = operand->zero_point_value;
+        const int64_t count = ep_pair_count(frame, operand);
+        const bool one_scale = is_single(frame, scale), one_zero = is_single(frame, zero);
+        float *scales = (float *)pairs;
+        int32_t *zeros = (int32_t *)(scales + count);
+        for (int64_t j = 0; j < count; j++) {
+            scales[j] =
+                operand->factor *
+                (scale == NONE ? 1 : ep_float_at(values[scale].dtype, frame->data[scale], one_scale ? 0 : j));
+            zeros[j] = zero == NONE
+                           ? 0
+                           : ep_integer_at(values[operand->value].dtype, frame->data[zero], one_zero ? 0 : j);
+        }
+        pairs = (uint8_t *)(zeros + count);
     }
-    return 0;
 }

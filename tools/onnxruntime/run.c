@@ -22,16 +22,19 @@ typedef struct run {
     ep_group *group;
     OrtKernelContext *kernel;
     lw_context context;
-    ep_plan *plan;
+    ep_binding *binding;
     feed *feeds;
-    void **data; /* For each value. */
+    void **data;        /* For each value: where it lies, from the first step that needs to know. */
+    void **ends;        /* The same for the inputs, and then the outputs. */
+    OrtStatus *failure; /* Of a step. */
 } run;
 
 /* Tasks go to the session's own pool, so its options bound the threads. */
 static void parallel_for(void *kernel, lw_task_fn task, void *argument, size_t count) {
     if (ep_succeeds(ort->KernelContext_ParallelFor(kernel, task, count, 0, argument)))
         return;
-    /* Tasks claim their work, so one that runs again finds none. */
+    /* Some tasks may have run already. That does no harm: each claims its work, and a second call finds none.
+     */
     for (size_t i = 0; i < count; i++)
         task(argument, i);
 }
@@ -67,43 +70,43 @@ static OrtStatus *read_input(const run *self, size_t index) {
     return NULL;
 }
 
-static bool suits(const run *self, const ep_plan *plan) {
-    for (size_t i = 0; plan && i < self->group->input_count; i++) {
-        const ep_shape *shape = &plan->shapes[self->group->inputs[i]];
+static bool suits(const run *self, const ep_binding *binding) {
+    for (size_t i = 0; binding && i < self->group->input_count; i++) {
+        const ep_shape *shape = &binding->shapes[self->group->inputs[i]];
         const feed *input = &self->feeds[i];
         if (is_fed(self->group, i) &&
             ((size_t)shape->rank != input->rank ||
              (input->rank && memcmp(shape->sizes, input->sizes, input->rank * sizeof(int64_t)) != 0)))
             return false;
     }
-    return plan != NULL;
+    return binding != NULL;
 }
 
-static void recall_plan(run *self) {
+static void recall_binding(run *self) {
     ep_group *group = self->group;
     pthread_mutex_lock(&group->lock);
-    for (int i = 0; i < EP_KEPT_PLANS && !self->plan; i++)
-        if (suits(self, group->plans[i])) {
-            self->plan = group->plans[i];
-            atomic_fetch_add(&self->plan->users, 1);
+    for (int i = 0; i < EP_KEPT_BINDINGS && !self->binding; i++)
+        if (suits(self, group->bindings[i])) {
+            self->binding = group->bindings[i];
+            atomic_fetch_add(&self->binding->users, 1);
         }
     pthread_mutex_unlock(&group->lock);
 }
 
-/* It takes the place of the oldest. */
-static void keep_plan(ep_group *group, ep_plan *plan) {
-    atomic_fetch_add(&plan->users, 1);
+/* The new binding takes the place of the oldest. */
+static void keep_binding(ep_group *group, ep_binding *binding) {
+    atomic_fetch_add(&binding->users, 1);
     pthread_mutex_lock(&group->lock);
-    ep_plan **kept = &group->plans[group->next_plan++ % EP_KEPT_PLANS];
-    ep_release_plan(*kept);
-    *kept = plan;
+    ep_binding **kept = &group->bindings[group->next_binding++ % EP_KEPT_BINDINGS];
+    ep_release_binding(*kept);
+    *kept = binding;
     pthread_mutex_unlock(&group->lock);
 }
 
-/* Every run that makes a plan passes here first, so none sees the steps change. */
+/* Every run that makes a binding passes here first, so none sees the steps change. */
 static OrtStatus *pack_withheld_weights(const run *self) {
     ep_group *group = self->group;
-    const ep_frame frame = {&group->graph, self->plan->shapes, self->data, NULL, NULL};
+    const ep_frame frame = {&group->graph, self->binding->shapes, self->data, NULL};
     pthread_mutex_lock(&group->lock);
     OrtStatus *status = group->has_run ? NULL : ep_pack_weights(&group, 1, &frame, &group->packed_late);
     group->has_run = true;
@@ -111,21 +114,21 @@ static OrtStatus *pack_withheld_weights(const run *self) {
     return status;
 }
 
-static OrtStatus *make_plan(run *self) {
+static OrtStatus *make_binding(run *self) {
     ep_group *group = self->group;
     const OrtLogger *logger = NULL;
-    self->plan = ep_new_plan(group);
-    if (!self->plan)
+    self->binding = ep_new_binding(group);
+    if (!self->binding)
         return ep_no_memory();
     for (size_t i = 0; i < group->input_count; i++) {
-        ep_shape *shape = &self->plan->shapes[group->inputs[i]];
+        ep_shape *shape = &self->binding->shapes[group->inputs[i]];
         for (shape->rank = 0; (size_t)shape->rank < self->feeds[i].rank; shape->rank++)
             shape->sizes[shape->rank] = self->feeds[i].sizes[shape->rank];
     }
     EP_TRY(pack_withheld_weights(self));
     EP_TRY(ort->KernelContext_GetLogger(self->kernel, &logger));
-    EP_TRY(ep_complete_plan(group, &self->context, logger, self->plan));
-    keep_plan(group, self->plan);
+    EP_TRY(ep_complete_binding(group, &self->context, logger, self->binding));
+    keep_binding(group, self->binding);
     return NULL;
 }
 
@@ -144,18 +147,17 @@ static OrtStatus *save_inputs_from(const run *self, uintptr_t output, size_t byt
     return NULL;
 }
 
-static OrtStatus *prepare(run *self) {
+static OrtStatus *find_ends(run *self) {
     const ep_group *group = self->group;
-    memcpy((void *)self->data, (void *)group->constants, (size_t)group->graph.value_count * sizeof(void *));
     for (size_t i = 0; i < group->input_count; i++)
         if (is_fed(group, i))
             EP_TRY(read_input(self, i));
-    recall_plan(self);
-    if (!self->plan)
-        EP_TRY(make_plan(self));
+    recall_binding(self);
+    if (!self->binding)
+        EP_TRY(make_binding(self));
     for (size_t i = 0; i < group->output_count; i++) {
         const int value = group->outputs[i];
-        const ep_shape *shape = &self->plan->shapes[value];
+        const ep_shape *shape = &self->binding->shapes[value];
         OrtValue *tensor = NULL;
         size_t bytes = 0;
         EP_TRY(ort->KernelContext_GetOutput(self->kernel, i, shape->sizes, (size_t)shape->rank, &tensor));
@@ -166,52 +168,67 @@ static OrtStatus *prepare(run *self) {
     return NULL;
 }
 
-static OrtStatus *take_turn(const run *self, const ep_frame *frame, int index) {
-    const ep_step *step = &self->group->steps.at[index];
-    const ep_turn *turn = &self->plan->turns[index];
-    if (turn->way == EP_BY_LOOP)
+/* Returns whether the step is done. A command may refuse the scales that a run brings. */
+static bool run_command(const ep_frame *frame, const ep_step *step, const lw_instruction_call *call) {
+    uint8_t *pairs = call->buffers[EP_STEP_VALUES];
+    if (ep_is_lopsided_sum(frame, step))
+        return false;
+    if (pairs && step->kind != EP_DYNAMIC_QUANTIZE)
+        ep_write_pairs(frame, step, pairs);
+    if (lw_run_prepared(call->context, call->prepared, call->buffers, EP_STEP_VALUES + 1, NULL) != LW_OK)
+        return false;
+    if (!pairs || step->kind != EP_DYNAMIC_QUANTIZE)
+        return true;
+    const float scale = *(const float *)pairs;
+    *(float *)frame->data[step->y.scale_value] = scale;
+    *(uint8_t *)frame->data[step->y.zero_point_value] = (uint8_t)*(const int32_t *)(pairs + sizeof scale);
+    return scale != CAPPED_SCALE;
+}
+
+static OrtStatus *run_step(const run *self, const lw_instruction_call *call) {
+    const ep_binding *binding = self->binding;
+    const ep_step *step = &self->group->steps.at[call->index];
+    const ep_frame frame = {&self->group->graph, binding->shapes, self->data, binding->layouts};
+    int values[EP_STEP_VALUES];
+    ep_list_values(step, values);
+    for (int i = 0; i < EP_STEP_VALUES; i++) {
+        if (values[i] == NONE)
+            continue;
+        const ep_layout *layout = &binding->layouts[values[i]];
+        uint8_t *base = call->buffers[i] ? call->buffers[i] : self->group->constants[layout->base];
+        self->data[values[i]] = base ? base + layout->offset : NULL;
+    }
+    if (step->kind >= EP_LOOKUP)
         return (step->kind == EP_LOOKUP    ? ep_run_lookup
                 : step->kind == EP_FLOATS  ? ep_run_floats
                 : step->kind == EP_SOFTMAX ? ep_run_softmax
-                                           : ep_run_resample)(frame, &self->context, step);
-    if (turn->way == EP_BY_COMMAND && !ep_is_lopsided_sum(frame, step)) {
-        ep_command command;
-        lw_error error;
-        ep_describe_turn(self->group, self->plan, frame, index, &command);
-        const lw_status status = lw_execute(&self->context, &command.block, command.bytes, &error);
-        if (status != LW_OK && turn->layer != NONE)
-            return ep_fail(ORT_EP_FAIL, "%s: %s", ep_name_of_turn(self->group, self->plan, index),
-                           error.message);
-        if (status == LW_OK && step->kind != EP_DYNAMIC_QUANTIZE)
-            return NULL;
-        if (status == LW_OK && command.pairs[0].scale != CAPPED_SCALE) {
-            *(float *)self->data[step->y.scale_value] = command.pairs[0].scale;
-            *(uint8_t *)self->data[step->y.zero_point_value] = (uint8_t)command.pairs[0].zero_point;
-            return NULL;
-        }
-    }
-    return turn->way == EP_NOT_AT_ALL ? NULL : ep_run_general(frame, &self->context, step, turn->start);
+                                           : ep_run_resample)(&frame, call->context, step);
+    if (call->prepared && run_command(&frame, step, call))
+        return NULL;
+    return ep_run_general(&frame, call->context, step, binding->steps[call->index].start);
 }
 
-static OrtStatus *execute(run *self, uint8_t *memory) {
-    const ep_plan *plan = self->plan;
-    uint8_t *room = memory + -(uintptr_t)memory % EP_ALIGNMENT, *arena = room + plan->room_bytes;
-    const ep_frame frame = {&self->group->graph, plan->shapes, self->data, room, plan->layouts};
-    self->context.scratch = arena + plan->arena_bytes;
-    self->context.scratch_bytes = (size_t)plan->scratch_bytes;
-    for (size_t i = 0; i < plan->place_count; i++)
-        self->data[plan->places[i].value] = arena + plan->places[i].offset;
-    for (int i = 0; i < self->group->graph.value_count; i++)
-        if (plan->layouts[i].base != i)
-            self->data[i] = (uint8_t *)self->data[plan->layouts[i].base] + plan->layouts[i].offset;
-    for (int i = 0; i < self->group->steps.count; i++)
-        EP_TRY(take_turn(self, &frame, i));
-    return NULL;
+lw_status ep_run_step(const lw_instruction_call *call) {
+    run *self = call->user;
+    self->failure = run_step(self, call);
+    return self->failure ? LW_INVALID : LW_OK;
 }
 
-static OrtStatus *execute_in_memory(run *self) {
-    const ep_plan *plan = self->plan;
-    const uint64_t bytes = plan->room_bytes + plan->arena_bytes + plan->scratch_bytes + EP_ALIGNMENT;
+static OrtStatus *run_schedule(run *self, void *scratch) {
+    const ep_group *group = self->group;
+    const size_t count = group->input_count + group->output_count;
+    lw_error error;
+    for (size_t i = 0; i < count; i++)
+        self->ends[i] = self->data[group->inputs[i]];
+    self->context.scratch = scratch;
+    self->context.scratch_bytes = (size_t)self->binding->scratch_bytes;
+    if (lw_run_schedule(&self->context, self->binding->schedule, self->ends, count, self, &error) == LW_OK)
+        return NULL;
+    return self->failure ? self->failure : ep_fail(ORT_EP_FAIL, "%s", error.message);
+}
+
+static OrtStatus *run_with_scratch(run *self) {
+    const uint64_t bytes = self->binding->scratch_bytes;
     OrtAllocator *allocator = NULL;
     void *memory = NULL;
     if (bytes != (size_t)bytes)
@@ -219,7 +236,7 @@ static OrtStatus *execute_in_memory(run *self) {
     EP_TRY(ort->KernelContext_GetAllocator(self->kernel, self->group->session->memory, &allocator));
     OrtStatus *status = ort->AllocatorAlloc(allocator, (size_t)bytes, &memory);
     if (!status)
-        status = memory ? execute(self, memory) : ep_no_memory();
+        status = memory ? run_schedule(self, memory) : ep_no_memory();
     if (memory)
         allocator->Free(allocator, memory);
     ort->ReleaseAllocator(allocator);
@@ -234,17 +251,18 @@ OrtStatus *ep_run(ep_group *group, OrtKernelContext *kernel) {
     self.context.parallel_for = parallel_for;
     self.context.parallel_user = kernel;
     self.context.threads = group->session->threads;
-    self.feeds =
-        calloc(1, group->input_count * sizeof(feed) + (size_t)group->graph.value_count * sizeof(void *));
+    const size_t values = (size_t)group->graph.value_count, ends = group->input_count + group->output_count;
+    self.feeds = calloc(1, group->input_count * sizeof(feed) + (values + ends) * sizeof(void *));
     if (!self.feeds)
         return ep_no_memory();
     self.data = (void **)(self.feeds + group->input_count);
-    OrtStatus *status = prepare(&self);
+    self.ends = self.data + values;
+    OrtStatus *status = find_ends(&self);
     if (!status)
-        status = execute_in_memory(&self);
+        status = run_with_scratch(&self);
     for (size_t i = 0; i < group->input_count; i++)
         free(self.feeds[i].copy);
-    ep_release_plan(self.plan);
+    ep_release_binding(self.binding);
     free(self.feeds);
     return status;
 }

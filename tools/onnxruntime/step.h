@@ -143,7 +143,7 @@ OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps);
 /* The message for a product that Lanewise cannot take. */
 OrtStatus *ep_refuse_product(const ep_node *node, const char *reason);
 
-/* Where a plan puts a value. One that is not strided is dense, and its own base. */
+/* Where a binding puts a value. One that is not strided is dense, and its own base. */
 typedef struct ep_layout {
     int base; /* The value whose memory it lies in. */
     bool strided;
@@ -154,8 +154,7 @@ typedef struct ep_layout {
 typedef struct ep_frame {
     const ep_graph *graph;
     const ep_shape *shapes;
-    void *const *data;        /* NULL while planning. */
-    void *room;               /* For one command's scales and zero points, where only the run knows them. */
+    void *const *data;        /* NULL while the group is being bound. */
     const ep_layout *layouts; /* NULL if all values are dense. */
 } ep_frame;
 
@@ -205,33 +204,30 @@ bool ep_fits_command(const ep_frame *frame, const ep_step *step);
  * the result in its rounding errors. Scales that only a run knows count once the frame has data. */
 bool ep_is_lopsided_sum(const ep_frame *frame, const ep_step *step);
 
-/* The bytes of the frame's room that the step's command needs. */
-uint64_t ep_room_bytes(const ep_frame *frame, const ep_step *step);
+/* Scales and zero points that only a run knows are brought into the form that commands take: for each such
+ * operand in turn, floats and then int32. These give an operand's number of pairs, which is 0 if they are
+ * fixed, and where they start; with NULL, where the last ones end. */
+int64_t ep_pair_count(const ep_frame *frame, const ep_operand *operand);
+uint64_t ep_pairs_offset(const ep_frame *frame, const ep_step *step, const ep_operand *operand);
+void ep_write_pairs(const ep_frame *frame, const ep_step *step, uint8_t *pairs);
 
-/* A command must stay where it was described, because it may point at its own pairs. */
 typedef struct ep_command {
     union {
         lw_convert_command convert;
         lw_dynamic_quantize_command dynamic_quantize;
-        lw_fused_gemm_command gemm;
-        lw_fused_conv_command conv;
+        lw_gemm_command gemm;
+        lw_conv_command conv;
         lw_transposed_conv_command transposed_conv;
         lw_pool_command pool;
         lw_binary_command binary;
         lw_activation_command activation;
     } block;
     size_t bytes;
-    struct {
-        float scale;
-        int32_t zero_point;
-    } pairs[4];
-    int pair_count;
 } ep_command;
 
-/* `layer`, unless NULL, is the step that makes an operand of this addition or table, and runs fused with it.
- */
-void ep_describe(const ep_frame *frame, const ep_step *step, const ep_step *layer, int64_t start,
-                 ep_command *command);
+/* Without the frame's data, the command is one for a schedule. LW_BUFFER(k) is then the memory of entry k of
+ * ep_list_values, and LW_BUFFER(EP_STEP_VALUES) that of the pairs. With data, all pairs must be fixed. */
+void ep_describe(const ep_frame *frame, const ep_step *step, int64_t start, ep_command *command);
 
 /* A layer's command for these weights, which may be NULL, and for sizes that it is likely to meet. It fails
  * if the library takes no such command, and otherwise gives the size of the packed weights. */

@@ -25,8 +25,9 @@ bool ep_reshape_view(ep_view *view, const ep_shape *shape);
  * the result's shape. It fails if the step does not suit the input's shape. */
 bool ep_select(const ep_step *step, const ep_shape *shapes, ep_view *view, int64_t *offset, ep_shape *y);
 
-/* The two sides of a move that is not empty. It fails if their strides allow them no common shape. */
-bool ep_view_move(const ep_frame *frame, const ep_step *step, ep_view *from, ep_view *to);
+/* The two sides of a move that is not empty. The first element is read `offset` bytes from the input's. It
+ * fails if their strides allow them no common shape. */
+bool ep_view_move(const ep_frame *frame, const ep_step *step, ep_view *from, int64_t *offset, ep_view *to);
 
 /* Repeats the view to fill the shape, by numpy's rules, but leaves the last `kept` axes as they are. */
 bool ep_broadcast_view(ep_view *view, const ep_shape *shape, int kept);

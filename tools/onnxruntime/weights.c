@@ -144,7 +144,7 @@ static OrtStatus *pack(const job *todo, void *filter_room, uint8_t *to) {
     lw_error error;
     ep_describe_example(&group->graph, step, todo->weights, &command, &step->packed_bytes);
     if ((step->kind != EP_GEMM &&
-         put_channels_last(&command.block.conv.conv.weights, filter_room, &error) != LW_OK) ||
+         put_channels_last(&command.block.conv.weights, filter_room, &error) != LW_OK) ||
         lw_pack_weights(NULL, &command.block, command.bytes, to, step->packed_bytes, &error) != LW_OK ||
         lw_query_packed(to, step->packed_bytes, &info, &error) != LW_OK)
         return ep_fail(ORT_EP_FAIL, "%s: %s", step->name, error.message);

@@ -22,6 +22,7 @@
 #include "prepared.h"
 #include "preproc.h"
 #include "program.h"
+#include "schedule.h"
 #include "sparse.h"
 #include "table.h"
 #include "tensor.h"

@@ -147,6 +147,23 @@ static void inspect(const lw_program *program) {
         copy_of(symbol.name, strlen(symbol.name));
 }
 
+static void run_as_schedule(lw_context context, const lw_program *program, void *const *memories) {
+    lw_schedule *schedule = NULL;
+    lw_schedule_info info;
+    lw_memory_info memory;
+    for (uint32_t i = 0; lw_program_memory(program, i, &memory, NULL) == LW_OK; i++)
+        if (memory.bytes > MOST_MEMORY_BYTES)
+            return;
+    if (!SUCCEEDS(lw_schedule_program(&context, program, &schedule, &error), NULL, 0))
+        return;
+    REQUIRE(lw_query_schedule(schedule, &info, NULL) == LW_OK);
+    context.scratch_bytes = info.scratch_bytes <= MOST_MEMORY_BYTES ? (size_t)info.scratch_bytes : 1;
+    context.scratch = fresh(context.scratch_bytes, 0);
+    (void)SUCCEEDS(lw_run_schedule(&context, schedule, memories, program->memory_count, NULL, &error), NULL,
+                   0);
+    lw_free_schedule(schedule);
+}
+
 static void run(lw_context context, lw_program program) {
     void *memories[LW_MAX_MEMORIES] = {0};
     lw_memory_info memory;
@@ -164,6 +181,7 @@ static void run(lw_context context, lw_program program) {
     const size_t bytes = (size_t)program.regions[0].bytes;
     const void *before = copy_of(lw_program_file(&program), bytes);
     (void)SUCCEEDS(lw_run_program(&context, &program, &error), NULL, 0);
+    run_as_schedule(context, &program, memories);
     REQUIRE(memcmp(before, lw_program_file(&program), bytes) == 0);
     for (size_t i = 0; i < LENGTH(memories); i++)
         free(memories[i]);

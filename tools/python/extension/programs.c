@@ -10,12 +10,18 @@ typedef struct loaded {
     object file;
     lw_program program;
     void *memories[LW_MAX_MEMORIES];
+    lw_schedule *schedule; /* Made by the first run, and again when the number of threads changes. */
+    uint32_t threads;
+    void *scratch;
+    size_t scratch_bytes;
 } loaded;
 
 static void unload(object capsule) {
     loaded *held = PyCapsule_GetPointer(capsule, CAPSULE);
     for (uint32_t i = 0; i < LW_MAX_MEMORIES; i++)
         free(held->memories[i]);
+    lw_free_schedule(held->schedule);
+    free(held->scratch);
     Py_DecRef(held->file);
     free(held);
 }
@@ -173,9 +179,36 @@ FUNCTION(fill_input, program, index, array) {
     return Py_None;
 }
 
+static lw_status schedule_for(const lw_context *context, loaded *held, lw_error *error) {
+    lw_schedule *schedule = NULL;
+    lw_schedule_info info = {0};
+    const lw_status status = lw_schedule_program(context, &held->program, &schedule, error);
+    if (status != LW_OK)
+        return status;
+    lw_query_schedule(schedule, &info, NULL);
+    lw_free_schedule(held->schedule);
+    free(held->scratch);
+    held->schedule = schedule;
+    held->threads = context->threads;
+    /* If this fails, the run tries again and reports it. */
+    held->scratch = info.scratch_bytes < SIZE_MAX ? malloc((size_t)info.scratch_bytes) : NULL;
+    held->scratch_bytes = held->scratch ? (size_t)info.scratch_bytes : 0;
+    return LW_OK;
+}
+
+static lw_status run_loaded(lw_context context, loaded *held, lw_error *error) {
+    const bool is_ready = held->schedule && held->threads == context.threads;
+    const lw_status status = is_ready ? LW_OK : schedule_for(&context, held, error);
+    if (status != LW_OK)
+        return status;
+    context.scratch = held->scratch;
+    context.scratch_bytes = held->scratch_bytes;
+    return lw_run_schedule(&context, held->schedule, held->memories, held->program.memory_count, NULL, error);
+}
+
 FUNCTION(run_program, program) {
-    const lw_program *program = program_of(given->program);
-    WITHOUT_GIL(lw_run_program(&context, program, &error))
+    loaded *held = PyCapsule_GetPointer(given->program, CAPSULE);
+    WITHOUT_GIL(run_loaded(context, held, &error))
     return Py_None;
 }
 

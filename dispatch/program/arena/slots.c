@@ -1,8 +1,6 @@
-/* The library's planner looks at every pair of buffers that are alive together. Where those are too many, one
- * pass through time hands out slots instead, and uses each again once it is free. */
-#include "arena.h"
-
-#include "group.h"
+/* The planner looks at every pair of buffers that are alive together. Where those are too many, one pass
+ * through time hands out slots instead, and uses each again once it is free. */
+#include "dispatch/program/arena/slots.h"
 
 #include <stdlib.h>
 
@@ -26,7 +24,7 @@ typedef struct entry {
 
 static uint64_t class_bytes(uint32_t size_class) {
     const uint64_t step = size_class % STEPS, doubling = size_class / STEPS;
-    return (doubling ? (STEPS + step) << (doubling - 1) : step) * EP_ALIGNMENT;
+    return (doubling ? (STEPS + step) << (doubling - 1) : step) * LW_SLOT_ALIGNMENT;
 }
 
 /* Returns the number of pairs. */
@@ -67,8 +65,8 @@ static bool take_slot(lw_buffer *buffers, entry *entries, uint32_t index, uint32
     return *bytes >> MOST_BITS == 0;
 }
 
-static OrtStatus *hand_out_slots(lw_buffer *buffers, size_t times, const moment *moments, entry *entries,
-                                 uint64_t *bytes) {
+static lw_status hand_out_slots(lw_buffer *buffers, size_t times, const moment *moments, entry *entries,
+                                uint64_t *bytes, const lw_report *report) {
     uint32_t vacant[CLASSES] = {0};
     for (size_t time = 0; time <= times; time++) {
         for (uint32_t i = moments[time].ending; i; i = entries[i - 1].next_ending) {
@@ -77,34 +75,25 @@ static OrtStatus *hand_out_slots(lw_buffer *buffers, size_t times, const moment 
         }
         for (uint32_t i = moments[time].starting; i; i = entries[i - 1].next_starting)
             if (!take_slot(buffers, entries, i - 1, vacant, bytes))
-                return ep_fail(ORT_EP_FAIL, "the tensors take more than the limit of 2^48 bytes");
+                return LW_CANNOT(report, "the buffers take more than the limit of 2^48 bytes");
     }
-    return NULL;
+    return LW_OK;
 }
 
-static OrtStatus *ask_planner(lw_buffer *buffers, size_t count, uint64_t *bytes) {
-    lw_arena arena = {.effort = PLANNER_EFFORT};
-    lw_error error;
-    if (count && lw_plan_arenas(buffers, count, &arena, 1, &error) != LW_OK)
-        return ep_fail(ORT_EP_FAIL, "%s", error.message);
-    *bytes = arena.bytes;
-    return NULL;
-}
-
-OrtStatus *ep_plan_arena(lw_buffer *buffers, size_t count, size_t times, uint64_t *bytes) {
+lw_status lw_plan_in_linear_time(lw_buffer *buffers, size_t count, size_t times, uint64_t *bytes,
+                                 const lw_report *report) {
     moment *moments = calloc(times + 1, sizeof *moments);
     entry *entries = calloc(count + 1, sizeof *entries);
-    OrtStatus *status = NULL;
-    *bytes = 0;
-    if (moments && entries) {
+    lw_arena arena = {.effort = PLANNER_EFFORT};
+    lw_status status = moments && entries ? LW_OK : LW_OUT_OF_MEMORY(report);
+    if (status == LW_OK) {
         const uint64_t pairs = list_by_time(buffers, count, times, moments, entries);
         const bool few =
             pairs <= FREE_PAIRS + PAIRS_PER_BUFFER * count && pairs <= MOST_PAIRS && count <= MOST_BUFFERS;
-        status = few ? ask_planner(buffers, count, bytes)
-                     : hand_out_slots(buffers, times, moments, entries, bytes);
-    } else {
-        status = ep_no_memory();
+        status = few ? lw_plan_arenas(buffers, count, &arena, 1, report->error)
+                     : hand_out_slots(buffers, times, moments, entries, &arena.bytes, report);
     }
+    *bytes = arena.bytes;
     free(moments);
     free(entries);
     return status;
