@@ -102,10 +102,12 @@ LW_INLINE floats unzip_lanes(floats low, floats high, bool odd);
 LW_INLINE floats zip_lanes(floats a, floats b, bool upper);
 
 LW_INLINE void load_pairs(const void *source, floats *firsts, floats *seconds, size_t count) {
-    const floats low = load_floats(source, lw_min_size(2 * count, LANES));
-    const floats high = 2 * count > LANES
-                            ? load_floats((const uint8_t *)source + VECTOR_BYTES, 2 * count - LANES)
-                            : spread(0);
+    floats low = load_floats(source, lw_min_size(2 * count, LANES));
+    floats high = 2 * count > LANES ? load_floats((const uint8_t *)source + VECTOR_BYTES, 2 * count - LANES)
+                                    : spread(0);
+#if VECTOR_BYTES == 64 && !defined(__clang__)
+    __asm__("" : "+v"(low), "+v"(high)); /* Or GCC loads each of them twice. */
+#endif
     *firsts = unzip_lanes(low, high, false);
     *seconds = unzip_lanes(low, high, true);
 }
