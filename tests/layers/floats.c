@@ -160,8 +160,10 @@ Test(floats, zeros_denormals_infinities_and_nans) {
     }
 }
 
+/* Each product underflows to -0, which only adding the +0 of a later tap can undo. */
 Test(floats, padding_takes_part_as_zeros) {
-    const float x[] = {1, 1}, w[] = {INFINITY, 1, 1, 1};
+    const float x[] = {-0x1p-100F, -0x1p-100F}, w[] = {0x1p-100F, 0x1p-100F, 0x1p-100F, 0x1p-100F};
+    const float wanted[] = {-0.0F, -0.0F, 0, 0};
     float y[4];
     for (uint32_t groups = 1; groups <= 2; groups++) {
         const lw_tensor input = lw_dense(LW_FP32, x, 3, (int64_t[]){1, 1, groups});
@@ -172,7 +174,7 @@ Test(floats, padding_takes_part_as_zeros) {
         command.pad_before[0] = command.pad_after[0] = 1;
         FOR_EACH_TIER (context) {
             ASSERT_RUNS(&context, command);
-            cr_expect(isnan(y[0]) && y[1] == 1 && isinf(y[2]) && y[3] == 1, "on %s", context.isa);
+            cr_expect_arr_eq(y, wanted, sizeof y, "on %s", context.isa);
         }
     }
 }

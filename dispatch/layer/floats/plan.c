@@ -85,6 +85,8 @@ static void size_blocks(const lw_layer *layer, const lw_epilogue *epilogue, cons
     plan->at.work = lw_reserve(&used, plan->work_bytes);
     plan->at.sums = lw_reserve(&used, plan->sums_in_place ? 0 : rows * plan->sums_stride);
     plan->at.epilogue = lw_reserve(&used, lw_epilogue_bytes(layer, epilogue, plan->epilogue_elements));
+    /* A phase is a layer of its own, which firmware's stack has no room for. */
+    plan->at.phase = lw_reserve(&used, layer->phase ? sizeof *layer : 0);
     plan->task_bytes = used;
 }
 

@@ -17,7 +17,7 @@ typedef struct lw_float_plan {
     size_t work_bytes, epilogue_elements;
     size_t tasks, task_bytes;
     struct {
-        size_t rows, narrow, prepared, work, sums, epilogue;
+        size_t rows, narrow, prepared, work, sums, epilogue, phase;
     } at;
 } lw_float_plan;
 

@@ -71,10 +71,10 @@ static __attribute__((noinline)) bool plan_phases(const lw_layer *whole, const l
 static __attribute__((noinline)) void run_phases(const lw_layer *whole, const lw_epilogue *epilogue,
                                                  const lw_arithmetic *arithmetic, const lw_float_plan *plan,
                                                  uint8_t *scratch) {
-    lw_layer layer;
+    lw_layer *layer = (lw_layer *)(scratch + plan->at.phase);
     lw_phase phase;
-    for (int64_t index = 0; lw_take_phase(whole, 1, index, &layer, &phase); index++)
-        lw_run_floats(&layer, epilogue, arithmetic, plan, scratch);
+    for (int64_t index = 0; lw_take_phase(whole, 1, index, layer, &phase); index++)
+        lw_run_floats(layer, epilogue, arithmetic, plan, scratch);
 }
 
 lw_status lw_plan_arithmetic(lw_float_layer *job) {
