@@ -1,7 +1,9 @@
 /* The block kernel of the x86 tiers, which broadcast one step of a row at a time. A tier defines what
  * kernels/shared/blocks_template.h asks for, and dot(sums, unsigned_bytes, signed_bytes), which adds four
  * products to each lane, or two to each half of it. */
+#ifndef WIDENS_BYTES
 #define quantize_rows lw_quantize_rows_avx2
+#endif
 
 /* GCC would make the load an operand of each instruction that uses it, and loads are scarce. */
 LW_INLINE words held(words loaded) {

@@ -9,7 +9,8 @@
  *
  * A run is the k whose products a kernel adds up before it widens or scales them. Its start is -z times the
  * sum of its bytes. Where products add up in int16, the start is two such values, wrapped, for the first and
- * the last two k of every step; and 8-bit weights take two passes, over q & 15 and over q >> 4. */
+ * the last two k of every step; and a lone row takes two passes through 8-bit weights, with q & 15 and with q
+ * >> 4. kernels/avx2/blocks_int16.h has the layout for four such rows. */
 #ifndef LW_KERNELS_SHARED_BLOCK_ROWS_H
 #define LW_KERNELS_SHARED_BLOCK_ROWS_H
 
@@ -26,11 +27,21 @@ typedef struct lw_row_layout {
     size_t bytes; /* Of one row in a record. */
 } lw_row_layout;
 
+/* Zero points of up to 4 bits count from this one, which the starts take care of. Expanding a record can then
+ * add the difference to its values, which stay positive. */
+enum { LW_COMMON_ZERO = 15 };
+
+static inline bool lw_has_small_zero_points(const lw_group_layout *group) {
+    return group->offset == LW_ZERO_POINT && group->bits <= 4;
+}
+
 static inline lw_row_layout lw_lay_out_rows(const lw_group_layout *group, lw_block_dot dot) {
     const bool is_wide = group->bits == 8 || group->has_table;
     lw_row_layout rows;
     rows.k = group->k;
     rows.zero = group->zero - (is_wide && dot == LW_SIGNED_WEIGHTS ? 128 : 0);
+    if (lw_has_small_zero_points(group))
+        rows.zero = LW_COMMON_ZERO;
     rows.int16_sums = dot == LW_INT16_SUMS;
     rows.has_minimums = lw_has_minimums(group);
     rows.run_units = group->sub_block_k / LW_UNIT_K;
@@ -48,6 +59,11 @@ static inline lw_row_layout lw_lay_out_rows(const lw_group_layout *group, lw_blo
 /* The height of the tile that starts with this many rows left. */
 static inline size_t lw_tile_height(size_t rows_left) {
     return rows_left > 2 ? LW_BLOCK_ROWS : 1;
+}
+
+/* Those of the rows that lie in tiles of four. */
+static inline size_t lw_tall_rows(size_t rows) {
+    return rows % LW_BLOCK_ROWS == 3 ? rows : rows - rows % LW_BLOCK_ROWS;
 }
 
 /* The record of one of a job's groups, in the tile that starts at `row`. */

@@ -69,6 +69,13 @@ LW_INLINE void prefetch(uintptr_t address) {
     __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr): it may be any address
 }
 
+LW_INLINE uintptr_t look_ahead(const tile *job, uintptr_t ahead) {
+    for (size_t line = 0; line < job->ahead_lines; line++, ahead += LINE)
+        __builtin_prefetch((const void *)ahead, 0,
+                           2); // NOLINT(performance-no-int-to-ptr): it may be any address
+    return ahead;
+}
+
 LW_INLINE size_t unit_bytes_of(variant kind) {
     return (size_t)32 * (kind.bits ? kind.bits : 8);
 }
@@ -105,14 +112,14 @@ LW_INLINE floats load_e(variant kind, const lw_group_layout *layout, const uint8
                                                                                       : stored;
 }
 
-/* -z, as the first of an int16 pair. */
+/* What the starts left of -z, as the first of an int16 pair. */
 LW_INLINE words load_minus_z(variant kind, const lw_group_layout *layout, const uint8_t *record,
                              size_t part) {
     const uint8_t *field = record + layout->at_offset;
     if (kind.bits == 0)
         return load_words(field + part * VECTOR_BYTES);
-    return -(kind.bits == 8 ? load_unsigned(field + part * LANES) : load_shared_bytes(field, part) & 15) &
-           0xffff;
+    return kind.bits == 8 ? -load_unsigned(field + part * LANES) & 0xffff
+                          : LW_COMMON_ZERO - (load_shared_bytes(field, part) & 15);
 }
 
 /* With int16 sums, c is in both halves of a lane. */
@@ -186,10 +193,9 @@ LW_INLINE void sum_run(variant kind, shape size, const uint8_t *q, const uint8_t
 /* Adds a pass's sums, times c or the pass's weight, to the totals. */
 LW_INLINE void add_pass(variant kind, shape size, const tile_words *sums, const uint8_t *c, size_t pass,
                         tile_words *totals) {
-    static const uint32_t pass_weights[] = {0x00010001, 0x00100010};
     EACH(vector, size.vectors) {
         const words factor = kind.has_sub_blocks ? load_c(kind, c + panel_of(vector), vector % PARTS)
-                                                 : spread_word(pass_weights[pass]);
+                                                 : spread_word(0x10001U << 4 * pass);
         EACH(row, size.rows) {
             const words sum = sums->of[row][vector];
             totals->of[row][vector] += INT16_SUMS            ? multiply_pairs(sum, factor)
@@ -204,12 +210,8 @@ LW_INLINE void sum_group(variant kind, shape size, const tile *job, const uint8_
                          tile_words *totals) {
     const lw_row_layout *rows = &job->row_layout;
     const size_t units = kind.run_units ? kind.run_units : rows->run_units;
-    /* Two passes over packed records share their unpacking. Those over expanded ones take turns of the loop.
-     */
-    const bool is_expanded_run = kind.bits == 0 && !kind.one_run && !kind.has_sub_blocks;
-    const size_t pass_mask = is_expanded_run ? rows->passes - 1 : 0;
     const size_t c_mask = INT16_SUMS && kind.has_sub_blocks && units * LW_UNIT_K < job->layout.sub_block_k;
-    const size_t turns = kind.one_run ? 1 : (size_t)rows->runs << pass_mask;
+    const size_t turns = kind.one_run ? 1 : rows->runs;
     const uint8_t *unit = record + job->layout.at_values, *c = record + job->layout.at_c;
     *totals = (tile_words){0};
     size_t turn = 0;
@@ -217,11 +219,11 @@ LW_INLINE void sum_group(variant kind, shape size, const tile *job, const uint8_
         EACH(pass, kind.split ? 2 : 1) {
             tile_words sums;
             sum_run(kind, size, q, unit, units, &sums);
-            add_pass(kind, size, &sums, c, pass + (turn & pass_mask), totals);
+            add_pass(kind, size, &sums, c, pass, totals);
             q += size.rows * (4 + LW_UNIT_K * units);
         }
         turn++;
-        unit += turn & pass_mask ? 0 : units * unit_bytes_of(kind);
+        unit += units * unit_bytes_of(kind);
         c += turn & c_mask ? 0 : kind.bits ? LW_BLOCK_COLUMNS : LINE;
     } while (turn < turns);
 }
@@ -285,7 +287,8 @@ LW_INLINE void multiply_tile(variant kind, shape size, const tile *job, tile_flo
     tile_floats own, *sums = in_registers(size) ? &own : stored;
     if (in_registers(size))
         copy_sums(size, stored, &own);
-    const bool may_have_zero_points = !kind.has_sub_blocks && !kind.has_table && kind.bits != 5;
+    const bool may_have_zero_points =
+        !kind.has_sub_blocks && !kind.has_table && kind.bits != 5 && (kind.bits || !INT16_SUMS);
     const bool has_minimums =
         kind.bits != 6 && !kind.has_table && ((kind.bits && kind.has_sub_blocks) || lw_has_minimums(layout));
     const uint8_t *q = job->rows, *record = job->records;
@@ -297,8 +300,8 @@ LW_INLINE void multiply_tile(variant kind, shape size, const tile *job, tile_flo
          * order. */
         EACH(line, kind.bits == 0 ? 0 : kind.has_sub_blocks ? 5 : 1)
         prefetch((uintptr_t)record + line * LINE + (size.rows > 1 ? PREFETCH_BYTES : 0));
-        for (size_t line = 0; kind.bits == 0 && line < job->ahead_lines; line++, ahead += LINE)
-            __builtin_prefetch((const void *)ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
+        if (kind.bits == 0)
+            ahead = look_ahead(job, ahead);
         tile_words totals;
         sum_group(kind, size, job, q + 4 * size.rows * (kind.has_sub_blocks ? 5 : 2), record, &totals);
         if (has_minimums) {

@@ -62,7 +62,8 @@ static __attribute__((noinline)) floats finish_row(const lw_group_layout *layout
     const uint8_t *offsets = record + layout->at_offset;
     if (layout->offset == LW_ZERO_POINT) {
         const ints z = layout->bits == 8 ? load_unsigned(offsets + column)
-                                         : bits_at(load_shared(offsets, column, 1), 0, 15);
+                                         : add_ints(bits_at(load_shared(offsets, column, 1), 0, 15),
+                                                    spread_int(-LW_COMMON_ZERO));
         return multiply(to_floats(add_ints(total, multiply_ints(z, spread_int(-lw_load_i32(sums))))), d);
     }
     floats e = load_scales(layout, offsets, column), minimums = spread(lw_load_f32(sums));
@@ -114,7 +115,6 @@ LW_INLINE void multiply_tile(const lw_block_job *job, const lw_row_layout *rows,
             q += 4 * height;
             for (size_t i = 0; i < rows->run_units;
                  i++, q += LW_UNIT_K * height, unit += (size_t)32 * layout.bits) {
-                LW_UNROLL
                 for (int step = 0; step < 4; step++) {
                     const ints weights = unpack(&layout, unit, column, step);
                     EACH_ROW(row)

@@ -5,6 +5,7 @@
  *   SLAB_K, SLAB_PANELS     The size of a slab.
  *   EXPANDING_ROWS          From this many rows on, expanding pays. With 0 it never does.
  *   EVERY_FORMAT            Whether the rarer formats, too, get a tile of four rows that unpacks.
+ *   WIDENS_BYTES            With int16 sums. It then defines widening_for, the expansion of 8-bit values.
  *   quantize_rows           As in block_rows_template.h. */
 #include "kernels/shared/block_tile_template.h"
 
@@ -22,8 +23,9 @@ static lw_group_layout expanded_layout(const lw_group_layout *packed) {
     lw_group_layout layout = *packed;
     const unsigned c_bytes = 4U * (packed->at_m - packed->at_c),
                    m_bytes = 2U * (packed->at_values - packed->at_m);
+    layout.offset = lw_has_small_zero_points(packed) ? LW_NO_OFFSET : packed->offset;
     layout.at_offset = EXPANDED_OFFSET;
-    layout.at_c = packed->offset ? 2 * LINE : LINE;
+    layout.at_c = layout.offset ? 2 * LINE : LINE;
     layout.at_m = (uint16_t)(layout.at_c + c_bytes);
     layout.at_values = (uint16_t)(layout.at_m + m_bytes);
     layout.bytes = (uint16_t)(layout.at_values + LW_BLOCK_COLUMNS * packed->k);
@@ -37,17 +39,22 @@ LW_INLINE void store_words(uint8_t *target, words values) {
 LW_INLINE void expand_panel(variant kind, const lw_group_layout *given, const uint8_t *record, size_t groups,
                             uint8_t *target) {
     const lw_group_layout layout = *given;
+    const bool may_fold = kind.bits <= 4 && !kind.has_sub_blocks && !kind.has_table;
+    const bool folds = may_fold && layout.offset == LW_ZERO_POINT, has_offset = layout.offset && !folds;
     for (; groups; groups--, record += layout.bytes) {
+        words raises[PARTS] = {0};
         EACH(part, PARTS) {
             const floats d = load_d(kind, &layout, record, part);
             store_words(target + part * VECTOR_BYTES, (words)d);
-            if (layout.offset)
+            if (folds)
+                raises[part] = load_minus_z(kind, &layout, record, part) * 0x01010101;
+            if (has_offset)
                 store_words(target + EXPANDED_OFFSET + part * VECTOR_BYTES,
-                            !kind.has_sub_blocks && layout.offset == LW_ZERO_POINT
+                            kind.bits == 8 && layout.offset == LW_ZERO_POINT
                                 ? load_minus_z(kind, &layout, record, part)
                                 : (words)load_e(kind, &layout, record, part, d));
         }
-        target += layout.offset ? 2 * LINE : LINE;
+        target += has_offset ? 2 * LINE : LINE;
         for (size_t at = layout.at_c; kind.has_sub_blocks && at < layout.at_m;
              at += LANES, target += VECTOR_BYTES)
             store_words(target, load_c(kind, record + at, 0));
@@ -59,7 +66,7 @@ LW_INLINE void expand_panel(variant kind, const lw_group_layout *given, const ui
             words values[PARTS][4];
             EACH(part, PARTS) {
                 EACH(step, 4)
-                values[part][step] = unpack(kind, record + at, part, step);
+                values[part][step] = unpack(kind, record + at, part, step) + raises[part];
                 arrange_steps(values[part]);
             }
             EACH(step, 4)
@@ -126,10 +133,25 @@ EXPANDED(expanded_one_run, .one_run = true)
 EXPANDED(expanded_sub_blocks, .has_sub_blocks = true)
 EXPANDED(expanded_runs, .one_run = false)
 
-static tile_fn *expanded_tile_for(const lw_row_layout *rows) {
-    if (rows->sum_words > 1)
-        return expanded_sub_blocks;
-    return INT16_SUMS && rows->runs * rows->passes > 1 ? expanded_runs : expanded_one_run;
+/* How records are expanded, and what multiplies by them then. */
+typedef struct expansion {
+    lw_group_layout layout;
+    void (*expand)(const lw_group_layout *layout, const uint8_t *record, size_t groups, uint8_t *target);
+    tile_fn *multiply;
+} expansion;
+
+#ifdef WIDENS_BYTES
+static expansion widening_for(const lw_group_layout *packed);
+#endif
+
+static expansion expansion_for(const lw_group_layout *packed, const lw_row_layout *rows) {
+#ifdef WIDENS_BYTES
+    if (rows->passes == 2)
+        return widening_for(packed);
+#endif
+    tile_fn *const plain = INT16_SUMS && rows->runs > 1 ? expanded_runs : expanded_one_run;
+    return (expansion){expanded_layout(packed), unpacker_for(packed)->expand,
+                       lw_has_sub_blocks(packed) ? expanded_sub_blocks : plain};
 }
 
 /* The part of the job's sums that a tile covers. */
@@ -180,11 +202,10 @@ static void multiply_packed(const lw_block_job *job, tile *part, size_t first_ro
  * group of each tile. */
 static void multiply_expanded(const lw_block_job *job, tile *part, area whole) {
     const lw_group_layout *packed = job->layout;
-    const unpacker *format = unpacker_for(packed);
-    tile_fn *const run = expanded_tile_for(&part->row_layout);
+    const expansion way = expansion_for(packed, &part->row_layout);
     const uint8_t *panels = job->panels + whole.column / LW_BLOCK_COLUMNS * job->panel_stride;
     const size_t tiles = divide_up(whole.rows, LW_BLOCK_ROWS);
-    part->layout = expanded_layout(packed);
+    part->layout = way.layout;
     part->records = job->work;
     const size_t most_groups = lw_min_size(SLAB_K / packed->k, EXPANDED_PANEL / part->layout.bytes);
     const size_t slab_groups = divide_up(job->groups, divide_up(job->groups, most_groups));
@@ -194,8 +215,8 @@ static void multiply_expanded(const lw_block_job *job, tile *part, area whole) {
     for (size_t group = 0; group < job->groups; group += part->groups) {
         part->groups = lw_min_size(slab_groups, job->groups - group);
         for (size_t panel = 0; panel < SLAB_PANELS; panel++)
-            format->expand(packed, panels + panel * job->panel_stride + group * packed->bytes, part->groups,
-                           job->work + panel * EXPANDED_PANEL);
+            way.expand(packed, panels + panel * job->panel_stride + group * packed->bytes, part->groups,
+                       job->work + panel * EXPANDED_PANEL);
         tile_floats *sums = (tile_floats *)(job->work + SLAB_BYTES);
         for (size_t done = 0; done < whole.rows; done += LW_BLOCK_ROWS, sums++) {
             const area place = {whole.row + done, lw_min_size(LW_BLOCK_ROWS, whole.rows - done), whole.column,
@@ -203,7 +224,7 @@ static void multiply_expanded(const lw_block_job *job, tile *part, area whole) {
             part->rows = lw_prepared_rows(job, &part->row_layout, place.row, group);
             if (group == 0)
                 start_sums(job, place, sums);
-            run(part, sums);
+            way.multiply(part, sums);
             part->ahead += share * part->groups;
             if (group + part->groups == job->groups)
                 end_sums(job, place, sums);
@@ -222,8 +243,7 @@ static bool should_expand(const lw_group_layout *layout, size_t rows) {
 
 static void multiply_blocks(const lw_block_job *job) {
     tile part = {.row_layout = lw_lay_out_rows(job->layout, (lw_block_dot)DOT)};
-    const size_t rows = job->row_count,
-                 tall_rows = rows % LW_BLOCK_ROWS == 3 ? rows : rows - rows % LW_BLOCK_ROWS;
+    const size_t tall_rows = lw_tall_rows(job->row_count);
     const bool expands = should_expand(job->layout, tall_rows);
     size_t column = 0;
     for (; expands && column + SLAB_COLUMNS - LW_BLOCK_COLUMNS < job->columns; column += SLAB_COLUMNS) {

@@ -201,11 +201,8 @@ static void log_call(unsigned op_type, uint64_t stack, const char *kernel) {
 
 /* What takes a library that firmware lacks or more than it can address, and what a trimmed build refuses. */
 static bool is_beyond_firmware(const lw_reply *reply, bool trimmed) {
-    return reply->status == LW_UNSUPPORTED &&
-           (trimmed || strstr(reply->error.message, "SLEEF") ||
-            strstr(reply->error.message, "float_functions") || strstr(reply->error.message, "float_layers") ||
-            strstr(reply->error.message, "which this build does not know") ||
-            strstr(reply->error.message, "this target can address"));
+    return reply->status == LW_UNSUPPORTED && (trimmed || strstr(reply->error.message, "SLEEF") ||
+                                               strstr(reply->error.message, "this target can address"));
 }
 
 static const char *compare(const void *command, size_t bytes, const lw_reply *wanted) {

@@ -17,17 +17,18 @@ flash_bytes() {
 }
 
 build_firmware firmware
+build_firmware firmware-all -DLANEWISE_OPERATIONS=all
 build_firmware firmware-core -DLANEWISE_MESSAGES=OFF -DLANEWISE_OPERATIONS=convert,gemm,conv,pool,binary,softmax
 configure_tests native
-build build/native lanewise_python firmware_models test_firmware test_between test_commands test_convert test_formats test_layers test_preproc
+build build/native lanewise_python firmware_models test_firmware test_attention test_between test_blocks test_commands test_convert test_formats test_layers test_preproc
 
 # What the whole library leaves undefined, once the compiler's own helpers are linked.
 arm-none-eabi-gcc -mcpu=cortex-m55 -mthumb -mfloat-abi=hard -nostdlib -r -o build/firmware/whole.o \
-    -Wl,--whole-archive build/firmware/liblanewise.a -Wl,--no-whole-archive -lgcc
+    -Wl,--whole-archive build/firmware-all/liblanewise.a -Wl,--no-whole-archive -lgcc
 ! arm-none-eabi-nm --undefined-only --format=just-symbols build/firmware/whole.o |
     grep -vxE 'mem(cpy|move|set|cmp)|str(len|cmp)' || fail "the freestanding library needs these symbols"
 
-echo "Flash: $(flash_bytes firmware-core) bytes for the core, $(flash_bytes firmware) for everything"
+echo "Flash: $(flash_bytes firmware-core) bytes for the core, $(flash_bytes firmware) by default, $(flash_bytes firmware-all) for everything"
 [ "$(flash_bytes firmware-core)" -le 65536 ] || fail "the core must fit in 64 KiB of flash"
 arm-none-eabi-size build/firmware/firmware.elf | awk 'NR == 2 { print "RAM: " $2 + $3 " bytes" }'
 
@@ -46,8 +47,8 @@ mirror() {
 }
 
 LANEWISE_TEST_FIRMWARE=$PWD/build/firmware/firmware.elf quietly build/native/tests/firmware/test_firmware
-mirror firmware 1 between commands convert layers preproc
-LANEWISE_ISA=scalar mirror firmware 1 formats # With one tier on the host, no sample is left out.
+mirror firmware-all 1 attention between blocks commands convert layers preproc
+LANEWISE_ISA=scalar mirror firmware-all 1 formats # With one tier on the host, no sample is left out.
 mirror firmware-core 100000 between convert layers
 awk '$2 > 4096 { print; over = 1 } END { exit over }' build/firmware-core/calls.log ||
     fail "these commands (op_type, bytes, kernel) took more than 4 KiB of stack"
