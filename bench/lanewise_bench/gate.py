@@ -35,7 +35,11 @@ def _count(program: Path, names: list[str]) -> dict[str, tuple[str, int]]:
     with tempfile.TemporaryDirectory() as folder:
         command = [
             *("valgrind", "--quiet", "--tool=callgrind", f"--callgrind-out-file={folder}/counts"),
-            *("--toggle-collect=lw_execute", "--dump-after=bench_repeat_case"),
+            *(
+                "--toggle-collect=lw_execute",
+                "--toggle-collect=lw_run_prepared",
+                "--dump-after=bench_repeat_case",
+            ),
             *("--compress-strings=no", "--compress-pos=no"),
             *(str(program), *suites, "--filter", f"^({items})$", "--isa", "avx2", "--repeat", "1"),
         ]
@@ -51,7 +55,7 @@ def _count(program: Path, names: list[str]) -> dict[str, tuple[str, int]]:
             )
     for name in names:
         if not found.get(name, ("", 0))[1]:
-            raise InputError(f"the baseline lists {name}, but no such case ran inside lw_execute")
+            raise InputError(f"the baseline lists {name}, but no such case ran a command")
     return {name: found[name] for name in names}
 
 
