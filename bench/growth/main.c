@@ -117,7 +117,7 @@ static bench_case make_convert(const void *layout, int32_t factor) {
     return CASE(command);
 }
 
-static bench_case make_between(const void *name, int32_t factor) {
+static bench_case make_operation(const void *name, int32_t factor) {
     const bool dynamic = strcmp(name, "dynamic-quantize") == 0, pools = strcmp(name, "pool") == 0;
     const int64_t height = (int64_t)112 * factor;
     const lw_tensor x = DENSE(dynamic ? LW_FP32 : LW_INT8, 1, height, 112, 64), table = DENSE(LW_INT8, 256);
@@ -180,7 +180,7 @@ static bench_case make_program(const void *commands, int32_t factor) {
 
 int main(int count, char **words) {
     static const char *const layouts[] = {"NHWC", "NCHW", "NC4HW4"};
-    static const char *const between[] = {"add", "table", "pool", "softmax", "dynamic-quantize"};
+    static const char *const operations[] = {"add", "table", "pool", "softmax", "dynamic-quantize"};
     wanted = count > 1 ? words[1] : wanted;
     printf("%-48s %10s %6s %17s %8s %6s\n", "At ten times the size", "ms", "ratio", "scratch KiB: 1, 10",
            "peak MiB", "ratio");
@@ -189,8 +189,8 @@ int main(int count, char **words) {
     bench_each_shape("growth", compare_layer);
     for (size_t i = 0; i < BENCH_COUNT(layouts); i++)
         compare(bench_text("other/quantize/%s", layouts[i]), make_convert, layouts[i]);
-    for (size_t i = 0; i < BENCH_COUNT(between); i++)
-        compare(bench_text("other/%s", between[i]), make_between, between[i]);
+    for (size_t i = 0; i < BENCH_COUNT(operations); i++)
+        compare(bench_text("other/%s", operations[i]), make_operation, operations[i]);
     compare("other/preproc", make_preproc, NULL);
     compare("other/program/600", make_program, &(int32_t){600});
     compare("other/program/6000", make_program, &(int32_t){6000});

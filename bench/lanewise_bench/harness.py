@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from .between import Between
 from .blocks import BlocksJob
 from .conversion import Conversion
 from .graphs import GraphJob
 from .layer import Array, Layer
+from .operations import Operation
 from .preprocess import Job
 
 _RUN = c.CFUNCTYPE(None, c.c_void_p)
@@ -120,8 +120,8 @@ class Harness:
     def on_conversion(self, enter: Callable[[str, Conversion, float], None]) -> None:
         self._on_job("bench_set_conversion_peers", Conversion, enter)
 
-    def on_between(self, enter: Callable[[str, Between, float], None]) -> None:
-        self._on_job("bench_set_between_peers", Between, enter)
+    def on_operation(self, enter: Callable[[str, Operation, float], None]) -> None:
+        self._on_job("bench_set_operation_peers", Operation, enter)
 
     def on_transformers(
         self,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from operator import methodcaller
 
-from . import between_tables, conversion_tables, figures, transformer_tables
+from . import conversion_tables, figures, operation_tables, transformer_tables
 from .document import Table
 from .figures import Contest, Pick
 from .results import Result, Run
@@ -21,7 +21,7 @@ _OWN_TABLES = {
     "empty",
     "preproc",
     *conversion_tables.SUITES,
-    *between_tables.SUITES,
+    *operation_tables.SUITES,
     transformer_tables.SUITE,
 }
 
@@ -168,7 +168,7 @@ def summary(run: Run) -> list[Table]:
         networks,
         _targets(run),
         conversion_tables.summary(run),
-        between_tables.summary(run),
+        operation_tables.summary(run),
         transformer_tables.summary(run),
     )
     return [table for table in tables if table.rows]
@@ -177,6 +177,6 @@ def summary(run: Run) -> list[Table]:
 def details(run: Run) -> list[Table]:
     layers = figures.contests(run, "layers") + figures.contests(run, "others")
     tables = [_contests("Shapes, GOPS", layers), _verdicts(layers), _empty_calls(run)]
-    tables += [*conversion_tables.details(run), _preprocessing(run), *between_tables.details(run)]
+    tables += [*conversion_tables.details(run), _preprocessing(run), *operation_tables.details(run)]
     tables.append(transformer_tables.details(run))
     return [table for table in (*tables, *_plain_suites(run), _scaling(run), _cliffs(run)) if table.rows]

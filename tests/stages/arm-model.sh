@@ -6,5 +6,5 @@ build_aarch64_tests lanewise_static
 build_aarch64_with_clang
 for folder in aarch64 aarch64-clang; do
     echo "Modelled, in build/$folder:"
-    tools/model_arm.py "build/$folder"
+    tools/scripts/model_arm.py "build/$folder"
 done

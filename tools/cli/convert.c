@@ -1,5 +1,5 @@
 /* lanewise convert. The tensor has one shape and one set of axes; each side stores it in its own way. */
-#include "side.h"
+#include "tensor_options.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Cuts a long conversion along one axis, so that there is progress to show. */
-#include "side.h"
+#include "tensor_options.h"
 
 enum { PIECE_BYTES = 32 << 20, ENOUGH_PIECES = 16 };
 

@@ -1,6 +1,6 @@
 /* lanewise preprocess. */
 #include "io/picture.h"
-#include "side.h"
+#include "tensor_options.h"
 
 #include <float.h>
 #include <stdio.h>

@@ -142,7 +142,7 @@ output new_dlpack_output(call *self, object like, uint32_t dtype, uint32_t rank,
 /* layers.c: what lw_pack_weights makes of a command, as bytes. */
 object pack_command(call *self, const void *command, size_t command_bytes);
 
-/* between.c: the LW_FUNCTION_ value of a name. */
+/* operations.c: the LW_FUNCTION_ value of a name. */
 uint32_t read_function(const char *name, object value);
 
 /* programs.c: a file that the library made, as bytes. It is freed either way. */

@@ -12,13 +12,13 @@ from . import _installed  # noqa: F401
 # isort: split
 from . import _core
 from ._attention import attention
-from ._between import activate, activation_table, add, average_pool, max_pool, multiply, softmax
 from ._blocks import BlockWeights, embedding, linear, pack_block_weights
 from ._conversion import convert, dequantize, dynamic_quantize, quantize
 from ._error import Error
 from ._layers import Fusion, conv, gemm, multipliers, transposed_conv
 from ._machine import get_threads, set_threads, tier
 from ._operands import PackedWeights, Quant
+from ._operations import activate, activation_table, add, average_pool, max_pool, multiply, softmax
 from ._packing import pack_conv_weights, pack_gemm_weights, pack_transposed_conv_weights
 from ._preprocess import preprocess
 from ._program import Program, TensorInfo

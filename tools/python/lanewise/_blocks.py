@@ -8,10 +8,10 @@ import numpy as np
 
 from . import _core
 from ._arrays import Array, DType, Like, Tensor, numpy_dtype
-from ._between import OwnFunction
 from ._conversion import convert
 from ._layers import Clamp
 from ._operands import PICKLE_FORMAT, pickled_values
+from ._operations import OwnFunction
 
 
 class _Format(NamedTuple):

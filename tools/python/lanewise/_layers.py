@@ -13,7 +13,7 @@ from ._arrays import DType, Like, Tensor, refuse_masked
 from ._operands import PackedWeights, Quant
 
 if TYPE_CHECKING:
-    from ._between import Function
+    from ._operations import Function
 
 PerAxis = int | Sequence[int]
 Padding = int | Sequence[int | tuple[int, int]]

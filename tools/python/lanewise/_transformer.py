@@ -5,7 +5,7 @@ from typing import Literal
 
 from . import _core
 from ._arrays import Like, Tensor
-from ._between import OwnFunction
+from ._operations import OwnFunction
 
 
 def rms_norm(

@@ -1,6 +1,6 @@
 /* The options that describe one side of a conversion: --NAME for the output, --from-NAME for the input. */
-#ifndef LW_CLI_SIDE_H
-#define LW_CLI_SIDE_H
+#ifndef LW_CLI_TENSOR_OPTIONS_H
+#define LW_CLI_TENSOR_OPTIONS_H
 
 #include "io/npy.h"
 
@@ -21,11 +21,11 @@ typedef struct numbers {
     uint64_t count;
 } numbers;
 
-/* side_quant.c. Numbers are a list with commas or a .npy file, and the caller frees them. */
+/* quant_options.c. Numbers are a list with commas or a .npy file, and the caller frees them. */
 numbers parse_numbers(const setting *given);
 void set_quantization(side *which, lw_tensor *tensor);
 
-/* side_layout.c. Gives a dense tensor the side's layout, with address 0. Where `order` is not NULL, axis i
+/* layout_options.c. Gives a dense tensor the side's layout, with address 0. Where `order` is not NULL, axis i
  * of the result is axis order[i] of the tensor. */
 lw_tensor lay_out_side(const side *which, const lw_tensor *tensor, const uint32_t *order);
 

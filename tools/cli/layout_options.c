@@ -1,5 +1,5 @@
 /* --layout and the options for tiles. */
-#include "side.h"
+#include "tensor_options.h"
 
 #include <string.h>
 #include <strings.h>

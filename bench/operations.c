@@ -1,5 +1,5 @@
 /* The commands between layers, on shapes from real networks, and the views that stand in for others. */
-#include "bench/between.h"
+#include "bench/operations.h"
 
 #include <string.h>
 
@@ -79,9 +79,9 @@ typedef union any_command {
     lw_dynamic_quantize_command dynamic_quantize;
 } any_command;
 
-static bench_between_fn peers;
+static bench_operation_fn peers;
 
-void bench_set_between_peers(bench_between_fn add_peers) {
+void bench_set_operation_peers(bench_operation_fn add_peers) {
     peers = add_peers;
 }
 
@@ -107,7 +107,8 @@ static lw_tensor make_operand(bench_operand *made, uint32_t dtype, const int64_t
     return tensor;
 }
 
-static lw_pool_command make_pool(const family *kind, const shape *size, lw_tensor input, bench_between *job) {
+static lw_pool_command make_pool(const family *kind, const shape *size, lw_tensor input,
+                                 bench_operation *job) {
     const uint32_t window = (uint32_t)size->more[0], stride = (uint32_t)size->more[1],
                    pad = (uint32_t)size->more[2];
     const bool channels_first = size->more[3];
@@ -142,7 +143,7 @@ static lw_activation_command make_activation(uint32_t function, const lw_tensor 
     return lw_make_activation(function, input, &table, output);
 }
 
-static void make_command(const family *kind, const shape *size, bench_between *job, any_command *command) {
+static void make_command(const family *kind, const shape *size, bench_operation *job, any_command *command) {
     const lw_tensor input = make_operand(&job->input, kind->dtype, size->sizes, 0.047F, 120);
     if (kind->op_type == LW_OP_POOL) {
         command->pool = make_pool(kind, size, input, job);
@@ -186,7 +187,7 @@ BENCH_SUITE(between, "additions, pools, activations, softmax and dynamic quantiz
             const char *item = bench_text("between/%s/%s", kind->name, size->name);
             if (!bench_wanted(item))
                 continue;
-            bench_between job = {.onnx_operator = kind->onnx_operator};
+            bench_operation job = {.onnx_operator = kind->onnx_operator};
             any_command command;
             make_command(kind, size, &job, &command);
             bench_case test = bench_command(&command, block_bytes(kind->op_type), bench_options.threads);

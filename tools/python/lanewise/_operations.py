@@ -1,4 +1,4 @@
-"""The operations between layers.
+"""Addition, multiplication, pools, activations and softmax.
 
 `fixed_point` chooses TFLite Micro's arithmetic over ONNX Runtime's, and `clamp` is (min, max) in the output's
 stored units.

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measures which lines and branches of abi/ and dispatch/ the C tests reach on this CPU's tiers.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 source tools/scripts/testing.sh
 [ $# = 0 ] || fail "there are no options"
 

@@ -1,4 +1,4 @@
-/* Conversion, and the commands between layers. */
+/* Conversion, addition and multiplication, pools, activations, softmax and dynamic quantization. */
 #include "call.h"
 
 #include <float.h>

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # For a release: makes what today's manual shows the baseline, unless a break lacks its upgrade step.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 source tools/scripts/testing.sh
 source tools/scripts/abi.sh
 [ $# = 0 ] || fail "there are no options"

@@ -1,5 +1,5 @@
 /* --scale, --zero-point, --axis and --inverse-scale. */
-#include "side.h"
+#include "tensor_options.h"
 
 #include <ctype.h>
 #include <float.h>

@@ -1,6 +1,6 @@
-/* A command between layers, as its peer sees it. lanewise_bench/between.py mirrors these. */
-#ifndef LANEWISE_BENCH_BETWEEN_H
-#define LANEWISE_BENCH_BETWEEN_H
+/* A command between layers, as its peer sees it. lanewise_bench/operations.py mirrors these. */
+#ifndef LANEWISE_BENCH_OPERATIONS_H
+#define LANEWISE_BENCH_OPERATIONS_H
 
 #include "bench/harness/bench.h"
 
@@ -13,13 +13,13 @@ typedef struct bench_operand {
     int32_t zero_point;
 } bench_operand;
 
-typedef struct bench_between {
+typedef struct bench_operation {
     const char *onnx_operator;
     bench_operand input, other, output;
     int32_t window, stride, pad, channels_first; /* Of a pool. */
-} bench_between;
+} bench_operation;
 
-typedef void (*bench_between_fn)(const char *item, const bench_between *job, double bytes);
-void bench_set_between_peers(bench_between_fn add_peers);
+typedef void (*bench_operation_fn)(const char *item, const bench_operation *job, double bytes);
+void bench_set_operation_peers(bench_operation_fn add_peers);
 
 #endif

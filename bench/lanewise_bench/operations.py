@@ -1,4 +1,4 @@
-"""ONNX Runtime beside the commands between layers. The structs mirror bench/between.h."""
+"""ONNX Runtime beside the commands between layers. The structs mirror bench/operations.h."""
 
 import ctypes as c
 from collections.abc import Callable
@@ -30,7 +30,7 @@ class _Operand(c.Structure):
         return memory.view(dtype).reshape(tuple(self.sizes))
 
 
-class Between(c.Structure):
+class Operation(c.Structure):
     _fields_ = (
         ("onnx_operator", c.c_char_p),
         *((name, _Operand) for name in ("input", "other", "output")),
@@ -38,7 +38,7 @@ class Between(c.Structure):
     )
 
 
-def _operator(job: Between) -> tuple[str, dict[str, Any]]:
+def _operator(job: Operation) -> tuple[str, dict[str, Any]]:
     name = job.onnx_operator.decode()
     attributes = _ATTRIBUTES.get(name, {})
     if job.window:
@@ -48,7 +48,7 @@ def _operator(job: Between) -> tuple[str, dict[str, Any]]:
     return "NhwcMaxPool" if name == "MaxPool" and not job.channels_first else name, attributes
 
 
-def onnx_runtime(item: str, job: Between) -> tuple[Callable[[], object], str]:
+def onnx_runtime(item: str, job: Operation) -> tuple[Callable[[], object], str]:
     """A call on the job's own buffers, whose result has been compared with Lanewise's, and its operator."""
     name, attributes = _operator(job)
     inputs, constants, names = {}, {}, []
