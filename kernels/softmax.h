@@ -1,8 +1,27 @@
-/* The steps of the fixed-point softmax, which every tier shares. A fraction has 31 bits after the point. */
+/* The fixed-point softmax, and the steps of it that every tier shares. A fraction has 31 bits after the
+ * point. */
 #ifndef LW_KERNELS_SOFTMAX_H
 #define LW_KERNELS_SOFTMAX_H
 
-#include "kernels/between.h"
+#include "kernels/rows.h"
+
+/* A value's distance below its row's greatest, times M * 2^(e - 31), is the exponent in units of 2^-26. */
+typedef struct lw_softmax_stage {
+    int32_t multiplier[2];
+    int32_t radius; /* Greater distances count as 0. */
+    uint8_t in_flip, out_flip;
+} lw_softmax_stage;
+
+typedef struct lw_softmax_kernel {
+    lw_tier tier;
+    void (*run)(const lw_block *block, const lw_softmax_stage *stage);
+} lw_softmax_kernel;
+
+#define LW_SOFTMAX_KERNELS(ROW)                                                                              \
+    ROW(AVX2, lw_softmax_avx2)                                                                               \
+    ROW(NEON, lw_softmax_neon)                                                                               \
+    ROW(SCALAR, lw_softmax_scalar)
+LW_DECLARE_KERNELS(lw_softmax_kernel, LW_SOFTMAX_KERNELS)
 
 /* Exponents have 26 bits after the point, and a sum of weights 19. */
 enum { LW_EXPONENT_BITS = 26, LW_QUARTER = 1 << (LW_EXPONENT_BITS - 2), LW_SUM_SHIFT = 12 };

@@ -2,7 +2,7 @@
 #ifndef LW_KERNELS_TRANSFORMER_H
 #define LW_KERNELS_TRANSFORMER_H
 
-#include "kernels/between.h"
+#include "kernels/rows.h"
 
 /* Each pointer may be NULL. */
 typedef struct lw_norm_stage {

@@ -7,7 +7,7 @@
 
 #include "dispatch/convert/box.h"
 #include "dispatch/preproc/preproc.h"
-#include "kernels/between.h"
+#include "kernels/activation.h"
 #include "kernels/preproc.h"
 
 /* Channels of the frame that lie close enough together to be gathered at once. */

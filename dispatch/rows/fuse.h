@@ -5,6 +5,7 @@
 #define LW_DISPATCH_ROWS_FUSE_H
 
 #include "dispatch/rows/operands.h"
+#include "kernels/binary.h"
 
 typedef struct lw_binary {
     const lw_binary_kernel *kernel;

@@ -3,7 +3,7 @@
 #define LW_DISPATCH_ROWS_OPERANDS_H
 
 #include "dispatch/call/call.h"
-#include "kernels/between.h"
+#include "kernels/activation.h"
 
 #ifndef LW_HAS_FLOAT_FUNCTIONS
 #define LW_HAS_FLOAT_FUNCTIONS 1

@@ -3,6 +3,7 @@
 #define LW_DISPATCH_ROWS_POOL_H
 
 #include "dispatch/rows/operands.h"
+#include "kernels/pool.h"
 
 /* Every pool has these five axes. A spatial one that the command lacks has size 1. */
 enum { LW_POOL_N, LW_POOL_D, LW_POOL_H, LW_POOL_W, LW_POOL_C, LW_POOL_AXES };

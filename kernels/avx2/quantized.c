@@ -1,3 +1,4 @@
+#include "kernels/activation.h"
 #include "kernels/avx2/lanes.h"
 
 #include "kernels/avx2/lookup_template.h"

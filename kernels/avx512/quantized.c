@@ -1,4 +1,5 @@
 /* The kernels that arithmetic limits, not memory, gain from the wider vectors. */
+#include "kernels/activation.h"
 #include "kernels/avx512/floats.h"
 #include "kernels/shared/lanes.h"
 

@@ -1,5 +1,5 @@
 /* Quantized addition and multiplication. No float on the way is denormal, so flushing changes nothing. */
-#include "kernels/between.h"
+#include "kernels/binary.h"
 #include "kernels/helium/lanes.h"
 
 /* Values less `zero`. */

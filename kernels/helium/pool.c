@@ -1,5 +1,5 @@
 /* The pools that work on integers, four channels at a time. */
-#include "kernels/between.h"
+#include "kernels/pool.h"
 #include "kernels/helium/lanes.h"
 
 /* The greatest value of a window, or its sum. */

@@ -1,6 +1,6 @@
 /* The vector form of kernels/scalar/binary.c. */
 extern "C" {
-#include "kernels/between.h"
+#include "kernels/binary.h"
 }
 #include "kernels/highway/fixed_point.h"
 

@@ -1,5 +1,5 @@
 extern "C" {
-#include "kernels/between.h"
+#include "kernels/activation.h"
 }
 #include "kernels/highway/floats.h"
 

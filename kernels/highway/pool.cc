@@ -1,6 +1,6 @@
 /* The vector form of kernels/scalar/pool.c. */
 extern "C" {
-#include "kernels/between.h"
+#include "kernels/pool.h"
 #include "kernels/gemm.h"
 #include "kernels/shared/rounding.h"
 }

@@ -1,7 +1,6 @@
 /* The least and the greatest of int32 and of floats. */
 extern "C" {
 #include "kernels/range.h"
-#include "kernels/between.h"
 }
 #include "kernels/highway/vectors.h"
 

@@ -1,3 +1,4 @@
+#include "kernels/activation.h"
 #include "kernels/neon/lanes.h"
 
 #include "kernels/shared/binary_template.h"

@@ -1,4 +1,4 @@
-#include "kernels/between.h"
+#include "kernels/binary.h"
 #include "kernels/shared/fma.h"
 #include "kernels/shared/rounding.h"
 

@@ -1,4 +1,4 @@
-#include "kernels/between.h"
+#include "kernels/range.h"
 
 static lw_extremes run(const uint8_t *values, size_t count) {
     lw_extremes found = {0, 0};

@@ -1,4 +1,4 @@
-#include "kernels/between.h"
+#include "kernels/activation.h"
 
 static void run(const lw_block *block, const uint8_t table[LW_TABLE_BYTES]) {
     const size_t columns = block->columns;

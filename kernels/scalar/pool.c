@@ -1,4 +1,4 @@
-#include "kernels/between.h"
+#include "kernels/pool.h"
 #include "kernels/shared/rounding.h"
 
 static int32_t pool_one(const lw_pool_run *run, const lw_pool_stage *stage, const uint8_t *first) {

@@ -1,4 +1,5 @@
 /* The vector form of kernels/scalar/binary.c. Include a tier's lanes.h first. */
+#include "kernels/binary.h"
 
 /* A signed byte goes to the top of its lane, and its ratio makes up for the 2^24 exactly. */
 typedef struct float_sum {

@@ -1,5 +1,5 @@
 /* The vector form of kernels/scalar/extremes.c. Include a floats.h with FIXED_LANES first. */
-#include "kernels/between.h"
+#include "kernels/range.h"
 
 static lw_extremes extremes(const uint8_t *values, size_t count) {
     floats least[4] = {{0}}, most[4] = {{0}};

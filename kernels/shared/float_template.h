@@ -1,5 +1,5 @@
 /* The float activations and softmax, for every tier. Include a tier's floats.h first. */
-#include "kernels/between.h"
+#include "kernels/activation.h"
 #include "kernels/shared/functions.h"
 
 /* With `factors`, each result is multiplied by one of them. */

@@ -1,4 +1,4 @@
-/* What the templates of kernels/between.h for bytes are written in, beside kernels/shared/floats.h.
+/* What the templates for 8-bit tensors are written in, beside kernels/shared/floats.h.
  *
  * A tier's lanes.h includes its floats.h and this, and then defines:
  *   bytes load_bytes(source, count)    With fewer than VECTOR_BYTES, they lie in any lanes, the other lanes
@@ -10,7 +10,7 @@
 #ifndef LW_KERNELS_SHARED_LANES_H
 #define LW_KERNELS_SHARED_LANES_H
 
-#include "kernels/between.h"
+#include "kernels/rows.h"
 
 typedef uint8_t bytes __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t shorts __attribute__((vector_size(VECTOR_BYTES)));

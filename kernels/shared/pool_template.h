@@ -2,6 +2,7 @@
  *   shorts widen_half(bytes, half), ints widen_shorts(shorts, half)    Together in the order of `widen`.
  *   ints sum_bytes(bytes)    Into any lanes.
  *   int32_t sum_of_ints(ints) */
+#include "kernels/pool.h"
 #include "kernels/shared/rounding.h"
 
 /* A unit is one vector of one pixel's channels. Several share a pass over the taps. This many bytes fit a

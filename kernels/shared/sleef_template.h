@@ -1,7 +1,7 @@
 /* The functions that SLEEF serves. Its `cinz` family has no fused multiply-add, and so has the same bits on
  * x86 and Arm. Include a tier's floats.h first, and define SLEEF(name, accuracy, ...) as a call of that
  * family. */
-#include "kernels/between.h"
+#include "kernels/activation.h"
 
 #include <sleef.h>
 

@@ -4,7 +4,7 @@
 #define LW_DISPATCH_LAYER_FLOATS_EPILOGUE_H
 
 #include "dispatch/layer/pixels.h"
-#include "kernels/between.h"
+#include "kernels/activation.h"
 #include "kernels/convert.h"
 #include "kernels/float_layer.h"
 
