@@ -11,11 +11,11 @@ import numpy as np
 
 from .models import create, seconds
 
-KEPT_BINDINGS = 8  # After so many other lengths, the provider has forgotten one.
+KEPT_BINDINGS = 8  # After so many other lengths, each run twice, the provider has forgotten one.
 
 
 def measure(contestant: str, model: Path, tokens: int, rounds: int) -> tuple[float, float]:
-    """The medians of a run at a length that has just been run, and of what a forgotten length adds to it."""
+    """The medians of a run at a length that the provider keeps, and of what a forgotten length adds to it."""
     session, feeds = create(contestant, model, 1), dict(np.load(model.with_suffix(".npz")))
     runs = [
         partial(session.run, None, {name: np.resize(ids, (1, length)) for name, ids in feeds.items()})
@@ -25,7 +25,9 @@ def measure(contestant: str, model: Path, tokens: int, rounds: int) -> tuple[flo
     for _ in range(rounds):
         for other in reversed(runs[1:]):
             other()
+            other()
         new = seconds(runs[0])
+        runs[0]()  # The provider keeps a length that comes twice.
         known.append(seconds(runs[0]))
         added.append(new - known[-1])
     return statistics.median(known), statistics.median(added)

@@ -84,6 +84,32 @@ def test_a_residual_network_is_planned_once_fused_and_channels_last(form, capfd)
     assert memory.startswith(f"the arena has {2 * 32 * 16 * 16} bytes")
 
 
+def test_shapes_that_come_once_evict_no_others(capfd):
+    g = Graph()
+    x = g.input((1, 4), [1, "tokens"])
+    model = g.model(g.dequantize(x))
+    ours, theirs = lanewise_session(model, log=1), exact(model)
+
+    def bindings_for(lengths):
+        for length in lengths:
+            feeds = {x.name: g.integers((1, length), np.uint8)}
+            np.testing.assert_array_equal(ours.run(None, feeds)[0], theirs.run(None, feeds)[0])
+        return capfd.readouterr().err.count("the arena has")
+
+    assert bindings_for(range(1, 31)) == 30
+    assert bindings_for(range(1, 9)) == 0
+    assert bindings_for([40] * 4) == 2
+
+
+def test_a_sum_and_a_table_join_one_layer(capfd):
+    g = Graph()
+    x = g.input((1, 8, 5, 5))
+    y = g.apply("LeakyRelu", [g.apply("Add", [g.conv(x, 8, 8, (1, 1)), x], scale=0.2)], alpha=0.1)
+    fused = r"QLinearConv\d+ with QLinearAdd\d+ and QLinearLeakyRelu\d+ runs on"
+    assert any(re.match(fused, line) for line in plan_of(g, y, capfd))
+    g.check(y)
+
+
 def test_a_table_is_fused_too(capfd):
     g = Graph()
     y = g.apply("Sigmoid", [g.conv(g.input((1, 8, 5, 5)), 8, 8)], scale=0.01)

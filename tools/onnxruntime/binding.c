@@ -26,9 +26,11 @@ void ep_release_binding(ep_binding *binding) {
 
 static OrtStatus *infer_shapes(const ep_group *group, ep_binding *binding) {
     ep_shape *shapes = binding->shapes;
-    for (int i = 0; i < group->graph.value_count; i++)
-        if (group->graph.values[i].constant)
-            shapes[i] = group->graph.values[i].shape;
+    for (int i = 0; i < group->graph.value_count; i++) {
+        const ep_value *value = &group->graph.values[i];
+        for (; value->constant && shapes[i].rank < value->shape.rank; shapes[i].rank++)
+            shapes[i].sizes[shapes[i].rank] = value->shape.sizes[shapes[i].rank];
+    }
     for (int i = 0; i < group->steps.count; i++) {
         const ep_step *step = &group->steps.at[i];
         EP_TRY(ep_infer(step, shapes, &binding->steps[i].start));

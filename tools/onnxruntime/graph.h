@@ -9,7 +9,6 @@ typedef struct ep_value {
     const OrtValueInfo *handle;
     const char *name;
     uint32_t dtype;
-    ep_shape shape;      /* As far as the model declares it. */
     int producer;        /* A node, or NONE. */
     int readers, reader; /* How many inputs of nodes it is, and the last of those nodes. */
     bool constant;       /* Ask ep_constant first, which may find that it is withheld. */
@@ -19,6 +18,7 @@ typedef struct ep_value {
     bool is_image;            /* Floats that come from a convolution, through taken nodes alone. */
     bool channels_last;       /* In memory, axis 1 is innermost. */
     const void *data;         /* A constant's, once asked for. */
+    ep_shape shape;           /* As far as the model declares it. It is long, so it comes last. */
 } ep_value;
 
 typedef struct ep_node {

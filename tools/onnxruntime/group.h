@@ -45,7 +45,9 @@ typedef struct ep_group {
     bool has_run;
     void *packed_late; /* Weights that were withheld until the first run. */
     ep_binding *bindings[EP_KEPT_BINDINGS];
-    unsigned next_binding;
+    /* Hashes of the inputs' shapes: of those bindings, and of the latest ones that were not kept. */
+    uint64_t keys[EP_KEPT_BINDINGS], passed_keys[EP_KEPT_BINDINGS];
+    unsigned next_binding, next_passed;
 } ep_group;
 
 OrtStatus *ep_compile(const OrtGraph *graph, const OrtNode *node, const ep_session *session,

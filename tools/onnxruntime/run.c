@@ -23,6 +23,7 @@ typedef struct run {
     OrtKernelContext *kernel;
     lw_context context;
     ep_binding *binding;
+    uint64_t key; /* A hash of the inputs' shapes. */
     feed *feeds;
     void **data;        /* For each value: where it lies, from the first step that needs to know. */
     void **ends;        /* The same for the inputs, and then the outputs. */
@@ -45,7 +46,7 @@ static bool is_fed(const ep_group *group, size_t input) {
     return !group->graph.values[group->inputs[input]].constant;
 }
 
-static OrtStatus *read_input(const run *self, size_t index) {
+static OrtStatus *read_input(run *self, size_t index) {
     const int value = self->group->inputs[index];
     feed *input = &self->feeds[index];
     const OrtValue *tensor = NULL;
@@ -66,6 +67,8 @@ static OrtStatus *read_input(const run *self, size_t index) {
     if (input->rank > EP_MAX_RANK)
         return ep_fail(ORT_INVALID_ARGUMENT, "an input has %zu axes, but at most %d are supported",
                        input->rank, EP_MAX_RANK);
+    for (size_t i = 0; i < input->rank; i++)
+        self->key = self->key * 1000003 + (uint64_t)input->sizes[i];
     self->data[value] = (void *)data;
     return NULL;
 }
@@ -86,20 +89,32 @@ static void recall_binding(run *self) {
     ep_group *group = self->group;
     pthread_mutex_lock(&group->lock);
     for (int i = 0; i < EP_KEPT_BINDINGS && !self->binding; i++)
-        if (suits(self, group->bindings[i])) {
+        if (group->keys[i] == self->key && suits(self, group->bindings[i])) {
             self->binding = group->bindings[i];
             atomic_fetch_add(&self->binding->users, 1);
         }
     pthread_mutex_unlock(&group->lock);
 }
 
-/* The new binding takes the place of the oldest. */
-static void keep_binding(ep_group *group, ep_binding *binding) {
-    atomic_fetch_add(&binding->users, 1);
+/* Once every place is taken, a binding replaces the oldest only if its shapes have come a second time. Shapes
+ * that never come again, as when text is generated, then evict nothing, and their bindings all use the same
+ * memory, which stays in the cache. */
+static void keep_binding(const run *self) {
+    ep_group *group = self->group;
     pthread_mutex_lock(&group->lock);
-    ep_binding **kept = &group->bindings[group->next_binding++ % EP_KEPT_BINDINGS];
-    ep_release_binding(*kept);
-    *kept = binding;
+    const unsigned place = group->next_binding % EP_KEPT_BINDINGS;
+    bool keeps = !group->bindings[place];
+    for (int i = 0; i < EP_KEPT_BINDINGS; i++)
+        keeps |= group->passed_keys[i] == self->key;
+    if (keeps) {
+        atomic_fetch_add(&self->binding->users, 1);
+        ep_release_binding(group->bindings[place]);
+        group->bindings[place] = self->binding;
+        group->keys[place] = self->key;
+        group->next_binding++;
+    } else {
+        group->passed_keys[group->next_passed++ % EP_KEPT_BINDINGS] = self->key;
+    }
     pthread_mutex_unlock(&group->lock);
 }
 
@@ -128,7 +143,7 @@ static OrtStatus *make_binding(run *self) {
     EP_TRY(pack_withheld_weights(self));
     EP_TRY(ort->KernelContext_GetLogger(self->kernel, &logger));
     EP_TRY(ep_complete_binding(group, &self->context, logger, self->binding));
-    keep_binding(group, self->binding);
+    keep_binding(self);
     return NULL;
 }
 

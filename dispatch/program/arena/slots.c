@@ -2,6 +2,8 @@
  * through time hands out slots instead, and uses each again once it is free. */
 #include "dispatch/program/arena/slots.h"
 
+#include "abi/base/checked.h"
+
 #include <stdlib.h>
 
 /* In percent of the planner's usual effort. It runs while a caller waits, and networks are easy problems. */
@@ -80,8 +82,25 @@ static lw_status hand_out_slots(lw_buffer *buffers, size_t times, const moment *
     return LW_OK;
 }
 
+/* Buffers that are all alive at one time can only lie side by side. Gives false for any others. */
+static bool put_side_by_side(lw_buffer *buffers, size_t count, uint64_t *bytes) {
+    int64_t last_start = 0, first_end = INT64_MAX;
+    *bytes = 0;
+    for (lw_buffer *buffer = buffers; buffer < buffers + count; buffer++) {
+        last_start = lw_max(last_start, buffer->lower);
+        first_end = lw_min(first_end, buffer->upper);
+        if (last_start >= first_end || buffer->alias_of || (*bytes | buffer->size) >> (MOST_BITS - 2))
+            return false;
+        buffer->offset = (uint64_t)lw_round_up((int64_t)*bytes, LW_SLOT_ALIGNMENT);
+        *bytes = buffer->offset + buffer->size;
+    }
+    return true;
+}
+
 lw_status lw_plan_in_linear_time(lw_buffer *buffers, size_t count, size_t times, uint64_t *bytes,
                                  const lw_report *report) {
+    if (put_side_by_side(buffers, count, bytes))
+        return LW_OK;
     moment *moments = calloc(times + 1, sizeof *moments);
     entry *entries = calloc(count + 1, sizeof *entries);
     lw_arena arena = {.effort = PLANNER_EFFORT};
