@@ -1,5 +1,5 @@
-/* Copies that a binding saves. A concatenation's part is made in its place in the result, and a move's result
- * is a view of its input. */
+/* Finds the steps that need no copy. A concatenation's part can be written straight to its place in the
+ * result, and a move's result can be a view of its input. */
 #include "group.h"
 #include "view.h"
 
@@ -68,15 +68,15 @@ static bool keeps_bytes(const ep_graph *graph, const ep_step *step) {
 }
 
 /* From the last step back, so that a result has its own place before its parts get theirs. */
-static void join_parts(const ep_group *group, const ep_frame *frame, ep_binding *binding, demands *all) {
+static void join_parts(const ep_group *group, const ep_tensors *tensors, ep_binding *binding, demands *all) {
     for (int i = group->steps.count - 1; i >= 0; i--) {
         const ep_step *step = &group->steps.at[i];
         const int part = step->a.value;
         if (binding->steps[i].is_skipped || !keeps_bytes(&group->graph, step) ||
             !ep_is_internal(group, part) || all[part].joined || all[part].dense)
             continue;
-        const ep_view own = ep_view_of(frame, part);
-        ep_view place = ep_view_of(frame, step->y.value);
+        const ep_view own = ep_view_of(tensors, part);
+        ep_view place = ep_view_of(tensors, step->y.value);
         const int axis = step->kind == EP_CONCAT ? ep_resolve_axis(step->axis, own.shape.rank) : NONE;
         place.shape = own.shape;
         if (!can_stand_for(&place, &own, true))
@@ -88,15 +88,15 @@ static void join_parts(const ep_group *group, const ep_frame *frame, ep_binding 
     }
 }
 
-static void view_input(const ep_group *group, const ep_frame *frame, ep_binding *binding, const demands *all,
-                       int index) {
+static void view_input(const ep_group *group, const ep_tensors *tensors, ep_binding *binding,
+                       const demands *all, int index) {
     const ep_step *step = &group->steps.at[index];
     const int result = step->y.value;
     if (!ep_is_internal(group, result) || all[result].joined || all[result].dense ||
         all[step->a.value].joined)
         return;
-    const ep_view own = ep_view_of(frame, result);
-    ep_view view = ep_view_of(frame, step->a.value);
+    const ep_view own = ep_view_of(tensors, result);
+    ep_view view = ep_view_of(tensors, step->a.value);
     int64_t offset = 0;
     ep_shape shape;
     ep_select(step, binding->shapes, &view, &offset, &shape);
@@ -106,17 +106,17 @@ static void view_input(const ep_group *group, const ep_frame *frame, ep_binding 
     binding->steps[index].is_skipped = true;
 }
 
-OrtStatus *ep_find_aliases(const ep_group *group, const ep_frame *frame, ep_binding *binding) {
+OrtStatus *ep_find_aliases(const ep_group *group, const ep_tensors *tensors, ep_binding *binding) {
     demands *all = calloc((size_t)group->graph.value_count + 1, sizeof *all);
     if (!all)
         return ep_no_memory();
     for (int i = 0; i < group->graph.value_count; i++)
         binding->layouts[i].base = i;
     list_demands(group, all);
-    join_parts(group, frame, binding, all);
+    join_parts(group, tensors, binding, all);
     for (int i = 0; i < group->steps.count; i++)
         if (group->steps.at[i].kind == EP_MOVE && !binding->steps[i].is_skipped)
-            view_input(group, frame, binding, all, i);
+            view_input(group, tensors, binding, all, i);
     free(all);
     return NULL;
 }

@@ -48,7 +48,7 @@ static OrtStatus *infer_shapes(const ep_group *group, ep_binding *binding) {
 typedef struct translation {
     const ep_group *group;
     const ep_binding *binding;
-    ep_frame frame;
+    ep_tensors tensors;
     uint64_t *buffer_bytes;
     uint32_t pairs_buffer;
 } translation;
@@ -57,10 +57,10 @@ static void size_buffers(const translation *self) {
     const ep_group *group = self->group;
     for (int i = 0; i < group->graph.value_count; i++)
         if (group->buffers[i] != LW_NO_INDEX && !group->graph.values[i].is_sizes)
-            self->buffer_bytes[group->buffers[i]] = (uint64_t)ep_element_count(&self->frame.shapes[i]) *
+            self->buffer_bytes[group->buffers[i]] = (uint64_t)ep_element_count(&self->tensors.shapes[i]) *
                                                     lw_dtype_bytes(group->graph.values[i].dtype);
     for (int i = 0; i < group->steps.count; i++) {
-        const uint64_t bytes = ep_pairs_offset(&self->frame, &group->steps.at[i], NULL);
+        const uint64_t bytes = ep_pairs_offset(&self->tensors, &group->steps.at[i], NULL);
         if (bytes > self->buffer_bytes[self->pairs_buffer])
             self->buffer_bytes[self->pairs_buffer] = bytes;
     }
@@ -71,14 +71,14 @@ static lw_status add_step(const translation *self, int index, lw_error *error) {
     const ep_bound_step *bound = &self->binding->steps[index];
     if (bound->is_skipped)
         return lw_add_instruction(self->binding->schedule, &(lw_instruction){0}, error);
-    const bool has_fixed_pairs = ep_pairs_offset(&self->frame, step, NULL) == 0;
-    bool is_command = step->kind < EP_LOOKUP && ep_fits_command(&self->frame, step);
+    const bool has_fixed_pairs = ep_pairs_offset(&self->tensors, step, NULL) == 0;
+    bool is_command = step->kind < EP_LOOKUP && ep_fits_command(&self->tensors, step);
     int values[EP_STEP_VALUES];
     uint32_t buffers[EP_STEP_VALUES + 1];
     ep_list_values(step, values);
     for (int i = 0; i < EP_STEP_VALUES; i++) {
         buffers[i] =
-            values[i] == NONE ? LW_NO_INDEX : self->group->buffers[self->frame.layouts[values[i]].base];
+            values[i] == NONE ? LW_NO_INDEX : self->group->buffers[self->tensors.layouts[values[i]].base];
         is_command &=
             buffers[i] == LW_NO_INDEX || self->buffer_bytes[buffers[i]] < LW_BUFFER(1) - LW_BUFFER(0);
     }
@@ -87,7 +87,7 @@ static lw_status add_step(const translation *self, int index, lw_error *error) {
     const int first_written = EP_STEP_VALUES - (step->kind == EP_DYNAMIC_QUANTIZE ? 3 : 1);
     ep_command command;
     if (is_command)
-        ep_describe(&self->frame, step, bound->start, &command);
+        ep_describe(&self->tensors, step, bound->start, &command);
     const lw_instruction instruction = {.command = is_command ? &command.block : NULL,
                                         .command_bytes = is_command ? command.bytes : 0,
                                         .function = ep_run_step,
@@ -130,11 +130,11 @@ static void log_step(const ep_group *group, const ep_binding *binding, const Ort
            info.command.flags & converted ? ", with a change of layout" : "");
 }
 
-static OrtStatus *make_schedule(const ep_group *group, const lw_context *context, const ep_frame *frame,
+static OrtStatus *make_schedule(const ep_group *group, const lw_context *context, const ep_tensors *tensors,
                                 ep_binding *binding) {
     const uint32_t ends = (uint32_t)(group->input_count + group->output_count),
                    count = ends + (uint32_t)group->graph.value_count + 1;
-    const translation self = {group, binding, *frame, calloc(count, sizeof(uint64_t)), count - 1};
+    const translation self = {group, binding, *tensors, calloc(count, sizeof(uint64_t)), count - 1};
     if (!self.buffer_bytes)
         return ep_no_memory();
     size_buffers(&self);
@@ -151,11 +151,11 @@ static OrtStatus *make_schedule(const ep_group *group, const lw_context *context
 
 OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context, const OrtLogger *logger,
                                ep_binding *binding) {
-    const ep_frame frame = {&group->graph, binding->shapes, NULL, binding->layouts};
+    const ep_tensors tensors = {&group->graph, binding->shapes, NULL, binding->layouts};
     lw_schedule_info info = {0};
     EP_TRY(infer_shapes(group, binding));
-    EP_TRY(ep_find_aliases(group, &frame, binding));
-    EP_TRY(make_schedule(group, context, &frame, binding));
+    EP_TRY(ep_find_aliases(group, &tensors, binding));
+    EP_TRY(make_schedule(group, context, &tensors, binding));
     lw_query_schedule(binding->schedule, &info, NULL);
     binding->scratch_bytes = info.scratch_bytes;
     if (!ep_is_logging(logger))

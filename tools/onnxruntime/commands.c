@@ -5,25 +5,25 @@
 #include <string.h>
 
 typedef struct writer {
-    const ep_frame *frame;
+    const ep_tensors *tensors;
     const ep_step *step;
     ep_command *command;
 } writer;
 
 static const ep_shape *shape_of(const writer *with, int value) {
-    return &with->frame->shapes[value];
+    return &with->tensors->shapes[value];
 }
 
 static uint32_t dtype_of(const writer *with, int value) {
-    return with->frame->graph->values[value].dtype;
+    return with->tensors->graph->values[value].dtype;
 }
 
 /* Of a value's first element. */
 static uint64_t address_of(const writer *with, int value) {
-    if (with->frame->data || !with->frame->layouts)
-        return with->frame->data ? (uintptr_t)with->frame->data[value] : 0;
-    const ep_layout *layout = &with->frame->layouts[value];
-    const ep_value *base = &with->frame->graph->values[layout->base];
+    if (with->tensors->data || !with->tensors->layouts)
+        return with->tensors->data ? (uintptr_t)with->tensors->data[value] : 0;
+    const ep_layout *layout = &with->tensors->layouts[value];
+    const ep_value *base = &with->tensors->graph->values[layout->base];
     int values[EP_STEP_VALUES], entry = 0;
     ep_list_values(with->step, values);
     while (values[entry] != value)
@@ -54,12 +54,12 @@ static void insert_axis(lw_tensor *tensor, int at) {
 static lw_tensor plain_tensor(const writer *with, int value) {
     const ep_shape *shape = shape_of(with, value);
     const int rank = shape->rank;
-    const ep_layout *layouts = with->frame->layouts;
+    const ep_layout *layouts = with->tensors->layouts;
     if (layouts && layouts[value].strided)
         return placed_at(
             lw_strided(dtype_of(with, value), NULL, (uint32_t)rank, shape->sizes, layouts[value].strides),
             address_of(with, value));
-    const bool channels_last = with->frame->graph->values[value].channels_last && rank > 2;
+    const bool channels_last = with->tensors->graph->values[value].channels_last && rank > 2;
     int64_t stored[LW_MAX_RANK];
     memcpy(stored, shape->sizes, sizeof stored);
     if (channels_last)
@@ -76,8 +76,8 @@ static int64_t count_of(const writer *with, int value) {
 
 /* Pairs that only a run knows lie where ep_write_pairs puts them. */
 static void set_run_time_pairs(const writer *with, const ep_operand *operand, int axis, lw_tensor *tensor) {
-    const uint64_t count = (uint64_t)ep_pair_count(with->frame, operand),
-                   scales = LW_BUFFER(EP_STEP_VALUES) + ep_pairs_offset(with->frame, with->step, operand);
+    const uint64_t count = (uint64_t)ep_pair_count(with->tensors, operand),
+                   scales = LW_BUFFER(EP_STEP_VALUES) + ep_pairs_offset(with->tensors, with->step, operand);
     tensor->quant = (lw_quant){.scheme = count > 1 ? LW_QUANT_PER_AXIS : LW_QUANT_PER_TENSOR,
                                .quant_axis = count > 1 ? (uint32_t)axis : 0,
                                .scale_addr = scales,
@@ -145,7 +145,7 @@ static lw_tensor weights_of(const writer *with, const ep_step *step, const lw_te
 /* Fills in a CONV or POOL block, which name these fields alike. */
 #define SET_WINDOW(block, step)                                                                              \
     for (int i = 0; i < last_axis(&(block).input) - 1; i++) {                                                \
-        const ep_axis axis = ep_window_axis(step, with->frame->shapes, i);                                   \
+        const ep_axis axis = ep_window_axis(step, with->tensors->shapes, i);                                 \
         (block).stride[i] = (uint32_t)axis.stride;                                                           \
         (block).dilation[i] = (uint32_t)axis.dilation;                                                       \
         (block).pad_before[i] = (uint32_t)axis.before;                                                       \
@@ -197,7 +197,7 @@ static void describe_pool(const writer *with, const ep_step *step) {
     SET_WINDOW(*pool, step)
     bool pads = false;
     for (int i = 0; i < step->window.kernel.count; i++) {
-        const ep_axis axis = ep_window_axis(step, with->frame->shapes, i);
+        const ep_axis axis = ep_window_axis(step, with->tensors->shapes, i);
         pool->window[i] = (uint32_t)axis.kernel;
         pads |= axis.before || axis.after;
     }
@@ -212,7 +212,7 @@ static void describe_elementwise(const writer *with, const ep_step *step, int64_
     lw_tensor a = tensor_of(with, &step->a), y = tensor_of(with, &step->y);
     if (step->kind == EP_BINARY) {
         const lw_tensor b = tensor_of(with, &step->b);
-        const bool swap = ep_adds_second_first(with->frame->shapes, step);
+        const bool swap = ep_adds_second_first(with->tensors->shapes, step);
         command->block.binary = lw_make_binary(step->function, swap ? &b : &a, swap ? &a : &b, &y);
         command->block.binary.params = step->params;
         command->bytes = sizeof command->block.binary;
@@ -245,15 +245,15 @@ static lw_tensor tensor_in(const ep_view *view, uint64_t address) {
 static void describe_move(const writer *with, const ep_step *step) {
     ep_view from, to;
     int64_t offset = 0;
-    ep_view_move(with->frame, step, &from, &offset, &to);
+    ep_view_move(with->tensors, step, &from, &offset, &to);
     const lw_tensor input = tensor_in(&from, address_of(with, step->a.value) + (uint64_t)offset),
                     output = tensor_in(&to, address_of(with, step->y.value));
     with->command->block.convert = lw_make_convert(&input, &output);
     with->command->bytes = sizeof with->command->block.convert;
 }
 
-void ep_describe(const ep_frame *frame, const ep_step *step, int64_t start, ep_command *command) {
-    const writer with = {frame, step, command};
+void ep_describe(const ep_tensors *tensors, const ep_step *step, int64_t start, ep_command *command) {
+    const writer with = {tensors, step, command};
     if (ep_is_layer(step))
         describe_layer(&with, step);
     else if (step->kind == EP_POOL)

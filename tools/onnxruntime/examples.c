@@ -54,8 +54,8 @@ static void stand_in(ep_operand *operand, int index, const ep_graph *graph, ep_v
     operand->scale_value = operand->zero_point_value = NONE;
 }
 
-static bool describe_for(const ep_frame *frame, const ep_step *step, ep_shape *shapes, ep_command *command,
-                         lw_info *info) {
+static bool describe_for(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes,
+                         ep_command *command, lw_info *info) {
     int64_t start = 0;
     if (step->kind == EP_GEMM)
         guess_rows(step, &shapes[WEIGHTS], &shapes[INPUT]);
@@ -63,9 +63,9 @@ static bool describe_for(const ep_frame *frame, const ep_step *step, ep_shape *s
         guess_image(step, &shapes[WEIGHTS], &shapes[INPUT]);
     for (int i = 0; i < shapes[INPUT].rank; i++)
         shapes[INPUT].sizes[i] = shapes[INPUT].sizes[i] < 1 ? 1 : shapes[INPUT].sizes[i];
-    if (!ep_succeeds(ep_infer(step, shapes, &start)) || !ep_fits_command(frame, step))
+    if (!ep_succeeds(ep_infer(step, shapes, &start)) || !ep_fits_command(tensors, step))
         return false;
-    ep_describe(frame, step, start, command);
+    ep_describe(tensors, step, start, command);
     return lw_query(NULL, &command->block, command->bytes, info, NULL) == LW_OK;
 }
 
@@ -80,15 +80,15 @@ bool ep_describe_example(const ep_graph *graph, const ep_step *step, const void 
     ep_shape shapes[VALUES] = {values[INPUT].shape, values[WEIGHTS].shape};
     void *const data[VALUES] = {[WEIGHTS] = (void *)weights};
     const ep_graph own = {.values = values, .value_count = VALUES};
-    const ep_frame frame = {&own, shapes, data, NULL};
+    const ep_tensors tensors = {&own, shapes, data, NULL};
     const int64_t count = ep_element_count(&shapes[WEIGHTS]);
     lw_info info;
     if (count <= 0 || count > INT32_MAX ||
         (step->kind == EP_GEMM ? shapes[WEIGHTS].rank != 2 : shapes[WEIGHTS].rank < 3))
         return false;
-    if (!describe_for(&frame, &example, shapes, command, &info)) {
+    if (!describe_for(&tensors, &example, shapes, command, &info)) {
         shapes[INPUT].rank = NONE; /* The declared shape may be stale, or have too many axes. */
-        if (!describe_for(&frame, &example, shapes, command, &info))
+        if (!describe_for(&tensors, &example, shapes, command, &info))
             return false;
     }
     *packed_bytes = (size_t)info.packed_bytes;

@@ -75,15 +75,15 @@ static int slot_of(const program *self, const ep_step *step, int value) {
     return value == NONE ? NUMBERS + self->count : value == step->a.value ? EP_A : EP_B;
 }
 
-OrtStatus *ep_run_floats(const ep_frame *frame, const lw_context *context, const ep_step *step) {
+OrtStatus *ep_run_floats(const ep_tensors *tensors, const lw_context *context, const ep_step *step) {
     program code = {.has_second = step->b.value != NONE};
     for (const ep_term *term = step->terms; term; term = term->next) {
         for (int i = 0; i < 2; i++)
             code.slots[code.count][i] = slot_of(&code, step, term->inputs[i]);
         code.terms[code.count++] = term;
     }
-    ep_sweep self = {{ep_view_of(frame, step->y.value), ep_view_of(frame, step->a.value),
-                      ep_view_of(frame, code.has_second ? step->b.value : step->a.value)},
+    ep_sweep self = {{ep_view_of(tensors, step->y.value), ep_view_of(tensors, step->a.value),
+                      ep_view_of(tensors, code.has_second ? step->b.value : step->a.value)},
                      .run = run_block,
                      .detail = &code};
     ep_cut_sweep(&self, BLOCK_ELEMENTS);

@@ -114,14 +114,14 @@ void ep_combine_bytes(const ep_graph *graph, const ep_step *step, bool second_fi
     }
 }
 
-OrtStatus *ep_view_parameter(const ep_frame *frame, const ep_step *step, const ep_operand *operand,
+OrtStatus *ep_view_parameter(const ep_tensors *tensors, const ep_step *step, const ep_operand *operand,
                              int parameter, const float *fallback, const ep_shape *shape, ep_view *view) {
     ep_shape placed;
-    bool fits = ep_place_parameter(frame, step, operand, parameter, &placed);
+    bool fits = ep_place_parameter(tensors, step, operand, parameter, &placed);
     if (parameter == NONE)
         *view = ep_dense_view(LW_FP32, fallback, &placed);
     else
-        *view = ep_dense_view(frame->graph->values[parameter].dtype, frame->data[parameter], &placed);
+        *view = ep_dense_view(tensors->graph->values[parameter].dtype, tensors->data[parameter], &placed);
     if (operand->block && placed.rank) {
         view->block = operand->block;
         view->block_axis = ep_resolve_axis(operand->axis, shape->rank);
@@ -139,7 +139,7 @@ OrtStatus *ep_view_parameter(const ep_frame *frame, const ep_step *step, const e
 }
 
 /* Applies the formula to A and B, which it takes as given, and to all the step's parameters. */
-static OrtStatus *finish(const ep_frame *frame, const ep_step *step, const ep_view *a, const ep_view *b,
+static OrtStatus *finish(const ep_tensors *tensors, const ep_step *step, const ep_view *a, const ep_view *b,
                          const ep_view *result, ep_formula formula) {
     const ep_operand *operands[] = {&step->a, &step->b, &step->y};
     const int places[] = {A_SCALE, B_SCALE, Y_SCALE};
@@ -147,74 +147,74 @@ static OrtStatus *finish(const ep_frame *frame, const ep_step *step, const ep_vi
     ep_view x[INPUTS] = {[A] = *a, [B] = b ? *b : absent, [BIAS] = absent};
     for (int i = 0; i < 3; i++) {
         const ep_operand *operand = operands[i];
-        EP_TRY(ep_view_parameter(frame, step, operand, operand->scale_value, &one, &result->shape,
+        EP_TRY(ep_view_parameter(tensors, step, operand, operand->scale_value, &one, &result->shape,
                                  &x[places[i]]));
-        EP_TRY(ep_view_parameter(frame, step, operand, operand->zero_point_value, &zero, &result->shape,
+        EP_TRY(ep_view_parameter(tensors, step, operand, operand->zero_point_value, &zero, &result->shape,
                                  &x[places[i] + 1]));
     }
     if (step->bias != NONE) {
-        const ep_shape placed = ep_place_bias(frame, step);
-        x[BIAS] = ep_dense_view(frame->graph->values[step->bias].dtype, frame->data[step->bias], &placed);
+        const ep_shape placed = ep_place_bias(tensors, step);
+        x[BIAS] = ep_dense_view(tensors->graph->values[step->bias].dtype, tensors->data[step->bias], &placed);
     }
     if (!ep_broadcast_view(&x[A], &result->shape, 0) || !ep_broadcast_view(&x[B], &result->shape, 0) ||
         !ep_broadcast_view(&x[BIAS], &result->shape, 0))
         return ep_fail(ORT_INVALID_ARGUMENT, "%s: the bias's shape does not fit the result", step->name);
     job self = job_for(step, result->dtype);
-    self.second_first = step->kind == EP_BINARY && ep_adds_second_first(frame->shapes, step);
+    self.second_first = step->kind == EP_BINARY && ep_adds_second_first(tensors->shapes, step);
     self.lone = ep_element_count(&result->shape) == 1;
-    self.global = step->kind == EP_POOL && ep_covers_all(step, frame->shapes);
+    self.global = step->kind == EP_POOL && ep_covers_all(step, tensors->shapes);
     self.integer_bias = x[BIAS].dtype == LW_INT32;
     ep_map(x, INPUTS, result, formula, &self);
     return NULL;
 }
 
-static OrtStatus *run_layer(const ep_frame *frame, const lw_context *context, const ep_step *step,
+static OrtStatus *run_layer(const ep_tensors *tensors, const lw_context *context, const ep_step *step,
                             double *sums) {
-    const ep_shape full = ep_full_result(step, frame->shapes);
+    const ep_shape full = ep_full_result(step, tensors->shapes);
     const ep_view all = ep_dense_view(LW_FP64, sums, &full);
-    ep_view result = ep_view_of(frame, step->y.value);
-    if (step->kind == EP_GEMM && frame->shapes[step->b.value].rank == 1)
+    ep_view result = ep_view_of(tensors, step->y.value);
+    if (step->kind == EP_GEMM && tensors->shapes[step->b.value].rank == 1)
         ep_insert_view_axis(&result, result.shape.rank);
     if (result.shape.rank < full.rank)
         ep_insert_view_axis(&result, result.shape.rank - 1);
-    EP_TRY(ep_sum_layer(frame, context, step, sums));
-    return finish(frame, step, &all, NULL, &result, finish_layer);
+    EP_TRY(ep_sum_layer(tensors, context, step, sums));
+    return finish(tensors, step, &all, NULL, &result, finish_layer);
 }
 
-static OrtStatus *run_pool(const ep_frame *frame, const ep_step *step, double *totals, double *counts) {
-    const ep_view result = ep_view_of(frame, step->y.value);
+static OrtStatus *run_pool(const ep_tensors *tensors, const ep_step *step, double *totals, double *counts) {
+    const ep_view result = ep_view_of(tensors, step->y.value);
     const ep_view a = ep_dense_view(LW_FP64, totals, &result.shape),
                   b = ep_dense_view(LW_FP64, counts, &result.shape);
     ep_view zero_point;
-    EP_TRY(ep_view_parameter(frame, step, &step->a, step->a.zero_point_value, &zero, &(ep_shape){0},
+    EP_TRY(ep_view_parameter(tensors, step, &step->a, step->a.zero_point_value, &zero, &(ep_shape){0},
                              &zero_point));
-    ep_reduce_windows(frame, step, (int32_t)ep_load(zero_point.dtype, zero_point.data), totals, counts);
-    return finish(frame, step, &a, &b, &result, finish_pool);
+    ep_reduce_windows(tensors, step, (int32_t)ep_load(zero_point.dtype, zero_point.data), totals, counts);
+    return finish(tensors, step, &a, &b, &result, finish_pool);
 }
 
-static OrtStatus *run_reduction(const ep_frame *frame, const lw_context *context, const ep_step *step) {
-    const int64_t count = ep_element_count(&frame->shapes[step->y.value]);
+static OrtStatus *run_reduction(const ep_tensors *tensors, const lw_context *context, const ep_step *step) {
+    const int64_t count = ep_element_count(&tensors->shapes[step->y.value]);
     double *totals = calloc((size_t)count, (step->kind == EP_POOL ? 2 : 1) * sizeof *totals);
     if (!totals)
         return ep_no_memory();
-    OrtStatus *status = step->kind == EP_POOL ? run_pool(frame, step, totals, totals + count)
-                                              : run_layer(frame, context, step, totals);
+    OrtStatus *status = step->kind == EP_POOL ? run_pool(tensors, step, totals, totals + count)
+                                              : run_layer(tensors, context, step, totals);
     free(totals);
     return status;
 }
 
 /* An infinite range gives an infinite scale, so that whatever is computed from it is NaN. */
-static void choose_pair(const ep_frame *frame, const ep_step *step) {
-    const float *values = frame->data[step->a.value];
-    const int64_t count = ep_element_count(&frame->shapes[step->a.value]);
+static void choose_pair(const ep_tensors *tensors, const ep_step *step) {
+    const float *values = tensors->data[step->a.value];
+    const int64_t count = ep_element_count(&tensors->shapes[step->a.value]);
     float least = 0, most = 0;
     for (int64_t i = 0; i < count; i++) {
         least = values[i] < least ? values[i] : least;
         most = values[i] > most ? values[i] : most;
     }
     const float step_size = (most - least) / UINT8_MAX, scale = step_size == 0 ? 1 : step_size;
-    *(float *)frame->data[step->y.scale_value] = scale;
-    *(uint8_t *)frame->data[step->y.zero_point_value] =
+    *(float *)tensors->data[step->y.scale_value] = scale;
+    *(uint8_t *)tensors->data[step->y.zero_point_value] =
         (uint8_t)saturate(&(job){.high = UINT8_MAX}, rintf(-least / scale));
 }
 
@@ -230,11 +230,11 @@ static void advance(ep_view *view, int64_t *index) {
 }
 
 /* Each side is counted through in its own shape. */
-static void move(const ep_frame *frame, const ep_step *step) {
+static void move(const ep_tensors *tensors, const ep_step *step) {
     ep_view from, to;
     int64_t source[EP_MAX_RANK] = {0}, target[EP_MAX_RANK] = {0};
     int64_t offset = 0;
-    ep_view_move(frame, step, &from, &offset, &to);
+    ep_view_move(tensors, step, &from, &offset, &to);
     from.data += offset;
     for (int64_t left = ep_element_count(&to.shape); left > 0; left--) {
         *to.data = *from.data;
@@ -243,25 +243,25 @@ static void move(const ep_frame *frame, const ep_step *step) {
     }
 }
 
-OrtStatus *ep_run_general(const ep_frame *frame, const lw_context *context, const ep_step *step,
+OrtStatus *ep_run_general(const ep_tensors *tensors, const lw_context *context, const ep_step *step,
                           int64_t start) {
     if (ep_is_layer(step) || step->kind == EP_POOL)
-        return run_reduction(frame, context, step);
+        return run_reduction(tensors, context, step);
     if (step->kind == EP_MOVE) {
-        move(frame, step);
+        move(tensors, step);
         return NULL;
     }
-    const ep_view a = ep_view_of(frame, step->a.value);
-    ep_view result = ep_view_of(frame, step->y.value);
+    const ep_view a = ep_view_of(tensors, step->a.value);
+    ep_view result = ep_view_of(tensors, step->y.value);
     if (step->kind == EP_BINARY) {
-        const ep_view b = ep_view_of(frame, step->b.value);
-        return finish(frame, step, &a, &b, &result, step->function == LW_BINARY_ADD ? add : multiply);
+        const ep_view b = ep_view_of(tensors, step->b.value);
+        return finish(tensors, step, &a, &b, &result, step->function == LW_BINARY_ADD ? add : multiply);
     }
     if (step->kind == EP_CONCAT) {
         result.data += start * result.strides[ep_resolve_axis(step->axis, a.shape.rank)];
         result.shape = a.shape;
     }
     if (step->kind == EP_DYNAMIC_QUANTIZE)
-        choose_pair(frame, step);
-    return finish(frame, step, &a, NULL, &result, step->kind == EP_TABLE ? look_up : convert);
+        choose_pair(tensors, step);
+    return finish(tensors, step, &a, NULL, &result, step->kind == EP_TABLE ? look_up : convert);
 }

@@ -7,7 +7,7 @@
 static const float zero = 0;
 
 typedef struct job {
-    const ep_frame *frame;
+    const ep_tensors *tensors;
     const lw_context *context;
     const ep_step *step;
     ep_shape full;
@@ -17,7 +17,7 @@ typedef struct job {
     int32_t *row_zeros, *column_zeros, *piece;
 } job;
 
-/* The plan has no scratch for these commands. */
+/* The schedule has no scratch for these commands, so the library allocates it. */
 static lw_status execute(const job *self, const void *block, size_t bytes, lw_error *error) {
     lw_context context = *self->context;
     lw_info info;
@@ -39,7 +39,7 @@ static void gather(const ep_view *zeros, const uint8_t *first, int axis, int32_t
 
 /* An operand as a stack of matrices with the result's batch axes. A vector gains the axis `missing`. */
 static ep_view matrices_of(const job *self, const ep_operand *operand, bool transposed, int missing) {
-    ep_view view = ep_view_of(self->frame, operand->value);
+    ep_view view = ep_view_of(self->tensors, operand->value);
     if (view.shape.rank == 1)
         ep_insert_view_axis(&view, missing);
     if (transposed)
@@ -106,13 +106,13 @@ static OrtStatus *sum_convolution(const job *self, int channel_axis, double *sum
     bare.y = unscaled(bare.y.value, 0);
     bare.bias = NONE;
     bare.params = (lw_requant_params){0};
-    const bool deep = ep_is_deep(&bare, &self->frame->shapes[bare.b.value]);
+    const bool deep = ep_is_deep(&bare, &self->tensors->shapes[bare.b.value]);
     lw_error error = {"no command takes these sizes"};
-    if (!deep && ep_fits_command(self->frame, &bare)) {
+    if (!deep && ep_fits_command(self->tensors, &bare)) {
         ep_command command;
         ep_view output = ep_dense_view(LW_INT32, self->piece, &self->full);
         ep_move_view_axis(&output, channel_axis, self->full.rank - 1);
-        ep_describe(self->frame, &bare, 0, &command);
+        ep_describe(self->tensors, &bare, 0, &command);
         command.block.conv.output =
             lw_strided(LW_INT32, self->piece, (uint32_t)self->full.rank, output.shape.sizes, output.strides);
         if (execute(self, &command.block, command.bytes, &error) == LW_OK) {
@@ -123,17 +123,18 @@ static OrtStatus *sum_convolution(const job *self, int channel_axis, double *sum
     }
     if ((bare.packed && !deep) || bare.kind == EP_TRANSPOSED_CONV)
         return ep_fail(ORT_EP_FAIL, "%s: %s", bare.name, error.message);
-    ep_convolve(self->frame, &bare, zero_point, self->column_zeros, sums);
+    ep_convolve(self->tensors, &bare, zero_point, self->column_zeros, sums);
     return NULL;
 }
 
-OrtStatus *ep_sum_layer(const ep_frame *frame, const lw_context *context, const ep_step *step, double *sums) {
-    job self = {frame, context, step, .full = ep_full_result(step, frame->shapes)};
-    EP_TRY(ep_view_parameter(frame, step, &step->a, step->a.zero_point_value, &zero, &self.full,
+OrtStatus *ep_sum_layer(const ep_tensors *tensors, const lw_context *context, const ep_step *step,
+                        double *sums) {
+    job self = {tensors, context, step, .full = ep_full_result(step, tensors->shapes)};
+    EP_TRY(ep_view_parameter(tensors, step, &step->a, step->a.zero_point_value, &zero, &self.full,
                              &self.input_zeros));
-    EP_TRY(ep_view_parameter(frame, step, &step->b, step->b.zero_point_value, &zero, &self.full,
+    EP_TRY(ep_view_parameter(tensors, step, &step->b, step->b.zero_point_value, &zero, &self.full,
                              &self.weights_zeros));
-    if (ep_element_count(&frame->shapes[step->a.value]) == 0)
+    if (ep_element_count(&tensors->shapes[step->a.value]) == 0)
         return NULL;
     const bool is_product = step->kind == EP_GEMM;
     const int channel_axis = step->window.first_axis == 2 ? 1 : self.full.rank - 1;

@@ -19,11 +19,11 @@ typedef struct scan {
     int channel_axis;
 } scan;
 
-static void begin_scan(scan *self, const ep_frame *frame, const ep_step *step) {
-    *self = (scan){.step = step, .input = ep_view_of(frame, step->a.value)};
+static void begin_scan(scan *self, const ep_tensors *tensors, const ep_step *step) {
+    *self = (scan){.step = step, .input = ep_view_of(tensors, step->a.value)};
     self->channel_axis = step->window.first_axis == 1 ? self->input.shape.rank - 1 : 1;
     for (int i = 0; i < self->input.shape.rank - 2; i++)
-        self->axes[i] = ep_window_axis(step, frame->shapes, i);
+        self->axes[i] = ep_window_axis(step, tensors->shapes, i);
 }
 
 /* How many of a window's taps come before a position, if the first is at 0. */
@@ -87,13 +87,13 @@ static double reduce(const scan *self, const taps *window, int32_t zero_point, i
     return greatest ? most : (double)sum;
 }
 
-void ep_reduce_windows(const ep_frame *frame, const ep_step *step, int32_t zero_point, double *totals,
+void ep_reduce_windows(const ep_tensors *tensors, const ep_step *step, int32_t zero_point, double *totals,
                        double *counts) {
-    const ep_shape *result = &frame->shapes[step->y.value];
+    const ep_shape *result = &tensors->shapes[step->y.value];
     int64_t output[EP_MAX_RANK] = {0};
     scan self;
     taps window;
-    begin_scan(&self, frame, step);
+    begin_scan(&self, tensors, step);
     do {
         find_taps(&self, output, output[self.channel_axis], 1, &window);
         *totals++ = reduce(&self, &window, zero_point, 0);
@@ -101,14 +101,14 @@ void ep_reduce_windows(const ep_frame *frame, const ep_step *step, int32_t zero_
     } while (ep_next_index(output, result->sizes, result->rank));
 }
 
-void ep_convolve(const ep_frame *frame, const ep_step *step, int32_t zero_point, const int32_t *weights_zeros,
-                 double *sums) {
-    const ep_shape *result = &frame->shapes[step->y.value];
+void ep_convolve(const ep_tensors *tensors, const ep_step *step, int32_t zero_point,
+                 const int32_t *weights_zeros, double *sums) {
+    const ep_shape *result = &tensors->shapes[step->y.value];
     int64_t output[EP_MAX_RANK] = {0};
     scan self;
     taps window;
-    begin_scan(&self, frame, step);
-    self.weights = ep_view_of(frame, step->b.value);
+    begin_scan(&self, tensors, step);
+    self.weights = ep_view_of(tensors, step->b.value);
     const int64_t inputs = self.weights.shape.sizes[1], outputs = result->sizes[self.channel_axis];
     do {
         const int64_t channel = output[self.channel_axis];

@@ -59,9 +59,9 @@ OrtStatus *ep_compile_pattern(const OrtNode *const *nodes, size_t count, int hea
                               ep_group **result);
 void ep_free_group(ep_group *group);
 
-/* Packs into one new block. Without a frame these are the constant weights of groups that ONNX Runtime keeps
- * for as long as each other. With one, they are the withheld weights of one group. */
-OrtStatus *ep_pack_weights(ep_group *const *groups, size_t count, const ep_frame *frame, void **block);
+/* Packs into one new block. Without `tensors` these are the constant weights of groups that ONNX Runtime
+ * keeps for as long as each other. With them, they are the withheld weights of one group. */
+OrtStatus *ep_pack_weights(ep_group *const *groups, size_t count, const ep_tensors *tensors, void **block);
 
 /* A binding with one user, or NULL. Give it the inputs' shapes, and complete it. */
 ep_binding *ep_new_binding(const ep_group *group);
@@ -70,7 +70,7 @@ OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context,
 void ep_release_binding(ep_binding *binding);
 
 /* Sets the binding's layouts, and skips the steps that they make needless. */
-OrtStatus *ep_find_aliases(const ep_group *group, const ep_frame *frame, ep_binding *binding);
+OrtStatus *ep_find_aliases(const ep_group *group, const ep_tensors *tensors, ep_binding *binding);
 
 /* The function of every instruction: it runs a step that is more than a command, or whose command is refused.
  */

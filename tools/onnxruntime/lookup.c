@@ -33,18 +33,18 @@ static void look_up_channels(const ep_block *part, const void *unused) {
     }
 }
 
-OrtStatus *ep_run_lookup(const ep_frame *frame, const lw_context *context, const ep_step *step) {
+OrtStatus *ep_run_lookup(const ep_tensors *tensors, const lw_context *context, const ep_step *step) {
     /* The rows of the table that a block reads stay in the first-level cache. */
     enum { BLOCK_ELEMENTS = 8192, BLOCK_CHANNELS = 64 };
     const bool pairs = step->b.value != NONE;
-    ep_sweep self = {{ep_view_of(frame, step->y.value), ep_view_of(frame, step->a.value)},
+    ep_sweep self = {{ep_view_of(tensors, step->y.value), ep_view_of(tensors, step->a.value)},
                      .run = pairs ? look_up_pairs : look_up_channels,
                      .detail = step->table};
     ep_view *views = self.views;
     if (pairs) {
-        views[EP_B] = ep_view_of(frame, step->b.value);
+        views[EP_B] = ep_view_of(tensors, step->b.value);
     } else {
-        const ep_shape rows = ep_place_rows(step, frame->shapes);
+        const ep_shape rows = ep_place_rows(step, tensors->shapes);
         views[EP_B] = ep_dense_view(LW_UINT8, step->table, &rows);
         views[EP_B].strides[0] = LW_TABLE_BYTES;
     }

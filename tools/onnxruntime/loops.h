@@ -42,10 +42,10 @@ void ep_cut_sweep(ep_sweep *sweep, int64_t elements);
 OrtStatus *ep_run_sweep(const lw_context *context, const ep_sweep *self);
 
 /* The step's result is not empty. */
-OrtStatus *ep_run_floats(const ep_frame *frame, const lw_context *context, const ep_step *step);
-OrtStatus *ep_run_lookup(const ep_frame *frame, const lw_context *context, const ep_step *step);
-OrtStatus *ep_run_softmax(const ep_frame *frame, const lw_context *context, const ep_step *step);
-OrtStatus *ep_run_resample(const ep_frame *frame, const lw_context *context, const ep_step *step);
+OrtStatus *ep_run_floats(const ep_tensors *tensors, const lw_context *context, const ep_step *step);
+OrtStatus *ep_run_lookup(const ep_tensors *tensors, const lw_context *context, const ep_step *step);
+OrtStatus *ep_run_softmax(const ep_tensors *tensors, const lw_context *context, const ep_step *step);
+OrtStatus *ep_run_resample(const ep_tensors *tensors, const lw_context *context, const ep_step *step);
 
 /* Rounds to even and saturates, in a form that compilers vectorize. The result counts from the dtype's
  * minimum, as `zero` does. */

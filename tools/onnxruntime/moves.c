@@ -70,19 +70,19 @@ static int64_t clamp_index(int64_t index, int64_t size, int64_t least, int64_t m
 static bool slice(const ep_list *lists, ep_view *view, int64_t *offset) {
     for (int i = 0; i < lists[0].count; i++) {
         const int axis = ep_resolve_axis(ep_entry(lists[2], i, i), view->shape.rank);
-        const int64_t step = ep_entry(lists[3], i, 1);
-        if (axis == NONE || !step || lists[1].count != lists[0].count)
+        const int64_t stride = ep_entry(lists[3], i, 1);
+        if (axis == NONE || !stride || lists[1].count != lists[0].count)
             return false;
-        const int64_t size = view->shape.sizes[axis], back = step < 0, given_end = lists[1].at[i];
+        const int64_t size = view->shape.sizes[axis], back = stride < 0, given_end = lists[1].at[i];
         const int64_t start = clamp_index(lists[0].at[i], size, 0, size - back);
         /* ONNX Runtime reads the greatest integer as "to the end" in either direction. */
         const int64_t end = given_end == INT32_MAX || given_end == INT64_MAX
                                 ? (back ? -1 : size)
                                 : clamp_index(given_end, size, -back, size - back);
         const int64_t count =
-            (back ? end < start : end > start) ? (end - start + (back ? 1 : -1)) / step + 1 : 0;
+            (back ? end < start : end > start) ? (end - start + (back ? 1 : -1)) / stride + 1 : 0;
         *offset += count ? start * view->strides[axis] : 0;
-        view->strides[axis] *= count > 1 ? step : 1;
+        view->strides[axis] *= count > 1 ? stride : 1;
         view->shape.sizes[axis] = count;
     }
     return true;
@@ -222,10 +222,11 @@ bool ep_select(const ep_step *step, const ep_shape *shapes, ep_view *view, int64
     return valid;
 }
 
-bool ep_view_move(const ep_frame *frame, const ep_step *step, ep_view *from, int64_t *offset, ep_view *to) {
+bool ep_view_move(const ep_tensors *tensors, const ep_step *step, ep_view *from, int64_t *offset,
+                  ep_view *to) {
     ep_shape shape;
-    *from = ep_view_of(frame, step->a.value);
-    *to = ep_view_of(frame, step->y.value);
-    ep_select(step, frame->shapes, from, offset, &shape);
+    *from = ep_view_of(tensors, step->a.value);
+    *to = ep_view_of(tensors, step->y.value);
+    ep_select(step, tensors->shapes, from, offset, &shape);
     return ep_reshape_view(from, &to->shape) || ep_reshape_view(to, &from->shape);
 }

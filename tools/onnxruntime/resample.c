@@ -306,9 +306,9 @@ EP_WIDE static bool blend_lines(const void *argument, int64_t first, int64_t end
     return true;
 }
 
-OrtStatus *ep_run_resample(const ep_frame *frame, const lw_context *context, const ep_step *step) {
-    const ep_shape *a = &frame->shapes[step->a.value], *y = &frame->shapes[step->y.value];
-    ep_view views[] = {ep_view_of(frame, step->y.value), ep_view_of(frame, step->a.value)};
+OrtStatus *ep_run_resample(const ep_tensors *tensors, const lw_context *context, const ep_step *step) {
+    const ep_shape *a = &tensors->shapes[step->a.value], *y = &tensors->shapes[step->y.value];
+    ep_view views[] = {ep_view_of(tensors, step->y.value), ep_view_of(tensors, step->a.value)};
     int order[EP_MAX_RANK];
     ep_sort_axes(views, 2, order);
     job self = {step, views[0], views[1], .axis = y->rank - 1, .bytes = 1};

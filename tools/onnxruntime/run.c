@@ -121,9 +121,9 @@ static void keep_binding(const run *self) {
 /* Every run that makes a binding passes here first, so none sees the steps change. */
 static OrtStatus *pack_withheld_weights(const run *self) {
     ep_group *group = self->group;
-    const ep_frame frame = {&group->graph, self->binding->shapes, self->data, NULL};
+    const ep_tensors tensors = {&group->graph, self->binding->shapes, self->data, NULL};
     pthread_mutex_lock(&group->lock);
-    OrtStatus *status = group->has_run ? NULL : ep_pack_weights(&group, 1, &frame, &group->packed_late);
+    OrtStatus *status = group->has_run ? NULL : ep_pack_weights(&group, 1, &tensors, &group->packed_late);
     group->has_run = true;
     pthread_mutex_unlock(&group->lock);
     return status;
@@ -184,26 +184,26 @@ static OrtStatus *find_ends(run *self) {
 }
 
 /* Returns whether the step is done. A command may refuse the scales that a run brings. */
-static bool run_command(const ep_frame *frame, const ep_step *step, const lw_instruction_call *call) {
+static bool run_command(const ep_tensors *tensors, const ep_step *step, const lw_instruction_call *call) {
     uint8_t *pairs = call->buffers[EP_STEP_VALUES];
-    if (ep_is_lopsided_sum(frame, step))
+    if (ep_is_lopsided_sum(tensors, step))
         return false;
     if (pairs && step->kind != EP_DYNAMIC_QUANTIZE)
-        ep_write_pairs(frame, step, pairs);
+        ep_write_pairs(tensors, step, pairs);
     if (lw_run_prepared(call->context, call->prepared, call->buffers, EP_STEP_VALUES + 1, NULL) != LW_OK)
         return false;
     if (!pairs || step->kind != EP_DYNAMIC_QUANTIZE)
         return true;
     const float scale = *(const float *)pairs;
-    *(float *)frame->data[step->y.scale_value] = scale;
-    *(uint8_t *)frame->data[step->y.zero_point_value] = (uint8_t)*(const int32_t *)(pairs + sizeof scale);
+    *(float *)tensors->data[step->y.scale_value] = scale;
+    *(uint8_t *)tensors->data[step->y.zero_point_value] = (uint8_t)*(const int32_t *)(pairs + sizeof scale);
     return scale != CAPPED_SCALE;
 }
 
 static OrtStatus *run_step(const run *self, const lw_instruction_call *call) {
     const ep_binding *binding = self->binding;
     const ep_step *step = &self->group->steps.at[call->index];
-    const ep_frame frame = {&self->group->graph, binding->shapes, self->data, binding->layouts};
+    const ep_tensors tensors = {&self->group->graph, binding->shapes, self->data, binding->layouts};
     int values[EP_STEP_VALUES];
     ep_list_values(step, values);
     for (int i = 0; i < EP_STEP_VALUES; i++) {
@@ -217,10 +217,10 @@ static OrtStatus *run_step(const run *self, const lw_instruction_call *call) {
         return (step->kind == EP_LOOKUP    ? ep_run_lookup
                 : step->kind == EP_FLOATS  ? ep_run_floats
                 : step->kind == EP_SOFTMAX ? ep_run_softmax
-                                           : ep_run_resample)(&frame, call->context, step);
-    if (call->prepared && run_command(&frame, step, call))
+                                           : ep_run_resample)(&tensors, call->context, step);
+    if (call->prepared && run_command(&tensors, step, call))
         return NULL;
-    return ep_run_general(&frame, call->context, step, binding->steps[call->index].start);
+    return ep_run_general(&tensors, call->context, step, binding->steps[call->index].start);
 }
 
 lw_status ep_run_step(const lw_instruction_call *call) {

@@ -90,8 +90,9 @@ EP_WIDE static void run_long_rows(const ep_block *part, const void *detail) {
 
 /* The arithmetic is that of ONNX Runtime's QLinearSoftmax, which makes the weights as large as their sum
  * allows. Where its product with the result's steps would overflow, they are made smaller. */
-OrtStatus *ep_run_softmax(const ep_frame *frame, const lw_context *context, const ep_step *step) {
-    ep_sweep self = {{ep_view_of(frame, step->y.value), ep_view_of(frame, step->a.value)}, .detail = NULL};
+OrtStatus *ep_run_softmax(const ep_tensors *tensors, const lw_context *context, const ep_step *step) {
+    ep_sweep self = {{ep_view_of(tensors, step->y.value), ep_view_of(tensors, step->a.value)},
+                     .detail = NULL};
     ep_view *views = self.views;
     const int last = views->shape.rank - 1, axis = ep_resolve_axis(step->axis, last + 1);
     self.columns = views->shape.sizes[axis];

@@ -1,5 +1,5 @@
-/* A step is one operation, still without sizes or addresses. It stands for one node or a pattern of them.
- * Most steps run as one Lanewise command; general.h runs those that no command can. */
+/* A step is one operation, still without sizes or addresses. It stands for one node or a pattern of them, and
+ * becomes one instruction of a schedule. Most run as a command; loops.h and general.h run the rest. */
 #ifndef LANEWISE_ONNXRUNTIME_STEP_H
 #define LANEWISE_ONNXRUNTIME_STEP_H
 
@@ -151,12 +151,12 @@ typedef struct ep_layout {
 } ep_layout;
 
 /* The values in one run, by their indices. These are the true shapes, whatever the model declares. */
-typedef struct ep_frame {
+typedef struct ep_tensors {
     const ep_graph *graph;
     const ep_shape *shapes;
     void *const *data;        /* NULL while the group is being bound. */
     const ep_layout *layouts; /* NULL if all values are dense. */
-} ep_frame;
+} ep_tensors;
 
 /* Sets the shapes of the step's results from those of its operands. `start` gets the place of a
  * concatenation's part. */
@@ -193,23 +193,23 @@ int64_t ep_terms(const ep_step *step, const ep_shape *weights);
 
 /* The shape in which a scale or zero point of the operand broadcasts against it, or in a layer against the
  * full result. It fails if the parameter varies along an axis that the operator does not allow. */
-bool ep_place_parameter(const ep_frame *frame, const ep_step *step, const ep_operand *operand, int parameter,
-                        ep_shape *placed);
-ep_shape ep_place_bias(const ep_frame *frame, const ep_step *step);
+bool ep_place_parameter(const ep_tensors *tensors, const ep_step *step, const ep_operand *operand,
+                        int parameter, ep_shape *placed);
+ep_shape ep_place_bias(const ep_tensors *tensors, const ep_step *step);
 
 /* Whether ep_describe may be called. The library may still refuse the command. */
-bool ep_fits_command(const ep_frame *frame, const ep_step *step);
+bool ep_fits_command(const ep_tensors *tensors, const ep_step *step);
 
 /* Whether an addition's scales are so far apart that a command's formula, which is ONNX Runtime's, would lose
- * the result in its rounding errors. Scales that only a run knows count once the frame has data. */
-bool ep_is_lopsided_sum(const ep_frame *frame, const ep_step *step);
+ * the result in its rounding errors. Scales that only a run knows count once the tensors have data. */
+bool ep_is_lopsided_sum(const ep_tensors *tensors, const ep_step *step);
 
 /* Scales and zero points that only a run knows are brought into the form that commands take: for each such
  * operand in turn, floats and then int32. These give an operand's number of pairs, which is 0 if they are
  * fixed, and where they start; with NULL, where the last ones end. */
-int64_t ep_pair_count(const ep_frame *frame, const ep_operand *operand);
-uint64_t ep_pairs_offset(const ep_frame *frame, const ep_step *step, const ep_operand *operand);
-void ep_write_pairs(const ep_frame *frame, const ep_step *step, uint8_t *pairs);
+int64_t ep_pair_count(const ep_tensors *tensors, const ep_operand *operand);
+uint64_t ep_pairs_offset(const ep_tensors *tensors, const ep_step *step, const ep_operand *operand);
+void ep_write_pairs(const ep_tensors *tensors, const ep_step *step, uint8_t *pairs);
 
 typedef struct ep_command {
     union {
@@ -225,9 +225,9 @@ typedef struct ep_command {
     size_t bytes;
 } ep_command;
 
-/* Without the frame's data, the command is one for a schedule. LW_BUFFER(k) is then the memory of entry k of
+/* Without the tensors' data, the command is one for a schedule. LW_BUFFER(k) is then the memory of entry k of
  * ep_list_values, and LW_BUFFER(EP_STEP_VALUES) that of the pairs. With data, all pairs must be fixed. */
-void ep_describe(const ep_frame *frame, const ep_step *step, int64_t start, ep_command *command);
+void ep_describe(const ep_tensors *tensors, const ep_step *step, int64_t start, ep_command *command);
 
 /* A layer's command for these weights, which may be NULL, and for sizes that it is likely to meet. It fails
  * if the library takes no such command, and otherwise gives the size of the packed weights. */

@@ -25,17 +25,17 @@ ep_view ep_dense_view(uint32_t dtype, const void *data, const ep_shape *shape) {
     return view;
 }
 
-ep_view ep_view_of(const ep_frame *frame, int value) {
-    const ep_value *found = &frame->graph->values[value];
-    ep_shape stored = frame->shapes[value];
+ep_view ep_view_of(const ep_tensors *tensors, int value) {
+    const ep_value *found = &tensors->graph->values[value];
+    ep_shape stored = tensors->shapes[value];
     const bool channels_last = found->channels_last && stored.rank > 2;
     if (channels_last)
         ep_move_entry(stored.sizes, 1, stored.rank - 1);
-    ep_view view = ep_dense_view(found->dtype, frame->data ? frame->data[value] : NULL, &stored);
+    ep_view view = ep_dense_view(found->dtype, tensors->data ? tensors->data[value] : NULL, &stored);
     if (channels_last)
         ep_move_view_axis(&view, stored.rank - 1, 1);
-    if (frame->layouts && frame->layouts[value].strided)
-        memcpy(view.strides, frame->layouts[value].strides, (size_t)stored.rank * sizeof *view.strides);
+    if (tensors->layouts && tensors->layouts[value].strided)
+        memcpy(view.strides, tensors->layouts[value].strides, (size_t)stored.rank * sizeof *view.strides);
     return view;
 }
 

@@ -14,7 +14,7 @@ typedef struct ep_view {
 } ep_view;
 
 ep_view ep_dense_view(uint32_t dtype, const void *data, const ep_shape *shape);
-ep_view ep_view_of(const ep_frame *frame, int value);
+ep_view ep_view_of(const ep_tensors *tensors, int value);
 void ep_insert_view_axis(ep_view *view, int at);
 void ep_move_view_axis(ep_view *view, int from, int to);
 
@@ -27,7 +27,8 @@ bool ep_select(const ep_step *step, const ep_shape *shapes, ep_view *view, int64
 
 /* The two sides of a move that is not empty. The first element is read `offset` bytes from the input's. It
  * fails if their strides allow them no common shape. */
-bool ep_view_move(const ep_frame *frame, const ep_step *step, ep_view *from, int64_t *offset, ep_view *to);
+bool ep_view_move(const ep_tensors *tensors, const ep_step *step, ep_view *from, int64_t *offset,
+                  ep_view *to);
 
 /* Repeats the view to fill the shape, by numpy's rules, but leaves the last `kept` axes as they are. */
 bool ep_broadcast_view(ep_view *view, const ep_shape *shape, int kept);

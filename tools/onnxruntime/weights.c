@@ -53,19 +53,19 @@ static void *allocate(size_t bytes) {
 
 /* The weights that are to be packed now, or NULL. Weights of another shape than the model's stay as they are.
  */
-static const void *weights_of(const ep_graph *graph, const ep_frame *frame, const ep_step *step) {
+static const void *weights_of(const ep_graph *graph, const ep_tensors *tensors, const ep_step *step) {
     const ep_value *weights = step->packs ? &graph->values[step->b.value] : NULL;
-    if (!weights || !frame)
+    if (!weights || !tensors)
         return weights ? weights->data : NULL;
-    return weights->withheld && ep_same_shape(&frame->shapes[step->b.value], &weights->shape)
-               ? frame->data[step->b.value]
+    return weights->withheld && ep_same_shape(&tensors->shapes[step->b.value], &weights->shape)
+               ? tensors->data[step->b.value]
                : NULL;
 }
 
-static OrtStatus *add_jobs(packing *work, ep_group *group, const ep_frame *frame) {
+static OrtStatus *add_jobs(packing *work, ep_group *group, const ep_tensors *tensors) {
     const ep_graph *graph = &group->graph;
     for (ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
-        const void *weights = weights_of(graph, frame, step);
+        const void *weights = weights_of(graph, tensors, step);
         if (!weights)
             continue;
         ep_command command;
@@ -192,9 +192,9 @@ static size_t share_out(const packing *work, size_t most, share *shares) {
     return count;
 }
 
-static OrtStatus *pack_all(packing *work, ep_group *const *groups, size_t count, const ep_frame *frame) {
+static OrtStatus *pack_all(packing *work, ep_group *const *groups, size_t count, const ep_tensors *tensors) {
     for (size_t i = 0; i < count; i++)
-        EP_TRY(add_jobs(work, groups[i], frame));
+        EP_TRY(add_jobs(work, groups[i], tensors));
     if (!work->count)
         return NULL;
     merge_jobs(work);
@@ -223,12 +223,12 @@ static OrtStatus *pack_all(packing *work, ep_group *const *groups, size_t count,
     return status;
 }
 
-OrtStatus *ep_pack_weights(ep_group *const *groups, size_t count, const ep_frame *frame, void **block) {
+OrtStatus *ep_pack_weights(ep_group *const *groups, size_t count, const ep_tensors *tensors, void **block) {
     size_t steps = 1;
     for (size_t i = 0; i < count; i++)
         steps += (size_t)groups[i]->steps.count;
     packing work = {.jobs = calloc(steps, sizeof(job))};
-    OrtStatus *status = work.jobs ? pack_all(&work, groups, count, frame) : ep_no_memory();
+    OrtStatus *status = work.jobs ? pack_all(&work, groups, count, tensors) : ep_no_memory();
     *block = work.block;
     free(work.jobs);
     return status;

@@ -1,4 +1,4 @@
-/* lw_build_program, and the step that turns tensors into the planner's buffers. */
+/* lw_build_program, and the lifetimes from which a file's memories are planned. */
 #include "dispatch/call/call.h"
 #include "dispatch/program/builder/builder.h"
 

@@ -101,13 +101,13 @@ void lw_fill_block(const lw_draft *draft, const lw_declared_command *command) {
 }
 
 /* One command, while it is resolved. */
-typedef struct step {
+typedef struct current_command {
     const lw_declared_command *command;
     uint32_t index, count;
     lw_slot slots[LW_MAX_SLOTS];
-} step;
+} current_command;
 
-static lw_status take_input(lw_draft *draft, const step *now, uint32_t slot) {
+static lw_status take_input(lw_draft *draft, const current_command *now, uint32_t slot) {
     const uint32_t index = now->command->tensors[slot];
     lw_subject subject;
     const lw_report report = lw_about_tensor(draft, index, &subject);
@@ -116,7 +116,8 @@ static lw_status take_input(lw_draft *draft, const step *now, uint32_t slot) {
     return resolve_unwritten(draft, index);
 }
 
-static lw_status take_output(lw_draft *draft, const step *now, uint32_t slot, uint32_t output_index) {
+static lw_status take_output(lw_draft *draft, const current_command *now, uint32_t slot,
+                             uint32_t output_index) {
     const uint32_t index = now->command->tensors[slot];
     lw_draft_tensor *entry = &draft->tensors[index];
     root_of(draft, index)->written = true;
@@ -136,7 +137,8 @@ static lw_status take_output(lw_draft *draft, const step *now, uint32_t slot, ui
 }
 
 /* An operation's message starts with a tensor's role. Any other is taken to be about the output. */
-static lw_status blame(const lw_draft *draft, const step *now, lw_status status, const lw_error *cause) {
+static lw_status blame(const lw_draft *draft, const current_command *now, lw_status status,
+                       const lw_error *cause) {
     const char *text = strstr(cause->message, ": ");
     uint32_t culprit = LW_NO_INDEX;
     for (uint32_t i = 0; text && i < now->count; i++) {
@@ -159,7 +161,7 @@ static bool awaits_packing(const lw_draft_tensor *entry) {
     return entry->record.packed_from != LW_NO_INDEX && !entry->tensor.storage.addr;
 }
 
-static lw_status check_packed_along(const lw_draft *draft, const step *now) {
+static lw_status check_packed_along(const lw_draft *draft, const current_command *now) {
     for (uint32_t i = 0; i < now->count; i++) {
         const uint32_t index = now->command->tensors[i];
         if (index == LW_NO_INDEX || !(now->slots[i].flags & LW_FIELD_PACKED_ALONG) ||
@@ -173,7 +175,7 @@ static lw_status check_packed_along(const lw_draft *draft, const step *now) {
     return LW_OK;
 }
 
-static lw_status pack(lw_draft *draft, const step *now, uint32_t slot) {
+static lw_status pack(lw_draft *draft, const current_command *now, uint32_t slot) {
     const uint32_t index = now->command->tensors[slot];
     lw_draft_tensor *entry = &draft->tensors[index];
     const lw_tensor *source = &draft->tensors[entry->record.packed_from].tensor;
@@ -207,7 +209,7 @@ static lw_status pack(lw_draft *draft, const step *now, uint32_t slot) {
     return LW_OK;
 }
 
-static lw_status resolve_command(lw_draft *draft, step *now) {
+static lw_status resolve_command(lw_draft *draft, current_command *now) {
     const uint32_t *tensors = now->command->tensors;
     now->count = lw_slots_of(now->command, now->slots);
     for (uint32_t i = 0; i < now->count; i++)
@@ -293,7 +295,7 @@ lw_status lw_resolve_draft(lw_draft *draft) {
             LW_TRY(check_fit(draft, i));
     }
     for (uint32_t i = 0; i < builder->command_count; i++) {
-        step now = {.command = lw_command_at(builder, i), .index = i};
+        current_command now = {.command = lw_command_at(builder, i), .index = i};
         LW_TRY(resolve_command(draft, &now));
     }
     for (uint32_t i = 0; i < builder->tensor_count; i++)
