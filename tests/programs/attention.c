@@ -18,14 +18,19 @@ Test(attention, keeps_its_caches_from_run_to_run) {
     APPEND(builder, command);
     loaded made = finish(builder);
     const float *means = data_of(&made, "mean");
+    lw_schedule *schedule;
+    must(lw_schedule_program(NULL, &made.program, &schedule, &said));
+    /* Both ways of running take turns on the same caches. */
     for (int32_t past = 0; past <= 4; past++) {
         memcpy(data_of(&made, "past"), &past, sizeof past);
         memcpy(data_of(&made, "token"), (float[8]){[7] = (float)past}, sizeof(float[8]));
-        const lw_status status = lw_run_program(NULL, &made.program, &said);
+        const lw_status status = past % 2 ? run_scheduled(NULL, &made.program, schedule)
+                                          : lw_run_program(NULL, &made.program, &said);
         if (past == 4)
             EXPECT_FAILURE(status, said, LW_INVALID, "leaves no room");
         else
             cr_expect(status == LW_OK && means[15] == (float)past / 2, "the mean is %g", (double)means[15]);
     }
+    lw_free_schedule(schedule);
     unload(&made);
 }
