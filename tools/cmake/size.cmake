@@ -7,13 +7,17 @@ include(CheckSymbolExists)
 set(without_unwind_tables $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
 target_compile_options(lanewise_core PRIVATE ${without_unwind_tables})
 
+# Outside the kernels, only loops gain from alignment.
+target_compile_options(lanewise_core PRIVATE
+                       "$<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-fno-align-functions;-fno-align-jumps>")
+
 # These sources run once for a model or a buffer, not for every call or element.
 set(cold_sources ${core_sources})
 list(FILTER cold_sources INCLUDE REGEX "/abi/(describe|interop|formats/program)/|/dispatch/program/(builder|arena|schedule)/")
 list(FILTER cold_sources EXCLUDE REGEX "/(describe|dlpack|sparse|format|bytes|skyline|search|schedule/run)\\.c$")
 # These run once for a block of work, which takes microseconds.
-foreach(name depthwise epilogue)
-  list(APPEND cold_sources ${PROJECT_SOURCE_DIR}/dispatch/layer/floats/${name}.c)
+foreach(name layer/floats/depthwise layer/floats/epilogue preproc/check preproc/plan)
+  list(APPEND cold_sources ${PROJECT_SOURCE_DIR}/dispatch/${name}.c)
 endforeach()
 if(NOT LANEWISE_COVERAGE)
   set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
