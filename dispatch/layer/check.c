@@ -1,7 +1,7 @@
 /* The checks of a layer that need only its descriptors. */
 #include "abi/base/checked.h"
 #include "abi/commands/clamp.h"
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/im2col.h"
 
 #define MAX_COLUMNS ((int64_t)1 << 30)
 

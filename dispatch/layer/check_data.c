@@ -2,7 +2,7 @@
  * steps of the output stage the values call for. */
 #include "abi/base/checked.h"
 #include "abi/tensor/overlap.h"
-#include "dispatch/layer/columns.h"
+#include "dispatch/layer/channel_params.h"
 
 #include <float.h>
 

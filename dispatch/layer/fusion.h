@@ -3,7 +3,7 @@
 #ifndef LW_DISPATCH_LAYER_FUSION_H
 #define LW_DISPATCH_LAYER_FUSION_H
 
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/im2col.h"
 #include "dispatch/rows/fuse.h"
 
 /* The fields of an lw_fusion after its tensors. */

@@ -6,7 +6,7 @@
 #ifndef LW_DISPATCH_LAYER_PHASES_H
 #define LW_DISPATCH_LAYER_PHASES_H
 
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/im2col.h"
 
 /* A layer with the most rows and the most taps of any phase, so that one plan serves them all. */
 void lw_largest_phase(const lw_layer *whole, size_t k_group, lw_layer *layer);

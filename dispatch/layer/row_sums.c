@@ -1,5 +1,5 @@
 /* Sums of rows of bytes, by which zero points are taken out of a product. */
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/im2col.h"
 
 static const lw_row_sums_kernel *const row_sums_kernels[] = {LW_ROW_SUMS_KERNELS(LW_ROW)};
 

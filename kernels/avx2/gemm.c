@@ -2,7 +2,7 @@
  * rows. */
 #include "kernels/gemm.h"
 
-#include "kernels/avx2/identity.h"
+#include "kernels/avx2/inner_product.h"
 
 LW_INLINE void pack_tile(const lw_byte_rows *rows, size_t first, uint8_t *tile, bool flips) {
     const __m256i flip = _mm256_set1_epi8(flips ? INT8_MIN : 0);

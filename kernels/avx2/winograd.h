@@ -2,7 +2,7 @@
 #ifndef LW_KERNELS_AVX2_WINOGRAD_H
 #define LW_KERNELS_AVX2_WINOGRAD_H
 
-#include "kernels/avx2/identity.h"
+#include "kernels/avx2/inner_product.h"
 #include "kernels/winograd.h"
 
 enum {

@@ -13,7 +13,7 @@
 #ifndef LW_KERNELS_AVX512_STRIP_H
 #define LW_KERNELS_AVX512_STRIP_H
 
-#include "kernels/window.h"
+#include "kernels/depthwise_sliding.h"
 
 #include "kernels/avx512/fixed.h"
 #include "kernels/avx512/sink.h"

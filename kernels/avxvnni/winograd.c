@@ -3,7 +3,7 @@
 #include "kernels/avxvnni/dot.h"
 
 #define DOT_PAIRS lw_dot_pairs256
-#include "kernels/avx2/identity_template.h"
+#include "kernels/avx2/inner_product_template.h"
 
 static void multiply_wide(const lw_identity_job *job, const lw_outlet *outlet) {
     multiply_rows(job, outlet, 2);

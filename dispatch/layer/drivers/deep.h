@@ -3,7 +3,7 @@
 #ifndef LW_DISPATCH_LAYER_DRIVERS_DEEP_H
 #define LW_DISPATCH_LAYER_DRIVERS_DEEP_H
 
-#include "dispatch/layer/columns.h"
+#include "dispatch/layer/channel_params.h"
 #include "dispatch/layer/drivers/drivers.h"
 
 /* A kernel multiplies a byte by an int8, so a slice's sum is at most 2^16 * 255 * 128, which fits int32. */

@@ -2,7 +2,7 @@
 #include "abi/base/checked.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/call/tasks.h"
-#include "dispatch/layer/columns.h"
+#include "dispatch/layer/channel_params.h"
 #include "dispatch/layer/drivers/drivers.h"
 
 static const lw_depthwise_kernel *const depthwise_kernels[] = {LW_DEPTHWISE_KERNELS(LW_ROW)};

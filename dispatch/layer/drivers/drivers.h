@@ -6,9 +6,9 @@
 #include "dispatch/layer/weights.h"
 #include "kernels/clipped.h"
 #include "kernels/depthwise.h"
+#include "kernels/depthwise_in_place.h"
+#include "kernels/depthwise_sliding.h"
 #include "kernels/gemm.h"
-#include "kernels/taps.h"
-#include "kernels/window.h"
 #include "kernels/winograd.h"
 
 typedef struct lw_layer_plan {

@@ -4,7 +4,7 @@
 #ifndef LW_DISPATCH_LAYER_DRIVERS_PATCH_H
 #define LW_DISPATCH_LAYER_DRIVERS_PATCH_H
 
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/im2col.h"
 
 /* Lies in a task's scratch, and is followed by its tables and pixels. */
 typedef struct lw_patch {

@@ -2,7 +2,7 @@
 #include "abi/base/checked.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/call/tasks.h"
-#include "dispatch/layer/columns.h"
+#include "dispatch/layer/channel_params.h"
 #include "dispatch/layer/drivers/drivers.h"
 
 static const lw_winograd_kernel *const winograd_kernels[] = {LW_WINOGRAD_KERNELS(LW_ROW) NULL};

@@ -9,8 +9,8 @@
  * A wide panel is 16 int32 column terms, then for each four k: the pairs (w0, w2) and then (w1, w3) of
  * columns 0 to 7, and the same of columns 8 to 15. A tile of four rows holds, for each 16 k, 32 bytes of each
  * row in the order (a0, a2, a1, a3), padded with zeros; and then the four int32 row terms in 32 bytes. */
-#ifndef LW_KERNELS_AVX2_IDENTITY_H
-#define LW_KERNELS_AVX2_IDENTITY_H
+#ifndef LW_KERNELS_AVX2_INNER_PRODUCT_H
+#define LW_KERNELS_AVX2_INNER_PRODUCT_H
 
 #include "kernels/avx2/lookahead.h"
 #include "kernels/avx2/sink.h"

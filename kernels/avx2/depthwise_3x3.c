@@ -2,7 +2,7 @@
  *
  * Two of a window's rows are paired vertically, which takes three multiplies; at stride 1 both lines of a
  * tile share those pairs. The remaining row is paired horizontally, from even columns on, and takes two. */
-#include "kernels/window.h"
+#include "kernels/depthwise_sliding.h"
 
 #include "kernels/avx2/pairs.h"
 #include "kernels/avx2/sink.h"
@@ -19,7 +19,7 @@ enum {
 };
 
 #define SPECIALISE_FLIPS true
-#include "kernels/shared/window_template.h"
+#include "kernels/shared/depthwise_3x3_template.h"
 
 LW_INLINE void prepare_line(const __m256i *top, const __m256i *bottom, const __m256i *lone,
                             uint8_t *weights) {

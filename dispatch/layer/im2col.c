@@ -1,4 +1,4 @@
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/im2col.h"
 
 #include "abi/base/checked.h"
 #include "dispatch/convert/box.h"

@@ -1,12 +1,12 @@
 /* Depthwise 3 x 3 on smlal. A block's weights are [9][16] int16, less their zero points. */
-#include "kernels/window.h"
+#include "kernels/depthwise_sliding.h"
 
 #include "kernels/neon/sink.h"
 
 enum { TAP_BYTES = 2 * LW_WINDOW_PANEL, BLOCK_BYTES = 10 * TAP_BYTES };
 
 #define SPECIALISE_FLIPS true
-#include "kernels/shared/window_template.h"
+#include "kernels/shared/depthwise_3x3_template.h"
 
 LW_INLINE void prepare_block(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights) {
     (void)stride;

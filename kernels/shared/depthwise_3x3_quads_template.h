@@ -4,7 +4,7 @@
 enum { BLOCK_BYTES = 6 * LW_POSITION_BYTES };
 
 #define SPECIALISE_FLIPS false
-#include "kernels/shared/window_template.h"
+#include "kernels/shared/depthwise_3x3_template.h"
 
 LW_INLINE void prepare_block(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights) {
     (void)zeros;

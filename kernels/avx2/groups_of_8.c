@@ -1,6 +1,6 @@
 /* Groups of eight channels, on the split weights of nibbles.h. A block is two groups. The pixels that a
  * column of outputs reads are staged first, so that the multiplies meet no border. */
-#include "kernels/window.h"
+#include "kernels/depthwise_sliding.h"
 
 #include "kernels/avx2/nibbles.h"
 

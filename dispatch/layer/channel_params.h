@@ -1,6 +1,6 @@
 /* A stretch of output channels, made ready for the kernels: panels, offsets and the output stage's arrays. */
-#ifndef LW_DISPATCH_LAYER_COLUMNS_H
-#define LW_DISPATCH_LAYER_COLUMNS_H
+#ifndef LW_DISPATCH_LAYER_CHANNEL_PARAMS_H
+#define LW_DISPATCH_LAYER_CHANNEL_PARAMS_H
 
 #include "dispatch/layer/weights.h"
 

@@ -3,7 +3,7 @@
 #include "abi/base/checked.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/layer/drivers/drivers.h"
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/im2col.h"
 
 static const lw_taps_kernel *const kernels[] = {LW_TAPS_KERNELS(LW_ROW)};
 

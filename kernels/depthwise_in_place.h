@@ -1,6 +1,6 @@
 /* Depthwise convolution for firmware: the image and the weights are both read where they lie. */
-#ifndef LW_KERNELS_TAPS_H
-#define LW_KERNELS_TAPS_H
+#ifndef LW_KERNELS_DEPTHWISE_IN_PLACE_H
+#define LW_KERNELS_DEPTHWISE_IN_PLACE_H
 
 #include "kernels/output.h"
 

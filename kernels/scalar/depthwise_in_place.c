@@ -1,4 +1,4 @@
-#include "kernels/taps.h"
+#include "kernels/depthwise_in_place.h"
 
 static void run(const lw_taps_job *given) {
     const lw_taps_job job = *given;

@@ -1,7 +1,7 @@
 /* Depthwise convolution, and on some tiers narrow groups, straight from the image: no tile of it is copied
  * first, and the kernel itself puts the zero point where a window leaves the image. */
-#ifndef LW_KERNELS_WINDOW_H
-#define LW_KERNELS_WINDOW_H
+#ifndef LW_KERNELS_DEPTHWISE_SLIDING_H
+#define LW_KERNELS_DEPTHWISE_SLIDING_H
 
 #include "kernels/output.h"
 

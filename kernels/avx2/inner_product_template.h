@@ -1,6 +1,6 @@
 /* The loops that multiply by the identity. Before this, a tier with vpdpwssd defines DOT_PAIRS(sums, a, b).
  */
-#include "kernels/avx2/identity.h"
+#include "kernels/avx2/inner_product.h"
 
 /* Four k. All 16 registers are in use, and the pins keep the one order that neither spills nor stalls. */
 LW_INLINE void add_quad(lw_sums32 sums[][2], int rows, int vectors, const uint8_t *inputs,

@@ -1,6 +1,6 @@
 /* Eight channels at a time, widened to 16 bits by their loads. Even and odd channels are summed apart, and
  * the store interleaves them again. */
-#include "kernels/taps.h"
+#include "kernels/depthwise_in_place.h"
 
 #include "kernels/helium/lanes.h"
 

@@ -1,4 +1,4 @@
-#include "kernels/avx2/identity_template.h"
+#include "kernels/avx2/inner_product_template.h"
 
 void lw_multiply_wide_avx2(const lw_identity_job *job, const lw_outlet *outlet) {
     if (outlet->columns > 8)

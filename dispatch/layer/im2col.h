@@ -1,9 +1,9 @@
 /* Reading a layer's input and writing its output, in whatever layout they have. */
-#ifndef LW_DISPATCH_LAYER_PIXELS_H
-#define LW_DISPATCH_LAYER_PIXELS_H
+#ifndef LW_DISPATCH_LAYER_IM2COL_H
+#define LW_DISPATCH_LAYER_IM2COL_H
 
 #include "dispatch/convert/box.h"
-#include "dispatch/layer/columns.h"
+#include "dispatch/layer/channel_params.h"
 #include "kernels/gemm.h"
 
 /* Lines of pixels in one plane of one batch, and some of their channels. */

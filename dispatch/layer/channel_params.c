@@ -1,8 +1,8 @@
-#include "dispatch/layer/columns.h"
+#include "dispatch/layer/channel_params.h"
 
 #include "dispatch/call/scratch.h"
 #include "dispatch/convert/box.h"
-#include "dispatch/layer/pixels.h"
+#include "dispatch/layer/im2col.h"
 
 /* The arrays after a lw_columns. The fixed-point modes have no scales, and multipliers take their place. */
 enum { OFFSETS, WEIGHT_ZEROS, CENTRED_SUMS, BIAS, SCALES, EXPONENTS, ARRAYS, MULTIPLIERS = SCALES };

@@ -1,8 +1,8 @@
-#include "kernels/window.h"
+#include "kernels/depthwise_sliding.h"
 
 #include "kernels/avxvnni/position.h"
 
-#include "kernels/shared/window_quads_template.h"
+#include "kernels/shared/depthwise_3x3_quads_template.h"
 
 const lw_window_kernel lw_window_avxvnni = {
     .tier = LW_TIER_AVXVNNI,
