@@ -119,7 +119,7 @@ LW_STEPS lw_status execute(lw_call *call, const lw_op *op) {
     LW_PLAN_ON_STACK(plan, op->plan_bytes);
     LW_TRY(op->plan(call, plan));
     LW_TRY(op->bind(call, plan));
-    if (LW_SMALL && call->needs->moves_plan)
+    if (LW_FIRMWARE && call->needs->moves_plan)
         memcpy(place_in_scratch(call), plan, call->needs->plan_bytes);
     else
         op->run(call, plan);
@@ -133,7 +133,7 @@ lw_status lw_execute(const lw_context *context, const void *command, size_t comm
     lw_status status = lw_open_command(call, context, command, command_bytes, &op);
     if (status == LW_OK)
         status = execute(call, op);
-    if (LW_SMALL && status == LW_OK && entry.needs.moves_plan)
+    if (LW_FIRMWARE && status == LW_OK && entry.needs.moves_plan)
         op->run(call, place_in_scratch(call));
     return lw_leave(&entry, status);
 }

@@ -11,9 +11,9 @@
 
 /* Whether this is a build for firmware, which has little stack, flash and scratch, and one thread. */
 #ifdef LW_SMALL_STACK
-#define LW_SMALL true
+#define LW_FIRMWARE true
 #else
-#define LW_SMALL false
+#define LW_FIRMWARE false
 #endif
 
 /* For shared bodies whose constant arguments must fold away. */

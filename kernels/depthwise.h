@@ -50,13 +50,13 @@ typedef struct lw_depthwise_job {
 } lw_depthwise_job;
 
 typedef struct lw_depthwise_kernel {
-    lw_tier tier;
+    lw_tiers features;
     const char *name;
     uint8_t lane_taps;
     bool signed_input;
-    uint8_t macs_per_ns;
-    void (*stage_rows)(const lw_staging_job *job);
-    void (*stage_groups)(const lw_staging_job *job);
+    uint16_t macs_per_ns;
+    void (*pack_rows)(const lw_staging_job *job);
+    void (*pack_groups)(const lw_staging_job *job);
     void (*multiply)(const lw_depthwise_job *job);
 } lw_depthwise_kernel;
 

@@ -7,7 +7,7 @@
 /* Output pixels whose windows have the same taps inside the image; the others add nothing. Channels lie side
  * by side everywhere. Each sum is its offset plus (input - input_zero) * (weight - its zero) over the taps.
  */
-typedef struct lw_taps_job {
+typedef struct lw_in_place_job {
     const uint8_t *input; /* The first tap of the first pixel. */
     const int8_t *weights;
     size_t pixels, channels;
@@ -18,17 +18,17 @@ typedef struct lw_taps_job {
     const int32_t *weight_zeros, *offsets; /* Padded, as in output.h. */
     int32_t *sums;
     size_t row_step;
-} lw_taps_job;
+} lw_in_place_job;
 
-typedef struct lw_taps_kernel {
+typedef struct lw_in_place_kernel {
     lw_tier tier;
     const char *name;
-    void (*run)(const lw_taps_job *job);
-} lw_taps_kernel;
+    void (*run)(const lw_in_place_job *job);
+} lw_in_place_kernel;
 
-#define LW_TAPS_KERNELS(ROW)                                                                                 \
-    ROW(HELIUM, lw_taps_helium)                                                                              \
-    ROW(SCALAR, lw_taps_scalar)
-LW_DECLARE_KERNELS(lw_taps_kernel, LW_TAPS_KERNELS)
+#define LW_IN_PLACE_KERNELS(ROW)                                                                             \
+    ROW(HELIUM, lw_depthwise_in_place_helium)                                                                \
+    ROW(SCALAR, lw_depthwise_in_place_scalar)
+LW_DECLARE_KERNELS(lw_in_place_kernel, LW_IN_PLACE_KERNELS)
 
 #endif

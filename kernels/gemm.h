@@ -56,10 +56,9 @@ static inline size_t lw_bytes_to_multiply(const lw_gemm_job *job, size_t k_group
 }
 
 typedef struct lw_gemm_kernel {
-    lw_tier tier;
-    lw_tiers also_needs; /* Lower tiers that its own does not imply. */
+    lw_tiers features;
     const char *name;
-    uint8_t max_rows;    /* Not 0: a kernel for small M, picked only up to this many rows. */
+    uint8_t max_rows;    /* Not 0: a kernel for few rows, picked only up to this many. */
     uint8_t max_columns; /* Not 0: one for narrow layers, picked only up to this many columns. */
     uint8_t tile_rows, tile_columns;
     uint8_t unit_rows; /* Not 0: rows are packed in units of this many, a multiple of tile_rows, and not in
@@ -74,13 +73,16 @@ typedef struct lw_gemm_kernel {
      * Within a tile of rows, the layout is the kernel's own. */
     uint8_t k_align, bytes_per_k, row_extra;
     uint8_t work_per_k;
-    uint8_t macs_per_ns; /* Roughly, to decide whether threads pay. */
+    /* Its cost. Readying the weights takes as long as `extra_rows` more rows would, and packing the rows as
+     * long as `extra_columns` more columns. */
+    uint8_t extra_rows, extra_columns;
+    uint16_t macs_per_ns;
     /* `packed` is aligned, starts a tile, and has room for whole tiles. */
     void (*pack_rows)(const lw_byte_rows *rows, uint8_t *packed, size_t stride);
     void (*multiply)(const lw_gemm_job *job);
 } lw_gemm_kernel;
 
-/* Within a tier, the kernels for small M and for narrow layers come first. */
+/* The cheapest that fits wins, or the earlier of two equals. A tier's first needs the least scratch. */
 #define LW_GEMM_KERNELS(ROW)                                                                                 \
     ROW(SVE, lw_gemm_mmla_sve)                                                                               \
     ROW(SVE, lw_gemm_dot_sve)                                                                                \
@@ -88,20 +90,20 @@ typedef struct lw_gemm_kernel {
     ROW(DOTPROD, lw_gemm_6x16_dotprod)                                                                       \
     ROW(NEON, lw_gemm_2x16_neon)                                                                             \
     ROW(AVX512, lw_gemm_6x64_avx512)                                                                         \
-    ROW(AVXVNNI, lw_gemm_small_avxvnni)                                                                      \
+    ROW(AVXVNNI, lw_gemm_few_rows_avxvnni)                                                                   \
     ROW(AVXVNNI, lw_gemm_6x16_avxvnni)                                                                       \
-    ROW(AVX2, lw_gemm_small_avx2)                                                                            \
+    ROW(AVX2, lw_gemm_few_rows_avx2)                                                                         \
     ROW(AVX2, lw_gemm_narrow_avx2)                                                                           \
     ROW(AVX2, lw_gemm_4x16_avx2)                                                                             \
     ROW(HIGHWAY, lw_gemm_4x16_highway)                                                                       \
     ROW(SCALAR, lw_gemm_1x1_scalar)
 LW_DECLARE_KERNELS(lw_gemm_kernel, LW_GEMM_KERNELS)
 
-/* Firmware has these instead, and gives them only raw sinks. */
-#define LW_FIRMWARE_GEMM_KERNELS(ROW)                                                                        \
+/* These take each column as K bytes in a row, and only raw sinks. Firmware has no others. */
+#define LW_IN_PLACE_GEMM_KERNELS(ROW)                                                                        \
     ROW(HELIUM, lw_gemm_2x2_helium)                                                                          \
     ROW(SCALAR, lw_gemm_1x1_scalar)
-LW_DECLARE_KERNELS(lw_gemm_kernel, LW_FIRMWARE_GEMM_KERNELS)
+LW_DECLARE_KERNELS(lw_gemm_kernel, LW_IN_PLACE_GEMM_KERNELS)
 
 /* What the x86 kernels that read rows in place take. */
 void lw_copy_rows_avx2(const lw_byte_rows *rows, uint8_t *packed, size_t stride);

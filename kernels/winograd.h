@@ -48,16 +48,16 @@ typedef struct lw_winograd_sums {
     size_t columns;
 } lw_winograd_sums;
 
-/* In cycles for one position, as measured; and those of the tier's GEMM kernel. */
+/* In cycles for one position, as measured. */
 typedef struct lw_winograd_costs {
-    uint8_t macs_per_cycle, direct_macs_per_cycle;
+    uint8_t macs_per_cycle;
     uint8_t filters; /* 16 channels of a panel. */
     uint8_t inputs;  /* channel_align channels of a tile. */
     uint8_t outputs; /* A panel of a tile. */
 } lw_winograd_costs;
 
 typedef struct lw_winograd_kernel {
-    lw_tier tier;
+    lw_tiers features;
     const char *name;
     bool stores; /* It takes a final sink. */
     uint8_t m, tile_rows, strip_panels;
@@ -78,7 +78,6 @@ typedef struct lw_winograd_kernel {
                      int32_t *products, const lw_winograd_sums *sums);
 } lw_winograd_kernel;
 
-/* The kernels of one tier compete by cost. */
 #define LW_WINOGRAD_KERNELS(ROW)                                                                             \
     ROW(AVX512, lw_winograd_4x4_avx512)                                                                      \
     ROW(AVXVNNI, lw_winograd_4x4_avxvnni)                                                                    \

@@ -164,7 +164,7 @@ lw_status lw_take_scratch(lw_call *call, const lw_view *const *views, size_t vie
     call->scratch = start + (-(uintptr_t)start & (LW_SCRATCH_ALIGN - 1));
     const lw_byte_range taken = {(uintptr_t)start, (uintptr_t)start + needed};
     for (size_t i = 0; i < view_count; i++)
-        if (LW_SMALL || !lw_is_clear_of(views[i], taken))
+        if (LW_FIRMWARE || !lw_is_clear_of(views[i], taken))
             LW_TRY(lw_check_scratch_apart(call, views[i]));
     return LW_OK;
 }

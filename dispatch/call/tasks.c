@@ -21,7 +21,7 @@ typedef struct queue {
 } queue;
 
 size_t lw_task_count(const lw_call *call, int64_t nanoseconds) {
-    if (LW_SMALL || call->context.threads == 1)
+    if (LW_FIRMWARE || call->context.threads == 1)
         return 1;
     return (size_t)lw_max(1, lw_min(call->context.threads, nanoseconds / NANOSECONDS_PER_TASK));
 }
@@ -54,7 +54,7 @@ static __attribute__((noinline)) void run_in_parallel(const lw_context *context,
 }
 
 void lw_run_items(const lw_call *call, size_t tasks, size_t items, lw_item_fn run, const void *job) {
-    if (!LW_SMALL && tasks > 1 && items > 1) {
+    if (!LW_FIRMWARE && tasks > 1 && items > 1) {
         run_in_parallel(&call->context, lw_min_size(tasks, items), items, run, job);
         return;
     }

@@ -1,6 +1,8 @@
 /* Chooses the shape of a block: first enough of the source's inner loops, then all it can of the target's. */
 #include "dispatch/convert/plan.h"
 
+const uint8_t lw_target_order[LW_PIECE_DIMS] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
+
 void lw_source_order(const lw_dim *dims, unsigned rank, uint8_t *order) {
     for (unsigned d = 0; d < rank; d++) {
         const size_t key = lw_distance(dims[d].stride[LW_FROM]) - 1; /* 0 wraps to the end. */

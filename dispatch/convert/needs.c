@@ -11,8 +11,6 @@ enum {
     UNBUFFERED_BYTES = 1 << 17
 };
 
-const uint8_t lw_target_order[LW_PIECE_DIMS] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
-
 /* How many elements, in this order, lie `unit` bytes apart in an operand. SIZE_MAX if all do. */
 static size_t run_length(const lw_piece *piece, const uint8_t *order, unsigned operand, size_t unit) {
     size_t run = 1;

@@ -1,15 +1,6 @@
 /* Picks the kernel of a stage, and puts first the loops that the kernel takes. */
 #include "dispatch/convert/stage.h"
 
-static const lw_convert_kernels *const tables[] = {LW_CONVERT_KERNELS(LW_ROW)};
-
-lw_kernel lw_find_kernel(lw_tiers tiers, unsigned slot) {
-    for (size_t row = 0; row < LW_COUNT_OF(tables); row++)
-        if (tables[row]->slots[slot] && lw_has_tier(tiers, tables[row]->tier))
-            return (lw_kernel){tables[row]->slots[slot], tables[row]->tier};
-    return (lw_kernel){NULL, LW_TIER_SCALAR};
-}
-
 static size_t turns(const lw_dim *dim, const lw_mover *mover) {
     return dim->count * mover->factors[dim->varies];
 }
@@ -101,7 +92,7 @@ static bool plan_transpose(lw_convert_stage *stage, const lw_mover *mover) {
     if (bytes > 8 || (bytes & (bytes - 1)) || rows->stride[LW_TO] != (ptrdiff_t)bytes)
         return false;
     /* Many short calls take longer than a shuffle. */
-    const size_t least = LW_SMALL || mover->may_shuffle ? 4 * LW_MIN_PLANE_BYTES : LW_MIN_PLANE_BYTES;
+    const size_t least = LW_FIRMWARE || mover->may_shuffle ? 4 * LW_MIN_PLANE_BYTES : LW_MIN_PLANE_BYTES;
     for (unsigned d = 1; d < stage->rank; d++) {
         const lw_dim *columns = &stage->dims[d];
         if (columns->stride[LW_FROM] != (ptrdiff_t)bytes)
@@ -110,7 +101,7 @@ static bool plan_transpose(lw_convert_stage *stage, const lw_mover *mover) {
                          is_interleave(columns, rows, LW_FROM, least, mover);
         if (!few && lw_min_size(turns(rows, mover), turns(columns, mover)) < LW_MIN_TRANSPOSE)
             continue;
-        if (!LW_SMALL)
+        if (!LW_FIRMWARE)
             stage->takes_slivers = false;
         stage->kind = few ? LW_STAGE_INTERLEAVE : LW_STAGE_TRANSPOSE;
         stage->kernel = lw_find_kernel(mover->tiers, (few ? LW_SLOT_INTERLEAVE : LW_SLOT_TRANSPOSE) +
@@ -153,7 +144,7 @@ static bool prefers_thin_transpose(const lw_convert_stage *stage, const lw_mover
 static bool plan_short_runs(lw_convert_stage *stage, lw_mover *mover, size_t filled, size_t padding) {
     if (plan_transpose(stage, mover))
         return true;
-    if (LW_SMALL)
+    if (LW_FIRMWARE)
         return false;
     return (prefers_thin_transpose(stage, mover) && plan_thin_transpose(stage, mover)) ||
            (mover->may_shuffle && lw_plan_shuffle(stage, mover, filled, padding)) ||

@@ -1,68 +1,15 @@
 /* Takes a stage's kernel over one block. */
+#include "dispatch/convert/kernel_call.h"
 #include "dispatch/convert/slices.h"
-
-void lw_zero_rows(const lw_rows *rows, lw_convert_fn copy) {
-    static const uint8_t zeros[64];
-    if (rows->count <= sizeof zeros) {
-        copy(&(lw_rows){zeros, rows->target, 0, rows->target_stride, rows->rows, rows->count}, NULL);
-        return;
-    }
-    for (ptrdiff_t row = 0; row < (ptrdiff_t)rows->rows; row++)
-        memset(rows->target + row * rows->target_stride, 0, rows->count);
-}
 
 static size_t turns(const lw_convert_stage *stage, unsigned d, const size_t *factors) {
     return d < stage->rank ? stage->dims[d].count * factors[stage->dims[d].varies] : 1;
 }
 
-/* One pass over the rows for each vector of a step. Turns that are left over take a step that overlaps. */
-static void shuffle_rows(const lw_convert_stage *stage, const lw_rows *rows) {
-    const lw_shuffle_plan *plan = &stage->shuffle;
-    const ptrdiff_t *stride = stage->dims[plan->repeat].stride;
-    const ptrdiff_t last = (ptrdiff_t)(rows->count - plan->group);
-    const size_t steps = rows->count / plan->group;
-    lw_shuffle shuffle = {plan->windows, 0, stride[LW_FROM] * plan->group, stride[LW_TO] * plan->group};
-    for (size_t v = 0; v < plan->vectors; v++) {
-        lw_rows part = *rows;
-        part.target += lw_min_size(v * LW_WINDOW_BYTES, plan->last_offset);
-        part.count = steps;
-        shuffle.window_count = plan->window_counts[v];
-        stage->kernel.run(&part, &shuffle);
-        if (steps * plan->group < rows->count) {
-            part.source += last * stride[LW_FROM];
-            part.target += last * stride[LW_TO];
-            part.count = 1;
-            stage->kernel.run(&part, &shuffle);
-        }
-        shuffle.windows += shuffle.window_count;
-    }
-}
-
-LW_INLINE void run_rows(const lw_convert_stage *stage, unsigned kind, const lw_rows *rows,
-                        const lw_operands *operands, ptrdiff_t param_offset) {
-    if (kind == LW_STAGE_CAST) {
-        lw_cast cast = stage->cast;
-        cast.scales = operands->scales + param_offset;
-        cast.zero_points = operands->zero_points ? operands->zero_points + param_offset : NULL;
-        stage->kernel.run(rows, &cast);
-    } else if (kind == LW_STAGE_SHUFFLE) {
-        shuffle_rows(stage, rows);
-    } else if (kind == LW_STAGE_ZERO) {
-        lw_zero_rows(rows, stage->kernel.run);
-    } else {
-        (kind == stage->kind ? stage->kernel.run : stage->copy)(rows, NULL);
-    }
-}
-
-void lw_run_rows(const lw_convert_stage *stage, unsigned kind, const lw_rows *rows,
-                 const lw_operands *operands, ptrdiff_t param_offset) {
-    run_rows(stage, kind, rows, operands, param_offset);
-}
-
 /* Whether a block at an edge is too small for the transposing kernel. */
 static bool is_sliver(const lw_convert_stage *stage, size_t rows, size_t columns) {
     if (stage->kind == LW_STAGE_TRANSPOSE)
-        return lw_min_size(rows, columns) < LW_MIN_TRANSPOSE && (LW_SMALL || !stage->takes_slivers);
+        return lw_min_size(rows, columns) < LW_MIN_TRANSPOSE && (LW_FIRMWARE || !stage->takes_slivers);
     return (rows > columns ? rows : columns) * stage->run.count < LW_MIN_PLANE_BYTES;
 }
 
@@ -111,7 +58,7 @@ LW_INLINE void run_stage(const lw_convert_stage *stage, const size_t *factors, c
         rows.source = operands->source + offset[LW_FROM];
         rows.target = operands->target + offset[LW_TO];
         if (!cold) {
-            run_rows(stage, kind, &rows, operands, offset[LW_FROM_PARAMS]);
+            lw_run_rows_inline(stage, kind, &rows, operands, offset[LW_FROM_PARAMS]);
         } else if (cold->left) {
             cold->left--;
             lw_run_rows(stage, kind, &rows, operands, offset[LW_FROM_PARAMS]);

@@ -10,12 +10,11 @@
 #define TEXT(number) #number
 #define VERSION(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)
 
-static const char tier_names[LW_TIER_COUNT][8] = {"scalar", "highway", "avx2", "avxvnni", "avx512",
-                                                  "neon",   "dotprod", "i8mm", "sve",     "helium"};
+#define NAME(TIER, name) name,
+#define AND_BUILT(TIER, name) | LW_BUILT(TIER)
 
-static const lw_tiers built_tiers = LW_BUILT(SCALAR) + LW_BUILT(HIGHWAY) + LW_BUILT(AVX2) +
-                                    LW_BUILT(AVXVNNI) + LW_BUILT(AVX512) + LW_BUILT(NEON) +
-                                    LW_BUILT(DOTPROD) + LW_BUILT(I8MM) + LW_BUILT(SVE) + LW_BUILT(HELIUM);
+static const char tier_names[LW_TIER_COUNT][8] = {LW_TIERS(NAME)};
+static const lw_tiers built_tiers = 0 LW_TIERS(AND_BUILT);
 
 const char *lw_tier_name(lw_tier tier) {
     return tier_names[tier];

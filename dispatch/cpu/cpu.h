@@ -11,7 +11,7 @@ lw_status lw_allowed_tiers(const char *ceiling, lw_tiers *tiers, const lw_report
 const char *lw_tier_name(lw_tier tier);
 
 /* A tier's bit if it is built, and otherwise 0. */
-#define LW_BUILT(TIER) (0U LW_IF_##TIER(| 1U << LW_TIER_##TIER))
+#define LW_BUILT(TIER) (0U LW_IF_BUILT(TIER)(| LW_FEATURES(TIER)))
 
 /* Each architecture has a file that defines these. The CPU may have tiers that are not built. `features` gets
  * a list of names, if it has room. */

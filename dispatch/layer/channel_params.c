@@ -2,9 +2,10 @@
 
 #include "dispatch/call/scratch.h"
 #include "dispatch/convert/box.h"
-#include "dispatch/layer/im2col.h"
+#include "dispatch/layer/phases.h"
 
-/* The arrays after a lw_columns. The fixed-point modes have no scales, and multipliers take their place. */
+/* The arrays after a lw_channel_params. The fixed-point modes have no scales, and multipliers take their
+ * place. */
 enum { OFFSETS, WEIGHT_ZEROS, CENTRED_SUMS, BIAS, SCALES, EXPONENTS, ARRAYS, MULTIPLIERS = SCALES };
 
 static const lw_output_kernel *const output_kernels[] = {LW_OUTPUT_KERNELS(LW_ROW)};
@@ -32,14 +33,14 @@ const uint8_t *lw_read_entries(const lw_layer *layer, const lw_view *view, size_
 }
 
 size_t lw_columns_bytes(size_t capacity) {
-    return lw_align(sizeof(lw_columns), LW_SCRATCH_ALIGN) + ARRAYS * capacity * 4;
+    return lw_align(sizeof(lw_channel_params), LW_SCRATCH_ALIGN) + ARRAYS * capacity * 4;
 }
 
-static void *array(lw_columns *columns, size_t which) {
+static void *array(lw_channel_params *columns, size_t which) {
     return (uint8_t *)columns + lw_columns_bytes(0) + which * columns->capacity * 4;
 }
 
-void lw_init_columns(lw_columns *columns, const lw_layer *layer, const lw_panel_format *format,
+void lw_init_columns(lw_channel_params *columns, const lw_layer *layer, const lw_panel_format *format,
                      bool signed_input, size_t capacity, uint8_t *panel_buffer) {
     LW_PICK(columns->kernel, output_kernels, layer->call->tiers);
     if (layer->deep)
@@ -62,7 +63,7 @@ void lw_init_columns(lw_columns *columns, const lw_layer *layer, const lw_panel_
     columns->stage.exponents = array(columns, EXPONENTS);
 }
 
-static const uint8_t *load_in_place(lw_columns *columns) {
+static const uint8_t *load_in_place(lw_channel_params *columns) {
     const lw_layer *layer = columns->layer;
     int32_t *sums = array(columns, CENTRED_SUMS);
     columns->panels =
@@ -76,9 +77,9 @@ static const uint8_t *load_in_place(lw_columns *columns) {
 }
 
 /* Sets the panels, and returns their sums. */
-static const uint8_t *load_panels(lw_columns *columns) {
+static const uint8_t *load_panels(lw_channel_params *columns) {
     const lw_layer *layer = columns->layer;
-    if (LW_SMALL && columns->in_place)
+    if (LW_FIRMWARE && columns->in_place)
         return load_in_place(columns);
     columns->panel_stride = lw_panel_bytes(&columns->format, (size_t)layer->k);
     if (lw_is_packed_as(layer, &columns->format)) {
@@ -105,7 +106,7 @@ static void fill(float *values, size_t count, float value) {
 }
 
 /* Returns the bias that goes into the offsets, if any. Any other kind is left in its array. */
-static const uint8_t *load_bias(lw_columns *columns) {
+static const uint8_t *load_bias(lw_channel_params *columns) {
     const lw_layer *layer = columns->layer;
     void *buffer = array(columns, BIAS);
     if (layer->output.view.type->is_float || layer->late_bias)
@@ -121,7 +122,7 @@ static const uint8_t *load_bias(lw_columns *columns) {
     return NULL;
 }
 
-static void load_offsets(lw_columns *columns, const uint8_t *sums) {
+static void load_offsets(lw_channel_params *columns, const uint8_t *sums) {
     const lw_layer *layer = columns->layer;
     const lw_view *weights = &layer->weights.view;
     const bool per_column = weights->quant.scheme == LW_QUANT_PER_AXIS && weights->quant.zero_points;
@@ -140,7 +141,7 @@ static void load_offsets(lw_columns *columns, const uint8_t *sums) {
     columns->kernel->offsets(&job, 0, columns->count);
 }
 
-static void load_scales(lw_columns *columns) {
+static void load_scales(lw_channel_params *columns) {
     const lw_layer *layer = columns->layer;
     const lw_view *input = &layer->input.view, *weights = &layer->weights.view;
     const bool per_column = weights->quant.scheme == LW_QUANT_PER_AXIS;
@@ -158,7 +159,7 @@ static void load_scales(lw_columns *columns) {
         fill(scales, columns->count, scales[0]);
 }
 
-static void load_multipliers(lw_columns *columns) {
+static void load_multipliers(lw_channel_params *columns) {
     const lw_view *view = &columns->layer->multipliers;
     int32_t *multipliers = array(columns, MULTIPLIERS), *exponents = array(columns, EXPONENTS);
     const bool shared = view->sizes[0] == 1;
@@ -173,7 +174,7 @@ static void load_multipliers(lw_columns *columns) {
 }
 
 /* Points at a stretch of the arrays that a prepared command keeps. */
-static void take_kept(lw_columns *columns, const lw_columns *kept, size_t first) {
+static void take_kept(lw_channel_params *columns, const lw_channel_params *kept, size_t first) {
     columns->panel_stride = kept->panel_stride;
     columns->panels = kept->panels + first / kept->format.panel_columns * kept->panel_stride;
     columns->offsets = kept->offsets + first;
@@ -186,13 +187,13 @@ static void take_kept(lw_columns *columns, const lw_columns *kept, size_t first)
     columns->stage.exponents = kept->stage.exponents + first;
 }
 
-bool lw_load_columns(lw_columns *columns, int64_t matrix, size_t first, size_t count) {
+bool lw_load_columns(lw_channel_params *columns, int64_t matrix, size_t first, size_t count) {
     if (columns->matrix == matrix && columns->first == first && columns->count == count)
         return false;
     columns->matrix = matrix;
     columns->first = first;
     columns->count = count;
-    if (!LW_SMALL && columns->layer->kept_columns) {
+    if (!LW_FIRMWARE && columns->layer->kept_columns) {
         take_kept(columns, columns->layer->kept_columns, first);
         return true;
     }
@@ -204,7 +205,7 @@ bool lw_load_columns(lw_columns *columns, int64_t matrix, size_t first, size_t c
     return true;
 }
 
-lw_sink lw_final_sink(const lw_columns *columns, uint8_t *out, ptrdiff_t stride) {
+lw_sink lw_final_sink(const lw_channel_params *columns, uint8_t *out, ptrdiff_t stride) {
     const lw_stage *stage = &columns->stage;
     const int32_t raise = columns->layer->output.view.dtype == LW_INT8 ? 128 : 0;
     return (lw_sink){.data = out,
@@ -217,7 +218,7 @@ lw_sink lw_final_sink(const lw_columns *columns, uint8_t *out, ptrdiff_t stride)
                      .flip = (uint8_t)raise};
 }
 
-lw_sink lw_raw_sink(const lw_columns *columns, int32_t *sums, size_t row_step) {
+lw_sink lw_raw_sink(const lw_channel_params *columns, int32_t *sums, size_t row_step) {
     return (lw_sink){
         .data = (uint8_t *)sums, .stride = (ptrdiff_t)(4 * row_step), .offsets = columns->offsets};
 }

@@ -5,7 +5,7 @@
 #include "dispatch/layer/weights.h"
 
 /* Lies in a task's scratch, and is followed by its arrays. */
-typedef struct lw_columns {
+typedef struct lw_channel_params {
     const lw_layer *layer;
     const lw_output_kernel *kernel;
     lw_panel_format format;
@@ -22,19 +22,19 @@ typedef struct lw_columns {
     int32_t *offsets, *weight_zeros, *centred_sums;
     const int32_t *late_bias; /* NULL unless layer->late_bias. */
     lw_stage stage;
-} lw_columns;
+} lw_channel_params;
 
 /* For up to `capacity` columns, a multiple of LW_COLUMN_PAD and of the panel's columns. */
 size_t lw_columns_bytes(size_t capacity);
-void lw_init_columns(lw_columns *columns, const lw_layer *layer, const lw_panel_format *format,
+void lw_init_columns(lw_channel_params *columns, const lw_layer *layer, const lw_panel_format *format,
                      bool signed_input, size_t capacity, uint8_t *panel_buffer);
 
 /* `first` starts a panel, and the columns lie in one section. Returns false if they were loaded already. */
-bool lw_load_columns(lw_columns *columns, int64_t matrix, size_t first, size_t count);
+bool lw_load_columns(lw_channel_params *columns, int64_t matrix, size_t first, size_t count);
 
 /* A sink for the loaded columns: a final one for the output itself, or a raw one for int32 rows. */
-lw_sink lw_final_sink(const lw_columns *columns, uint8_t *out, ptrdiff_t stride);
-lw_sink lw_raw_sink(const lw_columns *columns, int32_t *sums, size_t row_step);
+lw_sink lw_final_sink(const lw_channel_params *columns, uint8_t *out, ptrdiff_t stride);
+lw_sink lw_raw_sink(const lw_channel_params *columns, int32_t *sums, size_t row_step);
 
 /* For the bias and the multipliers: whether they are row-major, and rows [first, first + count) in that
  * form, where they lie or else copied to `buffer`. */

@@ -1,7 +1,7 @@
 /* The checks of a layer that need only its descriptors. */
 #include "abi/base/checked.h"
 #include "abi/commands/clamp.h"
-#include "dispatch/layer/im2col.h"
+#include "dispatch/layer/area.h"
 
 #define MAX_COLUMNS ((int64_t)1 << 30)
 
@@ -260,4 +260,15 @@ lw_status lw_open_layer_weights(lw_layer *layer) {
     layer->shared_axes = layer->stored.header.shared_axes;
     count_matrices(layer);
     return check_packed_shape(layer, &call->report);
+}
+
+lw_status lw_admit_layer(const lw_layer *layer, int64_t work) {
+    /* An 8-bit transposed convolution may pad each tap's channels to a multiple of 16. */
+    const bool pads = lw_is_transposed(layer) && !lw_is_float_layer(layer);
+    const int64_t terms = pads ? lw_product((layer->k + 15) & -16, layer->matrices) : lw_terms_of(layer);
+    if (terms > LW_MOST_TERMS)
+        return LW_FAIL(&layer->call->report, LW_UNSUPPORTED,
+                       "weights.sizes give K = %lld, past the limit of 2^23 terms in a sum",
+                       (long long)terms);
+    return lw_admit_work(layer->call, work);
 }

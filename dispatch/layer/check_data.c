@@ -24,15 +24,6 @@ static int64_t farthest_value(const lw_view *view, lw_range zero_points) {
     return lw_max(view->type->max - zero_points.least, zero_points.most - view->type->min);
 }
 
-/* A transposed convolution may pad each tap's channels to a multiple of 16. */
-static lw_status check_terms(const lw_layer *layer) {
-    const int64_t k = lw_is_transposed(layer) ? lw_product((layer->k + 15) & -16, layer->matrices) : layer->k;
-    if (k > LW_MOST_TERMS)
-        return LW_FAIL(&layer->call->report, LW_UNSUPPORTED,
-                       "weights.sizes give K = %lld, past the limit of 2^23 terms in a sum", (long long)k);
-    return LW_OK;
-}
-
 static float largest_scale(const lw_view *view, const lw_quant_bounds *bounds) {
     return lw_true_scale(view, view->quant.inverse ? bounds->least_scale : bounds->most_scale);
 }
@@ -96,9 +87,8 @@ static lw_status check_multipliers(lw_layer *layer) {
 
 lw_status lw_check_layer_limits(lw_layer *layer, int64_t work) {
     const lw_view *input = &layer->input.view, *weights = &layer->weights.view, *output = &layer->output.view;
-    LW_TRY(check_terms(layer));
     layer->may_be_deep = lw_terms_of(layer) > LW_SHALLOW_K;
-    LW_TRY(lw_admit_work(layer->call, work));
+    LW_TRY(lw_admit_layer(layer, work));
     if (input->quant.count | weights->quant.count | output->quant.count)
         return LW_OK;
     const lw_quant_bounds inputs = own_bounds(input), outputs = own_bounds(output);
@@ -140,7 +130,7 @@ static lw_status settle(lw_layer *layer) {
     const bool stores_bytes = output->type->bytes == 1 && !layer->per_row;
     layer->fits_sink = stores_bytes && layer->stage.kind == LW_STAGE_REQUANT && bound <= INT32_MAX &&
                        (float)(int32_t)bound * largest < 0x1p31F;
-    layer->fits_fixed_sink = !LW_SMALL && stores_bytes && layer->stage.kind > LW_STAGE_REQUANT &&
+    layer->fits_fixed_sink = !LW_FIRMWARE && stores_bytes && layer->stage.kind > LW_STAGE_REQUANT &&
                              !layer->stage.shifts_left && bound < 1 << 30;
     return LW_OK;
 }
@@ -172,7 +162,7 @@ lw_status lw_bind_layer_data(lw_layer *layer) {
         LW_TRY(settle(layer));
     const lw_byte_range written = lw_span_of(output);
     for (size_t i = 0; i < LW_COUNT_OF(views); i++)
-        if (LW_SMALL || (i ? !lw_is_clear_of(views[i], written) : output->quant.count))
+        if (LW_FIRMWARE || (i ? !lw_is_clear_of(views[i], written) : output->quant.count))
             LW_TRY(lw_check_apart(output, views[i], false, &layer->call->report));
     return LW_OK;
 }

@@ -1,5 +1,5 @@
-/* From accumulators to the output tensor. */
-#include "dispatch/layer/fusion.h"
+#include "dispatch/layer/epilogue.h"
+
 #include "dispatch/layer/phases.h"
 
 static __attribute__((noinline)) void convert_results(const lw_layer *layer, const lw_area *area,
@@ -14,14 +14,14 @@ LW_INLINE void pass_on(const lw_layer *layer, const lw_area *place, const lw_res
         lw_results target = *results;
         if (layer->output.direct)
             lw_aim_results(&layer->output, place, &target);
-        lw_run_fused_steps(layer, place, results, &target);
+        lw_run_post_ops(layer, place, results, &target);
     }
     if (!layer->output.direct)
         convert_results(layer, place, results);
 }
 
-void lw_write_area(const lw_columns *columns, size_t column, const float *row_scales, const lw_area *area,
-                   lw_results *results) {
+void lw_write_area(const lw_channel_params *columns, size_t column, const float *row_scales,
+                   const lw_area *area, lw_results *results) {
     const lw_layer *layer = columns->layer;
     const lw_area place =
         LW_HAS_TRANSPOSED_CONV && layer->phase ? lw_spread_area(layer->phase, *area) : *area;
@@ -70,5 +70,5 @@ void lw_area_stored(const lw_layer *layer, const lw_area *area) {
         return;
     lw_results stored = {0};
     lw_aim_results(&layer->output, area, &stored);
-    lw_run_fused_steps(layer, area, &stored, &stored);
+    lw_run_post_ops(layer, area, &stored, &stored);
 }

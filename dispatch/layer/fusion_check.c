@@ -1,4 +1,4 @@
-/* Plans and binds the steps of an lw_fusion. */
+/* Plans and binds the post-ops of an lw_fusion. */
 #include "dispatch/layer/fusion.h"
 
 #include "abi/tensor/overlap.h"
@@ -25,92 +25,91 @@ static lw_status requantize(lw_view *view, const char *name, float scale, int32_
 }
 
 /* The output's view as the command describes it. The layer's own has the pair of its result. */
-static lw_view final_output(const lw_layer *layer, const lw_fused_steps *steps) {
+static lw_view final_output(const lw_layer *layer, const lw_post_ops *ops) {
     lw_view output = layer->output.view;
-    output.quant = steps->output_quant;
+    output.quant = ops->output_quant;
     return output;
 }
 
 /* Not inlined: its views must take no stack while the layer is checked. */
-static __attribute__((noinline)) lw_status plan_sum(const lw_layer *layer, lw_fused_steps *steps) {
+static __attribute__((noinline)) lw_status plan_sum(const lw_layer *layer, lw_post_ops *ops) {
     const lw_call *call = layer->call;
-    const lw_fusion_params *given = &steps->given;
+    const lw_fusion_params *given = &ops->given;
     if (given->residual_first > 1)
         return LW_REFUSE(&call->report, "residual_first is %u, but must be 0 or 1",
                          (unsigned)given->residual_first);
-    steps->residual_first = given->residual_first;
-    lw_view result = final_output(layer, steps), sum = result;
+    ops->residual_first = given->residual_first;
+    lw_view result = final_output(layer, ops), sum = result;
     LW_TRY(requantize(&result, "result", given->result_scale, given->result_zero_point, &call->report));
     LW_TRY(requantize(&sum, "sum", given->sum_scale, given->sum_zero_point, &call->report));
-    const lw_view *const terms[] = {&result, &steps->residual.view};
+    const lw_view *const terms[] = {&result, &ops->residual.view};
     return lw_prepare_binary(call, LW_BINARY_ADD, terms[given->residual_first], terms[!given->residual_first],
-                             &sum, &given->sum_params, "sum_params.", &steps->add);
+                             &sum, &given->sum_params, "sum_params.", &ops->add);
 }
 
 /* An addition reads the output's scale even if the layer, in a fixed-point mode, does not. */
-static bool reads_scale(const lw_fused_steps *steps) {
-    return steps->residual.view.dtype != LW_ABSENT &&
-           (steps->given.result_scale == 0 || steps->given.sum_scale == 0);
+static bool reads_scale(const lw_post_ops *ops) {
+    return ops->residual.view.dtype != LW_ABSENT &&
+           (ops->given.result_scale == 0 || ops->given.sum_scale == 0);
 }
 
-static __attribute__((noinline)) lw_status open_output_quant(const lw_call *call, lw_fused_steps *steps) {
+static __attribute__((noinline)) lw_status open_output_quant(const lw_call *call, lw_post_ops *ops) {
     lw_view output;
     LW_TRY(lw_open_tensor(call, offsetof(lw_gemm_command, output), "output",
-                          LW_VIEW_OUTPUT | (reads_scale(steps) ? 0 : LW_VIEW_IGNORE_SCALES), &output));
-    steps->output_quant = output.quant;
+                          LW_VIEW_OUTPUT | (reads_scale(ops) ? 0 : LW_VIEW_IGNORE_SCALES), &output));
+    ops->output_quant = output.quant;
     return LW_OK;
 }
 
-lw_status lw_plan_fusion(lw_layer *layer, size_t offset, lw_fused_steps *steps) {
+lw_status lw_plan_fusion(lw_layer *layer, size_t offset, lw_post_ops *ops) {
     const lw_call *call = layer->call;
-    const lw_fusion_params *given = &steps->given;
-    lw_read_params(call, offset + offsetof(lw_fusion, result_scale), &steps->given, sizeof steps->given);
-    steps->residual = layer->output;
-    steps->residual.direct = steps->residual.flat = true; /* So an absent one is in nobody's way. */
-    steps->offset = offset;
-    steps->in_place = steps->residual_first = false;
+    const lw_fusion_params *given = &ops->given;
+    lw_read_params(call, offset + offsetof(lw_fusion, result_scale), &ops->given, sizeof ops->given);
+    ops->residual = layer->output;
+    ops->residual.direct = ops->residual.flat = true; /* So an absent one is in nobody's way. */
+    ops->offset = offset;
+    ops->in_place = ops->residual_first = false;
     LW_TRY(lw_open_tensor(call, offset + offsetof(lw_fusion, residual), "residual", LW_VIEW_OPTIONAL,
-                          &steps->residual.view));
+                          &ops->residual.view));
     LW_TRY(lw_open_tensor(call, offset + offsetof(lw_fusion, table), "table",
-                          LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT, &steps->table));
-    const bool adds = steps->residual.view.dtype != LW_ABSENT;
+                          LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT, &ops->table));
+    const bool adds = ops->residual.view.dtype != LW_ABSENT;
     if (layer->output.view.dtype != LW_INT8 && layer->output.view.dtype != LW_UINT8)
         return LW_REFUSE(&call->report, "output.dtype is %s, but with a %s it must be int8 or uint8",
                          layer->output.view.type->name, adds ? "residual" : "table");
-    LW_TRY(open_output_quant(call, steps));
+    LW_TRY(open_output_quant(call, ops));
     if (adds) {
-        LW_TRY(lw_check_residual(layer, &steps->residual));
-        LW_TRY(plan_sum(layer, steps));
+        LW_TRY(lw_check_residual(layer, &ops->residual));
+        LW_TRY(plan_sum(layer, ops));
     }
-    if (steps->table.dtype != LW_ABSENT)
-        LW_TRY(lw_plan_lookup(call, &steps->table, &layer->output.view, &steps->lookup));
-    layer->fused = steps;
+    if (ops->table.dtype != LW_ABSENT)
+        LW_TRY(lw_plan_lookup(call, &ops->table, &layer->output.view, &ops->lookup));
+    layer->fused = ops;
     return requantize(&layer->output.view, "result", given->result_scale, given->result_zero_point,
                       &call->report);
 }
 
-static __attribute__((noinline)) lw_status bind_output_quant(const lw_layer *layer, lw_fused_steps *steps) {
-    lw_view output = final_output(layer, steps);
-    LW_TRY(lw_bind_quant(layer->call, &output, reads_scale(steps), NULL));
-    steps->output_quant = output.quant;
+static __attribute__((noinline)) lw_status bind_output_quant(const lw_layer *layer, lw_post_ops *ops) {
+    lw_view output = final_output(layer, ops);
+    LW_TRY(lw_bind_quant(layer->call, &output, reads_scale(ops), NULL));
+    ops->output_quant = output.quant;
     return lw_check_apart(&output, &output, false, &layer->call->report);
 }
 
-lw_status lw_bind_fusion(const lw_layer *layer, lw_fused_steps *steps) {
+lw_status lw_bind_fusion(const lw_layer *layer, lw_post_ops *ops) {
     const lw_call *call = layer->call;
     const lw_view *output = &layer->output.view;
-    lw_view *residual = &steps->residual.view;
-    if (steps->output_quant.count)
-        LW_TRY(bind_output_quant(layer, steps));
+    lw_view *residual = &ops->residual.view;
+    if (ops->output_quant.count)
+        LW_TRY(bind_output_quant(layer, ops));
     if (residual->dtype != LW_ABSENT) {
         LW_TRY(lw_bind_tensor(call, residual, NULL));
         LW_TRY(lw_check_apart(output, residual, true, &call->report));
-        steps->in_place = residual->elements && lw_same_addressing(residual, output);
-        if (steps->output_quant.count | residual->quant.count)
-            LW_TRY(plan_sum(layer, steps));
+        ops->in_place = residual->elements && lw_same_addressing(residual, output);
+        if (ops->output_quant.count | residual->quant.count)
+            LW_TRY(plan_sum(layer, ops));
     }
-    return steps->table.dtype == LW_ABSENT ? LW_OK
-                                           : lw_bind_lookup(call, &steps->table, output, &steps->lookup);
+    return ops->table.dtype == LW_ABSENT ? LW_OK : lw_bind_lookup(call, &ops->table, output, &ops->lookup);
 }
 
 lw_status lw_find_fusion(const lw_call *call, size_t offset, bool *found) {

@@ -1,111 +1,5 @@
 #include "dispatch/layer/im2col.h"
 
-#include "abi/base/checked.h"
-#include "dispatch/convert/box.h"
-
-/* Joins an axis, outside those so far, to a run of `*count` pixels that lie `*stride` apart. */
-static inline bool joins(const lw_view *view, unsigned axis, int64_t *stride, int64_t *count) {
-    if (view->sizes[axis] == 1)
-        return true;
-    if (*count == 1)
-        *stride = view->strides[axis];
-    int64_t span;
-    const bool follows = !__builtin_mul_overflow(*stride, *count, &span) && view->strides[axis] == span;
-    *count *= view->sizes[axis];
-    return follows;
-}
-
-void lw_classify_operand(lw_operand *operand) {
-    const lw_view *view = &operand->view;
-    const unsigned channel = operand->channel_axis;
-    const bool strided = view->kind == LW_STRIDED && view->elements;
-    operand->direct = strided && (view->sizes[channel] == 1 || view->strides[channel] == view->type->bytes);
-    int64_t stride = 0, count = 1;
-    bool flat = operand->direct;
-    operand->stride[LW_Z] = operand->stride[LW_Y] = operand->stride[LW_X] = 0;
-    for (int i = LW_X; strided && i >= LW_Z && operand->spatial_axis[i] != LW_NO_AXIS; i--) {
-        operand->stride[i] = (ptrdiff_t)view->strides[operand->spatial_axis[i]];
-        flat = flat && joins(view, operand->spatial_axis[i], &stride, &count);
-    }
-    for (unsigned i = operand->batch_rank; flat && i-- > 0;)
-        flat = joins(view, operand->batch_axis + i, &stride, &count);
-    operand->flat = flat;
-    if (flat && operand->spatial_axis[LW_X] != LW_NO_AXIS && view->sizes[operand->spatial_axis[LW_X]] == 1)
-        operand->stride[LW_X] = (ptrdiff_t)stride;
-}
-
-uint8_t *lw_area_start(const lw_operand *operand, const lw_area *area) {
-    const lw_view *view = &operand->view;
-    int64_t offset = area->z * operand->stride[LW_Z] + area->y * operand->stride[LW_Y] +
-                     area->x * operand->stride[LW_X] + (int64_t)area->channel * view->type->bytes;
-    int64_t batch = area->batch;
-    for (unsigned axis = operand->batch_axis + operand->batch_rank; batch && axis-- > operand->batch_axis;) {
-        offset += batch % view->sizes[axis] * view->strides[axis];
-        batch /= view->sizes[axis];
-    }
-    return view->data + offset;
-}
-
-void lw_aim_results(const lw_operand *operand, const lw_area *area, lw_results *results) {
-    results->out = lw_area_start(operand, area);
-    results->row_stride = lw_step_stride(operand, LW_X, area->x_step, area->pixels);
-    results->line_stride = lw_step_stride(operand, LW_Y, area->y_step, area->lines);
-}
-
-lw_area lw_area_at_row(const lw_layer *layer, int64_t row, size_t count) {
-    int64_t place[3] = {0};
-    for (int i = LW_X; row && i >= LW_Z; i--) {
-        place[i] = row % layer->axis[i].out;
-        row /= layer->axis[i].out;
-    }
-    const size_t pixels = (size_t)lw_min((int64_t)count, layer->axis[LW_X].out - place[LW_X]);
-    return (lw_area){row, place[LW_Z], place[LW_Y], place[LW_X], 1, 1, 1, pixels, 0, 0};
-}
-
-uint8_t *lw_rows_in_place(const lw_layer *layer, const lw_operand *operand, int64_t first_row, size_t count,
-                          size_t channel) {
-    if (operand->flat)
-        return operand->view.data + first_row * operand->stride[LW_X] + channel * operand->view.type->bytes;
-    if (!operand->direct)
-        return NULL;
-    lw_area area = lw_area_at_row(layer, first_row, count);
-    area.channel = channel;
-    return area.pixels == count ? lw_area_start(operand, &area) : NULL;
-}
-
-void lw_clip(int64_t start, int64_t step, size_t count, int64_t size, size_t *begin, size_t *end) {
-    const int64_t all = (int64_t)count;
-    const int64_t from = start >= 0 ? 0 : -start <= step ? 1 : lw_ceil_div(-start, step);
-    const int64_t to = start + (all - 1) * step < size ? all
-                       : step == 1                     ? size - start
-                                                       : lw_ceil_div(size - start, step);
-    *begin = (size_t)lw_min(from, all);
-    *end = (size_t)lw_max(to, (int64_t)*begin);
-}
-
-void lw_area_box(const lw_operand *operand, const lw_area *area, int64_t line_stride, int64_t pixel_stride,
-                 lw_box *box) {
-    const int64_t origin[] = {area->z, area->y, area->x}, step[] = {1, area->y_step, area->x_step};
-    const int64_t extent[] = {1, (int64_t)area->lines, (int64_t)area->pixels},
-                  strides[] = {0, line_stride, pixel_stride};
-    lw_box_init(box);
-    int64_t batch = area->batch;
-    for (unsigned axis = operand->batch_axis + operand->batch_rank; axis-- > operand->batch_axis;) {
-        box->origin[axis] = batch % operand->view.sizes[axis];
-        batch /= operand->view.sizes[axis];
-    }
-    for (int i = LW_X; i >= LW_Z && operand->spatial_axis[i] != LW_NO_AXIS; i--) {
-        const unsigned axis = operand->spatial_axis[i];
-        box->origin[axis] = origin[i];
-        box->extent[axis] = extent[i];
-        box->step[axis] = extent[i] > 1 ? step[i] : 1;
-        box->strides[axis] = strides[i];
-    }
-    box->origin[operand->channel_axis] = (int64_t)area->channel;
-    box->extent[operand->channel_axis] = (int64_t)area->channels;
-    box->strides[operand->channel_axis] = operand->view.type->bytes;
-}
-
 /* Copies runs of `piece` to 2 * `piece` bytes as two pieces that may overlap. */
 LW_INLINE void copy_ends(uint8_t *to, size_t to_stride, const uint8_t *from, ptrdiff_t from_stride,
                          size_t count, size_t bytes, size_t piece) {
@@ -123,7 +17,7 @@ LW_INLINE void copy_ends(uint8_t *to, size_t to_stride, const uint8_t *from, ptr
 /* First layers copy runs of a few bytes, for which a call of memcpy would cost more than the arithmetic. */
 static void copy_runs(const lw_layer *layer, uint8_t *to, size_t to_stride, const uint8_t *from,
                       ptrdiff_t from_stride, size_t count, size_t bytes) {
-    if (LW_SMALL)
+    if (LW_FIRMWARE)
         lw_copy_runs(layer->call->tiers, to, (ptrdiff_t)to_stride, from, from_stride, count, bytes);
     else if (to_stride == bytes && from_stride == (ptrdiff_t)bytes)
         memcpy(to, from, count * bytes);
@@ -144,20 +38,12 @@ static void copy_runs(const lw_layer *layer, uint8_t *to, size_t to_stride, cons
 }
 
 static void fill_runs(const lw_layer *layer, uint8_t *to, size_t stride, size_t count, size_t bytes) {
-    if (!LW_SMALL && stride == bytes && count) {
+    if (!LW_FIRMWARE && stride == bytes && count) {
         bytes *= count;
         count = 1;
     }
     for (size_t i = 0; i < count; i++)
         memset(to + i * stride, (uint8_t)layer->input.view.quant.zero_point, bytes);
-}
-
-__attribute__((noinline)) void lw_convert_area(const lw_layer *layer, const lw_operand *operand,
-                                               const lw_area *area, uint8_t *block, size_t line_stride,
-                                               size_t pixel_stride) {
-    lw_box box;
-    lw_area_box(operand, area, (int64_t)line_stride, (int64_t)pixel_stride, &box);
-    lw_read_box(layer->call->tiers, &operand->view, &box, block);
 }
 
 void lw_read_area(const lw_layer *layer, const lw_area *area, uint8_t *block, size_t line_stride,
@@ -261,4 +147,20 @@ void lw_gather_rows(const lw_layer *layer, int64_t first_row, size_t count, int6
         gather_line(layer, &outputs, rows + done * stride, stride);
         done += outputs.pixels;
     }
+}
+
+static const lw_row_sums_kernel *const row_sums_kernels[] = {LW_ROW_SUMS_KERNELS(LW_ROW)};
+
+void lw_sum_bytes(lw_tiers tiers, const lw_byte_rows *rows, bool centred, int32_t *sums) {
+    const lw_row_sums_kernel *kernel;
+    LW_PICK(kernel, row_sums_kernels, tiers);
+    kernel->sum(rows, sums);
+    for (size_t i = 0; centred && i < rows->count; i++)
+        sums[i] -= 128 * (int32_t)rows->k;
+}
+
+void lw_sum_rows(const lw_layer *layer, const lw_byte_rows *rows, bool signed_input, int32_t *sums) {
+    lw_byte_rows as_unsigned = *rows;
+    as_unsigned.flip = lw_input_flip(layer, false);
+    lw_sum_bytes(layer->call->tiers, &as_unsigned, signed_input, sums);
 }

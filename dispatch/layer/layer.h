@@ -18,7 +18,7 @@
 /* No sum of this many terms passes int32, whatever the dtypes and zero points. */
 enum { LW_SHALLOW_K = INT32_MAX / (255 * 255) };
 
-/* So many bytes, of a row or a column, still add up within int32. Float layers have the same limit. */
+/* The largest K: the sum of this many bytes still fits int32. Float layers have the same limit. */
 enum { LW_MOST_TERMS = 1 << 23 };
 
 enum { LW_Z, LW_Y, LW_X, LW_NO_AXIS = 255 };
@@ -58,7 +58,7 @@ typedef struct lw_phase {
 
 typedef struct lw_layer {
     const lw_call *call;
-    const struct lw_fused_steps *fused; /* NULL unless a residual or a table follows the layer. */
+    const struct lw_post_ops *fused; /* NULL unless a residual or a table follows the layer. */
     bool transposed;       /* Then each tap has a matrix of its own, and k is the channels of a group. */
     const lw_phase *phase; /* NULL unless this is one phase of such a layer. */
     lw_operand input, weights, output;
@@ -79,10 +79,10 @@ typedef struct lw_layer {
     const uint8_t *packed; /* NULL unless the weights are packed and their address is known. */
     lw_packed_layout stored;
 
-    /* In a prepared command: whether its constants are checked, whether that leaves no value to be checked by
-     * a run, and the constants of all columns, or NULL. */
-    bool has_constants, is_settled;
-    const struct lw_columns *kept_columns;
+    /* These three are for a prepared command. */
+    bool has_constants; /* The weights, bias and multipliers are bound and checked. */
+    bool is_settled;    /* So are the scales of the input and the output: a run has no value left to check. */
+    const struct lw_channel_params *kept_columns; /* Of all output channels, or NULL. */
 
     /* These follow from the data, and are known only once it is bound. */
     lw_quant_bounds weight_bounds;
@@ -91,8 +91,8 @@ typedef struct lw_layer {
     bool has_weight_zeros; /* Some zero point of the weights, as int8, is not 0. */
     bool deep;             /* A sum could pass int32. See deep.h. */
     bool late_bias;        /* The bias could saturate, so it is added after the sum. */
-    bool fits_sink;        /* A final sink can do the output stage. */
-    bool fits_fixed_sink;  /* It can if the kernel takes a fixed-point stage. */
+    bool fits_sink;        /* A kernel can requantize in floats and store bytes itself. */
+    bool fits_fixed_sink;  /* So can a kernel that requantizes in fixed point. */
 } lw_layer;
 
 /* Makes it a plain, pointwise layer of one pixel. */
@@ -141,6 +141,21 @@ lw_status lw_check_layer_columns(const lw_layer *layer);
 lw_status lw_open_layer_weights(lw_layer *layer);
 lw_status lw_check_layer_limits(lw_layer *layer, int64_t work);
 
+/* Refuses too long a K and too much work. */
+lw_status lw_admit_layer(const lw_layer *layer, int64_t work);
+
+/* Raises the call's scratch to `bytes`, or refuses the budget if the smallest blocks do not fit it. */
+static inline lw_status lw_note_scratch(const lw_layer *layer, bool fits, size_t bytes) {
+    const lw_call *call = layer->call;
+    if (!fits)
+        return LW_FAIL(&call->report, LW_NO_MEMORY,
+                       "context.scratch_budget is %zu, but with K = %lld the smallest blocks take %zu bytes",
+                       call->context.scratch_budget, (long long)layer->k, lw_scratch_needed(bytes));
+    if (bytes > call->needs->scratch_bytes)
+        call->needs->scratch_bytes = bytes;
+    return LW_OK;
+}
+
 /* Binds and checks the weights, their scales, the bias and the multipliers, unless one is an LW_BUFFER. */
 lw_status lw_keep_layer_data(lw_layer *layer);
 
@@ -158,19 +173,19 @@ lw_status lw_check_layer_width(const lw_layer *layer);
 lw_status lw_apply_policy(const lw_layer *layer, uint32_t flags, const lw_view *residual,
                           size_t residual_offset);
 
-/* Notes the copies in a plan's needs. A strict engine still has to ask how big its packed weights will be, so
- * only those of other tensors are refused now. */
+/* Notes which operands will be copied. A strict policy refuses them now, except for plain weights: their
+ * owner needs the query's answer in order to pack them. */
 lw_status lw_note_copies(const lw_layer *layer, uint32_t weights_flags, const lw_operand *residual);
 
 /* Checks the sizes of a residual, whose axes are named as the output's, and classifies it. */
 lw_status lw_check_residual(const lw_layer *layer, lw_operand *residual);
 
-/* What takes an input byte to the signedness that a kernel wants. */
+/* The mask that is XORed into an input byte to give it the signedness that a kernel wants. */
 static inline uint8_t lw_input_flip(const lw_layer *layer, bool signed_input) {
     return (layer->input.view.dtype == LW_INT8) == signed_input ? 0 : 0x80;
 }
 
-/* What does the same to its zero point, by addition. */
+/* What must then be added to the input's zero point. */
 static inline int32_t lw_input_shift(const lw_layer *layer, bool signed_input) {
     return lw_input_flip(layer, signed_input) ? (signed_input ? -128 : 128) : 0;
 }

@@ -2,7 +2,7 @@
 #include "abi/base/checked.h"
 #include "abi/tensor/overlap.h"
 #include "dispatch/call/tasks.h"
-#include "dispatch/layer/drivers/clipped.h"
+#include "dispatch/layer/drivers/drivers.h"
 
 #include <lanewise/packed.h>
 
@@ -30,8 +30,8 @@ static lw_packed_layout lay_out(const lw_layer_plan *plan) {
                    .element_bytes = 1}};
     memcpy(layout.header.magic, LW_PACKED_MAGIC, sizeof layout.header.magic);
     lw_lay_out_packed(&layout);
-    layout.header.bytes =
-        (uint64_t)lw_sum(layout.appendix_offset, LW_HAS_CLIPPED ? lw_clipped_bytes(plan) : 0);
+    const lw_appendix_writer *appendix = LW_FIRMWARE ? NULL : plan->driver->appendix;
+    layout.header.bytes = (uint64_t)lw_sum(layout.appendix_offset, appendix ? appendix->bytes(layer) : 0);
     return layout;
 }
 
@@ -83,7 +83,7 @@ lw_status lw_pack_panels(const lw_layer_plan *plan) {
     work.section_items = (size_t)lw_ceil_div(layout->header.section_columns, ITEM_COLUMNS);
     lw_run_items(call, lw_task_count(call, layout->appendix_offset / BYTES_PER_NS),
                  (size_t)(layer->matrices * layout->sections) * work.section_items, pack_item, &work);
-    if (LW_HAS_CLIPPED && bytes > (uint64_t)layout->appendix_offset)
-        lw_write_clipped(plan, layout, call->packed);
+    if (!LW_FIRMWARE && bytes > (uint64_t)layout->appendix_offset)
+        plan->driver->appendix->write(layer, layout, call->packed);
     return LW_OK;
 }

@@ -54,7 +54,7 @@ bool lw_take_phase(const lw_layer *whole, size_t k_group, int64_t index, lw_laye
     start_phase(whole, layer, k_group);
     phase->whole = whole;
     layer->phase = phase;
-    layer->pointwise = !LW_SMALL && layer->k == layer->group_channels;
+    layer->pointwise = !LW_FIRMWARE && layer->k == layer->group_channels;
     for (int i = LW_X; i >= LW_Z; i--) {
         const lw_axis *axis = &whole->axis[i];
         const int64_t first = lw_take_digit(&index, lw_min(axis->stride, axis->out));
@@ -88,4 +88,17 @@ lw_area lw_spread_area(const lw_phase *phase, lw_area area) {
     area.y_step *= axis[LW_Y].stride;
     area.x_step *= axis[LW_X].stride;
     return area;
+}
+
+void lw_join_taps(const lw_phase *phase, const lw_panel_format *format, size_t first_column, size_t columns,
+                  uint8_t *panels, uint8_t *sums) {
+    const lw_layer *whole = phase->whole;
+    const size_t taps = (size_t)(phase->axis[LW_Z].taps * phase->axis[LW_Y].taps * phase->axis[LW_X].taps);
+    const size_t tap_bytes = lw_panel_bytes(format, (size_t)whole->k);
+    memset(sums, 0, 4 * lw_align(columns, format->panel_columns));
+    for (size_t index = 0; index < taps; index++) {
+        const lw_weights_part part = {lw_phase_matrix(phase, (int64_t)index), first_column, columns, 0,
+                                      (size_t)whole->k};
+        lw_add_panels(whole, format, &part, panels + index * tap_bytes, taps * tap_bytes, sums);
+    }
 }

@@ -7,6 +7,7 @@
 #define LW_DISPATCH_LAYER_PHASES_H
 
 #include "dispatch/layer/im2col.h"
+#include "dispatch/layer/weights.h"
 
 /* A layer with the most rows and the most taps of any phase, so that one plan serves them all. */
 void lw_largest_phase(const lw_layer *whole, size_t k_group, lw_layer *layer);
@@ -16,6 +17,10 @@ bool lw_take_phase(const lw_layer *whole, size_t k_group, int64_t index, lw_laye
 
 /* The matrix of the whole layer for one of a phase's taps. */
 int64_t lw_phase_matrix(const lw_phase *phase, int64_t tap);
+
+/* lw_make_panels for a phase of a transposed convolution. */
+void lw_join_taps(const lw_phase *phase, const lw_panel_format *format, size_t first_column, size_t columns,
+                  uint8_t *panels, uint8_t *sums);
 
 /* Where an area of a phase lies in the whole output. */
 lw_area lw_spread_area(const lw_phase *phase, lw_area area);

@@ -1,20 +1,7 @@
 #include "dispatch/layer/steps.h"
 
 #include "dispatch/call/scratch.h"
-#include "dispatch/layer/drivers/clipped.h"
 #include "dispatch/layer/floats/layer.h"
-
-static bool plan_driver(const lw_layer *layer, lw_driver_plan *chosen) {
-    if (lw_is_transposed(layer))
-        return lw_plan_transposed(layer, &chosen->matmul);
-#ifdef LW_SMALL_STACK
-    return lw_plan_small_depthwise(layer, &chosen->small_depthwise) ||
-           lw_plan_small_matmul(layer, &chosen->matmul);
-#else
-    return lw_plan_window(layer, &chosen->window) || lw_plan_depthwise(layer, &chosen->depthwise) ||
-           lw_plan_winograd(layer, &chosen->winograd) || lw_plan_matmul(layer, &chosen->matmul);
-#endif
-}
 
 /* Sets the pointers into a plan. */
 static lw_byte_layer *link(const lw_call *call, void *plan) {
@@ -59,20 +46,14 @@ lw_status lw_plan_layer(lw_layer *layer, size_t fusion_offset) {
         LW_TRY(lw_plan_fusion(layer, fusion_offset, &job->fusion));
     LW_TRY(open_weights(layer));
     LW_TRY(lw_check_layer_limits(layer, lw_layer_work(layer)));
-    const bool fits = plan_driver(layer, &job->driver);
+    const bool fits = lw_choose_driver(layer, &job->driver);
     needs->plan_bytes = is_fused ? sizeof *job : offsetof(lw_byte_layer, fusion);
     if (layer->output.view.elements) {
-        needs->moves_plan = LW_SMALL && !is_fused;
-        needs->scratch_bytes = plan->tasks * plan->task_bytes + (LW_SMALL ? LW_MOVED_PLAN_BYTES : 0);
-        if (!fits)
-            return LW_FAIL(
-                &call->report, LW_NO_MEMORY,
-                "context.scratch_budget is %zu, but with K = %lld the smallest blocks take %zu bytes",
-                call->context.scratch_budget, (long long)layer->k, lw_scratch_needed(needs->scratch_bytes));
-        if (LW_HAS_CLIPPED)
-            lw_consider_clipped(&job->driver.matmul, &needs->scratch_bytes);
+        needs->moves_plan = LW_FIRMWARE && !is_fused;
+        LW_TRY(lw_note_scratch(layer, fits,
+                               plan->tasks * plan->task_bytes + (LW_FIRMWARE ? LW_MOVED_PLAN_BYTES : 0)));
     }
-    if (!LW_SMALL && plan->run == lw_run_matmul)
+    if (!LW_FIRMWARE && plan->driver->keep)
         needs->kept_bytes = lw_kept_matmul_bytes(layer);
     return lw_note_copies(layer, weights_flags(plan),
                           LW_HAS_FUSION && is_fused ? &job->fusion.residual : NULL);
@@ -99,7 +80,7 @@ lw_status lw_pack_layer(lw_layer *layer, size_t fusion_offset) {
     if (!layer->packed)
         LW_TRY(lw_bind_data(layer->call, &layer->weights.view));
     LW_TRY(lw_check_layer_limits(layer, lw_packing_work(layer)));
-    plan_driver(layer, driver);
+    lw_choose_driver(layer, driver);
     return lw_pack_panels(&driver->common);
 }
 
@@ -110,8 +91,8 @@ lw_status lw_keep_layer(const lw_call *call, void *plan, uint8_t *memory) {
     if (lw_is_float_layer(layer))
         return LW_OK;
     LW_TRY(lw_keep_layer_data(layer));
-    if (!LW_SMALL && memory && layer->is_settled && lw_is_packed_as(layer, &job->driver.common.format))
-        layer->kept_columns = lw_keep_matmul(&job->driver.matmul, memory);
+    if (!LW_FIRMWARE && memory && layer->is_settled && lw_is_packed_as(layer, &job->driver.common.format))
+        layer->kept_columns = job->driver.common.driver->keep(&job->driver.common, memory);
     return LW_OK;
 }
 
@@ -120,7 +101,7 @@ lw_status lw_bind_layer(lw_call *call, void *plan) {
         return lw_bind_float_layer(call, plan);
     lw_byte_layer *job = link(call, plan);
     lw_layer *layer = &job->layer;
-    lw_fused_steps *fusion = LW_HAS_FUSION && layer->fused ? &job->fusion : NULL;
+    lw_post_ops *fusion = LW_HAS_FUSION && layer->fused ? &job->fusion : NULL;
     const lw_view *const views[] = {&layer->input.view,
                                     &layer->weights.view,
                                     &layer->bias,
@@ -151,5 +132,5 @@ void lw_run_layer(const lw_call *call, void *plan) {
     if (output->padded)
         lw_zero_padding(output);
     job->driver.common.scratch = call->scratch;
-    job->driver.common.run(&job->driver.common);
+    job->driver.common.driver->run(&job->driver.common);
 }

@@ -9,7 +9,7 @@
 typedef struct lw_byte_layer {
     lw_layer layer;
     lw_driver_plan driver;
-    lw_fused_steps fusion; /* Last, since most layers leave it out. */
+    lw_post_ops fusion; /* Last, since most layers leave it out. */
 } lw_byte_layer;
 
 /* Either kind starts with the layer. A build need not have room for what it leaves out. */

@@ -5,7 +5,7 @@
 #include "dispatch/convert/box.h"
 #include "kernels/gemm.h"
 
-enum { PIECE_BYTES = LW_SMALL ? 64 : 4096 };
+enum { PIECE_BYTES = LW_FIRMWARE ? 64 : 4096 };
 
 static const lw_panels_kernel *const panels_kernels[] = {LW_PANELS_KERNELS(LW_ROW)};
 

@@ -52,8 +52,4 @@ void lw_make_panels(const lw_layer *layer, const lw_panel_format *format, const 
 void lw_add_panels(const lw_layer *layer, const lw_panel_format *format, const lw_weights_part *part,
                    uint8_t *panels, size_t panel_stride, uint8_t *sums);
 
-/* lw_make_panels for a phase of a transposed convolution. */
-void lw_join_taps(const lw_phase *phase, const lw_panel_format *format, size_t first_column, size_t columns,
-                  uint8_t *panels, uint8_t *sums);
-
 #endif

@@ -104,22 +104,3 @@ void lw_filter_weights(const lw_filter *filter, int32_t first, int32_t end, int1
         before = after;
     }
 }
-
-lw_status lw_preproc_inverse_map(const lw_preproc_command *command, double map[6], lw_error *error) {
-    const lw_call call = {
-        .report = {error, "preproc"}, .command = (const uint8_t *)command, .command_bytes = sizeof *command};
-    if (!command || !map)
-        return LW_REFUSE(&call.report, "%s is NULL", command ? "map" : "the command");
-    if (command->header.op_type != LW_OP_PREPROC)
-        return LW_REFUSE(&call.report, "header.op_type is %u, but must be 7", command->header.op_type);
-    lw_preproc preproc;
-    LW_TRY(lw_open_preproc(&call, &preproc));
-    for (size_t axis = 0; axis < 2; axis++) {
-        const lw_span *span = &preproc.spans[axis];
-        double *row = map + 3 * axis;
-        row[axis] = (double)span->size / span->resized;
-        row[!axis] = 0;
-        row[2] = span->start - (double)span->lead * span->size / span->resized;
-    }
-    return LW_OK;
-}

@@ -94,7 +94,6 @@ lw_status lw_plan_preproc(const lw_call *call, const lw_preproc *preproc, lw_pre
 
 /* sources.c */
 void lw_find_sources(lw_preproc_plan *plan);
-void lw_prepare_strip(const lw_preproc_plan *plan, lw_strip *strip, int32_t left);
 void lw_prepare_taps(const lw_preproc_plan *plan, lw_strip *strip, size_t count); /* From their columns. */
 void lw_read_taps(const lw_row_worker *at, int32_t y, uint8_t *const *planes);    /* With their colour. */
 

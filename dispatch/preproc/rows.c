@@ -4,6 +4,39 @@
 #include "abi/base/checked.h"
 #include "dispatch/call/tasks.h"
 
+/* The last pixel is repeated up to a whole step. */
+static void find_columns(const lw_preproc_plan *plan, lw_strip *strip) {
+    const lw_span *span = &plan->preproc->spans[LW_X];
+    int32_t *columns = lw_strip_buffer(strip, plan->layout.columns);
+    int16_t *weights = lw_strip_buffer(strip, plan->layout.weights);
+    const int32_t first = strip->left + strip->margin - span->lead;
+    lw_sample sample = {0};
+    for (int32_t i = 0; i < (int32_t)strip->count; i++) {
+        if (i < strip->shown)
+            sample = lw_sample_at(span, plan->preproc->params.interpolation, first + i);
+        weights[i] = sample.weight;
+        *columns++ = sample.first;
+        if (plan->blends)
+            *columns++ = sample.second;
+    }
+}
+
+static void prepare_strip(const lw_preproc_plan *plan, lw_strip *strip, int32_t left) {
+    const lw_span *span = &plan->preproc->spans[LW_X];
+    strip->left = left;
+    strip->width = (int32_t)lw_min(plan->strip_width, span->target - left);
+    strip->margin = (int32_t)lw_max(0, lw_min(span->lead - left, strip->width));
+    strip->shown =
+        (int32_t)lw_max(0, lw_min(span->lead + span->resized - left, strip->width) - strip->margin);
+    strip->count = (size_t)lw_round_up(strip->shown, LW_PIXEL_STEP);
+    if (plan->smooths) {
+        lw_start_smoothing(plan, strip);
+        return;
+    }
+    find_columns(plan, strip);
+    lw_prepare_taps(plan, strip, strip->count << plan->blends);
+}
+
 /* A row of the frame, resized across. Two are kept, and that of row `keep` is not replaced. */
 static const int16_t *levels_of(const lw_row_worker *at, int32_t y, int32_t keep) {
     const lw_strip_layout *layout = &at->plan->layout;
@@ -135,7 +168,7 @@ static void start_work(lw_row_worker *at, int32_t left) {
     const lw_preproc_params *params = &plan->preproc->params;
     lw_strip *strip = at->strip;
     if (strip->left != left)
-        lw_prepare_strip(plan, strip, left);
+        prepare_strip(plan, strip, left);
     strip->level_rows[0] = strip->level_rows[1] = strip->kept_rows[0] = strip->kept_rows[1] = -1;
     at->colors = params->color_in == LW_COLOR_GRAY8 ? 1 : plan->preproc->channels;
     for (unsigned c = 0; c < 3; c++) {

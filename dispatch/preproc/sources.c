@@ -134,39 +134,6 @@ static void make_windows(const lw_frame_part *source, lw_tap_window *windows, lw
     }
 }
 
-/* The last pixel is repeated up to a whole step. */
-static void find_columns(const lw_preproc_plan *plan, lw_strip *strip) {
-    const lw_span *span = &plan->preproc->spans[LW_X];
-    int32_t *columns = lw_strip_buffer(strip, plan->layout.columns);
-    int16_t *weights = lw_strip_buffer(strip, plan->layout.weights);
-    const int32_t first = strip->left + strip->margin - span->lead;
-    lw_sample sample = {0};
-    for (int32_t i = 0; i < (int32_t)strip->count; i++) {
-        if (i < strip->shown)
-            sample = lw_sample_at(span, plan->preproc->params.interpolation, first + i);
-        weights[i] = sample.weight;
-        *columns++ = sample.first;
-        if (plan->blends)
-            *columns++ = sample.second;
-    }
-}
-
-void lw_prepare_strip(const lw_preproc_plan *plan, lw_strip *strip, int32_t left) {
-    const lw_span *span = &plan->preproc->spans[LW_X];
-    strip->left = left;
-    strip->width = (int32_t)lw_min(plan->strip_width, span->target - left);
-    strip->margin = (int32_t)lw_max(0, lw_min(span->lead - left, strip->width));
-    strip->shown =
-        (int32_t)lw_max(0, lw_min(span->lead + span->resized - left, strip->width) - strip->margin);
-    strip->count = (size_t)lw_round_up(strip->shown, LW_PIXEL_STEP);
-    if (plan->smooths) {
-        lw_start_smoothing(plan, strip);
-        return;
-    }
-    find_columns(plan, strip);
-    lw_prepare_taps(plan, strip, strip->count << plan->blends);
-}
-
 void lw_prepare_taps(const lw_preproc_plan *plan, lw_strip *strip, size_t count) {
     for (unsigned i = 0; i < plan->source_count; i++) {
         const lw_frame_part *source = &plan->sources[i];

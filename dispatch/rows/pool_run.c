@@ -60,7 +60,7 @@ static __attribute__((noinline)) void pool_every_position(const lw_pool *pool, c
 
 static void pool_pixels(const lw_pool *pool, const lw_pool_run *run, ptrdiff_t pixel_bytes) {
     enum { LONGEST_STEP = 16, FEWEST_PIXELS = 4 };
-    if (!LW_SMALL && run->in_step <= LONGEST_STEP && run->pixels >= FEWEST_PIXELS &&
+    if (!LW_FIRMWARE && run->in_step <= LONGEST_STEP && run->pixels >= FEWEST_PIXELS &&
         pixel_bytes == (ptrdiff_t)run->channels && pool->kernel != &lw_pool_scalar)
         pool_every_position(pool, run);
     else

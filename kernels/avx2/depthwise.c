@@ -40,5 +40,5 @@ LW_INLINE position dot(position sums, position inputs, position weights) {
 
 #include "kernels/shared/depthwise_template.h"
 
-const lw_depthwise_kernel lw_depthwise_avx2 = {LW_TIER_AVX2, "depthwise_avx2", LANE_TAPS,    false,
-                                               30,           stage_rows,       stage_groups, multiply};
+const lw_depthwise_kernel lw_depthwise_avx2 = {LW_FEATURES(AVX2), "depthwise_avx2", LANE_TAPS, false, 30,
+                                               pack_rows,         pack_groups,      multiply};

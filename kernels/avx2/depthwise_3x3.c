@@ -114,12 +114,12 @@ LW_INLINE void store_line(const lw_outlet *outlet, const lw_sums32 *sums, size_t
             _mm_storeu_si64(out + i * stride + channel, bytes[i / 2]);
 }
 
-LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int stride, int pixels,
+LW_INLINE void multiply_tile(const lw_sliding_job *job, const window *inputs, int stride, int pixels,
                              bool flips) {
     uint8_t *out = inputs->out;
-    const lw_outlet outlet = lw_open_outlet(&job->sink, LW_WINDOW_BLOCK);
-    const size_t last_block = (job->channels - 1) / LW_WINDOW_BLOCK * LW_WINDOW_BLOCK;
-    const size_t overlap = last_block + LW_WINDOW_BLOCK - job->channels;
+    const lw_outlet outlet = lw_open_outlet(&job->sink, LW_SLIDING_BLOCK);
+    const size_t last_block = (job->channels - 1) / LW_SLIDING_BLOCK * LW_SLIDING_BLOCK;
+    const size_t overlap = last_block + LW_SLIDING_BLOCK - job->channels;
     const uint8_t *weights = job->weights;
     for (size_t channel = 0; channel < job->channels; weights += HALF_BYTES) {
         lw_sums32 sums[2][TILE_PIXELS];
@@ -140,11 +140,11 @@ LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int
     }
 }
 
-const lw_window_kernel lw_window_avx2 = {
-    .tier = LW_TIER_AVX2,
+const lw_sliding_kernel lw_depthwise_3x3_avx2 = {
+    .features = LW_FEATURES(AVX2),
     .name = "depthwise_3x3_avx2",
     .macs_per_ns = 35,
-    .block_channels = LW_WINDOW_BLOCK,
+    .block_channels = LW_SLIDING_BLOCK,
     .needs = needs,
     .prepare = prepare,
     .multiply = multiply,

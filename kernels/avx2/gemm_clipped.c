@@ -289,7 +289,7 @@ static void multiply(const lw_gemm_job *job) {
 const lw_clipped_kernel lw_clipped_avx2 = {
     .gemm =
         {
-            .tier = LW_TIER_AVX2,
+            .features = LW_FEATURES(AVX2),
             .name = "gemm_clipped_avx2",
             .tile_rows = TILE_ROWS,
             .unit_rows = UNIT,

@@ -87,7 +87,7 @@ static void multiply(const lw_gemm_job *job) {
 }
 
 const lw_gemm_kernel lw_gemm_narrow_avx2 = {
-    .tier = LW_TIER_AVX2,
+    .features = LW_FEATURES(AVX2),
     .name = "gemm_narrow_avx2",
     .max_columns = 16,
     .tile_rows = LW_SPLIT_ROWS,

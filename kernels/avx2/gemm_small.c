@@ -109,8 +109,8 @@ static void multiply(const lw_gemm_job *job) {
     }
 }
 
-const lw_gemm_kernel lw_gemm_small_avx2 = {
-    .tier = LW_TIER_AVX2,
+const lw_gemm_kernel lw_gemm_few_rows_avx2 = {
+    .features = LW_FEATURES(AVX2),
     .name = "gemm_small_avx2",
     .max_rows = MAX_ROWS,
     .tile_rows = 2,

@@ -7,25 +7,25 @@
 enum { GROUP = 8, BLOCK = 16, MOST_LINES = 60, MOST_TAPS = 121, MOST_STRIDE = 4 };
 
 /* Two for each tap. */
-static size_t count_steps(const lw_window_shape *shape) {
+static size_t count_steps(const lw_sliding_shape *shape) {
     return 2 * shape->height * shape->width;
 }
 
-static size_t staged_rows(const lw_window_shape *shape, size_t lines) {
+static size_t staged_rows(const lw_sliding_shape *shape, size_t lines) {
     return (lines - 1) * shape->y_stride + shape->height;
 }
 
-static lw_window_needs needs(const lw_window_shape *shape) {
+static lw_sliding_needs needs(const lw_sliding_shape *shape) {
     if (shape->group != GROUP || (shape->turned && shape->width > 1) ||
         shape->height * shape->width > MOST_TAPS || shape->y_stride > MOST_STRIDE)
-        return (lw_window_needs){0};
+        return (lw_sliding_needs){0};
     const size_t steps = count_steps(shape),
                  staged_bytes = staged_rows(shape, MOST_LINES) * shape->width * BLOCK;
-    return (lw_window_needs){steps * 4 * sizeof(__m256i), (staged_bytes + 4 * steps + 63) / 64 * 64,
-                             MOST_LINES};
+    return (lw_sliding_needs){steps * 4 * sizeof(__m256i), (staged_bytes + 4 * steps + 63) / 64 * 64,
+                              MOST_LINES};
 }
 
-static void prepare(const lw_window_shape *shape, const lw_window_weights *weights, uint8_t *prepared) {
+static void prepare(const lw_sliding_shape *shape, const lw_sliding_weights *weights, uint8_t *prepared) {
     const size_t count = count_steps(shape);
     const uint8_t *rows = weights->panels;
     __m256i(*steps)[2] = (__m256i(*)[2])prepared;
@@ -50,7 +50,8 @@ static void prepare(const lw_window_shape *shape, const lw_window_weights *weigh
 }
 
 /* Writes [rows][width] pixels of one block. */
-LW_INLINE void stage(const lw_window_job *job, size_t channel, size_t pixel, bool is_whole, __m128i *staged) {
+LW_INLINE void stage(const lw_sliding_job *job, size_t channel, size_t pixel, bool is_whole,
+                     __m128i *staged) {
     const size_t width = job->shape.width, rows = staged_rows(&job->shape, job->lines);
     const __m128i flip = _mm_set1_epi8((char)job->flip), fill = _mm_set1_epi8((char)*job->fill) ^ flip;
     const size_t top = lw_min_size(job->above, rows);
@@ -69,7 +70,7 @@ LW_INLINE void stage(const lw_window_job *job, size_t channel, size_t pixel, boo
     }
 }
 
-LW_INLINE void multiply_block(const lw_window_job *job, const lw_outlet *outlet, lw_split_weights weights,
+LW_INLINE void multiply_block(const lw_sliding_job *job, const lw_outlet *outlet, lw_split_weights weights,
                               size_t channel, int groups) {
     const size_t line_bytes = job->shape.y_stride * job->shape.width * BLOCK;
     for (size_t pixel = 0; pixel < job->pixels; pixel++) {
@@ -97,9 +98,9 @@ LW_INLINE void multiply_block(const lw_window_job *job, const lw_outlet *outlet,
 }
 
 /* The spare lines of a last tile read whatever the work buffer holds. */
-static void multiply(const lw_window_job *shared) {
+static void multiply(const lw_sliding_job *shared) {
     _Static_assert(MOST_LINES % LW_SPLIT_ROWS == 0, "the work buffer holds whole tiles");
-    const lw_window_job job = *shared;
+    const lw_sliding_job job = *shared;
     uint32_t *places = (uint32_t *)(job.work + staged_rows(&job.shape, MOST_LINES) * job.shape.width * BLOCK);
     lw_split_weights weights = {(const __m256i(*)[2])job.weights, places, count_steps(&job.shape),
                                 job.weight_zeros ? LW_SAFE_STEPS / 2 : LW_SAFE_STEPS};
@@ -116,10 +117,11 @@ static void multiply(const lw_window_job *shared) {
     }
 }
 
-const lw_window_kernel lw_window_groups_avx2 = {
-    .tier = LW_TIER_AVX2,
+const lw_sliding_kernel lw_groups_of_8_avx2 = {
+    .features = LW_FEATURES(AVX2),
     .name = "groups_of_8_avx2",
     .macs_per_ns = 70,
+    .lane_taps = 2,
     .block_channels = BLOCK,
     .block_by_block = true,
     .needs = needs,

@@ -1,6 +1,6 @@
 #include "kernels/avx2/inner_product_template.h"
 
-void lw_multiply_wide_avx2(const lw_identity_job *job, const lw_outlet *outlet) {
+void lw_multiply_wide_avx2(const lw_inner_product_job *job, const lw_outlet *outlet) {
     if (outlet->columns > 8)
         multiply_rows(job, outlet, 2);
     else

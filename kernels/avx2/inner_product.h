@@ -16,9 +16,9 @@
 #include "kernels/avx2/sink.h"
 
 enum {
-    LW_IDENTITY_ROWS = 4,
-    LW_IDENTITY_ROW_EXTRA = 8,
-    LW_CHUNK_BYTES = 32 * LW_IDENTITY_ROWS, /* Of 16 k in a tile. */
+    LW_PRODUCT_ROWS = 4,
+    LW_PRODUCT_ROW_EXTRA = 8,
+    LW_CHUNK_BYTES = 32 * LW_PRODUCT_ROWS, /* Of 16 k in a tile. */
     LW_TERMS_BYTES = 64,
     LW_WIDE_QUAD_BYTES = 128
 };
@@ -37,7 +37,7 @@ LW_INLINE __m256i lw_add_row_terms(__m256i terms, __m256i values) {
 }
 
 /* The terms of four rows, which lw_add_row_terms leaves in the even lanes. */
-LW_INLINE __m128i lw_sum_row_terms(const __m256i terms[LW_IDENTITY_ROWS]) {
+LW_INLINE __m128i lw_sum_row_terms(const __m256i terms[LW_PRODUCT_ROWS]) {
     const __m256i low = _mm256_or_si256(terms[0], _mm256_slli_epi64(terms[1], 32));
     const __m256i high = _mm256_or_si256(terms[2], _mm256_slli_epi64(terms[3], 32));
     const __m256i sums = _mm256_add_epi32(_mm256_unpacklo_epi64(low, high), _mm256_unpackhi_epi64(low, high));
@@ -52,19 +52,19 @@ LW_INLINE __m256i lw_even_bytes(__m256i bytes) {
 /* The step, for each 16 k, that spreads the next panel, of `quad_bytes` for each four k, over the tiles of
  * this one. */
 LW_INLINE size_t lw_lookahead_step(size_t quad_bytes, size_t rows) {
-    const size_t tiles = (rows + LW_IDENTITY_ROWS - 1) / LW_IDENTITY_ROWS;
+    const size_t tiles = (rows + LW_PRODUCT_ROWS - 1) / LW_PRODUCT_ROWS;
     return lw_min_size((4 * quad_bytes + tiles - 1) / tiles, 128);
 }
 
 /* Rows, and what they are multiplied by. */
-typedef struct lw_identity_job {
+typedef struct lw_inner_product_job {
     const uint8_t *tiles;
     size_t rows, quads;
     const uint8_t *wide;
     lw_lookahead ahead;
-} lw_identity_job;
+} lw_inner_product_job;
 
 /* All rows times one wide panel, plus the outlet's offsets. */
-void lw_multiply_wide_avx2(const lw_identity_job *job, const lw_outlet *outlet);
+void lw_multiply_wide_avx2(const lw_inner_product_job *job, const lw_outlet *outlet);
 
 #endif

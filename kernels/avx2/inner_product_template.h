@@ -68,25 +68,25 @@ LW_INLINE void multiply_tile(lw_sums32 sums[][2], int rows, int vectors, const l
         add_quad(sums, rows, vectors, tile, weights);
 }
 
-LW_INLINE void multiply_rows(const lw_identity_job *job, const lw_outlet *outlet, int vectors) {
+LW_INLINE void multiply_rows(const lw_inner_product_job *job, const lw_outlet *outlet, int vectors) {
     const size_t quads = job->quads, values_bytes = (quads + 3) / 4 * LW_CHUNK_BYTES;
     const uint8_t *tile = job->tiles, *weights = job->wide + LW_TERMS_BYTES;
     lw_lookahead ahead = job->ahead;
     uint8_t *out = outlet->data;
-    lw_sums32 start[2], sums[LW_IDENTITY_ROWS][2];
+    lw_sums32 start[2], sums[LW_PRODUCT_ROWS][2];
     for (ptrdiff_t v = 0; v < 2; v++)
         start[v] =
             (lw_sums32)_mm256_sub_epi32(lw_load32(outlet->offsets + 8 * v), lw_load32(job->wide + 32 * v));
-    for (size_t tiles = job->rows / LW_IDENTITY_ROWS; tiles; tiles--) {
-        multiply_tile(sums, LW_IDENTITY_ROWS, vectors, start, tile, tile + values_bytes, weights, quads,
+    for (size_t tiles = job->rows / LW_PRODUCT_ROWS; tiles; tiles--) {
+        multiply_tile(sums, LW_PRODUCT_ROWS, vectors, start, tile, tile + values_bytes, weights, quads,
                       &ahead);
-        lw_store_rows(outlet, out, sums, LW_IDENTITY_ROWS, vectors);
-        tile += values_bytes + (size_t)LW_IDENTITY_ROWS * LW_IDENTITY_ROW_EXTRA;
-        out += LW_IDENTITY_ROWS * outlet->stride;
+        lw_store_rows(outlet, out, sums, LW_PRODUCT_ROWS, vectors);
+        tile += values_bytes + (size_t)LW_PRODUCT_ROWS * LW_PRODUCT_ROW_EXTRA;
+        out += LW_PRODUCT_ROWS * outlet->stride;
     }
     LW_UNROLL
-    for (int rows = 1; rows < LW_IDENTITY_ROWS; rows++) {
-        if (job->rows % LW_IDENTITY_ROWS == (size_t)rows) {
+    for (int rows = 1; rows < LW_PRODUCT_ROWS; rows++) {
+        if (job->rows % LW_PRODUCT_ROWS == (size_t)rows) {
             multiply_tile(sums, rows, vectors, start, tile, tile + values_bytes, weights, quads, &ahead);
             lw_store_rows(outlet, out, sums, rows, vectors);
         }

@@ -24,13 +24,13 @@ static inline size_t values_bytes(const lw_winograd_inputs *inputs) {
 LW_INLINE void transform_inputs(const lw_winograd_patch *shared, const lw_winograd_inputs *inputs,
                                 size_t first, size_t count, int m) {
     const lw_winograd_patch patch = *shared;
-    const size_t group_bytes = LW_IDENTITY_ROWS * (values_bytes(inputs) + LW_IDENTITY_ROW_EXTRA);
+    const size_t group_bytes = LW_PRODUCT_ROWS * (values_bytes(inputs) + LW_PRODUCT_ROW_EXTRA);
     words down[MAX_SIDE][MAX_SIDE];
     for (size_t channel = 0; channel < inputs->channels; channel += 16)
         for (size_t i = 0, tile = first; i < count; i++, tile++)
             transform_tile(&patch, patch.data + channel + (size_t)m * i * patch.pixel_stride, i == 0, down,
-                           inputs->data + tile / LW_IDENTITY_ROWS * group_bytes +
-                               tile % LW_IDENTITY_ROWS * 32 + channel / 16 * LW_CHUNK_BYTES,
+                           inputs->data + tile / LW_PRODUCT_ROWS * group_bytes + tile % LW_PRODUCT_ROWS * 32 +
+                               channel / 16 * LW_CHUNK_BYTES,
                            inputs->position_bytes, m);
 }
 
@@ -40,15 +40,15 @@ LW_INLINE void seal_inputs(const lw_winograd_inputs *inputs, int m) {
     for (size_t position = 0; position < (size_t)(m + 2) * (size_t)(m + 2); position++) {
         uint8_t *tile = inputs->data + position * inputs->position_bytes;
         for (size_t done = 0; done < inputs->tiles;
-             done += LW_IDENTITY_ROWS, tile += LW_IDENTITY_ROWS * (row_bytes + LW_IDENTITY_ROW_EXTRA)) {
-            __m256i terms[LW_IDENTITY_ROWS] = {0};
+             done += LW_PRODUCT_ROWS, tile += LW_PRODUCT_ROWS * (row_bytes + LW_PRODUCT_ROW_EXTRA)) {
+            __m256i terms[LW_PRODUCT_ROWS] = {0};
             for (size_t offset = 0; offset < row_bytes; offset += 32) {
                 LW_UNROLL
-                for (size_t row = 0; row < LW_IDENTITY_ROWS; row++)
+                for (size_t row = 0; row < LW_PRODUCT_ROWS; row++)
                     terms[row] =
-                        lw_add_row_terms(terms[row], lw_load32(tile + LW_IDENTITY_ROWS * offset + 32 * row));
+                        lw_add_row_terms(terms[row], lw_load32(tile + LW_PRODUCT_ROWS * offset + 32 * row));
             }
-            lw_store16(tile + LW_IDENTITY_ROWS * row_bytes, lw_sum_row_terms(terms));
+            lw_store16(tile + LW_PRODUCT_ROWS * row_bytes, lw_sum_row_terms(terms));
         }
     }
 }
@@ -89,7 +89,7 @@ LW_INLINE void multiply_strip(const lw_winograd_inputs *inputs, const lw_winogra
     const size_t side = (size_t)m + 2, positions = side * side;
     const size_t step = lw_lookahead_step(64, inputs->tiles);
     lw_outlet outlet = {.stride = (ptrdiff_t)positions * 64, .offsets = no_offsets, .columns = 16};
-    lw_identity_job job = {.rows = inputs->tiles, .quads = (inputs->channels + 3) / 4};
+    lw_inner_product_job job = {.rows = inputs->tiles, .quads = (inputs->channels + 3) / 4};
     for (size_t y = 0; y < side; y++) {
         const filter_row row = filter_row_of(y, m);
         if (row.kind == ONE_ROW)
@@ -151,22 +151,22 @@ static void multiply_2(const lw_winograd_inputs *inputs, const lw_winograd_weigh
 }
 
 const lw_winograd_kernel lw_winograd_4x4_avx2 = {
-    .tier = LW_TIER_AVX2,
+    .features = LW_FEATURES(AVX2),
     .name = "winograd_4x4_avx2",
     .m = 4,
     LW_WINOGRAD_256_LAYOUT,
-    .costs = {.macs_per_cycle = 28, .direct_macs_per_cycle = 28, .filters = 32, .inputs = 4, .outputs = 6},
+    .costs = {.macs_per_cycle = 28, .filters = 32, .inputs = 4, .outputs = 6},
     .transform_inputs = lw_winograd_inputs_4_avx2,
     .seal_inputs = lw_winograd_seal_4_avx2,
     .multiply = multiply_4,
 };
 
 const lw_winograd_kernel lw_winograd_2x2_avx2 = {
-    .tier = LW_TIER_AVX2,
+    .features = LW_FEATURES(AVX2),
     .name = "winograd_2x2_avx2",
     .m = 2,
     LW_WINOGRAD_256_LAYOUT,
-    .costs = {.macs_per_cycle = 28, .direct_macs_per_cycle = 28, .filters = 24, .inputs = 4, .outputs = 6},
+    .costs = {.macs_per_cycle = 28, .filters = 24, .inputs = 4, .outputs = 6},
     .transform_inputs = inputs_2,
     .seal_inputs = seal_2,
     .multiply = multiply_2,

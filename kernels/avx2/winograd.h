@@ -11,7 +11,7 @@ enum {
     WIDE_PANELS = 6 /* One for each position in a row of F(4 x 4). */
 };
 
-typedef void lw_multiply_wide_fn(const lw_identity_job *job, const lw_outlet *outlet);
+typedef void lw_multiply_wide_fn(const lw_inner_product_job *job, const lw_outlet *outlet);
 
 /* The functions of lw_winograd_kernel for F(4 x 4). */
 void lw_winograd_inputs_4_avx2(const lw_winograd_patch *patch, const lw_winograd_inputs *inputs, size_t first,
@@ -23,8 +23,7 @@ void lw_winograd_multiply_4_avx2(const lw_winograd_inputs *inputs, const lw_wino
 
 /* The fields that all these kernels share. */
 #define LW_WINOGRAD_256_LAYOUT                                                                               \
-    .tile_rows = LW_IDENTITY_ROWS, .strip_panels = 1, .channel_align = 16,                                   \
-    .row_extra = LW_IDENTITY_ROW_EXTRA, .slice_channels = SLICE_CHANNELS,                                    \
-    .filter_bytes = WIDE_PANELS * WIDE_BYTES
+    .tile_rows = LW_PRODUCT_ROWS, .strip_panels = 1, .channel_align = 16, .row_extra = LW_PRODUCT_ROW_EXTRA, \
+    .slice_channels = SLICE_CHANNELS, .filter_bytes = WIDE_PANELS * WIDE_BYTES
 
 #endif

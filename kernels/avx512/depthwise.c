@@ -2,5 +2,5 @@
 
 #include "kernels/shared/depthwise_template.h"
 
-const lw_depthwise_kernel lw_depthwise_avx512 = {LW_TIER_AVX512, "depthwise_avx512", LANE_TAPS, false, 60,
-                                                 stage_rows,     stage_groups,       multiply};
+const lw_depthwise_kernel lw_depthwise_avx512 = {
+    LW_FEATURES(AVX512), "depthwise_avx512", LANE_TAPS, false, 60, pack_rows, pack_groups, multiply};

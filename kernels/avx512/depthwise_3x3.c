@@ -8,10 +8,10 @@ typedef struct variant {
     bool whole, has_zeros;
 } variant;
 
-static lw_window_needs needs(const lw_window_shape *shape) {
+static lw_sliding_needs needs(const lw_sliding_shape *shape) {
     const bool takes = shape->group == 1 && shape->height == 3 && shape->width == 3 && shape->y_stride <= 2;
-    return (lw_window_needs){.block_bytes = takes ? lw_strip_block_bytes(shape) : 0,
-                             .most_lines = MOST_LINES};
+    return (lw_sliding_needs){.block_bytes = takes ? lw_strip_block_bytes(shape) : 0,
+                              .most_lines = MOST_LINES};
 }
 
 /* All that the loop down a strip reads, where no store can change it. */
@@ -67,7 +67,7 @@ LW_INLINE void add_row(const walk *now, __m512i sums[4], const __m512i *start, c
 }
 
 /* A row ends one line's sums, and goes into those of the lines below. */
-LW_INLINE void run_strip(const lw_window_job *job, const lw_strip *strip, const lw_bounds512 *bounds,
+LW_INLINE void run_strip(const lw_sliding_job *job, const lw_strip *strip, const lw_bounds512 *bounds,
                          int stride, variant kind) {
     const lw_strip_block *block = strip->block;
     walk now = {.fill = _mm512_set1_epi8((char)*job->fill),
@@ -120,7 +120,7 @@ LW_INLINE void run_strip(const lw_window_job *job, const lw_strip *strip, const 
     } while (--left);
 }
 
-LW_INLINE void run_strips(const lw_window_job *job, int stride) {
+LW_INLINE void run_strips(const lw_sliding_job *job, int stride) {
     const lw_bounds512 bounds = lw_open_bounds(&job->sink);
     lw_strip strip;
     for (size_t channel = 0; channel < job->channels; channel += LW_STRIP_CHANNELS) {
@@ -138,16 +138,16 @@ LW_INLINE void run_strips(const lw_window_job *job, int stride) {
     }
 }
 
-static void multiply(const lw_window_job *shared) {
-    const lw_window_job job = *shared;
+static void multiply(const lw_sliding_job *shared) {
+    const lw_sliding_job job = *shared;
     if (job.shape.y_stride == 1)
         run_strips(&job, 1);
     else
         run_strips(&job, 2);
 }
 
-const lw_window_kernel lw_window_3x3_avx512 = {
-    .tier = LW_TIER_AVX512,
+const lw_sliding_kernel lw_depthwise_3x3_avx512 = {
+    .features = LW_FEATURES(AVX512),
     .name = "depthwise_3x3_avx512",
     .macs_per_ns = 70,
     .block_channels = LW_STRIP_CHANNELS,

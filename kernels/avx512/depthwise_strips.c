@@ -11,30 +11,30 @@ enum {
 };
 
 /* A staged row is four vectors for every four taps; for groups, one vector for each tap. */
-static size_t row_vectors(const lw_window_shape *shape) {
+static size_t row_vectors(const lw_sliding_shape *shape) {
     return shape->group == 1 ? (shape->width + 3) / 4 * 4 : shape->width;
 }
 
-static size_t staged_rows(const lw_window_shape *shape, size_t lines) {
+static size_t staged_rows(const lw_sliding_shape *shape, size_t lines) {
     return (lines - 1) * shape->y_stride + shape->height;
 }
 
-static lw_window_needs needs(const lw_window_shape *shape) {
+static lw_sliding_needs needs(const lw_sliding_shape *shape) {
     const size_t group = shape->group, row_bytes = row_vectors(shape) * sizeof(__m512i);
     if ((group != 1 && group != 4 && group != 8 && group != 16) || shape->width > LW_STRIP_MOST_WIDTH ||
         shape->y_stride > MOST_STRIDE || shape->height * row_bytes > MOST_STAGED_BYTES)
-        return (lw_window_needs){0};
+        return (lw_sliding_needs){0};
     /* Tall windows get more room, or a job would be all border. */
     const size_t rows =
         STAGED_BYTES / row_bytes > 2 * shape->height ? STAGED_BYTES / row_bytes : 2 * shape->height;
     const size_t lines = lw_min_size((rows - shape->height) / shape->y_stride + 1, MOST_LINES);
     const size_t vectors =
         staged_rows(shape, lines) * row_vectors(shape) + 2 * lines * 4 + lw_strip_steps(shape) / 16 + 1;
-    return (lw_window_needs){lw_strip_block_bytes(shape), vectors * sizeof(__m512i), lines};
+    return (lw_sliding_needs){lw_strip_block_bytes(shape), vectors * sizeof(__m512i), lines};
 }
 
 /* Tap `x` of a row, flipped. */
-LW_INLINE __m512i load_tap(const lw_window_job *job, const lw_strip *strip, uintptr_t start, size_t row,
+LW_INLINE __m512i load_tap(const lw_sliding_job *job, const lw_strip *strip, uintptr_t start, size_t row,
                            size_t x, bool whole, __m512i fill) {
     const uintptr_t at = start + x * (size_t)job->pixel_stride;
     __m512i bytes = fill;
@@ -45,7 +45,7 @@ LW_INLINE __m512i load_tap(const lw_window_job *job, const lw_strip *strip, uint
 }
 
 /* Stages `taps` taps of every row, from `x` on. One tap of depthwise is joined by the three below it. */
-LW_INLINE void stage_taps(const lw_window_job *job, const lw_strip *strip, size_t x, int taps, bool grouped,
+LW_INLINE void stage_taps(const lw_sliding_job *job, const lw_strip *strip, size_t x, int taps, bool grouped,
                           bool whole, __m512i *staged) {
     const size_t vectors = row_vectors(&job->shape), rows = staged_rows(&job->shape, job->lines);
     const size_t lead = !grouped && taps == 1 ? 3 : 0, row_stride = (size_t)job->row_stride;
@@ -72,7 +72,7 @@ LW_INLINE void stage_taps(const lw_window_job *job, const lw_strip *strip, size_
     }
 }
 
-LW_INLINE void stage(const lw_window_job *job, const lw_strip *strip, bool whole, __m512i *staged) {
+LW_INLINE void stage(const lw_sliding_job *job, const lw_strip *strip, bool whole, __m512i *staged) {
     const size_t width = job->shape.width;
     for (size_t x = 0; job->shape.group > 1 && x < width; x++)
         stage_taps(job, strip, x, 1, true, whole, staged + x);
@@ -85,7 +85,7 @@ LW_INLINE void stage(const lw_window_job *job, const lw_strip *strip, bool whole
 }
 
 /* For each step, the bytes from the start of a line's window to its inputs. */
-static void list_steps(const lw_window_shape *shape, uint32_t *place) {
+static void list_steps(const lw_sliding_shape *shape, uint32_t *place) {
     const size_t vectors = row_vectors(shape), row_steps = lw_strip_row_steps(shape);
     for (size_t y = 0; y < shape->height; y++)
         for (size_t i = 0; i < row_steps; i++)
@@ -193,7 +193,7 @@ static void subtract_zeros(tile at, size_t lines) {
             sums[line][v] = _mm512_sub_epi32(sums[line][v], products[line][v]);
 }
 
-static void store_final(const lw_window_job *job, const lw_strip *strip, __m512i (*sums)[4]) {
+static void store_final(const lw_sliding_job *job, const lw_strip *strip, __m512i (*sums)[4]) {
     const lw_bounds512 bounds = lw_open_bounds(&job->sink);
     const size_t pieces = strip->out.pieces;
     uintptr_t out = strip->out.start;
@@ -204,15 +204,15 @@ static void store_final(const lw_window_job *job, const lw_strip *strip, __m512i
     }
 }
 
-LW_INLINE void store_raw(const lw_window_job *job, const lw_strip *strip, __m512i (*sums)[4], bool grouped) {
+LW_INLINE void store_raw(const lw_sliding_job *job, const lw_strip *strip, __m512i (*sums)[4], bool grouped) {
     uintptr_t out = strip->out.start;
     for (size_t line = 0; line < job->lines; line++, out += (size_t)job->line_stride)
         lw_store_strip_sums(strip, out, sums[line], grouped);
 }
 
-static void multiply(const lw_window_job *shared) {
-    const lw_window_job job = *shared;
-    const lw_window_shape *shape = &job.shape;
+static void multiply(const lw_sliding_job *shared) {
+    const lw_sliding_job job = *shared;
+    const lw_sliding_shape *shape = &job.shape;
     const size_t vectors = row_vectors(shape);
     __m512i *staged = (__m512i *)job.work;
     __m512i orders[4];
@@ -254,10 +254,11 @@ static void multiply(const lw_window_job *shared) {
     }
 }
 
-const lw_window_kernel lw_window_any_avx512 = {
-    .tier = LW_TIER_AVX512,
+const lw_sliding_kernel lw_depthwise_strips_avx512 = {
+    .features = LW_FEATURES(AVX512),
     .name = "depthwise_strips_avx512",
     .macs_per_ns = 70,
+    .lane_taps = 4,
     .block_channels = LW_STRIP_CHANNELS,
     .block_by_block = true,
     .takes_fixed_point = true,

@@ -302,12 +302,12 @@ static void multiply(const lw_gemm_job *job) {
 }
 
 const lw_gemm_kernel lw_gemm_6x64_avx512 = {
-    .tier = LW_TIER_AVX512,
+    .features = LW_FEATURES(AVX512),
     .name = "gemm_6x64_avx512",
     .tile_rows = WIDE_ROWS,
     .tile_columns = 16 * MAX_PANELS,
     LW_IN_PLACE_OPERANDS,
     .takes_stages = true,
-    .macs_per_ns = 250,
+    .macs_per_ns = 375,
     .multiply = multiply,
 };

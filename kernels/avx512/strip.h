@@ -47,20 +47,20 @@ typedef struct lw_strip {
 /* A step is one multiply of each vector of sums. For groups it takes four channels of a tap. For depthwise it
  * takes four taps of a kernel row; but if the rows have one tap left over, the last steps take four of that
  * column. */
-static inline size_t lw_strip_row_steps(const lw_window_shape *shape) {
+static inline size_t lw_strip_row_steps(const lw_sliding_shape *shape) {
     return shape->group == 1 ? (shape->width + 2) / 4 : shape->width * shape->group / 4;
 }
 
-static inline bool lw_strip_has_column(const lw_window_shape *shape) {
+static inline bool lw_strip_has_column(const lw_sliding_shape *shape) {
     return shape->group == 1 && shape->width % 4 == 1;
 }
 
-static inline size_t lw_strip_steps(const lw_window_shape *shape) {
+static inline size_t lw_strip_steps(const lw_sliding_shape *shape) {
     return shape->height * lw_strip_row_steps(shape) +
            (lw_strip_has_column(shape) ? (shape->height + 3) / 4 : 0);
 }
 
-static inline size_t lw_strip_block_bytes(const lw_window_shape *shape) {
+static inline size_t lw_strip_block_bytes(const lw_sliding_shape *shape) {
     return sizeof(lw_strip_block) + 2 * lw_strip_steps(shape) * 4 * sizeof(__m512i);
 }
 
@@ -68,14 +68,14 @@ static inline size_t lw_strip_slots(size_t channels) {
     return channels > 32 ? 1 : channels > 16 ? 2 : 4;
 }
 
-void lw_prepare_strips_avx512(const lw_window_shape *shape, const lw_window_weights *weights,
+void lw_prepare_strips_avx512(const lw_sliding_shape *shape, const lw_sliding_weights *weights,
                               uint8_t *prepared);
 
 LW_INLINE void *lw_address(uintptr_t address) {
     return (void *)address; // NOLINT(performance-no-int-to-ptr): only the masked-off bytes lie outside
 }
 
-LW_INLINE void lw_open_block(lw_strip *strip, const lw_window_job *job, size_t channel) {
+LW_INLINE void lw_open_block(lw_strip *strip, const lw_sliding_job *job, size_t channel) {
     const size_t count = lw_min_size(job->channels - channel, LW_STRIP_CHANNELS);
     strip->block = (const lw_strip_block *)(job->weights +
                                             channel / LW_STRIP_CHANNELS * lw_strip_block_bytes(&job->shape));
@@ -109,7 +109,7 @@ LW_INLINE void lw_mask_slots(const lw_strip *strip, size_t first, size_t step, s
 
 /* `was_inside` carries over from the strip before, since all that lie inside the image have the same masks.
  */
-LW_INLINE void lw_open_strip(lw_strip *strip, const lw_window_job *job, size_t channel, size_t pixel,
+LW_INLINE void lw_open_strip(lw_strip *strip, const lw_sliding_job *job, size_t channel, size_t pixel,
                              size_t width, bool *was_inside) {
     const size_t stride = job->shape.x_stride, first = pixel * stride - job->before;
     const bool inside = pixel * stride >= job->before && pixel + strip->slots <= job->pixels &&

@@ -45,7 +45,7 @@ LW_INLINE void interleave_rows(const source *from, size_t k, size_t k_step, size
     __m512i rows[4];
     LW_UNROLL
     for (size_t i = 0; i < 4; i++) {
-        const size_t at = (k + i * k_step) * LW_WINDOW_PANEL;
+        const size_t at = (k + i * k_step) * LW_SLIDING_PANEL;
         rows[i] = i >= count ? _mm512_setzero_si512()
                   : of_zeros ? from->zeros
                              : load_quarters(from->panels[0] + at, from->panels[1] + at, from->panels[2] + at,
@@ -60,11 +60,11 @@ LW_INLINE void arrange_quads(const source *from, size_t k, __m512i step[4]) {
     __m512i quads[4];
     LW_UNROLL
     for (int lane = 0; lane < 4; lane++)
-        quads[lane] = _mm512_loadu_si512(from->panels[lane] + k * LW_WINDOW_PANEL);
+        quads[lane] = _mm512_loadu_si512(from->panels[lane] + k * LW_SLIDING_PANEL);
     arrange(quads, true, step);
 }
 
-LW_INLINE void write_steps(const lw_window_shape *shape, const source *from, bool of_zeros,
+LW_INLINE void write_steps(const lw_sliding_shape *shape, const source *from, bool of_zeros,
                            __m512i (*step)[4]) {
     const size_t height = shape->height, width = shape->width, group = shape->group;
     const size_t down = (shape->turned ? 1 : width) * group, across = (shape->turned ? height : 1) * group;
@@ -73,7 +73,7 @@ LW_INLINE void write_steps(const lw_window_shape *shape, const source *from, boo
             interleave_rows(from, y * down + x * across, across, width - x, false, of_zeros, *step++);
         for (size_t x = 0; group > 1 && x < width; x++) {
             for (size_t k = y * down + x * across, end = k + group; k < end; k += 4) {
-                if (group < LW_WINDOW_PANEL || of_zeros)
+                if (group < LW_SLIDING_PANEL || of_zeros)
                     interleave_rows(from, k, 1, 4, true, of_zeros, *step++);
                 else
                     arrange_quads(from, k, *step++);
@@ -84,7 +84,7 @@ LW_INLINE void write_steps(const lw_window_shape *shape, const source *from, boo
         interleave_rows(from, y * down + (width - 1) * across, down, height - y, false, of_zeros, *step++);
 }
 
-void lw_prepare_strips_avx512(const lw_window_shape *shape, const lw_window_weights *weights,
+void lw_prepare_strips_avx512(const lw_sliding_shape *shape, const lw_sliding_weights *weights,
                               uint8_t *prepared) {
     const size_t k = shape->height * shape->width * shape->group;
     for (size_t first = 0; first < weights->channels; first += LW_STRIP_CHANNELS) {
@@ -95,7 +95,7 @@ void lw_prepare_strips_avx512(const lw_window_shape *shape, const lw_window_weig
         LW_UNROLL
         for (size_t lane = 0; lane < 4; lane++) {
             from.columns[lane] =
-                first + lw_min_size(lane & last_lane, (count - 1) / LW_WINDOW_PANEL) * LW_WINDOW_PANEL;
+                first + lw_min_size(lane & last_lane, (count - 1) / LW_SLIDING_PANEL) * LW_SLIDING_PANEL;
             from.panels[lane] = weights->panels + from.columns[lane] * k;
         }
         arrange_columns(&from, weights->offsets, shape->group > 1, block->offsets);
@@ -103,7 +103,7 @@ void lw_prepare_strips_avx512(const lw_window_shape *shape, const lw_window_weig
             write_stage(&from, weights->stage, shape->group > 1, block);
         write_steps(shape, &from, false, block->steps);
         if (weights->zeros) {
-            uint8_t zeros[4][LW_WINDOW_PANEL];
+            uint8_t zeros[4][LW_SLIDING_PANEL];
             for (size_t lane = 0; lane < 4; lane++)
                 lw_store16(zeros[lane],
                            _mm512_cvtepi32_epi8(_mm512_loadu_si512(weights->zeros + from.columns[lane])));

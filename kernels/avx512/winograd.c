@@ -228,7 +228,7 @@ static void multiply(const lw_winograd_inputs *inputs, const lw_winograd_weights
 }
 
 const lw_winograd_kernel lw_winograd_4x4_avx512 = {
-    .tier = LW_TIER_AVX512,
+    .features = LW_FEATURES(AVX512),
     .name = "winograd_4x4_avx512",
     .stores = true,
     .m = 4,
@@ -237,7 +237,7 @@ const lw_winograd_kernel lw_winograd_4x4_avx512 = {
     .channel_align = CHUNK,
     .slice_channels = SLICE_CHANNELS,
     .filter_bytes = SIDE * POSITION_VECTORS * sizeof(words),
-    .costs = {.macs_per_cycle = 58, .direct_macs_per_cycle = 125, .filters = 19, .inputs = 3, .outputs = 3},
+    .costs = {.macs_per_cycle = 58, .filters = 19, .inputs = 3, .outputs = 3},
     .transform_inputs = transform_inputs,
     .multiply = multiply,
 };

@@ -4,11 +4,11 @@
 
 #include "kernels/shared/depthwise_3x3_quads_template.h"
 
-const lw_window_kernel lw_window_avxvnni = {
-    .tier = LW_TIER_AVXVNNI,
+const lw_sliding_kernel lw_depthwise_3x3_avxvnni = {
+    .features = LW_FEATURES(AVXVNNI),
     .name = "depthwise_3x3_avxvnni",
     .macs_per_ns = 55,
-    .block_channels = LW_WINDOW_BLOCK,
+    .block_channels = LW_SLIDING_BLOCK,
     .needs = needs,
     .prepare = prepare,
     .multiply = multiply,

@@ -97,17 +97,18 @@ static void multiply_small(const lw_gemm_job *job) {
 }
 
 const lw_gemm_kernel lw_gemm_6x16_avxvnni = {
-    .tier = LW_TIER_AVXVNNI,
+    .features = LW_FEATURES(AVXVNNI),
     .name = "gemm_6x16_avxvnni",
     .tile_rows = MAX_ROWS,
     .tile_columns = 16,
     LW_IN_PLACE_OPERANDS,
-    .macs_per_ns = 180,
+    .extra_rows = 2,
+    .macs_per_ns = 186,
     .multiply = multiply,
 };
 
-const lw_gemm_kernel lw_gemm_small_avxvnni = {
-    .tier = LW_TIER_AVXVNNI,
+const lw_gemm_kernel lw_gemm_few_rows_avxvnni = {
+    .features = LW_FEATURES(AVXVNNI),
     .name = "gemm_small_avxvnni",
     .max_rows = 2,
     .tile_rows = 2,

@@ -9,5 +9,5 @@ LW_INLINE position dot(position sums, position inputs, position weights) {
 
 #include "kernels/shared/depthwise_template.h"
 
-const lw_depthwise_kernel lw_depthwise_dotprod = {LW_TIER_DOTPROD, "depthwise_dotprod", LANE_TAPS, true, 15,
-                                                  stage_rows,      stage_groups,        multiply};
+const lw_depthwise_kernel lw_depthwise_dotprod = {
+    LW_FEATURES(DOTPROD), "depthwise_dotprod", LANE_TAPS, true, 15, pack_rows, pack_groups, multiply};

@@ -78,7 +78,7 @@ LW_INLINE void multiply_rows(const lw_gemm_job *job, const uint8_t *tile, const 
 #include "kernels/neon/gemm_template.h"
 
 const lw_gemm_kernel lw_gemm_6x16_dotprod = {
-    .tier = LW_TIER_DOTPROD,
+    .features = LW_FEATURES(DOTPROD),
     .name = "gemm_6x16_dotprod",
     .tile_rows = TILE_ROWS,
     .tile_columns = 16,

@@ -38,7 +38,7 @@ typedef struct steps {
                        [input_step] "r"(job->input_strides[1]), [weight_step] "r"(job->weight_strides[1])    \
                      : "r4", "r6", "lr", "q0", "q1", "q2", "q3", "q4", "q5", LW_PREDICATE, "cc", "memory")
 
-static __attribute__((noinline)) void run_channels(const lw_taps_job *job, const steps *loop,
+static __attribute__((noinline)) void run_channels(const lw_in_place_job *job, const steps *loop,
                                                    size_t channel) {
     const uint8_t *input = job->input + channel;
     const int32_t *zeros = job->weight_zeros + channel;
@@ -50,7 +50,7 @@ static __attribute__((noinline)) void run_channels(const lw_taps_job *job, const
         OVER_PIXELS("u16");
 }
 
-static void run(const lw_taps_job *job) {
+static void run(const lw_in_place_job *job) {
     const ptrdiff_t down = (ptrdiff_t)job->taps[0], across = (ptrdiff_t)job->taps[1];
     steps loop = {job->taps[0],
                   job->taps[1],
@@ -64,4 +64,4 @@ static void run(const lw_taps_job *job) {
         run_channels(job, &loop, channel);
 }
 
-const lw_taps_kernel lw_taps_helium = {LW_TIER_HELIUM, "depthwise_helium", run};
+const lw_in_place_kernel lw_depthwise_in_place_helium = {LW_TIER_HELIUM, "depthwise_helium", run};

@@ -110,7 +110,7 @@ static void flip_rows(const lw_byte_rows *rows, uint8_t *packed, size_t stride) 
 }
 
 const lw_gemm_kernel lw_gemm_2x2_helium = {
-    .tier = LW_TIER_HELIUM,
+    .features = LW_FEATURES(HELIUM),
     .name = "gemm_2x2_helium",
     .tile_rows = 2,
     .tile_columns = 2,

@@ -122,4 +122,4 @@ void multiply(const lw_depthwise_job *shared) {
 } // namespace
 
 constexpr lw_depthwise_kernel lw_depthwise_highway = {
-    LW_TIER_HIGHWAY, "depthwise_highway", LANE_TAPS, false, 10, stage_rows, stage_groups, multiply};
+    LW_FEATURES(HIGHWAY), "depthwise_highway", LANE_TAPS, false, 10, pack_rows, pack_groups, multiply};

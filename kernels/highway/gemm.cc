@@ -116,7 +116,7 @@ void sum_rows(const lw_byte_rows *shared, int32_t *sums) {
 
 constexpr lw_gemm_kernel describe() {
     lw_gemm_kernel kernel = {};
-    kernel.tier = LW_TIER_HIGHWAY;
+    kernel.features = LW_FEATURES(HIGHWAY);
     kernel.name = "gemm_4x16_highway";
     kernel.tile_rows = TILE_ROWS;
     kernel.tile_columns = kernel.panel_columns = PANEL_COLUMNS;

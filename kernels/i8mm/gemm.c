@@ -79,7 +79,7 @@ LW_INLINE void multiply_rows(const lw_gemm_job *job, const uint8_t *tile, const 
 #include "kernels/neon/gemm_template.h"
 
 const lw_gemm_kernel lw_gemm_6x16_i8mm = {
-    .tier = LW_TIER_I8MM,
+    .features = LW_FEATURES(I8MM),
     .name = "gemm_6x16_i8mm",
     .tile_columns = 16,
     LW_SMMLA_OPERANDS,

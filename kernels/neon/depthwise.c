@@ -42,5 +42,5 @@ LW_INLINE position dot(position sums, position inputs, position weights) {
 
 #include "kernels/shared/depthwise_template.h"
 
-const lw_depthwise_kernel lw_depthwise_neon = {LW_TIER_NEON, "depthwise_neon", LANE_TAPS, false, 4,
-                                               stage_rows,   stage_groups,     multiply};
+const lw_depthwise_kernel lw_depthwise_neon = {LW_FEATURES(NEON), "depthwise_neon", LANE_TAPS, false, 4,
+                                               pack_rows,         pack_groups,      multiply};

@@ -3,16 +3,16 @@
 
 #include "kernels/neon/sink.h"
 
-enum { TAP_BYTES = 2 * LW_WINDOW_PANEL, BLOCK_BYTES = 10 * TAP_BYTES };
+enum { TAP_BYTES = 2 * LW_SLIDING_PANEL, BLOCK_BYTES = 10 * TAP_BYTES };
 
 #define SPECIALISE_FLIPS true
 #include "kernels/shared/depthwise_3x3_template.h"
 
 LW_INLINE void prepare_block(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights) {
     (void)stride;
-    for (size_t i = 0; i < 9 * (size_t)LW_WINDOW_BLOCK; i += 8) {
+    for (size_t i = 0; i < 9 * (size_t)LW_SLIDING_BLOCK; i += 8) {
         const int16x8_t values = vmovl_s8(vld1_s8((const int8_t *)panel + i));
-        vst1q_s16((int16_t *)weights + i, lw_less_zeros(values, zeros ? zeros + i % LW_WINDOW_BLOCK : NULL));
+        vst1q_s16((int16_t *)weights + i, lw_less_zeros(values, zeros ? zeros + i % LW_SLIDING_BLOCK : NULL));
     }
 }
 
@@ -45,11 +45,11 @@ LW_INLINE void add_row(int32x4_t sums[][4], const window *inputs, size_t row, si
     }
 }
 
-LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int stride, int pixels,
+LW_INLINE void multiply_tile(const lw_sliding_job *job, const window *inputs, int stride, int pixels,
                              bool flips) {
     const uint8_t *prepared = job->weights;
-    for (size_t next = 0; next < job->channels; next += LW_WINDOW_BLOCK, prepared += BLOCK_BYTES) {
-        const size_t channel = lw_min_size(next, job->channels - LW_WINDOW_BLOCK);
+    for (size_t next = 0; next < job->channels; next += LW_SLIDING_BLOCK, prepared += BLOCK_BYTES) {
+        const size_t channel = lw_min_size(next, job->channels - LW_SLIDING_BLOCK);
         for (size_t line = 0; line < 1U + (stride == 1 && inputs->second_line); line++) {
             int32x4_t sums[TILE_PIXELS][4];
             LW_UNROLL
@@ -59,16 +59,16 @@ LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int
                 add_row(sums, inputs, line + y, channel, (const int16_t *)(prepared + 3 * y * TAP_BYTES),
                         stride, pixels, flips);
             lw_store_rows(&job->sink, inputs->out + (ptrdiff_t)line * job->line_stride, channel,
-                          LW_WINDOW_BLOCK, sums, pixels);
+                          LW_SLIDING_BLOCK, sums, pixels);
         }
     }
 }
 
-const lw_window_kernel lw_window_neon = {
-    .tier = LW_TIER_NEON,
+const lw_sliding_kernel lw_depthwise_3x3_neon = {
+    .features = LW_FEATURES(NEON),
     .name = "depthwise_3x3_neon",
     .macs_per_ns = 5,
-    .block_channels = LW_WINDOW_BLOCK,
+    .block_channels = LW_SLIDING_BLOCK,
     .needs = needs,
     .prepare = prepare,
     .multiply = multiply,

@@ -104,7 +104,7 @@ LW_INLINE void multiply_rows(const lw_gemm_job *job, const uint8_t *tile, const 
 #include "kernels/neon/gemm_template.h"
 
 const lw_gemm_kernel lw_gemm_2x16_neon = {
-    .tier = LW_TIER_NEON,
+    .features = LW_FEATURES(NEON),
     .name = "gemm_2x16_neon",
     .tile_rows = TILE_ROWS,
     .tile_columns = 16,

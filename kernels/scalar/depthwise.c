@@ -24,11 +24,11 @@ static void stage_plane(const lw_staging_job *job, size_t plane, bool by_rows) {
     }
 }
 
-static void stage_rows(const lw_staging_job *job) {
+static void pack_rows(const lw_staging_job *job) {
     stage_plane(job, 0, true);
 }
 
-static void stage_groups(const lw_staging_job *job) {
+static void pack_groups(const lw_staging_job *job) {
     for (size_t plane = 0; plane < job->planes; plane++)
         stage_plane(job, plane, false);
 }
@@ -58,5 +58,5 @@ static void multiply(const lw_depthwise_job *job) {
     }
 }
 
-const lw_depthwise_kernel lw_depthwise_scalar = {LW_TIER_SCALAR, "depthwise_scalar", LANE_TAPS, true, 1,
-                                                 stage_rows,     stage_groups,       multiply};
+const lw_depthwise_kernel lw_depthwise_scalar = {LW_FEATURES(SCALAR), "depthwise_scalar", LANE_TAPS, true, 1,
+                                                 pack_rows,           pack_groups,        multiply};

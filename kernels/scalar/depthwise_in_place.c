@@ -1,7 +1,7 @@
 #include "kernels/depthwise_in_place.h"
 
-static void run(const lw_taps_job *given) {
-    const lw_taps_job job = *given;
+static void run(const lw_in_place_job *given) {
+    const lw_in_place_job job = *given;
     const uint8_t flip = job.signed_input ? 0x80 : 0;
     const int32_t zero = job.input_zero + flip;
     for (size_t pixel = 0; pixel < job.pixels; pixel++) {
@@ -20,4 +20,4 @@ static void run(const lw_taps_job *given) {
     }
 }
 
-const lw_taps_kernel lw_taps_scalar = {LW_TIER_SCALAR, "depthwise_scalar", run};
+const lw_in_place_kernel lw_depthwise_in_place_scalar = {LW_TIER_SCALAR, "depthwise_scalar", run};

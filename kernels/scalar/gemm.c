@@ -21,7 +21,7 @@ static void multiply(const lw_gemm_job *job) {
 }
 
 const lw_gemm_kernel lw_gemm_1x1_scalar = {
-    .tier = LW_TIER_SCALAR,
+    .features = LW_FEATURES(SCALAR),
     .name = "gemm_1x1_scalar",
     .tile_rows = 1,
     .tile_columns = 1,

@@ -1,4 +1,4 @@
-/* The functions of a lw_window_kernel for tiers with four byte taps per lane, from the definitions that
+/* The functions of a lw_sliding_kernel for tiers with four byte taps per lane, from the definitions that
  * depthwise_template.h takes. A lane holds a column of four rows, which serves both lines: their weights are
  * (w0, w1, w2, 0) and (0, w0, w1, w2). A block's weights are [line][kernel column] positions. */
 enum { BLOCK_BYTES = 6 * LW_POSITION_BYTES };
@@ -8,7 +8,7 @@ enum { BLOCK_BYTES = 6 * LW_POSITION_BYTES };
 
 LW_INLINE void prepare_block(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights) {
     (void)zeros;
-    static const uint8_t none[LW_WINDOW_BLOCK];
+    static const uint8_t none[LW_SLIDING_BLOCK];
     for (size_t x = 0; x < 3; x++) {
         const uint8_t *const rows[] = {none, panel + 16 * x, panel + 16 * (x + 3), panel + 16 * (x + 6),
                                        none};
@@ -28,7 +28,7 @@ LW_INLINE void add_line(position *sums, const position *columns, const position 
     }
 }
 
-LW_INLINE void multiply_line(const lw_window_job *job, const position *columns, const uint8_t *prepared,
+LW_INLINE void multiply_line(const lw_sliding_job *job, const position *columns, const uint8_t *prepared,
                              size_t channel, uint8_t *out, int line, int stride, int pixels) {
     const position offsets = load_position(job->sink.offsets + channel);
     position sums[TILE_PIXELS], weights[3];
@@ -52,17 +52,17 @@ LW_INLINE void multiply_line(const lw_window_job *job, const position *columns, 
     add_line(sums, columns, weights, stride, pixels);
     lw_sink sink = job->sink;
     sink.scales = sink.scales ? sink.scales + channel : NULL;
-    const outlet to = open_outlet(&sink, LW_WINDOW_BLOCK);
+    const outlet to = open_outlet(&sink, LW_SLIDING_BLOCK);
     store_pixels(&to, out + (sink.scales ? channel : 4 * channel), sums, pixels);
 }
 
-LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int stride, int pixels,
+LW_INLINE void multiply_tile(const lw_sliding_job *job, const window *inputs, int stride, int pixels,
                              bool flips) {
     uint8_t *out = inputs->out;
     const int count = (pixels - 1) * stride + 3;
     const uint8_t *prepared = job->weights;
-    for (size_t next = 0; next < job->channels; next += LW_WINDOW_BLOCK, prepared += BLOCK_BYTES) {
-        const size_t channel = lw_min_size(next, job->channels - LW_WINDOW_BLOCK);
+    for (size_t next = 0; next < job->channels; next += LW_SLIDING_BLOCK, prepared += BLOCK_BYTES) {
+        const size_t channel = lw_min_size(next, job->channels - LW_SLIDING_BLOCK);
         position columns[TILE_COLUMNS];
         LW_UNROLL
         for (int x = 0; x < count; x++) {

@@ -1,4 +1,4 @@
-/* The functions of a lw_window_kernel for depthwise 3 x 3 at stride 1 or 2.
+/* The functions of a lw_sliding_kernel for depthwise 3 x 3 at stride 1 or 2.
  *
  * A tile is up to four pixels of two lines (one line at stride 2). It runs through all channels with a table
  * of pointers to its input pixels, in which padding points at a pixel of zero points. Channels go in blocks
@@ -9,31 +9,31 @@
  * multiply_tile. */
 
 enum {
-    LW_WINDOW_BLOCK = LW_WINDOW_PANEL,
-    LW_WINDOW_ROWS = 4,
+    LW_SLIDING_BLOCK = LW_SLIDING_PANEL,
+    LW_SLIDING_ROWS = 4,
     TILE_PIXELS = 4,
     TILE_COLUMNS = 2 * TILE_PIXELS + 1
 };
 
-static lw_window_needs needs(const lw_window_shape *shape) {
+static lw_sliding_needs needs(const lw_sliding_shape *shape) {
     const bool takes = shape->group == 1 && !shape->turned && shape->height == 3 && shape->width == 3 &&
                        shape->y_stride == shape->x_stride && shape->x_stride <= 2;
-    return (lw_window_needs){.block_bytes = takes ? BLOCK_BYTES : 0};
+    return (lw_sliding_needs){.block_bytes = takes ? BLOCK_BYTES : 0};
 }
 
 /* `panel` is [9][16] int8, and `zeros` its 16 zero points or NULL. */
 LW_INLINE void prepare_block(const uint8_t *panel, const int32_t *zeros, size_t stride, uint8_t *weights);
 
-static void prepare(const lw_window_shape *shape, const lw_window_weights *weights, uint8_t *prepared) {
-    enum { PANEL_BYTES = 9 * LW_WINDOW_BLOCK };
-    for (size_t first = 0; first < weights->channels; first += LW_WINDOW_BLOCK, prepared += BLOCK_BYTES) {
-        const size_t column = lw_min_size(first, weights->channels - LW_WINDOW_BLOCK),
+static void prepare(const lw_sliding_shape *shape, const lw_sliding_weights *weights, uint8_t *prepared) {
+    enum { PANEL_BYTES = 9 * LW_SLIDING_BLOCK };
+    for (size_t first = 0; first < weights->channels; first += LW_SLIDING_BLOCK, prepared += BLOCK_BYTES) {
+        const size_t column = lw_min_size(first, weights->channels - LW_SLIDING_BLOCK),
                      overlap = first - column;
         const uint8_t *panel = weights->panels + 9 * first;
         uint8_t joined[PANEL_BYTES];
-        for (size_t row = 0; overlap && row < PANEL_BYTES; row += LW_WINDOW_BLOCK) {
-            memcpy(joined + row, panel - PANEL_BYTES + row + LW_WINDOW_BLOCK - overlap, overlap);
-            memcpy(joined + row + overlap, panel + row, LW_WINDOW_BLOCK - overlap);
+        for (size_t row = 0; overlap && row < PANEL_BYTES; row += LW_SLIDING_BLOCK) {
+            memcpy(joined + row, panel - PANEL_BYTES + row + LW_SLIDING_BLOCK - overlap, overlap);
+            memcpy(joined + row + overlap, panel + row, LW_SLIDING_BLOCK - overlap);
         }
         prepare_block(overlap ? joined : panel, weights->zeros ? weights->zeros + column : NULL,
                       shape->x_stride, prepared);
@@ -41,17 +41,17 @@ static void prepare(const lw_window_shape *shape, const lw_window_weights *weigh
 }
 
 /* The addresses of one column of a tile, so that one vector addition moves on to the next. */
-typedef uintptr_t column_addresses __attribute__((vector_size(LW_WINDOW_ROWS * sizeof(uintptr_t))));
+typedef uintptr_t column_addresses __attribute__((vector_size(LW_SLIDING_ROWS * sizeof(uintptr_t))));
 
 /* The inputs of a tile, as [column][row], at the job's first channel, and its outputs. */
 typedef struct window {
-    const uint8_t *at[TILE_COLUMNS][LW_WINDOW_ROWS];
+    const uint8_t *at[TILE_COLUMNS][LW_SLIDING_ROWS];
     uint8_t *out;
     bool second_line;
 } window;
 
 /* All channels of a tile. The last three arguments are constants. */
-LW_INLINE void multiply_tile(const lw_window_job *job, const window *inputs, int stride, int pixels,
+LW_INLINE void multiply_tile(const lw_sliding_job *job, const window *inputs, int stride, int pixels,
                              bool flips);
 
 /* Where the rows of the tiles in one line start, and how far their pixels lie apart. */
@@ -59,7 +59,7 @@ typedef struct tile_rows {
     column_addresses next, step;
 } tile_rows;
 
-LW_INLINE void run_tile(const lw_window_job *job, tile_rows *rows, window *inputs, size_t pixel, int stride,
+LW_INLINE void run_tile(const lw_sliding_job *job, tile_rows *rows, window *inputs, size_t pixel, int stride,
                         int pixels, bool flips) {
     const int columns = (pixels - 1) * stride + 3;
     const column_addresses fill = (column_addresses){0} + (uintptr_t)job->fill;
@@ -77,11 +77,11 @@ LW_INLINE void run_tile(const lw_window_job *job, tile_rows *rows, window *input
     inputs->out += pixels * job->sink.stride;
 }
 
-LW_INLINE void run_lines(const lw_window_job *job, int stride, bool flips) {
+LW_INLINE void run_lines(const lw_sliding_job *job, int stride, bool flips) {
     for (size_t line = 0; line < job->lines; line += 3 - (size_t)stride) {
         tile_rows rows = {0};
         LW_UNROLL
-        for (size_t i = 0; i < LW_WINDOW_ROWS; i++) {
+        for (size_t i = 0; i < LW_SLIDING_ROWS; i++) {
             const size_t row = line * (size_t)stride + i - job->above;
             const bool inside = row < job->source_rows;
             const uintptr_t start = (uintptr_t)job->source + row * (uintptr_t)job->row_stride -
@@ -102,8 +102,8 @@ LW_INLINE void run_lines(const lw_window_job *job, int stride, bool flips) {
     }
 }
 
-static void multiply(const lw_window_job *shared) {
-    const lw_window_job job = *shared;
+static void multiply(const lw_sliding_job *shared) {
+    const lw_sliding_job job = *shared;
     const bool flips = !SPECIALISE_FLIPS || job.flip;
     if (job.shape.x_stride == 1 && flips)
         run_lines(&job, 1, true);

@@ -42,7 +42,7 @@ LW_INLINE void stage_rows_as(const lw_staging_job *job, bool flips) {
     }
 }
 
-static void stage_rows(const lw_staging_job *job) {
+static void pack_rows(const lw_staging_job *job) {
     if (job->flip)
         stage_rows_as(job, true);
     else
@@ -77,7 +77,7 @@ LW_INLINE void stage_planes(const lw_staging_job *job, size_t first, int planes)
     }
 }
 
-static void stage_groups(const lw_staging_job *shared) {
+static void pack_groups(const lw_staging_job *shared) {
     const lw_staging_job job = *shared;
     size_t plane = 0;
     for (; plane + 4 <= job.planes; plane += 4)

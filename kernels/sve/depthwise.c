@@ -65,5 +65,5 @@ static void multiply(const lw_depthwise_job *shared) {
     }
 }
 
-const lw_depthwise_kernel lw_depthwise_sve = {LW_TIER_SVE, "depthwise_sve", LANE_TAPS,    true,
-                                              25,          stage_rows,      stage_groups, multiply};
+const lw_depthwise_kernel lw_depthwise_sve = {LW_FEATURES(SVE), "depthwise_sve", LANE_TAPS, true, 25,
+                                              pack_rows,        pack_groups,     multiply};

@@ -32,7 +32,7 @@ LW_INLINE void add_products(const lw_gemm_job *job, size_t first_row, size_t col
 }
 
 const lw_gemm_kernel lw_gemm_dot_sve = {
-    .tier = LW_TIER_SVE,
+    .features = LW_FEATURES(SVE),
     .name = "gemm_dot_sve",
     .tile_rows = TILE_ROWS,
     .tile_columns = 64,

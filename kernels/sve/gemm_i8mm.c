@@ -64,8 +64,7 @@ LW_INLINE void add_products(const lw_gemm_job *job, size_t first_row, size_t col
 // NOLINTEND(clang-analyzer-core.*)
 
 const lw_gemm_kernel lw_gemm_mmla_sve = {
-    .tier = LW_TIER_SVE,
-    .also_needs = 1U << LW_TIER_I8MM,
+    .features = LW_FEATURES(SVE) | LW_FEATURES(I8MM),
     .name = "gemm_mmla_sve",
     .tile_columns = 64,
     LW_SMMLA_OPERANDS,

@@ -19,7 +19,7 @@ configure build/lint-firmware --toolchain tools/toolchains/cortex-m55.cmake \
     -DCMAKE_C_STANDARD_INCLUDE_DIRECTORIES=/usr/include/newlib
 configure build/lint-riscv --toolchain tools/toolchains/riscv64-linux-gnu.cmake
 builds=(-p build/lint -p build/lint-emulated=LW_EMULATE_X86 -p build/lint-aarch64=__aarch64__
-    -p 'build/lint-firmware=__arm__|__ARM_|HELIUM|LW_SMALL' -p build/lint-riscv=__riscv)
+    -p 'build/lint-firmware=__arm__|__ARM_|HELIUM|LW_FIRMWARE' -p build/lint-riscv=__riscv)
 
 folders=(abi bench dispatch kernels tests tools)
 failed=()

@@ -1,9 +1,6 @@
-/* The GEMM driver, with another kernel and an appendix: where each panel's corrections start, and then all of
- * them. */
-#include "dispatch/layer/drivers/clipped.h"
-
-#include "abi/base/checked.h"
-#include "kernels/clipped.h"
+/* The GEMM driver with a quicker kernel, which needs an appendix in the packed weights: where each panel's
+ * corrections start, and then all of them. Without the appendix, the usual kernel runs. */
+#include "dispatch/layer/drivers/drivers.h"
 
 #ifdef LW_WITH_AVX2
 /* The appendix's room is half the weights, so the largest layers, which set a model's size, go without. */
@@ -11,12 +8,18 @@ enum { MOST_WEIGHTS = 8 << 20, LEAST_COLUMNS = 24, LEAST_MACS = 1 << 17 };
 
 static const lw_clipped_kernel *const kernel = &lw_clipped_avx2;
 
-static bool pays(const lw_layer_plan *direct) {
-    const lw_layer *layer = direct->layer;
-    return direct->run == lw_run_matmul && layer->k >= kernel->least_k && layer->k <= kernel->most_k &&
-           lw_is_best_tier(layer->call->tiers, kernel->gemm.tier) && layer->group_columns >= LEAST_COLUMNS &&
-           lw_rows_per_matrix(layer) >= kernel->least_rows &&
+static bool applies(const lw_layer *layer) {
+    return layer->k >= kernel->least_k && layer->k <= kernel->most_k &&
+           layer->group_columns >= LEAST_COLUMNS && lw_rows_per_matrix(layer) >= kernel->least_rows &&
            lw_product(layer->rows, layer->k * layer->n) >= LEAST_MACS;
+}
+
+/* It takes over the GEMM driver's offer, which comes just before it. The time stays that of the usual kernel,
+ * since the choice must not depend on whether the weights have an appendix. */
+static bool cost(const lw_layer *layer, lw_offer *best) {
+    const lw_gemm_kernel *usual = best->kernel;
+    return kernel->gemm.macs_per_ns > usual->macs_per_ns &&
+           lw_has_features(layer->call->tiers, kernel->gemm.features);
 }
 
 static int64_t panel_count(const lw_layer *layer) {
@@ -27,39 +30,41 @@ static size_t starts_bytes(const lw_layer *layer) {
     return (size_t)lw_round_up(4 * (panel_count(layer) + 1), LW_CORRECTION_BYTES);
 }
 
-void lw_consider_clipped(lw_matmul_plan *direct, size_t *scratch_bytes) {
-    const lw_layer *layer = direct->common.layer;
-    lw_matmul_plan plan;
-    if (!pays(&direct->common) || !lw_plan_matmul_with(layer, &kernel->gemm, &plan))
-        return;
-    if (plan.common.tasks * plan.common.task_bytes > *scratch_bytes)
-        *scratch_bytes = plan.common.tasks * plan.common.task_bytes;
+/* The scratch serves both kernels, so that packing does not change it. */
+static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *plan) {
+    lw_matmul_plan clipped;
+    const bool fits = lw_matmul_driver.plan(layer, offer, plan);
+    if (!fits || !lw_plan_matmul_with(layer, &kernel->gemm, &clipped))
+        return fits;
     uint64_t bytes = 0;
-    const uint8_t *starts = lw_is_packed_as(layer, &direct->common.format)
+    const uint8_t *starts = lw_is_packed_as(layer, &plan->common.format)
                                 ? lw_find_appendix(&layer->stored, layer->packed, kernel->tag, &bytes)
                                 : NULL;
-    if (!starts || bytes < starts_bytes(layer))
-        return;
-    plan.corrections = (lw_corrections){starts, starts + starts_bytes(layer),
-                                        (size_t)(bytes - starts_bytes(layer)) / LW_CORRECTION_BYTES};
-    *direct = plan;
+    const bool has_appendix = starts && bytes >= starts_bytes(layer);
+    const lw_layer_plan *other = has_appendix ? &plan->common : &clipped.common;
+    layer->call->needs->scratch_bytes = other->tasks * other->task_bytes;
+    if (has_appendix) {
+        clipped.corrections = (lw_corrections){starts, starts + starts_bytes(layer),
+                                               (size_t)(bytes - starts_bytes(layer)) / LW_CORRECTION_BYTES};
+        plan->matmul = clipped;
+    }
+    return true;
 }
 
-int64_t lw_clipped_bytes(const lw_layer_plan *direct) {
-    const lw_layer *layer = direct->layer;
-    if (!pays(direct) || lw_product(layer->matrices, layer->k * layer->n) > MOST_WEIGHTS)
+static int64_t appendix_bytes(const lw_layer *layer) {
+    if (lw_product(layer->matrices, layer->k * layer->n) > MOST_WEIGHTS)
         return 0;
     return (int64_t)(sizeof(lw_appendix_header) + starts_bytes(layer)) +
            panel_count(layer) * (int64_t)kernel->room((size_t)layer->k) * LW_CORRECTION_BYTES;
 }
 
-void lw_write_clipped(const lw_layer_plan *direct, const lw_packed_layout *layout, uint8_t *packed) {
-    const lw_layer *layer = direct->layer;
+/* Leaves the room zero if the corrections do not fit it, or would not pay. */
+static void write_appendix(const lw_layer *layer, const lw_packed_layout *layout, uint8_t *packed) {
     const size_t k = (size_t)layer->k, room = kernel->room(k);
     lw_appendix_header header = {.tag = kernel->tag};
     uint8_t *appendix = packed + layout->appendix_offset, *starts = appendix + sizeof header,
             *list = starts + starts_bytes(layer);
-    memset(appendix, 0, (size_t)lw_clipped_bytes(direct));
+    memset(appendix, 0, (size_t)appendix_bytes(layer));
     uint32_t total = 0;
     int64_t gain = 0;
     size_t count = 0;
@@ -75,4 +80,14 @@ void lw_write_clipped(const lw_layer_plan *direct, const lw_packed_layout *layou
     else
         memset(starts, 0, (size_t)header.bytes);
 }
+
+static const lw_appendix_writer writer = {appendix_bytes, write_appendix};
+
+const lw_driver lw_clipped_driver = {.last_resort = true,
+                                     .applies = applies,
+                                     .cost = cost,
+                                     .plan = make_plan,
+                                     .run = lw_run_matmul,
+                                     .keep = lw_keep_matmul,
+                                     .appendix = &writer};
 #endif

@@ -23,7 +23,7 @@ void lw_pack_slices(const lw_matmul_plan *plan, const lw_byte_rows *rows, size_t
     }
 }
 
-int32_t *lw_multiply_slices(const lw_matmul_plan *plan, const lw_columns *columns, lw_gemm_job *job) {
+int32_t *lw_multiply_slices(const lw_matmul_plan *plan, const lw_channel_params *columns, lw_gemm_job *job) {
     const lw_layer *layer = plan->common.layer;
     const uint8_t *input = job->input, *panels = job->panels;
     const uint32_t *partial = (const uint32_t *)job->sink.data;

@@ -16,7 +16,7 @@ static inline size_t lw_accumulator_bytes(const lw_layer *layer) {
 
 /* Whether each slice of a block of rows is packed apart. Rows that are only copied stay whole. */
 static inline bool lw_packs_slices(const lw_matmul_plan *plan) {
-    return !LW_SMALL && plan->common.layer->deep && !plan->kernel->rows_in_place;
+    return !LW_FIRMWARE && plan->common.layer->deep && !plan->kernel->rows_in_place;
 }
 
 /* Packs rows that start at `first_row` of the block. Each slice after the first takes another row_extra. */
@@ -24,6 +24,6 @@ void lw_pack_slices(const lw_matmul_plan *plan, const lw_byte_rows *rows, size_t
 
 /* Does a job with a raw sink, and changes the job. Returns the sums as lw_output_wide takes them: they lie
  * after the sink's, with twice its stride. They still lack the bias. */
-int32_t *lw_multiply_slices(const lw_matmul_plan *plan, const lw_columns *columns, lw_gemm_job *job);
+int32_t *lw_multiply_slices(const lw_matmul_plan *plan, const lw_channel_params *columns, lw_gemm_job *job);
 
 #endif

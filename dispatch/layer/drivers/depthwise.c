@@ -2,7 +2,7 @@
 #include "abi/base/checked.h"
 #include "dispatch/call/tasks.h"
 #include "dispatch/layer/drivers/drivers.h"
-#include "dispatch/layer/fusion.h"
+#include "dispatch/layer/epilogue.h"
 
 enum { WINDOW = 16 };
 
@@ -123,12 +123,12 @@ static void stage_block(tile *now, size_t column, size_t count) {
             staging->row_stride = (ptrdiff_t)(inputs.pixels * plan->copy_stride);
             staging->pixel_stride = (ptrdiff_t)plan->copy_stride;
         }
-        (plan->by_rows ? plan->kernel->stage_rows : plan->kernel->stage_groups)(staging);
+        (plan->by_rows ? plan->kernel->pack_rows : plan->kernel->pack_groups)(staging);
     }
 }
 
 /* Where the kernel puts the results of the tile's outputs, whose channels start with a block. */
-static void aim_block(const tile *now, const lw_columns *columns, lw_depthwise_job *block,
+static void aim_block(const tile *now, const lw_channel_params *columns, lw_depthwise_job *block,
                       lw_results *results) {
     const lw_layer *layer = now->plan->common.layer;
     const lw_operand *output = &layer->output;
@@ -153,7 +153,7 @@ static void aim_block(const tile *now, const lw_columns *columns, lw_depthwise_j
     }
 }
 
-static void run_channels(tile *now, const lw_columns *columns, lw_depthwise_job *block) {
+static void run_channels(tile *now, const lw_channel_params *columns, lw_depthwise_job *block) {
     const lw_layer *layer = now->plan->common.layer;
     const lw_area *outputs = &now->outputs;
     const size_t first = outputs->channel - columns->first;
@@ -181,7 +181,7 @@ static void run_channels(tile *now, const lw_columns *columns, lw_depthwise_job 
         lw_area_stored(layer, outputs);
 }
 
-static void run_tile(tile *now, const lw_columns *columns) {
+static void run_tile(tile *now, const lw_channel_params *columns) {
     const lw_depthwise_plan *plan = now->plan;
     const lw_layer *layer = plan->common.layer;
     lw_depthwise_job block = {.staged = now->scratch + plan->at.staged,
@@ -226,7 +226,7 @@ static void run_item(const void *argument, size_t task, size_t item) {
         return;
     now.outputs = (lw_area){batch, z, y, x, plan->y.period, plan->x.period, lines, pixels, 0, 0};
     frame_inputs(&now);
-    lw_columns *columns = (lw_columns *)(now.scratch + plan->at.columns);
+    lw_channel_params *columns = (lw_channel_params *)(now.scratch + plan->at.columns);
     lw_load_columns(columns, 0, first, lw_min_size(plan->columns, (size_t)layer->n - first));
     run_tile(&now, columns);
 }
@@ -236,7 +236,7 @@ void lw_run_depthwise(const lw_layer_plan *common) {
     const lw_layer *layer = plan->common.layer;
     for (size_t task = 0; task < plan->common.tasks; task++) {
         uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
-        lw_init_columns((lw_columns *)(scratch + plan->at.columns), layer, &plan->common.format,
+        lw_init_columns((lw_channel_params *)(scratch + plan->at.columns), layer, &plan->common.format,
                         plan->kernel->signed_input, plan->columns, scratch + plan->at.panels);
         list_taps(plan, (lw_tap *)(scratch + plan->at.taps));
     }

@@ -3,14 +3,14 @@
 #include "abi/base/checked.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/layer/drivers/drivers.h"
-#include "dispatch/layer/im2col.h"
+#include "dispatch/layer/epilogue.h"
 
-static const lw_taps_kernel *const kernels[] = {LW_TAPS_KERNELS(LW_ROW)};
+static const lw_in_place_kernel *const kernels[] = {LW_IN_PLACE_KERNELS(LW_ROW)};
 
 enum { MOST_COLUMNS = 128, SUM_COUNT = 2048 };
 
 /* The taps of an output that lie in the image. Moves the job's pointers to the first of them. */
-static void clip_window(const lw_layer *layer, int axis, int64_t output, lw_taps_job *job) {
+static void clip_window(const lw_layer *layer, int axis, int64_t output, lw_in_place_job *job) {
     const lw_axis *along = &layer->axis[axis];
     const int64_t start = output * along->stride - along->pad;
     size_t begin, end;
@@ -23,7 +23,7 @@ static void clip_window(const lw_layer *layer, int axis, int64_t output, lw_taps
 }
 
 /* `job` is clipped to the line. */
-static void sum_pixels(const lw_small_depthwise_plan *plan, const lw_area *area, lw_taps_job *job) {
+static void sum_pixels(const lw_in_place_plan *plan, const lw_area *area, lw_in_place_job *job) {
     const lw_layer *layer = plan->common.layer;
     const lw_axis *x = &layer->axis[LW_X];
     const uint8_t *const input = job->input;
@@ -46,17 +46,17 @@ static void sum_pixels(const lw_small_depthwise_plan *plan, const lw_area *area,
     }
 }
 
-static void sum_area(const lw_small_depthwise_plan *plan, const lw_columns *columns, const lw_area *area,
+static void sum_area(const lw_in_place_plan *plan, const lw_channel_params *columns, const lw_area *area,
                      const lw_results *results) {
     const lw_layer *layer = plan->common.layer;
     const lw_operand *input = &layer->input;
-    lw_taps_job job = {.channels = area->channels,
-                       .signed_input = columns->signed_input,
-                       .input_zero = input->view.quant.zero_point,
-                       .weight_zeros = columns->weight_zeros,
-                       .offsets = columns->offsets,
-                       .sums = results->sums,
-                       .row_step = results->row_step};
+    lw_in_place_job job = {.channels = area->channels,
+                           .signed_input = columns->signed_input,
+                           .input_zero = input->view.quant.zero_point,
+                           .weight_zeros = columns->weight_zeros,
+                           .offsets = columns->offsets,
+                           .sums = results->sums,
+                           .row_step = results->row_step};
     const ptrdiff_t panel_strides[] = {LW_COLUMN_PAD * (ptrdiff_t)layer->axis[LW_X].kernel, LW_COLUMN_PAD};
     for (int axis = LW_Y; axis <= LW_X; axis++) {
         const lw_axis *along = &layer->axis[axis];
@@ -75,10 +75,10 @@ static void sum_area(const lw_small_depthwise_plan *plan, const lw_columns *colu
 }
 
 static void run(const lw_layer_plan *common) {
-    const lw_small_depthwise_plan *plan = (const lw_small_depthwise_plan *)common;
+    const lw_in_place_plan *plan = (const lw_in_place_plan *)common;
     const lw_layer *layer = common->layer;
     const lw_axis *y = &layer->axis[LW_Y], *x = &layer->axis[LW_X];
-    lw_columns *columns = (lw_columns *)common->scratch;
+    lw_channel_params *columns = (lw_channel_params *)common->scratch;
     lw_init_columns(columns, layer, &common->format, layer->input.view.dtype == LW_INT8, plan->columns,
                     common->scratch + plan->at.panels);
     columns->in_place = common->in_place;
@@ -99,7 +99,7 @@ static void run(const lw_layer_plan *common) {
                     sum_area(plan, columns, &area, &results);
                     /* Whole lines of a flat output are one long line, which suits the output stage. */
                     lw_area written = area;
-                    if (layer->output.flat && !layer->fused) {
+                    if (layer->output.flat && !(LW_HAS_FUSION && layer->fused)) {
                         written.pixels *= written.lines;
                         written.lines = 1;
                     }
@@ -110,21 +110,30 @@ static void run(const lw_layer_plan *common) {
     }
 }
 
-bool lw_plan_small_depthwise(const lw_layer *layer, lw_small_depthwise_plan *plan) {
+static bool applies(const lw_layer *layer) {
     const lw_axis *z = &layer->axis[LW_Z];
+    return !layer->may_be_deep && layer->group_channels == 1 && layer->group_columns == 1 &&
+           layer->input.direct && z->in == 1 && z->out == 1 && z->kernel == 1 && !z->pad && layer->rows;
+}
+
+static bool cost(const lw_layer *layer, lw_offer *best) {
+    const lw_in_place_kernel *kernel;
+    LW_PICK(kernel, kernels, layer->call->tiers);
+    best->kernel = kernel;
+    return true;
+}
+
+static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
+    lw_in_place_plan *plan = &chosen->in_place;
     const lw_view *weights = &layer->weights.view;
-    if (layer->groups < 2 || layer->may_be_deep || layer->group_channels != 1 || layer->group_columns != 1 ||
-        !layer->input.direct || z->in != 1 || z->out != 1 || z->kernel != 1 || z->pad || layer->rows == 0)
-        return false;
-    LW_PICK(plan->kernel, kernels, layer->call->tiers);
+    plan->kernel = offer->kernel;
     const bool in_place = weights->dtype == LW_INT8 && weights->kind == LW_STRIDED &&
                           weights->strides[layer->weights.column_axis] == 1;
     plan->common = (lw_layer_plan){.layer = layer,
                                    .name = plan->kernel->name,
                                    .format = {LW_COLUMN_PAD, 1, (uint32_t)layer->n},
                                    .in_place = in_place,
-                                   .tasks = 1,
-                                   .run = run};
+                                   .tasks = 1};
     const size_t width = (size_t)layer->axis[LW_X].out;
     for (size_t most = SUM_COUNT; most >= LW_COLUMN_PAD; most /= 2) {
         plan->columns =
@@ -140,3 +149,6 @@ bool lw_plan_small_depthwise(const lw_layer *layer, lw_small_depthwise_plan *pla
     }
     return false;
 }
+
+const lw_driver lw_depthwise_in_place_driver = {
+    .across_groups = true, .applies = applies, .cost = cost, .plan = make_plan, .run = run};

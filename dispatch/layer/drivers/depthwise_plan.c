@@ -21,7 +21,7 @@ enum {
 /* Groups that leave most of a GEMM panel empty, or whose rows are too short to gather. The inputs of four
  * neighbouring output channels must also lie within a window of 16 bytes. */
 static bool has_narrow_groups(const lw_layer *layer) {
-    if (layer->groups == 1 || layer->k == 0 || layer->k > MOST_K || layer->n == 0)
+    if (layer->k == 0 || layer->k > MOST_K || layer->n == 0)
         return false;
     if (layer->group_channels <= 4)
         return true;
@@ -111,10 +111,22 @@ static void count_taps(lw_depthwise_plan *plan) {
         plan->by_rows ? LW_BLOCK_CHANNELS : lw_align((size_t)(groups * layer->group_channels), 16);
 }
 
-bool lw_plan_depthwise(const lw_layer *layer, lw_depthwise_plan *plan) {
-    if (!has_narrow_groups(layer))
-        return false;
-    LW_PICK(plan->kernel, depthwise_kernels, layer->call->tiers);
+static bool cost(const lw_layer *layer, lw_offer *best) {
+    const float rival = best->nanoseconds;
+    for (size_t row = 0; row < LW_COUNT_OF(depthwise_kernels); row++) {
+        const lw_depthwise_kernel *kernel = depthwise_kernels[row];
+        if (!lw_has_features(layer->call->tiers, kernel->features))
+            continue;
+        const float nanoseconds = lw_depthwise_cost(layer, kernel->macs_per_ns, kernel->lane_taps);
+        if (nanoseconds < best->nanoseconds)
+            *best = (lw_offer){nanoseconds, kernel, false};
+    }
+    return best->nanoseconds < rival;
+}
+
+static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
+    lw_depthwise_plan *plan = (lw_depthwise_plan *)chosen;
+    plan->kernel = offer->kernel;
     plan->y = lw_make_lattice(&layer->axis[LW_Y]);
     plan->x = lw_make_lattice(&layer->axis[LW_X]);
     /* This keeps the offsets of a tile small. */
@@ -123,7 +135,6 @@ bool lw_plan_depthwise(const lw_layer *layer, lw_depthwise_plan *plan) {
     const int64_t macs = lw_product(lw_product(layer->rows, layer->n), layer->k);
     plan->common = (lw_layer_plan){.layer = layer,
                                    .name = plan->kernel->name,
-                                   .run = lw_run_depthwise,
                                    .format = {LW_BLOCK_CHANNELS, 1, (uint32_t)layer->n},
                                    .tasks = lw_task_count(layer->call, macs / plan->kernel->macs_per_ns)};
     count_taps(plan);
@@ -134,3 +145,9 @@ bool lw_plan_depthwise(const lw_layer *layer, lw_depthwise_plan *plan) {
     }
     return false;
 }
+
+const lw_driver lw_depthwise_driver = {.across_groups = true,
+                                       .applies = has_narrow_groups,
+                                       .cost = cost,
+                                       .plan = make_plan,
+                                       .run = lw_run_depthwise};

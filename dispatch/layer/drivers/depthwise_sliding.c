@@ -1,12 +1,13 @@
-/* The driver for the window kernels: it prepares the weights of a stretch of channels, and walks the lines.
+/* The driver for the sliding depthwise kernels: it prepares the weights of a stretch of channels, and walks
+ * the lines.
  */
 #include "abi/base/checked.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/call/tasks.h"
 #include "dispatch/layer/drivers/drivers.h"
-#include "dispatch/layer/fusion.h"
+#include "dispatch/layer/epilogue.h"
 
-static const lw_window_kernel *const window_kernels[] = {LW_WINDOW_KERNELS(LW_ROW) NULL};
+static const lw_sliding_kernel *const sliding_kernels[] = {LW_SLIDING_KERNELS(LW_ROW) NULL};
 
 enum {
     L1_WEIGHTS_BYTES = 14 << 10,
@@ -21,20 +22,20 @@ enum {
     MOST_STRIDE = 4096
 };
 
-static bool kernel_finishes(const lw_window_plan *plan) {
+static bool kernel_finishes(const lw_sliding_plan *plan) {
     const lw_layer *layer = plan->common.layer;
     return layer->fits_sink || (layer->fits_fixed_sink && plan->kernel->takes_fixed_point);
 }
 
 /* From the kernel's view of an area to the layer's. */
-static lw_area upright(const lw_window_plan *plan, const lw_area *area) {
+static lw_area upright(const lw_sliding_plan *plan, const lw_area *area) {
     return plan->down == LW_Y ? *area : (lw_area){area->batch,   area->z,       area->x,      area->y,
                                                   area->x_step,  area->y_step,  area->pixels, area->lines,
                                                   area->channel, area->channels};
 }
 
 /* Points the job at the inputs of an area of outputs. */
-static void find_inputs(const lw_window_plan *plan, const lw_area *outputs, lw_window_job *job) {
+static void find_inputs(const lw_sliding_plan *plan, const lw_area *outputs, lw_sliding_job *job) {
     const lw_layer *layer = plan->common.layer;
     const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[plan->down], *x = &layer->axis[plan->across];
     lw_area inputs = *outputs;
@@ -59,7 +60,7 @@ static void find_inputs(const lw_window_plan *plan, const lw_area *outputs, lw_w
 }
 
 /* The area's channels start with a block. */
-static void run_area(const lw_window_plan *plan, const lw_columns *columns, const lw_area *outputs,
+static void run_area(const lw_sliding_plan *plan, const lw_channel_params *columns, const lw_area *outputs,
                      uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
     const lw_operand *output = &layer->output;
@@ -77,20 +78,20 @@ static void run_area(const lw_window_plan *plan, const lw_columns *columns, cons
                           .out = scratch + plan->at.sums,
                           .row_stride = (ptrdiff_t)row_stride,
                           .line_stride = (ptrdiff_t)line_stride};
-    lw_window_job job = {.shape = plan->shape,
-                         .fill = scratch + plan->at.fill,
-                         .flip = lw_input_flip(layer, false),
-                         .lines = outputs->lines,
-                         .pixels = outputs->pixels,
-                         .channels = outputs->channels,
-                         .weights = scratch + plan->at.weights +
-                                    column / plan->kernel->block_channels * plan->needs.block_bytes,
-                         .weight_zeros = layer->has_weight_zeros ? columns->weight_zeros + column : NULL,
-                         .is_fixed = layer->fits_fixed_sink,
-                         .work = scratch + plan->at.work,
-                         .sink = is_final ? lw_final_sink(columns, results.out, (ptrdiff_t)pixel_bytes)
-                                          : lw_raw_sink(columns, results.sums, plan->sum_columns),
-                         .line_stride = (ptrdiff_t)line_bytes};
+    lw_sliding_job job = {.shape = plan->shape,
+                          .fill = scratch + plan->at.fill,
+                          .flip = lw_input_flip(layer, false),
+                          .lines = outputs->lines,
+                          .pixels = outputs->pixels,
+                          .channels = outputs->channels,
+                          .weights = scratch + plan->at.weights +
+                                     column / plan->kernel->block_channels * plan->needs.block_bytes,
+                          .weight_zeros = layer->has_weight_zeros ? columns->weight_zeros + column : NULL,
+                          .is_fixed = layer->fits_fixed_sink,
+                          .work = scratch + plan->at.work,
+                          .sink = is_final ? lw_final_sink(columns, results.out, (ptrdiff_t)pixel_bytes)
+                                           : lw_raw_sink(columns, results.sums, plan->sum_columns),
+                          .line_stride = (ptrdiff_t)line_bytes};
     job.sink.offsets += column;
     if (job.sink.scales)
         job.sink.scales += column;
@@ -111,7 +112,7 @@ static void run_area(const lw_window_plan *plan, const lw_columns *columns, cons
 
 /* Results that the kernel cannot store in the output go through scratch, in parts that suit the kernel: short
  * strips of one block, or pairs of lines with all channels. */
-static void run_in_parts(const lw_window_plan *plan, const lw_columns *columns, const lw_area *band,
+static void run_in_parts(const lw_sliding_plan *plan, const lw_channel_params *columns, const lw_area *band,
                          uint8_t *scratch) {
     /* The converter, which writes any other layout, wants long lines. */
     const bool is_tall =
@@ -139,17 +140,18 @@ static void run_in_parts(const lw_window_plan *plan, const lw_columns *columns, 
     }
 }
 
-static void prepare_weights(const lw_window_plan *plan, const lw_columns *columns, uint8_t *prepared) {
+static void prepare_weights(const lw_sliding_plan *plan, const lw_channel_params *columns,
+                            uint8_t *prepared) {
     const lw_layer *layer = plan->common.layer;
-    const lw_window_weights weights = {columns->panels, columns->count,
-                                       layer->has_weight_zeros ? columns->weight_zeros : NULL,
-                                       columns->offsets, kernel_finishes(plan) ? &columns->stage : NULL};
+    const lw_sliding_weights weights = {columns->panels, columns->count,
+                                        layer->has_weight_zeros ? columns->weight_zeros : NULL,
+                                        columns->offsets, kernel_finishes(plan) ? &columns->stage : NULL};
     plan->kernel->prepare(&plan->shape, &weights, prepared);
 }
 
 /* An item is a band of lines, in a stretch of channels. */
 static void run_item(const void *argument, size_t task, size_t item) {
-    const lw_window_plan *plan = argument;
+    const lw_sliding_plan *plan = argument;
     const lw_layer *layer = plan->common.layer;
     uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
     int64_t rest = (int64_t)item;
@@ -164,7 +166,7 @@ static void run_item(const void *argument, size_t task, size_t item) {
     size_t unused;
     lw_clip(band.y, plan->y.period, plan->band_lines, layer->axis[plan->down].out, &unused, &band.lines);
 
-    lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
+    lw_channel_params *columns = (lw_channel_params *)(scratch + plan->at.columns);
     if (lw_load_columns(columns, 0, band.channel, band.channels))
         prepare_weights(plan, columns, scratch + plan->at.weights);
     for (band.x = 0; band.lines && band.x < plan->x.phases; band.x++) {
@@ -176,11 +178,11 @@ static void run_item(const void *argument, size_t task, size_t item) {
 }
 
 static void run(const lw_layer_plan *common) {
-    const lw_window_plan *plan = (const lw_window_plan *)common;
+    const lw_sliding_plan *plan = (const lw_sliding_plan *)common;
     const lw_layer *layer = common->layer;
     for (size_t task = 0; task < common->tasks; task++) {
         uint8_t *scratch = common->scratch + task * common->task_bytes;
-        lw_init_columns((lw_columns *)(scratch + plan->at.columns), layer, &common->format, false,
+        lw_init_columns((lw_channel_params *)(scratch + plan->at.columns), layer, &common->format, false,
                         plan->capacity, scratch + plan->at.panels);
         memset(scratch + plan->at.fill, (uint8_t)layer->input.view.quant.zero_point, plan->capacity);
     }
@@ -190,7 +192,7 @@ static void run(const lw_layer_plan *common) {
 }
 
 /* Stretches end on cache lines, and the last one takes what is left over. */
-static void cut_channels(const lw_layer *layer, lw_window_plan *plan) {
+static void cut_channels(const lw_layer *layer, lw_sliding_plan *plan) {
     const size_t n = (size_t)layer->n, block = plan->kernel->block_channels;
     const size_t bytes = plan->kernel->block_by_block ? L2_WEIGHTS_BYTES : L1_WEIGHTS_BYTES;
     size_t most = (bytes / plan->needs.block_bytes + (bytes < plan->needs.block_bytes)) * block;
@@ -200,12 +202,12 @@ static void cut_channels(const lw_layer *layer, lw_window_plan *plan) {
         most = lw_min_size(most, lw_align(n / (2 * plan->common.tasks) + 1, block));
     plan->stretches = (n + most - 1) / most;
     plan->columns = plan->stretches == 1 ? n : lw_align((n + plan->stretches - 1) / plan->stretches, 64);
-    plan->stretches = (n - LW_WINDOW_PANEL) / plan->columns + 1;
-    plan->capacity = lw_align(plan->columns + LW_WINDOW_PANEL - 1, block);
+    plan->stretches = (n - LW_SLIDING_PANEL) / plan->columns + 1;
+    plan->capacity = lw_align(plan->columns + LW_SLIDING_PANEL - 1, block);
 }
 
 /* Bands are many enough for threads to share, and long enough to pay for preparing the weights. */
-static void cut_lines(lw_window_plan *plan) {
+static void cut_lines(lw_sliding_plan *plan) {
     const int64_t tasks = (int64_t)plan->common.tasks, height = lw_max(plan->y.longest, 1);
     /* Walking down, a band starts by loading the rows of the one above again. */
     const int64_t paying =
@@ -220,11 +222,11 @@ static void cut_lines(lw_window_plan *plan) {
     plan->bands = lw_ceil_div(height, (int64_t)plan->band_lines);
 }
 
-static void lay_out(const lw_layer *layer, lw_window_plan *plan) {
+static void lay_out(const lw_layer *layer, lw_sliding_plan *plan) {
     const size_t block = plan->kernel->block_channels;
     if (plan->kernel->block_by_block) {
         /* A kernel writes a narrow block as 16 or 32 columns. */
-        plan->sum_columns = layer->n > 32 ? block : lw_align((size_t)layer->n, LW_WINDOW_PANEL);
+        plan->sum_columns = layer->n > 32 ? block : lw_align((size_t)layer->n, LW_SLIDING_PANEL);
         plan->sum_pixels = BLOCK_SUM_COUNT / plan->sum_columns;
     } else {
         plan->sum_columns = plan->capacity;
@@ -240,51 +242,67 @@ static void lay_out(const lw_layer *layer, lw_window_plan *plan) {
     plan->common.task_bytes = used;
 }
 
-static bool pick_kernel(const lw_layer *layer, lw_window_plan *plan, bool turned) {
-    plan->down = turned ? LW_X : LW_Y;
-    plan->across = turned ? LW_Y : LW_X;
-    plan->y = lw_make_lattice(&layer->axis[plan->down]);
-    plan->x = lw_make_lattice(&layer->axis[plan->across]);
-    if (plan->y.stride > MOST_STRIDE || plan->x.stride > MOST_STRIDE)
-        return false;
-    plan->shape = (lw_window_shape){(size_t)layer->axis[plan->down].kernel,
-                                    (size_t)layer->axis[plan->across].kernel,
-                                    (size_t)plan->y.stride,
-                                    (size_t)plan->x.stride,
-                                    (size_t)layer->group_channels,
-                                    turned};
-    for (const lw_window_kernel *const *row = window_kernels; *row; row++) {
-        if (!lw_is_best_tier(layer->call->tiers, (*row)->tier))
-            continue;
-        plan->kernel = *row;
-        plan->needs = plan->kernel->needs(&plan->shape);
-        if (plan->needs.block_bytes)
-            return true;
-    }
-    return false;
+static bool applies(const lw_layer *layer) {
+    return layer->group_channels == layer->group_columns && layer->n >= LW_SLIDING_PANEL && layer->k &&
+           layer->k <= MOST_K && layer->axis[LW_Z].kernel == 1 && layer->input.direct;
 }
 
-bool lw_plan_window(const lw_layer *layer, lw_window_plan *plan) {
-    if (layer->groups == 1 || layer->group_channels != layer->group_columns || layer->n < LW_WINDOW_PANEL ||
-        layer->k == 0 || layer->k > MOST_K || layer->axis[LW_Z].kernel != 1 || !layer->input.direct)
+static lw_sliding_shape shape_of(const lw_layer *layer, bool turned) {
+    const lw_axis *down = &layer->axis[turned ? LW_X : LW_Y], *across = &layer->axis[turned ? LW_Y : LW_X];
+    return (lw_sliding_shape){(size_t)down->kernel,
+                              (size_t)across->kernel,
+                              (size_t)lw_min(lw_make_lattice(down).stride, MOST_STRIDE + 1),
+                              (size_t)lw_min(lw_make_lattice(across).stride, MOST_STRIDE + 1),
+                              (size_t)layer->group_channels,
+                              turned};
+}
+
+static bool offer_kernels(const lw_layer *layer, bool turned, lw_offer *best) {
+    const lw_sliding_shape shape = shape_of(layer, turned);
+    const float rival = best->nanoseconds;
+    if (shape.y_stride > MOST_STRIDE || shape.x_stride > MOST_STRIDE)
         return false;
+    for (const lw_sliding_kernel *const *row = sliding_kernels; *row; row++) {
+        if (!lw_has_features(layer->call->tiers, (*row)->features))
+            continue;
+        const float nanoseconds = lw_depthwise_cost(layer, (*row)->macs_per_ns, (*row)->lane_taps);
+        if (nanoseconds < best->nanoseconds && (*row)->needs(&shape).block_bytes)
+            *best = (lw_offer){nanoseconds, *row, turned};
+    }
+    return best->nanoseconds < rival;
+}
+
+static bool cost(const lw_layer *layer, lw_offer *best) {
     /* A flat image, or a window of one line as in one-dimensional convolution, is best walked along. */
     const int64_t height = layer->axis[LW_Y].out, width = layer->axis[LW_X].out;
     const bool is_flat =
         layer->axis[LW_Y].kernel == 1 ? width > height : height < FLAT_LINES && width > 2 * height;
-    if (!(is_flat && pick_kernel(layer, plan, true)) && !pick_kernel(layer, plan, false))
-        return false;
+    return (is_flat && offer_kernels(layer, true, best)) || offer_kernels(layer, false, best);
+}
+
+static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
+    lw_sliding_plan *plan = (lw_sliding_plan *)chosen;
+    plan->kernel = offer->kernel;
+    plan->down = offer->turned ? LW_X : LW_Y;
+    plan->across = offer->turned ? LW_Y : LW_X;
+    plan->y = lw_make_lattice(&layer->axis[plan->down]);
+    plan->x = lw_make_lattice(&layer->axis[plan->across]);
+    plan->shape = shape_of(layer, offer->turned);
+    plan->needs = plan->kernel->needs(&plan->shape);
     const int64_t macs = lw_product(lw_product(layer->rows, layer->n), layer->k);
-    /* The panels are those of the driver that runs the layer elsewhere. */
-    const bool fills_panels = layer->group_columns == LW_WINDOW_PANEL;
+    /* The same panels as the driver that takes this layer on other tiers, so that packed weights serve both.
+     */
+    const bool fills_panels = layer->group_columns == LW_SLIDING_PANEL;
     plan->common = (lw_layer_plan){.layer = layer,
                                    .name = plan->kernel->name,
-                                   .format = {LW_WINDOW_PANEL, fills_panels ? 4 : 1,
-                                              fills_panels ? LW_WINDOW_PANEL : (uint32_t)layer->n},
-                                   .tasks = lw_task_count(layer->call, macs / plan->kernel->macs_per_ns),
-                                   .run = run};
+                                   .format = {LW_SLIDING_PANEL, fills_panels ? 4 : 1,
+                                              fills_panels ? LW_SLIDING_PANEL : (uint32_t)layer->n},
+                                   .tasks = lw_task_count(layer->call, macs / plan->kernel->macs_per_ns)};
     cut_channels(layer, plan);
     cut_lines(plan);
     lay_out(layer, plan);
     return lw_within_budget(layer->call, plan->common.tasks, plan->common.task_bytes);
 }
+
+const lw_driver lw_sliding_driver = {
+    .across_groups = true, .applies = applies, .cost = cost, .plan = make_plan, .run = run};

@@ -1,5 +1,5 @@
-/* The drivers that run a layer. Each makes a plan from the shapes alone, so that a query and the call agree,
- * and then runs it in scratch of `tasks * task_bytes`. */
+/* The drivers that run an 8-bit layer. Each makes a plan from the shapes alone, so that a query and the call
+ * agree, and then runs it in scratch of `tasks * task_bytes`. */
 #ifndef LW_DISPATCH_LAYER_DRIVERS_DRIVERS_H
 #define LW_DISPATCH_LAYER_DRIVERS_DRIVERS_H
 
@@ -11,14 +11,15 @@
 #include "kernels/gemm.h"
 #include "kernels/winograd.h"
 
+/* The first member of every driver's plan. */
 typedef struct lw_layer_plan {
     const lw_layer *layer;
+    const struct lw_driver *driver;
     const char *name;
     lw_panel_format format;
     bool in_place; /* The kernel reads the layer's plain weights where they lie. Only in firmware. */
     size_t tasks, task_bytes;
-    uint8_t *scratch;                              /* Set before it runs. */
-    void (*run)(const struct lw_layer_plan *plan); /* The plan is the first member of its driver's. */
+    uint8_t *scratch; /* Set before it runs. */
 } lw_layer_plan;
 
 /* Any layer: rows of K inputs times panels. Fails only if no blocks are small enough for the budget. */
@@ -30,24 +31,23 @@ typedef struct lw_matmul_plan {
     size_t gather_stride, packed_stride;
     size_t columns, buffered_columns; /* Columns prepared, and packed on the way, at a time. */
     size_t sum_count;                 /* Accumulators that fit in scratch. */
-    size_t column_parts;              /* Into how many items a row block's columns are split. */
-    const lw_gemm_job
-        *only_call;     /* Of a prepared layer that is one call of the kernel, without its addresses. */
+    size_t part_columns;              /* Of a group, in one item of work. */
+    /* If a prepared layer is one call of the kernel: its job, without the addresses. */
+    const lw_gemm_job *only_call;
     size_t patch_bytes; /* 0 if rows are gathered straight from the image. */
     struct {
         size_t columns, gathered, packed, row_values, work, panels, sums, patch;
     } at;
 } lw_matmul_plan;
 
-bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan);
 bool lw_plan_matmul_with(const lw_layer *layer, const lw_gemm_kernel *kernel, lw_matmul_plan *plan);
 void lw_run_matmul(const lw_layer_plan *common);
 
 /* A prepared command keeps the constants of all columns, if they lie side by side and no scale of the input
- * or the output is in memory. The first gives 0 if not. The second is for a settled layer with packed
- * weights. */
+ * or the output is in memory. The first gives 0 if not. The second needs packed weights, and a layer whose
+ * values are all checked. */
 size_t lw_kept_matmul_bytes(const lw_layer *layer);
-const struct lw_columns *lw_keep_matmul(lw_matmul_plan *plan, uint8_t *memory);
+const struct lw_channel_params *lw_keep_matmul(lw_layer_plan *common, uint8_t *memory);
 
 /* Rows that are multiplied by one matrix; at least 1. The sizes alone decide, so that packing changes no
  * plan. */
@@ -56,21 +56,15 @@ int64_t lw_rows_per_matrix(const lw_layer *layer);
 /* Sets gather_stride and packed_stride. A plan also serves any smaller K, once this is called with it. */
 void lw_set_row_strides(lw_matmul_plan *plan, size_t k);
 
-/* Transposed convolution: one run of that driver for each phase. */
-bool lw_plan_transposed(const lw_layer *whole, lw_matmul_plan *plan);
-
-/* What firmware has instead of the plans above and below: smaller blocks, and weights read in place. */
-typedef struct lw_small_depthwise_plan {
+/* Depthwise for firmware, with the image and the weights read where they lie. */
+typedef struct lw_in_place_plan {
     lw_layer_plan common;
-    const lw_taps_kernel *kernel;
+    const lw_in_place_kernel *kernel;
     size_t columns, lines, pixels; /* Outputs that go through scratch at a time. */
     struct {
         size_t panels, sums;
     } at;
-} lw_small_depthwise_plan;
-
-bool lw_plan_small_matmul(const lw_layer *layer, lw_matmul_plan *plan);
-bool lw_plan_small_depthwise(const lw_layer *layer, lw_small_depthwise_plan *plan);
+} lw_in_place_plan;
 
 /* Along one axis, the outputs that lie `period` apart form an undilated convolution, with stride `stride`,
  * of the inputs that lie `input_step` apart. Each such phase is cut into tiles. */
@@ -79,9 +73,18 @@ typedef struct lw_lattice {
     int64_t phases, longest; /* How many there are, and the outputs in the first. */
 } lw_lattice;
 
-lw_lattice lw_make_lattice(const lw_axis *axis);
+/* Output r + period * i, at tap t, reads input r * stride - pad + dilation * (i * stride / g + t), where g is
+ * the greatest common divisor of stride and dilation, and period is dilation / g. */
+static inline lw_lattice lw_make_lattice(const lw_axis *axis) {
+    const int64_t dilation = axis->kernel == 1 ? axis->stride : axis->dilation;
+    if (dilation == 1)
+        return (lw_lattice){1, 1, axis->stride, 1, axis->out};
+    const int64_t divisor = lw_gcd(axis->stride, dilation), period = dilation / divisor;
+    return (lw_lattice){period, dilation, axis->stride / divisor, lw_min(period, axis->out),
+                        lw_ceil_div(axis->out, period)};
+}
 
-/* Depthwise and narrow groups. Fails for any other layer. */
+/* Depthwise and narrow groups, from tiles that are first copied into the order of the lanes. */
 typedef struct lw_depthwise_plan {
     lw_layer_plan common;
     const lw_depthwise_kernel *kernel;
@@ -98,60 +101,100 @@ typedef struct lw_depthwise_plan {
     } at;
 } lw_depthwise_plan;
 
-bool lw_plan_depthwise(const lw_layer *layer, lw_depthwise_plan *plan);
 void lw_run_depthwise(const lw_layer_plan *common);
 
-/* Depthwise and narrow groups, on an input that kernels can address. Fails unless the tier has a kernel for
- * the layer's window. */
-typedef struct lw_window_plan {
+/* Depthwise and narrow groups, straight from an input that kernels can address. */
+typedef struct lw_sliding_plan {
     lw_layer_plan common;
-    const lw_window_kernel *kernel;
-    lw_window_shape shape;
-    lw_window_needs needs;
-    int down,
-        across; /* The axes that the kernel takes for LW_Y and LW_X. The plan's areas are as it sees them. */
+    const lw_sliding_kernel *kernel;
+    lw_sliding_shape shape;
+    lw_sliding_needs needs;
+    /* The axes that the kernel takes for LW_Y and LW_X. The plan's areas are as it sees them. */
+    int down, across;
     lw_lattice y, x;
-    size_t stretches, columns,
-        capacity; /* Stretches of channels; the last may have up to 15 more than `columns`. */
+    /* Stretches of channels. The last may have up to 15 more than `columns`. */
+    size_t stretches, columns, capacity;
     size_t band_lines;
     int64_t bands;                  /* In a phase. */
     size_t sum_columns, sum_pixels; /* What goes through scratch at a time, without a final sink. */
     struct {
         size_t columns, weights, fill, work, sums, panels;
     } at;
-} lw_window_plan;
-
-bool lw_plan_window(const lw_layer *layer, lw_window_plan *plan);
+} lw_sliding_plan;
 
 enum { LW_WINOGRAD_SUM_COLUMNS = 64 /* Go through the output stage together. */ };
 
-/* 3 x 3 at stride 1. Fails for any other layer, and where the GEMM driver is about as quick. */
+/* 3 x 3 at stride 1. */
 typedef struct lw_winograd_plan {
     lw_layer_plan common;
     const lw_winograd_kernel *kernel;
     lw_lattice y, x;
     int64_t tiles_down, tiles_across, tiles; /* In a phase, in a phase, and in all. */
     size_t slices, slice_channels;           /* The last slice of a group's channels may be smaller. */
-    size_t block_tiles, columns, column_parts;
+    size_t block_tiles, columns, part_columns;
     size_t position_bytes;
     struct {
         size_t columns, places, patch, inputs, filters, products, sums, row_sums, pixel_sums, taps, panels;
     } at;
 } lw_winograd_plan;
 
-bool lw_plan_winograd(const lw_layer *layer, lw_winograd_plan *plan);
 void lw_run_winograd(const lw_layer_plan *common);
 
 typedef union lw_driver_plan {
     lw_layer_plan common;
     lw_matmul_plan matmul;
-    lw_small_depthwise_plan small_depthwise;
+    lw_in_place_plan in_place;
 #ifndef LW_SMALL_STACK
     lw_depthwise_plan depthwise;
-    lw_window_plan window;
+    lw_sliding_plan sliding;
     lw_winograd_plan winograd;
 #endif
 } lw_driver_plan;
+
+/* The quickest way to run a layer that has been found so far. */
+typedef struct lw_offer {
+    float nanoseconds;
+    const void *kernel; /* Of the kind that the offering driver runs. */
+    bool turned;        /* The kernel takes the image with its axes swapped. */
+} lw_offer;
+
+/* A row of the table in choose.c. */
+typedef struct lw_driver {
+    bool transposed;    /* It takes transposed convolutions, and no other layer. */
+    bool across_groups; /* Its vectors hold several groups, so it takes only layers that have several. */
+    bool last_resort;   /* If its plan does not fit the scratch budget, the layer is refused. */
+    bool (*applies)(const lw_layer *layer); /* NULL if it always does. */
+    /* Replaces the offer, and returns true, if it has a kernel that is allowed, fits and is quicker. */
+    bool (*cost)(const lw_layer *layer, lw_offer *best);
+    /* Returns false if the blocks do not fit the budget. A last resort then leaves its smallest in the plan.
+     */
+    bool (*plan)(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *plan);
+    void (*run)(const lw_layer_plan *plan);
+    /* May be NULL: what it keeps in a prepared command. */
+    const struct lw_channel_params *(*keep)(lw_layer_plan *plan, uint8_t *memory);
+    /* May be NULL: what it appends to packed weights, and the room for that, with its header. */
+    const struct lw_appendix_writer *appendix;
+} lw_driver;
+
+typedef struct lw_appendix_writer {
+    int64_t (*bytes)(const lw_layer *layer);
+    void (*write)(const lw_layer *layer, const lw_packed_layout *layout, uint8_t *packed);
+} lw_appendix_writer;
+
+extern const lw_driver lw_sliding_driver, lw_depthwise_driver, lw_matmul_driver, lw_clipped_driver,
+    lw_winograd_driver, lw_transposed_driver, lw_depthwise_in_place_driver, lw_matmul_in_place_driver;
+
+/* Plans the layer with the cheapest driver that fits the budget. If none does, the plan still says how the
+ * weights are to lie, and what its smallest blocks take. */
+bool lw_choose_driver(const lw_layer *layer, lw_driver_plan *plan);
+
+/* The cost of a depthwise kernel. Its rate is that of one channel to a group, which uses about two taps of a
+ * lane; wider groups fill the lanes. One more row keeps the kernels of an empty layer in order. */
+static inline float lw_depthwise_cost(const lw_layer *layer, unsigned macs_per_ns, unsigned lane_taps) {
+    const unsigned rate =
+        layer->group_channels > 1 && lane_taps > 2 ? macs_per_ns * lane_taps / 2 : macs_per_ns;
+    return ((float)layer->rows + 1) * (float)(layer->n * layer->k) / (float)rate;
+}
 
 /* In firmware, the scratch after a driver's own, in which the layer and its plan lie while they run. */
 #define LW_MOVED_PLAN_BYTES lw_align(sizeof(lw_layer) + sizeof(lw_driver_plan), LW_SCRATCH_ALIGN)

@@ -1,43 +1,35 @@
 /* The GEMM driver: it serves matrix products, and convolution through gathered rows. */
 #include "abi/base/checked.h"
 #include "dispatch/call/scratch.h"
-#include "dispatch/call/tasks.h"
 #include "dispatch/layer/drivers/deep.h"
 #include "dispatch/layer/drivers/row_block.h"
-#include "dispatch/layer/fusion.h"
+#include "dispatch/layer/epilogue.h"
 
 enum { LONG_LINE = 48 };
 
-/* An item is a block of rows of one matrix, in one group, times a part of that group's columns. */
-typedef struct job {
-    const lw_matmul_plan *plan;
-    int64_t matrix_rows, blocks; /* Rows that use one matrix, and their blocks. */
-    size_t parts, part_columns;
-} job;
-
 /* The outputs of the block's rows from `done` on, as far as one stride leads through them. */
 static lw_area next_outputs(const lw_layer *layer, const lw_row_block *rows, size_t done,
-                            const lw_columns *columns) {
-    lw_area area = lw_area_at_row(layer, rows->first_row + (int64_t)done, rows->rows - done);
-    if (layer->output.flat && (!layer->fused || layer->fused->residual.flat))
-        area.pixels = rows->rows - done;
+                            const lw_channel_params *columns) {
+    lw_area area = lw_area_at_row(layer, rows->at.first + (int64_t)done, rows->at.count - done);
+    if (layer->output.flat && (!LW_HAS_FUSION || !layer->fused || layer->fused->residual.flat))
+        area.pixels = rows->at.count - done;
     area.channel = columns->first;
     area.channels = columns->count;
     return area;
 }
 
-static void write_sums(const lw_matmul_plan *plan, const lw_row_block *rows, const lw_columns *columns,
+static void write_sums(const lw_matmul_plan *plan, const lw_row_block *rows, const lw_channel_params *columns,
                        int32_t *sums, size_t row_step) {
     const lw_layer *layer = plan->common.layer;
     const int32_t *zeros = rows->row_sums + plan->block_rows;
     const float *scales = (const float *)(zeros + plan->block_rows);
     lw_results results = {
-        .sums = sums, .row_step = row_step, .lines = 1, .rows = rows->rows, .columns = columns->count};
+        .sums = sums, .row_step = row_step, .lines = 1, .rows = rows->at.count, .columns = columns->count};
     if (layer->has_weight_zeros)
         columns->kernel->subtract_products(&results, rows->row_sums, columns->weight_zeros);
     if (layer->per_row)
         columns->kernel->subtract_products(&results, zeros, columns->centred_sums);
-    for (size_t done = 0; done < rows->rows;) {
+    for (size_t done = 0; done < rows->at.count;) {
         const lw_area area = next_outputs(layer, rows, done, columns);
         results.sums = sums + done * row_step;
         lw_write_area(columns, 0, layer->per_row ? scales + done : NULL, &area, &results);
@@ -47,6 +39,7 @@ static void write_sums(const lw_matmul_plan *plan, const lw_row_block *rows, con
 
 /* Where a kernel's results go. */
 typedef struct destination {
+    /* Raw sums to scratch; finished elements to the output; or those to scratch, to wait for the post-ops. */
     enum { TO_SUMS, TO_OUTPUT, TO_WAIT } kind;
     uint8_t *out; /* TO_OUTPUT */
     ptrdiff_t stride;
@@ -68,33 +61,33 @@ static bool finishes_in_kernel(const lw_matmul_plan *plan) {
 static destination find_destination(const lw_matmul_plan *plan, const lw_row_block *rows) {
     const lw_layer *layer = plan->common.layer;
     destination found = {.kind = TO_SUMS};
-    if (LW_SMALL)
+    if (LW_FIRMWARE)
         return found;
     if (lw_result_waits(layer)) {
         found.kind = makes_bytes(plan) ? TO_WAIT : TO_SUMS;
     } else if (finishes_in_kernel(plan)) {
-        found.out = lw_output_rows(layer, rows->first_row, rows->rows, &found.stride);
+        found.out = lw_output_rows(layer, rows->at.first, rows->at.count, &found.stride);
         found.kind = found.out ? TO_OUTPUT : TO_SUMS;
     }
     return found;
 }
 
 /* How many columns go to the kernel at once. */
-static size_t column_step(const lw_matmul_plan *plan, const lw_row_block *rows, const destination *to) {
+static size_t columns_per_call(const lw_matmul_plan *plan, const lw_row_block *rows, const destination *to) {
     const lw_layer *layer = plan->common.layer;
     const size_t step = plan->common.in_place || lw_is_packed_as(layer, &plan->common.format)
                             ? plan->columns
                             : plan->buffered_columns;
     const size_t room =
         to->kind == TO_WAIT ? plan->sum_count * 4 / lw_waiting_stride(layer, 1) : plan->sum_count;
-    if (to->kind == TO_OUTPUT || lw_align(step, LW_COLUMN_PAD) * rows->rows <= room)
+    if (to->kind == TO_OUTPUT || lw_align(step, LW_COLUMN_PAD) * rows->at.count <= room)
         return step;
     const size_t strip = lw_align(plan->kernel->tile_columns, LW_COLUMN_PAD);
-    return lw_min_size(step, room / rows->rows / strip * strip);
+    return lw_min_size(step, room / rows->at.count / strip * strip);
 }
 
 /* Lets the kernel do the output stage. The job's sink is the raw one so far. */
-static void add_stage(const lw_row_block *rows, const lw_columns *columns, const destination *to,
+static void add_stage(const lw_row_block *rows, const lw_channel_params *columns, const destination *to,
                       size_t column, lw_gemm_job *tiles) {
     const lw_layer *layer = columns->layer;
     if (to->kind == TO_WAIT) {
@@ -111,10 +104,10 @@ static void add_stage(const lw_row_block *rows, const lw_columns *columns, const
     tiles->weight_zeros = columns->weight_zeros;
 }
 
-static void pass_on_results(const lw_row_block *rows, const lw_columns *columns, const lw_sink *sink,
+static void pass_on_results(const lw_row_block *rows, const lw_channel_params *columns, const lw_sink *sink,
                             bool waits) {
     const lw_layer *layer = columns->layer;
-    for (size_t done = 0; (waits || layer->fused) && done < rows->rows;) {
+    for (size_t done = 0; (waits || layer->fused) && done < rows->at.count;) {
         const lw_area area = next_outputs(layer, rows, done, columns);
         if (waits)
             lw_area_waits(layer, &area,
@@ -126,26 +119,28 @@ static void pass_on_results(const lw_row_block *rows, const lw_columns *columns,
     }
 }
 
-static lw_gemm_job start_job(const lw_layer *layer, const lw_row_block *rows, const lw_columns *columns,
-                             uint8_t *work) {
+static lw_gemm_job start_job(const lw_layer *layer, const lw_row_block *rows,
+                             const lw_channel_params *columns, uint8_t *work) {
     return (lw_gemm_job){.input = rows->data,
                          .input_stride = rows->stride,
-                         .runs = !LW_SMALL && rows->in_patch ? &rows->patch->runs : NULL,
+                         .runs = !LW_FIRMWARE && rows->in_patch ? &rows->patch->runs : NULL,
                          .panels = columns->panels,
                          .panel_bytes = columns->panel_stride,
-                         .rows = rows->rows,
+                         .rows = rows->at.count,
                          .columns = columns->count,
                          .k = (size_t)layer->k,
                          .work = work};
 }
 
-static void multiply_columns(const lw_matmul_plan *plan, const lw_row_block *rows, int64_t matrix,
-                             size_t first, size_t end, uint8_t *scratch) {
+static void multiply_columns(const void *job, uint8_t *scratch, size_t first, size_t end) {
+    const lw_matmul_plan *plan = job;
     const lw_layer *layer = plan->common.layer;
-    lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
+    const lw_row_block *rows = (const lw_row_block *)scratch;
+    const int64_t matrix = lw_matrix_at_row(layer, rows->at.first);
+    lw_channel_params *columns = (lw_channel_params *)(scratch + plan->at.columns);
     int32_t *sums = (int32_t *)(scratch + plan->at.sums);
     const destination to = find_destination(plan, rows);
-    const size_t step = column_step(plan, rows, &to), row_step = lw_align(step, LW_COLUMN_PAD);
+    const size_t step = columns_per_call(plan, rows, &to), row_step = lw_align(step, LW_COLUMN_PAD);
     for (size_t column = first; column < end; column += step) {
         lw_load_columns(columns, matrix, column, lw_min_size(step, end - column));
         lw_gemm_job tiles = start_job(layer, rows, columns, scratch + plan->at.work);
@@ -153,7 +148,7 @@ static void multiply_columns(const lw_matmul_plan *plan, const lw_row_block *row
         if (to.kind != TO_SUMS)
             add_stage(rows, columns, &to, column, &tiles);
         lw_corrections corrections;
-        if (!LW_SMALL && plan->corrections.list) {
+        if (!LW_FIRMWARE && plan->corrections.list) {
             corrections = plan->corrections;
             corrections.starts += 4 * lw_panel_index(&layer->stored, matrix, column);
             tiles.corrections = &corrections;
@@ -170,66 +165,39 @@ static void multiply_columns(const lw_matmul_plan *plan, const lw_row_block *row
     }
 }
 
-static void run_item(const void *argument, size_t task, size_t item) {
-    const job *work = argument;
-    const lw_matmul_plan *plan = work->plan;
+static void start_task(const void *job, uint8_t *scratch) {
+    const lw_matmul_plan *plan = job;
     const lw_layer *layer = plan->common.layer;
-    uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
-    int64_t rest = (int64_t)item;
-    const size_t part = (size_t)lw_take_digit(&rest, (int64_t)work->parts);
-    const int64_t group = lw_take_digit(&rest, layer->groups);
-    const int64_t row = lw_take_digit(&rest, work->blocks) * (int64_t)plan->block_rows, batch = rest;
-
     lw_row_block *rows = (lw_row_block *)scratch;
-    const int64_t first_row = batch * work->matrix_rows + row;
-    if (rows->first_row != first_row || rows->group != group) {
-        rows->first_row = first_row;
-        rows->group = group;
-        rows->rows = (size_t)lw_min((int64_t)plan->block_rows, work->matrix_rows - row);
-        lw_load_rows(plan, rows, scratch);
-    }
-    const size_t start = (size_t)(group * layer->group_columns), first = part * work->part_columns;
-    const size_t end = lw_min_size(first + work->part_columns, (size_t)layer->group_columns);
-    multiply_columns(plan, rows, lw_matrix_of(layer, batch), start + first, start + end, scratch);
+    rows->patch = LW_FIRMWARE ? NULL
+                              : lw_open_patch(layer, plan->kernel, plan->block_rows, scratch + plan->at.patch,
+                                              plan->patch_bytes);
+    rows->in_patch = rows->patch && lw_reads_patch(layer, plan->kernel);
+    rows->stride = 0;
+    rows->row_sums = (int32_t *)(scratch + plan->at.row_values);
+    lw_channel_params *columns = (lw_channel_params *)(scratch + plan->at.columns);
+    lw_init_columns(columns, layer, &plan->common.format, plan->kernel->signed_input, plan->columns,
+                    scratch + plan->at.panels);
+    columns->in_place = plan->common.in_place;
+}
+
+static void load_rows(const void *job, uint8_t *scratch) {
+    lw_load_rows(job, (lw_row_block *)scratch, scratch);
 }
 
 void lw_run_matmul(const lw_layer_plan *common) {
     const lw_matmul_plan *plan = (const lw_matmul_plan *)common;
-    const lw_layer *layer = plan->common.layer;
-    for (size_t task = 0; task < plan->common.tasks; task++) {
-        uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
-        lw_patch *patch = LW_SMALL ? NULL
-                                   : lw_open_patch(layer, plan->kernel, plan->block_rows,
-                                                   scratch + plan->at.patch, plan->patch_bytes);
-        *(lw_row_block *)scratch = (lw_row_block){.first_row = -1,
-                                                  .patch = patch,
-                                                  .in_patch = patch && lw_reads_patch(layer, plan->kernel),
-                                                  .row_sums = (int32_t *)(scratch + plan->at.row_values)};
-        lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
-        lw_init_columns(columns, layer, &plan->common.format, plan->kernel->signed_input, plan->columns,
-                        scratch + plan->at.panels);
-        columns->in_place = plan->common.in_place;
-    }
+    const lw_layer *layer = common->layer;
     /* One stride leads through the outputs of a phase only within a line, so long lines get blocks of their
      * own. */
     const int64_t line = layer->axis[LW_X].out;
-    const bool by_lines = layer->matrices != 1 || (!LW_SMALL && layer->phase && line >= LONG_LINE);
-    const int64_t batches = by_lines ? layer->rows / line : 1;
-    job work = {.plan = plan,
-                .matrix_rows = by_lines ? line : layer->rows,
-                .parts = 1,
-                .part_columns = (size_t)layer->group_columns};
-    work.blocks = lw_ceil_div(work.matrix_rows, (int64_t)plan->block_rows);
-    if (plan->column_parts > 1) {
-        work.part_columns = (size_t)lw_round_up(
-            lw_ceil_div(layer->group_columns, (int64_t)plan->column_parts), plan->kernel->tile_columns);
-        work.parts = (size_t)lw_ceil_div(layer->group_columns, (int64_t)work.part_columns);
-    }
-    lw_run_items(layer->call, plan->common.tasks,
-                 (size_t)(batches * work.blocks * layer->groups) * work.parts, run_item, &work);
+    const bool by_lines = layer->matrices != 1 || (!LW_FIRMWARE && layer->phase && line >= LONG_LINE);
+    lw_run_blocks(layer->call, &(lw_blocking){plan, layer->rows, by_lines ? line : layer->rows, layer->groups,
+                                              plan->block_rows, (size_t)layer->group_columns,
+                                              plan->part_columns, common->scratch, common->tasks,
+                                              common->task_bytes, start_task, load_rows, multiply_columns});
 }
 
-#ifndef LW_SMALL_STACK
 static size_t kept_capacity(const lw_layer *layer) {
     return lw_align((size_t)layer->n, LW_COLUMN_PAD);
 }
@@ -246,7 +214,8 @@ size_t lw_kept_matmul_bytes(const lw_layer *layer) {
 static void run_only_call(const lw_layer_plan *common) {
     const lw_matmul_plan *plan = (const lw_matmul_plan *)common;
     lw_gemm_job tiles = *plan->only_call;
-    lw_row_block rows = {.rows = tiles.rows, .row_sums = (int32_t *)(common->scratch + plan->at.row_values)};
+    lw_row_block rows = {.at.count = tiles.rows,
+                         .row_sums = (int32_t *)(common->scratch + plan->at.row_values)};
     lw_load_rows(plan, &rows, common->scratch);
     tiles.input = rows.data;
     tiles.input_stride = rows.stride;
@@ -256,9 +225,11 @@ static void run_only_call(const lw_layer_plan *common) {
     plan->kernel->multiply(&tiles);
 }
 
-const lw_columns *lw_keep_matmul(lw_matmul_plan *plan, uint8_t *memory) {
+const lw_channel_params *lw_keep_matmul(lw_layer_plan *common, uint8_t *memory) {
+    static const lw_driver one_call = {.run = run_only_call};
+    lw_matmul_plan *plan = (lw_matmul_plan *)common;
     const lw_layer *layer = plan->common.layer;
-    lw_columns *columns = (lw_columns *)memory;
+    lw_channel_params *columns = (lw_channel_params *)memory;
     lw_init_columns(columns, layer, &plan->common.format, plan->kernel->signed_input, kept_capacity(layer),
                     NULL);
     lw_load_columns(columns, 0, 0, (size_t)layer->n);
@@ -271,13 +242,12 @@ const lw_columns *lw_keep_matmul(lw_matmul_plan *plan, uint8_t *memory) {
     if (is_one_block && !plan->patch_bytes && !plan->corrections.list && !layer->fused && !layer->deep &&
         layer->output.flat && finishes_in_kernel(plan)) {
         lw_gemm_job *tiles = (lw_gemm_job *)(memory + lw_columns_bytes(kept_capacity(layer)));
-        const lw_row_block rows = {.rows = (size_t)layer->rows};
+        const lw_row_block rows = {.at.count = (size_t)layer->rows};
         *tiles = start_job(layer, &rows, columns, NULL);
         tiles->sink = lw_raw_sink(columns, NULL, 0);
         add_stage(&rows, columns, &(destination){TO_OUTPUT, memory, layer->output.stride[LW_X]}, 0, tiles);
         plan->only_call = tiles;
-        plan->common.run = run_only_call;
+        common->driver = &one_call;
     }
     return columns;
 }
-#endif

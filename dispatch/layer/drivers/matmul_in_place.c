@@ -6,7 +6,7 @@
 
 #include <lanewise/layers.h>
 
-static const lw_gemm_kernel *const kernels[] = {LW_FIRMWARE_GEMM_KERNELS(LW_ROW)};
+static const lw_gemm_kernel *const kernels[] = {LW_IN_PLACE_GEMM_KERNELS(LW_ROW)};
 
 enum { MOST_ROWS = 128, ROW_BYTES = 9 << 10, MOST_COLUMNS = 256, SUM_COUNT = 2048, PANELS_BYTES = 2 << 10 };
 
@@ -45,9 +45,17 @@ static bool shrink(lw_matmul_plan *plan) {
     return true;
 }
 
-bool lw_plan_small_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
-    const lw_gemm_kernel *kernel;
-    LW_PICK(kernel, kernels, layer->call->tiers);
+static bool cost(const lw_layer *layer, lw_offer *best) {
+    const lw_gemm_kernel *const *row = kernels;
+    while (!lw_has_features(layer->call->tiers, (*row)->features))
+        row++;
+    best->kernel = *row;
+    return true;
+}
+
+static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
+    lw_matmul_plan *plan = &chosen->matmul;
+    const lw_gemm_kernel *kernel = offer->kernel;
     const size_t k = (size_t)layer->k, group_columns = (size_t)layer->group_columns;
     const size_t columns = lw_align(lw_min_size(at_least_one(group_columns), MOST_COLUMNS), LW_COLUMN_PAD);
     const size_t rows = lw_min_size(lw_min_size(ROW_BYTES / at_least_one(k), SUM_COUNT / columns), MOST_ROWS);
@@ -57,8 +65,7 @@ bool lw_plan_small_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
                    .format = {1, 1, (uint32_t)group_columns},
                    .in_place =
                        lw_has_plain_columns(layer) && layer->call->header.op_type != LW_OP_TRANSPOSED_CONV,
-                   .tasks = 1,
-                   .run = lw_run_matmul},
+                   .tasks = 1},
         .kernel = kernel,
         .block_rows = at_least_one((size_t)lw_min(layer->rows, (int64_t)lw_align(at_least_one(rows), 2))),
         .gather_stride = k,
@@ -66,7 +73,7 @@ bool lw_plan_small_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
         .columns = columns,
         .buffered_columns =
             at_least_one(lw_min_size(group_columns, lw_min_size(columns, PANELS_BYTES / at_least_one(k)))),
-        .column_parts = 1};
+        .part_columns = group_columns};
     do {
         lay_out(plan);
         if (lw_within_budget(layer->call, 1, plan->common.task_bytes + LW_MOVED_PLAN_BYTES))
@@ -74,3 +81,6 @@ bool lw_plan_small_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
     } while (shrink(plan));
     return false;
 }
+
+const lw_driver lw_matmul_in_place_driver = {
+    .last_resort = true, .cost = cost, .plan = make_plan, .run = lw_run_matmul};

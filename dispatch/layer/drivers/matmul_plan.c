@@ -7,6 +7,7 @@
 #include "abi/base/checked.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/call/tasks.h"
+#include "dispatch/layer/blocking.h"
 #include "dispatch/layer/drivers/deep.h"
 #include "dispatch/layer/drivers/patch.h"
 
@@ -21,12 +22,9 @@ enum {
     PANELS_BYTES = 64 << 10,
     MOST_COLUMNS = 512,
     SUM_COUNT = 8192,
+    SMALL_LAYER_MACS_PER_NS = 250, /* No layer that is small enough to leave threads idle runs quicker. */
     MOST_HALVINGS = 10
 };
-
-static size_t whole_tiles(size_t count, size_t tile) {
-    return count <= tile ? tile : count - count % tile;
-}
 
 int64_t lw_rows_per_matrix(const lw_layer *layer) {
     const lw_view *weights = &layer->weights.view;
@@ -45,7 +43,7 @@ static size_t unit_rows(const lw_gemm_kernel *kernel) {
 static void split_work(lw_matmul_plan *plan, int64_t rows, size_t most_rows) {
     const lw_layer *layer = plan->common.layer;
     const int64_t tasks = (int64_t)plan->common.tasks, tile = lw_max(plan->kernel->tile_rows, 1);
-    plan->column_parts = 1;
+    plan->part_columns = (size_t)layer->group_columns;
     if (rows <= tile && tasks == 1) {
         plan->block_rows = (size_t)tile;
         return;
@@ -55,7 +53,8 @@ static void split_work(lw_matmul_plan *plan, int64_t rows, size_t most_rows) {
     if (tasks > 1 && lw_product(blocks, others) < 8 * tasks) {
         const int64_t activations = lw_product(rows, layer->group_channels + layer->group_columns);
         if (layer->group_columns >= 2 * rows && layer->k * layer->group_columns / 2 > activations)
-            plan->column_parts = (size_t)(4 * tasks);
+            plan->part_columns =
+                (size_t)lw_round_up(lw_ceil_div(layer->group_columns, 4 * tasks), plan->kernel->tile_columns);
         else
             blocks = lw_round_up(lw_max(blocks, lw_min(4 * tasks, rows / 48)), tasks);
     }
@@ -83,18 +82,18 @@ static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     size_t most_rows = lw_min_size(BLOCK_BYTES / row_bytes, BLOCK_MOST_ROWS << (all_columns <= 32));
     if (most_rows < BLOCK_LEAST_ROWS)
         most_rows = lw_min_size(BLOCK_MOST_BYTES / row_bytes, BLOCK_LEAST_ROWS);
-    split_work(plan, rows, whole_tiles(most_rows >> halvings, unit_rows(kernel)));
+    split_work(plan, rows, lw_whole_tiles(most_rows >> halvings, unit_rows(kernel)));
     plan->gather_rows = plan->block_rows;
     if (plan->block_rows * padded_k > (size_t)GATHER_BYTES >> halvings)
-        plan->gather_rows = whole_tiles((GATHER_BYTES >> halvings) / padded_k, unit_rows(kernel));
+        plan->gather_rows = lw_whole_tiles((GATHER_BYTES >> halvings) / padded_k, unit_rows(kernel));
 
     const size_t least_columns = lw_min_size(lw_align(strip, LW_COLUMN_PAD), all_columns);
     plan->columns =
-        lw_min_size(whole_tiles(MOST_COLUMNS >> halvings, lw_align(strip, LW_COLUMN_PAD)), all_columns);
+        lw_min_size(lw_whole_tiles(MOST_COLUMNS >> halvings, lw_align(strip, LW_COLUMN_PAD)), all_columns);
     plan->buffered_columns = plan->columns;
     if (plan->columns * padded_k > (size_t)PANELS_BYTES >> halvings)
         plan->buffered_columns = lw_min_size(
-            whole_tiles((PANELS_BYTES >> halvings) / padded_k, halvings ? kernel->panel_columns : strip),
+            lw_whole_tiles((PANELS_BYTES >> halvings) / padded_k, halvings ? kernel->panel_columns : strip),
             plan->columns);
     plan->sum_count = lw_min_size(SUM_COUNT >> halvings, plan->block_rows * plan->columns);
     if (plan->sum_count < plan->block_rows * least_columns)
@@ -125,32 +124,56 @@ bool lw_plan_matmul_with(const lw_layer *layer, const lw_gemm_kernel *kernel, lw
     plan->common = (lw_layer_plan){
         .layer = layer,
         .name = kernel->name,
-        .run = lw_run_matmul,
         .format = {kernel->panel_columns, kernel->k_group, (uint32_t)layer->group_columns},
         .tasks =
-            layer->call->context.threads == 1 ? 1 : lw_task_count(layer->call, macs / kernel->macs_per_ns)};
+            layer->call->context.threads == 1
+                ? 1
+                : lw_task_count(layer->call, macs / lw_min(kernel->macs_per_ns, SMALL_LAYER_MACS_PER_NS))};
     for (unsigned halvings = 0;;) {
         size_blocks(plan, rows, halvings);
         if (lw_within_budget(layer->call, plan->common.tasks, plan->common.task_bytes))
             return true;
-        if (halvings < MOST_HALVINGS)
-            halvings++;
-        else if (plan->common.tasks > 1)
-            plan->common.tasks /= 2;
-        else
+        if (!lw_shrink_blocks(&halvings, MOST_HALVINGS, &plan->common.tasks))
             return false;
     }
 }
 
-bool lw_plan_matmul(const lw_layer *layer, lw_matmul_plan *plan) {
-    const int64_t rows = lw_rows_per_matrix(layer);
-    const lw_gemm_kernel *const *best = gemm_kernels;
-    while ((1U << (*best)->tier | (*best)->also_needs) & ~layer->call->tiers)
-        best++;
-    const lw_gemm_kernel *const *row = best;
-    while (((*row)->max_rows && rows > (*row)->max_rows) ||
-           ((*row)->max_columns && layer->group_columns > (*row)->max_columns))
-        row++;
-    /* The kernel for small M takes any M, more slowly, and needs less scratch. */
-    return lw_plan_matmul_with(layer, *row, plan) || (row != best && lw_plan_matmul_with(layer, *best, plan));
+/* Kernels are compared by their rates on this shape. Against other drivers, whose costs were measured beside
+ * it, GEMM counts with its peak rate on padded columns. */
+static bool cost(const lw_layer *layer, lw_offer *best) {
+    const int64_t rows = lw_rows_per_matrix(layer), columns = lw_max(layer->group_columns, 1);
+    float best_rate = 0, peak = 0;
+    for (size_t row = 0; row < LW_COUNT_OF(gemm_kernels); row++) {
+        const lw_gemm_kernel *kernel = gemm_kernels[row];
+        float rate = kernel->macs_per_ns;
+        if (rate <= best_rate || !lw_has_features(layer->call->tiers, kernel->features))
+            continue;
+        peak = rate > peak ? rate : peak;
+        if ((kernel->max_rows && rows > kernel->max_rows) ||
+            (kernel->max_columns && columns > kernel->max_columns))
+            continue;
+        if (kernel->extra_rows | kernel->extra_columns)
+            rate *= (float)rows * (float)columns /
+                    (((float)rows + (float)kernel->extra_rows) * (float)(columns + kernel->extra_columns));
+        if (rate > best_rate) {
+            best_rate = rate;
+            best->kernel = kernel;
+        }
+    }
+    const int64_t padded = columns <= 8 ? ((columns + 3) & -4) + 2 : (columns + 15) & -16;
+    best->nanoseconds = (float)layer->rows * (float)layer->groups * (float)padded * (float)layer->k / peak;
+    return true;
 }
+
+/* Under a tight budget, the kernel for few rows takes any number of them, more slowly and in less scratch. */
+static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *plan) {
+    const lw_gemm_kernel *kernel = offer->kernel, *const *leanest = gemm_kernels;
+    if (lw_plan_matmul_with(layer, kernel, &plan->matmul))
+        return true;
+    while ((*leanest)->features != kernel->features)
+        leanest++;
+    return *leanest != kernel && lw_plan_matmul_with(layer, *leanest, &plan->matmul);
+}
+
+const lw_driver lw_matmul_driver = {
+    .last_resort = true, .cost = cost, .plan = make_plan, .run = lw_run_matmul, .keep = lw_keep_matmul};

@@ -2,13 +2,13 @@
 #ifndef LW_DISPATCH_LAYER_DRIVERS_ROW_BLOCK_H
 #define LW_DISPATCH_LAYER_DRIVERS_ROW_BLOCK_H
 
+#include "dispatch/layer/blocking.h"
 #include "dispatch/layer/drivers/drivers.h"
 #include "dispatch/layer/drivers/patch.h"
 
 /* The block of rows that a task has ready. It lies at the start of the task's scratch. */
 typedef struct lw_row_block {
-    int64_t first_row, group; /* first_row is -1 at first. */
-    size_t rows;
+    lw_loaded_rows at;
     const uint8_t *data;
     ptrdiff_t stride;
     lw_patch *patch;   /* May be NULL. */
@@ -18,7 +18,7 @@ typedef struct lw_row_block {
 
 _Static_assert(sizeof(lw_row_block) <= LW_SCRATCH_ALIGN, "the plan reserves this much");
 
-/* Makes the rows ready that first_row, rows and group name. */
+/* Makes the rows ready that `at` names. */
 void lw_load_rows(const lw_matmul_plan *plan, lw_row_block *rows, uint8_t *scratch);
 
 #endif

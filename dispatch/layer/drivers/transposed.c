@@ -17,24 +17,22 @@ static void run(const lw_layer_plan *common) {
     }
 }
 
-bool lw_plan_transposed(const lw_layer *whole, lw_matmul_plan *plan) {
+/* It has no rival, and the GEMM driver picks the kernel. */
+static bool cost(const lw_layer *layer, lw_offer *best) {
+    (void)layer, (void)best;
+    return true;
+}
+
+static bool make_plan(const lw_layer *whole, const lw_offer *offer, lw_driver_plan *plan) {
+    const lw_driver *gemm = LW_FIRMWARE ? &lw_matmul_in_place_driver : &lw_matmul_driver;
+    lw_offer of_phase = *offer;
     lw_layer layer;
     lw_largest_phase(whole, MOST_K_GROUP, &layer);
-    const bool fits = LW_SMALL ? lw_plan_small_matmul(&layer, plan) : lw_plan_matmul(&layer, plan);
+    gemm->cost(&layer, &of_phase);
+    const bool fits = gemm->plan(&layer, &of_phase, plan);
     plan->common.layer = whole;
-    plan->common.run = run;
     return fits;
 }
 
-void lw_join_taps(const lw_phase *phase, const lw_panel_format *format, size_t first_column, size_t columns,
-                  uint8_t *panels, uint8_t *sums) {
-    const lw_layer *whole = phase->whole;
-    const size_t taps = (size_t)(phase->axis[LW_Z].taps * phase->axis[LW_Y].taps * phase->axis[LW_X].taps);
-    const size_t tap_bytes = lw_panel_bytes(format, (size_t)whole->k);
-    memset(sums, 0, 4 * lw_align(columns, format->panel_columns));
-    for (size_t index = 0; index < taps; index++) {
-        const lw_weights_part part = {lw_phase_matrix(phase, (int64_t)index), first_column, columns, 0,
-                                      (size_t)whole->k};
-        lw_add_panels(whole, format, &part, panels + index * tap_bytes, taps * tap_bytes, sums);
-    }
-}
+const lw_driver lw_transposed_driver = {
+    .transposed = true, .last_resort = true, .cost = cost, .plan = make_plan, .run = run};

@@ -1,35 +1,22 @@
 /* The Winograd driver: transforms a block of tiles once, and runs it past every panel of weights. */
 #include "abi/base/checked.h"
 #include "dispatch/call/scratch.h"
-#include "dispatch/call/tasks.h"
+#include "dispatch/layer/blocking.h"
 #include "dispatch/layer/drivers/drivers.h"
-#include "dispatch/layer/fusion.h"
-
-/* An item is a block of tiles, in one group, times a part of that group's columns. */
-typedef struct job {
-    const lw_winograd_plan *plan;
-    size_t parts, part_columns;
-} job;
-
-/* The tiles that a task has transformed. It lies at the start of the task's scratch. */
-typedef struct block {
-    int64_t first_tile, group; /* first_tile is -1 at first. */
-    size_t tiles;
-} block;
-
-_Static_assert(sizeof(block) <= LW_SCRATCH_ALIGN, "the plan reserves this much");
+#include "dispatch/layer/epilogue.h"
 
 /* The outputs of the block's tiles from `done` on, as far as they lie side by side. Returns how many do. */
-static size_t next_strip(const lw_winograd_plan *plan, const block *tiles, size_t done, lw_area *outputs) {
+static size_t next_strip(const lw_winograd_plan *plan, const lw_loaded_rows *tiles, size_t done,
+                         lw_area *outputs) {
     const lw_layer *layer = plan->common.layer;
     const size_t m = plan->kernel->m;
-    int64_t rest = tiles->first_tile + (int64_t)done;
+    int64_t rest = tiles->first + (int64_t)done;
     const int64_t across = lw_take_digit(&rest, plan->tiles_across);
     const int64_t x = lw_take_digit(&rest, plan->x.phases) + across * (int64_t)m * plan->x.period;
     const int64_t y_phase = lw_take_digit(&rest, plan->y.phases);
     const int64_t y = y_phase + lw_take_digit(&rest, plan->tiles_down) * (int64_t)m * plan->y.period;
     const int64_t z = lw_take_digit(&rest, layer->axis[LW_Z].out);
-    const size_t count = (size_t)lw_min((int64_t)(tiles->tiles - done), plan->tiles_across - across);
+    const size_t count = (size_t)lw_min((int64_t)(tiles->count - done), plan->tiles_across - across);
     size_t unused;
     *outputs = (lw_area){rest, z, y, x, plan->y.period, plan->x.period, 0, 0, 0, 0};
     lw_clip(y, plan->y.period, m, layer->axis[LW_Y].out, &unused, &outputs->lines);
@@ -50,11 +37,11 @@ static void sum_windows(const lw_winograd_plan *plan, const lw_byte_rows *patch,
     }
 }
 
-static lw_winograd_inputs slice_inputs(const lw_winograd_plan *plan, const block *tiles, size_t slice,
-                                       uint8_t *scratch) {
+static lw_winograd_inputs slice_inputs(const lw_winograd_plan *plan, const lw_loaded_rows *tiles,
+                                       size_t slice, uint8_t *scratch) {
     const size_t side = plan->kernel->m + 2U, channels = (size_t)plan->common.layer->group_channels;
     return (lw_winograd_inputs){scratch + plan->at.inputs + slice * side * side * plan->position_bytes,
-                                plan->position_bytes, tiles->tiles,
+                                plan->position_bytes, tiles->count,
                                 lw_min_size(plan->slice_channels, channels - slice * plan->slice_channels)};
 }
 
@@ -77,12 +64,14 @@ static void place_tiles(const lw_winograd_plan *plan, const lw_area *outputs, si
                         : (lw_winograd_place){0};
 }
 
-static void load_tiles(const lw_winograd_plan *plan, const block *tiles, uint8_t *scratch) {
+static void load_tiles(const void *job, uint8_t *scratch) {
+    const lw_winograd_plan *plan = job;
+    const lw_loaded_rows *tiles = (const lw_loaded_rows *)scratch;
     const lw_layer *layer = plan->common.layer;
     const size_t m = plan->kernel->m, channels = (size_t)layer->group_channels,
                  pixel_bytes = lw_align(channels, plan->kernel->channel_align);
     uint8_t *pixels = scratch + plan->at.patch;
-    for (size_t done = 0, count; done < tiles->tiles; done += count) {
+    for (size_t done = 0, count; done < tiles->count; done += count) {
         lw_area area;
         count = next_strip(plan, tiles, done, &area);
         if (kernel_stores(plan))
@@ -92,7 +81,7 @@ static void load_tiles(const lw_winograd_plan *plan, const block *tiles, uint8_t
         area.x -= layer->axis[LW_X].pad;
         area.lines = m + 2;
         area.pixels = count * m + 2;
-        area.channel = (size_t)tiles->group * channels;
+        area.channel = (size_t)tiles->section * channels;
         area.channels = channels;
         lw_winograd_patch patch = {pixels, area.pixels * pixel_bytes, pixel_bytes,
                                    lw_input_flip(layer, true)};
@@ -107,7 +96,7 @@ static void load_tiles(const lw_winograd_plan *plan, const block *tiles, uint8_t
         if (layer->has_weight_zeros) {
             const lw_byte_rows rows = {pixels, (ptrdiff_t)pixel_bytes, area.lines * area.pixels, channels, 0};
             sum_windows(plan, &rows, area.pixels, (int32_t *)(scratch + plan->at.pixel_sums),
-                        (int32_t *)(scratch + plan->at.row_sums) + done * m, tiles->tiles * m);
+                        (int32_t *)(scratch + plan->at.row_sums) + done * m, tiles->count * m);
         }
     }
     for (size_t slice = 0; plan->kernel->seal_inputs && slice < plan->slices; slice++) {
@@ -118,7 +107,7 @@ static void load_tiles(const lw_winograd_plan *plan, const block *tiles, uint8_t
 
 /* Copies panels whose channels do not fill whole quads, so that each tap starts a quad. What a tap's last
  * quad has too much meets inputs of zero. */
-static lw_winograd_weights align_taps(const lw_columns *columns, uint8_t *aligned) {
+static lw_winograd_weights align_taps(const lw_channel_params *columns, uint8_t *aligned) {
     typedef uint32_t quads __attribute__((vector_size(16))); /* Of four columns. x86 is little-endian. */
     const size_t channels = (size_t)columns->layer->group_channels, tap_bytes = lw_align(channels, 4) * 16;
     const lw_winograd_weights weights = {aligned, tap_bytes, 9 * tap_bytes, 0};
@@ -139,7 +128,7 @@ static lw_winograd_weights align_taps(const lw_columns *columns, uint8_t *aligne
     return weights;
 }
 
-static void aim_at_output(const lw_winograd_plan *plan, const lw_columns *columns, size_t column,
+static void aim_at_output(const lw_winograd_plan *plan, const lw_channel_params *columns, size_t column,
                           const uint8_t *scratch, lw_winograd_sums *target) {
     const lw_operand *output = &plan->common.layer->output;
     target->places = (const lw_winograd_place *)(scratch + plan->at.places);
@@ -150,8 +139,8 @@ static void aim_at_output(const lw_winograd_plan *plan, const lw_columns *column
     target->columns = columns->count - column;
 }
 
-static void multiply_columns(const lw_winograd_plan *plan, const block *tiles, const lw_columns *columns,
-                             uint8_t *scratch) {
+static void multiply_columns(const lw_winograd_plan *plan, const lw_loaded_rows *tiles,
+                             const lw_channel_params *columns, uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
     const lw_winograd_kernel *kernel = plan->kernel;
     const size_t m = kernel->m, row_step = lw_align(columns->count, LW_COLUMN_PAD);
@@ -162,9 +151,9 @@ static void multiply_columns(const lw_winograd_plan *plan, const block *tiles, c
     int32_t *sums = (int32_t *)(scratch + plan->at.sums);
     lw_results results = {.sums = sums,
                           .row_step = row_step,
-                          .line_step = tiles->tiles * m * row_step,
+                          .line_step = tiles->count * m * row_step,
                           .lines = m,
-                          .rows = tiles->tiles * m,
+                          .rows = tiles->count * m,
                           .columns = columns->count};
     for (size_t slice = 0; slice < plan->slices; slice++) {
         const lw_winograd_inputs inputs = slice_inputs(plan, tiles, slice, scratch);
@@ -185,7 +174,7 @@ static void multiply_columns(const lw_winograd_plan *plan, const block *tiles, c
     if (layer->has_weight_zeros)
         columns->kernel->subtract_products(&results, (int32_t *)(scratch + plan->at.row_sums),
                                            columns->weight_zeros);
-    for (size_t done = 0, count; done < tiles->tiles && (layer->fused || !kernel_stores(plan));
+    for (size_t done = 0, count; done < tiles->count && (layer->fused || !kernel_stores(plan));
          done += count) {
         lw_area area;
         count = next_strip(plan, tiles, done, &area);
@@ -201,44 +190,26 @@ static void multiply_columns(const lw_winograd_plan *plan, const block *tiles, c
     }
 }
 
-static void run_item(const void *argument, size_t task, size_t item) {
-    const job *work = argument;
-    const lw_winograd_plan *plan = work->plan;
-    const lw_layer *layer = plan->common.layer;
-    uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
-    int64_t rest = (int64_t)item;
-    const size_t first = (size_t)lw_take_digit(&rest, (int64_t)work->parts) * work->part_columns;
-    const int64_t group = lw_take_digit(&rest, layer->groups), first_tile = rest * (int64_t)plan->block_tiles;
+static void start_task(const void *job, uint8_t *scratch) {
+    const lw_winograd_plan *plan = job;
+    lw_init_columns((lw_channel_params *)(scratch + plan->at.columns), plan->common.layer,
+                    &plan->common.format, true, plan->columns, scratch + plan->at.panels);
+}
 
-    block *tiles = (block *)scratch;
-    if (tiles->first_tile != first_tile || tiles->group != group) {
-        tiles->first_tile = first_tile;
-        tiles->group = group;
-        tiles->tiles = (size_t)lw_min((int64_t)plan->block_tiles, plan->tiles - first_tile);
-        load_tiles(plan, tiles, scratch);
-    }
-    lw_columns *columns = (lw_columns *)(scratch + plan->at.columns);
-    const size_t end = lw_min_size(first + work->part_columns, (size_t)layer->group_columns);
+static void multiply_part(const void *job, uint8_t *scratch, size_t first, size_t end) {
+    const lw_winograd_plan *plan = job;
+    lw_channel_params *columns = (lw_channel_params *)(scratch + plan->at.columns);
     for (size_t column = first; column < end; column += LW_WINOGRAD_SUM_COLUMNS) {
-        lw_load_columns(columns, 0, (size_t)(group * layer->group_columns) + column,
-                        lw_min_size(LW_WINOGRAD_SUM_COLUMNS, end - column));
-        multiply_columns(plan, tiles, columns, scratch);
+        lw_load_columns(columns, 0, column, lw_min_size(LW_WINOGRAD_SUM_COLUMNS, end - column));
+        multiply_columns(plan, (const lw_loaded_rows *)scratch, columns, scratch);
     }
 }
 
 void lw_run_winograd(const lw_layer_plan *common) {
     const lw_winograd_plan *plan = (const lw_winograd_plan *)common;
-    const lw_layer *layer = plan->common.layer;
-    for (size_t task = 0; task < plan->common.tasks; task++) {
-        uint8_t *scratch = plan->common.scratch + task * plan->common.task_bytes;
-        *(block *)scratch = (block){.first_tile = -1};
-        lw_init_columns((lw_columns *)(scratch + plan->at.columns), layer, &plan->common.format, true,
-                        plan->columns, scratch + plan->at.panels);
-    }
-    const int64_t part_columns = lw_round_up(lw_ceil_div(layer->group_columns, (int64_t)plan->column_parts),
-                                             16 * (int64_t)plan->kernel->strip_panels);
-    const job work = {plan, (size_t)lw_ceil_div(layer->group_columns, part_columns), (size_t)part_columns};
-    const int64_t blocks = lw_ceil_div(plan->tiles, (int64_t)plan->block_tiles);
-    lw_run_items(layer->call, plan->common.tasks, (size_t)(blocks * layer->groups) * work.parts, run_item,
-                 &work);
+    const lw_layer *layer = common->layer;
+    lw_run_blocks(layer->call,
+                  &(lw_blocking){plan, plan->tiles, plan->tiles, layer->groups, plan->block_tiles,
+                                 (size_t)layer->group_columns, plan->part_columns, common->scratch,
+                                 common->tasks, common->task_bytes, start_task, load_tiles, multiply_part});
 }

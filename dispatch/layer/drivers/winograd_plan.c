@@ -1,4 +1,4 @@
-/* Decides when Winograd convolution pays, and sizes its blocks. */
+/* The cost of Winograd convolution, and the sizes of its blocks. */
 #include "abi/base/checked.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/call/tasks.h"
@@ -66,32 +66,26 @@ static int64_t modelled_cycles(const lw_layer *layer, const lw_winograd_plan *pl
                              lw_product(blocks, panels * channels / 16 * costs->filters)));
 }
 
-/* The columns that the GEMM driver pays for: it has kernels for less than a panel. */
-static int64_t direct_columns(const lw_layer *layer) {
-    return layer->group_columns <= 8 ? layer->groups * (lw_round_up(layer->group_columns, 4) + 2)
-                                     : 16 * panel_count(layer);
-}
-
-/* Picks the quickest kernel of the best tier, and gives its cycles; or 0 if the GEMM driver is about as
- * quick. */
-static int64_t pick_kernel(const lw_layer *layer, lw_winograd_plan *plan) {
-    const lw_winograd_kernel *best = NULL;
-    int64_t least = 0;
+/* The model is rough, so Winograd must win by an eighth. */
+static bool cost(const lw_layer *layer, lw_offer *best) {
+    const float rival = best->nanoseconds, ns_per_cycle = 8.0F / 7 / CYCLES_PER_NS;
+    const float pairs = (float)layer->rows * (float)(16 * panel_count(layer) * layer->group_channels);
+    lw_winograd_plan plan;
+    plan.y = lw_make_lattice(&layer->axis[LW_Y]);
+    plan.x = lw_make_lattice(&layer->axis[LW_X]);
     for (const lw_winograd_kernel *const *row = winograd_kernels; *row; row++) {
-        if (!lw_is_best_tier(layer->call->tiers, (*row)->tier))
+        const lw_winograd_kernel *kernel = *row;
+        /* The multiplies alone rule most kernels out, without the divisions of the whole model. */
+        if (!lw_has_features(layer->call->tiers, kernel->features) ||
+            pairs * (float)positions(kernel) * ns_per_cycle >=
+                best->nanoseconds * (float)(kernel->m * kernel->m * kernel->costs.macs_per_cycle))
             continue;
-        count_tiles(layer, *row, plan);
-        const int64_t cycles = modelled_cycles(layer, plan);
-        const int64_t direct =
-            lw_product(layer->rows, direct_columns(layer) * layer->k / (*row)->costs.direct_macs_per_cycle);
-        if (cycles < (best ? least : direct / 8 * 7)) {
-            best = *row;
-            least = cycles;
-        }
+        count_tiles(layer, kernel, &plan);
+        const float nanoseconds = (float)modelled_cycles(layer, &plan) * ns_per_cycle;
+        if (nanoseconds < best->nanoseconds)
+            *best = (lw_offer){nanoseconds, kernel, false};
     }
-    if (best)
-        count_tiles(layer, best, plan);
-    return least;
+    return best->nanoseconds < rival;
 }
 
 /* Threads that share tiles each transform all the filters, and threads that share columns all the inputs. */
@@ -99,9 +93,10 @@ static void split_work(lw_winograd_plan *plan, unsigned halvings) {
     const lw_layer *layer = plan->common.layer;
     const int64_t tasks = (int64_t)plan->common.tasks;
     int64_t blocks = count_blocks(plan, halvings);
-    plan->column_parts = 1;
+    plan->part_columns = (size_t)layer->group_columns;
     if (tasks > 1 && blocks * layer->groups < 2 * tasks && layer->group_columns >= 64 * tasks)
-        plan->column_parts = (size_t)(4 * tasks);
+        plan->part_columns = (size_t)lw_round_up(lw_ceil_div(layer->group_columns, 4 * tasks),
+                                                 16 * (int64_t)plan->kernel->strip_panels);
     else
         blocks = lw_round_up(blocks, tasks);
     plan->block_tiles = (size_t)lw_round_up(lw_ceil_div(plan->tiles, blocks), plan->kernel->tile_rows);
@@ -133,19 +128,16 @@ static void lay_out(lw_winograd_plan *plan) {
     plan->common.task_bytes = used;
 }
 
-bool lw_plan_winograd(const lw_layer *layer, lw_winograd_plan *plan) {
-    if (!is_three_by_three(layer))
-        return false;
+static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
+    lw_winograd_plan *plan = (lw_winograd_plan *)chosen;
     plan->y = lw_make_lattice(&layer->axis[LW_Y]);
     plan->x = lw_make_lattice(&layer->axis[LW_X]);
-    const int64_t cycles = pick_kernel(layer, plan);
-    if (cycles == 0)
-        return false;
+    count_tiles(layer, offer->kernel, plan);
+    const int64_t cycles = modelled_cycles(layer, plan);
     plan->common = (lw_layer_plan){.layer = layer,
                                    .name = plan->kernel->name,
                                    .format = {16, 4, (uint32_t)layer->group_columns},
-                                   .tasks = lw_task_count(layer->call, cycles / CYCLES_PER_NS),
-                                   .run = lw_run_winograd};
+                                   .tasks = lw_task_count(layer->call, cycles / CYCLES_PER_NS)};
     for (unsigned halvings = 0; halvings <= MOST_HALVINGS; halvings++) {
         split_work(plan, halvings);
         lay_out(plan);
@@ -154,3 +146,6 @@ bool lw_plan_winograd(const lw_layer *layer, lw_winograd_plan *plan) {
     }
     return false;
 }
+
+const lw_driver lw_winograd_driver = {
+    .applies = is_three_by_three, .cost = cost, .plan = make_plan, .run = lw_run_winograd};

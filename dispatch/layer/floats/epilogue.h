@@ -3,6 +3,7 @@
 #ifndef LW_DISPATCH_LAYER_FLOATS_EPILOGUE_H
 #define LW_DISPATCH_LAYER_FLOATS_EPILOGUE_H
 
+#include "dispatch/layer/channel_params.h"
 #include "dispatch/layer/im2col.h"
 #include "kernels/activation.h"
 #include "kernels/convert.h"

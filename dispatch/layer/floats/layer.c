@@ -65,6 +65,6 @@ lw_status lw_pack_float_layer(lw_float_layer *job) {
     LW_TRY(lw_open_layer_weights(layer));
     if (!layer->packed)
         LW_TRY(lw_bind_data(layer->call, &layer->weights.view));
-    LW_TRY(lw_admit_float_work(layer, lw_packing_work(layer)));
+    LW_TRY(lw_admit_layer(layer, lw_packing_work(layer)));
     return lw_pack_floats(layer);
 }

@@ -4,11 +4,12 @@
 #include "abi/base/checked.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/call/tasks.h"
+#include "dispatch/layer/blocking.h"
 
 enum {
     SUM_COUNT = 64 << 10,
     MOST_COLUMNS = 4096,
-    EPILOGUE_ELEMENTS = 4096, /* They stay in L1 from step to step. */
+    EPILOGUE_ELEMENTS = 4096, /* They stay in L1 from one pass to the next. */
     NARROW_BYTES = 16 << 10,
     LEAST_ROWS = 48, /* With fewer, even long rows do not pay for fetching the weights. */
     ITEMS_PER_TASK = 8,
@@ -22,10 +23,6 @@ int64_t lw_matrix_rows(const lw_layer *layer) {
     for (unsigned axis = layer->weights.batch_rank; axis && layer->shared_axes >> (axis - 1) & 1; axis--)
         rows = lw_product(rows, layer->weights.view.sizes[axis - 1]);
     return lw_max(rows, 1);
-}
-
-static size_t whole_tiles(size_t count, size_t tile) {
-    return count <= tile ? tile : count - count % tile;
 }
 
 /* Rows whose stride is a multiple of a large power of two would compete for the same places in the cache. */
@@ -64,15 +61,15 @@ static void size_blocks(const lw_layer *layer, const lw_epilogue *epilogue, cons
     const size_t k = (size_t)layer->k, row_bytes = plan->row_stride + arithmetic->row_bytes;
     const size_t fitting = (size_t)lw_max((int64_t)(arithmetic->block_bytes / (row_bytes + 1)), LEAST_ROWS);
     split_work(layer, arithmetic,
-               whole_tiles(lw_min_size(fitting, arithmetic->most_rows) >> halvings, arithmetic->tile_rows),
+               lw_whole_tiles(lw_min_size(fitting, arithmetic->most_rows) >> halvings, arithmetic->tile_rows),
                plan);
     const size_t rows = (size_t)lw_min((int64_t)plan->block_rows, lw_matrix_rows(layer));
-    plan->step = lw_min_size(
-        whole_tiles(lw_min_size(SUM_COUNT / rows, MOST_COLUMNS) >> halvings, arithmetic->tile_columns),
+    plan->block_columns = lw_min_size(
+        lw_whole_tiles(lw_min_size(SUM_COUNT / rows, MOST_COLUMNS) >> halvings, arithmetic->tile_columns),
         lw_min_size(plan->part_columns, plan->section_columns));
-    plan->sums_stride = spread_stride(plan->step);
-    plan->epilogue_elements =
-        whole_tiles(lw_min_size((size_t)EPILOGUE_ELEMENTS >> halvings, rows * plan->step), plan->step);
+    plan->sums_stride = spread_stride(plan->block_columns);
+    plan->epilogue_elements = lw_whole_tiles(
+        lw_min_size((size_t)EPILOGUE_ELEMENTS >> halvings, rows * plan->block_columns), plan->block_columns);
     plan->work_bytes =
         (size_t)lw_max((int64_t)(arithmetic->work_bytes >> halvings), (int64_t)arithmetic->least_work_bytes);
     const bool widens = plan->row_stride && layer->input.view.dtype != LW_FP32;
@@ -111,11 +108,7 @@ bool lw_plan_floats(const lw_layer *layer, const lw_epilogue *epilogue, const lw
         if (plan->task_bytes <= PTRDIFF_MAX / plan->tasks &&
             lw_within_budget(layer->call, plan->tasks, plan->task_bytes))
             return true;
-        if (halvings < MOST_HALVINGS)
-            halvings++;
-        else if (plan->tasks > 1)
-            plan->tasks /= 2;
-        else
+        if (!lw_shrink_blocks(&halvings, MOST_HALVINGS, &plan->tasks))
             return false;
     }
 }

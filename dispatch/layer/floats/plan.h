@@ -9,11 +9,11 @@
 typedef struct lw_float_plan {
     int64_t sections; /* The groups, unless the arithmetic's columns run across them. */
     size_t section_columns, part_columns;
-    size_t block_rows, step;        /* The rows and columns of one multiplication. */
-    bool rows_in_place;             /* The input is FP32 rows as it lies. Otherwise blocks are gathered. */
-    bool sums_in_place;             /* The output can take the sums. */
-    size_t row_stride, sums_stride; /* In scratch. */
-    size_t narrow_rows;             /* The 16-bit rows that are gathered at a time, to be widened. */
+    size_t block_rows, block_columns; /* The rows and columns of one multiplication. */
+    bool rows_in_place;               /* The input is FP32 rows as it lies. Otherwise blocks are gathered. */
+    bool sums_in_place;               /* The output can take the sums. */
+    size_t row_stride, sums_stride;   /* In scratch. */
+    size_t narrow_rows;               /* The 16-bit rows that are gathered at a time, to be widened. */
     size_t work_bytes, epilogue_elements;
     size_t tasks, task_bytes;
     struct {

@@ -50,15 +50,6 @@ lw_status lw_state_product(lw_layer *layer, int64_t n) {
     return LW_OK;
 }
 
-lw_status lw_admit_float_work(const lw_layer *layer, int64_t work) {
-    const int64_t terms = lw_terms_of(layer);
-    if (terms > LW_MOST_TERMS)
-        return LW_FAIL(&layer->call->report, LW_UNSUPPORTED,
-                       "weights.sizes give K = %lld, past the limit of 2^23 terms in a sum",
-                       (long long)terms);
-    return lw_admit_work(layer->call, work);
-}
-
 static __attribute__((noinline)) bool plan_phases(const lw_layer *whole, const lw_epilogue *epilogue,
                                                   const lw_arithmetic *arithmetic, lw_float_plan *plan) {
     lw_layer layer;
@@ -79,17 +70,12 @@ static __attribute__((noinline)) void run_phases(const lw_layer *whole, const lw
 
 lw_status lw_plan_arithmetic(lw_float_layer *job) {
     const lw_layer *layer = &job->layer;
-    const lw_call *call = layer->call;
     lw_float_plan *plan = &job->plan;
-    LW_TRY(lw_admit_float_work(layer, lw_layer_work(layer)));
+    LW_TRY(lw_admit_layer(layer, lw_layer_work(layer)));
     if (layer->output.view.elements) {
-        if (!(lw_is_transposed(layer) ? plan_phases : lw_plan_floats)(layer, &job->epilogue, &job->arithmetic,
-                                                                      plan))
-            return LW_FAIL(
-                &call->report, LW_NO_MEMORY,
-                "context.scratch_budget is %zu, but with K = %lld the smallest blocks take %zu bytes",
-                call->context.scratch_budget, (long long)layer->k, lw_scratch_needed(plan->task_bytes));
-        call->needs->scratch_bytes = plan->tasks * plan->task_bytes;
+        const bool fits = (lw_is_transposed(layer) ? plan_phases : lw_plan_floats)(layer, &job->epilogue,
+                                                                                   &job->arithmetic, plan);
+        LW_TRY(lw_note_scratch(layer, fits, plan->tasks * plan->task_bytes));
     }
     return lw_note_copies(layer, job->arithmetic.weights_flags, &job->epilogue.residual);
 }

@@ -24,9 +24,6 @@ typedef struct lw_float_layer {
  * input's dtype. The weights may have any shape. */
 lw_status lw_state_product(lw_layer *layer, int64_t n);
 
-/* Refuses too long a K and too much work. */
-lw_status lw_admit_float_work(const lw_layer *layer, int64_t work);
-
 lw_status lw_plan_arithmetic(lw_float_layer *job);
 
 /* Binds the tensors that are not bound yet. A policy's trace expects the command to start with the input and
