@@ -23,52 +23,47 @@
 #endif
 #define LW_ASSERT_SIZE(type, bytes) LW_ASSERT(sizeof(type) == (bytes))
 #define LW_ASSERT_OFFSET(type, field, offset) LW_ASSERT(offsetof(type, field) == (offset))
+/* Two to five fields, of which the first is at `offset` and each other is `step` bytes further on. */
+#define LW_ASSERT_RUN2(type, offset, step, a, b)                                                             \
+    LW_ASSERT_OFFSET(type, a, offset);                                                                       \
+    LW_ASSERT_OFFSET(type, b, (offset) + (step))
+#define LW_ASSERT_RUN3(type, offset, step, a, b, c)                                                          \
+    LW_ASSERT_OFFSET(type, a, offset);                                                                       \
+    LW_ASSERT_RUN2(type, (offset) + (step), step, b, c)
+#define LW_ASSERT_RUN4(type, offset, step, a, b, c, d)                                                       \
+    LW_ASSERT_OFFSET(type, a, offset);                                                                       \
+    LW_ASSERT_RUN3(type, (offset) + (step), step, b, c, d)
+#define LW_ASSERT_RUN5(type, offset, step, a, b, c, d, e)                                                    \
+    LW_ASSERT_OFFSET(type, a, offset);                                                                       \
+    LW_ASSERT_RUN4(type, (offset) + (step), step, b, c, d, e)
 
 LW_ASSERT_SIZE(lw_error, 256);
 
 LW_ASSERT_SIZE(lw_storage, 40);
-LW_ASSERT_OFFSET(lw_storage, addr, 0);
-LW_ASSERT_OFFSET(lw_storage, nbytes, 8);
-LW_ASSERT_OFFSET(lw_storage, addr_space, 16);
-LW_ASSERT_OFFSET(lw_storage, alignment_bytes, 20);
-LW_ASSERT_OFFSET(lw_storage, storage_offset_bytes, 24);
+LW_ASSERT_RUN3(lw_storage, 0, 8, addr, nbytes, addr_space);
+LW_ASSERT_RUN2(lw_storage, 20, 4, alignment_bytes, storage_offset_bytes);
 LW_ASSERT_OFFSET(lw_storage, reserved0, 32);
 
 LW_ASSERT_SIZE(lw_strided_view, 144);
-LW_ASSERT_OFFSET(lw_strided_view, rank, 0);
-LW_ASSERT_OFFSET(lw_strided_view, axis_semantics, 4);
-LW_ASSERT_OFFSET(lw_strided_view, reserved0, 12);
-LW_ASSERT_OFFSET(lw_strided_view, sizes, 16);
+LW_ASSERT_RUN2(lw_strided_view, 0, 4, rank, axis_semantics);
+LW_ASSERT_RUN2(lw_strided_view, 12, 4, reserved0, sizes);
 LW_ASSERT_OFFSET(lw_strided_view, strides_bytes, 80);
 
 LW_ASSERT_SIZE(lw_tiled_view, 104);
-LW_ASSERT_OFFSET(lw_tiled_view, rank, 0);
-LW_ASSERT_OFFSET(lw_tiled_view, axis_semantics, 4);
-LW_ASSERT_OFFSET(lw_tiled_view, tile_axis_order, 12);
-LW_ASSERT_OFFSET(lw_tiled_view, inner_block, 20);
-LW_ASSERT_OFFSET(lw_tiled_view, reserved0, 28);
+LW_ASSERT_RUN2(lw_tiled_view, 0, 4, rank, axis_semantics);
+LW_ASSERT_RUN3(lw_tiled_view, 12, 8, tile_axis_order, inner_block, reserved0);
 LW_ASSERT_OFFSET(lw_tiled_view, tile_sizes, 32);
-LW_ASSERT_OFFSET(lw_tiled_view, tile_align_bytes, 96);
-LW_ASSERT_OFFSET(lw_tiled_view, flags, 100);
+LW_ASSERT_RUN2(lw_tiled_view, 96, 4, tile_align_bytes, flags);
 
 LW_ASSERT_SIZE(lw_physical_view, 144);
 
 LW_ASSERT_SIZE(lw_quant, 40);
-LW_ASSERT_OFFSET(lw_quant, scheme, 0);
-LW_ASSERT_OFFSET(lw_quant, quant_axis, 4);
-LW_ASSERT_OFFSET(lw_quant, scale, 8);
-LW_ASSERT_OFFSET(lw_quant, zero_point, 12);
-LW_ASSERT_OFFSET(lw_quant, scale_addr, 16);
-LW_ASSERT_OFFSET(lw_quant, zero_point_addr, 24);
-LW_ASSERT_OFFSET(lw_quant, param_count, 32);
+LW_ASSERT_RUN5(lw_quant, 0, 4, scheme, quant_axis, scale, zero_point, scale_addr);
+LW_ASSERT_RUN2(lw_quant, 24, 8, zero_point_addr, param_count);
 LW_ASSERT_OFFSET(lw_quant, reserved0, 36);
 
 LW_ASSERT_SIZE(lw_tensor, 384);
-LW_ASSERT_OFFSET(lw_tensor, dtype, 0);
-LW_ASSERT_OFFSET(lw_tensor, logical_kind, 4);
-LW_ASSERT_OFFSET(lw_tensor, physical_kind, 8);
-LW_ASSERT_OFFSET(lw_tensor, flags, 12);
-LW_ASSERT_OFFSET(lw_tensor, storage, 16);
+LW_ASSERT_RUN5(lw_tensor, 0, 4, dtype, logical_kind, physical_kind, flags, storage);
 LW_ASSERT_OFFSET(lw_tensor, logical, 56);
 LW_ASSERT_OFFSET(lw_tensor, physical, 200);
 LW_ASSERT_OFFSET(lw_tensor, quant, 344);
@@ -76,28 +71,19 @@ LW_ASSERT_OFFSET(lw_tensor, quant, 344);
 LW_ASSERT_SIZE(lw_header, 24);
 LW_ASSERT_OFFSET(lw_header, abi_version, 0);
 LW_ASSERT_OFFSET(lw_header, op_type, 2);
-LW_ASSERT_OFFSET(lw_header, flags, 4);
-LW_ASSERT_OFFSET(lw_header, num_inputs, 8);
-LW_ASSERT_OFFSET(lw_header, num_outputs, 12);
-LW_ASSERT_OFFSET(lw_header, reserved, 16);
+LW_ASSERT_RUN4(lw_header, 4, 4, flags, num_inputs, num_outputs, reserved);
 
 LW_ASSERT_SIZE(lw_convert_command, 808);
 LW_ASSERT_OFFSET(lw_convert_command, header, 0);
-LW_ASSERT_OFFSET(lw_convert_command, input, 24);
-LW_ASSERT_OFFSET(lw_convert_command, output, 408);
-LW_ASSERT_OFFSET(lw_convert_command, round_mode, 792);
-LW_ASSERT_OFFSET(lw_convert_command, saturate_mode, 796);
-LW_ASSERT_OFFSET(lw_convert_command, reserved, 800);
+LW_ASSERT_RUN2(lw_convert_command, 24, 384, input, output);
+LW_ASSERT_RUN3(lw_convert_command, 792, 4, round_mode, saturate_mode, reserved);
 
 LW_ASSERT_SIZE(lw_tensor_list, 12304);
-LW_ASSERT_OFFSET(lw_tensor_list, count, 0);
-LW_ASSERT_OFFSET(lw_tensor_list, reserved, 4);
+LW_ASSERT_RUN2(lw_tensor_list, 0, 4, count, reserved);
 LW_ASSERT_OFFSET(lw_tensor_list, tensors, 16);
 
 LW_ASSERT_SIZE(lw_dequant_params, 16);
-LW_ASSERT_OFFSET(lw_dequant_params, fp16_output, 0);
-LW_ASSERT_OFFSET(lw_dequant_params, round_mode, 4);
-LW_ASSERT_OFFSET(lw_dequant_params, reserved, 8);
+LW_ASSERT_RUN3(lw_dequant_params, 0, 4, fp16_output, round_mode, reserved);
 
 LW_ASSERT_SIZE(lw_detessdequant_command, 25144);
 LW_ASSERT_OFFSET(lw_detessdequant_command, header, 0);
@@ -107,91 +93,48 @@ LW_ASSERT_OFFSET(lw_detessdequant_command, params, 24632);
 
 LW_ASSERT_SIZE(lw_gemm_command, 1960);
 LW_ASSERT_OFFSET(lw_gemm_command, header, 0);
-LW_ASSERT_OFFSET(lw_gemm_command, input, 24);
-LW_ASSERT_OFFSET(lw_gemm_command, weights, 408);
-LW_ASSERT_OFFSET(lw_gemm_command, bias, 792);
-LW_ASSERT_OFFSET(lw_gemm_command, multipliers, 1176);
-LW_ASSERT_OFFSET(lw_gemm_command, output, 1560);
-LW_ASSERT_OFFSET(lw_gemm_command, requant, 1944);
-LW_ASSERT_OFFSET(lw_gemm_command, activation, 1948);
-LW_ASSERT_OFFSET(lw_gemm_command, min, 1952);
-LW_ASSERT_OFFSET(lw_gemm_command, max, 1956);
+LW_ASSERT_RUN5(lw_gemm_command, 24, 384, input, weights, bias, multipliers, output);
+LW_ASSERT_RUN4(lw_gemm_command, 1944, 4, requant, activation, min, max);
 
 LW_ASSERT_SIZE(lw_conv_command, 2016);
 LW_ASSERT_OFFSET(lw_conv_command, header, 0);
-LW_ASSERT_OFFSET(lw_conv_command, input, 24);
-LW_ASSERT_OFFSET(lw_conv_command, weights, 408);
-LW_ASSERT_OFFSET(lw_conv_command, bias, 792);
-LW_ASSERT_OFFSET(lw_conv_command, multipliers, 1176);
-LW_ASSERT_OFFSET(lw_conv_command, output, 1560);
-LW_ASSERT_OFFSET(lw_conv_command, requant, 1944);
-LW_ASSERT_OFFSET(lw_conv_command, activation, 1948);
-LW_ASSERT_OFFSET(lw_conv_command, min, 1952);
-LW_ASSERT_OFFSET(lw_conv_command, max, 1956);
-LW_ASSERT_OFFSET(lw_conv_command, groups, 1960);
-LW_ASSERT_OFFSET(lw_conv_command, stride, 1964);
-LW_ASSERT_OFFSET(lw_conv_command, dilation, 1976);
-LW_ASSERT_OFFSET(lw_conv_command, pad_before, 1988);
-LW_ASSERT_OFFSET(lw_conv_command, pad_after, 2000);
-LW_ASSERT_OFFSET(lw_conv_command, reserved, 2012);
+LW_ASSERT_RUN5(lw_conv_command, 24, 384, input, weights, bias, multipliers, output);
+LW_ASSERT_RUN5(lw_conv_command, 1944, 4, requant, activation, min, max, groups);
+LW_ASSERT_RUN5(lw_conv_command, 1964, 12, stride, dilation, pad_before, pad_after, reserved);
 
 LW_ASSERT_SIZE(lw_requant_params, 16);
-LW_ASSERT_OFFSET(lw_requant_params, requant, 0);
-LW_ASSERT_OFFSET(lw_requant_params, activation, 4);
-LW_ASSERT_OFFSET(lw_requant_params, min, 8);
-LW_ASSERT_OFFSET(lw_requant_params, max, 12);
+LW_ASSERT_RUN4(lw_requant_params, 0, 4, requant, activation, min, max);
 
 LW_ASSERT_SIZE(lw_binary_command, 1200);
 LW_ASSERT_OFFSET(lw_binary_command, header, 0);
-LW_ASSERT_OFFSET(lw_binary_command, a, 24);
-LW_ASSERT_OFFSET(lw_binary_command, b, 408);
-LW_ASSERT_OFFSET(lw_binary_command, output, 792);
-LW_ASSERT_OFFSET(lw_binary_command, params, 1176);
-LW_ASSERT_OFFSET(lw_binary_command, function, 1192);
+LW_ASSERT_RUN3(lw_binary_command, 24, 384, a, b, output);
+LW_ASSERT_RUN2(lw_binary_command, 1176, 16, params, function);
 LW_ASSERT_OFFSET(lw_binary_command, reserved, 1196);
 
 LW_ASSERT_SIZE(lw_pool_command, 872);
 LW_ASSERT_OFFSET(lw_pool_command, header, 0);
-LW_ASSERT_OFFSET(lw_pool_command, input, 24);
-LW_ASSERT_OFFSET(lw_pool_command, output, 408);
-LW_ASSERT_OFFSET(lw_pool_command, params, 792);
-LW_ASSERT_OFFSET(lw_pool_command, function, 808);
-LW_ASSERT_OFFSET(lw_pool_command, window, 812);
-LW_ASSERT_OFFSET(lw_pool_command, stride, 824);
-LW_ASSERT_OFFSET(lw_pool_command, dilation, 836);
-LW_ASSERT_OFFSET(lw_pool_command, pad_before, 848);
-LW_ASSERT_OFFSET(lw_pool_command, pad_after, 860);
+LW_ASSERT_RUN2(lw_pool_command, 24, 384, input, output);
+LW_ASSERT_RUN2(lw_pool_command, 792, 16, params, function);
+LW_ASSERT_RUN5(lw_pool_command, 812, 12, window, stride, dilation, pad_before, pad_after);
 
 LW_ASSERT_SIZE(lw_activation_command, 1184);
 LW_ASSERT_OFFSET(lw_activation_command, header, 0);
-LW_ASSERT_OFFSET(lw_activation_command, input, 24);
-LW_ASSERT_OFFSET(lw_activation_command, table, 408);
-LW_ASSERT_OFFSET(lw_activation_command, output, 792);
-LW_ASSERT_OFFSET(lw_activation_command, function, 1176);
-LW_ASSERT_OFFSET(lw_activation_command, reserved, 1180);
+LW_ASSERT_RUN3(lw_activation_command, 24, 384, input, table, output);
+LW_ASSERT_RUN2(lw_activation_command, 1176, 4, function, reserved);
 
 LW_ASSERT_SIZE(lw_softmax_command, 800);
 LW_ASSERT_OFFSET(lw_softmax_command, header, 0);
-LW_ASSERT_OFFSET(lw_softmax_command, input, 24);
-LW_ASSERT_OFFSET(lw_softmax_command, output, 408);
-LW_ASSERT_OFFSET(lw_softmax_command, axis_from_last, 792);
-LW_ASSERT_OFFSET(lw_softmax_command, beta, 796);
+LW_ASSERT_RUN2(lw_softmax_command, 24, 384, input, output);
+LW_ASSERT_RUN2(lw_softmax_command, 792, 4, axis_from_last, beta);
 
 LW_ASSERT_SIZE(lw_dynamic_quantize_command, 792);
 LW_ASSERT_OFFSET(lw_dynamic_quantize_command, header, 0);
-LW_ASSERT_OFFSET(lw_dynamic_quantize_command, input, 24);
-LW_ASSERT_OFFSET(lw_dynamic_quantize_command, output, 408);
+LW_ASSERT_RUN2(lw_dynamic_quantize_command, 24, 384, input, output);
 
 LW_ASSERT_SIZE(lw_fusion, 808);
-LW_ASSERT_OFFSET(lw_fusion, residual, 0);
-LW_ASSERT_OFFSET(lw_fusion, table, 384);
-LW_ASSERT_OFFSET(lw_fusion, result_scale, 768);
-LW_ASSERT_OFFSET(lw_fusion, result_zero_point, 772);
-LW_ASSERT_OFFSET(lw_fusion, sum_scale, 776);
-LW_ASSERT_OFFSET(lw_fusion, sum_zero_point, 780);
-LW_ASSERT_OFFSET(lw_fusion, sum_params, 784);
-LW_ASSERT_OFFSET(lw_fusion, residual_first, 800);
-LW_ASSERT_OFFSET(lw_fusion, function, 804);
+LW_ASSERT_RUN2(lw_fusion, 0, 384, residual, table);
+LW_ASSERT_RUN5(lw_fusion, 768, 4, result_scale, result_zero_point, sum_scale, sum_zero_point, sum_params);
+LW_ASSERT_RUN2(lw_fusion, 800, 4, residual_first, function);
 
 LW_ASSERT_SIZE(lw_fused_gemm_command, 2768);
 LW_ASSERT_OFFSET(lw_fused_gemm_command, fusion, 1960);
@@ -200,110 +143,51 @@ LW_ASSERT_SIZE(lw_fused_conv_command, 2824);
 LW_ASSERT_OFFSET(lw_fused_conv_command, fusion, 2016);
 
 LW_ASSERT_SIZE(lw_transposed_conv_command, 2032);
-LW_ASSERT_OFFSET(lw_transposed_conv_command, output_padding, 2016);
-LW_ASSERT_OFFSET(lw_transposed_conv_command, reserved, 2028);
+LW_ASSERT_RUN2(lw_transposed_conv_command, 2016, 12, output_padding, reserved);
 
 LW_ASSERT_SIZE(lw_preproc_command, 1656);
 LW_ASSERT_OFFSET(lw_preproc_command, header, 0);
-LW_ASSERT_OFFSET(lw_preproc_command, input, 24);
-LW_ASSERT_OFFSET(lw_preproc_command, output, 408);
-LW_ASSERT_OFFSET(lw_preproc_command, crop_x, 792);
-LW_ASSERT_OFFSET(lw_preproc_command, crop_y, 796);
-LW_ASSERT_OFFSET(lw_preproc_command, crop_width, 800);
-LW_ASSERT_OFFSET(lw_preproc_command, crop_height, 804);
-LW_ASSERT_OFFSET(lw_preproc_command, resize_width, 808);
-LW_ASSERT_OFFSET(lw_preproc_command, resize_height, 812);
-LW_ASSERT_OFFSET(lw_preproc_command, color_in, 816);
-LW_ASSERT_OFFSET(lw_preproc_command, color_out, 820);
-LW_ASSERT_OFFSET(lw_preproc_command, normalize_scale, 824);
-LW_ASSERT_OFFSET(lw_preproc_command, normalize_bias, 840);
-LW_ASSERT_OFFSET(lw_preproc_command, interpolation, 856);
-LW_ASSERT_OFFSET(lw_preproc_command, fit, 860);
-LW_ASSERT_OFFSET(lw_preproc_command, yuv_matrix, 864);
-LW_ASSERT_OFFSET(lw_preproc_command, yuv_range, 868);
-LW_ASSERT_OFFSET(lw_preproc_command, fill, 872);
-LW_ASSERT_OFFSET(lw_preproc_command, round_mode, 876);
-LW_ASSERT_OFFSET(lw_preproc_command, yuv_gray, 880);
-LW_ASSERT_OFFSET(lw_preproc_command, reserved, 884);
-LW_ASSERT_OFFSET(lw_preproc_command, chroma, 888);
+LW_ASSERT_RUN2(lw_preproc_command, 24, 384, input, output);
+LW_ASSERT_RUN5(lw_preproc_command, 792, 4, crop_x, crop_y, crop_width, crop_height, resize_width);
+LW_ASSERT_RUN4(lw_preproc_command, 812, 4, resize_height, color_in, color_out, normalize_scale);
+LW_ASSERT_RUN2(lw_preproc_command, 840, 16, normalize_bias, interpolation);
+LW_ASSERT_RUN5(lw_preproc_command, 860, 4, fit, yuv_matrix, yuv_range, fill, round_mode);
+LW_ASSERT_RUN3(lw_preproc_command, 880, 4, yuv_gray, reserved, chroma);
 
 LW_ASSERT_SIZE(lw_power_command, 1192);
 LW_ASSERT_OFFSET(lw_power_command, exponent, 1184);
 
 LW_ASSERT_SIZE(lw_norm_command, 2720);
-LW_ASSERT_OFFSET(lw_norm_command, input, 24);
-LW_ASSERT_OFFSET(lw_norm_command, residual, 408);
-LW_ASSERT_OFFSET(lw_norm_command, bias, 792);
-LW_ASSERT_OFFSET(lw_norm_command, gain, 1176);
-LW_ASSERT_OFFSET(lw_norm_command, beta, 1560);
-LW_ASSERT_OFFSET(lw_norm_command, output, 1944);
-LW_ASSERT_OFFSET(lw_norm_command, sum, 2328);
-LW_ASSERT_OFFSET(lw_norm_command, kind, 2712);
-LW_ASSERT_OFFSET(lw_norm_command, epsilon, 2716);
+LW_ASSERT_RUN5(lw_norm_command, 24, 384, input, residual, bias, gain, beta);
+LW_ASSERT_RUN2(lw_norm_command, 1944, 384, output, sum);
+LW_ASSERT_RUN2(lw_norm_command, 2712, 4, kind, epsilon);
 
 LW_ASSERT_SIZE(lw_rotary_command, 1952);
-LW_ASSERT_OFFSET(lw_rotary_command, input, 24);
-LW_ASSERT_OFFSET(lw_rotary_command, cos, 408);
-LW_ASSERT_OFFSET(lw_rotary_command, sin, 792);
-LW_ASSERT_OFFSET(lw_rotary_command, positions, 1176);
-LW_ASSERT_OFFSET(lw_rotary_command, output, 1560);
-LW_ASSERT_OFFSET(lw_rotary_command, pairing, 1944);
-LW_ASSERT_OFFSET(lw_rotary_command, offset, 1948);
+LW_ASSERT_RUN5(lw_rotary_command, 24, 384, input, cos, sin, positions, output);
+LW_ASSERT_RUN2(lw_rotary_command, 1944, 4, pairing, offset);
 
 LW_ASSERT_SIZE(lw_gated_command, 1184);
-LW_ASSERT_OFFSET(lw_gated_command, gate, 24);
-LW_ASSERT_OFFSET(lw_gated_command, up, 408);
-LW_ASSERT_OFFSET(lw_gated_command, output, 792);
-LW_ASSERT_OFFSET(lw_gated_command, function, 1176);
-LW_ASSERT_OFFSET(lw_gated_command, reserved, 1180);
+LW_ASSERT_RUN3(lw_gated_command, 24, 384, gate, up, output);
+LW_ASSERT_RUN2(lw_gated_command, 1176, 4, function, reserved);
 
 LW_ASSERT_SIZE(lw_block_gemm_command, 2736);
-LW_ASSERT_OFFSET(lw_block_gemm_command, input, 24);
-LW_ASSERT_OFFSET(lw_block_gemm_command, weights, 408);
-LW_ASSERT_OFFSET(lw_block_gemm_command, scales, 792);
-LW_ASSERT_OFFSET(lw_block_gemm_command, zero_points, 1176);
-LW_ASSERT_OFFSET(lw_block_gemm_command, bias, 1560);
-LW_ASSERT_OFFSET(lw_block_gemm_command, residual, 1944);
-LW_ASSERT_OFFSET(lw_block_gemm_command, output, 2328);
-LW_ASSERT_OFFSET(lw_block_gemm_command, format, 2712);
-LW_ASSERT_OFFSET(lw_block_gemm_command, block_length, 2716);
-LW_ASSERT_OFFSET(lw_block_gemm_command, activation, 2720);
-LW_ASSERT_OFFSET(lw_block_gemm_command, min, 2724);
-LW_ASSERT_OFFSET(lw_block_gemm_command, max, 2728);
+LW_ASSERT_RUN5(lw_block_gemm_command, 24, 384, input, weights, scales, zero_points, bias);
+LW_ASSERT_RUN2(lw_block_gemm_command, 1944, 384, residual, output);
+LW_ASSERT_RUN5(lw_block_gemm_command, 2712, 4, format, block_length, activation, min, max);
 LW_ASSERT_OFFSET(lw_block_gemm_command, function, 2732);
 
 LW_ASSERT_SIZE(lw_block_lookup_command, 1952);
-LW_ASSERT_OFFSET(lw_block_lookup_command, indices, 24);
-LW_ASSERT_OFFSET(lw_block_lookup_command, weights, 408);
-LW_ASSERT_OFFSET(lw_block_lookup_command, scales, 792);
-LW_ASSERT_OFFSET(lw_block_lookup_command, zero_points, 1176);
-LW_ASSERT_OFFSET(lw_block_lookup_command, output, 1560);
-LW_ASSERT_OFFSET(lw_block_lookup_command, format, 1944);
-LW_ASSERT_OFFSET(lw_block_lookup_command, block_length, 1948);
+LW_ASSERT_RUN5(lw_block_lookup_command, 24, 384, indices, weights, scales, zero_points, output);
+LW_ASSERT_RUN2(lw_block_lookup_command, 1944, 4, format, block_length);
 
 LW_ASSERT_SIZE(lw_attention_command, 3496);
-LW_ASSERT_OFFSET(lw_attention_command, query, 24);
-LW_ASSERT_OFFSET(lw_attention_command, key, 408);
-LW_ASSERT_OFFSET(lw_attention_command, value, 792);
-LW_ASSERT_OFFSET(lw_attention_command, mask, 1176);
-LW_ASSERT_OFFSET(lw_attention_command, past_lengths, 1560);
-LW_ASSERT_OFFSET(lw_attention_command, key_lengths, 1944);
-LW_ASSERT_OFFSET(lw_attention_command, output, 2328);
-LW_ASSERT_OFFSET(lw_attention_command, key_cache, 2712);
-LW_ASSERT_OFFSET(lw_attention_command, value_cache, 3096);
-LW_ASSERT_OFFSET(lw_attention_command, scale, 3480);
-LW_ASSERT_OFFSET(lw_attention_command, causal, 3484);
-LW_ASSERT_OFFSET(lw_attention_command, window, 3488);
-LW_ASSERT_OFFSET(lw_attention_command, past_length, 3492);
+LW_ASSERT_RUN5(lw_attention_command, 24, 384, query, key, value, mask, past_lengths);
+LW_ASSERT_RUN4(lw_attention_command, 1944, 384, key_lengths, output, key_cache, value_cache);
+LW_ASSERT_RUN4(lw_attention_command, 3480, 4, scale, causal, window, past_length);
 
 LW_ASSERT_SIZE(lw_info, 128);
-LW_ASSERT_OFFSET(lw_info, scratch_bytes, 0);
-LW_ASSERT_OFFSET(lw_info, packed_bytes, 8);
-LW_ASSERT_OFFSET(lw_info, kernel, 16);
-LW_ASSERT_OFFSET(lw_info, flags, 64);
-LW_ASSERT_OFFSET(lw_info, work, 72);
-LW_ASSERT_OFFSET(lw_info, prepared_bytes, 80);
-LW_ASSERT_OFFSET(lw_info, reserved, 88);
+LW_ASSERT_RUN3(lw_info, 0, 8, scratch_bytes, packed_bytes, kernel);
+LW_ASSERT_RUN4(lw_info, 64, 8, flags, work, prepared_bytes, reserved);
 
 LW_ASSERT_SIZE(lw_tensor_facts, 128);
 LW_ASSERT_SIZE(lw_step, 64);
@@ -318,6 +202,10 @@ LW_ASSERT_SIZE(lw_packed_info, 80);
 LW_ASSERT_SIZE(lw_buffer, 64);
 LW_ASSERT_SIZE(lw_arena, 64);
 
+#undef LW_ASSERT_RUN5
+#undef LW_ASSERT_RUN4
+#undef LW_ASSERT_RUN3
+#undef LW_ASSERT_RUN2
 #undef LW_ASSERT_OFFSET
 #undef LW_ASSERT_SIZE
 #undef LW_ASSERT
