@@ -4,6 +4,7 @@
 
 #define VECTOR_BYTES 32
 #include "kernels/avx2/bytes.h"
+#define OWN_GREATER_AND_LESSER
 #include "kernels/shared/floats_fixed.h"
 
 /* From 1 to 31 bytes. Not inlined, since they are long and serve only the ends of rows. */
@@ -66,14 +67,6 @@ LW_INLINE floats greater_of(floats a, floats b) {
 
 LW_INLINE floats lesser_of(floats a, floats b) {
     return _mm256_min_ps(a, b);
-}
-
-LW_INLINE floats at_least(floats values, float bound) {
-    return greater_of(spread(bound), values);
-}
-
-LW_INLINE floats at_most(floats values, float bound) {
-    return lesser_of(spread(bound), values);
 }
 
 LW_INLINE ints round_even(floats values) {

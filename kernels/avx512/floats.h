@@ -3,6 +3,7 @@
 #define LW_KERNELS_AVX512_FLOATS_H
 
 #define VECTOR_BYTES 64
+#define OWN_GREATER_AND_LESSER
 #include "kernels/shared/floats_fixed.h"
 
 #include <immintrin.h>
@@ -65,14 +66,6 @@ LW_INLINE floats greater_of(floats a, floats b) {
 
 LW_INLINE floats lesser_of(floats a, floats b) {
     return _mm512_min_ps(a, b);
-}
-
-LW_INLINE floats at_least(floats values, float bound) {
-    return greater_of(spread(bound), values);
-}
-
-LW_INLINE floats at_most(floats values, float bound) {
-    return lesser_of(spread(bound), values);
 }
 
 LW_INLINE ints round_even(floats values) {

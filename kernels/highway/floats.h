@@ -123,22 +123,6 @@ LW_INLINE floats multiply_add(floats a, floats b, floats c) {
 }
 #endif
 
-LW_INLINE floats greater_of(floats a, floats b) {
-    return if_below(b, a, a, b);
-}
-
-LW_INLINE floats lesser_of(floats a, floats b) {
-    return if_below(a, b, a, b);
-}
-
-LW_INLINE floats at_least(floats values, float bound) {
-    return greater_of(spread(bound), values);
-}
-
-LW_INLINE floats at_most(floats values, float bound) {
-    return lesser_of(spread(bound), values);
-}
-
 LW_INLINE floats if_below(floats a, floats b, floats then, floats otherwise) {
     return IfThenElse(Lt(a, b), then, otherwise);
 }

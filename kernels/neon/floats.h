@@ -4,6 +4,7 @@
 
 #define VECTOR_BYTES 16
 #include "kernels/neon/bytes.h"
+#define OWN_CLAMPS
 #include "kernels/shared/floats_fixed.h"
 
 LW_INLINE uint16x4_t load_halves(const void *source, size_t count) {
@@ -48,14 +49,6 @@ LW_INLINE floats multiply_add(floats a, floats b, floats c) {
 }
 
 /* NEON's own maximum and minimum treat NaNs and zeros otherwise than a comparison does. */
-LW_INLINE floats greater_of(floats a, floats b) {
-    return if_below(b, a, a, b);
-}
-
-LW_INLINE floats lesser_of(floats a, floats b) {
-    return if_below(a, b, a, b);
-}
-
 LW_INLINE floats at_least(floats values, float bound) {
     return (floats)vmaxq_f32((float32x4_t)values, vdupq_n_f32(bound));
 }

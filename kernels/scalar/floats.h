@@ -9,6 +9,7 @@
 enum { LANES = 1 };
 typedef float floats;
 typedef int32_t ints;
+typedef uint32_t words;
 
 #include "kernels/shared/floats.h"
 
@@ -70,40 +71,8 @@ LW_INLINE floats spread(float value) {
     return value;
 }
 
-LW_INLINE floats add(floats a, floats b) {
-    return a + b;
-}
-
-LW_INLINE floats subtract(floats a, floats b) {
-    return a - b;
-}
-
-LW_INLINE floats multiply(floats a, floats b) {
-    return a * b;
-}
-
-LW_INLINE floats divide(floats a, floats b) {
-    return a / b;
-}
-
 LW_INLINE floats multiply_add(floats a, floats b, floats c) {
     return lw_fma(a, b, c);
-}
-
-LW_INLINE floats greater_of(floats a, floats b) {
-    return a > b ? a : b;
-}
-
-LW_INLINE floats lesser_of(floats a, floats b) {
-    return a < b ? a : b;
-}
-
-LW_INLINE floats at_least(floats values, float bound) {
-    return greater_of(spread(bound), values);
-}
-
-LW_INLINE floats at_most(floats values, float bound) {
-    return lesser_of(spread(bound), values);
 }
 
 LW_INLINE floats if_below(floats a, floats b, floats then, floats otherwise) {
@@ -138,30 +107,6 @@ LW_INLINE floats to_floats(ints values) {
 LW_INLINE ints round_even(floats values) {
     const float shift = with_sign(0x1p23F, values);
     return (ints)(magnitude(values) < 0x1p23F ? values + shift - shift : values);
-}
-
-LW_INLINE ints add_ints(ints a, ints b) {
-    return (ints)((uint32_t)a + (uint32_t)b);
-}
-
-LW_INLINE ints and_bits(ints a, ints b) {
-    return a & b;
-}
-
-LW_INLINE ints or_bits(ints a, ints b) {
-    return a | b;
-}
-
-LW_INLINE ints xor_bits(ints a, ints b) {
-    return a ^ b;
-}
-
-LW_INLINE ints shift_left(ints bits, int count) {
-    return (ints)((uint32_t)bits << count);
-}
-
-LW_INLINE ints shift_right(ints bits, int count) {
-    return (ints)((uint32_t)bits >> count);
 }
 
 LW_INLINE float sum_of_lanes(floats values) {

@@ -1,5 +1,5 @@
 /* The vocabulary of the float templates, which gives the same bits on every tier. Include a tier's floats.h,
- * which defines the types `floats` and `ints` and the functions declared here.
+ * which defines the types `floats` and `ints` and the functions that are only declared here.
  *
  * LANES is 1, 4, 8 or 16. On sve and highway it is no constant and vectors have no size, so a template that
  * serves them uses no operators on vectors, puts none in an array or a struct, and is also valid C++. The
@@ -73,6 +73,70 @@ LW_INLINE float sum_of_lanes(floats values);
 /* Tiers differ in whether they pass over a NaN, and in which of two zeros they take. */
 LW_INLINE float greatest_lane(floats values);
 
+/* Floats and vectors of a fixed size have the same operators. `words` is the unsigned twin of `ints`. */
+#ifdef FIXED_LANES
+LW_INLINE floats add(floats a, floats b) {
+    return a + b;
+}
+
+LW_INLINE floats subtract(floats a, floats b) {
+    return a - b;
+}
+
+LW_INLINE floats multiply(floats a, floats b) {
+    return a * b;
+}
+
+LW_INLINE floats divide(floats a, floats b) {
+    return a / b;
+}
+
+LW_INLINE ints add_ints(ints a, ints b) {
+    return (ints)((words)a + (words)b);
+}
+
+LW_INLINE ints and_bits(ints a, ints b) {
+    return a & b;
+}
+
+LW_INLINE ints or_bits(ints a, ints b) {
+    return a | b;
+}
+
+LW_INLINE ints xor_bits(ints a, ints b) {
+    return a ^ b;
+}
+
+LW_INLINE ints shift_left(ints bits, int count) {
+    return (ints)((words)bits << count);
+}
+
+LW_INLINE ints shift_right(ints bits, int count) {
+    return (ints)((words)bits >> count);
+}
+#endif
+
+/* A tier that has instructions for either pair defines the macro and the functions. */
+#ifndef OWN_GREATER_AND_LESSER
+LW_INLINE floats greater_of(floats a, floats b) {
+    return if_below(b, a, a, b);
+}
+
+LW_INLINE floats lesser_of(floats a, floats b) {
+    return if_below(a, b, a, b);
+}
+#endif
+
+#ifndef OWN_CLAMPS
+LW_INLINE floats at_least(floats values, float bound) {
+    return greater_of(spread(bound), values);
+}
+
+LW_INLINE floats at_most(floats values, float bound) {
+    return lesser_of(spread(bound), values);
+}
+#endif
+
 /* The compiler folds a minus into a multiply_add. */
 LW_INLINE floats negated(floats values) {
 #ifdef FIXED_LANES
@@ -95,15 +159,6 @@ LW_INLINE floats load_as(unsigned dtype, const void *source, size_t count) {
     if (dtype == LW_FP32)
         return load_floats(source, count);
     return dtype == LW_BF16 ? load_bf16(source, count) : load_fp16(source, count);
-}
-
-LW_INLINE void store_as(unsigned dtype, void *target, floats values, size_t count) {
-    if (dtype == LW_FP32)
-        store_floats(target, values, count);
-    else if (dtype == LW_BF16)
-        store_bf16(target, values, count);
-    else
-        store_fp16(target, values, count);
 }
 
 /* The BF16 nearest to each value, in the low half of its lane. A NaN becomes quiet. */

@@ -28,22 +28,6 @@ LW_INLINE floats spread(float value) {
     return value - (floats){0};
 }
 
-LW_INLINE floats add(floats a, floats b) {
-    return a + b;
-}
-
-LW_INLINE floats subtract(floats a, floats b) {
-    return a - b;
-}
-
-LW_INLINE floats multiply(floats a, floats b) {
-    return a * b;
-}
-
-LW_INLINE floats divide(floats a, floats b) {
-    return a / b;
-}
-
 LW_INLINE floats if_below(floats a, floats b, floats then, floats otherwise) {
     return (floats)choose(a < b, (ints)then, (ints)otherwise);
 }
@@ -70,30 +54,6 @@ LW_INLINE floats from_bits(ints bits) {
 
 LW_INLINE floats to_floats(ints values) {
     return __builtin_convertvector(values, floats);
-}
-
-LW_INLINE ints add_ints(ints a, ints b) {
-    return (ints)((words)a + (words)b);
-}
-
-LW_INLINE ints and_bits(ints a, ints b) {
-    return a & b;
-}
-
-LW_INLINE ints or_bits(ints a, ints b) {
-    return a | b;
-}
-
-LW_INLINE ints xor_bits(ints a, ints b) {
-    return a ^ b;
-}
-
-LW_INLINE ints shift_left(ints bits, int count) {
-    return (ints)((words)bits << count);
-}
-
-LW_INLINE ints shift_right(ints bits, int count) {
-    return (ints)((words)bits >> count);
 }
 
 /* The tier defines these too. The first takes the even or the odd lanes of `low`, then those of `high`. The

@@ -10,6 +10,7 @@
 typedef svfloat32_t floats;
 typedef svint32_t ints;
 
+#define OWN_CLAMPS
 #include "kernels/shared/floats.h"
 
 LW_INLINE svbool_t mask_of_first(size_t count) {
@@ -72,14 +73,6 @@ LW_INLINE floats divide(floats a, floats b) {
 
 LW_INLINE floats multiply_add(floats a, floats b, floats c) {
     return svmad_f32_x(svptrue_b8(), a, b, c);
-}
-
-LW_INLINE floats greater_of(floats a, floats b) {
-    return if_below(b, a, a, b);
-}
-
-LW_INLINE floats lesser_of(floats a, floats b) {
-    return if_below(a, b, a, b);
 }
 
 LW_INLINE floats at_least(floats values, float bound) {
