@@ -140,9 +140,7 @@ static uint8_t *source_memory(uint32_t dtype) {
     for (size_t i = 0; i < PERIOD; i++)
         values[i] = (float)(int32_t)bench_random(&state) * (is_float ? 0x1p-29F : 0x1p-24F);
     const lw_tensor from = lw_vector(LW_FP32, values, PERIOD), to = lw_vector(dtype, data, PERIOD);
-    const lw_convert_command command = lw_make_convert(&from, &to);
-    lw_error error;
-    bench_check(lw_execute(NULL, &command, sizeof command, &error), &error);
+    bench_convert(&from, &to);
     for (size_t at = bytes; at + bytes <= total; at += bytes)
         memcpy(data + at, data, bytes);
     return data;
@@ -284,10 +282,8 @@ typedef struct packing {
 
 static void run_packing(void *state) {
     const packing *work = state;
-    lw_error error;
     bench_check(lw_pack_weights(&work->context, &work->command, sizeof work->command, target_memory(),
-                                work->bytes, &error),
-                &error);
+                                work->bytes, &bench_error));
 }
 
 static void add_packing(const char *item, int64_t k_stride, int64_t n_stride) {
@@ -299,9 +295,7 @@ static void add_packing(const char *item, int64_t k_stride, int64_t n_stride) {
                                          (int64_t[]){k_stride, n_stride});
     packing *work = bench_alloc(sizeof *work);
     *work = (packing){bench_context(bench_options.threads), lw_make_gemm(&input, &weights, NULL, &output), 0};
-    lw_info info;
-    lw_error error;
-    bench_check(lw_query(&work->context, &work->command, sizeof work->command, &info, &error), &error);
+    const lw_info info = bench_query(&work->command, sizeof work->command, bench_options.threads);
     work->bytes = (size_t)info.packed_bytes;
     add_beside_memcpy(item, &(bench_case){run_packing, work, info.kernel, .threads = bench_options.threads,
                                           .bytes = (double)SIDE * SIDE + (double)work->bytes});

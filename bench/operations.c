@@ -137,8 +137,7 @@ static lw_activation_command make_activation(uint32_t function, const lw_tensor 
     if (function != LW_FUNCTION_TABLE)
         return lw_make_activation(function, input, NULL, output);
     uint8_t *entries = bench_alloc(LW_TABLE_BYTES);
-    lw_error error;
-    bench_check(lw_activation_table(LW_FUNCTION_SIGMOID, input, output, entries, &error), &error);
+    bench_check(lw_activation_table(LW_FUNCTION_SIGMOID, input, output, entries, &bench_error));
     const lw_tensor table = lw_vector(output->dtype, entries, LW_TABLE_BYTES);
     return lw_make_activation(function, input, &table, output);
 }

@@ -97,8 +97,7 @@ static const probe probes[] = {{NULL, NULL, NULL, NULL, NULL, 0}};
 static const char *probed_tier(void) {
     const lw_context context = bench_context(1);
     lw_machine machine;
-    lw_error error;
-    bench_check(lw_query_machine(&context, &machine, &error), &error);
+    bench_check(lw_query_machine(&context, &machine, &bench_error));
     const char *best = "";
     char *rest = machine.tiers;
     for (const char *tier = ""; rest && strcmp(tier, machine.tier) != 0;) {

@@ -87,11 +87,9 @@ static void add_job(const char *item, const job *work) {
     const lw_tensor input = lw_dense(LW_UINT8, frame, 3, (int64_t[]){rows, work->width, channels});
     lw_tensor output =
         lw_dense(work->dtype, NULL, 4, (int64_t[]){1, work->out_height, work->out_width, yuv ? 3 : channels});
-    lw_error error;
     const int64_t tile[] = {1, 16, 32, 0};
     bench_check(
-        lw_lay_out(&output, work->layout, strcmp(work->layout, "SIMA") ? NULL : tile, &output, &error),
-        &error);
+        lw_lay_out(&output, work->layout, strcmp(work->layout, "SIMA") ? NULL : tile, &output, &bench_error));
     void *tensor = bench_alloc((size_t)output.storage.nbytes);
     output.storage.addr = (uintptr_t)tensor;
     lw_preproc_command command = lw_make_preproc(&input, &output);

@@ -110,8 +110,7 @@ static lw_tensor filled(lw_tensor tensor) {
 static bench_case make_convert(const void *layout, int32_t factor) {
     const lw_tensor from = DENSE(LW_FP32, factor, 160, 160, 64);
     lw_tensor to = lw_dense(LW_INT8, NULL, 4, from.logical.sizes);
-    lw_error error;
-    bench_check(lw_lay_out(&to, layout, NULL, &to, &error), &error);
+    bench_check(lw_lay_out(&to, layout, NULL, &to, &bench_error));
     to = filled(to);
     const lw_convert_command command = lw_make_convert(&from, &to);
     return CASE(command);
@@ -150,24 +149,23 @@ static void build_and_open(void *length) {
     const int32_t count = *(const int32_t *)length;
     lw_builder *builder = lw_new_builder();
     lw_tensor recent[3];
-    lw_error error;
     for (int32_t i = 0; i < count; i++) {
         char name[16];
         snprintf(name, sizeof name, "t%d", (int)i);
         const lw_tensor_spec spec = {lw_vector(LW_INT8, NULL, 1000), name,
                                      .kind = i < 2 ? LW_TENSOR_INPUT : LW_TENSOR_SCRATCH};
-        bench_check(lw_add_tensor(builder, &spec, &recent[i % 3], &error), &error);
+        bench_check(lw_add_tensor(builder, &spec, &recent[i % 3], &bench_error));
         if (i < 2)
             continue;
         const lw_binary_command add =
             lw_make_binary(LW_BINARY_ADD, &recent[(i + 1) % 3], &recent[(i + 2) % 3], &recent[i % 3]);
-        bench_check(lw_add_command(builder, &add, sizeof add, &error), &error);
+        bench_check(lw_add_command(builder, &add, sizeof add, &bench_error));
     }
     void *file;
     size_t bytes;
     lw_program program;
-    bench_check(lw_build_program(NULL, builder, &file, &bytes, &error), &error);
-    bench_check(lw_open_program(&program, file, bytes, &error), &error);
+    bench_check(lw_build_program(NULL, builder, &file, &bytes, &bench_error));
+    bench_check(lw_open_program(&program, file, bytes, &bench_error));
     lw_free_builder(builder);
     lw_free_program(file);
 }

@@ -67,6 +67,11 @@ void bench_run_steps(void *state);
 /* A case that prepares a command and runs that, with the scratch that it asks for. */
 bench_case bench_command(const void *command, size_t command_bytes, uint32_t threads);
 
+/* For setting cases up. Packing makes `weights`, a field of the command, refer to the packed form. */
+lw_info bench_query(const void *command, size_t command_bytes, uint32_t threads);
+void bench_pack(const void *command, size_t command_bytes, lw_tensor *weights);
+void bench_convert(const lw_tensor *from, const lw_tensor *to);
+
 /* Makes such a case call lw_execute instead. */
 void bench_leave_unprepared(const bench_case *test);
 /* The scratch that such a case asked for; 0 for any other case. */
@@ -86,7 +91,8 @@ uint64_t bench_random(uint64_t *state);
 
 /* These end the process with a message. */
 void bench_fail(const char *format, ...) BENCH_PRINTF __attribute__((noreturn));
-void bench_check(lw_status status, const lw_error *error);
+void bench_check(lw_status status); /* Of a call that was given &bench_error. */
+extern lw_error bench_error;
 
 int bench_main(int argc, char **argv);
 

@@ -135,9 +135,8 @@ static lw_tensor describe_weights(const bench_layer *layer) {
 static lw_tensor describe_multipliers(const bench_layer *layer) {
     const size_t channels = (size_t)layer->shape.out_channels;
     int32_t *rows = bench_alloc(channels * 2 * sizeof *rows);
-    lw_error error;
     for (size_t channel = 0; channel < channels; channel++)
-        bench_check(lw_multiplier(layer->scales[channel], rows + 2 * channel, &error), &error);
+        bench_check(lw_multiplier(layer->scales[channel], rows + 2 * channel, &bench_error));
     return lw_matrix(LW_INT32, rows, (int64_t)channels, 2);
 }
 
@@ -174,13 +173,7 @@ static lw_conv_command describe(const bench_layer *layer) {
 bench_case bench_layer_case(const bench_layer *layer, uint32_t threads) {
     lw_conv_command command = describe(layer);
     const size_t bytes = layer->shape.kernel ? sizeof(lw_conv_command) : sizeof(lw_gemm_command);
-    const lw_context context = bench_context(threads);
-    lw_info info;
-    lw_error error;
-    bench_check(lw_query(&context, &command, bytes, &info, &error), &error);
-    void *packed = bench_alloc(info.packed_bytes);
-    bench_check(lw_pack_weights(&context, &command, bytes, packed, info.packed_bytes, &error), &error);
-    lw_set_packed(&command.weights, packed, info.packed_bytes);
+    bench_pack(&command, bytes, &command.weights);
     bench_case test = bench_command(&command, bytes, threads);
     test.operations = 2.0 * (double)output_count(layer) * (double)depth_of(&layer->shape);
     return test;

@@ -163,8 +163,7 @@ void bench_print(void) {
 static void describe_machine(void) {
     const lw_context context = bench_context(1);
     lw_machine machine;
-    lw_error error;
-    bench_check(lw_query_machine(&context, &machine, &error), &error);
+    bench_check(lw_query_machine(&context, &machine, &bench_error));
     bench_google_context("lanewise_format", FORMAT_VERSION);
     bench_google_context("lanewise_version", machine.version);
     bench_google_context("compiler", BENCH_COMPILER);

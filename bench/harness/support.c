@@ -29,9 +29,11 @@ void cannot_write(const char *path, const char *cause) {
     bench_fail("cannot write %s: %s", path, cause);
 }
 
-void bench_check(lw_status status, const lw_error *error) {
+lw_error bench_error;
+
+void bench_check(lw_status status) {
     if (status != LW_OK)
-        bench_fail("%s", error->message);
+        bench_fail("%s", bench_error.message);
 }
 
 /* The first line of each block links it to the one before, so that leak checkers see them all held. */
@@ -98,11 +100,10 @@ static size_t scratch_bytes;
 
 static void run_command(void *state) {
     command_case *call = state;
-    lw_error error;
     call->context.scratch = scratch;
-    bench_check(call->prepared ? lw_run_prepared(&call->context, call->prepared, NULL, 0, &error)
-                               : lw_execute(&call->context, call->command, call->command_bytes, &error),
-                &error);
+    bench_check(call->prepared
+                    ? lw_run_prepared(&call->context, call->prepared, NULL, 0, &bench_error)
+                    : lw_execute(&call->context, call->command, call->command_bytes, &bench_error));
 }
 
 void bench_leave_unprepared(const bench_case *test) {
@@ -113,19 +114,36 @@ size_t bench_scratch_of(const bench_case *test) {
     return test->run == run_command ? ((const command_case *)test->state)->context.scratch_bytes : 0;
 }
 
+lw_info bench_query(const void *command, size_t command_bytes, uint32_t threads) {
+    const lw_context context = bench_context(threads);
+    lw_info info;
+    bench_check(lw_query(&context, command, command_bytes, &info, &bench_error));
+    return info;
+}
+
+void bench_pack(const void *command, size_t command_bytes, lw_tensor *weights) {
+    const lw_context context = bench_context(1);
+    const size_t bytes = bench_query(command, command_bytes, 1).packed_bytes;
+    void *packed = bench_alloc(bytes);
+    bench_check(lw_pack_weights(&context, command, command_bytes, packed, bytes, &bench_error));
+    lw_set_packed(weights, packed, bytes);
+}
+
+void bench_convert(const lw_tensor *from, const lw_tensor *to) {
+    const lw_convert_command command = lw_make_convert(from, to);
+    bench_check(lw_execute(NULL, &command, sizeof command, &bench_error));
+}
+
 bench_case bench_command(const void *command, size_t command_bytes, uint32_t threads) {
     command_case *call = bench_alloc(sizeof *call);
     call->context = bench_context(threads);
     call->command = memcpy(bench_alloc(command_bytes), command, command_bytes);
     call->command_bytes = command_bytes;
-    lw_info info;
-    lw_error error;
-    bench_check(lw_query(&call->context, command, command_bytes, &info, &error), &error);
+    const lw_info info = bench_query(command, command_bytes, threads);
     call->context.scratch_bytes = info.scratch_bytes;
     call->prepared = bench_alloc(info.prepared_bytes);
-    bench_check(
-        lw_prepare(&call->context, command, command_bytes, call->prepared, info.prepared_bytes, &error),
-        &error);
+    bench_check(lw_prepare(&call->context, command, command_bytes, call->prepared, info.prepared_bytes,
+                           &bench_error));
     if (!scratch || info.scratch_bytes > scratch_bytes) {
         scratch_bytes = 2 * info.scratch_bytes;
         scratch = bench_alloc(scratch_bytes);

@@ -122,9 +122,8 @@ static void describe_nbits(layer *at, int64_t blocks, uint64_t *seed) {
 static void pack(void *state) {
     const layer *at = state;
     const lw_context context = bench_context(1);
-    lw_error error;
-    bench_check(lw_pack_weights(&context, &at->plain, sizeof at->plain, at->packed, at->packed_bytes, &error),
-                &error);
+    bench_check(
+        lw_pack_weights(&context, &at->plain, sizeof at->plain, at->packed, at->packed_bytes, &bench_error));
 }
 
 /* Makes the weights when the first case needs them. */
@@ -147,11 +146,7 @@ static void make_weights(layer *at) {
     else
         describe_nbits(at, blocks, &seed);
 
-    const lw_context context = bench_context(1);
-    lw_info info;
-    lw_error error;
-    bench_check(lw_query(&context, &at->plain, sizeof at->plain, &info, &error), &error);
-    at->packed_bytes = info.packed_bytes;
+    at->packed_bytes = bench_query(&at->plain, sizeof at->plain, 1).packed_bytes;
     at->stride = (at->packed_bytes + 63) / 64 * 64;
     /* Pages that no copy is written to cost nothing. */
     at->packed = allocate(at->stride * (bench_cold_bytes() / at->source_bytes + 1));

@@ -24,24 +24,8 @@ static const shape shapes[] = {
 /* The memory of a dense [N, C, H, W], with its axes listed as [N, H, W, C]. */
 static lw_tensor channels_last(const lw_tensor *planar) {
     lw_tensor view;
-    lw_error error;
-    bench_check(lw_permute(planar, (uint32_t[]){0, 2, 3, 1}, &view, &error), &error);
+    bench_check(lw_permute(planar, (uint32_t[]){0, 2, 3, 1}, &view, &bench_error));
     return view;
-}
-
-static void copy(const lw_tensor *from, const lw_tensor *to) {
-    const lw_convert_command command = lw_make_convert(from, to);
-    lw_error error;
-    bench_check(lw_execute(NULL, &command, sizeof command, &error), &error);
-}
-
-static void pack(lw_conv_command *command) {
-    lw_info info;
-    lw_error error;
-    bench_check(lw_query(NULL, command, sizeof *command, &info, &error), &error);
-    void *packed = bench_alloc(info.packed_bytes);
-    bench_check(lw_pack_weights(NULL, command, sizeof *command, packed, info.packed_bytes, &error), &error);
-    lw_set_packed(&command->weights, packed, info.packed_bytes);
 }
 
 static void add_conv(const shape *size) {
@@ -60,7 +44,7 @@ static void add_conv(const shape *size) {
     const lw_tensor output = BENCH_FLOATS(1, height, width, size->n);
     const lw_tensor planar_input = channels_last(&x), planar_output = channels_last(&y),
                     weights = channels_last(&w);
-    copy(&planar_input, &input);
+    bench_convert(&planar_input, &input);
 
     lw_conv_command command = lw_make_conv(&input, &weights, &b, &output);
     command.groups = (uint32_t)size->groups;
@@ -69,11 +53,11 @@ static void add_conv(const shape *size) {
     command.pad_before[1] = command.pad_after[1] = (uint32_t)pad;
     command.activation = LW_ACTIVATION_CLAMP;
     command.max = __builtin_inff();
-    pack(&command);
+    bench_pack(&command, sizeof command, &command.weights);
     bench_case test = bench_command(&command, sizeof command, bench_options.threads);
     test.operations = 2 * (double)(height * width * size->n * depth * rows * size->kernel);
     test.run(test.state);
-    copy(&output, &planar_output);
+    bench_convert(&output, &planar_output);
     const char *nodes =
         bench_text("t = Conv<group = %d, strides = [%d, %d], pads = [%d, %d, %d, %d]>(x, w, b) y = Relu(t)",
                    (int)size->groups, stride, stride, top, pad, top, pad);

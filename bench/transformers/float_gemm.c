@@ -50,18 +50,11 @@ typedef struct weights {
     size_t packed_bytes, copies;
 } weights;
 
-static void convert(const lw_tensor *from, const lw_tensor *to) {
-    const lw_convert_command command = lw_make_convert(from, to);
-    lw_error error;
-    bench_check(lw_execute(NULL, &command, sizeof command, &error), &error);
-}
-
 static void pack(void *state) {
     const weights *at = state;
     const lw_context context = bench_context(1);
-    lw_error error;
-    bench_check(lw_pack_weights(&context, &at->plain, sizeof at->plain, at->packed, at->packed_bytes, &error),
-                &error);
+    bench_check(
+        lw_pack_weights(&context, &at->plain, sizeof at->plain, at->packed, at->packed_bytes, &bench_error));
 }
 
 static void make_weights(weights *at) {
@@ -73,14 +66,11 @@ static void make_weights(weights *at) {
     stored.logical.strides_bytes[0] = bytes;
     stored.logical.strides_bytes[1] = k * bytes;
     at->floats = BENCH_FLOATS(k, n);
-    convert(&at->floats, &stored);
+    bench_convert(&at->floats, &stored);
     if (at->dtype != LW_FP32)
-        convert(&stored, &at->floats);
+        bench_convert(&stored, &at->floats);
     at->plain = lw_make_gemm(&input, &stored, NULL, &output);
-    lw_info info;
-    lw_error error;
-    bench_check(lw_query(NULL, &at->plain, sizeof at->plain, &info, &error), &error);
-    at->packed_bytes = info.packed_bytes;
+    at->packed_bytes = bench_query(&at->plain, sizeof at->plain, 1).packed_bytes;
     at->packed = bench_alloc(at->packed_bytes);
     at->copies = 1;
     pack(at);

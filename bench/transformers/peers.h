@@ -9,8 +9,8 @@
  *         const lw_activation_command command = lw_make_activation(LW_FUNCTION_SIGMOID, &x, NULL, &y);
  *         bench_case test = bench_command(&command, sizeof command, bench_options.threads);
  *         test.bytes = 2 * 4 * 4096;
- *         const bench_graph graph = {.nodes = "y = Sigmoid(x)", .inputs = {{"x", &x}}, .outputs = {{"y",
- * &y}}}; bench_add_beside_graph(item, &test, &graph);
+ *         const bench_graph graph = {"y = Sigmoid(x)", {{"x", &x}}, .outputs = {{"y", &y}}};
+ *         bench_add_beside_graph(item, &test, &graph);
  *     }
  *
  * The word after "transformers/" names the item's row in the report; lanewise_bench/transformer_tables.py has

@@ -61,8 +61,10 @@ _Noreturn void fail_usage(const char *format, ...) __attribute__((format(printf,
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void keep_notes_out_of(const char *output); /* Drops later notes if that path is standard error. */
 
-/* Fails with the library's message, after `about` unless that is NULL. */
-void check(lw_status status, const lw_error *error, const char *about);
+/* Takes the status of a call that was given &last_error. Fails with its message, after `about` unless that is
+ * NULL. */
+extern lw_error last_error;
+void check(lw_status status, const char *about);
 
 /* Zeroed memory, or failure. */
 void *allocate(uint64_t bytes);

@@ -30,8 +30,7 @@ typedef struct operands {
 
 static lw_tensor new_tensor(uint32_t dtype, const char *layout, int64_t n, int64_t side, int64_t channels) {
     lw_tensor tensor = lw_dense(dtype, NULL, 4, (const int64_t[]){n, side, side, channels});
-    lw_error error;
-    check(lw_lay_out(&tensor, layout, NULL, &tensor, &error), &error, NULL);
+    check(lw_lay_out(&tensor, layout, NULL, &tensor, &last_error), NULL);
     tensor.storage.addr = (uintptr_t)allocate(tensor.storage.nbytes);
     return tensor;
 }
@@ -79,13 +78,12 @@ static void make_pipeline(pipeline *made, const layer *shape, const operands *gi
         conv->stride[axis] = (uint32_t)shape->stride;
         conv->pad_before[axis] = conv->pad_after[axis] = (uint32_t)pad;
     }
-    lw_error error;
-    check(lw_query(&made->context, conv, sizeof *conv, &made->info, &error), &error, shape->name);
+    check(lw_query(&made->context, conv, sizeof *conv, &made->info, &last_error), shape->name);
     const size_t bytes = (size_t)made->info.packed_bytes;
     void *packed = allocate(bytes);
-    check(lw_pack_weights(&made->context, conv, sizeof *conv, packed, bytes, &error), &error, shape->name);
+    check(lw_pack_weights(&made->context, conv, sizeof *conv, packed, bytes, &last_error), shape->name);
     lw_set_packed(&conv->weights, packed, bytes);
-    check(lw_query(&made->context, conv, sizeof *conv, &made->info, &error), &error, shape->name);
+    check(lw_query(&made->context, conv, sizeof *conv, &made->info, &last_error), shape->name);
 }
 
 static void free_pipeline(const pipeline *used) {
@@ -99,8 +97,7 @@ static double best_seconds(const lw_context *context, const void *command, size_
     double best = 1e9;
     const double start = seconds_now();
     for (double before = start;;) {
-        lw_error error;
-        check(lw_execute(context, command, bytes, &error), &error, NULL);
+        check(lw_execute(context, command, bytes, &last_error), NULL);
         const double after = seconds_now();
         best = after - before < best ? after - before : best;
         if (after - start >= budget)
@@ -149,8 +146,7 @@ static bool run_layer(const layer *shape) {
 static void run(const arguments *given) {
     (void)given;
     lw_machine machine;
-    lw_error error;
-    check(lw_query_machine(NULL, &machine, &error), &error, NULL);
+    check(lw_query_machine(NULL, &machine, &last_error), NULL);
     printf("Lanewise %s, tier %s, one thread, best of repeated runs on random data.\n"
            "Each layer: quantize FP32 NCHW to uint8 NHWC, pack int8 weights, convolve to BF16.\n\n",
            machine.version, machine.tier);

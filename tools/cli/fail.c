@@ -59,9 +59,11 @@ void cannot_write(const char *path, const char *cause) {
     fail("cannot write %s: %s", path, cause);
 }
 
-void check(lw_status status, const lw_error *error, const char *about) {
+lw_error last_error;
+
+void check(lw_status status, const char *about) {
     if (status != LW_OK)
-        fail("%s%s%s", about ? about : "", about ? ": " : "", error->message);
+        fail("%s%s%s", about ? about : "", about ? ": " : "", last_error.message);
 }
 
 void *allocate(uint64_t bytes) {

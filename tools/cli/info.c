@@ -7,8 +7,7 @@
 static void run(const arguments *given) {
     (void)given;
     lw_machine machine;
-    lw_error error;
-    check(lw_query_machine(NULL, &machine, &error), &error, NULL);
+    check(lw_query_machine(NULL, &machine, &last_error), NULL);
     printf("version:  %s\nfeatures: %s\ntiers:    %s\ntier:     %s\n", machine.version,
            *machine.features ? machine.features : "none that Lanewise uses", machine.tiers, machine.tier);
     const char *ceiling = getenv("LANEWISE_ISA");

@@ -72,8 +72,7 @@ static bool is_packed(const input_file *file) {
 
 static void inspect_packed(const input_file *file) {
     lw_packed_info info;
-    lw_error error;
-    check(lw_query_packed(file->data, file->bytes, &info, &error), &error, file->path);
+    check(lw_query_packed(file->data, file->bytes, &info, &last_error), file->path);
     print_text(file->path);
     printf(": packed weights, format %u\n", (unsigned)info.version);
     printf("  weights:    %s, K = %u, N = %u, %u %s\n", lw_dtype_name(info.dtype), (unsigned)info.k,

@@ -137,9 +137,8 @@ void inspect_command_block(const input_file *file) {
     const lw_region nowhere = {0};
     const lw_context context = {.struct_size = sizeof context, .regions = &nowhere, .region_count = 1};
     lw_info info;
-    lw_error error;
-    const lw_status status = lw_query(&context, block, file->bytes, &info, &error);
+    const lw_status status = lw_query(&context, block, file->bytes, &info, &last_error);
     free(block);
-    check(status, &error, file->path);
+    check(status, file->path);
     print_needs(&info);
 }

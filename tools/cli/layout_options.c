@@ -62,8 +62,7 @@ static lw_tensor with_named_layout(const side *which, lw_tensor tensor, const ui
     parse_per_axis(&tile, tensor.logical.rank, (int64_t)1 << 48, listed);
     for (uint32_t axis = 0; axis < tensor.logical.rank; axis++)
         sizes[axis] = listed[order ? order[axis] : axis];
-    lw_error error;
-    check(lw_lay_out(&tensor, layout.text, tile.text ? sizes : NULL, &tensor, &error), &error, layout.flag);
+    check(lw_lay_out(&tensor, layout.text, tile.text ? sizes : NULL, &tensor, &last_error), layout.flag);
     return tensor;
 }
 
@@ -71,7 +70,6 @@ lw_tensor lay_out_side(const side *which, const lw_tensor *tensor, const uint32_
     const setting layout = side_option(which, "layout"), tile = first_tile_option(which, 0);
     uint32_t unused[LW_MAX_RANK];
     lw_tensor made = *tensor;
-    lw_error error;
     /* An order of axes refers to them as the user lists them, so it comes before the permutation. */
     const bool is_plain = stored_order(which, tensor, unused);
     if (is_plain && layout.text)
@@ -79,7 +77,7 @@ lw_tensor lay_out_side(const side *which, const lw_tensor *tensor, const uint32_
     if (order && !layout.text && tile.text)
         fail_usage("%s cannot be combined with SIMA unless the axes are channels-last", tile.flag);
     if (order)
-        check(lw_permute(&made, order, &made, &error), &error, "SIMA needs channels last");
+        check(lw_permute(&made, order, &made, &last_error), "SIMA needs channels last");
     if (is_plain)
         return made;
     return layout.text ? with_named_layout(which, made, order) : with_own_tiles(which, made);

@@ -175,9 +175,8 @@ static void settle_dtype(const arguments *given, const lw_preproc_command *comma
 }
 
 static void run_into(lw_preproc_command *command, uint8_t *target) {
-    lw_error error;
     command->output.storage.addr = (uintptr_t)target;
-    check(lw_execute(NULL, command, sizeof *command, &error), &error, NULL);
+    check(lw_execute(NULL, command, sizeof *command, &last_error), NULL);
 }
 
 static void print_result(const char *path, const lw_tensor *output, const double map[6]) {
@@ -207,8 +206,7 @@ static void run(const arguments *given) {
     settle_dtype(given, &command, &dense);
     command.output = lay_out_side(&to, &dense, NULL);
     double map[6];
-    lw_error error;
-    check(lw_preproc_inverse_map(&command, map, &error), &error, image.path);
+    check(lw_preproc_inverse_map(&command, map, &last_error), image.path);
     if (has_suffix(path, ".png")) {
         allocate_pixels(&result);
         run_into(&command, result.pixels);

@@ -14,35 +14,30 @@ lw_program open_program(const input_file *file) {
     if (file->bytes >= 8 && memcmp(file->data + 4, "TFL3", 4) == 0)
         fail("%s is a TFLite model; python -m lanewise.tflite turns it into a program", file->path);
     lw_program program;
-    lw_error error;
-    check(lw_open_program(&program, file->data, file->bytes, &error), &error, file->path);
+    check(lw_open_program(&program, file->data, file->bytes, &last_error), file->path);
     return program;
 }
 
 lw_tensor_info tensor_of(const lw_program *program, uint32_t index) {
     lw_tensor_info info;
-    lw_error error;
-    check(lw_program_tensor(program, index, &info, &error), &error, NULL);
+    check(lw_program_tensor(program, index, &info, &last_error), NULL);
     return info;
 }
 
 static lw_memory_info memory_of(const lw_program *program, uint32_t index) {
     lw_memory_info info;
-    lw_error error;
-    check(lw_program_memory(program, index, &info, &error), &error, NULL);
+    check(lw_program_memory(program, index, &info, &last_error), NULL);
     return info;
 }
 
 static lw_info needs_of(const lw_program *program, const char *path) {
     lw_info info;
-    lw_error error;
-    check(lw_query_program(NULL, program, &info, &error), &error, path);
+    check(lw_query_program(NULL, program, &info, &last_error), path);
     return info;
 }
 
 lw_info load_program(lw_program *program, const char *path) {
     enum { CACHE_LINE = 64 };
-    lw_error error;
     for (uint32_t i = 0; i < program->memory_count; i++) {
         const lw_memory_info wanted = memory_of(program, i);
         const size_t alignment = wanted.alignment > CACHE_LINE ? wanted.alignment : CACHE_LINE;
@@ -50,7 +45,7 @@ lw_info load_program(lw_program *program, const char *path) {
         if (wanted.bytes >= SIZE_MAX || posix_memalign(&memory, alignment, (size_t)wanted.bytes + 1) != 0)
             fail("%s: there is no memory for the %llu bytes of '%s'", path, (unsigned long long)wanted.bytes,
                  wanted.name);
-        check(lw_attach_memory(program, i, memory, (size_t)wanted.bytes, &error), &error, path);
+        check(lw_attach_memory(program, i, memory, (size_t)wanted.bytes, &last_error), path);
     }
     return needs_of(program, path);
 }
@@ -73,9 +68,8 @@ void print_commands(const lw_program *program, const double *seconds) {
     for (uint32_t i = 0; i < program->command_count; i++) {
         lw_command_info command;
         lw_info info;
-        lw_error error;
-        check(lw_program_command(program, i, &command, &error), &error, NULL);
-        check(lw_query(&context, command.block, command.block_bytes, &info, &error), &error, NULL);
+        check(lw_program_command(program, i, &command, &last_error), NULL);
+        check(lw_query(&context, command.block, command.block_bytes, &info, &last_error), NULL);
         char line[128];
         printf("  %4u  ", (unsigned)i);
         if (seconds)
@@ -118,8 +112,7 @@ static void print_tensor(const lw_program *program, uint32_t index) {
 void inspect_program(const input_file *file) {
     lw_program program = open_program(file);
     uint64_t hash;
-    lw_error error;
-    check(lw_hash_program(&program, &hash, &error), &error, file->path);
+    check(lw_hash_program(&program, &hash, &last_error), file->path);
     print_text(file->path);
     printf(": program, format %u, %llu bytes, structural hash %016llx\n", (unsigned)program.version,
            (unsigned long long)program.regions[0].bytes, (unsigned long long)hash);
@@ -133,7 +126,7 @@ void inspect_program(const input_file *file) {
     }
     for (uint32_t i = 0; i < program.symbol_count; i++) {
         lw_symbol symbol;
-        check(lw_program_symbol(&program, i, &symbol, &error), &error, file->path);
+        check(lw_program_symbol(&program, i, &symbol, &last_error), file->path);
         fputs("  symbol      ", stdout);
         print_text(symbol.name);
         printf(" = %lld\n", (long long)symbol.value);

@@ -98,9 +98,8 @@ static void parse_bindings(job *run, const char *text) {
 
 /* Gives the new file, if the inputs' sizes or the option change a symbol. */
 static void *bind_symbols(job *run, const char *bindings) {
-    lw_error error;
     for (uint32_t i = 0; i < run->program.symbol_count; i++)
-        check(lw_program_symbol(&run->program, i, &run->symbols[i], &error), &error, run->path);
+        check(lw_program_symbol(&run->program, i, &run->symbols[i], &last_error), run->path);
     lw_symbol before[LW_MAX_SYMBOLS];
     memcpy(before, run->symbols, sizeof before);
     parse_bindings(run, bindings);
@@ -118,9 +117,9 @@ static void *bind_symbols(job *run, const char *bindings) {
     size_t bytes;
     if (changed) {
         check(lw_bind_program(NULL, &run->program, run->symbols, run->program.symbol_count, &file, &bytes,
-                              &error),
-              &error, run->path);
-        check(lw_open_program(&run->program, file, bytes, &error), &error, run->path);
+                              &last_error),
+              run->path);
+        check(lw_open_program(&run->program, file, bytes, &last_error), run->path);
     }
     return file;
 }
@@ -144,12 +143,11 @@ static void fill_input(const job *run, const input *entry) {
 }
 
 static void run_once(const job *run, double *seconds) {
-    lw_error error;
     for (uint32_t i = 0; i < run->input_count; i++)
         fill_input(run, &run->inputs[i]);
     for (uint32_t i = 0; i < run->program.command_count; i++) {
         const double start = seconds_now();
-        check(lw_run_commands(&run->context, &run->program, i, 1, &error), &error, run->path);
+        check(lw_run_commands(&run->context, &run->program, i, 1, &last_error), run->path);
         const double taken = seconds_now() - start;
         if (seconds && (seconds[i] == 0 || taken < seconds[i]))
             seconds[i] = taken;

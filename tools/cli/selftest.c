@@ -72,8 +72,7 @@ static bool run_tier(const char *tier, weights_store *weights) {
 /* Returns how many tiers differ. */
 static size_t run_tiers(weights_store *weights, bool saves) {
     lw_machine machine;
-    lw_error error;
-    check(lw_query_machine(NULL, &machine, &error), &error, NULL);
+    check(lw_query_machine(NULL, &machine, &last_error), NULL);
     size_t different = 0;
     bool is_last = false;
     for (char *tier = strtok(machine.tiers, " "); tier && !is_last; tier = strtok(NULL, " ")) {

@@ -3,8 +3,7 @@
 
 lw_tensor_facts facts_of(const lw_tensor *tensor) {
     lw_tensor_facts facts;
-    lw_error error;
-    check(lw_query_tensor(tensor, &facts, &error), &error, NULL);
+    check(lw_query_tensor(tensor, &facts, &last_error), NULL);
     return facts;
 }
 
@@ -17,9 +16,8 @@ const char *tensor_text(const lw_tensor *tensor) {
 void convert_tensor(const lw_context *context, const lw_tensor *input, const lw_tensor *output,
                     uint32_t round_mode) {
     lw_convert_command command = lw_make_convert(input, output);
-    lw_error error;
     command.round_mode = round_mode;
-    check(lw_execute(context, &command, sizeof command, &error), &error, NULL);
+    check(lw_execute(context, &command, sizeof command, &last_error), NULL);
 }
 
 void *data_of(const lw_tensor *tensor) {

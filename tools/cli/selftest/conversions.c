@@ -69,8 +69,7 @@ void test_numbers(trial *now) {
 /* To a layout, and back. */
 static void test_layout(trial *now, const lw_tensor *plain, const char *layout, const int64_t *tile_sizes) {
     lw_tensor laid_out;
-    lw_error error;
-    check(lw_lay_out(plain, layout, tile_sizes, &laid_out, &error), &error, layout);
+    check(lw_lay_out(plain, layout, tile_sizes, &laid_out, &last_error), layout);
     laid_out.storage.addr = (uintptr_t)take_memory(now, laid_out.storage.nbytes);
     const lw_tensor back = draw_tensor(now, LW_FP32, 4, plain->logical.sizes);
     convert(now, plain, &laid_out, LW_ROUND_DEFAULT);

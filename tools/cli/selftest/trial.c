@@ -67,8 +67,7 @@ void hash_bytes(uint64_t *hash, const void *data, size_t bytes) {
 }
 
 void run_and_hash(trial *now, const void *command, size_t bytes, const lw_tensor *output) {
-    lw_error error;
-    check(lw_execute(&now->context, command, bytes, &error), &error, now->weights->path);
+    check(lw_execute(&now->context, command, bytes, &last_error), now->weights->path);
     hash_bytes(&now->hash, data_of(output), (size_t)output->storage.nbytes);
     now->commands++;
 }
@@ -78,8 +77,7 @@ static void use_stored(weights_store *store, lw_tensor *weights) {
     if (store->used == store->bytes)
         fail("%s ends before all the weights of this self-test", store->path);
     lw_packed_info info;
-    lw_error error;
-    check(lw_query_packed(store->data + store->used, store->bytes - store->used, &info, &error), &error,
+    check(lw_query_packed(store->data + store->used, store->bytes - store->used, &info, &last_error),
           store->path);
     lw_set_packed(weights, store->data + store->used, (size_t)info.bytes);
     store->used += (size_t)info.bytes;
@@ -93,11 +91,10 @@ void pack_weights(trial *now, const void *command, size_t bytes, lw_tensor *weig
         return;
     }
     lw_info info;
-    lw_error error;
-    check(lw_query(&now->context, command, bytes, &info, &error), &error, NULL);
+    check(lw_query(&now->context, command, bytes, &info, &last_error), NULL);
     const size_t size = (size_t)info.packed_bytes;
     void *packed = take_memory(now, size);
-    check(lw_pack_weights(&now->context, command, bytes, packed, size, &error), &error, NULL);
+    check(lw_pack_weights(&now->context, command, bytes, packed, size, &last_error), NULL);
     lw_set_packed(weights, packed, size);
     if (store->keeps) {
         store->data = resize(store->data, store->bytes + size);
