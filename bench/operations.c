@@ -1,4 +1,5 @@
-/* The commands between layers, on shapes from real networks, and the views that stand in for others. */
+/* Elementwise commands, pools and softmax, on shapes from real networks, and the views that stand in for
+ * others. */
 #include "bench/operations.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
-/* A command between layers, as its peer sees it. lanewise_bench/operations.py mirrors these. */
+/* An elementwise command, a pool or a softmax, as its peer sees it. lanewise_bench/operations.py mirrors
+ * these. */
 #ifndef LANEWISE_BENCH_OPERATIONS_H
 #define LANEWISE_BENCH_OPERATIONS_H
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .graphs import Entry, Graph, repeats_for, view
+from .arrays import view
+from .graphs import Entry, Graph, repeats_for
 from .layer import Array
 from .peers import UnsupportedError, aligned
 from .peers.ggml import Ggml

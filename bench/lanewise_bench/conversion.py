@@ -9,13 +9,13 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from .arrays import DTYPES, view
 from .layer import Array
 from .peers import UnsupportedError
 from .peers.onednn import OneDnn
 
 _NCHW, _NHWC, _BLOCKS, _TILES = range(4)
 _FAR_BYTES = 1 << 24
-_DTYPES = {1: np.int8, 4: ml_dtypes.bfloat16, 5: np.float16, 6: np.float32}
 
 
 class Conversion(c.Structure):
@@ -37,9 +37,7 @@ class Entry:
 
 
 def _memory(job: Conversion, side: int) -> Array:
-    dtype = np.dtype(_DTYPES[job.dtypes[side]])
-    block = c.c_uint8 * (int(np.prod(job.sizes)) * dtype.itemsize)
-    return np.frombuffer(block.from_address(job.data[side]), dtype)
+    return view(job.data[side], DTYPES[job.dtypes[side]], (int(np.prod(job.sizes)),))
 
 
 def _view(job: Conversion, side: int) -> Array:

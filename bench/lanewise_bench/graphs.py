@@ -7,31 +7,17 @@ from dataclasses import dataclass, field
 from itertools import count, takewhile
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from onnx import parser
 
+from .arrays import DTYPES, view
 from .layer import Array
 from .peers.ort import bound_call
 
-_DTYPES: dict[int, Any] = {
-    1: np.int8,
-    3: np.int32,
-    4: ml_dtypes.bfloat16,
-    5: np.float16,
-    6: np.float32,
-    7: np.uint8,
-    129: np.int64,
-}
 # A shorter call runs its graph several times, so that Python and the session add little to each.
 _SHORT_SECONDS, _REPEATS = 100e-6, 32
 # A peer that needs longer than this for all copies of the weights does not wait for memory, and gets fewer.
 _LONG_SECONDS = 0.06
-
-
-def view(address: int, dtype: Any, shape: tuple[int, ...]) -> Array:
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    return np.frombuffer((c.c_uint8 * size).from_address(address), dtype).reshape(shape)
 
 
 class _Array(c.Structure):
@@ -123,7 +109,7 @@ class Graph:
 
 def _arrays(listed: Any) -> dict[str, Array]:
     return {
-        one.name.decode(): view(one.data, _DTYPES[one.dtype], tuple(one.sizes[: one.rank]))
+        one.name.decode(): view(one.data, DTYPES[one.dtype], tuple(one.sizes[: one.rank]))
         for one in takewhile(lambda one: one.name, (listed[i] for i in count()))
     }
 

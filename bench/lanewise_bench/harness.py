@@ -112,16 +112,17 @@ class Harness:
         """Lets go of a call that has been timed, and so of its memory."""
         del self._runs[item, contestant]
 
-    def _on_job(self, setter: str, kind: type[c.Structure], enter: Callable[[str, Any, float], None]) -> None:
-        visit = _fatal(lambda item, job, moved_bytes: enter(os.fsdecode(item), job[0], moved_bytes))
-        self._callbacks.append(c.CFUNCTYPE(None, c.c_char_p, c.POINTER(kind), c.c_double)(visit))
-        getattr(self._library, setter)(self._callbacks[-1])
+    def _callback(self, enter: Callable[..., None], job: type[c.Structure], *others: Any) -> object:
+        """A C function of an item, a pointer to a job, and arguments of the types `others`."""
+        visit = _fatal(lambda item, job, *rest: enter(os.fsdecode(item), job[0], *rest))
+        self._callbacks.append(c.CFUNCTYPE(None, c.c_char_p, c.POINTER(job), *others)(visit))
+        return self._callbacks[-1]
 
     def on_conversion(self, enter: Callable[[str, Conversion, float], None]) -> None:
-        self._on_job("bench_set_conversion_peers", Conversion, enter)
+        self._library.bench_set_conversion_peers(self._callback(enter, Conversion, c.c_double))
 
     def on_operation(self, enter: Callable[[str, Operation, float], None]) -> None:
-        self._on_job("bench_set_operation_peers", Operation, enter)
+        self._library.bench_set_operation_peers(self._callback(enter, Operation, c.c_double))
 
     def on_transformers(
         self,
@@ -129,19 +130,13 @@ class Harness:
         enter_blocks: Callable[[str, BlocksJob], None],
         release_blocks: Callable[[], None],
     ) -> None:
-        graph = _fatal(lambda item, job: enter_graph(os.fsdecode(item), job[0]))
-        blocks = _fatal(
-            lambda item, job: enter_blocks(os.fsdecode(item), job[0]) if job else release_blocks()
-        )
-        self._callbacks.append(c.CFUNCTYPE(None, c.c_char_p, c.POINTER(GraphJob))(graph))
-        self._callbacks.append(c.CFUNCTYPE(None, c.c_char_p, c.POINTER(BlocksJob))(blocks))
-        self._library.bench_set_transformer_peers(*self._callbacks[-2:])
+        visit = _fatal(lambda item, job: enter_blocks(os.fsdecode(item), job[0]) if job else release_blocks())
+        blocks = c.CFUNCTYPE(None, c.c_char_p, c.POINTER(BlocksJob))(visit)
+        self._callbacks.append(blocks)
+        self._library.bench_set_transformer_peers(self._callback(enter_graph, GraphJob), blocks)
 
     def on_preproc(self, enter: Callable[[str, Job, int, int, float], None]) -> None:
-        visit = _fatal(lambda item, job, *rest: enter(os.fsdecode(item), job[0], *rest))
-        signature = c.CFUNCTYPE(None, c.c_char_p, c.POINTER(Job), c.c_void_p, c.c_void_p, c.c_double)
-        self._callbacks.append(signature(visit))
-        self._library.bench_set_preproc_peers(self._callbacks[-1])
+        self._library.bench_set_preproc_peers(self._callback(enter, Job, c.c_void_p, c.c_void_p, c.c_double))
 
     def main(self, arguments: Sequence[str], contest: Contest) -> int:
         def visit(item: bytes, raw: Any, count: int, lanewise: Any) -> None:

@@ -1,4 +1,4 @@
-"""The report's tables of the commands between layers, and of the views that stand in for others."""
+"""The report's tables of elementwise commands, pools and softmax, and of views."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""ONNX Runtime beside the commands between layers. The structs mirror bench/operations.h."""
+"""ONNX Runtime beside elementwise commands, pools and softmax. The structs mirror bench/operations.h."""
 
 import ctypes as c
 from collections.abc import Callable
@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
+from .arrays import DTYPES, view
 from .layer import Array
 from .peers.ort import bound_call
 
-_DTYPES: dict[int, type[np.generic]] = {1: np.int8, 6: np.float32, 7: np.uint8}
 _ATTRIBUTES: dict[str, dict[str, Any]] = {"QuickGelu": {"alpha": 1.0}, "QLinearSoftmax": {"opset": 13}}
 
 
@@ -24,10 +24,7 @@ class _Operand(c.Structure):
     )
 
     def array(self) -> Array:
-        dtype = np.dtype(_DTYPES[self.dtype])
-        start = c.cast(self.data, c.POINTER(c.c_uint8))
-        memory: Array = np.ctypeslib.as_array(start, (int(np.prod(self.sizes)) * dtype.itemsize,))
-        return memory.view(dtype).reshape(tuple(self.sizes))
+        return view(self.data, DTYPES[self.dtype], tuple(self.sizes))
 
 
 class Operation(c.Structure):
@@ -59,7 +56,7 @@ def onnx_runtime(item: str, job: Operation) -> tuple[Callable[[], object], str]:
             names.append(side)
         if name.startswith("QLinear"):
             constants[f"{side}_scale"] = np.array(operand.scale, np.float32)
-            constants[f"{side}_zero"] = np.array(operand.zero_point, _DTYPES[operand.dtype])
+            constants[f"{side}_zero"] = np.array(operand.zero_point, DTYPES[operand.dtype])
             names += [f"{side}_scale", f"{side}_zero"]
     outputs = {"output": job.output.array()}
     if name == "DynamicQuantizeLinear":

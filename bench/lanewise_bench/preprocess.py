@@ -10,12 +10,12 @@ from typing import Any
 import cv2
 import numpy as np
 
+from .arrays import DTYPES, view
 from .layer import Array
 
 _RGB, _BGR, _GRAY, _NV12, _I420 = range(1, 6)
 _STRETCH, _LETTERBOX, _CENTER_CROP = range(3)
 _PIXELS, _UNIT, _STANDARD = range(3)
-_DTYPES = {1: np.int8, 5: np.float16, 6: np.float32, 7: np.uint8}
 _FILL = 114
 
 Step = Callable[[], object]
@@ -30,19 +30,14 @@ class Job(c.Structure):
     )
 
 
-def _memory(address: int, shape: tuple[int, ...], dtype: Any) -> Array:
-    block = c.c_uint8 * (int(np.prod(shape)) * np.dtype(dtype).itemsize)
-    return np.frombuffer(block.from_address(address), dtype).reshape(shape)
-
-
 def _line(job: Job, channels: int) -> tuple[Array, Array]:
     """For each channel, the stored value is pixel * gain + bias."""
     ones = np.ones(channels)
     if job.values == _PIXELS:
-        return ones, ones * (-128 if _DTYPES[job.dtype] == np.int8 else 0)
+        return ones, ones * (-128 if DTYPES[job.dtype] == np.int8 else 0)
     if job.values == _UNIT:
         return ones / 255, ones * 0
-    step = np.array([0.229, 0.224, 0.225]) * (0.02 if _DTYPES[job.dtype] == np.int8 else 1)
+    step = np.array([0.229, 0.224, 0.225]) * (0.02 if DTYPES[job.dtype] == np.int8 else 1)
     return 1 / (255 * step), -np.array([0.485, 0.456, 0.406]) / step
 
 
@@ -103,13 +98,13 @@ class _Chain:
 def opencv_chain(job: Job, frame_address: int, tensor_address: int) -> tuple[Step, str] | None:
     """The chain and a label, once its result is within 2 levels of Lanewise's: 1 for colour, 1 for resizing.
     None for the outputs that have no chain here."""
-    if job.layout not in (b"NHWC", b"NCHW") or job.dtype not in _DTYPES:
+    if job.layout not in (b"NHWC", b"NCHW") or job.dtype not in DTYPES:
         return None
     cv2.setNumThreads(1)
-    channels, dtype = 1 if job.color == _GRAY else 3, _DTYPES[job.dtype]
+    channels, dtype = 1 if job.color == _GRAY else 3, DTYPES[job.dtype]
     rows = job.height * 3 // 2 if job.color >= _NV12 else job.height
     chain = _Chain()
-    frame = _memory(frame_address, (rows, job.width, 3 if job.color <= _BGR else 1), np.uint8)
+    frame = view(frame_address, np.uint8, (rows, job.width, 3 if job.color <= _BGR else 1))
     found = pixels = chain.picture(job, frame)
     gain, bias = _line(job, channels)
     if job.layout == b"NCHW":
@@ -122,7 +117,7 @@ def opencv_chain(job: Job, frame_address: int, tensor_address: int) -> tuple[Ste
         found = np.empty(pixels.shape, dtype)
         chain.values(pixels, gain, bias, found)
     chain.run()
-    distance = np.abs(found.astype(np.float32) - _memory(tensor_address, found.shape, dtype)).max()
+    distance = np.abs(found.astype(np.float32) - view(tensor_address, dtype, found.shape)).max()
     if not distance <= 2.2 * gain.max() + (job.values == _STANDARD and dtype == np.int8):
         raise RuntimeError(f"{job.name.decode()}: Lanewise and OpenCV differ by {distance}")
     return chain.run, f"{len(chain.steps)} of OpenCV {cv2.__version__}"
