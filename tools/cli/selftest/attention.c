@@ -1,15 +1,9 @@
 /* The self-test's attention: a prompt, a token after it, and masked queries with a window. */
 #include "trial.h"
 
-static lw_tensor draw_heads(trial *now, int64_t heads, int64_t positions, int64_t size) {
-    const lw_tensor tensor = DRAW_TENSOR(now, LW_FP32, 1, heads, positions, size);
-    draw_eighths(now, &tensor);
-    return tensor;
-}
-
 static lw_attention_command draw_command(trial *now, int64_t queries, int64_t keys) {
-    const lw_tensor query = draw_heads(now, 4, queries, 24), key = draw_heads(now, 2, keys, 24);
-    const lw_tensor value = draw_heads(now, 2, keys, 21), output = draw_heads(now, 4, queries, 21);
+    const lw_tensor query = DRAW_EIGHTHS(now, 1, 4, queries, 24), key = DRAW_EIGHTHS(now, 1, 2, keys, 24);
+    const lw_tensor value = DRAW_EIGHTHS(now, 1, 2, keys, 21), output = DRAW_EIGHTHS(now, 1, 4, queries, 21);
     lw_attention_command command = lw_make_attention(&query, &key, &value, &output);
     command.scale = draw_scale(now, -16);
     return command;
@@ -30,8 +24,7 @@ void test_attention(trial *now) {
         }
     }
     lw_attention_command command = draw_command(now, 9, 70);
-    command.mask = DRAW_TENSOR(now, LW_FP32, 9, 70);
-    draw_eighths(now, &command.mask);
+    command.mask = DRAW_EIGHTHS(now, 9, 70);
     command.past_length = 40;
     command.window = 27;
     run_and_hash(now, &command, sizeof command, &command.output);

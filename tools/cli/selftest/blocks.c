@@ -59,8 +59,7 @@ static lw_block_gemm_command draw_weights(trial *now, const block_case *kind, in
 }
 
 static void multiply(trial *now, lw_block_gemm_command *command, int64_t rows, int64_t k, uint32_t dtype) {
-    command->input = DRAW_TENSOR(now, LW_FP32, rows, k);
-    draw_eighths(now, &command->input);
+    command->input = DRAW_EIGHTHS(now, rows, k);
     command->output = DRAW_TENSOR(now, dtype, rows, COLUMNS);
     run_and_hash(now, command, sizeof *command, &command->output);
 }
@@ -83,8 +82,7 @@ void test_blocks(trial *now) {
         pack_weights(now, &command, sizeof command, &command.weights);
         look_up(now, &command, k);
         multiply(now, &command, 19, k, LW_FP32);
-        command.bias = DRAW_TENSOR(now, LW_FP32, COLUMNS);
-        draw_eighths(now, &command.bias);
+        command.bias = DRAW_EIGHTHS(now, COLUMNS);
         command.residual = draw_floats(now, LW_FP32, 3, COLUMNS);
         command.activation = LW_ACTIVATION_CLAMP;
         command.min = -3;

@@ -31,7 +31,7 @@ static void test_quantization(trial *now, uint32_t dtype, uint32_t flags) {
         scales[i] = draw_scale(now, 0);
         zero_points[i] = (int32_t)draw_below(now, 128);
     }
-    draw_eighths(now, &reals);
+    draw_eighths(now, reals);
     draw_quantization(now, &other, 0);
     for (int scheme = 0; scheme < 3; scheme++) {
         if (scheme == 0)
@@ -50,8 +50,7 @@ static void test_quantization(trial *now, uint32_t dtype, uint32_t flags) {
 
 /* Random bits hold NaNs, infinities and denormals; the eighths hold ties and values that fit. */
 void test_numbers(trial *now) {
-    const lw_tensor eighths = DRAW_TENSOR(now, LW_FP32, ELEMENTS);
-    draw_eighths(now, &eighths);
+    const lw_tensor eighths = DRAW_EIGHTHS(now, ELEMENTS);
     for (size_t to = 0; to < COUNT_OF(dtypes); to++) {
         const lw_tensor output = DRAW_TENSOR(now, dtypes[to], ELEMENTS);
         convert_every_way(now, &eighths, &output);

@@ -57,7 +57,7 @@ static lw_tensor draw_bias(trial *now, const stage *kind, int64_t columns) {
     const lw_tensor bias = DRAW_TENSOR(now, kind->bias, columns);
     int32_t *values = data_of(&bias);
     if (kind->bias == LW_FP32)
-        draw_eighths(now, &bias);
+        draw_eighths(now, bias);
     for (int64_t i = 0; kind->bias == LW_INT32 && i < columns; i++)
         values[i] =
             kind->dtype == LW_INT32 ? values[i] | 0x7fff0000 * (int32_t)(i % 2) : values[i] % (1 << 15);

@@ -1,4 +1,4 @@
-/* The self-test's operations between layers, and preprocessing. */
+/* The self-test's operations without weights, and preprocessing. */
 #include "trial.h"
 
 static lw_tensor draw_image(trial *now, uint32_t dtype, int64_t height, int64_t width, int exponent) {
@@ -56,7 +56,7 @@ static void try_dynamic_quantize(trial *now, uint32_t dtype) {
     lw_tensor output = DRAW_TENSOR(now, dtype, 5, 77);
     float scales[5] = {0};
     int32_t zero_points[5] = {0};
-    draw_eighths(now, &input);
+    draw_eighths(now, input);
     lw_set_row_scales(&output, scales, dtype == LW_INT8 ? NULL : zero_points);
     const lw_dynamic_quantize_command command = lw_make_dynamic_quantize(&input, &output);
     run_and_hash(now, &command, sizeof command, &output);

@@ -1,13 +1,6 @@
 /* The sections for the float functions, the norms, rotary embedding and the gate. */
 #include "trial.h"
 
-static lw_tensor eighths(trial *now, lw_tensor tensor) {
-    draw_eighths(now, &tensor);
-    return tensor;
-}
-
-#define EIGHTHS(now, ...) eighths(now, DRAW_TENSOR(now, LW_FP32, __VA_ARGS__))
-
 /* Of both signs, and of every magnitude from 2^-8 to 2^8. */
 static lw_tensor draw_arguments(trial *now, bool with_negatives) {
     enum { ROWS = 9, COLUMNS = 77 };
@@ -53,13 +46,13 @@ void test_sleef_functions(trial *now) {
 
 void test_norms(trial *now) {
     const lw_tensor input = draw_arguments(now, true), output = DRAW_TENSOR(now, LW_FP32, 9, 77);
-    const lw_tensor gain = EIGHTHS(now, 77);
+    const lw_tensor gain = DRAW_EIGHTHS(now, 77);
     for (uint32_t kind = LW_NORM_RMS; kind <= LW_NORM_LAYER; kind++) {
         lw_norm_command command = lw_make_norm(kind, &input, &gain, 1e-5F, &output);
         run_and_hash(now, &command, sizeof command, &output);
-        command.residual = EIGHTHS(now, 9, 77);
-        command.bias = EIGHTHS(now, 77);
-        command.beta = EIGHTHS(now, 77);
+        command.residual = DRAW_EIGHTHS(now, 9, 77);
+        command.bias = DRAW_EIGHTHS(now, 77);
+        command.beta = DRAW_EIGHTHS(now, 77);
         command.sum = DRAW_TENSOR(now, LW_FP32, 9, 77);
         run_and_hash(now, &command, sizeof command, &output);
         run_and_hash(now, &command, sizeof command, &command.sum);
@@ -68,14 +61,14 @@ void test_norms(trial *now) {
 
 void test_rotary_and_gate(trial *now) {
     const lw_tensor input = draw_arguments(now, true), output = DRAW_TENSOR(now, LW_FP32, 9, 77);
-    const lw_tensor cos = EIGHTHS(now, 11, 37);
-    const lw_tensor sin = EIGHTHS(now, 11, 37);
+    const lw_tensor cos = DRAW_EIGHTHS(now, 11, 37);
+    const lw_tensor sin = DRAW_EIGHTHS(now, 11, 37);
     for (uint32_t pairing = LW_ROTARY_HALVES; pairing <= LW_ROTARY_INTERLEAVED; pairing++) {
         lw_rotary_command command = lw_make_rotary(pairing, &input, &cos, &sin, &output);
         command.offset = 2;
         run_and_hash(now, &command, sizeof command, &output);
     }
-    const lw_tensor up = EIGHTHS(now, 9, 77);
+    const lw_tensor up = DRAW_EIGHTHS(now, 9, 77);
     const lw_gated_command gated = lw_make_gated(LW_FUNCTION_SILU, &input, &up, &output);
     run_and_hash(now, &gated, sizeof gated, &output);
 }

@@ -47,10 +47,11 @@ lw_tensor draw_tensor(trial *now, uint32_t dtype, uint32_t rank, const int64_t *
     return lw_dense(dtype, data, rank, sizes);
 }
 
-void draw_eighths(trial *now, const lw_tensor *tensor) {
-    float *values = data_of(tensor);
-    for (uint64_t i = 0; i < tensor->storage.nbytes / sizeof *values; i++)
+lw_tensor draw_eighths(trial *now, lw_tensor tensor) {
+    float *values = data_of(&tensor);
+    for (uint64_t i = 0; i < tensor.storage.nbytes / sizeof *values; i++)
         values[i] = (float)draw_below(now, 4096) / 8 - 256;
+    return tensor;
 }
 
 void draw_quantization(trial *now, lw_tensor *tensor, int exponent) {

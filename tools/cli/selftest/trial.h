@@ -64,8 +64,9 @@ void *take_memory(trial *now, uint64_t bytes);
     draw_tensor(now, dtype, COUNT_OF(((const int64_t[]){__VA_ARGS__})), (const int64_t[]){__VA_ARGS__})
 lw_tensor draw_tensor(trial *now, uint32_t dtype, uint32_t rank, const int64_t *sizes);
 
-/* Fills an FP32 tensor with multiples of 1/8 within +-256, among which are many ties. */
-void draw_eighths(trial *now, const lw_tensor *tensor);
+/* Fills an FP32 tensor with multiples of 1/8 within +-256, among which are many ties, and returns it. */
+lw_tensor draw_eighths(trial *now, lw_tensor tensor);
+#define DRAW_EIGHTHS(now, ...) draw_eighths(now, DRAW_TENSOR(now, LW_FP32, __VA_ARGS__))
 
 /* Gives an 8-bit tensor a scale from draw_scale, and any zero point. */
 void draw_quantization(trial *now, lw_tensor *tensor, int exponent);
