@@ -1,4 +1,4 @@
-/* The checks that the commands between layers share. */
+/* The checks that the commands without weights share. */
 #ifndef LW_DISPATCH_ROWS_OPERANDS_H
 #define LW_DISPATCH_ROWS_OPERANDS_H
 

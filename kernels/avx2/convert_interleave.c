@@ -78,16 +78,16 @@ LW_INLINE void each_step(lw_rows r, size_t channels, size_t bytes, bool packing)
         __m256i v[4];
         LW_UNROLL
         for (size_t c = 0; c < channels; c++)
-            v[c] = packing ? load_256(r.source + (ptrdiff_t)c * r.source_stride + at)
-                           : _mm256_set_m128i(load_128(r.source + (at + 16) * channels + 16 * c),
-                                              load_128(r.source + at * channels + 16 * c));
+            v[c] = packing ? lw_load32(r.source + (ptrdiff_t)c * r.source_stride + at)
+                           : _mm256_set_m128i(lw_load16(r.source + (at + 16) * channels + 16 * c),
+                                              lw_load16(r.source + at * channels + 16 * c));
         rearrange(v, &tables, channels, bytes, packing);
         LW_UNROLL
         for (size_t c = 0; c < channels; c++)
             if (packing)
-                store_256(r.target + at * channels + 32 * c, packed_pair(v, channels, c));
+                lw_store32(r.target + at * channels + 32 * c, packed_pair(v, channels, c));
             else
-                store_256(r.target + (ptrdiff_t)c * r.target_stride + at, v[c]);
+                lw_store32(r.target + (ptrdiff_t)c * r.target_stride + at, v[c]);
     }
 }
 

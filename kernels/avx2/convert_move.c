@@ -6,9 +6,9 @@ LW_INLINE void move(uint8_t *target, const uint8_t *source, size_t bytes) {
     if (bytes < 32)
         __builtin_memcpy(target, source, bytes);
     else
-        store_256(target, load_256(source));
+        lw_store32(target, lw_load32(source));
     if (bytes == 64)
-        store_256(target + 32, load_256(source + 32));
+        lw_store32(target + 32, lw_load32(source + 32));
 }
 
 static void copy(const lw_rows *rows, const void *unused) {
@@ -18,7 +18,7 @@ static void copy(const lw_rows *rows, const void *unused) {
 
 LW_INLINE void stream_line(uint8_t *target, const uint8_t *source, size_t bytes) {
     for (size_t at = 0; at < bytes; at += 32)
-        _mm256_stream_si256((__m256i *)(target + at), load_256(source + at));
+        _mm256_stream_si256((__m256i *)(target + at), lw_load32(source + at));
 }
 
 /* Not memcpy, which may store a whole vector under a mask, and so bring the next line into the cache. */
@@ -45,15 +45,15 @@ LW_INLINE void shuffle_pair(const uint8_t *source, ptrdiff_t source_step, uint8_
     for (size_t w = 0; w < windows; w++) {
         const uint8_t *at = source + offsets[w];
         const __m256i bytes = __builtin_constant_p(source_step) && source_step == 16
-                                  ? load_256(at)
-                                  : _mm256_set_m128i(load_128(at + source_step), load_128(at));
+                                  ? lw_load32(at)
+                                  : _mm256_set_m128i(lw_load16(at + source_step), lw_load16(at));
         result = _mm256_or_si256(result, _mm256_shuffle_epi8(bytes, picks[w]));
     }
     if (__builtin_constant_p(target_step) && target_step == 16) {
-        store_256(target, result);
+        lw_store32(target, result);
     } else {
-        store_128(target, _mm256_castsi256_si128(result));
-        store_128(target + target_step, _mm256_extracti128_si256(result, 1));
+        lw_store16(target, _mm256_castsi256_si128(result));
+        lw_store16(target + target_step, _mm256_extracti128_si256(result, 1));
     }
 }
 
@@ -63,7 +63,7 @@ LW_INLINE void shuffle_rows(lw_rows r, const lw_shuffle *plan, size_t windows) {
     ptrdiff_t offsets[LW_MAX_WINDOWS];
     LW_UNROLL
     for (size_t w = 0; w < windows; w++) {
-        picks[w] = _mm256_broadcastsi128_si256(load_128(plan->windows[w].picks));
+        picks[w] = _mm256_broadcastsi128_si256(lw_load16(plan->windows[w].picks));
         offsets[w] = plan->windows[w].offset;
     }
     for (ptrdiff_t row = 0; row < (ptrdiff_t)r.rows; row++) {

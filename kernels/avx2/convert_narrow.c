@@ -77,7 +77,7 @@ LW_INLINE __m256i to_long_integers(const cast_row *row, size_t at, __m256 value,
 }
 
 LW_INLINE __m256 load_floats(const cast_row *row, size_t at) {
-    return _mm256_castsi256_ps(load_256(row->source + 4 * at));
+    return _mm256_castsi256_ps(lw_load32(row->source + 4 * at));
 }
 
 /* For the types that need no packing. */
@@ -86,10 +86,10 @@ LW_INLINE void narrow_each(const cast_row *row, size_t first, size_t vectors, ca
         const __m256 value = load_floats(row, at);
         uint8_t *target = row->target + at * kind.target_bytes;
         if (kind.dtype == LW_FP64) {
-            store_256(target, _mm256_castpd_si256(_mm256_cvtps_pd(_mm256_castps256_ps128(value))));
-            store_256(target + 32, _mm256_castpd_si256(_mm256_cvtps_pd(_mm256_extractf128_ps(value, 1))));
+            lw_store32(target, _mm256_castpd_si256(_mm256_cvtps_pd(_mm256_castps256_ps128(value))));
+            lw_store32(target + 32, _mm256_castpd_si256(_mm256_cvtps_pd(_mm256_extractf128_ps(value, 1))));
         } else {
-            store_256(target, to_long_integers(row, at, value, kind.dtype));
+            lw_store32(target, to_long_integers(row, at, value, kind.dtype));
         }
     }
 }
@@ -98,9 +98,9 @@ LW_INLINE void narrow_to_fp16(const cast_row *row, size_t first, size_t vectors,
     LW_UNROLL
     for (size_t v = 0; v < vectors; v++) {
         const __m256 value = load_floats(row, first + 8 * v);
-        store_128(row->target + 2 * first + 16 * v, kind.form == LW_ROUND_TO_ZERO
-                                                        ? _mm256_cvtps_ph(value, _MM_FROUND_TO_ZERO)
-                                                        : _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+        lw_store16(row->target + 2 * first + 16 * v, kind.form == LW_ROUND_TO_ZERO
+                                                         ? _mm256_cvtps_ph(value, _MM_FROUND_TO_ZERO)
+                                                         : _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
     }
 }
 
@@ -131,14 +131,14 @@ LW_INLINE void narrow_packed(const cast_row *row, size_t at, size_t vectors, cas
                                                                                 : _mm256_packus_epi16(a, b),
                                                           _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
         if (vectors == 4)
-            store_256(target, bytes);
+            lw_store32(target, bytes);
         else
             _mm_storel_epi64((__m128i *)target, _mm256_castsi256_si128(bytes));
     } else if (vectors == 4) {
-        store_256(target, _mm256_permute4x64_epi64(a, 0xd8));
-        store_256(target + 32, _mm256_permute4x64_epi64(b, 0xd8));
+        lw_store32(target, _mm256_permute4x64_epi64(a, 0xd8));
+        lw_store32(target + 32, _mm256_permute4x64_epi64(b, 0xd8));
     } else {
-        store_128(target, _mm256_castsi256_si128(_mm256_permute4x64_epi64(a, 0xd8)));
+        lw_store16(target, _mm256_castsi256_si128(_mm256_permute4x64_epi64(a, 0xd8)));
     }
 }
 

@@ -2,9 +2,8 @@
 #ifndef LW_KERNELS_AVX2_CONVERT_ROWS_H
 #define LW_KERNELS_AVX2_CONVERT_ROWS_H
 
+#include "kernels/avx2/bytes.h"
 #include "kernels/shared/convert_rows.h"
-
-#include <immintrin.h>
 
 /* A row, and what was worked out for it. */
 typedef struct cast_row {
@@ -26,22 +25,6 @@ typedef void (*prepare_fn)(cast_row *row, cast_kind kind);
 /* Converts 1 or 4 vectors of 8 elements, from element `at` on. */
 typedef void (*group_fn)(const cast_row *row, size_t at, size_t vectors, cast_kind kind);
 
-LW_INLINE __m256i load_256(const uint8_t *source) {
-    return _mm256_loadu_si256((const __m256i *)source);
-}
-
-LW_INLINE __m128i load_128(const uint8_t *source) {
-    return _mm_loadu_si128((const __m128i *)source);
-}
-
-LW_INLINE void store_256(uint8_t *target, __m256i value) {
-    _mm256_storeu_si256((__m256i *)target, value);
-}
-
-LW_INLINE void store_128(uint8_t *target, __m128i value) {
-    _mm_storeu_si128((__m128i *)target, value);
-}
-
 LW_INLINE void take_pair(cast_row *row, cast_kind kind) {
     (void)kind;
     row->scale = _mm256_set1_ps(lw_load_f32(row->scales));
@@ -49,12 +32,12 @@ LW_INLINE void take_pair(cast_row *row, cast_kind kind) {
 }
 
 LW_INLINE __m256 scaled(const cast_row *row, size_t at, __m256 value) {
-    const __m256 scale = row->per_element ? _mm256_castsi256_ps(load_256(row->scales + 4 * at)) : row->scale;
+    const __m256 scale = row->per_element ? _mm256_castsi256_ps(lw_load32(row->scales + 4 * at)) : row->scale;
     return row->divide ? _mm256_div_ps(value, scale) : _mm256_mul_ps(value, scale);
 }
 
 LW_INLINE __m256i zero_points(const cast_row *row, size_t at) {
-    return row->per_element && row->zero_points ? load_256(row->zero_points + 4 * at) : row->zero_point;
+    return row->per_element && row->zero_points ? lw_load32(row->zero_points + 4 * at) : row->zero_point;
 }
 
 LW_INLINE void each_group(const lw_rows *rows, const lw_cast *cast, cast_kind kind, prepare_fn prepare,

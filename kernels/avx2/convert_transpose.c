@@ -12,14 +12,14 @@ typedef struct tile_kind {
 /* One line of 16 bytes, or two of 8. */
 LW_INLINE __m128i load_lines(const uint8_t *source, ptrdiff_t stride, ptrdiff_t line_bytes) {
     if (line_bytes == 16 || (__builtin_constant_p(stride) && stride == 8))
-        return load_128(source);
+        return lw_load16(source);
     return _mm_unpacklo_epi64(_mm_loadl_epi64((const __m128i *)source),
                               _mm_loadl_epi64((const __m128i *)(source + stride)));
 }
 
 LW_INLINE void store_lines(uint8_t *target, ptrdiff_t stride, ptrdiff_t line_bytes, __m128i lines) {
     if (line_bytes == 16 || (__builtin_constant_p(stride) && stride == 8)) {
-        store_128(target, lines);
+        lw_store16(target, lines);
     } else {
         _mm_storel_epi64((__m128i *)target, lines);
         _mm_storel_epi64((__m128i *)(target + stride), _mm_unpackhi_epi64(lines, lines));
@@ -40,7 +40,7 @@ LW_INLINE void load_tile(__m256i *v, const uint8_t *source, ptrdiff_t stride, ti
         if (kind.second == BELOW)
             v[i] = _mm256_set_m128i(load_lines(source + kind.rows * stride, stride, line), low);
         else
-            v[i] = kind.second == BESIDE ? load_256(source) : _mm256_zextsi128_si256(low);
+            v[i] = kind.second == BESIDE ? lw_load32(source) : _mm256_zextsi128_si256(low);
     }
 }
 
@@ -51,7 +51,7 @@ LW_INLINE void store_tile(const __m256i *v, uint8_t *target, ptrdiff_t stride, t
         if (i)
             STEP(target, 16 / line * stride);
         if (kind.second == BELOW)
-            store_256(target, v[i]);
+            lw_store32(target, v[i]);
         else
             store_lines(target, stride, line, _mm256_castsi256_si128(v[i]));
         if (kind.second == BESIDE)

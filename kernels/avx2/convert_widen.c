@@ -17,8 +17,8 @@ LW_INLINE __m256d wide_difference(__m128i stored, __m128i zero, unsigned dtype) 
 
 LW_INLINE __m256i load_short_integers(const uint8_t *source, unsigned dtype) {
     if (lw_cast_bytes(dtype) == 2)
-        return dtype == LW_INT16 ? _mm256_cvtepi16_epi32(load_128(source))
-                                 : _mm256_cvtepu16_epi32(load_128(source));
+        return dtype == LW_INT16 ? _mm256_cvtepi16_epi32(lw_load16(source))
+                                 : _mm256_cvtepu16_epi32(lw_load16(source));
     const __m128i bytes = _mm_loadl_epi64((const __m128i *)source);
     return dtype == LW_INT8 ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes);
 }
@@ -29,11 +29,11 @@ LW_INLINE __m256 dequantize(const cast_row *row, size_t at, const uint8_t *sourc
     if (kind.source_bytes < 4)
         offset = _mm256_cvtepi32_ps(_mm256_sub_epi32(load_short_integers(source, kind.dtype), zero));
     else if (kind.dtype == LW_INT32 && (kind.form == ONE_MULTIPLIER || !row->zero_points))
-        offset = _mm256_cvtepi32_ps(load_256(source));
+        offset = _mm256_cvtepi32_ps(lw_load32(source));
     else
         offset = floats_of_doubles(
-            wide_difference(load_128(source), _mm256_castsi256_si128(zero), kind.dtype),
-            wide_difference(load_128(source + 16), _mm256_extracti128_si256(zero, 1), kind.dtype));
+            wide_difference(lw_load16(source), _mm256_castsi256_si128(zero), kind.dtype),
+            wide_difference(lw_load16(source + 16), _mm256_extracti128_si256(zero, 1), kind.dtype));
     return kind.form == ONE_MULTIPLIER ? _mm256_mul_ps(offset, row->scale) : scaled(row, at, offset);
 }
 
@@ -46,13 +46,13 @@ LW_INLINE void widen(const cast_row *row, size_t first, size_t vectors, cast_kin
         if (kind.dtype == LW_BF16)
             value = _mm256_castsi256_ps(_mm256_slli_epi32(load_short_integers(source, LW_UINT16), 16));
         else if (kind.dtype == LW_FP16)
-            value = _mm256_cvtph_ps(load_128(source));
+            value = _mm256_cvtph_ps(lw_load16(source));
         else if (kind.dtype == LW_FP64)
-            value = floats_of_doubles(_mm256_castsi256_pd(load_256(source)),
-                                      _mm256_castsi256_pd(load_256(source + 32)));
+            value = floats_of_doubles(_mm256_castsi256_pd(lw_load32(source)),
+                                      _mm256_castsi256_pd(lw_load32(source + 32)));
         else
             value = dequantize(row, at, source, kind);
-        store_256(row->target + 4 * at, _mm256_castps_si256(value));
+        lw_store32(row->target + 4 * at, _mm256_castps_si256(value));
     }
 }
 

@@ -1,8 +1,7 @@
 /* Transposes in register tiles. Each quarter of the registers holds a square whose rows take 16 bytes, and a
  * tile's four squares lie side by side, one above the other, or two by two. */
+#include "kernels/avx2/bytes.h"
 #include "kernels/convert.h"
-
-#include <immintrin.h>
 
 /* How many squares lie side by side in the source. */
 typedef enum tile_shape { TALL = 1, SQUARE = 2, WIDE = 4 } tile_shape;
@@ -33,10 +32,6 @@ LW_INLINE void transpose_quarters(__m512i *v, ptrdiff_t bytes) {
     }
 }
 
-LW_INLINE __m128i load_128(const uint8_t *source) {
-    return _mm_loadu_si128((const __m128i *)source);
-}
-
 /* One row of each square. `below` leads from a square to the one under it. */
 LW_INLINE __m512i load_rows(const uint8_t *source, ptrdiff_t below, tile_shape shape) {
     if (shape == WIDE)
@@ -44,10 +39,10 @@ LW_INLINE __m512i load_rows(const uint8_t *source, ptrdiff_t below, tile_shape s
     if (shape == SQUARE)
         return _mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256((const __m256i *)source)),
                                   _mm256_loadu_si256((const __m256i *)(source + below)), 1);
-    __m512i rows = _mm512_castsi128_si512(load_128(source));
-    rows = _mm512_inserti32x4(rows, load_128(source + below), 1);
-    rows = _mm512_inserti32x4(rows, load_128(source + 2 * below), 2);
-    return _mm512_inserti32x4(rows, load_128(source + 3 * below), 3);
+    __m512i rows = _mm512_castsi128_si512(lw_load16(source));
+    rows = _mm512_inserti32x4(rows, lw_load16(source + below), 1);
+    rows = _mm512_inserti32x4(rows, lw_load16(source + 2 * below), 2);
+    return _mm512_inserti32x4(rows, lw_load16(source + 3 * below), 3);
 }
 
 LW_INLINE void store_rows(uint8_t *target, ptrdiff_t below, __m512i rows, tile_shape shape) {

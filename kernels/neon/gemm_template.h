@@ -1,9 +1,10 @@
 /* The loops of lw_gemm_kernel.multiply, for panels of 16 columns in four NEON vectors. A tier defines:
  *
  *   TILE_ROWS
- *   correct_offsets(job, panel, offsets, buffer)        only with CORRECTS_PANELS: gives the next one's
- * `start` multiply_rows(job, tile, panel, start, sums, rows)  the first `rows` rows of a tile, plus 16
- * offsets */
+ *   multiply_rows(job, tile, panel, start, sums, rows)
+ *       sums the first `rows` rows of a tile, starting from the 16 offsets at `start`
+ *   correct_offsets(job, panel, offsets, buffer)
+ *       only with CORRECTS_PANELS: returns the `start` to use for that panel */
 #include "kernels/neon/sink.h"
 
 LW_INLINE void multiply_tile(const lw_gemm_job *job, size_t first_row, size_t column, const uint8_t *panel,

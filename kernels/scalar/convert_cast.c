@@ -1,5 +1,6 @@
 /* The casts, one element at a time. */
 #include "kernels/shared/convert_number.h"
+#include "kernels/shared/rounding.h"
 
 static const lw_number_format fp32 = {4, 23, true};
 
@@ -74,16 +75,6 @@ LW_INLINE void round_once(const uint8_t *source, uint8_t *target, lw_number_form
         store_clamped(target, lw_integer_of_number(number, cast->round_mode), to);
 }
 
-/* A cast would take a long routine on a Cortex-M, and on i386 follow the x87's rounding mode. The lowest bit keeps
- * whether any were shifted out, which is all that rounding needs of them. */
-static float nearest_float(int64_t value) {
-    uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    float unit = value < 0 ? -1.0F : 1.0F;
-    for (; magnitude >> 31; unit *= 2)
-        magnitude = magnitude >> 1 | (magnitude & 1);
-    return (float)(int32_t)magnitude * unit;
-}
-
 LW_INLINE void dequantize(const uint8_t *source, uint8_t *target, lw_number_format from, lw_number_format to,
                           const lw_cast *cast, ptrdiff_t at) {
     const int64_t stored = load_integer(source, from);
@@ -91,7 +82,7 @@ LW_INLINE void dequantize(const uint8_t *source, uint8_t *target, lw_number_form
     /* Past int64 the zero point is far below the float's last place, and the result is 2^63 either way. */
     if (__builtin_sub_overflow(stored, zero_point(cast, at), &offset))
         offset = stored;
-    const float value = scaled(from.bytes < 4 ? (float)(int32_t)offset : nearest_float(offset), cast, at);
+    const float value = scaled(from.bytes < 4 ? (float)(int32_t)offset : lw_nearest_float(offset), cast, at);
     memcpy(target, &value, to.bytes);
 }
 

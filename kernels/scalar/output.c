@@ -129,17 +129,6 @@ static void add_wide_bias(const lw_results *results, const int32_t *bias) {
             wide_row(results, row)[n] += bias[n];
 }
 
-/* f32(sum), without the compiler's routine, which is large in firmware. A bit that is shifted out sticks to
- * the lowest one, so the one rounding still sees it. */
-static float wide_to_float(int64_t sum) {
-    float unit = 1;
-    while (sum != (int32_t)sum) {
-        sum = sum >> 1 | (sum & 1);
-        unit *= 2;
-    }
-    return (float)(int32_t)sum * unit;
-}
-
 /* A fixed-point mode with an exponent of -right. The sum is below 2^40, so its product with the multiplier is
  * taken in two parts. */
 static int64_t wide_fixed_point(lw_stage_kind kind, int64_t sum, int32_t multiplier, int right) {
@@ -152,7 +141,7 @@ static int64_t wide_fixed_point(lw_stage_kind kind, int64_t sum, int32_t multipl
 
 static uint32_t wide_result(const lw_stage *stage, int64_t sum, size_t row, size_t n) {
     if (stage->kind <= LW_STAGE_REQUANT || stage->exponents[n] > 0)
-        return result(stage, lw_clamp(sum, INT32_MIN, INT32_MAX), wide_to_float(sum), row, n);
+        return result(stage, lw_clamp(sum, INT32_MIN, INT32_MAX), lw_nearest_float(sum), row, n);
     const int64_t value = wide_fixed_point(stage->kind, sum, stage->multipliers[n], -stage->exponents[n]);
     return (uint32_t)lw_clamp(value + stage->zero_point, stage->low, stage->high);
 }
