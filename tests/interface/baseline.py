@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-FOR_DEVELOPERS = ("architecture.md", "testing.md")
+FOR_DEVELOPERS = ("architecture.md", "extending.md", "testing.md")
 MODULES = ("onnxruntime", "tflite", "tvm")
 C_NAME = re.compile(r"\b(?:lw|LW)_\w+")
 
