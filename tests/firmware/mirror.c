@@ -146,6 +146,13 @@ static bool is_in_a_span(uint32_t address) {
     return false;
 }
 
+/* Which NaN arithmetic makes is left open: x86 sets its sign, and Arm does not. `top` is a float's last byte.
+ */
+static bool is_the_other_nan(const uint8_t *top, uint8_t wanted) {
+    const int upper_half = (*top & 0x7f) << 8 | top[-1];
+    return (*top ^ wanted) == 0x80 && (upper_half == 0x7fc0 || upper_half == 0x7e00);
+}
+
 static const char *compare_memory(void) {
     static char text[128];
     for (const span *each = mirror.spans; each < mirror.spans + mirror.span_count; each++) {
@@ -153,7 +160,8 @@ static const char *compare_memory(void) {
         for (ptrdiff_t i = -MARGIN; i < (ptrdiff_t)each->bytes + MARGIN; i++) {
             const bool inside = (size_t)i < each->bytes;
             const uint8_t wanted = inside ? each->start[i] : FILL;
-            if (copy[i] == wanted || (!inside && is_in_a_span(each->copy + (uint32_t)i)))
+            if (copy[i] == wanted ||
+                (inside ? is_the_other_nan(&copy[i], wanted) : is_in_a_span(each->copy + (uint32_t)i)))
                 continue;
             snprintf(text, sizeof text, "byte %td of %zu is 0x%02x, not 0x%02x", i, each->bytes, copy[i],
                      wanted);

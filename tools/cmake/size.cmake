@@ -9,7 +9,7 @@ target_compile_options(lanewise_core PRIVATE ${without_unwind_tables})
 
 # Outside the kernels, only loops gain from alignment.
 target_compile_options(lanewise_core PRIVATE
-                       "$<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-fno-align-functions;-fno-align-jumps>")
+                       "$<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-falign-functions=1;-falign-jumps=1>")
 
 # These sources run once for a model or a buffer, not for every call or element.
 set(cold_sources ${core_sources})
