@@ -4,10 +4,13 @@
 static inline bool joins(const lw_view *view, unsigned axis, int64_t *stride, int64_t *count) {
     if (view->sizes[axis] == 1)
         return true;
-    if (*count == 1)
+    if (*count == 1) {
         *stride = view->strides[axis];
-    int64_t span;
-    const bool follows = !__builtin_mul_overflow(*stride, *count, &span) && view->strides[axis] == span;
+        *count = view->sizes[axis];
+        return true;
+    }
+    const int64_t span = lw_product(lw_magnitude(*stride), *count);
+    const bool follows = span < LW_TOO_BIG && view->strides[axis] == (*stride < 0 ? -span : span);
     *count *= view->sizes[axis];
     return follows;
 }
@@ -36,10 +39,8 @@ uint8_t *lw_area_start(const lw_operand *operand, const lw_area *area) {
     int64_t offset = area->z * operand->stride[LW_Z] + area->y * operand->stride[LW_Y] +
                      area->x * operand->stride[LW_X] + (int64_t)area->channel * view->type->bytes;
     int64_t batch = area->batch;
-    for (unsigned axis = operand->batch_axis + operand->batch_rank; batch && axis-- > operand->batch_axis;) {
-        offset += batch % view->sizes[axis] * view->strides[axis];
-        batch /= view->sizes[axis];
-    }
+    for (unsigned axis = operand->batch_axis + operand->batch_rank; batch && axis-- > operand->batch_axis;)
+        offset += lw_take_digit(&batch, view->sizes[axis]) * view->strides[axis];
     return view->data + offset;
 }
 
@@ -51,10 +52,8 @@ void lw_aim_results(const lw_operand *operand, const lw_area *area, lw_results *
 
 lw_area lw_area_at_row(const lw_layer *layer, int64_t row, size_t count) {
     int64_t place[3] = {0};
-    for (int i = LW_X; row && i >= LW_Z; i--) {
-        place[i] = row % layer->axis[i].out;
-        row /= layer->axis[i].out;
-    }
+    for (int i = LW_X; row && i >= LW_Z; i--)
+        place[i] = lw_take_digit(&row, layer->axis[i].out);
     const size_t pixels = (size_t)lw_min((int64_t)count, layer->axis[LW_X].out - place[LW_X]);
     return (lw_area){row, place[LW_Z], place[LW_Y], place[LW_X], 1, 1, 1, pixels, 0, 0};
 }
@@ -87,10 +86,8 @@ void lw_area_box(const lw_operand *operand, const lw_area *area, int64_t line_st
                   strides[] = {0, line_stride, pixel_stride};
     lw_box_init(box);
     int64_t batch = area->batch;
-    for (unsigned axis = operand->batch_axis + operand->batch_rank; axis-- > operand->batch_axis;) {
-        box->origin[axis] = batch % operand->view.sizes[axis];
-        batch /= operand->view.sizes[axis];
-    }
+    for (unsigned axis = operand->batch_axis + operand->batch_rank; axis-- > operand->batch_axis;)
+        box->origin[axis] = lw_take_digit(&batch, operand->view.sizes[axis]);
     for (int i = LW_X; i >= LW_Z && operand->spatial_axis[i] != LW_NO_AXIS; i--) {
         const unsigned axis = operand->spatial_axis[i];
         box->origin[axis] = origin[i];

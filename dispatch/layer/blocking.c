@@ -41,7 +41,7 @@ void lw_run_blocks(const lw_call *call, const lw_blocking *blocking) {
     const grid items = {
         blocking, lw_ceil_div(blocking->run_rows, (int64_t)blocking->block_rows),
         splits ? lw_ceil_div((int64_t)blocking->section_columns, (int64_t)blocking->part_columns) : 1};
-    const int64_t runs = blocking->rows == blocking->run_rows ? 1 : blocking->rows / blocking->run_rows;
-    lw_run_items(call, blocking->tasks, (size_t)(runs * items.blocks * blocking->sections * items.parts),
-                 run_item, &items);
+    lw_run_items(call, blocking->tasks,
+                 (size_t)(blocking->runs * items.blocks * blocking->sections * items.parts), run_item,
+                 &items);
 }

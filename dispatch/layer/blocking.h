@@ -13,7 +13,7 @@ typedef struct lw_loaded_rows {
 
 typedef struct lw_blocking {
     const void *job;
-    int64_t rows, run_rows; /* No block crosses a multiple of run_rows, such as the end of a matrix. */
+    int64_t runs, run_rows; /* No block leaves its run of rows, such as those that share a matrix. */
     int64_t sections;       /* Usually the groups. */
     size_t block_rows, section_columns, part_columns;
     uint8_t *scratch;
@@ -26,7 +26,7 @@ typedef struct lw_blocking {
 
 void lw_run_blocks(const lw_call *call, const lw_blocking *blocking);
 
-static inline int64_t lw_matrix_at_row(const lw_layer *layer, int64_t row) {
+static inline size_t lw_matrix_at_row(const lw_layer *layer, int64_t row) {
     return layer->matrices == 1 ? 0 : lw_matrix_of(layer, row / layer->axis[LW_X].out);
 }
 

@@ -51,7 +51,7 @@ void lw_init_columns(lw_channel_params *columns, const lw_layer *layer, const lw
     columns->in_place = columns->kernel_centres = false;
     columns->capacity = capacity;
     columns->panel_buffer = panel_buffer;
-    columns->matrix = -1;
+    columns->matrix = SIZE_MAX;
     columns->offsets = array(columns, OFFSETS);
     columns->weight_zeros = array(columns, WEIGHT_ZEROS);
     columns->centred_sums = array(columns, CENTRED_SUMS);
@@ -187,7 +187,7 @@ static void take_kept(lw_channel_params *columns, const lw_channel_params *kept,
     columns->stage.exponents = kept->stage.exponents + first;
 }
 
-bool lw_load_columns(lw_channel_params *columns, int64_t matrix, size_t first, size_t count) {
+bool lw_load_columns(lw_channel_params *columns, size_t matrix, size_t first, size_t count) {
     if (columns->matrix == matrix && columns->first == first && columns->count == count)
         return false;
     columns->matrix = matrix;

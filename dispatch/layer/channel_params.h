@@ -15,8 +15,7 @@ typedef struct lw_channel_params {
     size_t capacity;
     uint8_t *panel_buffer; /* For weights that are not packed in this format. */
 
-    int64_t matrix; /* What is loaded; -1 at first. */
-    size_t first, count;
+    size_t matrix, first, count; /* What is loaded. The matrix is SIZE_MAX at first. */
     const uint8_t *panels;
     size_t panel_stride;
     int32_t *offsets, *weight_zeros, *centred_sums;
@@ -30,7 +29,7 @@ void lw_init_columns(lw_channel_params *columns, const lw_layer *layer, const lw
                      bool signed_input, size_t capacity, uint8_t *panel_buffer);
 
 /* `first` starts a panel, and the columns lie in one section. Returns false if they were loaded already. */
-bool lw_load_columns(lw_channel_params *columns, int64_t matrix, size_t first, size_t count);
+bool lw_load_columns(lw_channel_params *columns, size_t matrix, size_t first, size_t count);
 
 /* A sink for the loaded columns: a final one for the output itself, or a raw one for int32 rows. */
 lw_sink lw_final_sink(const lw_channel_params *columns, uint8_t *out, ptrdiff_t stride);

@@ -46,7 +46,7 @@ static void pack_item(const void *job, size_t task, size_t item) {
     const lw_packed_header *header = &layout->header;
     uint8_t *packed = work->plan->layer->call->packed;
     const size_t section = item / work->section_items, within = item % work->section_items * ITEM_COLUMNS;
-    const lw_weights_part part = {.matrix = (int64_t)section / layout->sections,
+    const lw_weights_part part = {.matrix = section / (size_t)layout->sections,
                                   .first_column =
                                       section % (size_t)layout->sections * header->section_columns + within,
                                   .columns = lw_min_size(ITEM_COLUMNS, header->section_columns - within),

@@ -70,14 +70,14 @@ bool lw_take_phase(const lw_layer *whole, size_t k_group, int64_t index, lw_laye
     return index == 0;
 }
 
-int64_t lw_phase_matrix(const lw_phase *phase, int64_t tap) {
+size_t lw_phase_matrix(const lw_phase *phase, int64_t tap) {
     int64_t matrix = 0, weight = 1;
     for (int i = LW_X; i >= LW_Z; i--) {
         const lw_phase_axis *axis = &phase->axis[i];
         matrix += (axis->last_tap - lw_take_digit(&tap, axis->taps) * axis->tap_period) * weight;
         weight *= phase->whole->axis[i].kernel;
     }
-    return matrix;
+    return (size_t)matrix;
 }
 
 lw_area lw_spread_area(const lw_phase *phase, lw_area area) {

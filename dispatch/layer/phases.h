@@ -16,7 +16,7 @@ void lw_largest_phase(const lw_layer *whole, size_t k_group, lw_layer *layer);
 bool lw_take_phase(const lw_layer *whole, size_t k_group, int64_t index, lw_layer *layer, lw_phase *phase);
 
 /* The matrix of the whole layer for one of a phase's taps. */
-int64_t lw_phase_matrix(const lw_phase *phase, int64_t tap);
+size_t lw_phase_matrix(const lw_phase *phase, int64_t tap);
 
 /* lw_make_panels for a phase of a transposed convolution. */
 void lw_join_taps(const lw_phase *phase, const lw_panel_format *format, size_t first_column, size_t columns,

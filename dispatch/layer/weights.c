@@ -19,39 +19,36 @@ bool lw_is_packed_as(const lw_layer *layer, const lw_panel_format *format) {
            header->k_group == format->k_group && header->section_columns == format->section_columns;
 }
 
-size_t lw_panel_index(const lw_packed_layout *layout, int64_t matrix, size_t column) {
+size_t lw_panel_index(const lw_packed_layout *layout, size_t matrix, size_t column) {
     const uint32_t section = (uint32_t)column / layout->header.section_columns;
     const uint32_t within = (uint32_t)column % layout->header.section_columns;
-    return (size_t)((matrix * layout->sections + section) * layout->section_panels) +
+    return (matrix * (size_t)layout->sections + section) * (size_t)layout->section_panels +
            within / layout->header.panel_columns;
 }
 
-int64_t lw_matrix_of(const lw_layer *layer, int64_t batch) {
-    int64_t matrix = 0, weight = 1;
+size_t lw_matrix_of(const lw_layer *layer, int64_t batch) {
+    size_t matrix = 0, weight = 1;
     for (unsigned axis = layer->weights.batch_rank; axis-- > 0;) {
-        const int64_t size = layer->weights.view.sizes[axis];
+        const int64_t size = layer->weights.view.sizes[axis], index = lw_take_digit(&batch, size);
         if (!(layer->shared_axes >> axis & 1)) {
-            matrix += batch % size * weight;
-            weight *= size;
+            matrix += (size_t)index * weight;
+            weight *= (size_t)size;
         }
-        batch /= size;
     }
     return matrix;
 }
 
-/* A box of one weight: the first of a column of a matrix. */
-static void start_box(const lw_layer *layer, int64_t matrix, size_t column, lw_box *box) {
+/* A box of one weight: the first of the part's first column. */
+static void start_box(const lw_layer *layer, const lw_weights_part *part, lw_box *box) {
     const lw_operand *weights = &layer->weights;
+    int64_t matrix = (int64_t)part->matrix;
     lw_box_init(box);
-    box->origin[weights->column_axis] = (int64_t)column;
+    box->origin[weights->column_axis] = (int64_t)part->first_column;
     for (int i = LW_X; lw_is_transposed(layer) && i >= LW_Z && weights->spatial_axis[i] != LW_NO_AXIS; i--)
         box->origin[weights->spatial_axis[i]] = lw_take_digit(&matrix, layer->axis[i].kernel);
-    for (unsigned axis = weights->batch_rank; axis-- > 0;) {
-        if (layer->shared_axes >> axis & 1)
-            continue;
-        box->origin[axis] = matrix % weights->view.sizes[axis];
-        matrix /= weights->view.sizes[axis];
-    }
+    for (unsigned axis = weights->batch_rank; axis-- > 0;)
+        if (!(layer->shared_axes >> axis & 1))
+            box->origin[axis] = lw_take_digit(&matrix, weights->view.sizes[axis]);
 }
 
 bool lw_find_k_stride(const lw_layer *layer, ptrdiff_t *k_stride) {
@@ -83,13 +80,13 @@ void lw_read_weights(const lw_layer *layer, const lw_weights_part *part, uint8_t
                      size_t column_stride) {
     const lw_operand *weights = &layer->weights;
     lw_box box;
-    start_box(layer, part->matrix, part->first_column, &box);
+    start_box(layer, part, &box);
     box.extent[weights->column_axis] = (int64_t)part->columns;
     box.strides[weights->column_axis] = (int64_t)column_stride;
     box.strides[weights->channel_axis] = (int64_t)k_stride;
     for (size_t done = 0; done < part->k; done += (size_t)box.extent[weights->channel_axis]) {
-        const int64_t k = (int64_t)(part->first_k + done), channel = k % layer->group_channels;
-        int64_t tap = k / layer->group_channels;
+        int64_t tap = (int64_t)(part->first_k + done);
+        const int64_t channel = lw_take_digit(&tap, layer->group_channels);
         for (int i = LW_X; !lw_is_transposed(layer) && i >= LW_Z && weights->spatial_axis[i] != LW_NO_AXIS;
              i--)
             box.origin[weights->spatial_axis[i]] = lw_take_digit(&tap, layer->axis[i].kernel);
@@ -163,7 +160,7 @@ static __attribute__((noinline)) void pack_in_pieces(const lw_layer *layer, cons
 const uint8_t *lw_first_weight(const lw_layer *layer, const lw_weights_part *part) {
     const lw_view *view = &layer->weights.view;
     lw_box box;
-    start_box(layer, part->matrix, part->first_column, &box);
+    start_box(layer, part, &box);
     int64_t offset = 0;
     for (unsigned axis = 0; axis < view->rank; axis++)
         offset += box.origin[axis] * view->strides[axis];

@@ -12,7 +12,7 @@ typedef struct lw_panel_format {
 
 /* Some of the weights: columns of one section, and a stretch of K. */
 typedef struct lw_weights_part {
-    int64_t matrix;
+    size_t matrix;
     size_t first_column, columns;
     size_t first_k, k;
 } lw_weights_part;
@@ -23,7 +23,7 @@ size_t lw_panel_bytes(const lw_panel_format *format, size_t k);
 bool lw_is_packed_as(const lw_layer *layer, const lw_panel_format *format);
 
 /* The place of the panel that holds a column, among all that are stored. */
-size_t lw_panel_index(const lw_packed_layout *layout, int64_t matrix, size_t column);
+size_t lw_panel_index(const lw_packed_layout *layout, size_t matrix, size_t column);
 
 /* Whether one stride leads through all of K. */
 bool lw_find_k_stride(const lw_layer *layer, ptrdiff_t *k_stride);
@@ -42,7 +42,7 @@ const uint8_t *lw_first_weight(const lw_layer *layer, const lw_weights_part *par
 lw_status lw_check_packed_room(const lw_call *call, const lw_view *weights, uint64_t bytes);
 
 /* The matrix that serves a batch. */
-int64_t lw_matrix_of(const lw_layer *layer, int64_t batch);
+size_t lw_matrix_of(const lw_layer *layer, int64_t batch);
 
 /* Writes whole panels, lw_panel_bytes(format, part->k) each, and their unaligned int32 sums. */
 void lw_make_panels(const lw_layer *layer, const lw_panel_format *format, const lw_weights_part *part,

@@ -61,7 +61,7 @@ static bool finishes_in_kernel(const lw_matmul_plan *plan) {
 static destination find_destination(const lw_matmul_plan *plan, const lw_row_block *rows) {
     const lw_layer *layer = plan->common.layer;
     destination found = {.kind = TO_SUMS};
-    if (LW_FIRMWARE)
+    if (LW_FIRMWARE) /* Its kernels take only raw sinks. */
         return found;
     if (lw_result_waits(layer)) {
         found.kind = makes_bytes(plan) ? TO_WAIT : TO_SUMS;
@@ -136,7 +136,7 @@ static void multiply_columns(const void *job, uint8_t *scratch, size_t first, si
     const lw_matmul_plan *plan = job;
     const lw_layer *layer = plan->common.layer;
     const lw_row_block *rows = (const lw_row_block *)scratch;
-    const int64_t matrix = lw_matrix_at_row(layer, rows->at.first);
+    const size_t matrix = lw_matrix_at_row(layer, rows->at.first);
     lw_channel_params *columns = (lw_channel_params *)(scratch + plan->at.columns);
     int32_t *sums = (int32_t *)(scratch + plan->at.sums);
     const destination to = find_destination(plan, rows);
@@ -192,10 +192,11 @@ void lw_run_matmul(const lw_layer_plan *common) {
      * own. */
     const int64_t line = layer->axis[LW_X].out;
     const bool by_lines = layer->matrices != 1 || (!LW_FIRMWARE && layer->phase && line >= LONG_LINE);
-    lw_run_blocks(layer->call, &(lw_blocking){plan, layer->rows, by_lines ? line : layer->rows, layer->groups,
-                                              plan->block_rows, (size_t)layer->group_columns,
-                                              plan->part_columns, common->scratch, common->tasks,
-                                              common->task_bytes, start_task, load_rows, multiply_columns});
+    lw_run_blocks(layer->call,
+                  &(lw_blocking){plan, by_lines ? layer->rows / line : 1, by_lines ? line : layer->rows,
+                                 layer->groups, plan->block_rows, (size_t)layer->group_columns,
+                                 plan->part_columns, common->scratch, common->tasks, common->task_bytes,
+                                 start_task, load_rows, multiply_columns});
 }
 
 static size_t kept_capacity(const lw_layer *layer) {

@@ -64,7 +64,8 @@ static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_pl
                    .name = kernel->name,
                    .format = {1, 1, (uint32_t)group_columns},
                    .in_place =
-                       lw_has_plain_columns(layer) && layer->call->header.op_type != LW_OP_TRANSPOSED_CONV,
+                       lw_has_plain_columns(layer) &&
+                       (!LW_HAS_TRANSPOSED_CONV || layer->call->header.op_type != LW_OP_TRANSPOSED_CONV),
                    .tasks = 1},
         .kernel = kernel,
         .block_rows = at_least_one((size_t)lw_min(layer->rows, (int64_t)lw_align(at_least_one(rows), 2))),

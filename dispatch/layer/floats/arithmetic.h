@@ -19,7 +19,7 @@ typedef struct lw_float_rows {
 typedef struct lw_product_job {
     const lw_layer *layer;
     const lw_float_rows *rows;
-    int64_t matrix;
+    size_t matrix;
     size_t first_column; /* A multiple of tile_columns from the start of its group. */
     size_t columns;
     uint8_t *work; /* Aligned. It holds nothing from call to call. */

@@ -19,7 +19,7 @@ typedef struct product {
     const lw_layer *layer; /* The whole one, if the job's is a phase. */
     const lw_product_job *job;
     const lw_float_layer_kernel *kernel;
-    int64_t matrix;
+    size_t matrix;
     const uint8_t *input;
     bool accumulate;
 } product;

@@ -110,9 +110,10 @@ static void multiply_columns(const void *argument, uint8_t *scratch, size_t firs
 
 void lw_run_floats(const lw_layer *layer, const lw_epilogue *epilogue, const lw_arithmetic *arithmetic,
                    const lw_float_plan *plan, uint8_t *scratch) {
+    const int64_t rows = lw_matrix_rows(layer);
     const job work = {layer, epilogue, arithmetic, plan};
     lw_run_blocks(layer->call,
-                  &(lw_blocking){&work, layer->rows, lw_matrix_rows(layer), plan->sections, plan->block_rows,
+                  &(lw_blocking){&work, layer->rows / rows, rows, plan->sections, plan->block_rows,
                                  plan->section_columns, plan->part_columns, scratch, plan->tasks,
                                  plan->task_bytes, NULL, load_rows, multiply_columns});
 }

@@ -23,8 +23,8 @@ uint32_t lw_float_section_columns(const lw_layer *layer) {
 }
 
 /* Where a column's panel starts in packed weights. Panels have no padding, so the columns before it tell. */
-static size_t panel_offset(const lw_packed_header *header, int64_t matrix, size_t first_column) {
-    return sizeof *header + ((size_t)matrix * header->n + first_column) * header->k * header->element_bytes;
+static size_t panel_offset(const lw_packed_header *header, size_t matrix, size_t first_column) {
+    return sizeof *header + (matrix * header->n + first_column) * header->k * header->element_bytes;
 }
 
 static lw_float_panels find_packed(const lw_layer *layer, const lw_weights_part *part) {
@@ -106,7 +106,7 @@ static void pack_item(const void *job, size_t task, size_t item) {
     const size_t section = item / work->section_items, within = item % work->section_items * PACK_COLUMNS;
     const size_t first = section % (size_t)work->layout.sections * header->section_columns + within;
     const size_t end = first + lw_min_size(PACK_COLUMNS, header->section_columns - within);
-    lw_weights_part part = {.matrix = (int64_t)section / work->layout.sections};
+    lw_weights_part part = {.matrix = section / (size_t)work->layout.sections};
     for (; part.first_k < header->k; part.first_k += PACK_K) {
         part.k = lw_min_size(PACK_K, header->k - part.first_k);
         for (part.first_column = first; part.first_column < end; part.first_column += LW_FLOAT_PANEL) {
