@@ -1,9 +1,7 @@
 #include "dispatch/layer/area.h"
 
-/* Joins an axis, outside those so far, to a run of `*count` pixels that lie `*stride` apart. */
+/* Joins an axis longer than 1, outside those so far, to a run of `*count` pixels that lie `*stride` apart. */
 static inline bool joins(const lw_view *view, unsigned axis, int64_t *stride, int64_t *count) {
-    if (view->sizes[axis] == 1)
-        return true;
     if (*count == 1) {
         *stride = view->strides[axis];
         *count = view->sizes[axis];
@@ -25,10 +23,12 @@ void lw_classify_operand(lw_operand *operand) {
     operand->stride[LW_Z] = operand->stride[LW_Y] = operand->stride[LW_X] = 0;
     for (int i = LW_X; strided && i >= LW_Z && operand->spatial_axis[i] != LW_NO_AXIS; i--) {
         operand->stride[i] = (ptrdiff_t)view->strides[operand->spatial_axis[i]];
-        flat = flat && joins(view, operand->spatial_axis[i], &stride, &count);
+        flat = flat && (view->sizes[operand->spatial_axis[i]] == 1 ||
+                        joins(view, operand->spatial_axis[i], &stride, &count));
     }
     for (unsigned i = operand->batch_rank; flat && i-- > 0;)
-        flat = joins(view, operand->batch_axis + i, &stride, &count);
+        flat = view->sizes[operand->batch_axis + i] == 1 ||
+               joins(view, operand->batch_axis + i, &stride, &count);
     operand->flat = flat;
     if (flat && operand->spatial_axis[LW_X] != LW_NO_AXIS && view->sizes[operand->spatial_axis[LW_X]] == 1)
         operand->stride[LW_X] = (ptrdiff_t)stride;

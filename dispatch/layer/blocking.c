@@ -29,7 +29,7 @@ static void run_item(const void *argument, size_t task, size_t item) {
                        start + lw_min_size(first + blocking->part_columns, blocking->section_columns));
 }
 
-void lw_run_blocks(const lw_call *call, const lw_blocking *blocking) {
+void lw_run_many_blocks(const lw_call *call, const lw_blocking *blocking) {
     for (size_t task = 0; task < blocking->tasks; task++) {
         uint8_t *scratch = blocking->scratch + task * blocking->task_bytes;
         if (blocking->start)

@@ -24,7 +24,23 @@ typedef struct lw_blocking {
     void (*multiply)(const void *job, uint8_t *scratch, size_t first_column, size_t end_column);
 } lw_blocking;
 
-void lw_run_blocks(const lw_call *call, const lw_blocking *blocking);
+void lw_run_many_blocks(const lw_call *call, const lw_blocking *blocking);
+
+/* A small layer is one item. Inlined, that takes three direct calls and no division. */
+LW_INLINE void lw_run_blocks(const lw_call *call, const lw_blocking blocking) {
+    if (LW_FIRMWARE || blocking.runs > 1 || blocking.sections > 1 ||
+        blocking.run_rows > (int64_t)blocking.block_rows ||
+        blocking.part_columns < blocking.section_columns) {
+        const lw_blocking copy = blocking;
+        lw_run_many_blocks(call, &copy);
+        return;
+    }
+    if (blocking.start)
+        blocking.start(blocking.job, blocking.scratch);
+    *(lw_loaded_rows *)blocking.scratch = (lw_loaded_rows){0, 0, (size_t)blocking.run_rows};
+    blocking.load(blocking.job, blocking.scratch);
+    blocking.multiply(blocking.job, blocking.scratch, 0, blocking.section_columns);
+}
 
 static inline size_t lw_matrix_at_row(const lw_layer *layer, int64_t row) {
     return layer->matrices == 1 ? 0 : lw_matrix_of(layer, row / layer->axis[LW_X].out);

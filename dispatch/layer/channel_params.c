@@ -205,6 +205,23 @@ bool lw_load_columns(lw_channel_params *columns, size_t matrix, size_t first, si
     return true;
 }
 
+size_t lw_kept_columns_bytes(const lw_layer *layer, const lw_panel_format *format) {
+    const bool in_one_piece = layer->matrices == 1 && (format->section_columns == layer->n ||
+                                                       format->section_columns % LW_COLUMN_PAD == 0);
+    const bool is_static = !(layer->input.view.quant.count | layer->output.view.quant.count);
+    return in_one_piece && is_static && layer->output.view.elements
+               ? lw_columns_bytes(lw_align((size_t)layer->n, LW_COLUMN_PAD))
+               : 0;
+}
+
+const lw_channel_params *lw_keep_columns(const lw_layer *layer, const lw_panel_format *format,
+                                         bool signed_input, uint8_t *memory) {
+    lw_channel_params *columns = (lw_channel_params *)memory;
+    lw_init_columns(columns, layer, format, signed_input, lw_align((size_t)layer->n, LW_COLUMN_PAD), NULL);
+    lw_load_columns(columns, 0, 0, (size_t)layer->n);
+    return columns;
+}
+
 lw_sink lw_final_sink(const lw_channel_params *columns, uint8_t *out, ptrdiff_t stride) {
     const lw_stage *stage = &columns->stage;
     const int32_t raise = columns->layer->output.view.dtype == LW_INT8 ? 128 : 0;

@@ -31,6 +31,12 @@ void lw_init_columns(lw_channel_params *columns, const lw_layer *layer, const lw
 /* `first` starts a panel, and the columns lie in one section. Returns false if they were loaded already. */
 bool lw_load_columns(lw_channel_params *columns, size_t matrix, size_t first, size_t count);
 
+/* A prepared command keeps the constants of all columns, if they lie side by side in this format and no scale
+ * of the input or the output is in memory. The first gives 0 if not. */
+size_t lw_kept_columns_bytes(const lw_layer *layer, const lw_panel_format *format);
+const lw_channel_params *lw_keep_columns(const lw_layer *layer, const lw_panel_format *format,
+                                         bool signed_input, uint8_t *memory);
+
 /* A sink for the loaded columns: a final one for the output itself, or a raw one for int32 rows. */
 lw_sink lw_final_sink(const lw_channel_params *columns, uint8_t *out, ptrdiff_t stride);
 lw_sink lw_raw_sink(const lw_channel_params *columns, int32_t *sums, size_t row_step);

@@ -53,8 +53,9 @@ lw_status lw_plan_layer(lw_layer *layer, size_t fusion_offset) {
         LW_TRY(lw_note_scratch(layer, fits,
                                plan->tasks * plan->task_bytes + (LW_FIRMWARE ? LW_MOVED_PLAN_BYTES : 0)));
     }
-    if (!LW_FIRMWARE && plan->driver->keep)
-        needs->kept_bytes = lw_kept_matmul_bytes(layer);
+    const size_t kept = !LW_FIRMWARE && plan->driver->keep ? lw_kept_columns_bytes(layer, &plan->format) : 0;
+    if (kept)
+        needs->kept_bytes = kept + sizeof(lw_gemm_job);
     return lw_note_copies(layer, weights_flags(plan),
                           LW_HAS_FUSION && is_fused ? &job->fusion.residual : NULL);
 }

@@ -8,15 +8,15 @@ enum { MOST_WEIGHTS = 8 << 20, LEAST_COLUMNS = 24, LEAST_MACS = 1 << 17 };
 
 static const lw_clipped_kernel *const kernel = &lw_clipped_avx2;
 
-static bool applies(const lw_layer *layer) {
+bool lw_clipped_applies(const lw_layer *layer) {
     return layer->k >= kernel->least_k && layer->k <= kernel->most_k &&
            layer->group_columns >= LEAST_COLUMNS && lw_rows_per_matrix(layer) >= kernel->least_rows &&
            lw_product(layer->rows, layer->k * layer->n) >= LEAST_MACS;
 }
 
-/* It takes over the GEMM driver's offer, which comes just before it. The time stays that of the usual kernel,
+/* It takes over the GEMM driver's offer, which comes just before it. The rate stays that of the usual kernel,
  * since the choice must not depend on whether the weights have an appendix. */
-static bool cost(const lw_layer *layer, lw_offer *best) {
+bool lw_offer_clipped(const lw_layer *layer, lw_offer *best) {
     const lw_gemm_kernel *usual = best->kernel;
     return kernel->gemm.macs_per_ns > usual->macs_per_ns &&
            lw_has_features(layer->call->tiers, kernel->gemm.features);
@@ -31,9 +31,9 @@ static size_t starts_bytes(const lw_layer *layer) {
 }
 
 /* The scratch serves both kernels, so that packing does not change it. */
-static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *plan) {
+bool lw_plan_clipped(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *plan) {
     lw_matmul_plan clipped;
-    const bool fits = lw_matmul_driver.plan(layer, offer, plan);
+    const bool fits = lw_plan_matmul(layer, offer, plan);
     if (!fits || !lw_plan_matmul_with(layer, &kernel->gemm, &clipped))
         return fits;
     uint64_t bytes = 0;
@@ -81,13 +81,5 @@ static void write_appendix(const lw_layer *layer, const lw_packed_layout *layout
         memset(starts, 0, (size_t)header.bytes);
 }
 
-static const lw_appendix_writer writer = {appendix_bytes, write_appendix};
-
-const lw_driver lw_clipped_driver = {.last_resort = true,
-                                     .applies = applies,
-                                     .cost = cost,
-                                     .plan = make_plan,
-                                     .run = lw_run_matmul,
-                                     .keep = lw_keep_matmul,
-                                     .appendix = &writer};
+const lw_appendix_writer lw_clipped_appendix = {appendix_bytes, write_appendix};
 #endif

@@ -74,7 +74,7 @@ static void sum_area(const lw_in_place_plan *plan, const lw_channel_params *colu
     }
 }
 
-static void run(const lw_layer_plan *common) {
+void lw_run_depthwise_in_place(const lw_layer_plan *common) {
     const lw_in_place_plan *plan = (const lw_in_place_plan *)common;
     const lw_layer *layer = common->layer;
     const lw_axis *y = &layer->axis[LW_Y], *x = &layer->axis[LW_X];
@@ -110,20 +110,20 @@ static void run(const lw_layer_plan *common) {
     }
 }
 
-static bool applies(const lw_layer *layer) {
+bool lw_depthwise_in_place_applies(const lw_layer *layer) {
     const lw_axis *z = &layer->axis[LW_Z];
     return !layer->may_be_deep && layer->group_channels == 1 && layer->group_columns == 1 &&
            layer->input.direct && z->in == 1 && z->out == 1 && z->kernel == 1 && !z->pad && layer->rows;
 }
 
-static bool cost(const lw_layer *layer, lw_offer *best) {
+bool lw_offer_depthwise_in_place(const lw_layer *layer, lw_offer *best) {
     const lw_in_place_kernel *kernel;
     LW_PICK(kernel, kernels, layer->call->tiers);
     best->kernel = kernel;
     return true;
 }
 
-static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
+bool lw_plan_depthwise_in_place(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
     lw_in_place_plan *plan = &chosen->in_place;
     const lw_view *weights = &layer->weights.view;
     plan->kernel = offer->kernel;
@@ -149,6 +149,3 @@ static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_pl
     }
     return false;
 }
-
-const lw_driver lw_depthwise_in_place_driver = {
-    .across_groups = true, .applies = applies, .cost = cost, .plan = make_plan, .run = run};

@@ -20,7 +20,7 @@ enum {
 
 /* Groups that leave most of a GEMM panel empty, or whose rows are too short to gather. The inputs of four
  * neighbouring output channels must also lie within a window of 16 bytes. */
-static bool has_narrow_groups(const lw_layer *layer) {
+bool lw_depthwise_applies(const lw_layer *layer) {
     if (layer->k == 0 || layer->k > MOST_K || layer->n == 0)
         return false;
     if (layer->group_channels <= 4)
@@ -111,20 +111,18 @@ static void count_taps(lw_depthwise_plan *plan) {
         plan->by_rows ? LW_BLOCK_CHANNELS : lw_align((size_t)(groups * layer->group_channels), 16);
 }
 
-static bool cost(const lw_layer *layer, lw_offer *best) {
-    const float rival = best->nanoseconds;
+bool lw_offer_depthwise(const lw_layer *layer, lw_offer *best) {
+    const float rival = best->macs_per_ns;
     for (size_t row = 0; row < LW_COUNT_OF(depthwise_kernels); row++) {
         const lw_depthwise_kernel *kernel = depthwise_kernels[row];
-        if (!lw_has_features(layer->call->tiers, kernel->features))
-            continue;
-        const float nanoseconds = lw_depthwise_cost(layer, kernel->macs_per_ns, kernel->lane_taps);
-        if (nanoseconds < best->nanoseconds)
-            *best = (lw_offer){nanoseconds, kernel, false};
+        const float rate = lw_depthwise_rate(layer, kernel->macs_per_ns, kernel->lane_taps);
+        if (rate > best->macs_per_ns && lw_has_features(layer->call->tiers, kernel->features))
+            *best = (lw_offer){.kernel = kernel, .macs_per_ns = rate};
     }
-    return best->nanoseconds < rival;
+    return best->macs_per_ns > rival;
 }
 
-static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
+bool lw_plan_depthwise(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
     lw_depthwise_plan *plan = (lw_depthwise_plan *)chosen;
     plan->kernel = offer->kernel;
     plan->y = lw_make_lattice(&layer->axis[LW_Y]);
@@ -146,8 +144,7 @@ static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_pl
     return false;
 }
 
-const lw_driver lw_depthwise_driver = {.across_groups = true,
-                                       .applies = has_narrow_groups,
-                                       .cost = cost,
-                                       .plan = make_plan,
-                                       .run = lw_run_depthwise};
+const lw_channel_params *lw_keep_depthwise(lw_layer_plan *common, uint8_t *memory) {
+    return lw_keep_columns(common->layer, &common->format,
+                           ((const lw_depthwise_plan *)common)->kernel->signed_input, memory);
+}

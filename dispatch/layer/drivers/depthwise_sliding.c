@@ -177,7 +177,7 @@ static void run_item(const void *argument, size_t task, size_t item) {
     }
 }
 
-static void run(const lw_layer_plan *common) {
+void lw_run_sliding(const lw_layer_plan *common) {
     const lw_sliding_plan *plan = (const lw_sliding_plan *)common;
     const lw_layer *layer = common->layer;
     for (size_t task = 0; task < common->tasks; task++) {
@@ -200,26 +200,33 @@ static void cut_channels(const lw_layer *layer, lw_sliding_plan *plan) {
      */
     if (plan->kernel->block_by_block && plan->common.tasks > 1 && layer->rows <= 64)
         most = lw_min_size(most, lw_align(n / (2 * plan->common.tasks) + 1, block));
-    plan->stretches = (n + most - 1) / most;
-    plan->columns = plan->stretches == 1 ? n : lw_align((n + plan->stretches - 1) / plan->stretches, 64);
-    plan->stretches = (n - LW_SLIDING_PANEL) / plan->columns + 1;
+    plan->stretches = 1;
+    plan->columns = n;
+    if (n > most) {
+        const size_t stretches = (n + most - 1) / most;
+        plan->columns = lw_align((n + stretches - 1) / stretches, 64);
+        plan->stretches = (n - LW_SLIDING_PANEL) / plan->columns + 1;
+    }
     plan->capacity = lw_align(plan->columns + LW_SLIDING_PANEL - 1, block);
 }
 
 /* Bands are many enough for threads to share, and long enough to pay for preparing the weights. */
 static void cut_lines(lw_sliding_plan *plan) {
     const int64_t tasks = (int64_t)plan->common.tasks, height = lw_max(plan->y.longest, 1);
-    /* Walking down, a band starts by loading the rows of the one above again. */
-    const int64_t paying =
-        plan->kernel->block_by_block ? lw_max(height / tasks / LEAST_BAND_LINES, 1) : height;
-    const int64_t each = lw_min(plan->stretches == 1 ? 4 : 2, paying);
-    const int64_t wanted = tasks == 1 ? 1 : lw_ceil_div(each * tasks, (int64_t)plan->stretches);
     const int64_t most = plan->needs.most_lines ? (int64_t)plan->needs.most_lines
                                                 : lw_max(BAND_PIXELS / lw_max(plan->x.longest, 1), 8);
-    plan->band_lines = (size_t)lw_ceil_div(height, lw_round_up(lw_ceil_div(height, most), wanted));
+    int64_t bands = height <= most ? 1 : lw_ceil_div(height, most);
+    if (tasks > 1) {
+        /* Walking down, a band starts by loading the rows of the one above again. */
+        const int64_t paying =
+            plan->kernel->block_by_block ? lw_max(height / tasks / LEAST_BAND_LINES, 1) : height;
+        const int64_t each = lw_min(plan->stretches == 1 ? 4 : 2, paying);
+        bands = lw_round_up(bands, lw_ceil_div(each * tasks, (int64_t)plan->stretches));
+    }
+    plan->band_lines = (size_t)(bands == 1 ? height : lw_ceil_div(height, bands));
     if (!plan->kernel->block_by_block)
         plan->band_lines = lw_align(plan->band_lines, 2);
-    plan->bands = lw_ceil_div(height, (int64_t)plan->band_lines);
+    plan->bands = bands == 1 ? 1 : lw_ceil_div(height, (int64_t)plan->band_lines);
 }
 
 static void lay_out(const lw_layer *layer, lw_sliding_plan *plan) {
@@ -242,12 +249,12 @@ static void lay_out(const lw_layer *layer, lw_sliding_plan *plan) {
     plan->common.task_bytes = used;
 }
 
-static bool applies(const lw_layer *layer) {
+bool lw_sliding_applies(const lw_layer *layer) {
     return layer->group_channels == layer->group_columns && layer->n >= LW_SLIDING_PANEL && layer->k &&
            layer->k <= MOST_K && layer->axis[LW_Z].kernel == 1 && layer->input.direct;
 }
 
-static lw_sliding_shape shape_of(const lw_layer *layer, bool turned) {
+LW_INLINE lw_sliding_shape shape_of(const lw_layer *layer, bool turned) {
     const lw_axis *down = &layer->axis[turned ? LW_X : LW_Y], *across = &layer->axis[turned ? LW_Y : LW_X];
     return (lw_sliding_shape){(size_t)down->kernel,
                               (size_t)across->kernel,
@@ -259,20 +266,19 @@ static lw_sliding_shape shape_of(const lw_layer *layer, bool turned) {
 
 static bool offer_kernels(const lw_layer *layer, bool turned, lw_offer *best) {
     const lw_sliding_shape shape = shape_of(layer, turned);
-    const float rival = best->nanoseconds;
+    const float rival = best->macs_per_ns;
     if (shape.y_stride > MOST_STRIDE || shape.x_stride > MOST_STRIDE)
         return false;
     for (const lw_sliding_kernel *const *row = sliding_kernels; *row; row++) {
-        if (!lw_has_features(layer->call->tiers, (*row)->features))
-            continue;
-        const float nanoseconds = lw_depthwise_cost(layer, (*row)->macs_per_ns, (*row)->lane_taps);
-        if (nanoseconds < best->nanoseconds && (*row)->needs(&shape).block_bytes)
-            *best = (lw_offer){nanoseconds, *row, turned};
+        const float rate = lw_depthwise_rate(layer, (*row)->macs_per_ns, (*row)->lane_taps);
+        if (rate > best->macs_per_ns && lw_has_features(layer->call->tiers, (*row)->features) &&
+            (*row)->needs(&shape).block_bytes)
+            *best = (lw_offer){*row, rate, turned};
     }
-    return best->nanoseconds < rival;
+    return best->macs_per_ns > rival;
 }
 
-static bool cost(const lw_layer *layer, lw_offer *best) {
+bool lw_offer_sliding(const lw_layer *layer, lw_offer *best) {
     /* A flat image, or a window of one line as in one-dimensional convolution, is best walked along. */
     const int64_t height = layer->axis[LW_Y].out, width = layer->axis[LW_X].out;
     const bool is_flat =
@@ -280,7 +286,7 @@ static bool cost(const lw_layer *layer, lw_offer *best) {
     return (is_flat && offer_kernels(layer, true, best)) || offer_kernels(layer, false, best);
 }
 
-static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
+bool lw_plan_sliding(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
     lw_sliding_plan *plan = (lw_sliding_plan *)chosen;
     plan->kernel = offer->kernel;
     plan->down = offer->turned ? LW_X : LW_Y;
@@ -304,5 +310,6 @@ static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_pl
     return lw_within_budget(layer->call, plan->common.tasks, plan->common.task_bytes);
 }
 
-const lw_driver lw_sliding_driver = {
-    .across_groups = true, .applies = applies, .cost = cost, .plan = make_plan, .run = run};
+const lw_channel_params *lw_keep_sliding(lw_layer_plan *common, uint8_t *memory) {
+    return lw_keep_columns(common->layer, &common->format, false, memory);
+}

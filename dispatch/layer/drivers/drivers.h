@@ -3,7 +3,7 @@
 #ifndef LW_DISPATCH_LAYER_DRIVERS_DRIVERS_H
 #define LW_DISPATCH_LAYER_DRIVERS_DRIVERS_H
 
-#include "dispatch/layer/weights.h"
+#include "dispatch/layer/channel_params.h"
 #include "kernels/clipped.h"
 #include "kernels/depthwise.h"
 #include "kernels/depthwise_in_place.h"
@@ -41,13 +41,6 @@ typedef struct lw_matmul_plan {
 } lw_matmul_plan;
 
 bool lw_plan_matmul_with(const lw_layer *layer, const lw_gemm_kernel *kernel, lw_matmul_plan *plan);
-void lw_run_matmul(const lw_layer_plan *common);
-
-/* A prepared command keeps the constants of all columns, if they lie side by side and no scale of the input
- * or the output is in memory. The first gives 0 if not. The second needs packed weights, and a layer whose
- * values are all checked. */
-size_t lw_kept_matmul_bytes(const lw_layer *layer);
-const struct lw_channel_params *lw_keep_matmul(lw_layer_plan *common, uint8_t *memory);
 
 /* Rows that are multiplied by one matrix; at least 1. The sizes alone decide, so that packing changes no
  * plan. */
@@ -101,8 +94,6 @@ typedef struct lw_depthwise_plan {
     } at;
 } lw_depthwise_plan;
 
-void lw_run_depthwise(const lw_layer_plan *common);
-
 /* Depthwise and narrow groups, straight from an input that kernels can address. */
 typedef struct lw_sliding_plan {
     lw_layer_plan common;
@@ -138,8 +129,6 @@ typedef struct lw_winograd_plan {
     } at;
 } lw_winograd_plan;
 
-void lw_run_winograd(const lw_layer_plan *common);
-
 typedef union lw_driver_plan {
     lw_layer_plan common;
     lw_matmul_plan matmul;
@@ -151,49 +140,68 @@ typedef union lw_driver_plan {
 #endif
 } lw_driver_plan;
 
-/* The quickest way to run a layer that has been found so far. */
+/* The quickest way to run a layer that has been found so far. All ways do the same work, so a cost is stated
+ * as a rate: the layer's own multiply-adds per nanosecond, on one core. */
 typedef struct lw_offer {
-    float nanoseconds;
     const void *kernel; /* Of the kind that the offering driver runs. */
-    bool turned;        /* The kernel takes the image with its axes swapped. */
+    float macs_per_ns;
+    bool turned; /* The kernel takes the image with its axes swapped. */
 } lw_offer;
 
-/* A row of the table in choose.c. */
-typedef struct lw_driver {
-    bool transposed;    /* It takes transposed convolutions, and no other layer. */
-    bool across_groups; /* Its vectors hold several groups, so it takes only layers that have several. */
-    bool last_resort;   /* If its plan does not fit the scratch budget, the layer is refused. */
-    bool (*applies)(const lw_layer *layer); /* NULL if it always does. */
-    /* Replaces the offer, and returns true, if it has a kernel that is allowed, fits and is quicker. */
-    bool (*cost)(const lw_layer *layer, lw_offer *best);
-    /* Returns false if the blocks do not fit the budget. A last resort then leaves its smallest in the plan.
-     */
-    bool (*plan)(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *plan);
-    void (*run)(const lw_layer_plan *plan);
-    /* May be NULL: what it keeps in a prepared command. */
-    const struct lw_channel_params *(*keep)(lw_layer_plan *plan, uint8_t *memory);
-    /* May be NULL: what it appends to packed weights, and the room for that, with its header. */
-    const struct lw_appendix_writer *appendix;
-} lw_driver;
+typedef bool lw_applies_fn(const lw_layer *layer);
 
+/* A driver's cost. It replaces the offer, and returns true, if it has a kernel that is allowed, fits the
+ * shape and is quicker. */
+typedef bool lw_offer_fn(const lw_layer *layer, lw_offer *best);
+
+/* Returns false if the blocks do not fit the scratch budget. */
+typedef bool lw_plan_fn(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *plan);
+
+typedef void lw_run_fn(const lw_layer_plan *common);
+
+/* Writes the constants of all channels into a prepared command, whose weights are packed and whose values are
+ * all checked. It may give the plan a quicker driver. `memory` has room for an lw_gemm_job after them. */
+typedef const lw_channel_params *lw_keep_fn(lw_layer_plan *common, uint8_t *memory);
+
+/* What a driver appends to packed weights. */
 typedef struct lw_appendix_writer {
-    int64_t (*bytes)(const lw_layer *layer);
+    int64_t (*bytes)(const lw_layer *layer); /* With its header; 0 for none. */
     void (*write)(const lw_layer *layer, const lw_packed_layout *layout, uint8_t *packed);
 } lw_appendix_writer;
 
-extern const lw_driver lw_sliding_driver, lw_depthwise_driver, lw_matmul_driver, lw_clipped_driver,
-    lw_winograd_driver, lw_transposed_driver, lw_depthwise_in_place_driver, lw_matmul_in_place_driver;
+/* A row of the table in choose.c. */
+typedef struct lw_driver {
+    lw_applies_fn *applies;
+    lw_offer_fn *offer; /* NULL for a driver that has no rival. */
+    lw_plan_fn *plan;
+    lw_run_fn *run;
+    lw_keep_fn *keep;
+    const lw_appendix_writer *appendix;
+    bool across_groups; /* Its vectors hold several groups, so it is asked only about layers that have
+                           several. */
+    bool last_resort; /* If its plan does not fit, the plan has the smallest blocks, and the layer is refused.
+                       */
+} lw_driver;
+
+lw_applies_fn lw_sliding_applies, lw_depthwise_applies, lw_clipped_applies, lw_winograd_applies,
+    lw_depthwise_in_place_applies;
+lw_offer_fn lw_offer_sliding, lw_offer_depthwise, lw_offer_matmul, lw_offer_clipped, lw_offer_winograd,
+    lw_offer_depthwise_in_place, lw_offer_matmul_in_place;
+lw_plan_fn lw_plan_sliding, lw_plan_depthwise, lw_plan_matmul, lw_plan_clipped, lw_plan_winograd,
+    lw_plan_transposed, lw_plan_depthwise_in_place, lw_plan_matmul_in_place;
+lw_run_fn lw_run_sliding, lw_run_depthwise, lw_run_matmul, lw_run_winograd, lw_run_transposed,
+    lw_run_depthwise_in_place;
+lw_keep_fn lw_keep_sliding, lw_keep_depthwise, lw_keep_matmul;
+extern const lw_appendix_writer lw_clipped_appendix;
 
 /* Plans the layer with the cheapest driver that fits the budget. If none does, the plan still says how the
  * weights are to lie, and what its smallest blocks take. */
 bool lw_choose_driver(const lw_layer *layer, lw_driver_plan *plan);
 
-/* The cost of a depthwise kernel. Its rate is that of one channel to a group, which uses about two taps of a
- * lane; wider groups fill the lanes. One more row keeps the kernels of an empty layer in order. */
-static inline float lw_depthwise_cost(const lw_layer *layer, unsigned macs_per_ns, unsigned lane_taps) {
-    const unsigned rate =
-        layer->group_channels > 1 && lane_taps > 2 ? macs_per_ns * lane_taps / 2 : macs_per_ns;
-    return ((float)layer->rows + 1) * (float)(layer->n * layer->k) / (float)rate;
+/* A depthwise kernel's row has its rate for one channel to a group, which uses about two taps of a lane.
+ * Wider groups fill the lanes. */
+static inline float lw_depthwise_rate(const lw_layer *layer, unsigned macs_per_ns, unsigned lane_taps) {
+    return (float)(lane_taps > 2 && layer->group_channels > 1 ? macs_per_ns * lane_taps / 2 : macs_per_ns);
 }
 
 /* In firmware, the scratch after a driver's own, in which the layer and its plan lie while they run. */

@@ -193,23 +193,10 @@ void lw_run_matmul(const lw_layer_plan *common) {
     const int64_t line = layer->axis[LW_X].out;
     const bool by_lines = layer->matrices != 1 || (!LW_FIRMWARE && layer->phase && line >= LONG_LINE);
     lw_run_blocks(layer->call,
-                  &(lw_blocking){plan, by_lines ? layer->rows / line : 1, by_lines ? line : layer->rows,
-                                 layer->groups, plan->block_rows, (size_t)layer->group_columns,
-                                 plan->part_columns, common->scratch, common->tasks, common->task_bytes,
-                                 start_task, load_rows, multiply_columns});
-}
-
-static size_t kept_capacity(const lw_layer *layer) {
-    return lw_align((size_t)layer->n, LW_COLUMN_PAD);
-}
-
-size_t lw_kept_matmul_bytes(const lw_layer *layer) {
-    const bool in_one_piece =
-        layer->matrices == 1 && (layer->groups == 1 || layer->group_columns % LW_COLUMN_PAD == 0);
-    const bool is_static = !(layer->input.view.quant.count | layer->output.view.quant.count);
-    return in_one_piece && is_static && layer->output.view.elements
-               ? lw_columns_bytes(kept_capacity(layer)) + sizeof(lw_gemm_job)
-               : 0;
+                  (lw_blocking){plan, by_lines ? layer->rows / line : 1, by_lines ? line : layer->rows,
+                                layer->groups, plan->block_rows, (size_t)layer->group_columns,
+                                plan->part_columns, common->scratch, common->tasks, common->task_bytes,
+                                start_task, load_rows, multiply_columns});
 }
 
 static void run_only_call(const lw_layer_plan *common) {
@@ -230,10 +217,8 @@ const lw_channel_params *lw_keep_matmul(lw_layer_plan *common, uint8_t *memory) 
     static const lw_driver one_call = {.run = run_only_call};
     lw_matmul_plan *plan = (lw_matmul_plan *)common;
     const lw_layer *layer = plan->common.layer;
-    lw_channel_params *columns = (lw_channel_params *)memory;
-    lw_init_columns(columns, layer, &plan->common.format, plan->kernel->signed_input, kept_capacity(layer),
-                    NULL);
-    lw_load_columns(columns, 0, 0, (size_t)layer->n);
+    const lw_channel_params *columns =
+        lw_keep_columns(layer, &common->format, plan->kernel->signed_input, memory);
     /* Small layers are one block, and finding their way through the loops would take as long as the kernel.
      */
     const bool is_one_block =
@@ -242,7 +227,7 @@ const lw_channel_params *lw_keep_matmul(lw_layer_plan *common, uint8_t *memory) 
             (int64_t)(columns->count <= plan->columns ? plan->block_rows : plan->kernel->tile_rows);
     if (is_one_block && !plan->patch_bytes && !plan->corrections.list && !layer->fused && !layer->deep &&
         layer->output.flat && finishes_in_kernel(plan)) {
-        lw_gemm_job *tiles = (lw_gemm_job *)(memory + lw_columns_bytes(kept_capacity(layer)));
+        lw_gemm_job *tiles = (lw_gemm_job *)(memory + lw_columns_bytes(columns->capacity));
         const lw_row_block rows = {.at.count = (size_t)layer->rows};
         *tiles = start_job(layer, &rows, columns, NULL);
         tiles->sink = lw_raw_sink(columns, NULL, 0);

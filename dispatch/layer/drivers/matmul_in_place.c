@@ -45,7 +45,7 @@ static bool shrink(lw_matmul_plan *plan) {
     return true;
 }
 
-static bool cost(const lw_layer *layer, lw_offer *best) {
+bool lw_offer_matmul_in_place(const lw_layer *layer, lw_offer *best) {
     const lw_gemm_kernel *const *row = kernels;
     while (!lw_has_features(layer->call->tiers, (*row)->features))
         row++;
@@ -53,7 +53,7 @@ static bool cost(const lw_layer *layer, lw_offer *best) {
     return true;
 }
 
-static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
+bool lw_plan_matmul_in_place(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
     lw_matmul_plan *plan = &chosen->matmul;
     const lw_gemm_kernel *kernel = offer->kernel;
     const size_t k = (size_t)layer->k, group_columns = (size_t)layer->group_columns;
@@ -82,6 +82,3 @@ static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_pl
     } while (shrink(plan));
     return false;
 }
-
-const lw_driver lw_matmul_in_place_driver = {
-    .last_resort = true, .cost = cost, .plan = make_plan, .run = lw_run_matmul};

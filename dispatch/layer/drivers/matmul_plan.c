@@ -140,12 +140,15 @@ bool lw_plan_matmul_with(const lw_layer *layer, const lw_gemm_kernel *kernel, lw
 
 /* Kernels are compared by their rates on this shape. Against other drivers, whose costs were measured beside
  * it, GEMM counts with its peak rate on padded columns. */
-static bool cost(const lw_layer *layer, lw_offer *best) {
+bool lw_offer_matmul(const lw_layer *layer, lw_offer *best) {
     const int64_t rows = lw_rows_per_matrix(layer), columns = lw_max(layer->group_columns, 1);
-    float best_rate = 0, peak = 0;
+    /* Past this size the extra rows and columns no longer matter, and the products below fit 32 bits. */
+    const uint32_t m = (uint32_t)lw_min(rows, 255), n = (uint32_t)lw_min(columns, 255);
+    uint32_t best_rate = 0, peak = 0;
+    LW_UNROLL
     for (size_t row = 0; row < LW_COUNT_OF(gemm_kernels); row++) {
         const lw_gemm_kernel *kernel = gemm_kernels[row];
-        float rate = kernel->macs_per_ns;
+        uint32_t rate = kernel->macs_per_ns;
         if (rate <= best_rate || !lw_has_features(layer->call->tiers, kernel->features))
             continue;
         peak = rate > peak ? rate : peak;
@@ -153,20 +156,19 @@ static bool cost(const lw_layer *layer, lw_offer *best) {
             (kernel->max_columns && columns > kernel->max_columns))
             continue;
         if (kernel->extra_rows | kernel->extra_columns)
-            rate *= (float)rows * (float)columns /
-                    (((float)rows + (float)kernel->extra_rows) * (float)(columns + kernel->extra_columns));
+            rate = rate * m * n / ((m + kernel->extra_rows) * (n + kernel->extra_columns));
         if (rate > best_rate) {
             best_rate = rate;
             best->kernel = kernel;
         }
     }
     const int64_t padded = columns <= 8 ? ((columns + 3) & -4) + 2 : (columns + 15) & -16;
-    best->nanoseconds = (float)layer->rows * (float)layer->groups * (float)padded * (float)layer->k / peak;
+    best->macs_per_ns = (float)peak * (float)columns / (float)padded;
     return true;
 }
 
 /* Under a tight budget, the kernel for few rows takes any number of them, more slowly and in less scratch. */
-static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *plan) {
+bool lw_plan_matmul(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *plan) {
     const lw_gemm_kernel *kernel = offer->kernel, *const *leanest = gemm_kernels;
     if (lw_plan_matmul_with(layer, kernel, &plan->matmul))
         return true;
@@ -174,6 +176,3 @@ static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_pl
         leanest++;
     return *leanest != kernel && lw_plan_matmul_with(layer, *leanest, &plan->matmul);
 }
-
-const lw_driver lw_matmul_driver = {
-    .last_resort = true, .cost = cost, .plan = make_plan, .run = lw_run_matmul, .keep = lw_keep_matmul};

@@ -5,7 +5,7 @@
 
 enum { MOST_K_GROUP = 16 };
 
-static void run(const lw_layer_plan *common) {
+void lw_run_transposed(const lw_layer_plan *common) {
     lw_matmul_plan plan = *(const lw_matmul_plan *)common;
     lw_phase phase;
     lw_layer layer;
@@ -17,22 +17,12 @@ static void run(const lw_layer_plan *common) {
     }
 }
 
-/* It has no rival, and the GEMM driver picks the kernel. */
-static bool cost(const lw_layer *layer, lw_offer *best) {
-    (void)layer, (void)best;
-    return true;
-}
-
-static bool make_plan(const lw_layer *whole, const lw_offer *offer, lw_driver_plan *plan) {
-    const lw_driver *gemm = LW_FIRMWARE ? &lw_matmul_in_place_driver : &lw_matmul_driver;
+bool lw_plan_transposed(const lw_layer *whole, const lw_offer *offer, lw_driver_plan *plan) {
     lw_offer of_phase = *offer;
     lw_layer layer;
     lw_largest_phase(whole, MOST_K_GROUP, &layer);
-    gemm->cost(&layer, &of_phase);
-    const bool fits = gemm->plan(&layer, &of_phase, plan);
+    (LW_FIRMWARE ? lw_offer_matmul_in_place : lw_offer_matmul)(&layer, &of_phase);
+    const bool fits = (LW_FIRMWARE ? lw_plan_matmul_in_place : lw_plan_matmul)(&layer, &of_phase, plan);
     plan->common.layer = whole;
     return fits;
 }
-
-const lw_driver lw_transposed_driver = {
-    .transposed = true, .last_resort = true, .cost = cost, .plan = make_plan, .run = run};

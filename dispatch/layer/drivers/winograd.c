@@ -209,7 +209,7 @@ void lw_run_winograd(const lw_layer_plan *common) {
     const lw_winograd_plan *plan = (const lw_winograd_plan *)common;
     const lw_layer *layer = common->layer;
     lw_run_blocks(layer->call,
-                  &(lw_blocking){plan, 1, plan->tiles, layer->groups, plan->block_tiles,
-                                 (size_t)layer->group_columns, plan->part_columns, common->scratch,
-                                 common->tasks, common->task_bytes, start_task, load_tiles, multiply_part});
+                  (lw_blocking){plan, 1, plan->tiles, layer->groups, plan->block_tiles,
+                                (size_t)layer->group_columns, plan->part_columns, common->scratch,
+                                common->tasks, common->task_bytes, start_task, load_tiles, multiply_part});
 }

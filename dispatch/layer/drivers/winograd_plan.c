@@ -20,7 +20,7 @@ static int64_t positions(const lw_winograd_kernel *kernel) {
     return (int64_t)(kernel->m + 2) * (kernel->m + 2);
 }
 
-static bool is_three_by_three(const lw_layer *layer) {
+bool lw_winograd_applies(const lw_layer *layer) {
     const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[LW_Y], *x = &layer->axis[LW_X];
     return y->kernel == 3 && x->kernel == 3 && z->kernel == 1 && y->stride == 1 && x->stride == 1 &&
            layer->group_channels >= 8 && layer->group_channels <= MOST_CHANNELS &&
@@ -67,25 +67,26 @@ static int64_t modelled_cycles(const lw_layer *layer, const lw_winograd_plan *pl
 }
 
 /* The model is rough, so Winograd must win by an eighth. */
-static bool cost(const lw_layer *layer, lw_offer *best) {
-    const float rival = best->nanoseconds, ns_per_cycle = 8.0F / 7 / CYCLES_PER_NS;
-    const float pairs = (float)layer->rows * (float)(16 * panel_count(layer) * layer->group_channels);
+bool lw_offer_winograd(const lw_layer *layer, lw_offer *best) {
+    const float rival = best->macs_per_ns, cycles_per_ns = CYCLES_PER_NS * 7.0F / 8;
+    const float macs = (float)layer->rows * (float)(layer->n * layer->k);
     lw_winograd_plan plan;
     plan.y = lw_make_lattice(&layer->axis[LW_Y]);
     plan.x = lw_make_lattice(&layer->axis[LW_X]);
     for (const lw_winograd_kernel *const *row = winograd_kernels; *row; row++) {
         const lw_winograd_kernel *kernel = *row;
         /* The multiplies alone rule most kernels out, without the divisions of the whole model. */
+        const int macs_per_tile = 9 * kernel->m * kernel->m;
         if (!lw_has_features(layer->call->tiers, kernel->features) ||
-            pairs * (float)positions(kernel) * ns_per_cycle >=
-                best->nanoseconds * (float)(kernel->m * kernel->m * kernel->costs.macs_per_cycle))
+            (float)(kernel->costs.macs_per_cycle * macs_per_tile) * cycles_per_ns <=
+                best->macs_per_ns * (float)positions(kernel))
             continue;
         count_tiles(layer, kernel, &plan);
-        const float nanoseconds = (float)modelled_cycles(layer, &plan) * ns_per_cycle;
-        if (nanoseconds < best->nanoseconds)
-            *best = (lw_offer){nanoseconds, kernel, false};
+        const float rate = macs * cycles_per_ns / (float)modelled_cycles(layer, &plan);
+        if (rate > best->macs_per_ns)
+            *best = (lw_offer){kernel, rate, false};
     }
-    return best->nanoseconds < rival;
+    return best->macs_per_ns > rival;
 }
 
 /* Threads that share tiles each transform all the filters, and threads that share columns all the inputs. */
@@ -128,7 +129,7 @@ static void lay_out(lw_winograd_plan *plan) {
     plan->common.task_bytes = used;
 }
 
-static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
+bool lw_plan_winograd(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
     lw_winograd_plan *plan = (lw_winograd_plan *)chosen;
     plan->y = lw_make_lattice(&layer->axis[LW_Y]);
     plan->x = lw_make_lattice(&layer->axis[LW_X]);
@@ -146,6 +147,3 @@ static bool make_plan(const lw_layer *layer, const lw_offer *offer, lw_driver_pl
     }
     return false;
 }
-
-const lw_driver lw_winograd_driver = {
-    .applies = is_three_by_three, .cost = cost, .plan = make_plan, .run = lw_run_winograd};

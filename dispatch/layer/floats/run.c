@@ -113,7 +113,7 @@ void lw_run_floats(const lw_layer *layer, const lw_epilogue *epilogue, const lw_
     const int64_t rows = lw_matrix_rows(layer);
     const job work = {layer, epilogue, arithmetic, plan};
     lw_run_blocks(layer->call,
-                  &(lw_blocking){&work, layer->rows / rows, rows, plan->sections, plan->block_rows,
-                                 plan->section_columns, plan->part_columns, scratch, plan->tasks,
-                                 plan->task_bytes, NULL, load_rows, multiply_columns});
+                  (lw_blocking){&work, layer->rows / rows, rows, plan->sections, plan->block_rows,
+                                plan->section_columns, plan->part_columns, scratch, plan->tasks,
+                                plan->task_bytes, NULL, load_rows, multiply_columns});
 }
