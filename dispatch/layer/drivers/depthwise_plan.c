@@ -112,14 +112,20 @@ static void count_taps(lw_depthwise_plan *plan) {
 }
 
 bool lw_offer_depthwise(const lw_layer *layer, lw_offer *best) {
-    const float rival = best->macs_per_ns;
+    const lw_depthwise_kernel *quickest = NULL;
+    unsigned best_rate = (unsigned)best->macs_per_ns;
+    LW_UNROLL
     for (size_t row = 0; row < LW_COUNT_OF(depthwise_kernels); row++) {
         const lw_depthwise_kernel *kernel = depthwise_kernels[row];
-        const float rate = lw_depthwise_rate(layer, kernel->macs_per_ns, kernel->lane_taps);
-        if (rate > best->macs_per_ns && lw_has_features(layer->call->tiers, kernel->features))
-            *best = (lw_offer){.kernel = kernel, .macs_per_ns = rate};
+        const unsigned rate = lw_depthwise_rate(layer, kernel->macs_per_ns, kernel->lane_taps);
+        if (rate > best_rate && lw_has_features(layer->call->tiers, kernel->features)) {
+            quickest = kernel;
+            best_rate = rate;
+        }
     }
-    return best->macs_per_ns > rival;
+    if (quickest)
+        *best = (lw_offer){quickest, (float)best_rate, false};
+    return quickest;
 }
 
 bool lw_plan_depthwise(const lw_layer *layer, const lw_offer *offer, lw_driver_plan *chosen) {
@@ -134,7 +140,7 @@ bool lw_plan_depthwise(const lw_layer *layer, const lw_offer *offer, lw_driver_p
     plan->common = (lw_layer_plan){.layer = layer,
                                    .name = plan->kernel->name,
                                    .format = {LW_BLOCK_CHANNELS, 1, (uint32_t)layer->n},
-                                   .tasks = lw_task_count(layer->call, macs / plan->kernel->macs_per_ns)};
+                                   .tasks = lw_tasks_for(layer, macs, plan->kernel->macs_per_ns)};
     count_taps(plan);
     for (unsigned halvings = 0; halvings <= MOST_HALVINGS; halvings++) {
         size_blocks(plan, halvings);

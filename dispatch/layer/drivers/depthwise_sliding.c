@@ -195,7 +195,8 @@ void lw_run_sliding(const lw_layer_plan *common) {
 static void cut_channels(const lw_layer *layer, lw_sliding_plan *plan) {
     const size_t n = (size_t)layer->n, block = plan->kernel->block_channels;
     const size_t bytes = plan->kernel->block_by_block ? L2_WEIGHTS_BYTES : L1_WEIGHTS_BYTES;
-    size_t most = (bytes / plan->needs.block_bytes + (bytes < plan->needs.block_bytes)) * block;
+    size_t most =
+        n <= block || bytes < plan->needs.block_bytes ? block : bytes / plan->needs.block_bytes * block;
     /* Threads that share lines would each prepare all the weights, so in a small image they share channels.
      */
     if (plan->kernel->block_by_block && plan->common.tasks > 1 && layer->rows <= 64)
@@ -266,16 +267,22 @@ LW_INLINE lw_sliding_shape shape_of(const lw_layer *layer, bool turned) {
 
 static bool offer_kernels(const lw_layer *layer, bool turned, lw_offer *best) {
     const lw_sliding_shape shape = shape_of(layer, turned);
-    const float rival = best->macs_per_ns;
+    const lw_sliding_kernel *quickest = NULL;
+    unsigned best_rate = (unsigned)best->macs_per_ns;
     if (shape.y_stride > MOST_STRIDE || shape.x_stride > MOST_STRIDE)
         return false;
     for (const lw_sliding_kernel *const *row = sliding_kernels; *row; row++) {
-        const float rate = lw_depthwise_rate(layer, (*row)->macs_per_ns, (*row)->lane_taps);
-        if (rate > best->macs_per_ns && lw_has_features(layer->call->tiers, (*row)->features) &&
-            (*row)->needs(&shape).block_bytes)
-            *best = (lw_offer){*row, rate, turned};
+        if (!lw_has_features(layer->call->tiers, (*row)->features))
+            continue;
+        const unsigned rate = lw_depthwise_rate(layer, (*row)->macs_per_ns, (*row)->lane_taps);
+        if (rate > best_rate && (*row)->needs(&shape).block_bytes) {
+            quickest = *row;
+            best_rate = rate;
+        }
     }
-    return best->macs_per_ns > rival;
+    if (quickest)
+        *best = (lw_offer){quickest, (float)best_rate, turned};
+    return quickest;
 }
 
 bool lw_offer_sliding(const lw_layer *layer, lw_offer *best) {
@@ -303,7 +310,7 @@ bool lw_plan_sliding(const lw_layer *layer, const lw_offer *offer, lw_driver_pla
                                    .name = plan->kernel->name,
                                    .format = {LW_SLIDING_PANEL, fills_panels ? 4 : 1,
                                               fills_panels ? LW_SLIDING_PANEL : (uint32_t)layer->n},
-                                   .tasks = lw_task_count(layer->call, macs / plan->kernel->macs_per_ns)};
+                                   .tasks = lw_tasks_for(layer, macs, plan->kernel->macs_per_ns)};
     cut_channels(layer, plan);
     cut_lines(plan);
     lay_out(layer, plan);

@@ -3,6 +3,7 @@
 #ifndef LW_DISPATCH_LAYER_DRIVERS_DRIVERS_H
 #define LW_DISPATCH_LAYER_DRIVERS_DRIVERS_H
 
+#include "dispatch/call/tasks.h"
 #include "dispatch/layer/channel_params.h"
 #include "kernels/clipped.h"
 #include "kernels/depthwise.h"
@@ -200,8 +201,13 @@ bool lw_choose_driver(const lw_layer *layer, lw_driver_plan *plan);
 
 /* A depthwise kernel's row has its rate for one channel to a group, which uses about two taps of a lane.
  * Wider groups fill the lanes. */
-static inline float lw_depthwise_rate(const lw_layer *layer, unsigned macs_per_ns, unsigned lane_taps) {
-    return (float)(lane_taps > 2 && layer->group_channels > 1 ? macs_per_ns * lane_taps / 2 : macs_per_ns);
+static inline unsigned lw_depthwise_rate(const lw_layer *layer, unsigned macs_per_ns, unsigned lane_taps) {
+    return lane_taps > 2 && layer->group_channels > 1 ? macs_per_ns * lane_taps / 2 : macs_per_ns;
+}
+
+/* One thread needs no division to find this out. */
+static inline size_t lw_tasks_for(const lw_layer *layer, int64_t macs, int64_t macs_per_ns) {
+    return layer->call->context.threads == 1 ? 1 : lw_task_count(layer->call, macs / macs_per_ns);
 }
 
 /* In firmware, the scratch after a driver's own, in which the layer and its plan lie while they run. */
