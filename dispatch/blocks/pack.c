@@ -66,9 +66,8 @@ void lw_fetch_group(const lw_block_weights *weights, size_t column, size_t index
 }
 
 void lw_pack_records(const lw_block_weights *weights, size_t column, size_t first, size_t count,
-                     uint8_t *records) {
+                     lw_group groups[LW_BLOCK_COLUMNS], uint8_t *records) {
     const size_t columns = lw_min_size(LW_BLOCK_COLUMNS, (size_t)weights->n - column);
-    lw_group groups[LW_BLOCK_COLUMNS];
     memset(groups + columns, 0, (LW_BLOCK_COLUMNS - columns) * sizeof *groups);
     for (size_t index = first; index < first + count; index++, records += weights->layout.bytes) {
         fetch_plain(weights, column, columns, index, groups);
@@ -112,10 +111,12 @@ static void pack_panel(const void *job, size_t task, size_t panel) {
     const packing *work = job;
     const lw_block_weights *weights = work->weights;
     const size_t offset = panel * work->panel_bytes;
+    lw_group groups[LW_BLOCK_COLUMNS];
     if (weights->panels)
         memcpy(work->panels + offset, weights->panels + offset, work->panel_bytes);
     else
-        lw_pack_records(weights, panel * LW_BLOCK_COLUMNS, 0, (size_t)weights->groups, work->panels + offset);
+        lw_pack_records(weights, panel * LW_BLOCK_COLUMNS, 0, (size_t)weights->groups, groups,
+                        work->panels + offset);
 }
 
 lw_status lw_pack_blocks(const lw_call *call, lw_block_weights *weights) {

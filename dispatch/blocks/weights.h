@@ -30,9 +30,10 @@ lw_status lw_check_block_k(const lw_block_weights *weights, const lw_view *rows,
 /* One group of one of the N rows. */
 void lw_fetch_group(const lw_block_weights *weights, size_t column, size_t index, lw_group *group);
 
-/* The records of `count` groups from `first` on, for the panel that starts at `column`. */
+/* The records of `count` groups from `first` on, for the panel that starts at `column`. `groups` is room to
+ * work in, which is too much for firmware's stack. */
 void lw_pack_records(const lw_block_weights *weights, size_t column, size_t first, size_t count,
-                     uint8_t *records);
+                     lw_group groups[LW_BLOCK_COLUMNS], uint8_t *records);
 
 /* lw_pack_weights, and how many bytes it writes. */
 uint64_t lw_packed_blocks_size(const lw_block_weights *weights);

@@ -10,6 +10,7 @@ enum {
     ROW_BLOCK_BYTES = 640 << 10,
     MOST_ROWS = 256,
     FETCH_ROWS = 3,
+    GROUPS_BYTES = (sizeof(lw_group[LW_BLOCK_COLUMNS]) + 63) / 64 * 64,
     BUFFER_BYTES = 48 << 10,    /* For plain weights, which are packed a few records at a time. */
     MOST_RECORD_BYTES = 17 << 8 /* With 256 values of 8 bits. */
 };
@@ -29,9 +30,11 @@ static void quantize(const lw_layer *layer, const lw_float_rows *rows) {
 static void multiply_plain(const lw_block_weights *weights, const lw_product_job *product,
                            lw_block_job *job) {
     const lw_block_kernel *kernel = weights->kernel;
-    uint8_t *buffer = product->work + kernel->work_bytes;
+    lw_group *unpacked = (lw_group *)(product->work + kernel->work_bytes);
+    uint8_t *buffer = (uint8_t *)unpacked + GROUPS_BYTES;
     const size_t panels = kernel->tile_columns / LW_BLOCK_COLUMNS;
-    const size_t most_groups = (product->work_bytes - kernel->work_bytes) / (panels * weights->layout.bytes);
+    const size_t most_groups =
+        (product->work_bytes - kernel->work_bytes - GROUPS_BYTES) / (panels * weights->layout.bytes);
     job->panels = buffer;
     job->panel_stride = most_groups * weights->layout.bytes;
     for (size_t column = 0; column < product->columns; column += kernel->tile_columns) {
@@ -41,7 +44,7 @@ static void multiply_plain(const lw_block_weights *weights, const lw_product_job
             job->groups = lw_min_size(most_groups, job->row_groups - job->first_group);
             for (size_t panel = 0; panel * LW_BLOCK_COLUMNS < job->columns; panel++)
                 lw_pack_records(weights, product->first_column + column + panel * LW_BLOCK_COLUMNS,
-                                job->first_group, job->groups, buffer + panel * job->panel_stride);
+                                job->first_group, job->groups, unpacked, buffer + panel * job->panel_stride);
             kernel->multiply(job);
         }
     }
@@ -78,8 +81,8 @@ static lw_arithmetic arithmetic_of(const lw_block_weights *weights) {
                            .most_rows = MOST_ROWS,
                            .block_bytes = ROW_BLOCK_BYTES,
                            .row_bytes = (size_t)weights->groups * kernel->row_bytes(&weights->layout),
-                           .work_bytes = kernel->work_bytes + BUFFER_BYTES,
-                           .least_work_bytes = kernel->work_bytes + least_buffer,
+                           .work_bytes = kernel->work_bytes + GROUPS_BYTES + BUFFER_BYTES,
+                           .least_work_bytes = kernel->work_bytes + GROUPS_BYTES + least_buffer,
                            .weights_flags = weights->data->elements && weights->data->kind != LW_OPAQUE
                                                 ? LW_INFO_WEIGHTS_PLAIN
                                                 : 0,

@@ -209,18 +209,22 @@ Test(activation, functions_of_sleef) {
 }
 
 /* For these, SLEEF 3.5.1's plain C and its vectors differ. */
+static void compute_ties(const lw_context *context, float results[3]) {
+    const float x[] = {0x1.921fb8p0F, -0x1.e0a3b2p-23F, 0x1.fffffcp-2F};
+    memcpy(results, x, sizeof x);
+    activate(context, LW_FUNCTION_SIN, &results[0], &results[0], 1);
+    activate(context, LW_FUNCTION_COS, &results[1], &results[1], 1);
+    const lw_tensor last = lw_vector(LW_FP32, &results[2], 1);
+    const lw_power_command root = lw_make_power(&last, 0.5F, &last);
+    ASSERT_RUNS(context, root);
+}
+
 Test(activation, tiers_agree_where_sleef_meets_a_tie) {
+    float wanted[3], x[3];
+    compute_ties(&(lw_context){.struct_size = sizeof(lw_context), .isa = "scalar"}, wanted);
     FOR_EACH_TIER (context) {
-        float x[] = {0x1.921fb8p0F, -0x1.e0a3b2p-23F, 0x1.fffffcp-2F};
-        activate(&context, LW_FUNCTION_SIN, &x[0], &x[0], 1);
-        activate(&context, LW_FUNCTION_COS, &x[1], &x[1], 1);
-        const lw_tensor last = lw_vector(LW_FP32, &x[2], 1);
-        const lw_power_command root = lw_make_power(&last, 0.5F, &last);
-        ASSERT_RUNS(&context, root);
-        static float first[3];
-        if (strcmp(context.isa, "scalar") == 0)
-            memcpy(first, x, sizeof x);
-        cr_expect(x[0] == first[0] && x[1] == first[1] && x[2] == first[2], "%s", context.isa);
+        compute_ties(&context, x);
+        cr_expect(x[0] == wanted[0] && x[1] == wanted[1] && x[2] == wanted[2], "%s", context.isa);
     }
 }
 
