@@ -2,6 +2,7 @@
  * operation. */
 #include "dispatch/execute.h"
 #include "abi/commands/table.h"
+#include "dispatch/layer/steps.h"
 #include "dispatch/ops/ops.h"
 
 #include <lanewise/lanewise.h>
@@ -115,8 +116,18 @@ static uint8_t *place_in_scratch(const lw_call *call) {
     return call->scratch + call->needs->scratch_bytes - lw_align(call->needs->plan_bytes, LW_SCRATCH_ALIGN);
 }
 
+/* Post-ops are a third of a layer's plan, so firmware gives them stack only if the block can hold a fusion.
+ */
+static size_t plan_room(const lw_call *call, const lw_op *op) {
+    const uint32_t type = call->header.op_type;
+    const bool is_plain_layer = (type == LW_OP_GEMM && call->command_bytes <= sizeof(lw_gemm_command)) ||
+                                (type == LW_OP_CONV && call->command_bytes <= sizeof(lw_conv_command)) ||
+                                type == LW_OP_TRANSPOSED_CONV;
+    return LW_FIRMWARE && LW_HAS_FUSION && is_plain_layer ? LW_PLAIN_LAYER_PLAN_BYTES : op->plan_bytes;
+}
+
 LW_STEPS lw_status execute(lw_call *call, const lw_op *op) {
-    LW_PLAN_ON_STACK(plan, op->plan_bytes);
+    LW_PLAN_ON_STACK(plan, plan_room(call, op));
     LW_TRY(op->plan(call, plan));
     LW_TRY(op->bind(call, plan));
     if (LW_FIRMWARE && call->needs->moves_plan)
@@ -139,7 +150,7 @@ lw_status lw_execute(const lw_context *context, const void *command, size_t comm
 }
 
 LW_STEPS lw_status query(const lw_call *call, const lw_op *op, lw_info *info) {
-    LW_PLAN_ON_STACK(plan, op->plan_bytes);
+    LW_PLAN_ON_STACK(plan, plan_room(call, op));
     const lw_needs *needs = call->needs;
     LW_TRY(op->plan(call, plan));
     if (!info)
@@ -165,7 +176,7 @@ lw_status lw_query(const lw_context *context, const void *command, size_t comman
 }
 
 LW_STEPS lw_status pack(const lw_call *call, const lw_op *op) {
-    LW_PLAN_ON_STACK(plan, op->plan_bytes);
+    LW_PLAN_ON_STACK(plan, plan_room(call, op));
     if (!op->pack)
         return LW_REFUSE(&call->report, "header.op_type is %u, an operation without weights to pack",
                          call->header.op_type);

@@ -17,21 +17,10 @@ typedef struct packing {
 
 static lw_packed_layout lay_out(const lw_layer_plan *plan) {
     const lw_layer *layer = plan->layer;
-    lw_packed_layout layout = {
-        .header = {.version = LW_PACKED_BYTES_VERSION,
-                   .dtype = (uint8_t)layer->weights.view.dtype,
-                   .shared_axes = layer->shared_axes,
-                   .matrices = (uint32_t)layer->matrices,
-                   .k = (uint32_t)layer->k,
-                   .n = (uint32_t)layer->n,
-                   .section_columns = (uint32_t)lw_max(plan->format.section_columns, 1),
-                   .panel_columns = (uint16_t)plan->format.panel_columns,
-                   .k_group = (uint8_t)plan->format.k_group,
-                   .element_bytes = 1}};
-    memcpy(layout.header.magic, LW_PACKED_MAGIC, sizeof layout.header.magic);
-    lw_lay_out_packed(&layout);
+    lw_packed_layout layout = lw_packed_layout_of(layer, &plan->format);
     const lw_appendix_writer *appendix = LW_FIRMWARE ? NULL : plan->driver->appendix;
-    layout.header.bytes = (uint64_t)lw_sum(layout.appendix_offset, appendix ? appendix->bytes(layer) : 0);
+    if (appendix)
+        layout.header.bytes = (uint64_t)lw_sum(layout.appendix_offset, appendix->bytes(layer));
     return layout;
 }
 

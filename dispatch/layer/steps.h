@@ -12,13 +12,12 @@ typedef struct lw_byte_layer {
     lw_post_ops fusion; /* Last, since most layers leave it out. */
 } lw_byte_layer;
 
-/* Either kind starts with the layer. A build need not have room for what it leaves out. */
+/* Either kind of plan starts with the layer. A build need not have room for what it leaves out. */
+#define LW_AT_LEAST_FLOAT_PLAN(bytes)                                                                        \
+    (LW_HAS_FLOAT_LAYERS && sizeof(lw_float_layer) > (bytes) ? sizeof(lw_float_layer) : (bytes))
+#define LW_PLAIN_LAYER_PLAN_BYTES LW_AT_LEAST_FLOAT_PLAN(offsetof(lw_byte_layer, fusion))
 #define LW_LAYER_PLAN_BYTES                                                                                  \
-    (LW_HAS_FUSION || LW_HAS_FLOAT_LAYERS ? sizeof(union {                                                   \
-        lw_byte_layer bytes;                                                                                 \
-        lw_float_layer floats;                                                                               \
-    })                                                                                                       \
-                                          : offsetof(lw_byte_layer, fusion))
+    LW_AT_LEAST_FLOAT_PLAN(LW_HAS_FUSION ? sizeof(lw_byte_layer) : offsetof(lw_byte_layer, fusion))
 
 /* These two go on once the operation has opened the layer, named its axes, and set `axis`, `groups` and `n`.
  * Its block may have an lw_fusion at `fusion_offset`, unless that is 0. */

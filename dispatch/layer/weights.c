@@ -5,6 +5,8 @@
 #include "dispatch/convert/box.h"
 #include "kernels/gemm.h"
 
+#include <lanewise/packed.h>
+
 enum { PIECE_BYTES = LW_FIRMWARE ? 64 : 4096 };
 
 static const lw_panels_kernel *const panels_kernels[] = {LW_PANELS_KERNELS(LW_ROW)};
@@ -17,6 +19,24 @@ bool lw_is_packed_as(const lw_layer *layer, const lw_panel_format *format) {
     const lw_packed_header *header = &layer->stored.header;
     return layer->packed && header->panel_columns == format->panel_columns &&
            header->k_group == format->k_group && header->section_columns == format->section_columns;
+}
+
+lw_packed_layout lw_packed_layout_of(const lw_layer *layer, const lw_panel_format *format) {
+    lw_packed_layout layout = {
+        .header = {.version = lw_is_float_layer(layer) ? LW_PACKED_FLOATS_VERSION : LW_PACKED_BYTES_VERSION,
+                   .dtype = (uint8_t)layer->weights.view.dtype,
+                   .shared_axes = layer->shared_axes,
+                   .matrices = (uint32_t)layer->matrices,
+                   .k = (uint32_t)layer->k,
+                   .n = (uint32_t)layer->n,
+                   .section_columns = (uint32_t)lw_max(format->section_columns, 1),
+                   .panel_columns = (uint16_t)format->panel_columns,
+                   .k_group = (uint8_t)format->k_group,
+                   .element_bytes = layer->weights.view.type->bytes}};
+    memcpy(layout.header.magic, LW_PACKED_MAGIC, sizeof layout.header.magic);
+    lw_lay_out_packed(&layout);
+    layout.header.bytes = (uint64_t)layout.appendix_offset;
+    return layout;
 }
 
 size_t lw_panel_index(const lw_packed_layout *layout, size_t matrix, size_t column) {

@@ -22,6 +22,9 @@ size_t lw_panel_bytes(const lw_panel_format *format, size_t k);
 /* Whether the weights are packed, in just this format. */
 bool lw_is_packed_as(const lw_layer *layer, const lw_panel_format *format);
 
+/* How the weights lie once they are packed in this format, without an appendix. */
+lw_packed_layout lw_packed_layout_of(const lw_layer *layer, const lw_panel_format *format);
+
 /* The place of the panel that holds a column, among all that are stored. */
 size_t lw_panel_index(const lw_packed_layout *layout, size_t matrix, size_t column);
 

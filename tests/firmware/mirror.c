@@ -207,9 +207,10 @@ static void log_call(unsigned op_type, uint64_t stack, const char *kernel) {
     fclose(log);
 }
 
-/* What takes a library that firmware lacks or more than it can address, and what a trimmed build refuses. */
+/* What takes a library that firmware lacks or more than it can address, and what its build leaves out. */
 static bool is_beyond_firmware(const lw_reply *reply, bool trimmed) {
     return reply->status == LW_UNSUPPORTED && (trimmed || strstr(reply->error.message, "SLEEF") ||
+                                               strstr(reply->error.message, "this build leaves") ||
                                                strstr(reply->error.message, "this target can address"));
 }
 

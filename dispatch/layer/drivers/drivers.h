@@ -23,7 +23,7 @@ typedef struct lw_layer_plan {
     uint8_t *scratch; /* Set before it runs. */
 } lw_layer_plan;
 
-/* Any layer: rows of K inputs times panels. Fails only if no blocks are small enough for the budget. */
+/* Any layer: rows of K inputs times panels. */
 typedef struct lw_matmul_plan {
     lw_layer_plan common;
     const lw_gemm_kernel *kernel;
@@ -178,10 +178,8 @@ typedef struct lw_driver {
     lw_run_fn *run;
     lw_keep_fn *keep;
     const lw_appendix_writer *appendix;
-    bool across_groups; /* Its vectors hold several groups, so it is asked only about layers that have
-                           several. */
-    bool last_resort; /* If its plan does not fit, the plan has the smallest blocks, and the layer is refused.
-                       */
+    bool across_groups; /* A vector holds several groups, so it is not asked about a layer with one. */
+    bool last_resort;   /* If not even its smallest blocks fit the budget, the layer is refused. */
 } lw_driver;
 
 lw_applies_fn lw_sliding_applies, lw_depthwise_applies, lw_clipped_applies, lw_winograd_applies,

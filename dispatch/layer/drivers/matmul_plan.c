@@ -136,7 +136,8 @@ bool lw_plan_matmul_with(const lw_layer *layer, const lw_gemm_kernel *kernel, lw
 }
 
 /* Kernels are compared by their rates on this shape. Against other drivers, whose costs were measured beside
- * it, GEMM counts with its peak rate on padded columns. */
+ * it, GEMM counts with its peak rate on padded columns. It takes any layer, and comes before its rivals in
+ * the table, so it always replaces the offer. */
 bool lw_offer_matmul(const lw_layer *layer, lw_offer *best) {
     const int64_t rows = lw_rows_per_matrix(layer), columns = lw_max(layer->group_columns, 1);
     /* Past this size the extra rows and columns no longer matter, and the products below fit 32 bits. */

@@ -79,20 +79,7 @@ typedef struct packing {
 } packing;
 
 static lw_packed_layout lay_out(const lw_layer *layer) {
-    lw_packed_layout layout = {.header = {.version = LW_PACKED_FLOATS_VERSION,
-                                          .dtype = (uint8_t)layer->weights.view.dtype,
-                                          .shared_axes = layer->shared_axes,
-                                          .matrices = (uint32_t)layer->matrices,
-                                          .k = (uint32_t)layer->k,
-                                          .n = (uint32_t)layer->n,
-                                          .section_columns = lw_float_section_columns(layer),
-                                          .panel_columns = LW_FLOAT_PANEL,
-                                          .k_group = 1,
-                                          .element_bytes = layer->weights.view.type->bytes}};
-    memcpy(layout.header.magic, LW_PACKED_MAGIC, sizeof layout.header.magic);
-    lw_lay_out_packed(&layout);
-    layout.header.bytes = (uint64_t)layout.appendix_offset;
-    return layout;
+    return lw_packed_layout_of(layer, &(lw_panel_format){LW_FLOAT_PANEL, 1, lw_float_section_columns(layer)});
 }
 
 int64_t lw_packed_floats_size(const lw_layer *layer) {
