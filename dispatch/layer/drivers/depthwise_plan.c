@@ -124,7 +124,7 @@ bool lw_offer_depthwise(const lw_layer *layer, lw_offer *best) {
         }
     }
     if (quickest)
-        *best = (lw_offer){quickest, (float)best_rate, false};
+        *best = (lw_offer){.kernel = quickest, .macs_per_ns = (float)best_rate};
     return quickest;
 }
 

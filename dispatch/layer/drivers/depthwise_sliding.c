@@ -267,22 +267,23 @@ LW_INLINE lw_sliding_shape shape_of(const lw_layer *layer, bool turned) {
 
 static bool offer_kernels(const lw_layer *layer, bool turned, lw_offer *best) {
     const lw_sliding_shape shape = shape_of(layer, turned);
-    const lw_sliding_kernel *quickest = NULL;
-    unsigned best_rate = (unsigned)best->macs_per_ns;
+    const unsigned rival = (unsigned)best->macs_per_ns;
+    unsigned best_rate = rival;
     if (shape.y_stride > MOST_STRIDE || shape.x_stride > MOST_STRIDE)
         return false;
     for (const lw_sliding_kernel *const *row = sliding_kernels; *row; row++) {
         if (!lw_has_features(layer->call->tiers, (*row)->features))
             continue;
         const unsigned rate = lw_depthwise_rate(layer, (*row)->macs_per_ns, (*row)->lane_taps);
-        if (rate > best_rate && (*row)->needs(&shape).block_bytes) {
-            quickest = *row;
+        if (rate <= best_rate)
+            continue;
+        const lw_sliding_needs needs = (*row)->needs(&shape);
+        if (needs.block_bytes) {
+            *best = (lw_offer){*row, (float)rate, turned, needs};
             best_rate = rate;
         }
     }
-    if (quickest)
-        *best = (lw_offer){quickest, (float)best_rate, turned};
-    return quickest;
+    return best_rate > rival;
 }
 
 bool lw_offer_sliding(const lw_layer *layer, lw_offer *best) {
@@ -301,7 +302,7 @@ bool lw_plan_sliding(const lw_layer *layer, const lw_offer *offer, lw_driver_pla
     plan->y = lw_make_lattice(&layer->axis[plan->down]);
     plan->x = lw_make_lattice(&layer->axis[plan->across]);
     plan->shape = shape_of(layer, offer->turned);
-    plan->needs = plan->kernel->needs(&plan->shape);
+    plan->needs = offer->needs;
     const int64_t macs = lw_product(lw_product(layer->rows, layer->n), layer->k);
     /* The same panels as the driver that takes this layer on other tiers, so that packed weights serve both.
      */

@@ -146,7 +146,9 @@ typedef union lw_driver_plan {
 typedef struct lw_offer {
     const void *kernel; /* Of the kind that the offering driver runs. */
     float macs_per_ns;
-    bool turned; /* The kernel takes the image with its axes swapped. */
+    /* Only for a sliding kernel: whether it takes the image with its axes swapped, and what it then needs. */
+    bool turned;
+    lw_sliding_needs needs;
 } lw_offer;
 
 typedef bool lw_applies_fn(const lw_layer *layer);

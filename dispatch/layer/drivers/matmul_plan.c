@@ -38,9 +38,19 @@ static size_t unit_rows(const lw_gemm_kernel *kernel) {
     return (size_t)lw_max(lw_max(kernel->unit_rows, kernel->tile_rows), 1);
 }
 
+static size_t most_block_rows(const lw_matmul_plan *plan, unsigned halvings) {
+    const size_t row_bytes = plan->packed_stride + 1;
+    /* With few columns, a block needs more rows to pay for its set-up. */
+    size_t rows =
+        lw_min_size(BLOCK_BYTES / row_bytes, BLOCK_MOST_ROWS << (plan->common.layer->group_columns <= 32));
+    if (rows < BLOCK_LEAST_ROWS)
+        rows = lw_min_size(BLOCK_MOST_BYTES / row_bytes, BLOCK_LEAST_ROWS);
+    return lw_whole_tiles(rows >> halvings, unit_rows(plan->kernel));
+}
+
 /* Threads that share rows each fetch all the weights. Threads that share columns each pack all the rows, and
  * the activations pass between their caches, which costs more for each byte. */
-static void split_work(lw_matmul_plan *plan, int64_t rows, size_t most_rows) {
+static void split_work(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     const lw_layer *layer = plan->common.layer;
     const int64_t tasks = (int64_t)plan->common.tasks, tile = lw_max(plan->kernel->tile_rows, 1);
     plan->part_columns = (size_t)layer->group_columns;
@@ -48,7 +58,7 @@ static void split_work(lw_matmul_plan *plan, int64_t rows, size_t most_rows) {
         plan->block_rows = (size_t)tile;
         return;
     }
-    int64_t blocks = lw_ceil_div(rows, (int64_t)most_rows);
+    int64_t blocks = lw_ceil_div(rows, (int64_t)most_block_rows(plan, halvings));
     const int64_t others = lw_product(layer->groups, layer->rows / rows);
     if (tasks > 1 && lw_product(blocks, others) < 8 * tasks) {
         const int64_t activations = lw_product(rows, layer->group_channels + layer->group_columns);
@@ -77,19 +87,15 @@ static void size_blocks(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     const size_t all_columns = lw_align((size_t)layer->group_columns + !layer->group_columns, LW_COLUMN_PAD);
     lw_set_row_strides(plan, k);
 
-    const size_t row_bytes = plan->packed_stride + 1;
-    /* With few columns, a block needs more rows to pay for its set-up. */
-    size_t most_rows = lw_min_size(BLOCK_BYTES / row_bytes, BLOCK_MOST_ROWS << (all_columns <= 32));
-    if (most_rows < BLOCK_LEAST_ROWS)
-        most_rows = lw_min_size(BLOCK_MOST_BYTES / row_bytes, BLOCK_LEAST_ROWS);
-    split_work(plan, rows, lw_whole_tiles(most_rows >> halvings, unit_rows(kernel)));
+    split_work(plan, rows, halvings);
     plan->gather_rows = plan->block_rows;
     if (plan->block_rows * padded_k > (size_t)GATHER_BYTES >> halvings)
         plan->gather_rows = lw_whole_tiles((GATHER_BYTES >> halvings) / padded_k, unit_rows(kernel));
 
     const size_t least_columns = lw_min_size(lw_align(strip, LW_COLUMN_PAD), all_columns);
-    plan->columns =
-        lw_min_size(lw_whole_tiles(MOST_COLUMNS >> halvings, lw_align(strip, LW_COLUMN_PAD)), all_columns);
+    plan->columns = all_columns;
+    if (all_columns > least_columns)
+        plan->columns = lw_min_size(lw_whole_tiles(MOST_COLUMNS >> halvings, least_columns), all_columns);
     plan->buffered_columns = plan->columns;
     if (plan->columns * padded_k > (size_t)PANELS_BYTES >> halvings)
         plan->buffered_columns = lw_min_size(

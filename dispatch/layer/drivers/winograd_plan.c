@@ -84,7 +84,7 @@ bool lw_offer_winograd(const lw_layer *layer, lw_offer *best) {
         count_tiles(layer, kernel, &plan);
         const float rate = macs * cycles_per_ns / (float)modelled_cycles(layer, &plan);
         if (rate > best->macs_per_ns)
-            *best = (lw_offer){kernel, rate, false};
+            *best = (lw_offer){.kernel = kernel, .macs_per_ns = rate};
     }
     return best->macs_per_ns > rival;
 }
