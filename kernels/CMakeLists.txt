@@ -35,7 +35,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND CMAKE_SIZEOF_VOID_P E
   lanewise_add_tier(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni -mprfchw)
   option(LANEWISE_EMULATE_X86 "For tests: lower the avxvnni and avx512 tiers to AVX2" OFF)
   if(LANEWISE_EMULATE_X86)
-    include(${PROJECT_SOURCE_DIR}/tests/emulation/x86.cmake)
+    include(${PROJECT_SOURCE_DIR}/tests/support/emulation/x86.cmake)
   endif()
 endif()
 

@@ -89,8 +89,8 @@ enum {
 enum { LW_PAST_SHORT_INTEGERS = 1 << 17 };
 
 /* With r = f32(1 / s) and q = f32(x * r), fma(fma(-q, s, x), r, q) is f32(x / s) unless something overflows
- * or underflows; tests/exhaustive checks every pair of fractions that comes near enough to a tie to differ.
- * For these scales nothing does while the quotient is from 1/4 to LW_PAST_SHORT_INTEGERS. */
+ * or underflows; tests/dispatch/exhaustive checks every pair of fractions that comes near enough to a tie to
+ * differ. For these scales nothing does while the quotient is from 1/4 to LW_PAST_SHORT_INTEGERS. */
 static inline bool lw_reciprocals_suffice(const lw_rows *rows, const lw_cast *cast) {
     for (ptrdiff_t row = cast->param_stride ? (ptrdiff_t)rows->rows : 1; row--;) {
         const float scale = lw_load_f32(cast->scales + row * cast->param_stride);

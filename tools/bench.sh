@@ -82,7 +82,7 @@ run() {
     [[ $# != 0 && $1 != -* ]] || set -- all "$@"
     build_harness "$release"
     if [[ " $* " != *" --no-peers "* ]]; then
-        venv=$(python_venv "$root/tests/python/requirements.txt" "$root/bench/requirements.txt")
+        venv=$(python_venv "$root/tests/tools/python/requirements.txt" "$root/bench/requirements.txt")
         python=$venv/bin/python
         [[ $1 = transformers && ${2:--} = -* ]] || onednn=$(find_onednn)
         cap_peers "$@"
@@ -100,14 +100,14 @@ whole_models() {
     local folder=$root/build/models module=$1 pattern=$2 venv
     shift 2
     need_compiler
-    venv=$(python_venv "$root"/tests/python/{requirements,requirements-all}.txt)
+    venv=$(python_venv "$root"/tests/tools/python/{requirements,requirements-all}.txt)
     (cd "$root" && configure "$folder" -DLANEWISE_TESTS=OFF -DLANEWISE_BENCH=OFF)
     build "$folder" lanewise_onnxruntime lanewise_python
     cap_peers
     export LANEWISE_LIBRARY=$folder/liblanewise.so OPENBLAS_NUM_THREADS=1
-    export PYTHONPATH=$root/bench:$root/tools/python:$root/tests/python/models
+    export PYTHONPATH=$root/bench:$root/tools/python:$root/tests/tools/python/models
     if [[ $# = 0 || $1 = -* ]]; then
-        quietly "$venv/bin/python" "$root/tests/onnxruntime/real_models.py" "$folder"
+        quietly "$venv/bin/python" "$root/tests/tools/onnxruntime/real_models.py" "$folder"
         # shellcheck disable=SC2086 # The pattern is meant to expand.
         set -- "$folder"/$pattern.onnx "$@"
     fi

@@ -13,7 +13,7 @@ fuzz_32() {
         -DLANEWISE_SLEEF=OFF -DLANEWISE_TOOLS=OFF \
         -DCMAKE_C_FLAGS="-m32 -msse2 -mfpmath=sse -idirafter /usr/include/x86_64-linux-gnu $sanitizer_flags -O0 $2"
     build "build/$1" "${targets[@]/#/fuzz_}"
-    printf '%s\n' "${@:3}" | xargs -n 1 -P "$(cores)" tests/fuzz/run.sh "build/$1"
+    printf '%s\n' "${@:3}" | xargs -n 1 -P "$(cores)" tests/dispatch/fuzz/run.sh "build/$1"
 }
 
 fuzz_32 32-bit "" commands:1000 programs:400 packed:300 adapters:3000 sparse:3000 mailbox:1000 npy:3000

@@ -6,5 +6,5 @@ venv=$(full_venv)
 LANEWISE_TEST_COMMAND="qemu-aarch64 $(printf %q "$PWD/build/aarch64/bin/lanewise")"
 export LANEWISE_TEST_COMMAND
 for cpu in cortex-a53 neoverse-n1 max,sve=off sve32; do
-    as_aarch64 "$cpu" run_pytest "$venv" tests/python/models/test_programs.py -k 'mlperf_tiny or every_operator'
+    as_aarch64 "$cpu" run_pytest "$venv" tests/tools/python/models/test_programs.py -k 'mlperf_tiny or every_operator'
 done

@@ -3,4 +3,4 @@
 tools/bench.sh short | sed -n '/^### Geometric means/,$p'
 tools/bench.sh growth ds-cnn
 venv=$(full_venv)
-"$venv/bin/python" -m pytest -o pythonpath=bench tests/bench
+"$venv/bin/python" -m pytest -o pythonpath=bench tests/tools/bench

@@ -6,7 +6,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 url=$(snapshot_url "$work/lanewise.git")
 quietly cpack --config build/native/CPackConfig.cmake -B "$work/packages"
-cp -r tests/consumer "$work/source"
+cp -r tests/abi/consumer "$work/source"
 cd "$work/source" || exit
 unset CFLAGS CXXFLAGS CMAKE_BUILD_TYPE
 

@@ -8,4 +8,4 @@ build_tests native
 export PYTHONPATH=$PWD/tools/python LANEWISE_LIBRARY=$PWD/build/native/liblanewise.so
 # shellcheck disable=SC2086 # A list.
 run_examples docs "$venv" ${PAGES:-}
-with_installed "$venv" "$venv/bin/python" -m pytest -o pythonpath=tests/docs tests/docs
+with_installed "$venv" "$venv/bin/python" -m pytest -o pythonpath=tests/tools/docs tests/tools/docs

@@ -20,7 +20,7 @@ programs=build/native/tests
 run_on qemu64 scalar "$programs"/test_*
 run_on Nehalem "scalar highway" "$programs"/test_*
 run_on Haswell "scalar highway avx2" "$programs"/test_*
-run_on Penryn scalar "$programs/test_dispatch"
+run_on Penryn scalar "$programs/test_cpu"
 for cpu in SandyBridge Haswell,-xsave; do
-    run_on "$cpu" "scalar highway" "$programs/test_dispatch"
+    run_on "$cpu" "scalar highway" "$programs/test_cpu"
 done

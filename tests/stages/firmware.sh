@@ -4,7 +4,7 @@ need_firmware_compiler
 need qemu-system-arm:qemu-system-arm
 models=${LANEWISE_TEST_DATA:-}/mlperf-tiny
 [ -d "$models" ] || fail "LANEWISE_TEST_DATA must name a folder that holds MLPerf Tiny's models in mlperf-tiny/"
-baseline=tests/firmware/baseline.txt
+baseline=tests/tools/firmware/baseline.txt
 
 build_firmware() {
     configure "build/$1" -DCMAKE_TOOLCHAIN_FILE="$PWD/tools/toolchains/cortex-m55.cmake" \
@@ -57,7 +57,7 @@ for kernel in convert_cast_helium convert_copy_helium gemm_2x2_helium depthwise_
     grep -q " $kernel\$" build/firmware-core/calls.log || fail "no test reached $kernel"
 done
 
-venv=$(python_venv tests/firmware/requirements.txt)
+venv=$(python_venv tests/tools/firmware/requirements.txt)
 programs=()
 while read -r name _; do
     programs+=("build/firmware/$name")
@@ -65,4 +65,4 @@ while read -r name _; do
         "$venv/bin/python" -m lanewise.tflite "$models/${name%.lwp}.tflite" "${programs[-1]}"
 done < <(grep -v '^#' "$baseline")
 LANEWISE_TEST_FIRMWARE=$PWD/build/firmware/firmware.elf build/native/tests/firmware/firmware_models "${programs[@]}" |
-    awk -f tests/firmware/gate.awk "$baseline" -
+    awk -f tests/tools/firmware/gate.awk "$baseline" -

@@ -3,4 +3,4 @@
 configure_sanitized
 build build/sanitized fuzzers
 printf '%s\n' commands:4000 programs:1500 packed:1500 adapters:15000 csv:5000 npy:15000 sparse:15000 mailbox:8000 |
-    xargs -n 1 -P "$(cores)" tests/fuzz/run.sh build/sanitized
+    xargs -n 1 -P "$(cores)" tests/dispatch/fuzz/run.sh build/sanitized

@@ -5,4 +5,4 @@ configure_tests native
 build build/native whole_tensors scarce
 printf '%s\n' convert list preproc gemm conv depthwise binary pool activation softmax dynamic_quantize |
     xargs -n 1 -P "$(cores)" build/native/tests/limits/whole_tensors
-run_pytest "$venv" tests/limits
+run_pytest "$venv" tests/dispatch/limits

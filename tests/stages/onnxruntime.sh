@@ -7,9 +7,9 @@ venv=$(full_venv)
 configure_tests onnxruntime -DCMAKE_PREFIX_PATH="$headers"
 build build/onnxruntime check_onnxruntime_api lanewise_onnxruntime lanewise_python
 export LANEWISE_LIBRARY=$PWD/build/onnxruntime/liblanewise.so
-"$venv/bin/python" -m pytest -o pythonpath="tools/python tests/python tests/python/models bench" tests/onnxruntime
+"$venv/bin/python" -m pytest -o pythonpath="tools/python tests/tools/python tests/tools/python/models bench" tests/tools/onnxruntime
 if is_x86; then
     need qemu-user:qemu-x86_64
-    LANEWISE_TEST_SATURATING_CPU=1 qemu-x86_64 -cpu Haswell "$venv/bin/python" -m pytest tests/onnxruntime/test_products.py
+    LANEWISE_TEST_SATURATING_CPU=1 qemu-x86_64 -cpu Haswell "$venv/bin/python" -m pytest tests/tools/onnxruntime/test_products.py
 fi
 PYTHONPATH=$PWD/tools/python run_examples onnxruntime "$venv"

@@ -13,13 +13,13 @@ highway=${LANEWISE_HIGHWAY_INCLUDE:-$lanewise_cache/highway-$version/include}
 configure build/riscv64 -DCMAKE_TOOLCHAIN_FILE="$PWD/tools/toolchains/riscv64-linux-gnu.cmake" \
     -DHIGHWAY_INCLUDE_DIR="$highway" -DLANEWISE_PLAIN_TESTS=ON -DLANEWISE_BENCH=OFF \
     -DLANEWISE_WERROR="${LANEWISE_WERROR:-OFF}"
-build build/riscv64 lanewise_cli test_dispatch test_convert test_layers test_between test_formats test_attention test_blocks
+build build/riscv64 lanewise_cli test_cpu test_convert test_layers test_between test_formats test_attention test_blocks
 export QEMU_LD_PREFIX=/usr/riscv64-linux-gnu LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-1%}
 
 # test_on CPU TIERS SEED PROGRAM... The self-test holds its hashes against those that every CPU must give.
 test_on() {
     local -x QEMU_CPU=$1 LANEWISE_TEST_TIERS=$2 LANEWISE_TEST_LOWEST=${2##* } LANEWISE_TEST_SEED=$3
-    for program in dispatch "${@:4}"; do
+    for program in cpu "${@:4}"; do
         quietly qemu-riscv64 "build/riscv64/tests/test_$program" '!(*/beyond_the_caches|*/large_enough_for_threads)'
     done
     quietly qemu-riscv64 build/riscv64/bin/lanewise selftest

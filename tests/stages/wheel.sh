@@ -16,15 +16,15 @@ pip_in() {
 # With this compiler and these flags, ccache has the native build's objects.
 CC=${CC:-cc} quietly "$venv/bin/python" -m pip wheel --no-deps --wheel-dir "$work" . \
     -Cbuild-dir=build/wheel -Ccmake.define.LANEWISE_WERROR="${LANEWISE_WERROR:-OFF}"
-repair=$(python_venv tests/python/wheel/requirements.txt)
+repair=$(python_venv tests/tools/python/wheel/requirements.txt)
 PATH=$repair/bin:$PATH quietly auditwheel repair --wheel-dir "$work/repaired" "$work"/*.whl
 wheels=("$work"/repaired/*.whl)
 # The new environment borrows the tests' packages, so only Lanewise and TVM-FFI are fetched.
 site=$("$venv/bin/python" -c 'import site; print(site.getsitepackages()[0])')
 mkdir -p "$work/full${site#"$venv"}"
 echo "$site" >"$work/full${site#"$venv"}/tests.pth"
-pip_in "$work/full" "${wheels[0]}[bfloat16,onnxruntime,tflite,tvm]" --constraint tests/python/wheel/constraints.txt
-PATH=$work/full/bin:$PATH python -m pytest -o pythonpath=tests/python tests/python/wheel tests/python/test_pickles.py
+pip_in "$work/full" "${wheels[0]}[bfloat16,onnxruntime,tflite,tvm]" --constraint tests/tools/python/wheel/constraints.txt
+PATH=$work/full/bin:$PATH python -m pytest -o pythonpath=tests/tools/python tests/tools/python/wheel tests/tools/python/test_pickles.py
 run_examples wheel "$work/full" docs/python.md
 
 # CMake finds nothing, and a source that includes an optional header all the same fails.
@@ -37,9 +37,9 @@ bare=(-DCMAKE_FIND_ROOT_PATH=/nowhere -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRA
 quick=(-DCMAKE_C_FLAGS_DEBUG=-O0 -DLANEWISE_COMPILES_{avxvnni,avx512}"=OFF") # As for a compiler that lacks those two.
 CFLAGS=-I$work/absent CMAKE_ARGS="${bare[*]} ${quick[*]}" CMAKE_C_COMPILER_LAUNCHER='' SKBUILD_CMAKE_BUILD_TYPE=Debug \
     pip_in "$work/bare" "git+$url"
-PATH=$work/bare/bin:$PATH python tests/python/wheel/bare.py
+PATH=$work/bare/bin:$PATH python tests/tools/python/wheel/bare.py
 echo "$site" >"$work/bare${site#"$venv"}/tests.pth"
-"$work/bare/bin/python" -m pytest -o pythonpath=tests/python tests/python/wheel/test_wheel.py -k test_the_provider_takes_a_node
+"$work/bare/bin/python" -m pytest -o pythonpath=tests/tools/python tests/tools/python/wheel/test_wheel.py -k test_the_provider_takes_a_node
 
 # The extension's own declarations must agree with Python's.
 include=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')

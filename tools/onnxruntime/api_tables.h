@@ -1,6 +1,6 @@
 /* The parts of ONNX Runtime's C API that the provider uses, as tables. That API only grows at its ends, so
- * these hold for every later release. api.h makes declarations of them, and tests/onnxruntime/check_api.c
- * compares them with ONNX Runtime's own headers. */
+ * these hold for every later release. api.h makes declarations of them, and
+ * tests/tools/onnxruntime/check_api.c compares them with ONNX Runtime's own headers. */
 #ifndef LANEWISE_ONNXRUNTIME_API_TABLES_H
 #define LANEWISE_ONNXRUNTIME_API_TABLES_H
 

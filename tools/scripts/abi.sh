@@ -10,6 +10,6 @@ prepare_abi_tools() {
 
 # with_baseline check|record INCLUDE_FOLDER
 with_baseline() {
-    python3 tests/interface/promises.py "$2" build/native/bin/lanewise build/abi >build/abi/facts.txt &&
-        python3 tests/interface/baseline.py "$1" tests/interface/promises.txt <build/abi/facts.txt
+    python3 tests/abi/interface/promises.py "$2" build/native/bin/lanewise build/abi >build/abi/facts.txt &&
+        python3 tests/abi/interface/baseline.py "$1" tests/abi/interface/promises.txt <build/abi/facts.txt
 }

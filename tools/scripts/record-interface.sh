@@ -9,11 +9,11 @@ source tools/scripts/abi.sh
 prepare_abi_tools
 build build/native lanewise_python
 venv=$(full_venv)
-LANEWISE_LIBRARY=build/native/liblanewise.so PYTHONPATH=tools/python:tests/python \
-    "$venv/bin/python" tests/python/wheel/test_interface.py >build/abi/python.txt
+LANEWISE_LIBRARY=build/native/liblanewise.so PYTHONPATH=tools/python:tests/tools/python \
+    "$venv/bin/python" tests/tools/python/wheel/test_interface.py >build/abi/python.txt
 
 for action in check record; do
     with_baseline "$action" abi/include
-    python3 tests/interface/baseline.py "$action" tests/python/wheel/interface.txt <build/abi/python.txt
+    python3 tests/abi/interface/baseline.py "$action" tests/tools/python/wheel/interface.txt <build/abi/python.txt
 done
-wc -l tests/interface/promises.txt tests/python/wheel/interface.txt
+wc -l tests/abi/interface/promises.txt tests/tools/python/wheel/interface.txt

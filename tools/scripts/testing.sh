@@ -59,11 +59,11 @@ skip() {
 }
 
 quick_venv() {
-    python_venv tests/python/requirements.txt
+    python_venv tests/tools/python/requirements.txt
 }
 
 full_venv() {
-    python_venv tests/python/requirements.txt tests/python/requirements-all.txt
+    python_venv tests/tools/python/requirements.txt tests/tools/python/requirements-all.txt
 }
 
 # run_pytest VENV ARGUMENT... tests the native build.
@@ -98,5 +98,5 @@ with_installed() (
 
 # run_examples STAGE VENV [PAGE...] runs the manual's examples that are marked in=STAGE.
 run_examples() {
-    with_installed "$2" python tests/docs/run.py "$1" "${@:3}"
+    with_installed "$2" python tests/tools/docs/run.py "$1" "${@:3}"
 }
