@@ -116,14 +116,15 @@ static uint8_t *place_in_scratch(const lw_call *call) {
     return call->scratch + call->needs->scratch_bytes - lw_align(call->needs->plan_bytes, LW_SCRATCH_ALIGN);
 }
 
-/* Post-ops are a third of a layer's plan, so firmware gives them stack only if the block can hold a fusion.
- */
+/* Post-ops are a third of a layer's plan, so firmware gives them stack only if the block can hold them. */
 static size_t plan_room(const lw_call *call, const lw_op *op) {
+    if (!LW_FIRMWARE || !LW_HAS_FUSION)
+        return op->plan_bytes;
     const uint32_t type = call->header.op_type;
     const bool is_plain_layer = (type == LW_OP_GEMM && call->command_bytes <= sizeof(lw_gemm_command)) ||
                                 (type == LW_OP_CONV && call->command_bytes <= sizeof(lw_conv_command)) ||
                                 type == LW_OP_TRANSPOSED_CONV;
-    return LW_FIRMWARE && LW_HAS_FUSION && is_plain_layer ? LW_PLAIN_LAYER_PLAN_BYTES : op->plan_bytes;
+    return is_plain_layer ? LW_PLAIN_LAYER_PLAN_BYTES : op->plan_bytes;
 }
 
 LW_STEPS lw_status execute(lw_call *call, const lw_op *op) {

@@ -191,7 +191,7 @@ static lw_source locate(const lw_sweep *sweep, unsigned which, const place *at, 
 
 static void run_item(const void *job, size_t task, size_t item) {
     const lw_sweep *sweep = job;
-    place at;
+    place at = {0};
     int64_t rest = (int64_t)item;
     for (unsigned i = 0; i < 2; i++) {
         const int64_t size = sweep->axes[i].size, take = sweep->take[i];

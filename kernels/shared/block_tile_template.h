@@ -71,8 +71,7 @@ LW_INLINE void prefetch(uintptr_t address) {
 
 LW_INLINE uintptr_t look_ahead(const tile *job, uintptr_t ahead) {
     for (size_t line = 0; line < job->ahead_lines; line++, ahead += LINE)
-        __builtin_prefetch((const void *)ahead, 0,
-                           2); // NOLINT(performance-no-int-to-ptr): it may be any address
+        __builtin_prefetch((const void *)ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
     return ahead;
 }
 

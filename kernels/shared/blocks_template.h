@@ -234,11 +234,13 @@ static void multiply_expanded(const lw_block_job *job, tile *part, area whole) {
 
 static bool should_expand(const lw_group_layout *layout, size_t rows) {
     enum { ROWS_FOR_HIGH_BITS = 23 }; /* Those take three times as long to unpack as nibbles. */
+    if (EXPANDING_ROWS == 0)
+        return false;
     const bool has_high_bits = layout->bits == 5 || layout->bits == 6;
     size_t least = unpacker_for(layout)->four_rows ? EXPANDING_ROWS : 1;
     if (has_high_bits)
         least = lw_min_size(least, ROWS_FOR_HIGH_BITS);
-    return EXPANDING_ROWS != 0 && rows >= least;
+    return rows >= least;
 }
 
 static void multiply_blocks(const lw_block_job *job) {

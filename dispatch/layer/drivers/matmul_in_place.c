@@ -47,6 +47,7 @@ static bool shrink(lw_matmul_plan *plan) {
 
 bool lw_offer_matmul_in_place(const lw_layer *layer, lw_offer *best) {
     const lw_gemm_kernel *const *row = kernels;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the last row is scalar, which is always allowed.
     while (!lw_has_features(layer->call->tiers, (*row)->features))
         row++;
     best->kernel = *row;
