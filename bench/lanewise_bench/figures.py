@@ -159,7 +159,8 @@ def _other_targets(run: Run) -> Iterator[Target]:
         remark = f"{network.own.seconds * 1e3:.2f} ms"
         yield Target(subject, network.lead(Contest.fastest), _goal(run, 1.15, 1.1), remark=remark)
     for kind, fixed, slope in call_costs(run):
-        yield Target(f"Fixed cost of a call, {kind}", fixed, 300, "{:.0f} ns", at_most=True)
+        most = 100 if kind.startswith("prepared") else 300
+        yield Target(f"Fixed cost of a call, {kind}", fixed, most, "{:.0f} ns", at_most=True)
         yield Target(f"Cost of an output channel, {kind}", slope, 0.5, "{:.2f} ns", at_most=True)
     gains = sorted((gain, one.item) for one, gain in speedups(run) if one.seconds > SCALING_SECONDS)
     if gains:

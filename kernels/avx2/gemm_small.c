@@ -6,7 +6,7 @@
 #include "kernels/avx2/sink.h"
 #include "kernels/gemm.h"
 
-enum { SAFE_QUADS = 8, MAX_ROWS = 11, AHEAD = 1024 };
+enum { SAFE_QUADS = 8, MAX_ROWS = 11, AHEAD = 1024, STREAM_BYTES = 512 << 10 };
 
 static void pack_rows(const lw_byte_rows *rows, uint8_t *packed, size_t stride) {
     const __m128i flip = _mm_set1_epi8((char)rows->flip), nibble = _mm_set1_epi8(15);
@@ -35,8 +35,8 @@ LW_INLINE void add_quad(lw_sums16 low[2][2], lw_sums16 high[2][2], const streams
             a = lw_broadcast4(at->input[s] + quad / 4 * 32 + quad % 4 * 4);
             b = lw_broadcast4(at->input[s] + quad / 4 * 32 + quad % 4 * 4 + 16);
         }
-        if (s < panels)
-            __builtin_prefetch(at->panel[s] + 64 * quad + AHEAD);
+        if (rows == 2 && s == 0)
+            __builtin_prefetch(at->panel[0] + 64 * quad + AHEAD);
         LW_UNROLL
         for (size_t v = 0; v < 2; v++) {
             if (s < panels) {
@@ -95,9 +95,12 @@ LW_INLINE void multiply_tile(const lw_gemm_job *job, lw_outlet *outlet, const ui
 
 static void multiply(const lw_gemm_job *job) {
     lw_outlet outlet = lw_open_outlet(&job->sink, job->columns);
+    /* Two streams are a little quicker from cache, but large weights seldom lie there. From memory, one
+     * stream that is left to the CPU's own prefetcher is twice as fast. */
+    const bool pairs_panels = job->rows == 1 && job->columns * job->k <= STREAM_BYTES;
     for (size_t column = 0; column < job->columns; column += 16, lw_next_panel(&outlet)) {
         const uint8_t *panel = job->panels + column / 16 * job->panel_bytes;
-        if (job->rows == 1 && outlet.columns > 16) {
+        if (pairs_panels && outlet.columns > 16) {
             multiply_tile(job, &outlet, panel, 0, 1, 2);
             column += 16;
             continue;

@@ -196,20 +196,19 @@ static void multiply_eight(strip *at) {
     }
 }
 
-/* Weights from beyond L2 come quickest as one stream, so one plain row takes them panel after panel. */
+/* Weights from beyond L2 come quickest as one stream, so one plain row takes them panel after panel.
+ * Prefetching them in software would slow that by a quarter or more. */
 static void multiply_stream(strip *at) {
-    enum { WAYS = 8, AHEAD = 2048 };
+    enum { WAYS = 8 };
     const lw_gemm_job *job = &at->job;
     const size_t quads = at->whole_row.to / 4;
     __m512i sums[1][MAX_PANELS];
     for (size_t p = 0; p < MAX_PANELS; p++) {
         const uint8_t *input = job->input, *panel = job->panels + p * job->panel_bytes;
         __m512i parts[WAYS] = {_mm512_loadu_si512(job->sink.offsets + 16 * p)};
-        uintptr_t ahead = (uintptr_t)panel + AHEAD;
         for (size_t left = quads / WAYS; left; left--) {
             LW_UNROLL
-            for (size_t i = 0; i < WAYS; i++, input += 4, panel += LW_QUAD_BYTES, ahead += LW_QUAD_BYTES) {
-                __builtin_prefetch((const void *)ahead); // NOLINT(performance-no-int-to-ptr)
+            for (size_t i = 0; i < WAYS; i++, input += 4, panel += LW_QUAD_BYTES) {
                 parts[i] =
                     lw_dot512(parts[i], _mm512_set1_epi32(lw_load_i32(input)), _mm512_loadu_si512(panel));
             }
