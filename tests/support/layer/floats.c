@@ -68,9 +68,7 @@ float *reference_floats(const layer *model) {
     const layer_shape *shape = &model->shape;
     const size_t inputs = (size_t)shape->inputs, channels = (size_t)shape_channels(shape);
     const size_t count = operand_count(&model->output), groups = (size_t)shape->groups;
-    size_t taps = 1;
-    for (uint32_t i = 0; i < shape->spatial_rank; i++)
-        taps *= (size_t)shape->axes[i].kernel;
+    const size_t taps = (size_t)shape_taps(shape);
     const size_t k_step = shape->spatial_rank ? 1 : channels,
                  n_step = shape->spatial_rank ? taps * inputs : 1;
     float *input = widened(&model->input), *weights = widened(&model->weights);

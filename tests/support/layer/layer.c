@@ -17,6 +17,13 @@ int64_t shape_channels(const layer_shape *shape) {
     return shape->groups * shape->outputs;
 }
 
+int64_t shape_taps(const layer_shape *shape) {
+    int64_t taps = 1;
+    for (uint32_t i = 0; i < shape->spatial_rank; i++)
+        taps *= shape->axes[i].kernel;
+    return taps;
+}
+
 int64_t shape_multiplies(const layer_shape *shape) {
     int64_t count = shape_channels(shape) * shape->inputs;
     for (uint32_t i = 0; i < shape->batch_rank; i++)

@@ -30,6 +30,7 @@ typedef struct layer {
 layer_shape gemm_shape(int64_t m, int64_t n, int64_t k);
 int64_t window_outputs(const window *axis);
 int64_t shape_channels(const layer_shape *shape); /* N, over all groups. */
+int64_t shape_taps(const layer_shape *shape);
 int64_t shape_multiplies(const layer_shape *shape);
 
 /* Each fills `sizes` and gives the rank. */

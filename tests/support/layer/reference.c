@@ -79,9 +79,7 @@ int64_t *reference_sums(const layer *model) {
     const layer_shape *shape = &model->shape;
     const size_t inputs = (size_t)shape->inputs, channels = (size_t)shape_channels(shape);
     const size_t count = operand_count(&model->output), groups = (size_t)shape->groups;
-    size_t taps = 1;
-    for (uint32_t i = 0; i < shape->spatial_rank; i++)
-        taps *= (size_t)shape->axes[i].kernel;
+    const size_t taps = (size_t)shape_taps(shape);
     int16_t *input = centred_input(&model->input), *weights = centred_weights(model, taps * inputs);
     int64_t *sums = zeroed(count, sizeof *sums);
     for (size_t row = 0; row * channels < count; row++) {
