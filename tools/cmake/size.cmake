@@ -13,7 +13,7 @@ target_compile_options(lanewise_core PRIVATE
 
 # These sources run once for a model or a buffer, not for every call or element.
 set(cold_sources ${core_sources})
-list(FILTER cold_sources INCLUDE REGEX "/abi/(describe|interop|formats/program)/|/mailbox|/dispatch/program/(builder|arena|schedule)/")
+list(FILTER cold_sources INCLUDE REGEX "/abi/(describe|interop|formats/program)/|/abi/formats/mailbox|/dispatch/program/(builder|arena|schedule)/")
 list(FILTER cold_sources EXCLUDE REGEX "/(describe|dlpack|sparse|format|bytes|skyline|search|schedule/run)\\.c$")
 # These run once for a block of work, which takes microseconds.
 foreach(name layer/floats/depthwise layer/floats/epilogue preproc/check preproc/plan)
