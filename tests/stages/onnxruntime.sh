@@ -1,7 +1,10 @@
 # shellcheck shell=bash
 # The ONNX Runtime provider: random graphs, ONNX's node tests and real models; and its products on a CPU without VNNI.
 source tools/scripts/onnxruntime.sh
+source tools/scripts/pytorch.sh
 need binutils:nm
+LANEWISE_EXPORTED=$(exported_models)
+export LANEWISE_EXPORTED
 headers=$(onnxruntime_headers)
 venv=$(full_venv)
 configure_tests onnxruntime -DCMAKE_PREFIX_PATH="$headers"
