@@ -16,12 +16,11 @@ static void list_demands(const ep_group *group, demands *all) {
     for (const ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
         const bool takes_any = step->kind == EP_MOVE || step->kind == EP_CONVERT || step->kind == EP_CONCAT ||
                                step->kind == EP_SOFTMAX;
-        int values[EP_STEP_VALUES];
-        ep_list_values(step, values);
-        for (int i = 0; i < EP_STEP_VALUES - 1; i++)
-            if (values[i] != NONE) {
-                all[values[i]].dense |= !ep_reads_as_tensor(step, i);
-                all[values[i]].contiguous |= !takes_any;
+        const ep_values values = ep_list_values(step);
+        for (int i = 0; i < (step->type ? values.count : values.first_result); i++)
+            if (values.at[i] != NONE) {
+                all[values.at[i]].dense |= !ep_may_be_strided(step, i);
+                all[values.at[i]].contiguous |= !takes_any && !(step->any_strides >> i & 1);
             }
     }
 }

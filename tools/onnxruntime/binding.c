@@ -6,15 +6,32 @@
 
 ep_binding *ep_new_binding(const ep_group *group) {
     const size_t values = (size_t)group->graph.value_count, steps = (size_t)group->steps.count;
-    ep_binding *binding = calloc(1, sizeof *binding + values * (sizeof(ep_shape) + sizeof(ep_layout)) +
-                                        steps * sizeof(ep_bound_step));
+    size_t lists = 0;
+    for (size_t i = 0; i < values; i++)
+        lists += group->graph.values[i].is_sizes;
+    ep_binding *binding =
+        calloc(1, sizeof *binding + values * (sizeof(ep_shape) + sizeof(ep_layout) + sizeof(ep_list)) +
+                      steps * sizeof(ep_bound_step) + lists * EP_MOST_CONTENTS * sizeof(int64_t));
     if (!binding)
         return NULL;
     atomic_init(&binding->users, 1);
     binding->shapes = (ep_shape *)(binding + 1);
     binding->layouts = (ep_layout *)(binding->shapes + values);
-    binding->steps = (ep_bound_step *)(binding->layouts + values);
+    binding->contents = (ep_list *)(binding->layouts + values);
+    binding->steps = (ep_bound_step *)(binding->contents + values);
+    binding->entries = (int64_t *)(binding->steps + steps);
     return binding;
+}
+
+OrtStatus *ep_set_contents(const ep_group *group, ep_binding *binding, int value, const void *data) {
+    const int64_t count = ep_element_count(&binding->shapes[value]);
+    if (count > EP_MOST_CONTENTS)
+        return ep_fail(ORT_INVALID_ARGUMENT, "a list of sizes has %lld entries, but at most %d are supported",
+                       (long long)count, EP_MOST_CONTENTS);
+    binding->contents[value] = (ep_list){binding->entries, (int)count};
+    for (int64_t i = 0; i < count; i++)
+        *binding->entries++ = ep_index_at(group->graph.values[value].dtype, data, i);
+    return NULL;
 }
 
 void ep_release_binding(ep_binding *binding) {
@@ -24,23 +41,33 @@ void ep_release_binding(ep_binding *binding) {
     free(binding);
 }
 
-static OrtStatus *infer_shapes(const ep_group *group, ep_binding *binding) {
+static OrtStatus *infer_step(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes,
+                             ep_bound_step *bound) {
+    const ep_values values = ep_list_values(step);
+    EP_TRY(ep_infer(tensors, step, shapes, &bound->start));
+    bound->is_skipped = step->kind != EP_DYNAMIC_QUANTIZE;
+    for (int i = values.first_result; i < values.count; i++) {
+        const int64_t count = values.at[i] == NONE ? 0 : ep_element_count(&shapes[values.at[i]]);
+        if (count < 0 || (uint64_t)count > SIZE_MAX / 32)
+            return ep_fail(ORT_INVALID_ARGUMENT, "%s: the result is too large", step->name);
+        bound->is_skipped &= count == 0;
+    }
+    if (step->kind == EP_CONCAT)
+        bound->is_skipped = ep_element_count(&shapes[step->a.value]) == 0;
+    return NULL;
+}
+
+static OrtStatus *infer_shapes(const ep_group *group, const ep_tensors *tensors, ep_binding *binding) {
     ep_shape *shapes = binding->shapes;
     for (int i = 0; i < group->graph.value_count; i++) {
         const ep_value *value = &group->graph.values[i];
         for (; value->constant && shapes[i].rank < value->shape.rank; shapes[i].rank++)
             shapes[i].sizes[shapes[i].rank] = value->shape.sizes[shapes[i].rank];
+        if (value->is_sizes && group->constants[i])
+            EP_TRY(ep_set_contents(group, binding, i, group->constants[i]));
     }
-    for (int i = 0; i < group->steps.count; i++) {
-        const ep_step *step = &group->steps.at[i];
-        EP_TRY(ep_infer(step, shapes, &binding->steps[i].start));
-        const int64_t count = ep_element_count(&shapes[step->y.value]);
-        if (count < 0 || (uint64_t)count > SIZE_MAX / 32)
-            return ep_fail(ORT_INVALID_ARGUMENT, "%s: the result is too large", step->name);
-        binding->steps[i].is_skipped = step->kind == EP_CONCAT
-                                           ? ep_element_count(&shapes[step->a.value]) == 0
-                                           : count == 0 && step->kind != EP_DYNAMIC_QUANTIZE;
-    }
+    for (int i = 0; i < group->steps.count; i++)
+        EP_TRY(infer_step(tensors, &group->steps.at[i], shapes, &binding->steps[i]));
     return NULL;
 }
 
@@ -56,9 +83,9 @@ typedef struct translation {
 static void size_buffers(const translation *self) {
     const ep_group *group = self->group;
     for (int i = 0; i < group->graph.value_count; i++)
-        if (group->buffers[i] != LW_NO_INDEX && !group->graph.values[i].is_sizes)
+        if (group->buffers[i] != LW_NO_INDEX)
             self->buffer_bytes[group->buffers[i]] = (uint64_t)ep_element_count(&self->tensors.shapes[i]) *
-                                                    lw_dtype_bytes(group->graph.values[i].dtype);
+                                                    ep_dtype_bytes(group->graph.values[i].dtype);
     for (int i = 0; i < group->steps.count; i++) {
         const uint64_t bytes = ep_pairs_offset(&self->tensors, &group->steps.at[i], NULL);
         if (bytes > self->buffer_bytes[self->pairs_buffer])
@@ -71,30 +98,34 @@ static lw_status add_step(const translation *self, int index, lw_error *error) {
     const ep_bound_step *bound = &self->binding->steps[index];
     if (bound->is_skipped)
         return lw_add_instruction(self->binding->schedule, &(lw_instruction){0}, error);
-    const bool has_fixed_pairs = ep_pairs_offset(&self->tensors, step, NULL) == 0;
-    bool is_command = step->kind < EP_LOOKUP && ep_fits_command(&self->tensors, step);
-    int values[EP_STEP_VALUES];
-    uint32_t buffers[EP_STEP_VALUES + 1];
-    ep_list_values(step, values);
-    for (int i = 0; i < EP_STEP_VALUES; i++) {
-        buffers[i] =
-            values[i] == NONE ? LW_NO_INDEX : self->group->buffers[self->tensors.layouts[values[i]].base];
+    const ep_step_type *type = step->type;
+    const bool has_pairs = ep_pairs_offset(&self->tensors, step, NULL) > 0;
+    const ep_values values = ep_list_values(step);
+    bool is_command =
+        type ? type->describe != NULL : step->kind < EP_LOOKUP && ep_fits_command(&self->tensors, step);
+    uint32_t buffers[EP_MOST_VALUES + 1];
+    for (int i = 0; i < values.count; i++) {
+        buffers[i] = values.at[i] == NONE ? LW_NO_INDEX
+                                          : self->group->buffers[self->tensors.layouts[values.at[i]].base];
         is_command &=
             buffers[i] == LW_NO_INDEX || self->buffer_bytes[buffers[i]] < LW_BUFFER(1) - LW_BUFFER(0);
     }
-    buffers[EP_STEP_VALUES] = has_fixed_pairs ? LW_NO_INDEX : self->pairs_buffer;
-    /* The result is the list's last value. A dynamic quantization writes its pair too, which comes before. */
-    const int first_written = EP_STEP_VALUES - (step->kind == EP_DYNAMIC_QUANTIZE ? 3 : 1);
+    buffers[values.count] = has_pairs ? self->pairs_buffer : LW_NO_INDEX;
+    /* A dynamic quantization writes its pair too, which comes before its result. */
+    const int first_written = values.first_result - (step->kind == EP_DYNAMIC_QUANTIZE ? 2 : 0);
     ep_command command;
-    if (is_command)
+    if (is_command && type)
+        is_command = type->describe(&self->tensors, step, &command);
+    else if (is_command)
         ep_describe(&self->tensors, step, bound->start, &command);
-    const lw_instruction instruction = {.command = is_command ? &command.block : NULL,
-                                        .command_bytes = is_command ? command.bytes : 0,
-                                        .function = ep_run_step,
-                                        .buffers = buffers,
-                                        .buffer_count = EP_STEP_VALUES + 1,
-                                        .flags = has_fixed_pairs ? LW_INSTRUCTION_FALLBACK : 0,
-                                        .written = UINT64_MAX << first_written};
+    const lw_instruction instruction = {
+        .command = is_command ? &command.block : NULL,
+        .command_bytes = is_command ? command.bytes : 0,
+        .function = type && !type->run && is_command ? NULL : ep_run_step,
+        .buffers = buffers,
+        .buffer_count = (uint32_t)values.count + 1,
+        .flags = has_pairs || (type && type->always_runs) ? 0 : LW_INSTRUCTION_FALLBACK,
+        .written = UINT64_MAX << first_written};
     return lw_add_instruction(self->binding->schedule, &instruction, error);
 }
 
@@ -151,9 +182,9 @@ static OrtStatus *make_schedule(const ep_group *group, const lw_context *context
 
 OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context, const OrtLogger *logger,
                                ep_binding *binding) {
-    const ep_tensors tensors = {&group->graph, binding->shapes, NULL, binding->layouts};
+    const ep_tensors tensors = {&group->graph, binding->shapes, NULL, binding->layouts, binding->contents};
     lw_schedule_info info = {0};
-    EP_TRY(infer_shapes(group, binding));
+    EP_TRY(infer_shapes(group, &tensors, binding));
     EP_TRY(ep_find_aliases(group, &tensors, binding));
     EP_TRY(make_schedule(group, context, &tensors, binding));
     lw_query_schedule(binding->schedule, &info, NULL);

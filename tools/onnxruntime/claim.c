@@ -30,7 +30,10 @@ static void find_levels(const ep_graph *graph, int *levels) {
             const int from = node->inputs[j] == NONE ? NONE : graph->values[node->inputs[j]].producer;
             if (from == NONE)
                 continue;
-            const bool leaves = graph->nodes[from].unit != NONE && node->unit == NONE;
+            /* A binding can only know integers that come from outside its group. */
+            const bool leaves = graph->nodes[from].unit != NONE &&
+                                (node->unit == NONE || (graph->values[node->inputs[j]].is_sizes &&
+                                                        graph->nodes[from].unit != node->unit));
             const int reached = levels[stand_in(graph, from)] + leaves;
             *level = reached > *level ? reached : *level;
         }

@@ -20,15 +20,11 @@ static uint32_t dtype_of(const writer *with, int value) {
 
 /* Of a value's first element. */
 static uint64_t address_of(const writer *with, int value) {
-    if (with->tensors->data || !with->tensors->layouts)
-        return with->tensors->data ? (uintptr_t)with->tensors->data[value] : 0;
-    const ep_layout *layout = &with->tensors->layouts[value];
-    const ep_value *base = &with->tensors->graph->values[layout->base];
-    int values[EP_STEP_VALUES], entry = 0;
-    ep_list_values(with->step, values);
-    while (values[entry] != value)
+    const ep_values values = ep_list_values(with->step);
+    int entry = 0;
+    while (values.at[entry] != value)
         entry++;
-    return (base->constant ? (uintptr_t)base->data : LW_BUFFER(entry)) + (uint64_t)layout->offset;
+    return ep_address_at(with->tensors, value, entry);
 }
 
 static lw_tensor placed_at(lw_tensor tensor, uint64_t address) {
@@ -237,17 +233,12 @@ static void describe_elementwise(const writer *with, const ep_step *step, int64_
     }
 }
 
-static lw_tensor tensor_in(const ep_view *view, uint64_t address) {
-    return placed_at(
-        lw_strided(view->dtype, NULL, (uint32_t)view->shape.rank, view->shape.sizes, view->strides), address);
-}
-
 static void describe_move(const writer *with, const ep_step *step) {
     ep_view from, to;
     int64_t offset = 0;
     ep_view_move(with->tensors, step, &from, &offset, &to);
-    const lw_tensor input = tensor_in(&from, address_of(with, step->a.value) + (uint64_t)offset),
-                    output = tensor_in(&to, address_of(with, step->y.value));
+    const lw_tensor input = ep_tensor_in(&from, address_of(with, step->a.value) + (uint64_t)offset),
+                    output = ep_tensor_in(&to, address_of(with, step->y.value));
     with->command->block.convert = lw_make_convert(&input, &output);
     with->command->bytes = sizeof with->command->block.convert;
 }

@@ -65,7 +65,7 @@ static OrtStatus *keep_constant(ep_group *group, const ep_step *step, int index)
     if (!value->constant || group->constants[index])
         return NULL;
     group->constants[index] =
-        ep_copy(graph, value->data, (size_t)ep_element_count(&value->shape) * lw_dtype_bytes(value->dtype));
+        ep_copy(graph, value->data, (size_t)ep_element_count(&value->shape) * ep_dtype_bytes(value->dtype));
     if (graph->out_of_memory)
         return ep_no_memory();
     ep_release_original(group->session, value, 1);
@@ -80,15 +80,13 @@ static OrtStatus *keep_constants(ep_group *group) {
         return ep_no_memory();
     for (const ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
         const ep_value *all = group->graph.values;
-        const bool only_packed =
-            step->packs && all[step->b.value].constant && !ep_is_deep(step, &all[step->b.value].shape);
-        ep_step read = *step;
-        int values[EP_STEP_VALUES];
-        read.b.value = only_packed ? NONE : step->b.value;
-        ep_list_values(&read, values);
-        for (int i = 0; i < EP_STEP_VALUES; i++)
-            if (values[i] != NONE)
-                EP_TRY(keep_constant(group, step, values[i]));
+        const bool only_packed = step->kind != EP_TYPED && step->packs && all[step->b.value].constant &&
+                                 !ep_is_deep(step, &all[step->b.value].shape);
+        const uint32_t unread = only_packed ? 1U << EP_ENTRY_B : step->unread;
+        const ep_values values = ep_list_values(step);
+        for (int i = 0; i < values.count; i++)
+            if (values.at[i] != NONE && !(unread >> i & 1 && all[values.at[i]].constant))
+                EP_TRY(keep_constant(group, step, values.at[i]));
     }
     return NULL;
 }
@@ -105,6 +103,31 @@ static OrtStatus *number_buffers(ep_group *group) {
     for (uint32_t i = 0; i < ends; i++)
         if (!graph->values[group->inputs[i]].constant)
             group->buffers[group->inputs[i]] = i;
+    return NULL;
+}
+
+static OrtStatus *find_overwrites(ep_group *group) {
+    int *readers = ep_allocate_passing(&group->graph, (size_t)group->graph.value_count, sizeof(int));
+    group->overwrites = ep_allocate(&group->graph, group->output_count, sizeof(int));
+    if (!readers || !group->overwrites)
+        return ep_no_memory();
+    const ep_step *const end = group->steps.at + group->steps.count;
+    for (const ep_step *step = group->steps.at; step < end; step++) {
+        const ep_values values = ep_list_values(step);
+        for (int i = 0; i < values.first_result; i++)
+            if (values.at[i] != NONE)
+                readers[values.at[i]]++;
+    }
+    for (size_t i = 0; i < group->output_count; i++)
+        group->overwrites[i] = NONE;
+    for (const ep_step *step = group->steps.at; step < end; step++)
+        for (int i = step->values.first_result; i < step->values.count; i++) {
+            const int result = step->values.at[i],
+                      input = step->may_overwrite[i] ? step->values.at[step->may_overwrite[i] - 1] : NONE;
+            if (result != NONE && input != NONE && readers[input] == 1 &&
+                group->graph.values[result].is_output)
+                group->overwrites[group->buffers[result] - group->input_count] = input;
+        }
     return NULL;
 }
 
@@ -130,6 +153,7 @@ static OrtStatus *fill_group(ep_group *group) {
                            graph->nodes[i].name, graph->nodes[i].op);
     EP_TRY(ep_rewrite(group));
     EP_TRY(number_buffers(group));
+    EP_TRY(find_overwrites(group));
     return keep_constants(group);
 }
 

@@ -63,7 +63,7 @@ static bool describe_for(const ep_tensors *tensors, const ep_step *step, ep_shap
         guess_image(step, &shapes[WEIGHTS], &shapes[INPUT]);
     for (int i = 0; i < shapes[INPUT].rank; i++)
         shapes[INPUT].sizes[i] = shapes[INPUT].sizes[i] < 1 ? 1 : shapes[INPUT].sizes[i];
-    if (!ep_succeeds(ep_infer(step, shapes, &start)) || !ep_fits_command(tensors, step))
+    if (!ep_succeeds(ep_infer(tensors, step, shapes, &start)) || !ep_fits_command(tensors, step))
         return false;
     ep_describe(tensors, step, start, command);
     return lw_query(NULL, &command->block, command->bytes, info, NULL) == LW_OK;
@@ -80,7 +80,7 @@ bool ep_describe_example(const ep_graph *graph, const ep_step *step, const void 
     ep_shape shapes[VALUES] = {values[INPUT].shape, values[WEIGHTS].shape};
     void *const data[VALUES] = {[WEIGHTS] = (void *)weights};
     const ep_graph own = {.values = values, .value_count = VALUES};
-    const ep_tensors tensors = {&own, shapes, data, NULL};
+    const ep_tensors tensors = {&own, shapes, .data = data};
     const int64_t count = ep_element_count(&shapes[WEIGHTS]);
     lw_info info;
     if (count <= 0 || count > INT32_MAX ||

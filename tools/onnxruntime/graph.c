@@ -169,6 +169,7 @@ static OrtStatus *read_headers(const OrtNode *const *handles, size_t count, ep_g
 static OrtStatus *read_nodes(const OrtNode *const *nodes, size_t count, size_t outputs,
                              const ep_session *session, ep_graph *graph) {
     static uint8_t byte;
+    graph->reproducible = session->reproducible;
     EP_TRY(ort->CloneSessionOptions(session->options, &graph->options));
     EP_TRY(ort->CreateTensorWithDataAsOrtValue(session->memory, &byte, 1, (int64_t[]){1}, 1,
                                                ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, &graph->stand_in));
@@ -178,7 +179,7 @@ static OrtStatus *read_nodes(const OrtNode *const *nodes, size_t count, size_t o
         graph->by_name_mask = 2 * graph->by_name_mask + 1;
     graph->by_name = ep_allocate_passing(graph, graph->by_name_mask + 1, sizeof(int));
     graph->values =
-        ep_allocate_passing(graph, 2 * named + 3 * (size_t)graph->node_count, sizeof *graph->values);
+        ep_allocate_passing(graph, 2 * named + 8 * (size_t)graph->node_count, sizeof *graph->values);
     int *edges = ep_allocate(graph, named, sizeof(int));
     const OrtValueInfo **handles =
         (const OrtValueInfo **)ep_allocate_passing(graph, named, sizeof(OrtValueInfo *));
@@ -236,7 +237,7 @@ static const void *read_initializer(const ep_value *value) {
     size_t bytes = 0;
     if (!ep_succeeds(ort->ValueInfo_GetInitializerValue(value->handle, &tensor)) || !tensor ||
         !ep_succeeds(ort->GetTensorSizeInBytes(tensor, &bytes)) ||
-        bytes != (uint64_t)ep_element_count(&value->shape) * lw_dtype_bytes(value->dtype) ||
+        bytes != (uint64_t)ep_element_count(&value->shape) * ep_dtype_bytes(value->dtype) ||
         !ep_succeeds(ort->GetTensorData(tensor, &data)))
         return NULL;
     return bytes ? data : &nothing;

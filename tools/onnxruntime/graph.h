@@ -14,7 +14,7 @@ typedef struct ep_value {
     bool constant;       /* Ask ep_constant first, which may find that it is withheld. */
     bool withheld;       /* An initializer whose data only a run can tell. It stays an input of its group. */
     bool is_input, is_output; /* Of the graph. Only a group knows its inputs. */
-    bool is_sizes;            /* An input that lists sizes. A binding takes its entries for its shape. */
+    bool is_sizes;            /* Integers that decide a shape, so a binding must know them. */
     bool is_image;            /* Floats that come from a convolution, through taken nodes alone. */
     bool channels_last;       /* In memory, axis 1 is innermost. */
     const void *data;         /* A constant's, once asked for. */
@@ -44,6 +44,7 @@ typedef struct ep_graph {
     OrtSessionOptions *options; /* A copy of the session's, to find the initializers that they replace. */
     OrtValue *stand_in;         /* Any tensor, for that. */
     struct ep_block *blocks, *passing_blocks;
+    bool reproducible;  /* As in the session. */
     bool out_of_memory; /* An allocation has failed. */
 } ep_graph;
 
@@ -52,6 +53,7 @@ typedef struct ep_session {
     OrtSessionOptions *options;
     OrtMemoryInfo *memory;
     uint32_t threads;
+    bool reproducible;      /* Every node whose bits could depend on the CPU is to be taken. */
     struct ep_spare *spare; /* Initializers of the graph that is being compiled. See originals.h. */
     size_t spare_count;
 } ep_session;
@@ -76,7 +78,7 @@ void *ep_allocate_passing(ep_graph *graph, size_t count, size_t size);
 
 int ep_find_value(const ep_graph *graph, const char *name);
 
-/* A value that passes between the steps of one node. There is room for three a node and one an edge. */
+/* A value that passes between the steps of one node. There is room for eight a node and one an edge. */
 int ep_add_value(ep_graph *graph, uint32_t dtype, ep_shape shape);
 
 /* NULL unless the value of this index is a constant. */
@@ -106,6 +108,8 @@ typedef struct ep_list {
 
 /* The list is empty if the attribute is absent. It fails unless all entries are from `least` to INT32_MAX. */
 bool ep_ints(ep_graph *graph, const ep_node *node, const char *name, int64_t least, ep_list *list);
+
+enum { EP_MOST_CONTENTS = 2 * EP_MAX_RANK };
 
 static inline int64_t ep_entry(ep_list list, int index, int64_t fallback) {
     return index < list.count ? list.at[index] : fallback;

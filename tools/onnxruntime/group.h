@@ -3,7 +3,7 @@
 #ifndef LANEWISE_ONNXRUNTIME_GROUP_H
 #define LANEWISE_ONNXRUNTIME_GROUP_H
 
-#include "step.h"
+#include "step_type.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -22,6 +22,8 @@ typedef struct ep_binding {
     uint64_t scratch_bytes;
     ep_shape *shapes;   /* For each value. */
     ep_layout *layouts; /* The same. */
+    ep_list *contents;  /* The same. */
+    int64_t *entries;   /* Where the next contents go. */
     ep_bound_step *steps;
 } ep_binding;
 
@@ -37,7 +39,8 @@ typedef struct ep_group {
     int *inputs, *outputs; /* Values, in the order of ONNX Runtime's node. They are one array. */
     size_t input_count, output_count;
     uint32_t
-        *buffers; /* For each value, the schedule's buffer that holds it, or LW_NO_INDEX for a constant. */
+        *buffers;    /* For each value, the schedule's buffer that holds it, or LW_NO_INDEX for a constant. */
+    int *overwrites; /* For each output, the value of an input that may have the same memory, or NONE. */
     void **constants; /* For each value, the data that runs read, or NULL. */
     void *packed;     /* The first of the groups that were packed together owns the weights of all. */
 
@@ -67,6 +70,9 @@ OrtStatus *ep_pack_weights(ep_group *const *groups, size_t count, const ep_tenso
 ep_binding *ep_new_binding(const ep_group *group);
 OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context, const OrtLogger *logger,
                                ep_binding *binding);
+
+/* Copies the integers of a value that decides a shape. */
+OrtStatus *ep_set_contents(const ep_group *group, ep_binding *binding, int value, const void *data);
 void ep_release_binding(ep_binding *binding);
 
 /* Sets the binding's layouts, and skips the steps that they make needless. */

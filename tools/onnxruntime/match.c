@@ -15,6 +15,9 @@ typedef enum form {
     EITHER,     /* PLAIN on bytes, and QDQ on floats. */
     EXPRESSION, /* Tried after those, from the QuantizeLinear back. */
     CONVERSION, /* Tried last, on what no other pattern took. */
+    /* The rest are nodes that are not quantized. They come between the last two, in this order. */
+    PATTERN, /* Several nodes, of which this one is the last. Later nodes are tried first. */
+    LAYER,   /* A node, and whatever the matcher takes after it. Earlier nodes are tried first. */
 } form;
 
 typedef struct rule {
@@ -139,7 +142,7 @@ static bool follow(ep_match *match, const rule *with) {
         *places[with->inputs[i]] = ep_input(match->node, i);
     if (match->y.value == NONE || !ep_take(match, match->node))
         return false;
-    if (with->form >= EXPRESSION &&
+    if ((with->form == EXPRESSION || with->form == CONVERSION) &&
         !ep_read_pair(match->node, match->y.scale != NONE ? &match->y : &match->a))
         return false;
     ep_source *const sources[] = {&match->a, &match->b, &match->bias};
@@ -151,15 +154,17 @@ static bool follow(ep_match *match, const rule *with) {
 
 /* Keeps what the rule matched, or leaves everything as it was. */
 static void try_rule(ep_match *match, const rule *with) {
-    const int first_step = match->steps->count;
+    const int first_step = match->steps->count, first_value = match->graph->value_count;
     ep_node *const node = match->node;
     match->taken_count = 0;
     int unit = NONE;
-    if (follow(match, with))
+    if (follow(match, with)) {
         for (int i = 0; i < match->taken_count; i++)
             unit = match->taken[i] > unit ? match->taken[i] : unit;
-    else
+    } else {
         match->steps->count = first_step;
+        match->graph->value_count = first_value;
+    }
     /* One result of a split may be read before the QuantizeLinear of another. */
     if (unit != NONE && with->finish == ep_match_split && match->qdq)
         unit = (int)(node - match->graph->nodes);
@@ -167,10 +172,9 @@ static void try_rule(ep_match *match, const rule *with) {
         match->graph->nodes[match->taken[i]].unit = unit;
     for (ep_step *step = match->steps->at + first_step; step < match->steps->at + match->steps->count;
          step++) {
-        int values[EP_STEP_VALUES];
-        ep_list_values(step, values);
-        for (int i = 0; i < EP_STEP_VALUES; i++)
-            ep_constant(match->graph, values[i]); /* Finds those that are withheld. */
+        const ep_values values = ep_list_values(step);
+        for (int i = 0; i < values.count; i++)
+            ep_constant(match->graph, values.at[i]); /* Finds those that are withheld. */
         step->unit = unit;
     }
     match->node = node;
@@ -189,6 +193,28 @@ ep_step *ep_add_step(ep_match *match, ep_kind kind) {
                                         .bias = NONE,
                                         .function = match->function};
     return &match->steps->at[order];
+}
+
+ep_step *ep_add_typed_step(ep_match *match, const ep_step_type *type, const int *inputs, int input_count,
+                           const int *results, int result_count) {
+    ep_step *step = ep_add_step(match, EP_TYPED);
+    step->type = type;
+    step->values.first_result = input_count;
+    step->values.count = input_count + result_count;
+    for (int i = 0; i < EP_MOST_VALUES; i++)
+        step->values.at[i] = i < input_count          ? inputs[i]
+                             : i < step->values.count ? results[i - input_count]
+                                                      : NONE;
+    return step;
+}
+
+bool ep_need_contents(ep_match *match, int value) {
+    ep_value *found = value == NONE ? NULL : &match->graph->values[value];
+    if (!found || (found->dtype != LW_INT64 && found->dtype != LW_INT32) ||
+        ep_element_count(&found->shape) > EP_MOST_CONTENTS)
+        return false;
+    found->is_sizes = true;
+    return true;
 }
 
 /* All that a pattern reads is made before its last node, and nothing reads its results until after it. */
@@ -219,6 +245,10 @@ OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
         try_rules(&match, node, PLAIN);
     for (ep_node *node = graph->nodes; node < end; node++)
         try_rules(&match, node, EXPRESSION);
+    for (size_t i = nodes; i > 0; i--)
+        try_rules(&match, &graph->nodes[i - 1], PATTERN);
+    for (ep_node *node = graph->nodes; node < end; node++)
+        try_rules(&match, node, LAYER);
     for (match.node = graph->nodes; match.node < end; match.node++)
         try_rule(&match, &float_rule);
     match.insists = true;
@@ -231,7 +261,7 @@ OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
         graph->nodes[graph->values[input].producer].prevents_fusion = true;
         try_rules(&match, &graph->nodes[graph->values[input].producer], CONVERSION);
     }
-    match.insists = !choosing;
+    match.insists = !choosing || graph->reproducible;
     for (ep_node *node = graph->nodes; node < end; node++)
         try_rules(&match, node, CONVERSION);
     qsort(steps->at, (size_t)steps->count, sizeof *steps->at, compare_steps);

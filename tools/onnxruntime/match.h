@@ -4,7 +4,7 @@
 #ifndef LANEWISE_ONNXRUNTIME_MATCH_H
 #define LANEWISE_ONNXRUNTIME_MATCH_H
 
-#include "step.h"
+#include "step_type.h"
 
 /* Three values, of which any may be NONE. */
 typedef struct ep_source {
@@ -53,6 +53,18 @@ bool ep_read_bounds(ep_graph *graph, const ep_node *node, float *min, float *max
 
 /* A step with no operands yet. It is dropped if the match fails. */
 ep_step *ep_add_step(ep_match *match, ep_kind kind);
+
+/* The inputs or the results of a typed step, as two arguments. */
+#define EP_VALUES(...) (const int[]){__VA_ARGS__}, (int)(sizeof((const int[]){__VA_ARGS__}) / sizeof(int))
+
+/* A step of any type, with at most EP_MOST_VALUES values. A temporary is one more result, from ep_add_value.
+ * A pattern's steps run in the order in which they are added, and it may have two for each edge. */
+ep_step *ep_add_typed_step(ep_match *match, const ep_step_type *type, const int *inputs, int input_count,
+                           const int *results, int result_count);
+
+/* Asks that a binding know the entries of a value, in ep_tensors.contents. It fails unless they are int32 or
+ * int64. There may be up to EP_MOST_CONTENTS. If they depend on data, the group ends before the step. */
+bool ep_need_contents(ep_match *match, int value);
 
 /* An 8-bit source, with any scales and zero points. */
 bool ep_bind(ep_match *match, const ep_source *source, ep_operand *operand);

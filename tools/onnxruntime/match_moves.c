@@ -120,8 +120,7 @@ static bool read_sizes(ep_match *match, ep_step *step) {
     if (sizes == NONE || ep_constant(match->graph, sizes))
         return read_list(match, 3, "sizes", step->lists);
     step->b = ep_bytes(sizes);
-    match->graph->values[sizes].is_sizes = true;
-    return ep_value_of(match, sizes)->dtype == LW_INT64;
+    return ep_need_contents(match, sizes);
 }
 
 static bool read_factors(ep_match *match, ep_step *step) {

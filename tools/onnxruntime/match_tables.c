@@ -137,7 +137,7 @@ static double entry_of(const expression *self, int value, int64_t row, double fa
         return fallback;
     const ep_value *found = ep_value_of(self->match, value);
     return ep_load(found->dtype, (const uint8_t *)found->data +
-                                     (count_of(self, value) > 1 ? row : 0) * lw_dtype_bytes(found->dtype));
+                                     (count_of(self, value) > 1 ? row : 0) * ep_dtype_bytes(found->dtype));
 }
 
 static void fill_leaf(const expression *self, const term *leaf, int64_t row, float *out) {

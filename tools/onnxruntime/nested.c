@@ -137,7 +137,7 @@ static void put_initializer(ep_message *model, const char *name, const ep_value 
     ep_put_integer(model, TENSOR_TYPE, ep_onnx_type(value->dtype));
     ep_put_text(model, TENSOR_NAME, name);
     ep_put_bytes(model, TENSOR_DATA, value->data,
-                 (size_t)ep_element_count(&value->shape) * lw_dtype_bytes(value->dtype));
+                 (size_t)ep_element_count(&value->shape) * ep_dtype_bytes(value->dtype));
     ep_end_field(model, start);
 }
 

@@ -20,7 +20,7 @@ typedef struct ep_spare {
 } ep_spare;
 
 static size_t bytes_of(const ep_value *value) {
-    return (size_t)ep_element_count(&value->shape) * lw_dtype_bytes(value->dtype);
+    return (size_t)ep_element_count(&value->shape) * ep_dtype_bytes(value->dtype);
 }
 
 static bool is_candidate(const ep_value *value) {

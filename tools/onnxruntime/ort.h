@@ -56,6 +56,13 @@ static inline void ep_insert_entry(int64_t *entries, int count, int at, int64_t 
 int64_t ep_element_count(const ep_shape *shape);
 bool ep_same_shape(const ep_shape *a, const ep_shape *b);
 
+/* The library has no such dtype. Its elements are bytes of 0 or 1, which commands see as LW_UINT8. */
+enum { EP_BOOL = 255 };
+
+static inline size_t ep_dtype_bytes(uint32_t dtype) {
+    return dtype == EP_BOOL ? 1 : dtype == LW_FP32 ? sizeof(float) : lw_dtype_bytes(dtype);
+}
+
 /* The dtype is LW_ABSENT for a type that no step takes, and for a rank past EP_MAX_RANK. */
 OrtStatus *ep_read_type(const OrtTensorTypeAndShapeInfo *info, uint32_t *dtype, ep_shape *shape);
 ONNXTensorElementDataType ep_onnx_type(uint32_t dtype);

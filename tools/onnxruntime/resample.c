@@ -54,15 +54,15 @@ static int64_t resampled_size(const ep_step *step, const ep_shape *a, int axis) 
     return scaled < 0x1p62F ? (int64_t)scaled : NONE;
 }
 
-bool ep_infer_resample(const ep_step *step, const ep_shape *shapes, ep_shape *y) {
-    const ep_shape *a = &shapes[step->a.value];
+bool ep_infer_resample(const ep_tensors *tensors, const ep_step *step, ep_shape *y) {
+    const ep_shape *a = &tensors->shapes[step->a.value];
     const int given = step->b.value;
-    if ((given != NONE && shapes[given].rank != a->rank) ||
+    if ((given != NONE && tensors->contents[given].count != a->rank) ||
         (step->function == EP_LINEAR && a->rank > EP_MOST_LINEAR_AXES))
         return false;
     y->rank = a->rank;
     for (int i = 0; i < a->rank; i++)
-        y->sizes[i] = given != NONE ? shapes[given].sizes[i] : resampled_size(step, a, i);
+        y->sizes[i] = given != NONE ? tensors->contents[given].at[i] : resampled_size(step, a, i);
     const int64_t count = ep_element_count(y);
     return count == 0 ||
            (count > 0 && (ep_element_count(a) > 0 || is_padding(step) || step->function == EP_SPREAD));

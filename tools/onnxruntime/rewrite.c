@@ -34,14 +34,15 @@ static int common_root(const ep_graph *graph, const ep_step *step, const int roo
 
 static void find_needed(const ep_group *group, facts *all) {
     for (const ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
-        const int roots[] = {all[step->a.value].root, step->b.value == NONE ? NONE : all[step->b.value].root};
+        const int roots[] = {step->a.value == NONE ? NONE : all[step->a.value].root,
+                             step->b.value == NONE ? NONE : all[step->b.value].root};
         const int root = common_root(&group->graph, step, roots);
-        int values[EP_STEP_VALUES];
-        ep_list_values(step, values);
-        all[step->y.value].root = root == NONE ? step->y.value : root;
-        for (int i = 0; root == NONE && i < EP_STEP_VALUES - 1; i++)
-            if (values[i] != NONE)
-                all[values[i]].needed = true;
+        const ep_values values = ep_list_values(step);
+        if (root != NONE)
+            all[step->y.value].root = root;
+        for (int i = 0; root == NONE && i < values.first_result; i++)
+            if (values.at[i] != NONE)
+                all[values.at[i]].needed = true;
     }
 }
 
@@ -111,17 +112,15 @@ static bool prepend(const ep_step *first, ep_step *rest) {
 static void join_floats(ep_group *group, facts *all) {
     ep_step *steps = group->steps.at;
     for (int i = group->steps.count - 1; i >= 0; i--) {
-        int values[EP_STEP_VALUES];
-        ep_list_values(&steps[i], values);
-        const int result = steps[i].y.value, reader = all[result].consumer - 1;
+        const ep_values values = ep_list_values(&steps[i]);
+        const int result = steps[i].y.value, reader = result == NONE ? NONE : all[result].consumer - 1;
         const bool joins = steps[i].kind == EP_FLOATS && reader >= 0 && steps[reader].kind == EP_FLOATS &&
                            steps[reader].parts < EP_MOST_TERMS && !group->graph.values[result].is_output &&
                            prepend(&steps[i], &steps[reader]);
         const int owner = 1 + (joins ? reader : i);
-        for (int j = 0; j < EP_STEP_VALUES - 1; j++)
-            if (values[j] != NONE)
-                all[values[j]].consumer =
-                    !all[values[j]].consumer || all[values[j]].consumer == owner ? owner : NONE;
+        for (const int *value = values.at; value < values.at + values.first_result; value++)
+            if (*value != NONE)
+                all[*value].consumer = !all[*value].consumer || all[*value].consumer == owner ? owner : NONE;
     }
 }
 
@@ -135,12 +134,12 @@ static void drop_unread(ep_group *group, facts *all) {
         if ((step->kind == EP_TABLE || step->kind == EP_FLOATS) && !all[result].readers &&
             !group->graph.values[result].is_output)
             continue;
-        int values[EP_STEP_VALUES];
-        ep_list_values(step, values);
-        for (int j = 0; j < EP_STEP_VALUES - 1; j++)
-            if (values[j] != NONE) {
-                all[values[j]].readers++;
-                all[values[j]].pinned |= !ep_reads_as_tensor(step, j);
+        const ep_values values = ep_list_values(step);
+        for (int j = 0; j < values.count; j++)
+            if (values.at[j] != NONE) {
+                all[values.at[j]].readers += j < values.first_result;
+                all[values.at[j]].pinned |=
+                    step->type ? !(step->any_strides >> j & 1) : !ep_may_be_strided(step, j);
             }
         *--kept = *step;
     }
@@ -150,9 +149,9 @@ static void drop_unread(ep_group *group, facts *all) {
 
 /* Whether the step is quickest with its result and inputs in one order. Declared shapes are only a hint. */
 static bool keeps_order(const ep_graph *graph, const ep_step *step) {
-    const ep_shape *a = &graph->values[step->a.value].shape, *y = &graph->values[step->y.value].shape;
     if (step->kind != EP_MOVE)
-        return step->kind != EP_GEMM && !step->window.first_axis;
+        return step->kind != EP_GEMM && step->kind != EP_TYPED && !step->window.first_axis;
+    const ep_shape *a = &graph->values[step->a.value].shape, *y = &graph->values[step->y.value].shape;
     if (step->function <= EP_UNFOLD_KEEPING)
         return a->rank > 2 && y->rank > 2 && a->sizes[1] == y->sizes[1];
     return step->function != EP_TRANSPOSE;
@@ -268,7 +267,8 @@ OrtStatus *ep_rewrite(ep_group *group) {
     find_needed(group, all);
     for (int i = 0; i < group->steps.count && !graph->out_of_memory; i++) {
         fold_step(group, all, &group->steps.at[i]);
-        all[group->steps.at[i].y.value].writer = i + 1;
+        if (group->steps.at[i].kind != EP_TYPED)
+            all[group->steps.at[i].y.value].writer = i + 1;
     }
     join_floats(group, all);
     drop_unread(group, all);

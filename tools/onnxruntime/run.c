@@ -60,10 +60,9 @@ static OrtStatus *read_input(run *self, size_t index) {
         !(self->group->in_floats && type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT))
         return ep_fail(ORT_INVALID_ARGUMENT, "an input has ONNX's type %d, which the model does not declare",
                        (int)type);
-    if (self->group->graph.values[value].is_sizes) {
-        input->sizes = data;
-        input->rank = input->bytes / sizeof(int64_t);
-    }
+    const ep_value *found = &self->group->graph.values[value];
+    for (size_t i = 0; found->is_sizes && i < input->bytes / ep_dtype_bytes(found->dtype); i++)
+        self->key = self->key * 1000003 + (uint64_t)ep_index_at(found->dtype, data, (int64_t)i);
     if (input->rank > EP_MAX_RANK)
         return ep_fail(ORT_INVALID_ARGUMENT, "an input has %zu axes, but at most %d are supported",
                        input->rank, EP_MAX_RANK);
@@ -75,12 +74,18 @@ static OrtStatus *read_input(run *self, size_t index) {
 
 static bool suits(const run *self, const ep_binding *binding) {
     for (size_t i = 0; binding && i < self->group->input_count; i++) {
-        const ep_shape *shape = &binding->shapes[self->group->inputs[i]];
+        const int value = self->group->inputs[i];
+        const ep_shape *shape = &binding->shapes[value];
         const feed *input = &self->feeds[i];
-        if (is_fed(self->group, i) &&
-            ((size_t)shape->rank != input->rank ||
-             (input->rank && memcmp(shape->sizes, input->sizes, input->rank * sizeof(int64_t)) != 0)))
+        if (!is_fed(self->group, i))
+            continue;
+        if ((size_t)shape->rank != input->rank ||
+            (input->rank && memcmp(shape->sizes, input->sizes, input->rank * sizeof(int64_t)) != 0))
             return false;
+        for (int j = 0; j < binding->contents[value].count; j++)
+            if (binding->contents[value].at[j] !=
+                ep_index_at(self->group->graph.values[value].dtype, self->data[value], j))
+                return false;
     }
     return binding != NULL;
 }
@@ -121,7 +126,7 @@ static void keep_binding(const run *self) {
 /* Every run that makes a binding passes here first, so none sees the steps change. */
 static OrtStatus *pack_withheld_weights(const run *self) {
     ep_group *group = self->group;
-    const ep_tensors tensors = {&group->graph, self->binding->shapes, self->data, NULL};
+    const ep_tensors tensors = {&group->graph, self->binding->shapes, .data = self->data};
     pthread_mutex_lock(&group->lock);
     OrtStatus *status = group->has_run ? NULL : ep_pack_weights(&group, 1, &tensors, &group->packed_late);
     group->has_run = true;
@@ -139,6 +144,8 @@ static OrtStatus *make_binding(run *self) {
         ep_shape *shape = &self->binding->shapes[group->inputs[i]];
         for (shape->rank = 0; (size_t)shape->rank < self->feeds[i].rank; shape->rank++)
             shape->sizes[shape->rank] = self->feeds[i].sizes[shape->rank];
+        if (is_fed(group, i) && group->graph.values[group->inputs[i]].is_sizes)
+            EP_TRY(ep_set_contents(group, self->binding, group->inputs[i], self->data[group->inputs[i]]));
     }
     EP_TRY(pack_withheld_weights(self));
     EP_TRY(ort->KernelContext_GetLogger(self->kernel, &logger));
@@ -148,11 +155,16 @@ static OrtStatus *make_binding(run *self) {
 }
 
 /* A caller may bind one buffer as an input and an output. */
-static OrtStatus *save_inputs_from(const run *self, uintptr_t output, size_t bytes) {
+static OrtStatus *save_inputs_from(const run *self, size_t index, size_t bytes) {
+    const int result = self->group->outputs[index], partner = self->group->overwrites[index];
+    const uintptr_t output = (uintptr_t)self->data[result];
     for (size_t i = 0; bytes && i < self->group->input_count; i++) {
         feed *input = &self->feeds[i];
         void **data = &self->data[self->group->inputs[i]];
         if (!input->bytes || (uintptr_t)*data >= output + bytes || output >= (uintptr_t)*data + input->bytes)
+            continue;
+        if (self->group->inputs[i] == partner && (uintptr_t)*data == output &&
+            ep_same_shape(&self->binding->shapes[partner], &self->binding->shapes[result]))
             continue;
         input->copy = malloc(input->bytes);
         if (!input->copy)
@@ -178,7 +190,7 @@ static OrtStatus *find_ends(run *self) {
         EP_TRY(ort->KernelContext_GetOutput(self->kernel, i, shape->sizes, (size_t)shape->rank, &tensor));
         EP_TRY(ort->GetTensorMutableData(tensor, &self->data[value]));
         EP_TRY(ort->GetTensorSizeInBytes(tensor, &bytes));
-        EP_TRY(save_inputs_from(self, (uintptr_t)self->data[value], bytes));
+        EP_TRY(save_inputs_from(self, i, bytes));
     }
     return NULL;
 }
@@ -203,16 +215,20 @@ static bool run_command(const ep_tensors *tensors, const ep_step *step, const lw
 static OrtStatus *run_step(const run *self, const lw_instruction_call *call) {
     const ep_binding *binding = self->binding;
     const ep_step *step = &self->group->steps.at[call->index];
-    const ep_tensors tensors = {&self->group->graph, binding->shapes, self->data, binding->layouts};
-    int values[EP_STEP_VALUES];
-    ep_list_values(step, values);
-    for (int i = 0; i < EP_STEP_VALUES; i++) {
-        if (values[i] == NONE)
+    const ep_tensors tensors = {&self->group->graph, binding->shapes, self->data, binding->layouts,
+                                binding->contents};
+    const ep_values values = ep_list_values(step);
+    for (int i = 0; i < values.count; i++) {
+        if (values.at[i] == NONE)
             continue;
-        const ep_layout *layout = &binding->layouts[values[i]];
+        const ep_layout *layout = &binding->layouts[values.at[i]];
         uint8_t *base = call->buffers[i] ? call->buffers[i] : self->group->constants[layout->base];
-        self->data[values[i]] = base ? base + layout->offset : NULL;
+        self->data[values.at[i]] = base ? base + layout->offset : NULL;
     }
+    if (step->type)
+        return step->type->run
+                   ? step->type->run(&tensors, step, call)
+                   : ep_fail(ORT_NOT_IMPLEMENTED, "%s: no command takes these shapes", step->name);
     if (step->kind >= EP_LOOKUP)
         return (step->kind == EP_LOOKUP    ? ep_run_lookup
                 : step->kind == EP_FLOATS  ? ep_run_floats

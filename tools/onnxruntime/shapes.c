@@ -1,5 +1,5 @@
 /* The shapes of results, by ONNX's rules, and by ONNX Runtime's where it runs more than those allow. */
-#include "view.h"
+#include "step_type.h"
 
 static int64_t divide_up(int64_t number, int64_t divisor) {
     return number / divisor + (number % divisor > 0);
@@ -109,9 +109,7 @@ static OrtStatus *infer_window(const ep_step *step, const ep_shape *shapes, cons
     return NULL;
 }
 
-/* Of all but the last `kept` axes, which it leaves unset. */
-static OrtStatus *broadcast(const ep_step *step, const ep_shape *a, const ep_shape *b, int kept,
-                            ep_shape *y) {
+OrtStatus *ep_broadcast(const ep_step *step, const ep_shape *a, const ep_shape *b, int kept, ep_shape *y) {
     y->rank = a->rank > b->rank ? a->rank : b->rank;
     for (int i = kept + 1; i <= y->rank; i++) {
         const int64_t first = i <= a->rank ? a->sizes[a->rank - i] : 1;
@@ -150,7 +148,7 @@ static OrtStatus *infer_product(const ep_step *step, const ep_shape *a, const ep
     if (given != wanted)
         return ep_fail(ORT_INVALID_ARGUMENT, "%s: the first input has %lld columns, but the second %lld rows",
                        step->name, (long long)given, (long long)wanted);
-    EP_TRY(broadcast(step, a, b, 2, y));
+    EP_TRY(ep_broadcast(step, a, b, 2, y));
     y->rank = y->rank > 2 ? y->rank - 2 : 0;
     if (a->rank > 1)
         y->sizes[y->rank++] = a->sizes[a->rank - 2 + step->transpose_a];
@@ -213,7 +211,8 @@ static OrtStatus *refuse_unless(bool suits, const ep_step *step, const ep_shape 
                            step->name, input->rank, (long long)ep_element_count(input));
 }
 
-static OrtStatus *infer_result(const ep_step *step, ep_shape *shapes, int64_t *start) {
+static OrtStatus *infer_result(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes,
+                               int64_t *start) {
     const ep_shape *a = &shapes[step->a.value];
     ep_shape *y = &shapes[step->y.value];
     switch (step->kind) {
@@ -225,18 +224,18 @@ static OrtStatus *infer_result(const ep_step *step, ep_shape *shapes, int64_t *s
     case EP_POOL:
         return infer_window(step, shapes, a, NULL, y);
     case EP_BINARY:
-        return broadcast(step, a, &shapes[step->b.value], 0, y);
+        return ep_broadcast(step, a, &shapes[step->b.value], 0, y);
     case EP_CONCAT:
         return infer_part(step, a, y, start);
     case EP_MOVE:
         return refuse_unless(infer_move(step, shapes, y), step, a);
     case EP_RESAMPLE:
-        return refuse_unless(ep_infer_resample(step, shapes, y), step, a);
+        return refuse_unless(ep_infer_resample(tensors, step, y), step, a);
     case EP_FLOATS:
-        return broadcast(step, a, step->b.value == NONE ? a : &shapes[step->b.value], 0, y);
+        return ep_broadcast(step, a, step->b.value == NONE ? a : &shapes[step->b.value], 0, y);
     case EP_LOOKUP: {
         const ep_shape rows = step->b.value == NONE ? ep_place_rows(step, shapes) : shapes[step->b.value];
-        return broadcast(step, a, &rows, 0, y);
+        return ep_broadcast(step, a, &rows, 0, y);
     }
     case EP_SOFTMAX:
         *y = *a;
@@ -247,9 +246,11 @@ static OrtStatus *infer_result(const ep_step *step, ep_shape *shapes, int64_t *s
     }
 }
 
-OrtStatus *ep_infer(const ep_step *step, ep_shape *shapes, int64_t *start) {
+OrtStatus *ep_infer(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes, int64_t *start) {
+    if (step->kind == EP_TYPED)
+        return step->type->infer(tensors, step, shapes);
     ep_shape *y = &shapes[step->y.value];
-    EP_TRY(infer_result(step, shapes, start));
+    EP_TRY(infer_result(tensors, step, shapes, start));
     while (y->rank < step->least_rank)
         ep_insert_entry(y->sizes, y->rank++, 0, 1);
     return NULL;

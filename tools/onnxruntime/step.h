@@ -1,5 +1,6 @@
 /* A step is one operation, still without sizes or addresses. It stands for one node or a pattern of them, and
- * becomes one instruction of a schedule. Most run as a command; loops.h and general.h run the rest. */
+ * becomes one instruction of a schedule. A step of quantized nodes has three operands and one of a few kinds.
+ * Any other has a list of values and a type, which step_type.h describes. */
 #ifndef LANEWISE_ONNXRUNTIME_STEP_H
 #define LANEWISE_ONNXRUNTIME_STEP_H
 
@@ -20,7 +21,8 @@ typedef enum ep_kind {
     EP_LOOKUP, /* A table with a row for each value of the second input, or else for each index of `axis`. */
     EP_FLOATS, /* Arithmetic on at most two tensors of floats. */
     EP_RESAMPLE,
-    EP_SOFTMAX
+    EP_SOFTMAX,
+    EP_TYPED /* Not a step of quantized nodes. It has `values` and `detail`, and no operands. */
 } ep_kind;
 
 /* The functions of a move. Up to EP_UNFOLD_KEEPING they change the shape alone. */
@@ -105,10 +107,30 @@ typedef struct ep_term {
 
 enum { EP_MOST_TERMS = 12 };
 
+enum { EP_MOST_VALUES = 24 };
+
+/* All that a step touches: its inputs, and then its results. An entry may be NONE. */
+typedef struct ep_values {
+    int count, first_result;
+    int at[EP_MOST_VALUES];
+} ep_values;
+
 typedef struct ep_step {
     ep_kind kind;
     const char *name; /* The node's, for messages. */
     int unit, order;  /* The pattern's last node, and the step's place among all as they were matched. */
+
+    /* Of EP_TYPED. Bit k of a mask stands for entry k. */
+    const struct ep_step_type *type;
+    ep_values values;
+    void *detail;         /* The type's own, from ep_allocate or ep_copy. */
+    uint32_t any_strides; /* These may have any strides from 0 up. */
+    uint32_t dense_rows;  /* These too, as long as the last axis is dense. All others are dense. */
+    uint32_t unread;      /* Constants that no run reads, since they are packed. They are not kept. */
+    /* For a result, 1 + the entry of an input that the caller may have bound to the same memory. If nothing
+     * else reads that input, and the shapes are equal, no copy is made and the step sees equal addresses. */
+    uint8_t may_overwrite[EP_MOST_VALUES];
+
     ep_operand a, b, y;
     int bias;
     uint32_t function;        /* Of a pool, a binary operation, a move or a resampling. */
@@ -156,13 +178,14 @@ typedef struct ep_tensors {
     const ep_shape *shapes;
     void *const *data;        /* NULL while the group is being bound. */
     const ep_layout *layouts; /* NULL if all values are dense. */
+    const ep_list *contents;  /* The entries of each value that ep_need_contents has accepted. */
 } ep_tensors;
 
 /* Sets the shapes of the step's results from those of its operands. `start` gets the place of a
  * concatenation's part. */
-OrtStatus *ep_infer(const ep_step *step, ep_shape *shapes, int64_t *start);
+OrtStatus *ep_infer(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes, int64_t *start);
 
-bool ep_infer_resample(const ep_step *step, const ep_shape *shapes, ep_shape *y);
+bool ep_infer_resample(const ep_tensors *tensors, const ep_step *step, ep_shape *y);
 
 /* The shape in which the rows of a lookup with one input broadcast against it. */
 ep_shape ep_place_rows(const ep_step *step, const ep_shape *shapes);
@@ -221,6 +244,7 @@ typedef struct ep_command {
         lw_pool_command pool;
         lw_binary_command binary;
         lw_activation_command activation;
+        lw_tensor room[12]; /* For any other. See EP_SET_COMMAND. */
     } block;
     size_t bytes;
 } ep_command;
@@ -264,6 +288,11 @@ static inline int32_t ep_integer_at(uint32_t dtype, const void *data, int64_t in
     return dtype == LW_INT8 && byte > INT8_MAX ? byte - 256 : byte;
 }
 
+/* Of an array of int64 or int32. */
+static inline int64_t ep_index_at(uint32_t dtype, const void *data, int64_t index) {
+    return dtype == LW_INT64 ? ((const int64_t *)data)[index] : ((const int32_t *)data)[index];
+}
+
 /* Of an array of FP32, FP16 or BF16. */
 float ep_float_at(uint32_t dtype, const void *data, int64_t index);
 
@@ -278,23 +307,24 @@ static inline int ep_resolve_axis(int64_t axis, int rank) {
     return axis < -rank || axis >= rank ? NONE : (int)(axis < 0 ? axis + rank : axis);
 }
 
-enum { EP_STEP_VALUES = 10 };
+/* Entries in the list of a step of quantized nodes. */
+enum { EP_ENTRY_A = 3, EP_ENTRY_B = 6, EP_ENTRY_Y = 9, EP_STEP_VALUES };
 
-/* All that a step touches, with its result last. Some are NONE. */
-static inline void ep_list_values(const ep_step *step, int values[EP_STEP_VALUES]) {
-    const ep_operand *operands[] = {&step->a, &step->b, &step->y};
-    int count = 0;
-    values[count++] = step->bias;
-    for (int i = 0; i < 3; i++) {
-        values[count++] = operands[i]->scale_value;
-        values[count++] = operands[i]->zero_point_value;
-        values[count++] = operands[i]->value;
-    }
+static inline ep_values ep_list_values(const ep_step *step) {
+    const ep_operand *a = &step->a, *b = &step->b, *y = &step->y;
+    if (step->kind == EP_TYPED)
+        return step->values;
+    return (ep_values){EP_STEP_VALUES,
+                       EP_ENTRY_Y,
+                       {step->bias, a->scale_value, a->zero_point_value, a->value, b->scale_value,
+                        b->zero_point_value, b->value, y->scale_value, y->zero_point_value, y->value}};
 }
 
-/* Whether an entry of that list may have any strides, as weights and parameters may not. */
-static inline bool ep_reads_as_tensor(const ep_step *step, int entry) {
-    return entry == 3 || (entry == 6 && !ep_is_layer(step));
+/* Whether an entry of that list may be a view, as weights and parameters may not. */
+static inline bool ep_may_be_strided(const ep_step *step, int entry) {
+    if (step->kind == EP_TYPED)
+        return (step->any_strides | step->dense_rows) >> entry & 1;
+    return entry == EP_ENTRY_A || entry == EP_ENTRY_Y || (entry == EP_ENTRY_B && !ep_is_layer(step));
 }
 
 #endif

@@ -17,7 +17,7 @@ float ep_float_at(uint32_t dtype, const void *data, int64_t index) {
 
 ep_view ep_dense_view(uint32_t dtype, const void *data, const ep_shape *shape) {
     ep_view view = {.dtype = dtype, .data = (uint8_t *)data, .shape = *shape};
-    int64_t stride = ep_element_count(shape) > 0 ? (int64_t)lw_dtype_bytes(dtype) : 0;
+    int64_t stride = ep_element_count(shape) > 0 ? (int64_t)ep_dtype_bytes(dtype) : 0;
     for (int i = shape->rank - 1; i >= 0; i--) {
         view.strides[i] = stride;
         stride *= shape->sizes[i];

@@ -15,6 +15,13 @@ typedef struct ep_view {
 
 ep_view ep_dense_view(uint32_t dtype, const void *data, const ep_shape *shape);
 ep_view ep_view_of(const ep_tensors *tensors, int value);
+
+/* The address of a value's first element. While a group is being bound, that is in LW_BUFFER(entry). */
+uint64_t ep_address_at(const ep_tensors *tensors, int value, int entry);
+
+/* The descriptor of a view of up to LW_MAX_RANK axes, whose first element is at that address. */
+lw_tensor ep_tensor_in(const ep_view *view, uint64_t address);
+
 void ep_insert_view_axis(ep_view *view, int at);
 void ep_move_view_axis(ep_view *view, int from, int to);
 

@@ -1,0 +1,71 @@
+/* A type of step is a table of functions, which one file defines beside the matcher that adds such steps. */
+#ifndef LANEWISE_ONNXRUNTIME_STEP_TYPE_H
+#define LANEWISE_ONNXRUNTIME_STEP_TYPE_H
+
+#include "view.h"
+
+#include <string.h>
+
+typedef struct ep_step_type {
+    /* Sets the shapes of the results, temporaries among them. `shapes` is tensors->shapes. A step whose
+     * results are all empty is then skipped. */
+    OrtStatus *(*infer)(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes);
+
+    /* Optional. Gives the command, which is prepared once, or fails if there is none for these shapes. */
+    bool (*describe)(const ep_tensors *tensors, const ep_step *step, ep_command *command);
+
+    /* Optional. Runs the step if it has no command, or if the library refuses that. The tensors now have
+     * data. The call's context has the session's threads, and scratch for prepared commands alone. */
+    OrtStatus *(*run)(const ep_tensors *tensors, const ep_step *step, const lw_instruction_call *call);
+
+    bool always_runs; /* `run` is called even if there is a command, and may pass it to ep_run_prepared. */
+} ep_step_type;
+
+/* The block is that of any operation. */
+#define EP_SET_COMMAND(command, given)                                                                       \
+    do {                                                                                                     \
+        _Static_assert(sizeof(given) <= sizeof(command)->block, "ep_command is too small");                  \
+        memcpy(&(command)->block, &(given), (command)->bytes = sizeof(given));                               \
+    } while (0)
+
+/* These take an entry of the step's values. */
+
+static inline bool ep_has_entry(const ep_step *step, int entry) {
+    return step->values.at[entry] != NONE;
+}
+
+static inline const ep_shape *ep_shape_at(const ep_tensors *tensors, const ep_step *step, int entry) {
+    return &tensors->shapes[step->values.at[entry]];
+}
+
+static inline uint32_t ep_dtype_at(const ep_tensors *tensors, const ep_step *step, int entry) {
+    return tensors->graph->values[step->values.at[entry]].dtype;
+}
+
+/* In a run: the first element, or NULL for NONE. */
+static inline void *ep_data_at(const ep_tensors *tensors, const ep_step *step, int entry) {
+    return ep_has_entry(step, entry) ? tensors->data[step->values.at[entry]] : NULL;
+}
+
+/* The descriptor, both while a command is described and in a run. It is absent for NONE. Of more axes than a
+ * descriptor has, the first ones become one. */
+lw_tensor ep_tensor_at(const ep_tensors *tensors, const ep_step *step, int entry);
+
+/* The same in another shape of as many elements. It fails if the strides do not allow that, which those of a
+ * dense value always do, or if the shape has too many axes. */
+bool ep_reshaped_at(const ep_tensors *tensors, const ep_step *step, int entry, const ep_shape *shape,
+                    lw_tensor *tensor);
+
+/* Runs the step's own command, if call->prepared is not NULL. */
+OrtStatus *ep_run_prepared(const ep_step *step, const lw_instruction_call *call);
+
+/* Runs any command now, on the session's threads. The library allocates the scratch that it needs. */
+OrtStatus *ep_execute(const ep_step *step, const lw_instruction_call *call, const void *block, size_t bytes);
+
+/* An `infer` for a step whose results all have the shape of its first input. */
+OrtStatus *ep_infer_like_input(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes);
+
+/* Broadcasts all but the last `kept` axes, which it leaves unset. `y` is neither input. */
+OrtStatus *ep_broadcast(const ep_step *step, const ep_shape *a, const ep_shape *b, int kept, ep_shape *y);
+
+#endif
