@@ -1,18 +1,16 @@
 #include "originals.h"
 
-#include <stdio.h>
+#include "model_file.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* Smaller initializers hold too few whole pages. */
-enum { LEAST_BYTES = 32 << 10, LONGEST_NAME = 1023 };
+enum { LEAST_BYTES = 32 << 10 };
 
-/* From onnx.proto. */
-enum { MODEL_GRAPH = 7, GRAPH_INITIALIZER = 5, TENSOR_NAME = 8, TENSOR_DATA_LOCATION = 14 };
-enum { VARINT = 0, FIXED_64 = 1, LENGTH_DELIMITED = 2, FIXED_32 = 5 };
+enum { TENSOR_DATA_LOCATION = 14 }; /* From onnx.proto. */
 
 typedef struct ep_spare {
     char *name;
@@ -27,70 +25,26 @@ static bool is_candidate(const ep_value *value) {
     return value->constant && value->data && !value->is_output && bytes_of(value) >= LEAST_BYTES;
 }
 
-/* Reads a file's fields, and skips their contents. */
-typedef struct reader {
-    FILE *file;
-    uint64_t at;
-} reader;
-
-typedef struct field {
-    uint64_t number, value; /* The value of a length-delimited field is its length. */
-    uint64_t end;
-} field;
-
-static bool read_varint(reader *from, uint64_t *value) {
-    *value = 0;
-    for (int shift = 0, byte = 0; shift < 64 && (byte = getc(from->file)) != EOF; shift += 7) {
-        from->at++;
-        *value |= (uint64_t)(byte & 127) << shift;
-        if (byte < 128)
-            return true;
-    }
-    return false;
-}
-
-/* Moves from one field to the next, in a message that stops at `end`. */
-static bool next_field(reader *from, uint64_t end, field *last) {
-    uint64_t key = 0;
-    if (last->end >= end || (last->end != from->at && fseeko(from->file, (off_t)last->end, SEEK_SET) != 0))
-        return false;
-    from->at = last->end;
-    if (!read_varint(from, &key))
-        return false;
-    const uint64_t type = key & 7;
-    *last = (field){key >> 3, .value = type == FIXED_64 ? 8 : 4};
-    if (type != FIXED_64 && type != FIXED_32 &&
-        ((type != VARINT && type != LENGTH_DELIMITED) || !read_varint(from, &last->value)))
-        return false;
-    const uint64_t length = type == VARINT ? 0 : last->value;
-    last->end = from->at + length;
-    return from->at <= end && length <= end - from->at;
-}
-
 /* The value that a tensor in the file initializes, or NONE if the tensor's data lies elsewhere. */
-static int read_tensor(reader *from, uint64_t end, const ep_graph *graph) {
-    char name[LONGEST_NAME + 1] = "";
-    for (field next = {.end = from->at}; next_field(from, end, &next);) {
+static int read_tensor(ep_reader *from, uint64_t end, const ep_graph *graph) {
+    char name[EP_NAME_BYTES] = "";
+    for (ep_field next = {.end = from->at}; ep_next_field(from, end, &next);) {
         if (next.number == TENSOR_DATA_LOCATION && next.value)
             return NONE;
-        if (next.number == TENSOR_NAME && next.end - from->at <= LONGEST_NAME) {
-            const size_t length = fread(name, 1, (size_t)(next.end - from->at), from->file);
-            name[length] = 0;
-            from->at += length;
-        }
+        if (next.number == EP_TENSOR_NAME)
+            ep_read_name(from, &next, name);
     }
     return ep_find_value(graph, name);
 }
 
 static void mark_initializers_in(const char *path, const ep_graph *graph, bool *in_file) {
-    struct stat facts;
-    reader from = {.file = stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? fopen(path, "rbe") : NULL};
-    if (!from.file)
+    ep_reader from;
+    if (!ep_open_model(path, &from))
         return;
-    for (field part = {0}; next_field(&from, (uint64_t)facts.st_size, &part);)
-        for (field item = {.end = from.at};
-             part.number == MODEL_GRAPH && next_field(&from, part.end, &item);) {
-            const bool wanted = item.number == GRAPH_INITIALIZER && item.end - from.at >= LEAST_BYTES;
+    for (ep_field part = {0}; ep_next_field(&from, from.size, &part);)
+        for (ep_field item = {.end = from.at};
+             part.number == EP_MODEL_GRAPH && ep_next_field(&from, part.end, &item);) {
+            const bool wanted = item.number == EP_GRAPH_INITIALIZER && item.end - from.at >= LEAST_BYTES;
             const int value = wanted ? read_tensor(&from, item.end, graph) : NONE;
             if (value != NONE)
                 in_file[value] = true;
