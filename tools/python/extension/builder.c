@@ -30,17 +30,22 @@ FUNCTION(add_symbol, builder, name, value) {
     return failed() ? NULL : hold(self, PyLong_FromLongLong(size));
 }
 
-/* Without values, the dtype and shape describe the tensor. */
-FUNCTION(add_tensor, builder, name, kind, values, dtype, shape, quant, alignment, alias_of, packed_from) {
+/* Without values, the dtype, shape, strides (None: dense) and offset describe the tensor. */
+FUNCTION(add_tensor, builder, name, kind, values, dtype, shape, strides, offset, quant, alignment, alias_of,
+         packed_from) {
     static const char *const kinds[] = {[LW_TENSOR_SCRATCH] = "scratch",
                                         [LW_TENSOR_INPUT] = "input",
                                         [LW_TENSOR_OUTPUT] = "output",
-                                        [LW_TENSOR_CONSTANT] = "constant"};
+                                        [LW_TENSOR_CONSTANT] = "constant",
+                                        [LW_TENSOR_PERSISTENT] = "persistent"};
     lw_tensor_spec spec = {.name = read_text(given->name)};
     if (given->values == Py_None) {
         int64_t sizes[LW_MAX_RANK] = {0};
         const uint32_t rank = read_shape(self, "a shape", given->shape, INT64_MIN, sizes);
         spec.tensor = lw_dense(read_dtype(self, spec.name, given->dtype), NULL, rank, sizes);
+        if (given->strides != Py_None)
+            read_shape(self, "strides", given->strides, INT64_MIN, spec.tensor.logical.strides_bytes);
+        spec.tensor.storage.storage_offset_bytes = read_integer("offset", given->offset, 0, INT64_MAX);
     } else {
         spec.tensor = read_array(self, spec.name, given->values);
     }

@@ -163,6 +163,8 @@ def add_tensor(
     values: object,
     dtype: object,
     shape: object,
+    strides: object,
+    offset: int,
     quant: object,
     alignment: int,
     alias_of: str | None,

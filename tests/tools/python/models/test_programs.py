@@ -137,11 +137,11 @@ def test_every_operator(seed):
 def test_all_unsupported_operators_are_listed_at_once():
     g = Graph()
     x, wide = g.activation(4), g.tensor([1, 4], dtype="FLOAT32")
-    for name in ("TANH", "GATHER", "TANH"):
+    for name in ("TOPK_V2", "RFFT2D", "TOPK_V2"):
         g.add(name, [x], g.activation(4))
-    g.add("ADD", [wide, wide], wide, "Add")
+    g.add("CONV_2D", [wide, wide], wide)
     with pytest.raises(
-        lanewise.Error, match=r"1 x ADD on float32, float32 -> float32\n  1 x GATHER\n  2 x TANH"
+        lanewise.Error, match=r"1 x CONV_2D on float32, float32.* -> float32\n  1 x RFFT2D\n  2 x TOPK_V2"
     ):
         import_model(g.file([x], [wide]))
 

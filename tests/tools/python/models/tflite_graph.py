@@ -1,4 +1,4 @@
-"""Writes small TFLite models."""
+"""Writes small TFLite models. A tensor is its index."""
 
 import flatbuffers
 import numpy as np
@@ -10,6 +10,13 @@ def serialize(model):
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
+
+
+def _options_kind(name):
+    """Most options are named after their operator."""
+    wanted = name.replace("_", "") + "OPTIONS"
+    kinds = [kind for kind in vars(schema.BuiltinOptions) if kind.upper() == wanted]
+    return kinds[0].removesuffix("Options") if kinds else "Pool2D" if "POOL" in name else "Reducer"
 
 
 class Graph:
@@ -26,10 +33,39 @@ class Graph:
         if values is not None:
             fields = {"buffer": len(self.buffers)}
             self.buffers.append(table("Buffer", data=np.frombuffer(values.tobytes(), np.uint8)))
-        kind = getattr(schema.TensorType, dtype)
+        kind = getattr(schema.TensorType, dtype.upper())
         quant = None if scale is None else quant
         self.tensors.append(table("Tensor", name="t", shape=shape, type=kind, quantization=quant, **fields))
         return len(self.tensors) - 1
+
+    def shape(self, index):
+        return list(self.tensors[index].shape)
+
+    def dtype(self, index):
+        """As numpy names it."""
+        return next(k for k, v in vars(schema.TensorType).items() if v == self.tensors[index].type).lower()
+
+    def quant(self, index):
+        """The first scale, or None, and the zero point."""
+        quant = self.tensors[index].quantization
+        return (quant.scale[0], quant.zeroPoint[0]) if quant else (None, 0)
+
+    def fixed(self, shape, scale=None, zero=0, dtype="INT8"):
+        """A tensor without open sizes."""
+        index = self.tensor([int(size) for size in shape], scale, zero, dtype=dtype)
+        self.tensors[index].shapeSignature = None
+        return index
+
+    def like(self, other, shape=None):
+        """A tensor with the dtype and quantization of another."""
+        return self.fixed(
+            self.shape(other) if shape is None else shape, *self.quant(other), self.dtype(other)
+        )
+
+    def variable(self, shape, scale=None, zero=0, dtype="INT8"):
+        index = self.fixed(shape, scale, zero, dtype)
+        self.tensors[index].isVariable = True
+        return index
 
     def open(self, signature, scale=1.0, zero=0, dtype="INT8"):
         """An input, stored with 1 for each open size as converters do."""
@@ -37,9 +73,9 @@ class Graph:
         self.tensors[index].shapeSignature = signature
         return index
 
-    def constant(self, values, scale=None, dtype="INT8", axis=0):
+    def constant(self, values, scale=None, dtype="INT8", axis=0, zero=0):
         values = np.array(values, dtype.lower())
-        return self.tensor(list(values.shape), scale, 0, values, dtype, axis)
+        return self.tensor(list(values.shape), scale, zero, values, dtype, axis)
 
     def integers(self, values):
         return self.constant(values, dtype="INT32")
@@ -55,12 +91,17 @@ class Graph:
         return [source, filters, self.tensor([shape[axis]], bias_scales, 0, bias, "INT32")]
 
     def add(self, name, inputs, output, kind=None, **options):
-        code = getattr(schema.BuiltinOperator, name)
-        node = table("Operator", opcodeIndex=len(self.codes), inputs=inputs, outputs=[output])
+        """`output` may be a list. `kind` names the table of options, if `name` does not give it."""
+        code, outputs = (
+            getattr(schema.BuiltinOperator, name),
+            output if isinstance(output, list) else [output],
+        )
+        kind = kind or (_options_kind(name) if options else None)
+        node = table("Operator", opcodeIndex=len(self.codes), inputs=inputs, outputs=outputs)
         if kind:
             node.builtinOptionsType = getattr(schema.BuiltinOptions, f"{kind}Options")
             node.builtinOptions = table(f"{kind}Options", **options)
-        self.codes.append(table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=code))
+        self.codes.append(table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127)))
         self.operators.append(node)
         return output
 

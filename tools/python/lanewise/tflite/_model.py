@@ -1,15 +1,17 @@
 """Reads a .tflite file into plain values, so that nothing later can trip over a damaged one."""
 
+import functools
 import math
 import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Array
-from ._error import Error
+from .._arrays import Array
+from .._error import Error
 
 try:
     import tflite
@@ -28,13 +30,12 @@ _TYPES = _names(tflite.TensorType)
 _OPERATORS = _names(tflite.BuiltinOperator)
 _OPTIONS = _names(tflite.BuiltinOptions)
 _ACTIVATIONS = _names(tflite.ActivationFunctionType)
-_FIELDS = (
-    "Padding StrideH StrideW DilationHFactor DilationWFactor FilterHeight FilterWidth Beta WeightsFormat "
-    "KeepNumDims BeginMask EndMask EllipsisMask NewAxisMask ShrinkAxisMask Offset Axis BatchDims KeepDims"
-)
-_LIST_FIELDS = ("NewShape", "SqueezeDims")
 # An operator's options are named after it, except for these.
-_OPTIONS_NAMES = {"MAX_POOL_2D": "POOL2D", "AVERAGE_POOL_2D": "POOL2D", "REDUCE_PROD": "REDUCER"}
+_OPTIONS_NAMES = {
+    **dict.fromkeys(("MAX_POOL_2D", "AVERAGE_POOL_2D", "L2_POOL_2D"), "POOL2D"),
+    **dict.fromkeys(("MEAN", "SUM", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ALL"), "REDUCER"),
+    "L2_NORMALIZATION": "L2NORM",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,7 @@ class ModelTensor:
     quant_axis: int
     data: Array | None  # Bytes.
     is_plain: bool  # Neither sparse nor quantized in a custom way.
+    is_variable: bool  # It keeps its values from run to run, and operators update it in place.
 
     @property
     def is_constant(self) -> bool:
@@ -67,19 +69,39 @@ def values_of(tensor: ModelTensor) -> Array:
     return data.view(tensor.dtype).reshape(tensor.shape)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Operator:
     name: str
     inputs: list[ModelTensor | None]
     outputs: list[ModelTensor]
-    options: dict[str, Any]
+    options: dict[str, Any]  # By the schema's names, such as StrideH. Empty if the file has none.
     activation: str
+    place: str  # For messages.
+
+    @property
+    def output(self) -> ModelTensor:
+        return self.outputs[0]
+
+    def optional(self, index: int) -> ModelTensor | None:
+        return self.inputs[index] if index < len(self.inputs) else None
 
     def operand(self, index: int) -> ModelTensor:
-        tensor = self.inputs[index] if index < len(self.inputs) else None
+        tensor = self.optional(index)
         if not tensor:
             raise Error(f"its input {index} is missing")
         return tensor
+
+
+@contextmanager
+def about(operator: Operator) -> Iterator[None]:
+    """Names the operator in errors, also in those that the numbers of a damaged file cause."""
+    try:
+        yield
+    except Error as error:
+        error.args = (f"{operator.place}: {error}",)
+        raise
+    except (ValueError, LookupError, ArithmeticError, struct.error) as error:
+        raise Error(f"{operator.place}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -119,8 +141,9 @@ def _tensor(file: bytes, buffers: list[Any], index: int, table: Any) -> ModelTen
         scales=_vector(quant, "Scale"),
         zero_points=_vector(quant, "ZeroPoint"),
         quant_axis=quant.QuantizedDimension() if quant else 0,
-        data=_data(file, buffers[table.Buffer()]),
+        data=None if table.IsVariable() else _data(file, buffers[table.Buffer()]),
         is_plain=table.Sparsity() is None and not (quant and quant.DetailsType()),
+        is_variable=bool(table.IsVariable()),
     )
     if len(tensor.shape) > 8 or min(tensor.shape, default=0) < 0 or math.prod(tensor.shape) >= 2**48:
         raise Error(f"tensor '{tensor.name}' has the shape {list(tensor.shape)}, which no program can hold")
@@ -149,45 +172,45 @@ def _options(name: str, table: Any) -> Any:
     return options
 
 
-def _operator(codes: list[Any], tensors: dict[int, ModelTensor], table: Any) -> Operator:
+@functools.cache
+def _fields(kind: str) -> dict[str, bool]:
+    """The fields of a table of options, and whether each is a list."""
+    members = vars(getattr(tflite, kind))
+    methods = [name for name, member in members.items() if callable(member) and name != "Init"]
+    helpers = ("AsNumpy", "Length", "IsNone", "GetRootAs")
+    return {name: f"{name}AsNumpy" in methods for name in methods if not any(h in name for h in helpers)}
+
+
+def _operator(codes: list[Any], tensors: dict[int, ModelTensor], index: int, table: Any) -> Operator:
     name = _operator_name(codes[table.OpcodeIndex()])
-    options = _options(name, table)
-    numbers = {field: getattr(options, field)() for field in _FIELDS.split() if hasattr(options, field)}
-    lists = {field: _vector(options, field)[:9].tolist() for field in _LIST_FIELDS if hasattr(options, field)}
-    activation = getattr(options, "FusedActivationFunction", int)()
+    stored = _options(name, table)
+    options = {
+        field: _vector(stored, field)[:9].tolist() if is_list else getattr(stored, field)()
+        for field, is_list in (_fields(type(stored).__name__) if stored else {}).items()
+    }
+    activation = options.get("FusedActivationFunction", 0)
     return Operator(
         name=name,
         inputs=[None if i == -1 else tensors[i] for i in _vector(table, "Inputs").tolist()],
         outputs=[tensors[i] for i in _vector(table, "Outputs").tolist()],
-        options=numbers | lists,
+        options=options,
         activation=_ACTIVATIONS.get(activation, str(activation)),
+        place=f"operator {index} ({name})",
     )
 
 
 def _with_own_outputs(model: Model) -> Model:
-    """An output that is a constant, an input or an earlier output becomes a new tensor: a copy of that."""
+    """An output becomes a copy if it is a constant, a variable, another end, or integers, which may fold."""
     if len(set(model.inputs)) != len(model.inputs):
         raise Error("a tensor is listed twice among the model's inputs")
     seen, outputs, operators = set(model.inputs), [], list(model.operators)
     for tensor in model.outputs:
-        is_own = tensor not in seen and tensor.data is None
-        outputs.append(tensor if is_own else replace(tensor, data=None))
+        is_own = tensor not in seen and tensor.data is None and not (tensor.is_variable or tensor.is_integer)
+        outputs.append(tensor if is_own else replace(tensor, data=None, is_variable=False))
         if not is_own:
-            operators.append(Operator(COPY, [tensor], outputs[-1:], {}, "NONE"))
+            operators.append(Operator(COPY, [tensor], outputs[-1:], {}, "NONE", f"output '{tensor.name}'"))
         seen.add(tensor)
     return Model(model.inputs, outputs, operators)
-
-
-def _with_exact_softmax(operators: list[Operator]) -> Iterator[Operator]:
-    """TFLite takes an output scale within 0.1% of 1/256 for just that."""
-    for operator in operators:
-        scales = operator.outputs[0].scales if operator.name == "SOFTMAX" and operator.outputs else np.ones(0)
-        if scales.size == 1 and 0 < abs(float(scales[0]) * 256 - 1) <= 0.001:
-            exact = replace(operator.outputs[0], scales=np.array([1 / 256], np.float32))
-            yield replace(operator, outputs=[exact, *operator.outputs[1:]])
-            yield Operator(COPY, [exact], operator.outputs[:1], {}, "NONE")
-        else:
-            yield operator
 
 
 def read_model(file: bytes) -> Model:
@@ -203,8 +226,8 @@ def read_model(file: bytes) -> Model:
         model = Model(
             inputs=[tensors[i] for i in _entries(graph, "Inputs")],
             outputs=[tensors[i] for i in _entries(graph, "Outputs")],
-            operators=[_operator(codes, tensors, table) for table in _entries(graph, "Operators")],
+            operators=[_operator(codes, tensors, *each) for each in enumerate(_entries(graph, "Operators"))],
         )
     except (struct.error, LookupError, TypeError, ValueError, OverflowError) as error:
         raise Error("the model is damaged or cut short: a table points outside the file") from error
-    return _with_own_outputs(replace(model, operators=[*_with_exact_softmax(model.operators)]))
+    return _with_own_outputs(model)

@@ -3,11 +3,12 @@
 from collections import Counter
 from enum import Enum, auto
 
-from ._error import Error
-from ._tflite_model import Model, ModelTensor
-from ._tflite_operators import RULES
-from ._tflite_shapes import Shapes, is_shape_arithmetic
-from ._tflite_sizes import MisfitError, Shape, Size, Unknown, UnprovedError
+from .._error import Error
+from ._folding import fold, folded_operators
+from ._model import Model, ModelTensor, about
+from ._operators import RULES
+from ._shapes import Shapes
+from ._sizes import MisfitError, Shape, Size, UnprovedError, as_shape, symbol
 
 _MOST_SYMBOLS, _MOST_TRIES = 64, 40
 
@@ -28,20 +29,17 @@ def _axis_name(axis: int, rank: int) -> str:
 def _input_shapes(model: Model, openness: Openness, values: dict[str, int]) -> dict[ModelTensor, Shape]:
     """An axis that has no entry in `values` gets its stored size."""
     shapes, counts = {}, Counter[str]()
-    batch: Unknown | None = None
+    batch: Size | None = None
     for tensor in model.inputs:
-        sizes = list(map(Size, tensor.shape))
+        sizes = list(as_shape(tensor.shape))
         for axis in tensor.open_axes:
             name = _axis_name(axis, len(sizes))
             value = values.get(name, tensor.shape[axis])
             counts[name] += 1
             if openness is Openness.ALL:
-                sizes[axis] = Size(
-                    1, (Unknown(value, name if counts[name] == 1 else f"{name}#{counts[name]}"),)
-                )
+                sizes[axis] = symbol(name if counts[name] == 1 else f"{name}#{counts[name]}", value)
             elif openness is Openness.ONE_BATCH and axis == 0:
-                batch = batch or Unknown(value, name)
-                sizes[axis] = Size(1, (batch,))
+                sizes[axis] = batch = batch or symbol(name, value)
             else:
                 sizes[axis] = Size(value)
         shapes[tensor] = tuple(sizes)
@@ -51,18 +49,13 @@ def _input_shapes(model: Model, openness: Openness, values: dict[str, int]) -> d
 
 
 def _follow(model: Model, inputs: dict[ModelTensor, Shape]) -> Shapes:
-    shapes = Shapes(inputs)
-    for index, operator in enumerate(model.operators):
-        try:
-            if is_shape_arithmetic(operator):
-                shapes.compute(operator)
+    shapes, folded = Shapes(inputs), folded_operators(model)
+    for operator in model.operators:
+        with about(operator):
+            if operator in folded:
+                fold(operator, shapes)
             else:
-                shapes.add(operator, RULES[operator.name].shape)
-        except MisfitError as error:
-            error.args = (f"operator {index} ({operator.name}): {error}",)
-            raise
-        except (Error, ValueError, IndexError) as error:
-            raise Error(f"operator {index} ({operator.name}): {error}") from None
+                shapes.add(operator, RULES[operator.name].shape(operator, shapes))
     return shapes
 
 

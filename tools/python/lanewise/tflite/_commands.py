@@ -3,10 +3,10 @@
 import struct
 from collections.abc import Sequence
 
-from . import _core
+from .. import _core
 
 # A tensor's handle, a number, the name of a choice, an array's first entries, or None for the default.
-Value = bytes | float | str | Sequence[int] | None
+Value = bytes | float | str | Sequence[float] | None
 _FORMATS = {1: "=I", 2: "=i", 3: "=f", 4: "=B"}  # By lw_field.type.
 
 

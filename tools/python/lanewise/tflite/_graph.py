@@ -1,0 +1,115 @@
+"""What operators are translated into: a list of commands on views."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Array
+from .._error import Error
+from ._model import Model, ModelTensor, Operator, values_of
+from ._shapes import Shapes
+from ._sizes import Size, present
+from ._views import CONSTANT, INPUT, OUTPUT, PERSISTENT, SCRATCH, Quantization, View, new_view
+
+# A tensor, a number, the name of a choice, an array's first entries, or None for the default.
+Field = View | Size | float | str | Sequence[Size | float] | None
+
+
+@dataclass
+class Command:
+    operation: str
+    fields: dict[str, Field]
+    operator: Operator  # That it stems from.
+    is_copy: bool = False
+
+
+def is_quantized(tensor: ModelTensor) -> bool:
+    has_pairs = tensor.zero_points.size > 0 and bool(tensor.scales.any())
+    return has_pairs and tensor.dtype in ("int8", "uint8", "int16")
+
+
+def quant_of(tensor: ModelTensor) -> Quantization:
+    """The one scale and zero point of a tensor that must have them."""
+    if not tensor.zero_points.size or not tensor.scales.any():
+        raise Error(f"tensor '{tensor.name}' is {tensor.dtype}, but its quantization is missing")
+    if tensor.scales.size > 1:
+        raise Error(f"tensor '{tensor.name}' has {tensor.scales.size} scales, which only weights may have")
+    if not 0 < tensor.scales[0] < np.inf:
+        raise Error(
+            f"tensor '{tensor.name}' has the scale {tensor.scales[0]}, but it must be positive and finite"
+        )
+    return Quantization(float(tensor.scales[0]), int(tensor.zero_points[0]))
+
+
+def _stored_dtype(dtype: str) -> str:
+    return "uint8" if dtype == "bool" else dtype
+
+
+class Graph:
+    """Each of the model's tensors has a dense storage of its own, until copies are elided."""
+
+    def __init__(self, model: Model, shapes: Shapes) -> None:
+        self.shapes = shapes
+        self.commands: list[Command] = []
+        self._kinds = dict.fromkeys(model.inputs, INPUT) | dict.fromkeys(model.outputs, OUTPUT)
+        self._views: dict[ModelTensor, View] = {}
+        self.ends = [self[tensor] for tensor in self._kinds]
+
+    def translate(self, operator: Operator, translation: Callable[[Operator, "Graph"], None]) -> None:
+        self._operator = operator
+        translation(operator, self)
+
+    def __getitem__(self, tensor: ModelTensor) -> View:
+        """With its quantization if that is one pair, and its dtype is of 8 or 16 bits."""
+        if tensor not in self._views:
+            self._views[tensor] = self._new(tensor)
+        return self._views[tensor]
+
+    def _new(self, tensor: ModelTensor) -> View:
+        quant = quant_of(tensor) if is_quantized(tensor) and tensor.scales.size == 1 else None
+        dtype, shape = _stored_dtype(tensor.dtype), self.shapes[tensor]
+        if tensor.is_variable and tensor not in self._kinds:
+            # TFLite Micro starts only int8 variables at their zero point.
+            first = quant.zero_point if quant and dtype == "int8" else 0
+            return new_view(tensor.name, PERSISTENT, dtype, shape, quant, np.full(tensor.shape, first, dtype))
+        if tensor in self.shapes.folded:
+            values = np.array(self.shapes.fixed_integers(tensor), dtype).reshape(present(shape))
+            return new_view(tensor.name, CONSTANT, dtype, shape, quant, values)
+        if tensor.data is not None:
+            return new_view(tensor.name, CONSTANT, dtype, shape, quant, values_of(tensor).view(dtype))
+        return new_view(tensor.name, self._kinds.get(tensor, SCRATCH), dtype, shape, quant)
+
+    def quantized(self, tensor: ModelTensor) -> View:
+        """Refuses a tensor that does not have one scale and zero point."""
+        return self[tensor].with_quant(quant_of(tensor))
+
+    def _name(self, role: str) -> str:
+        return f"{self._operator.output.name if self._operator.outputs else self._operator.name}:{role}"
+
+    def constant(self, role: str, values: Array, quant: Quantization | None = None) -> View:
+        """`role` ends its name, which starts with that of the operator's output."""
+        dtype = _stored_dtype(values.dtype.name)
+        return new_view(
+            self._name(role), CONSTANT, dtype, values.shape, quant, values.astype(dtype, order="C")
+        )
+
+    def temporary(
+        self, role: str, dtype: str, shape: Iterable[Size | int], quant: Quantization | None = None
+    ) -> View:
+        return new_view(self._name(role), SCRATCH, _stored_dtype(dtype), shape, quant)
+
+    def variable(self, role: str, first: Array, quant: Quantization | None = None) -> View:
+        """State that the model has no tensor for, with the values that it has after a reset."""
+        return new_view(self._name(role), PERSISTENT, first.dtype.name, first.shape, quant, first.copy())
+
+    def emit(self, operation: str, **fields: Field) -> None:
+        """The names are those of the library's table of operations."""
+        self.commands.append(Command(operation, fields, self._operator))
+
+    def copy(self, source: View, target: View) -> None:
+        """Keeps the bits, whatever the quantizations are. It needs no command if the two can share bytes."""
+        if source.dtype != target.dtype:
+            raise Error(f"it moves {source.dtype} to {target.dtype}")
+        fields: dict[str, Field] = {"input": source.with_quant(target.quant), "output": target}
+        self.commands.append(Command("convert", fields, self._operator, is_copy=True))
