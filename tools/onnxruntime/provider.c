@@ -1,15 +1,17 @@
 /* What ONNX Runtime calls: the library's two entry points, the factory, and a session's provider. */
 #include "claim.h"
 #include "originals.h"
+#include "reproducible.h"
 
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define EP_EXPORT __attribute__((visibility("default")))
 
 /* ONNX Runtime keeps a provider's options among the session's, under its name in lower case. */
-#define THREADS_KEY "ep.lanewiseexecutionprovider.threads"
+#define OPTION(name) "ep.lanewiseexecutionprovider." name
 
 #define OLDEST_RUNTIME "1.24.4"
 
@@ -27,13 +29,15 @@ static const char *provider_name(const OrtEp *ep) {
     return EP_NAME;
 }
 
-/* ONNX Runtime only logs a failure of get_capability, and keeps all nodes. Its products could then saturate.
- */
+static OrtStatus *repeat_failure(const provider *self) {
+    return self->failure ? ort->CreateStatus(ORT_EP_FAIL, ort->GetErrorMessage(self->failure)) : NULL;
+}
+
 static OrtStatus *start_run(OrtEp *ep, const OrtRunOptions *options) {
     (void)options;
     const provider *self = (const provider *)ep;
-    return self->failure ? ort->CreateStatus(ORT_EP_FAIL, ort->GetErrorMessage(self->failure))
-                         : ep_check_singles(&self->singles);
+    EP_TRY(repeat_failure(self));
+    return ep_check_singles(&self->singles);
 }
 
 /* Kernels and spare initializers are found by name, and only the main graph's names are sure to be unique. */
@@ -44,20 +48,31 @@ static OrtStatus *claim_graph(provider *self, const OrtGraph *source, ep_graph *
     ep_forget_spare(&self->session);
     EP_TRY(ep_read_graph(source, &self->session, graph));
     EP_TRY(ort->Graph_GetParentNode(source, &parent));
-    ep_singles *singles = !parent && ep_begin_singles(&self->singles, graph) ? &self->singles : NULL;
+    const bool is_reproducible = self->session.reproducible;
+    ep_singles *singles =
+        !parent && !is_reproducible && ep_begin_singles(&self->singles, graph) ? &self->singles : NULL;
     EP_TRY(ep_match_graph(graph, true, &steps));
+    if (is_reproducible)
+        EP_TRY(ep_check_left_nodes(graph));
+    if (is_reproducible && !parent)
+        EP_TRY(ep_check_folding(source, graph));
     EP_TRY(ep_claim(graph, &self->session, singles, support));
     return parent ? NULL : ep_list_spare(source, graph, &self->session);
 }
 
+/* ONNX Runtime would only log a failure, and run all nodes itself. So a node is claimed, whose compilation
+ * fails. If none is to be had, every run fails instead. */
 static OrtStatus *get_capability(OrtEp *ep, const OrtGraph *source, OrtEpGraphSupportInfo *support) {
     provider *self = (provider *)ep;
     ep_graph graph;
     OrtStatus *status = claim_graph(self, source, &graph, support);
-    ep_free_graph(&graph);
     if (status && !self->failure)
-        self->failure = ort->CreateStatus(ORT_EP_FAIL, ort->GetErrorMessage(status));
-    return status;
+        self->failure = status;
+    else
+        ort->ReleaseStatus(status);
+    const OrtNode *first = status && graph.nodes && graph.node_count ? graph.nodes->handle : NULL;
+    ep_free_graph(&graph);
+    return first ? ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(support, &first, 1, NULL) : NULL;
 }
 
 static OrtStatus *get_registry(OrtEp *ep, const OrtKernelRegistry **registry) {
@@ -77,6 +92,7 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **no
                           OrtNodeComputeInfo **groups, OrtNode **context_nodes) {
     (void)context_nodes;
     provider *self = (provider *)ep;
+    EP_TRY(repeat_failure(self));
     ep_group **made = (ep_group **)calloc(count + 1, sizeof(ep_group *));
     if (!made)
         return ep_no_memory();
@@ -103,15 +119,33 @@ static long processors(void) {
     return sysconf(_SC_NPROCESSORS_ONLN);
 }
 
+enum { OPTION_BYTES = 32 };
+
+/* An option that is not given reads as "0". */
+static OrtStatus *read_option(const OrtSessionOptions *options, const char *key, char text[OPTION_BYTES]) {
+    size_t bytes = OPTION_BYTES;
+    int given = 0;
+    memcpy(text, "0", sizeof "0");
+    EP_TRY(ort->HasSessionConfigEntry(options, key, &given));
+    return given ? ort->GetSessionConfigEntry(options, key, text, &bytes) : NULL;
+}
+
+/* Python passes True as "True". */
+static OrtStatus *read_flag(const OrtSessionOptions *options, const char *key, bool *flag) {
+    char text[OPTION_BYTES];
+    EP_TRY(read_option(options, key, text));
+    *flag = !strcmp(text, "1") || !strcasecmp(text, "true");
+    if (*flag || !strcmp(text, "0") || !strcasecmp(text, "false"))
+        return NULL;
+    return ep_fail(ORT_INVALID_ARGUMENT, "the option %s is \"%s\", but 1, true, 0 or false is wanted",
+                   strrchr(key, '.') + 1, text);
+}
+
 /* The C API does not tell the size of the session's pool. Work is cut for this many threads, whoever runs it.
  */
 static OrtStatus *read_threads(const OrtSessionOptions *options, uint32_t *threads) {
-    char text[32] = "0", *end = NULL;
-    size_t bytes = sizeof text;
-    int given = 0;
-    EP_TRY(ort->HasSessionConfigEntry(options, THREADS_KEY, &given));
-    if (given)
-        EP_TRY(ort->GetSessionConfigEntry(options, THREADS_KEY, text, &bytes));
+    char text[OPTION_BYTES], *end = NULL;
+    EP_TRY(read_option(options, OPTION("threads"), text));
     long count = strtol(text, &end, 10);
     if (end == text || *end || count < 0)
         return ep_fail(ORT_INVALID_ARGUMENT, "the option threads is \"%s\", but a number from 0 up is wanted",
@@ -141,6 +175,14 @@ static OrtStatus *read_session(const OrtSessionOptions *options, ep_session *ses
     if (lw_query_machine(NULL, &machine, &error) != LW_OK)
         return ep_fail(ORT_INVALID_ARGUMENT, "%s", error.message);
     EP_TRY(read_threads(options, &session->threads));
+    EP_TRY(read_flag(options, OPTION("reproducible"), &session->reproducible));
+    bool flushes = false;
+    if (session->reproducible)
+        EP_TRY(read_flag(options, "session.set_denormal_as_zero", &flushes));
+    if (flushes)
+        return ep_fail(ORT_INVALID_ARGUMENT,
+                       "the session cannot be reproducible with session.set_denormal_as_zero,"
+                       " which reaches only some threads");
     EP_TRY(ort->CloneSessionOptions(options, &session->options));
     return ort->CreateCpuMemoryInfo(OrtArenaAllocator, OrtMemTypeDefault, &session->memory);
 }

@@ -1,4 +1,4 @@
-"""ONNX Runtime sessions that run their quantized nodes on Lanewise."""
+"""ONNX Runtime sessions that run their nodes on Lanewise."""
 
 import os
 import re
@@ -18,6 +18,8 @@ __all__ = ["PROVIDER", "Node", "library_path", "session", "taken_nodes"]
 PROVIDER = "LanewiseExecutionProvider"
 
 _THREADS = f"ep.{PROVIDER.lower()}.threads"
+_REPRODUCIBLE = f"ep.{PROVIDER.lower()}.reproducible"
+_DISABLED = "optimization.disable_specified_optimizers"
 _RECORD = "session.record_ep_graph_assignment_info"
 _CPU = "CPUExecutionProvider"
 # A model with no nodes, whose output is its input.
@@ -53,6 +55,12 @@ def _entry(options: onnxruntime.SessionOptions, key: str) -> str | None:
         return None
 
 
+def _set(options: onnxruntime.SessionOptions, key: str, value: str) -> None:
+    """ONNX Runtime warns of an entry that is set twice."""
+    if _entry(options, key) != value:
+        options.add_session_config_entry(key, value)
+
+
 def _probe(options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession | None:
     """A session that writes no files. Only a session can tell which providers the options name."""
     files = options.optimized_model_filepath, options.enable_profiling
@@ -82,23 +90,35 @@ def _with_provider(options: onnxruntime.SessionOptions) -> onnxruntime.SessionOp
     # Unless it is named, ONNX Runtime warns of the nodes that are left to it.
     if first and _entry(options, "session.disable_cpu_ep_fallback") != "1":
         options.add_provider_for_devices(_devices(_CPU), {})
-    for key, value in (_THREADS, threads), (_RECORD, "1"):
-        if _entry(options, key) != value:
-            options.add_session_config_entry(key, value)
+    _set(options, _THREADS, threads)
+    _set(options, _RECORD, "1")
     return options
 
 
+def _set_reproducible(options: onnxruntime.SessionOptions, reproducible: bool | None) -> None:
+    if reproducible is not None:
+        _set(options, _REPRODUCIBLE, str(int(reproducible)))
+    disabled = [name for name in (_entry(options, _DISABLED) or "").split(";") if name]
+    if (_entry(options, _REPRODUCIBLE) or "").lower() in ("1", "true") and "ConstantFolding" not in disabled:
+        _set(options, _DISABLED, ";".join([*disabled, "ConstantFolding"]))
+
+
 def session(
-    path: str | os.PathLike[str] | bytes, options: onnxruntime.SessionOptions | None = None
+    path: str | os.PathLike[str] | bytes,
+    options: onnxruntime.SessionOptions | None = None,
+    *,
+    reproducible: bool | None = None,
 ) -> onnxruntime.InferenceSession:
     """An ordinary session for a model's file, or for its bytes.
 
-    The provider is added to `options`, which may serve further sessions.
+    A `reproducible` one gives the same bytes on every CPU and at any thread count, or is refused.
+    The provider and that choice are added to `options`, which may serve further sessions.
     """
     options = onnxruntime.SessionOptions() if options is None else options
     with _lock:
         _register()
         options = _with_provider(options)
+        _set_reproducible(options, reproducible)
     # A session that fell back to ONNX Runtime's kernels would quietly give other bits.
     made = onnxruntime.InferenceSession(path, options, enable_fallback=False)
     providers = made.get_providers()
