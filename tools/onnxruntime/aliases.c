@@ -12,8 +12,10 @@ typedef struct demands {
     bool joined;     /* It lies in a tensor whose other parts may still be written. */
 } demands;
 
-static void list_demands(const ep_group *group, demands *all) {
+static void list_demands(const ep_group *group, const ep_binding *binding, demands *all) {
     for (const ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
+        if (binding->steps[step - group->steps.at].is_skipped)
+            continue;
         const bool takes_any = step->kind == EP_MOVE || step->kind == EP_CONVERT || step->kind == EP_CONCAT ||
                                step->kind == EP_SOFTMAX;
         const ep_values values = ep_list_values(step);
@@ -111,7 +113,7 @@ OrtStatus *ep_find_aliases(const ep_group *group, const ep_tensors *tensors, ep_
         return ep_no_memory();
     for (int i = 0; i < group->graph.value_count; i++)
         binding->layouts[i].base = i;
-    list_demands(group, all);
+    list_demands(group, binding, all);
     join_parts(group, tensors, binding, all);
     for (int i = 0; i < group->steps.count; i++)
         if (group->steps.at[i].kind == EP_MOVE && !binding->steps[i].is_skipped)

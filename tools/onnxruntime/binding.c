@@ -41,9 +41,15 @@ void ep_release_binding(ep_binding *binding) {
     free(binding);
 }
 
+static bool is_shortcut(const ep_step *step) {
+    return step->type && step->type->applies;
+}
+
 static OrtStatus *infer_step(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes,
                              ep_bound_step *bound) {
     const ep_values values = ep_list_values(step);
+    if (is_shortcut(step))
+        return NULL;
     EP_TRY(ep_infer(tensors, step, shapes, &bound->start));
     bound->is_skipped = step->kind != EP_DYNAMIC_QUANTIZE;
     for (int i = values.first_result; i < values.count; i++) {
@@ -68,6 +74,46 @@ static OrtStatus *infer_shapes(const ep_group *group, const ep_tensors *tensors,
     }
     for (int i = 0; i < group->steps.count; i++)
         EP_TRY(infer_step(tensors, &group->steps.at[i], shapes, &binding->steps[i]));
+    return NULL;
+}
+
+/* What a binding with shortcuts knows of a value. */
+typedef struct demand {
+    bool is_read, has_shortcut;
+} demand;
+
+static void skip_bypassed_steps(const ep_group *group, demand *all, ep_binding *binding) {
+    for (int i = group->steps.count - 1; i >= 0; i--) {
+        const ep_step *step = &group->steps.at[i];
+        const ep_values values = ep_list_values(step);
+        bool is_needed = step->kind == EP_DYNAMIC_QUANTIZE;
+        for (const int *value = values.at + values.first_result; value < values.at + values.count; value++)
+            is_needed |= *value != NONE && (all[*value].is_read || group->graph.values[*value].is_output) &&
+                         all[*value].has_shortcut == is_shortcut(step);
+        binding->steps[i].is_skipped |= !is_needed;
+        for (int j = 0; !binding->steps[i].is_skipped && j < values.first_result; j++)
+            if (values.at[j] != NONE)
+                all[values.at[j]].is_read = true;
+    }
+}
+
+static OrtStatus *take_shortcuts(const ep_group *group, const ep_tensors *tensors, ep_binding *binding) {
+    demand *all = NULL;
+    for (int i = 0; i < group->steps.count; i++) {
+        const ep_step *step = &group->steps.at[i];
+        if (!is_shortcut(step))
+            continue;
+        if (!all)
+            all = calloc((size_t)group->graph.value_count, sizeof *all);
+        if (!all)
+            return ep_no_memory();
+        demand *result = &all[step->values.at[step->values.first_result]];
+        binding->steps[i].is_skipped = result->has_shortcut || !step->type->applies(tensors, step);
+        result->has_shortcut |= !binding->steps[i].is_skipped;
+    }
+    if (all)
+        skip_bypassed_steps(group, all, binding);
+    free(all);
     return NULL;
 }
 
@@ -105,8 +151,9 @@ static lw_status add_step(const translation *self, int index, lw_error *error) {
         type ? type->describe != NULL : step->kind < EP_LOOKUP && ep_fits_command(&self->tensors, step);
     uint32_t buffers[EP_MOST_VALUES + 1];
     for (int i = 0; i < values.count; i++) {
-        buffers[i] = values.at[i] == NONE ? LW_NO_INDEX
-                                          : self->group->buffers[self->tensors.layouts[values.at[i]].base];
+        buffers[i] = values.at[i] == NONE || self->group->graph.values[values.at[i]].is_loose
+                         ? LW_NO_INDEX
+                         : self->group->buffers[self->tensors.layouts[values.at[i]].base];
         is_command &=
             buffers[i] == LW_NO_INDEX || self->buffer_bytes[buffers[i]] < LW_BUFFER(1) - LW_BUFFER(0);
     }
@@ -142,8 +189,11 @@ static void log_step(const ep_group *group, const ep_binding *binding, const Ort
     if (binding->steps[index].is_skipped || info.fused_into != LW_NO_INDEX)
         return;
     if (!*info.command.kernel) {
+        const ep_step_type *type = steps[index].type;
         ep_log(logger, "%s runs on %s", steps[index].name,
-               steps[index].kind < EP_LOOKUP ? "the general path" : "a loop of the provider");
+               type && type->runs_on           ? type->runs_on
+               : steps[index].kind < EP_LOOKUP ? "the general path"
+                                               : "a loop of the provider");
         return;
     }
     /* A fused command is a layer, and then an addition, a table or both. */
@@ -185,6 +235,7 @@ OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context,
     const ep_tensors tensors = {&group->graph, binding->shapes, NULL, binding->layouts, binding->contents};
     lw_schedule_info info = {0};
     EP_TRY(infer_shapes(group, &tensors, binding));
+    EP_TRY(take_shortcuts(group, &tensors, binding));
     EP_TRY(ep_find_aliases(group, &tensors, binding));
     EP_TRY(make_schedule(group, context, &tensors, binding));
     lw_query_schedule(binding->schedule, &info, NULL);

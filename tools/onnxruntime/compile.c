@@ -106,29 +106,22 @@ static OrtStatus *number_buffers(ep_group *group) {
     return NULL;
 }
 
-static OrtStatus *find_overwrites(ep_group *group) {
-    int *readers = ep_allocate_passing(&group->graph, (size_t)group->graph.value_count, sizeof(int));
-    group->overwrites = ep_allocate(&group->graph, group->output_count, sizeof(int));
-    if (!readers || !group->overwrites)
-        return ep_no_memory();
+/* An input is loose if every step that reads it allows that. */
+static void find_loose_values(ep_group *group) {
     const ep_step *const end = group->steps.at + group->steps.count;
+    for (const ep_step *step = group->steps.at; step < end; step++)
+        for (int i = 0; i < step->values.count; i++)
+            if (step->loose >> i & 1 && ep_has_entry(step, i)) {
+                ep_value *value = &group->graph.values[step->values.at[i]];
+                value->is_loose = i >= step->values.first_result ||
+                                  (value->is_input && !value->constant && !value->is_sizes);
+            }
     for (const ep_step *step = group->steps.at; step < end; step++) {
         const ep_values values = ep_list_values(step);
-        for (int i = 0; i < values.first_result; i++)
-            if (values.at[i] != NONE)
-                readers[values.at[i]]++;
+        for (int i = 0; i < values.count; i++)
+            if (values.at[i] != NONE && !(step->loose >> i & 1))
+                group->graph.values[values.at[i]].is_loose = false;
     }
-    for (size_t i = 0; i < group->output_count; i++)
-        group->overwrites[i] = NONE;
-    for (const ep_step *step = group->steps.at; step < end; step++)
-        for (int i = step->values.first_result; i < step->values.count; i++) {
-            const int result = step->values.at[i],
-                      input = step->may_overwrite[i] ? step->values.at[step->may_overwrite[i] - 1] : NONE;
-            if (result != NONE && input != NONE && readers[input] == 1 &&
-                group->graph.values[result].is_output)
-                group->overwrites[group->buffers[result] - group->input_count] = input;
-        }
-    return NULL;
 }
 
 static OrtStatus *nest(ep_group *group) {
@@ -153,7 +146,7 @@ static OrtStatus *fill_group(ep_group *group) {
                            graph->nodes[i].name, graph->nodes[i].op);
     EP_TRY(ep_rewrite(group));
     EP_TRY(number_buffers(group));
-    EP_TRY(find_overwrites(group));
+    find_loose_values(group);
     return keep_constants(group);
 }
 

@@ -15,6 +15,7 @@ typedef struct ep_value {
     bool withheld;       /* An initializer whose data only a run can tell. It stays an input of its group. */
     bool is_input, is_output; /* Of the graph. Only a group knows its inputs. */
     bool is_sizes;            /* Integers that decide a shape, so a binding must know them. */
+    bool is_loose;            /* An input or a result whose shape no binding knows. */
     bool is_image;            /* Floats that come from a convolution, through taken nodes alone. */
     bool channels_last;       /* In memory, axis 1 is innermost. */
     const void *data;         /* A constant's, once asked for. */

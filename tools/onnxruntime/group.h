@@ -39,8 +39,7 @@ typedef struct ep_group {
     int *inputs, *outputs; /* Values, in the order of ONNX Runtime's node. They are one array. */
     size_t input_count, output_count;
     uint32_t
-        *buffers;    /* For each value, the schedule's buffer that holds it, or LW_NO_INDEX for a constant. */
-    int *overwrites; /* For each output, the value of an input that may have the same memory, or NONE. */
+        *buffers; /* For each value, the schedule's buffer that holds it, or LW_NO_INDEX for a constant. */
     void **constants; /* For each value, the data that runs read, or NULL. */
     void *packed;     /* The first of the groups that were packed together owns the weights of all. */
 

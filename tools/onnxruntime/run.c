@@ -66,9 +66,9 @@ static OrtStatus *read_input(run *self, size_t index) {
     if (input->rank > EP_MAX_RANK)
         return ep_fail(ORT_INVALID_ARGUMENT, "an input has %zu axes, but at most %d are supported",
                        input->rank, EP_MAX_RANK);
-    for (size_t i = 0; i < input->rank; i++)
+    for (size_t i = 0; !found->is_loose && i < input->rank; i++)
         self->key = self->key * 1000003 + (uint64_t)input->sizes[i];
-    self->data[value] = (void *)data;
+    self->ends[index] = self->data[value] = (void *)data;
     return NULL;
 }
 
@@ -77,7 +77,7 @@ static bool suits(const run *self, const ep_binding *binding) {
         const int value = self->group->inputs[i];
         const ep_shape *shape = &binding->shapes[value];
         const feed *input = &self->feeds[i];
-        if (!is_fed(self->group, i))
+        if (!is_fed(self->group, i) || self->group->graph.values[value].is_loose)
             continue;
         if ((size_t)shape->rank != input->rank ||
             (input->rank && memcmp(shape->sizes, input->sizes, input->rank * sizeof(int64_t)) != 0))
@@ -134,6 +134,11 @@ static OrtStatus *pack_withheld_weights(const run *self) {
     return status;
 }
 
+static void read_shape(const feed *input, ep_shape *shape) {
+    for (shape->rank = 0; (size_t)shape->rank < input->rank; shape->rank++)
+        shape->sizes[shape->rank] = input->sizes[shape->rank];
+}
+
 static OrtStatus *make_binding(run *self) {
     ep_group *group = self->group;
     const OrtLogger *logger = NULL;
@@ -141,9 +146,8 @@ static OrtStatus *make_binding(run *self) {
     if (!self->binding)
         return ep_no_memory();
     for (size_t i = 0; i < group->input_count; i++) {
-        ep_shape *shape = &self->binding->shapes[group->inputs[i]];
-        for (shape->rank = 0; (size_t)shape->rank < self->feeds[i].rank; shape->rank++)
-            shape->sizes[shape->rank] = self->feeds[i].sizes[shape->rank];
+        if (!group->graph.values[group->inputs[i]].is_loose)
+            read_shape(&self->feeds[i], &self->binding->shapes[group->inputs[i]]);
         if (is_fed(group, i) && group->graph.values[group->inputs[i]].is_sizes)
             EP_TRY(ep_set_contents(group, self->binding, group->inputs[i], self->data[group->inputs[i]]));
     }
@@ -154,22 +158,26 @@ static OrtStatus *make_binding(run *self) {
     return NULL;
 }
 
-/* A caller may bind one buffer as an input and an output. */
-static OrtStatus *save_inputs_from(const run *self, size_t index, size_t bytes) {
-    const int result = self->group->outputs[index], partner = self->group->overwrites[index];
-    const uintptr_t output = (uintptr_t)self->data[result];
-    for (size_t i = 0; bytes && i < self->group->input_count; i++) {
+/* A caller may bind one buffer as an input and an output. The input is then copied, unless it is `kept`. */
+static OrtStatus *get_output(const run *self, size_t index, const ep_shape *shape, int kept) {
+    const ep_group *group = self->group;
+    OrtValue *tensor = NULL;
+    size_t bytes = 0;
+    void **end = &self->ends[group->input_count + index];
+    EP_TRY(ort->KernelContext_GetOutput(self->kernel, index, shape->sizes, (size_t)shape->rank, &tensor));
+    EP_TRY(ort->GetTensorMutableData(tensor, end));
+    EP_TRY(ort->GetTensorSizeInBytes(tensor, &bytes));
+    self->data[group->outputs[index]] = *end;
+    for (size_t i = 0; bytes && i < group->input_count; i++) {
         feed *input = &self->feeds[i];
-        void **data = &self->data[self->group->inputs[i]];
-        if (!input->bytes || (uintptr_t)*data >= output + bytes || output >= (uintptr_t)*data + input->bytes)
-            continue;
-        if (self->group->inputs[i] == partner && (uintptr_t)*data == output &&
-            ep_same_shape(&self->binding->shapes[partner], &self->binding->shapes[result]))
+        const uintptr_t start = (uintptr_t)self->ends[i], output = (uintptr_t)*end;
+        if (!input->bytes || start >= output + bytes || output >= start + input->bytes ||
+            (group->inputs[i] == kept && start == output && input->bytes == bytes))
             continue;
         input->copy = malloc(input->bytes);
         if (!input->copy)
             return ep_no_memory();
-        *data = memcpy(input->copy, *data, input->bytes);
+        self->ends[i] = self->data[group->inputs[i]] = memcpy(input->copy, self->ends[i], input->bytes);
     }
     return NULL;
 }
@@ -182,16 +190,51 @@ static OrtStatus *find_ends(run *self) {
     recall_binding(self);
     if (!self->binding)
         EP_TRY(make_binding(self));
-    for (size_t i = 0; i < group->output_count; i++) {
-        const int value = group->outputs[i];
-        const ep_shape *shape = &self->binding->shapes[value];
-        OrtValue *tensor = NULL;
-        size_t bytes = 0;
-        EP_TRY(ort->KernelContext_GetOutput(self->kernel, i, shape->sizes, (size_t)shape->rank, &tensor));
-        EP_TRY(ort->GetTensorMutableData(tensor, &self->data[value]));
-        EP_TRY(ort->GetTensorSizeInBytes(tensor, &bytes));
-        EP_TRY(save_inputs_from(self, i, bytes));
+    for (size_t i = 0; i < group->output_count; i++)
+        if (!group->graph.values[group->outputs[i]].is_loose)
+            EP_TRY(get_output(self, i, &self->binding->shapes[group->outputs[i]], NONE));
+    return NULL;
+}
+
+/* Sets the addresses of a step's values. Those of loose ones are set already. */
+static void place_values(const run *self, const ep_step *step, const lw_instruction_call *call) {
+    const ep_group *group = self->group;
+    const ep_values values = ep_list_values(step);
+    for (int i = 0; i < values.count; i++) {
+        if (values.at[i] == NONE || group->graph.values[values.at[i]].is_loose)
+            continue;
+        const ep_layout *layout = &self->binding->layouts[values.at[i]];
+        const uint32_t buffer = group->buffers[layout->base];
+        uint8_t *base = buffer < group->input_count ? self->ends[buffer]
+                        : call->buffers[i]          ? call->buffers[i]
+                                                    : group->constants[layout->base];
+        self->data[values.at[i]] = base ? base + layout->offset : NULL;
     }
+}
+
+ep_view ep_loose_view(const ep_step *step, const lw_instruction_call *call, int entry) {
+    const run *self = call->user;
+    const int value = step->values.at[entry];
+    const ep_value *found = &self->group->graph.values[value];
+    ep_shape shape;
+    if (found->is_loose)
+        read_shape(&self->feeds[self->group->buffers[value]], &shape);
+    return ep_dense_view(found->dtype, self->data[value],
+                         found->is_loose ? &shape : &self->binding->shapes[value]);
+}
+
+OrtStatus *ep_make_result(const ep_step *step, const lw_instruction_call *call, int entry, int partner,
+                          const ep_shape *shape, void **data) {
+    const run *self = call->user;
+    const ep_group *group = self->group;
+    const ep_value *values = group->graph.values;
+    const int value = step->values.at[entry], other = step->values.at[partner];
+    if (value != NONE && values[value].is_loose && values[value].is_output) {
+        const bool stays = other != NONE && values[other].is_loose && values[other].readers == 1;
+        EP_TRY(get_output(self, group->buffers[value] - group->input_count, shape, stays ? other : NONE));
+        place_values(self, step, call);
+    }
+    *data = value == NONE ? NULL : self->data[value];
     return NULL;
 }
 
@@ -217,14 +260,7 @@ static OrtStatus *run_step(const run *self, const lw_instruction_call *call) {
     const ep_step *step = &self->group->steps.at[call->index];
     const ep_tensors tensors = {&self->group->graph, binding->shapes, self->data, binding->layouts,
                                 binding->contents};
-    const ep_values values = ep_list_values(step);
-    for (int i = 0; i < values.count; i++) {
-        if (values.at[i] == NONE)
-            continue;
-        const ep_layout *layout = &binding->layouts[values.at[i]];
-        uint8_t *base = call->buffers[i] ? call->buffers[i] : self->group->constants[layout->base];
-        self->data[values.at[i]] = base ? base + layout->offset : NULL;
-    }
+    place_values(self, step, call);
     if (step->type)
         return step->type->run
                    ? step->type->run(&tensors, step, call)
@@ -249,8 +285,6 @@ static OrtStatus *run_schedule(run *self, void *scratch) {
     const ep_group *group = self->group;
     const size_t count = group->input_count + group->output_count;
     lw_error error;
-    for (size_t i = 0; i < count; i++)
-        self->ends[i] = self->data[group->inputs[i]];
     self->context.scratch = scratch;
     self->context.scratch_bytes = (size_t)self->binding->scratch_bytes;
     if (lw_run_schedule(&self->context, self->binding->schedule, self->ends, count, self, &error) == LW_OK)

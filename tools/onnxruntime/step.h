@@ -127,9 +127,9 @@ typedef struct ep_step {
     uint32_t any_strides; /* These may have any strides from 0 up. */
     uint32_t dense_rows;  /* These too, as long as the last axis is dense. All others are dense. */
     uint32_t unread;      /* Constants that no run reads, since they are packed. They are not kept. */
-    /* For a result, 1 + the entry of an input that the caller may have bound to the same memory. If nothing
-     * else reads that input, and the shapes are equal, no copy is made and the step sees equal addresses. */
-    uint8_t may_overwrite[EP_MOST_VALUES];
+    /* Dense tensors, such as caches, whose shapes `infer` neither reads nor sets, so that one binding serves
+     * for all their sizes. No step may read such a result. See ep_loose_view and ep_make_result. */
+    uint32_t loose;
 
     ep_operand a, b, y;
     int bias;

@@ -19,6 +19,13 @@ typedef struct ep_step_type {
     OrtStatus *(*run)(const ep_tensors *tensors, const ep_step *step, const lw_instruction_call *call);
 
     bool always_runs; /* `run` is called even if there is a command, and may pass it to ep_run_prepared. */
+
+    /* Makes the step a shortcut, which has no `infer`: other steps make its one result too. At shapes for
+     * which this holds, it runs, and the steps that only led to that result do not. Otherwise it is skipped,
+     * and so it is if an earlier shortcut has the same result. */
+    bool (*applies)(const ep_tensors *tensors, const ep_step *step);
+
+    const char *runs_on; /* Optional. What the log says of a step without a prepared command. */
 } ep_step_type;
 
 /* The block is that of any operation. */
@@ -61,6 +68,15 @@ OrtStatus *ep_run_prepared(const ep_step *step, const lw_instruction_call *call)
 
 /* Runs any command now, on the session's threads. The library allocates the scratch that it needs. */
 OrtStatus *ep_execute(const ep_step *step, const lw_instruction_call *call, const void *block, size_t bytes);
+
+/* In a run: an input of the mask `loose`, with its true shape. */
+ep_view ep_loose_view(const ep_step *step, const lw_instruction_call *call, int entry);
+
+/* In a run: gives a result of that mask its shape and its memory, which is NULL if nothing reads it. Inputs
+ * that the caller has bound to that memory are moved away, so take their addresses afterwards. Only the loose
+ * input at `partner` stays, if it has the same address and size, and no other reader. */
+OrtStatus *ep_make_result(const ep_step *step, const lw_instruction_call *call, int entry, int partner,
+                          const ep_shape *shape, void **data);
 
 /* An `infer` for a step whose results all have the shape of its first input. */
 OrtStatus *ep_infer_like_input(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes);
