@@ -15,6 +15,8 @@ usage: tools/bench.sh [SUITE...] [OPTION...]   Lanewise beside its peers; with n
        tools/bench.sh short                    a short pass of every suite, without the peers
        tools/bench.sh transformers             one of the suites: their operations, beside ggml and ONNX Runtime
        tools/bench.sh models [FILE.onnx...]    whole models through the ONNX Runtime provider; by default, real ones
+       tools/bench.sh generation [FILE.onnx]   a prompt and the tokens after it; by default, on SmolLM2 in 4 bits
+       tools/bench.sh lengths [FILE.onnx]      an encoder from 1 to 512 tokens; by default, MiniLM
        tools/bench.sh rebinding [FILE.onnx]    what a new sequence length costs the provider; by default, on MiniLM
        tools/bench.sh python                   what a call from Python costs, on numpy and PyTorch
        tools/bench.sh report FILE              the tables and the page for a result file
@@ -108,6 +110,8 @@ whole_models() {
     export PYTHONPATH=$root/bench:$root/tools/python:$root/tests/tools/python/models
     if [[ $# = 0 || $1 = -* ]]; then
         quietly "$venv/bin/python" "$root/tests/tools/onnxruntime/real_models.py" "$folder"
+        source "$root/tools/scripts/pytorch.sh"
+        LANEWISE_EXPORTED=$(exported_models) quietly "$venv/bin/python" "$root/tests/tools/onnxruntime/transformer_models.py" "$folder"
         # shellcheck disable=SC2086 # The pattern is meant to expand.
         set -- "$folder"/$pattern.onnx "$@"
     fi
@@ -116,7 +120,8 @@ whole_models() {
 
 case ${1:-} in
 models) whole_models models '*' "${@:2}" ;;
-rebinding) whole_models rebinding minilm-7bit "${@:2}" ;;
+rebinding | lengths) whole_models "$1" minilm-int8 "${@:2}" ;;
+generation) whole_models generation smollm2-int4 "${@:2}" ;;
 -h | --help) usage ;;
 short) run all --no-peers --cases few --seconds 0.03 --rounds 3 --out "$release/short" "${@:2}" ;;
 python)

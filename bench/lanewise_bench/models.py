@@ -5,7 +5,7 @@ import argparse
 import statistics
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,17 +48,30 @@ def seconds(call: Callable[[], object]) -> float:
     return taken
 
 
-def _contest(calls: Mapping[str, Callable[[], object]], rounds: int, in_a_row: int) -> Result:
-    """Each round's best times, as their median, and the median of the rounds' ratios."""
-    times: dict[str, list[float]] = {name: [] for name in calls}
-    names = list(calls)
-    for turn in range(rounds):
+def check_files(models: Iterable[Path]) -> None:
+    for file in (path for model in models for path in (model, model.with_suffix(".npz"))):
+        if not file.is_file():
+            sys.exit(f"bench.sh: {file} is not a file")
+
+
+def contest(calls: Mapping[str, Callable[[], object]], rounds: int, in_a_row: int) -> Result:
+    def best(call: Callable[[], object]) -> float:
+        return min(seconds(call) for _ in range(in_a_row))
+
+    return contest_of_times({name: partial(best, call) for name, call in calls.items()}, rounds)
+
+
+def contest_of_times(timers: Mapping[str, Callable[[], float]], rounds: int) -> Result:
+    """The median of each one's times, and the median of the rounds' ratios."""
+    times: dict[str, list[float]] = {name: [] for name in timers}
+    names = list(timers)
+    for turn in range(max(rounds, 1)):
         for name in names[turn % len(names) :] + names[: turn % len(names)]:
-            times[name].append(min(seconds(calls[name]) for _ in range(in_a_row)))
-    cells = [f"{statistics.median(times['lanewise']) * 1e3:.1f}"]
+            times[name].append(timers[name]())
+    cells = [f"{statistics.median(times['lanewise']) * 1e3:.2f}"]
     for name in names[1:]:
         ratio = statistics.median(a / b for a, b in zip(times[name], times["lanewise"], strict=True))
-        cells.append(f"{statistics.median(times[name]) * 1e3:.1f} ({ratio:.2f}×)")
+        cells.append(f"{statistics.median(times[name]) * 1e3:.2f} ({ratio:.2f}×)")
     return Result(cells, ratio)
 
 
@@ -90,8 +103,8 @@ def _measure(model: Path, threads: int, rounds: int) -> tuple[Result, ...]:
                 raise
     outputs = {name: run()[0] for name, run in runs.items()}
     results = (
-        _contest(runs, rounds, RUNS_IN_A_ROW),
-        _contest(
+        contest(runs, rounds, RUNS_IN_A_ROW),
+        contest(
             {name: partial(create, name, model, threads) for name in runs}, min(rounds, MOST_CREATIONS), 1
         ),
         Result(*memory.contest(list(runs), model, threads)),
@@ -109,11 +122,9 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=12)
     options = parser.parse_args()
-    for file in (path for model in options.models for path in (model, model.with_suffix(".npz"))):
-        if not file.is_file():
-            sys.exit(f"bench.sh: {file} is not a file")
+    check_files(options.models)
     rows = {
-        (model.stem, threads): _measure(model, threads, max(options.rounds, 1))
+        (model.stem, threads): _measure(model, threads, options.rounds)
         for model in options.models
         for threads in options.threads
     }

@@ -3,13 +3,12 @@ file of the same name."""
 
 import argparse
 import statistics
-import sys
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from .models import create, seconds
+from .models import check_files, create, seconds
 
 KEPT_BINDINGS = 8  # After so many other lengths, each run twice, the provider has forgotten one.
 
@@ -39,9 +38,7 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=8)
     parser.add_argument("--rounds", type=int, default=100)
     options = parser.parse_args()
-    for file in options.model, options.model.with_suffix(".npz"):
-        if not file.is_file():
-            sys.exit(f"bench.sh: {file} is not a file")
+    check_files([options.model])
     print(f"| {options.tokens} tokens, one thread | A run, in µs | A new length adds | Share |")
     print("|---|--:|--:|--:|")
     for contestant in "lanewise", "default":

@@ -13,17 +13,17 @@ pytorch_python() {
 }
 
 # exported_models prints a folder of the cache with the models that tests/tools/onnxruntime/export.py makes.
-exported_models() (
-    tests=$lanewise_scripts/../../tests/tools/onnxruntime
+exported_models() {
+    local tests=$lanewise_scripts/../../tests/tools/onnxruntime key python
     key=$(cat "$tests"/{export.py,requirements-export.txt} | cksum)
-    folder=$lanewise_cache/exported-${key%% *}
+    local folder=$lanewise_cache/exported-${key%% *}
     python=$(pytorch_python) && mkdir -p "$folder" || return
-    export PYTHONPATH=$folder/packages LD_LIBRARY_PATH=${python%/bin/*}/lib
-    export_once() {
-        [ -e "$folder/complete" ] || {
-            quietly "$python" -m pip install --no-compile --target "$PYTHONPATH" -r "$tests/requirements-export.txt" &&
-                quietly "$python" "$tests/export.py" "$folder" && touch "$folder/complete"
-        }
-    }
-    locked "$folder" export_once && printf '%s\n' "$folder"
-)
+    locked "$folder" export_models "$python" "$tests" "$folder" && printf '%s\n' "$folder"
+}
+
+export_models() {
+    [ ! -e "$3/complete" ] || return 0
+    quietly "$1" -m pip install --no-compile --target "$3/packages" -r "$2/requirements-export.txt" &&
+        PYTHONPATH=$3/packages LD_LIBRARY_PATH=${1%/bin/*}/lib quietly "$1" "$2/export.py" "$3" &&
+        rm -r "$3/packages" && touch "$3/complete"
+}

@@ -53,7 +53,6 @@ def save_all(folder):
     for name, make, feeds in (
         ("resnet18", lambda: resnet_model(18, QuantFormat.QOperator), picture),
         ("resnet50", lambda: resnet_model(50, QuantFormat.QDQ), picture),
-        ("minilm-7bit", published_minilm, text),
         ("minilm-8bit", full_range_minilm, text),
     ):
         if not (folder / f"{name}.npz").exists():

@@ -4,8 +4,10 @@ LANEWISE_EXPORTED names the folder that export.py has filled."""
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
+from pydoc_data.topics import topics
 
 import numpy as np
 import onnx
@@ -13,6 +15,7 @@ import real_models
 import resnet
 from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import quantize_dynamic
+from tokenizers import Tokenizer
 
 
 def exported(name):
@@ -33,6 +36,12 @@ def empty_caches(batch=1, length=0):
 def prompt(tokens):
     ids = np.int64([tokens])
     return {"input_ids": ids, "attention_mask": np.ones_like(ids)} | empty_caches()
+
+
+def story():
+    """A few pages of plain English, as SmolLM2's tokens: the Python manual's, which every Python has."""
+    pages = "".join(topics[name] for name in ("objects", "execmodel"))
+    return Tokenizer.from_file(str(exported("smollm2/tokenizer.json"))).encode(pages).ids
 
 
 def spectrogram():
@@ -56,8 +65,14 @@ def int8_vit(target):
     quantize_dynamic(exported("vit.onnx"), target, op_types_to_quantize=["MatMul", "Gemm"])
 
 
+def smollm2(target):
+    shutil.copy(exported("smollm2/model.onnx"), target)
+    shutil.copy(exported("smollm2/model.onnx.data"), target.parent)
+
+
 # What writes a model's file, and what gives its inputs.
 MODELS = {
+    "smollm2-int4": (smollm2, lambda: prompt(story()[:200])),
     "minilm-fp32": (link(lambda: hf_hub_download(real_models.MINILM, "onnx/model.onnx")), text),
     "minilm-int8": (link(lambda: hf_hub_download(real_models.MINILM, "onnx/model_quantized.onnx")), text),
     "vit-fp32": (link(lambda: exported("vit.onnx")), picture),
