@@ -29,7 +29,7 @@ static void list_demands(const ep_group *group, const ep_binding *binding, deman
 
 static int innermost_axis(const ep_view *view) {
     for (int i = 0; i < view->shape.rank; i++)
-        if (view->shape.sizes[i] > 1 && view->strides[i] == 1)
+        if (view->shape.sizes[i] > 1 && view->strides[i] == (int64_t)ep_dtype_bytes(view->dtype))
             return i;
     return NONE;
 }
@@ -37,20 +37,31 @@ static int innermost_axis(const ep_view *view) {
 /* Whether the view has gaps after runs of elements that would leave most of a vector empty. */
 static bool has_short_runs(const ep_view *view) {
     enum { SHORTEST_RUN = 16 };
+    const int64_t width = (int64_t)ep_dtype_bytes(view->dtype);
     int64_t run = 1;
     for (int i = 0; i < view->shape.rank * view->shape.rank; i++)
-        if (view->strides[i % view->shape.rank] == run)
+        if (view->strides[i % view->shape.rank] == run * width)
             run *= view->shape.sizes[i % view->shape.rank];
     return run < SHORTEST_RUN && run < ep_element_count(&view->shape);
 }
 
-/* Whether the view can stand for a value that would otherwise be laid out as `own`. */
-static bool can_stand_for(const ep_view *view, const ep_view *own, bool contiguous) {
+static bool has_same_strides(const ep_view *view, const ep_view *own) {
     for (int i = 0; i < view->shape.rank; i++)
-        if (view->strides[i] < 0)
+        if (view->shape.sizes[i] != 1 && view->strides[i] != own->strides[i])
             return false;
-    return view->shape.rank <= LW_MAX_RANK &&
-           (!contiguous || (innermost_axis(view) == innermost_axis(own) && !has_short_runs(view)));
+    return true;
+}
+
+/* Whether the view can stand for a value that would otherwise be laid out as `own`. */
+static bool can_stand_for(const ep_view *view, const ep_view *own, demands wanted) {
+    const int last = view->shape.rank - 1;
+    if (view->shape.rank > LW_MAX_RANK || has_same_strides(view, own))
+        return view->shape.rank <= LW_MAX_RANK;
+    for (int i = 0; i <= last; i++)
+        if (view->strides[i] < 0 || (view->strides[i] == 0 && view->shape.sizes[i] > 1 && wanted.contiguous))
+            return false;
+    return !wanted.dense &&
+           (!wanted.contiguous || (innermost_axis(view) == innermost_axis(own) && !has_short_runs(view)));
 }
 
 static void lay_out(ep_binding *binding, int value, const ep_view *view, int within, int64_t offset) {
@@ -62,7 +73,8 @@ static void lay_out(ep_binding *binding, int value, const ep_view *view, int wit
 
 static bool keeps_bytes(const ep_graph *graph, const ep_step *step) {
     if (step->kind == EP_MOVE)
-        return step->function == EP_COPY && graph->values[step->y.value].is_output;
+        return step->function <= EP_COPY && graph->values[step->y.value].is_output &&
+               (step->function == EP_COPY || !graph->values[step->a.value].channels_last);
     return step->kind == EP_CONCAT && ep_has_one_fixed_pair(&step->a) && ep_has_one_fixed_pair(&step->y) &&
            step->a.scale == step->y.scale && step->a.zero_point == step->y.zero_point &&
            graph->values[step->a.value].dtype == graph->values[step->y.value].dtype;
@@ -74,13 +86,16 @@ static void join_parts(const ep_group *group, const ep_tensors *tensors, ep_bind
         const ep_step *step = &group->steps.at[i];
         const int part = step->a.value;
         if (binding->steps[i].is_skipped || !keeps_bytes(&group->graph, step) ||
-            !ep_is_internal(group, part) || all[part].joined || all[part].dense)
+            !ep_is_internal(group, part) || all[part].joined)
             continue;
-        const ep_view own = ep_view_of(tensors, part);
-        ep_view place = ep_view_of(tensors, step->y.value);
+        ep_view own, place;
+        ep_set_view(&own, tensors, part);
+        ep_set_view(&place, tensors, step->y.value);
         const int axis = step->kind == EP_CONCAT ? ep_resolve_axis(step->axis, own.shape.rank) : NONE;
-        place.shape = own.shape;
-        if (!can_stand_for(&place, &own, true))
+        if (step->kind == EP_CONCAT)
+            ep_copy_shape(&place.shape, &own.shape);
+        if ((step->kind == EP_MOVE && !ep_reshape_view(&place, &own.shape)) ||
+            !can_stand_for(&place, &own, (demands){all[part].dense, .contiguous = true}))
             continue;
         lay_out(binding, part, &place, step->y.value,
                 axis == NONE ? 0 : binding->steps[i].start * place.strides[axis]);
@@ -93,15 +108,15 @@ static void view_input(const ep_group *group, const ep_tensors *tensors, ep_bind
                        const demands *all, int index) {
     const ep_step *step = &group->steps.at[index];
     const int result = step->y.value;
-    if (!ep_is_internal(group, result) || all[result].joined || all[result].dense ||
-        all[step->a.value].joined)
+    if (!ep_is_internal(group, result) || all[result].joined || all[step->a.value].joined)
         return;
-    const ep_view own = ep_view_of(tensors, result);
-    ep_view view = ep_view_of(tensors, step->a.value);
+    ep_view own, view;
+    ep_set_view(&own, tensors, result);
+    ep_set_view(&view, tensors, step->a.value);
     int64_t offset = 0;
     ep_shape shape;
-    ep_select(step, binding->shapes, &view, &offset, &shape);
-    if (!ep_reshape_view(&view, &shape) || !can_stand_for(&view, &own, all[result].contiguous))
+    ep_select(tensors, step, &view, &offset, &shape);
+    if (!ep_reshape_view(&view, &shape) || !can_stand_for(&view, &own, all[result]))
         return;
     lay_out(binding, result, &view, step->a.value, offset);
     binding->steps[index].is_skipped = true;

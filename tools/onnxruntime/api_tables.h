@@ -84,6 +84,7 @@ enum { EP_API_VERSION = 24 };
     X(359, OrtStatus *, Node_GetNumAttributes, const OrtNode *, size_t *)                                    \
     X(360, OrtStatus *, Node_GetAttributes, const OrtNode *, const OrtOpAttr **, size_t)                     \
     X(361, OrtStatus *, Node_GetAttributeByName, const OrtNode *, const char *, const OrtOpAttr **)          \
+    X(362, OrtStatus *, OpAttr_GetTensorAttributeAsOrtValue, const OrtOpAttr *, OrtValue **)                 \
     X(363, OrtStatus *, OpAttr_GetType, const OrtOpAttr *, OrtOpAttrType *)                                  \
     X(364, OrtStatus *, OpAttr_GetName, const OrtOpAttr *, const char **)                                    \
     X(368, OrtStatus *, Node_GetEpName, const OrtNode *, const char **)                                      \

@@ -35,6 +35,21 @@ bool ep_text_is(const ep_node *node, const char *name, const char *text) {
     return strcmp(found, text) == 0;
 }
 
+bool ep_element(const ep_node *node, const char *name, void *element, size_t bytes) {
+    const OrtOpAttr *attribute = find(node, name);
+    OrtValue *tensor = NULL;
+    const void *data = NULL;
+    size_t found = 0;
+    const bool suits = attribute &&
+                       ep_succeeds(ort->OpAttr_GetTensorAttributeAsOrtValue(attribute, &tensor)) && tensor &&
+                       ep_succeeds(ort->GetTensorSizeInBytes(tensor, &found)) && found == bytes &&
+                       ep_succeeds(ort->GetTensorData(tensor, &data));
+    if (suits)
+        memcpy(element, data, bytes);
+    ort->ReleaseValue(tensor);
+    return suits;
+}
+
 bool ep_ints(ep_graph *graph, const ep_node *node, const char *name, int64_t least, ep_list *list) {
     int64_t found[2 * EP_MAX_RANK];
     const OrtOpAttr *attribute = find(node, name);

@@ -6,12 +6,10 @@
 
 ep_binding *ep_new_binding(const ep_group *group) {
     const size_t values = (size_t)group->graph.value_count, steps = (size_t)group->steps.count;
-    size_t lists = 0;
-    for (size_t i = 0; i < values; i++)
-        lists += group->graph.values[i].is_sizes;
     ep_binding *binding =
-        calloc(1, sizeof *binding + values * (sizeof(ep_shape) + sizeof(ep_layout) + sizeof(ep_list)) +
-                      steps * sizeof(ep_bound_step) + lists * EP_MOST_CONTENTS * sizeof(int64_t));
+        calloc(1, sizeof *binding +
+                      values * (sizeof(ep_shape) + sizeof(ep_layout) + sizeof(ep_list) + sizeof(void *)) +
+                      steps * sizeof(ep_bound_step));
     if (!binding)
         return NULL;
     atomic_init(&binding->users, 1);
@@ -19,62 +17,16 @@ ep_binding *ep_new_binding(const ep_group *group) {
     binding->layouts = (ep_layout *)(binding->shapes + values);
     binding->contents = (ep_list *)(binding->layouts + values);
     binding->steps = (ep_bound_step *)(binding->contents + values);
-    binding->entries = (int64_t *)(binding->steps + steps);
+    binding->known = (void **)(binding->steps + steps);
     return binding;
-}
-
-OrtStatus *ep_set_contents(const ep_group *group, ep_binding *binding, int value, const void *data) {
-    const int64_t count = ep_element_count(&binding->shapes[value]);
-    if (count > EP_MOST_CONTENTS)
-        return ep_fail(ORT_INVALID_ARGUMENT, "a list of sizes has %lld entries, but at most %d are supported",
-                       (long long)count, EP_MOST_CONTENTS);
-    binding->contents[value] = (ep_list){binding->entries, (int)count};
-    for (int64_t i = 0; i < count; i++)
-        *binding->entries++ = ep_index_at(group->graph.values[value].dtype, data, i);
-    return NULL;
 }
 
 void ep_release_binding(ep_binding *binding) {
     if (!binding || atomic_fetch_sub(&binding->users, 1) > 1)
         return;
     lw_free_schedule(binding->schedule);
+    ep_free_pool(binding->pool);
     free(binding);
-}
-
-static bool is_shortcut(const ep_step *step) {
-    return step->type && step->type->applies;
-}
-
-static OrtStatus *infer_step(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes,
-                             ep_bound_step *bound) {
-    const ep_values values = ep_list_values(step);
-    if (is_shortcut(step))
-        return NULL;
-    EP_TRY(ep_infer(tensors, step, shapes, &bound->start));
-    bound->is_skipped = step->kind != EP_DYNAMIC_QUANTIZE;
-    for (int i = values.first_result; i < values.count; i++) {
-        const int64_t count = values.at[i] == NONE ? 0 : ep_element_count(&shapes[values.at[i]]);
-        if (count < 0 || (uint64_t)count > SIZE_MAX / 32)
-            return ep_fail(ORT_INVALID_ARGUMENT, "%s: the result is too large", step->name);
-        bound->is_skipped &= count == 0;
-    }
-    if (step->kind == EP_CONCAT)
-        bound->is_skipped = ep_element_count(&shapes[step->a.value]) == 0;
-    return NULL;
-}
-
-static OrtStatus *infer_shapes(const ep_group *group, const ep_tensors *tensors, ep_binding *binding) {
-    ep_shape *shapes = binding->shapes;
-    for (int i = 0; i < group->graph.value_count; i++) {
-        const ep_value *value = &group->graph.values[i];
-        for (; value->constant && shapes[i].rank < value->shape.rank; shapes[i].rank++)
-            shapes[i].sizes[shapes[i].rank] = value->shape.sizes[shapes[i].rank];
-        if (value->is_sizes && group->constants[i])
-            EP_TRY(ep_set_contents(group, binding, i, group->constants[i]));
-    }
-    for (int i = 0; i < group->steps.count; i++)
-        EP_TRY(infer_step(tensors, &group->steps.at[i], shapes, &binding->steps[i]));
-    return NULL;
 }
 
 /* What a binding with shortcuts knows of a value. */
@@ -89,7 +41,7 @@ static void skip_bypassed_steps(const ep_group *group, demand *all, ep_binding *
         bool is_needed = step->kind == EP_DYNAMIC_QUANTIZE;
         for (const int *value = values.at + values.first_result; value < values.at + values.count; value++)
             is_needed |= *value != NONE && (all[*value].is_read || group->graph.values[*value].is_output) &&
-                         all[*value].has_shortcut == is_shortcut(step);
+                         all[*value].has_shortcut == ep_is_shortcut(step);
         binding->steps[i].is_skipped |= !is_needed;
         for (int j = 0; !binding->steps[i].is_skipped && j < values.first_result; j++)
             if (values.at[j] != NONE)
@@ -101,7 +53,7 @@ static OrtStatus *take_shortcuts(const ep_group *group, const ep_tensors *tensor
     demand *all = NULL;
     for (int i = 0; i < group->steps.count; i++) {
         const ep_step *step = &group->steps.at[i];
-        if (!is_shortcut(step))
+        if (!ep_is_shortcut(step))
             continue;
         if (!all)
             all = calloc((size_t)group->graph.value_count, sizeof *all);
@@ -232,9 +184,9 @@ static OrtStatus *make_schedule(const ep_group *group, const lw_context *context
 
 OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context, const OrtLogger *logger,
                                ep_binding *binding) {
-    const ep_tensors tensors = {&group->graph, binding->shapes, NULL, binding->layouts, binding->contents};
+    const ep_tensors tensors = ep_tensors_of(group, binding, NULL);
     lw_schedule_info info = {0};
-    EP_TRY(infer_shapes(group, &tensors, binding));
+    EP_TRY(ep_infer_shapes(group, context, binding));
     EP_TRY(take_shortcuts(group, &tensors, binding));
     EP_TRY(ep_find_aliases(group, &tensors, binding));
     EP_TRY(make_schedule(group, context, &tensors, binding));

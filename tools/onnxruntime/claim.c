@@ -30,9 +30,10 @@ static void find_levels(const ep_graph *graph, int *levels) {
             const int from = node->inputs[j] == NONE ? NONE : graph->values[node->inputs[j]].producer;
             if (from == NONE)
                 continue;
-            /* A binding can only know integers that come from outside its group. */
+            const ep_value *value = &graph->values[node->inputs[j]];
+            /* A binding knows integers that depend on data only if they come from outside its group. */
             const bool leaves = graph->nodes[from].unit != NONE &&
-                                (node->unit == NONE || (graph->values[node->inputs[j]].is_sizes &&
+                                (node->unit == NONE || (value->is_sizes && !value->is_folded &&
                                                         graph->nodes[from].unit != node->unit));
             const int reached = levels[stand_in(graph, from)] + leaves;
             *level = reached > *level ? reached : *level;

@@ -233,13 +233,12 @@ static void describe_elementwise(const writer *with, const ep_step *step, int64_
     }
 }
 
-static void describe_move(const writer *with, const ep_step *step) {
-    ep_view from, to;
-    int64_t offset = 0;
-    ep_view_move(with->tensors, step, &from, &offset, &to);
-    const lw_tensor input = ep_tensor_in(&from, address_of(with, step->a.value) + (uint64_t)offset),
-                    output = ep_tensor_in(&to, address_of(with, step->y.value));
-    with->command->block.convert = lw_make_convert(&input, &output);
+static void describe_copy(const writer *with, const ep_step *step, int64_t start) {
+    ep_sides sides;
+    ep_view_copy(with->tensors, step, start, &sides);
+    with->command->block.convert =
+        ep_make_copy(&sides.from, address_of(with, step->a.value) + (uint64_t)sides.from_offset, &sides.to,
+                     address_of(with, step->y.value) + (uint64_t)sides.to_offset);
     with->command->bytes = sizeof with->command->block.convert;
 }
 
@@ -249,8 +248,8 @@ void ep_describe(const ep_tensors *tensors, const ep_step *step, int64_t start, 
         describe_layer(&with, step);
     else if (step->kind == EP_POOL)
         describe_pool(&with, step);
-    else if (step->kind == EP_MOVE)
-        describe_move(&with, step);
+    else if (ep_is_copy(step))
+        describe_copy(&with, step, start);
     else
         describe_elementwise(&with, step, start);
 }

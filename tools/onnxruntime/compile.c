@@ -1,4 +1,5 @@
 /* What is done once for a group: matching, the choice of layouts, and copying constants. */
+#include "elementwise.h"
 #include "group.h"
 #include "nested.h"
 #include "originals.h"
@@ -54,14 +55,14 @@ static OrtStatus *find_pattern_ends(ep_group *group, const ep_node *head) {
 
 bool ep_is_internal(const ep_group *group, int value) {
     const ep_value *found = &group->graph.values[value];
-    return !found->constant && !found->is_input && !found->is_output;
+    return !found->constant && !found->is_input && !found->is_output && !found->is_folded;
 }
 
-static OrtStatus *keep_constant(ep_group *group, const ep_step *step, int index) {
+static OrtStatus *keep_constant(ep_group *group, int index) {
     ep_graph *graph = &group->graph;
     ep_value *value = &graph->values[index];
     if (value->withheld && !value->is_input)
-        return ep_fail(ORT_EP_FAIL, "%s: the initializer %s cannot be read", step->name, value->name);
+        return ep_fail(ORT_EP_FAIL, "the initializer %s cannot be read", value->name);
     if (!value->constant || group->constants[index])
         return NULL;
     group->constants[index] =
@@ -86,7 +87,15 @@ static OrtStatus *keep_constants(ep_group *group) {
         const ep_values values = ep_list_values(step);
         for (int i = 0; i < values.count; i++)
             if (values.at[i] != NONE && !(unread >> i & 1 && all[values.at[i]].constant))
-                EP_TRY(keep_constant(group, step, values.at[i]));
+                EP_TRY(keep_constant(group, values.at[i]));
+    }
+    for (int i = 0; i < group->graph.value_count; i++) {
+        const ep_value *value = &group->graph.values[i];
+        if (value->is_list)
+            EP_TRY(keep_constant(group, i));
+        if (value->is_sizes && !value->constant && !value->is_input && !value->is_folded)
+            return ep_fail(ORT_EP_FAIL, "%s decides a shape, but depends on data in its own group",
+                           value->name);
     }
     return NULL;
 }
@@ -99,7 +108,8 @@ static OrtStatus *number_buffers(ep_group *group) {
     if (!group->buffers)
         return ep_no_memory();
     for (int i = 0; i < graph->value_count; i++)
-        group->buffers[i] = graph->values[i].constant ? LW_NO_INDEX : ends + (uint32_t)i;
+        group->buffers[i] =
+            graph->values[i].constant || graph->values[i].is_folded ? LW_NO_INDEX : ends + (uint32_t)i;
     for (uint32_t i = 0; i < ends; i++)
         if (!graph->values[group->inputs[i]].constant)
             group->buffers[group->inputs[i]] = i;
@@ -144,6 +154,7 @@ static OrtStatus *fill_group(ep_group *group) {
         if (graph->nodes[i].unit == NONE)
             return ep_fail(ORT_EP_FAIL, "%s (%s) was claimed, but matches nothing in its group",
                            graph->nodes[i].name, graph->nodes[i].op);
+    EP_TRY(ep_join_chains(graph, &group->steps));
     EP_TRY(ep_rewrite(group));
     EP_TRY(number_buffers(group));
     find_loose_values(group);

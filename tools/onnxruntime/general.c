@@ -218,37 +218,16 @@ static void choose_pair(const ep_tensors *tensors, const ep_step *step) {
         (uint8_t)saturate(&(job){.high = UINT8_MAX}, rintf(-least / scale));
 }
 
-static void advance(ep_view *view, int64_t *index) {
-    for (int i = view->shape.rank - 1; i >= 0; i--) {
-        if (++index[i] < view->shape.sizes[i]) {
-            view->data += view->strides[i];
-            return;
-        }
-        view->data -= (index[i] - 1) * view->strides[i];
-        index[i] = 0;
-    }
-}
-
-/* Each side is counted through in its own shape. */
-static void move(const ep_tensors *tensors, const ep_step *step) {
-    ep_view from, to;
-    int64_t source[EP_MAX_RANK] = {0}, target[EP_MAX_RANK] = {0};
-    int64_t offset = 0;
-    ep_view_move(tensors, step, &from, &offset, &to);
-    from.data += offset;
-    for (int64_t left = ep_element_count(&to.shape); left > 0; left--) {
-        *to.data = *from.data;
-        advance(&from, source);
-        advance(&to, target);
-    }
-}
-
 OrtStatus *ep_run_general(const ep_tensors *tensors, const lw_context *context, const ep_step *step,
                           int64_t start) {
     if (ep_is_layer(step) || step->kind == EP_POOL)
         return run_reduction(tensors, context, step);
-    if (step->kind == EP_MOVE) {
-        move(tensors, step);
+    if (ep_is_copy(step)) {
+        ep_sides sides;
+        ep_view_copy(tensors, step, start, &sides);
+        sides.from.data += sides.from_offset;
+        sides.to.data += sides.to_offset;
+        ep_copy_elements(context, &sides.from, &sides.to);
         return NULL;
     }
     const ep_view a = ep_view_of(tensors, step->a.value);

@@ -15,8 +15,9 @@ typedef struct ep_value {
     bool withheld;       /* An initializer whose data only a run can tell. It stays an input of its group. */
     bool is_input, is_output; /* Of the graph. Only a group knows its inputs. */
     bool is_sizes;            /* Integers that decide a shape, so a binding must know them. */
+    bool is_list;             /* The same, and a step asks for them in ep_tensors.contents. */
+    bool is_folded;           /* The same, and a binding works them out. The others come from outside. */
     bool is_loose;            /* An input or a result whose shape no binding knows. */
-    bool is_image;            /* Floats that come from a convolution, through taken nodes alone. */
     bool channels_last;       /* In memory, axis 1 is innermost. */
     const void *data;         /* A constant's, once asked for. */
     ep_shape shape;           /* As far as the model declares it. It is long, so it comes last. */
@@ -31,6 +32,7 @@ typedef struct ep_node {
     int unit;             /* The last node of the pattern that this one was matched in, or NONE. */
     bool on_cpu;          /* ONNX Runtime's CPU provider has it already. */
     bool is_ours;         /* This provider has it already. */
+    bool is_light;        /* So are all the steps of its pattern. */
     bool prevents_fusion; /* It is taken so that ONNX Runtime does not fuse it with a node of its own. */
     bool alone;           /* It is claimed as a group of its own: to be nested, or to fail the session. */
 } ep_node;
@@ -102,6 +104,9 @@ float ep_float(const ep_node *node, const char *name, float fallback);
 bool ep_has(const ep_node *node, const char *name);
 bool ep_text_is(const ep_node *node, const char *name, const char *text);
 
+/* Copies an attribute that is a tensor of one element, of so many bytes. */
+bool ep_element(const ep_node *node, const char *name, void *element, size_t bytes);
+
 typedef struct ep_list {
     const int64_t *at;
     int count;
@@ -109,8 +114,6 @@ typedef struct ep_list {
 
 /* The list is empty if the attribute is absent. It fails unless all entries are from `least` to INT32_MAX. */
 bool ep_ints(ep_graph *graph, const ep_node *node, const char *name, int64_t least, ep_list *list);
-
-enum { EP_MOST_CONTENTS = 2 * EP_MAX_RANK };
 
 static inline int64_t ep_entry(ep_list list, int index, int64_t fallback) {
     return index < list.count ? list.at[index] : fallback;

@@ -20,10 +20,11 @@ typedef struct ep_binding {
     lw_schedule
         *schedule; /* Instruction i is step i. The caller's buffers are the inputs, then the outputs. */
     uint64_t scratch_bytes;
-    ep_shape *shapes;   /* For each value. */
-    ep_layout *layouts; /* The same. */
-    ep_list *contents;  /* The same. */
-    int64_t *entries;   /* Where the next contents go. */
+    ep_shape *shapes;     /* For each value. */
+    ep_layout *layouts;   /* The same. */
+    ep_list *contents;    /* The same. */
+    void **known;         /* The same. See ep_tensors. */
+    struct ep_pool *pool; /* Holds what is known, apart from constants. */
     ep_bound_step *steps;
 } ep_binding;
 
@@ -70,8 +71,18 @@ ep_binding *ep_new_binding(const ep_group *group);
 OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context, const OrtLogger *logger,
                                ep_binding *binding);
 
-/* Copies the integers of a value that decides a shape. */
-OrtStatus *ep_set_contents(const ep_group *group, ep_binding *binding, int value, const void *data);
+/* Gives the binding a copy of an input that decides a shape. */
+OrtStatus *ep_know_input(const ep_group *group, ep_binding *binding, int value, const void *data);
+
+/* Sets every shape but the inputs', and works out the values that decide them. */
+OrtStatus *ep_infer_shapes(const ep_group *group, const lw_context *context, ep_binding *binding);
+void ep_free_pool(struct ep_pool *pool);
+
+static inline ep_tensors ep_tensors_of(const ep_group *group, const ep_binding *binding, void *const *data) {
+    return (ep_tensors){&group->graph,    binding->shapes,   data,
+                        binding->layouts, binding->contents, binding->known};
+}
+
 void ep_release_binding(ep_binding *binding);
 
 /* Sets the binding's layouts, and skips the steps that they make needless. */

@@ -38,6 +38,7 @@ OrtStatus *ep_run_lookup(const ep_tensors *tensors, const lw_context *context, c
     enum { BLOCK_ELEMENTS = 8192, BLOCK_CHANNELS = 64 };
     const bool pairs = step->b.value != NONE;
     ep_sweep self = {{ep_view_of(tensors, step->y.value), ep_view_of(tensors, step->a.value)},
+                     .count = EP_VIEWS,
                      .run = pairs ? look_up_pairs : look_up_channels,
                      .detail = step->table};
     ep_view *views = self.views;

@@ -1,7 +1,7 @@
 /* Sharing a loop among threads, and cutting tensors into blocks of rows. */
 #include "loops.h"
 
-#include <stdatomic.h>
+#include <fenv.h>
 
 enum { ELEMENTS_PER_TASK = 1 << 14, SHARES_PER_TASK = 4 };
 
@@ -13,13 +13,23 @@ typedef struct sharing {
     atomic_bool failed;
 } sharing;
 
+/* Whether the thread rounds to nearest and keeps denormals. It is quicker to try than to read the mode. */
+static bool has_default_mode(void) {
+    volatile float one = 1, tiny = 0x1p-149F;
+    return one + 0x1p-26F == one - 0x1p-26F && tiny + tiny != 0;
+}
+
 static void take_shares(void *argument, size_t task) {
     sharing *self = argument;
+    fenv_t mode;
+    const bool resets = !has_default_mode() && fegetenv(&mode) == 0 && fesetenv(FE_DFL_ENV) == 0;
     (void)task;
     for (int64_t first = 0; (first = atomic_fetch_add(&self->next, self->share)) < self->items;)
         if (!self->run(self->job, first,
                        first + self->share < self->items ? first + self->share : self->items))
             self->failed = true;
+    if (resets)
+        (void)fesetenv(&mode);
 }
 
 OrtStatus *ep_share(const lw_context *context, int64_t elements, int64_t items, ep_items_fn run,
@@ -67,9 +77,10 @@ static bool run_blocks(const void *job, int64_t first, int64_t end) {
         }
         const int64_t rows = shape->sizes[last - 1] - index[last - 1],
                       columns = shape->sizes[last] - index[last];
-        ep_block part = {.rows = rows < self->rows ? rows : self->rows,
-                         .columns = columns < self->columns ? columns : self->columns};
-        for (int i = 0; i < EP_VIEWS; i++) {
+        ep_block part;
+        part.rows = rows < self->rows ? rows : self->rows;
+        part.columns = columns < self->columns ? columns : self->columns;
+        for (int i = 0; i < self->count; i++) {
             part.data[i] = ep_address(&self->views[i], index, shape->rank);
             part.row_strides[i] = self->views[i].strides[last - 1];
             part.steps[i] = self->views[i].strides[last];
@@ -79,28 +90,29 @@ static bool run_blocks(const void *job, int64_t first, int64_t end) {
     return true;
 }
 
-void ep_join_axes(ep_view *views, int kept) {
+void ep_join_axes(ep_view *views, int count, int kept) {
     for (int i = views->shape.rank - 1 - kept; i > 0; i--) {
         bool even = true;
-        for (int j = 0; j < EP_VIEWS; j++)
+        for (int j = 0; j < count && views->shape.sizes[i - 1] != 1; j++)
             even &= views[j].strides[i - 1] == views[j].strides[i] * views->shape.sizes[i];
-        for (ep_view *view = views; even && view < views + EP_VIEWS; view++) {
+        for (ep_view *view = views; even && view < views + count; view++) {
             view->shape.sizes[i] *= view->shape.sizes[i - 1];
             ep_move_view_axis(view, i - 1, view->shape.rank - 1);
             view->shape.rank--;
         }
     }
-    for (int j = 0; j < EP_VIEWS; j++)
+    for (int j = 0; j < count; j++)
         while (views[j].shape.rank < 2)
             ep_insert_view_axis(&views[j], 0);
 }
 
 void ep_cut_sweep(ep_sweep *sweep, int64_t elements) {
     ep_view *views = sweep->views;
-    ep_broadcast_view(&views[EP_A], &views[EP_Y].shape, 0);
-    ep_broadcast_view(&views[EP_B], &views[EP_Y].shape, 0);
-    ep_sort_axes(views, EP_VIEWS, (int[EP_MAX_RANK]){0});
-    ep_join_axes(views, 0);
+    int order[EP_MAX_RANK];
+    for (int i = EP_A; i < sweep->count; i++)
+        ep_broadcast_view(&views[i], &views[EP_Y].shape, 0);
+    ep_sort_axes(views, sweep->count, order);
+    ep_join_axes(views, sweep->count, 0);
     const int64_t columns = views->shape.sizes[views->shape.rank - 1];
     sweep->columns = columns < elements ? columns : elements;
     sweep->rows = elements / sweep->columns;

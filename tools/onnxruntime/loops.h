@@ -4,6 +4,8 @@
 
 #include "view.h"
 
+#include <stdatomic.h>
+
 /* For a part of an EP_WIDE loop, or one that gains from constant arguments. */
 #define EP_INLINE __attribute__((always_inline)) static inline
 
@@ -18,23 +20,24 @@ OrtStatus *ep_share(const lw_context *context, int64_t elements, int64_t items, 
  * first. `order` gets their old numbers. */
 void ep_sort_axes(ep_view *views, int count, int *order);
 
-enum { EP_Y, EP_A, EP_B, EP_VIEWS };
+enum { EP_Y, EP_A, EP_B, EP_VIEWS, EP_MOST_VIEWS = 12 };
 
 /* A part of the last two axes. */
 typedef struct ep_block {
-    uint8_t *data[EP_VIEWS];
-    int64_t rows, columns, row_strides[EP_VIEWS], steps[EP_VIEWS];
+    uint8_t *data[EP_MOST_VIEWS];
+    int64_t rows, columns, row_strides[EP_MOST_VIEWS], steps[EP_MOST_VIEWS];
 } ep_block;
 
 typedef struct ep_sweep {
-    ep_view views[EP_VIEWS]; /* Of one shape. */
-    int64_t rows, columns;   /* The most in a block. */
+    ep_view views[EP_MOST_VIEWS]; /* Of one shape. */
+    int count;
+    int64_t rows, columns; /* The most in a block. */
     void (*run)(const ep_block *part, const void *detail);
     const void *detail;
 } ep_sweep;
 
 /* Joins the axes that every view steps through evenly, apart from the last `kept`, and leaves two or more. */
-void ep_join_axes(ep_view *views, int kept);
+void ep_join_axes(ep_view *views, int count, int kept);
 
 /* Gives the views the result's shape, and cuts it in the order of its memory into blocks of so many elements.
  */
@@ -42,7 +45,6 @@ void ep_cut_sweep(ep_sweep *sweep, int64_t elements);
 OrtStatus *ep_run_sweep(const lw_context *context, const ep_sweep *self);
 
 /* The step's result is not empty. */
-OrtStatus *ep_run_floats(const ep_tensors *tensors, const lw_context *context, const ep_step *step);
 OrtStatus *ep_run_lookup(const ep_tensors *tensors, const lw_context *context, const ep_step *step);
 OrtStatus *ep_run_softmax(const ep_tensors *tensors, const lw_context *context, const ep_step *step);
 OrtStatus *ep_run_resample(const ep_tensors *tensors, const lw_context *context, const ep_step *step);

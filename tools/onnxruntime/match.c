@@ -18,6 +18,7 @@ typedef enum form {
     /* The rest are nodes that are not quantized. They come between the last two, in this order. */
     PATTERN, /* Several nodes, of which this one is the last. Later nodes are tried first. */
     LAYER,   /* A node, and whatever the matcher takes after it. Earlier nodes are tried first. */
+    BETWEEN, /* A light node. Those without a rule are tried as arithmetic. */
 } form;
 
 typedef struct rule {
@@ -74,6 +75,24 @@ static const rule rules[] = {
     {"QuantizeLinear", ep_match_expression, EXPRESSION, 0, {A, Y_SCALE, Y_ZERO}},
     {"QuantizeLinear", ep_match_quantize, CONVERSION, 0, {A, Y_SCALE, Y_ZERO}},
     {"DequantizeLinear", ep_match_dequantize, CONVERSION, 0, {A, A_SCALE, A_ZERO}},
+    {"Reshape", ep_match_move, BETWEEN, EP_RESHAPE, {A}},
+    {"Flatten", ep_match_move, BETWEEN, EP_FLATTEN, {A}},
+    {"Squeeze", ep_match_move, BETWEEN, EP_SQUEEZE, {A}},
+    {"Unsqueeze", ep_match_move, BETWEEN, EP_UNSQUEEZE, {A}},
+    {"Transpose", ep_match_move, BETWEEN, EP_TRANSPOSE, {A}},
+    {"Slice", ep_match_move, BETWEEN, EP_SLICE, {A}},
+    {"DepthToSpace", ep_match_move, BETWEEN, EP_DEPTH_TO_SPACE, {A}},
+    {"Expand", ep_match_move, BETWEEN, EP_EXPAND, {A}},
+    {"Identity", ep_match_move, BETWEEN, EP_COPY, {A}},
+    {"Split", ep_match_split, BETWEEN, EP_SPLIT, {A}},
+    {"Concat", ep_match_plain_concat, BETWEEN, 0, {A}},
+    {"Pad", ep_match_plain_pad, BETWEEN, 0, {A}},
+    {"ConstantOfShape", ep_match_constant_of_shape, BETWEEN, EP_EXPAND, {A}},
+    {"Shape", ep_match_shape, BETWEEN, EP_SHAPE, {A}},
+    {"Size", ep_match_shape, BETWEEN, EP_SIZE, {A}},
+    {"Range", ep_match_range, BETWEEN, 0, {A}},
+    {"Gather", ep_match_gather, BETWEEN, 0, {A, B}},
+    {"Trilu", ep_match_triangle, BETWEEN, 0, {A, B}},
 };
 
 bool ep_take(ep_match *match, ep_node *node) {
@@ -122,7 +141,7 @@ bool ep_take_quantize(ep_match *match, bool required) {
     return (!clamp || ep_take(match, clamp)) && ep_take(match, node) && ep_read_pair(node, &match->y);
 }
 
-static const rule float_rule = {"", ep_match_floats, PLAIN, 0, {END}};
+static const rule arithmetic = {"", ep_match_elementwise, BETWEEN, 0, {END}};
 
 static bool follow(ep_match *match, const rule *with) {
     const ep_source none = {NONE, NONE, NONE, .axis = EP_IMPLIED_AXIS};
@@ -131,6 +150,7 @@ static bool follow(ep_match *match, const rule *with) {
     match->min = -INFINITY;
     match->max = INFINITY;
     match->function = with->function;
+    match->is_between = with->form == BETWEEN;
     match->qdq = with->form == QDQ || with->form == QDQ_OR_DQ ||
                  (with->form == EITHER && match->y.value != NONE &&
                   ep_value_of(match, match->y.value)->dtype == LW_FP32);
@@ -156,7 +176,7 @@ static bool follow(ep_match *match, const rule *with) {
 static void try_rule(ep_match *match, const rule *with) {
     const int first_step = match->steps->count, first_value = match->graph->value_count;
     ep_node *const node = match->node;
-    match->taken_count = 0;
+    match->taken_count = match->list_count = 0;
     int unit = NONE;
     if (follow(match, with)) {
         for (int i = 0; i < match->taken_count; i++)
@@ -176,6 +196,11 @@ static void try_rule(ep_match *match, const rule *with) {
         for (int i = 0; i < values.count; i++)
             ep_constant(match->graph, values.at[i]); /* Finds those that are withheld. */
         step->unit = unit;
+    }
+    if (match->list_count && match->steps->count > first_step) {
+        ep_step *first = &match->steps->at[first_step];
+        first->needed_lists = ep_copy(match->graph, match->lists, sizeof match->lists);
+        first->list_count = first->needed_lists ? match->list_count : 0;
     }
     match->node = node;
 }
@@ -209,11 +234,16 @@ ep_step *ep_add_typed_step(ep_match *match, const ep_step_type *type, const int 
 }
 
 bool ep_need_contents(ep_match *match, int value) {
-    ep_value *found = value == NONE ? NULL : &match->graph->values[value];
-    if (!found || (found->dtype != LW_INT64 && found->dtype != LW_INT32) ||
-        ep_element_count(&found->shape) > EP_MOST_CONTENTS)
+    const uint32_t dtype = value == NONE ? LW_ABSENT : ep_value_of(match, value)->dtype;
+    if (dtype != LW_INT64 && dtype != LW_INT32)
         return false;
-    found->is_sizes = true;
+    ep_constant(match->graph, value); /* Finds out if it is withheld. */
+    for (int i = 0; i < match->list_count; i++)
+        if (match->lists[i] == value)
+            return true;
+    if (match->list_count == EP_MOST_VALUES)
+        return false;
+    match->lists[match->list_count++] = value;
     return true;
 }
 
@@ -229,6 +259,16 @@ static void try_rules(ep_match *match, ep_node *node, form stage) {
         if (node->unit == NONE && (with->form < EXPRESSION ? PLAIN : with->form) == stage &&
             strcmp(with->op, node->op) == 0)
             try_rule(match, with);
+}
+
+/* ONNX Runtime may run a node between conversions on the stored values. */
+static bool is_better_left(const ep_graph *graph, const ep_node *node) {
+    const ep_node *clamp = ep_only_clamp(graph, ep_output(node, 0));
+    bool is_dequantized = false;
+    for (int i = 0; i < node->input_count; i++)
+        is_dequantized |= ep_producer(graph, node->inputs[i], "DequantizeLinear") != NULL;
+    return is_dequantized && ep_only_reader(graph, ep_output(clamp ? clamp : node, 0), "QuantizeLinear") &&
+           (!graph->reproducible || strcmp(node->op, "Gather") == 0);
 }
 
 OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
@@ -249,8 +289,14 @@ OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
         try_rules(&match, &graph->nodes[i - 1], PATTERN);
     for (ep_node *node = graph->nodes; node < end; node++)
         try_rules(&match, node, LAYER);
-    for (match.node = graph->nodes; match.node < end; match.node++)
-        try_rule(&match, &float_rule);
+    for (ep_node *node = graph->nodes; node < end; node++) {
+        if (choosing && is_better_left(graph, node))
+            continue;
+        try_rules(&match, node, BETWEEN);
+        try_rule(&match, &arithmetic);
+    }
+    if (choosing && !ep_give_back_light_steps(graph, steps))
+        return ep_no_memory();
     match.insists = true;
     for (const ep_node *node = graph->nodes; choosing && node < end; node++) {
         const int input = node->unit == NONE && ep_must_run_in_floats(&match, node)
@@ -267,5 +313,6 @@ OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
     qsort(steps->at, (size_t)steps->count, sizeof *steps->at, compare_steps);
     if (graph->out_of_memory)
         return ep_no_memory();
+    ep_find_sizes(graph, steps);
     return choosing ? ep_check_products(graph) : NULL;
 }

@@ -17,12 +17,14 @@ typedef struct ep_match {
     ep_graph *graph;
     ep_steps *steps;
     bool choosing;
-    int pair_tables;         /* How many tables of two inputs there are so far. */
-    int *taken, taken_count; /* The pattern's nodes so far. */
+    int pair_tables;                       /* How many tables of two inputs there are so far. */
+    int *taken, taken_count;               /* The pattern's nodes so far. */
+    int lists[EP_MOST_VALUES], list_count; /* The values that ep_need_contents has accepted for it. */
 
     ep_node *node; /* The operator. */
     bool qdq;
-    bool insists; /* Take a conversion even if ONNX Runtime would run it well. */
+    bool is_between; /* It is a light node on values that are not quantized. */
+    bool insists;    /* Take a conversion even if ONNX Runtime would run it well. */
     uint32_t function;
     ep_source a, b, bias, y;
     float min, max; /* The real bounds of a Relu or Clip before the QuantizeLinear. */
@@ -63,8 +65,28 @@ ep_step *ep_add_typed_step(ep_match *match, const ep_step_type *type, const int 
                            const int *results, int result_count);
 
 /* Asks that a binding know the entries of a value, in ep_tensors.contents. It fails unless they are int32 or
- * int64. There may be up to EP_MOST_CONTENTS. If they depend on data, the group ends before the step. */
+ * int64. If they depend on data, the group ends before the step. */
 bool ep_need_contents(ep_match *match, int value);
+
+/* Sets one of the step's lists from an input, or in older opsets from an attribute. See ep_list_of. */
+bool ep_read_list(ep_match *match, ep_step *step, int index, int input, const char *attribute);
+bool ep_read_axis(const ep_match *match, int fallback, ep_step *step);
+
+/* Whether the value is there, and has elements of whole bytes. */
+bool ep_is_movable(const ep_match *match, int value);
+
+/* A light step for an operator of formulas.c, which broadcasts. It fails if there is none for the dtypes. */
+bool ep_add_formula(ep_match *match, const char *op, const int *inputs, int count, int result);
+
+/* A light step that passes the node's first input on. */
+bool ep_add_identity(ep_match *match);
+
+/* Leaves the nodes of light steps to ONNX Runtime, unless they keep a group whole, or follow or feed one at
+ * no cost to ONNX Runtime's own nodes. It fails without memory. */
+bool ep_give_back_light_steps(ep_graph *graph, ep_steps *steps);
+
+/* Marks the values that a binding must know. */
+void ep_find_sizes(ep_graph *graph, const ep_steps *steps);
 
 /* An 8-bit source, with any scales and zero points. */
 bool ep_bind(ep_match *match, const ep_source *source, ep_operand *operand);
@@ -114,7 +136,14 @@ bool ep_match_pool(ep_match *match);
 bool ep_match_binary(ep_match *match);
 bool ep_match_activation(ep_match *match);
 bool ep_match_expression(ep_match *match);
-bool ep_match_floats(ep_match *match);
+bool ep_match_elementwise(ep_match *match);
+bool ep_match_shape(ep_match *match);
+bool ep_match_gather(ep_match *match);
+bool ep_match_range(ep_match *match);
+bool ep_match_triangle(ep_match *match);
+bool ep_match_constant_of_shape(ep_match *match);
+bool ep_match_plain_pad(ep_match *match);
+bool ep_match_plain_concat(ep_match *match);
 bool ep_match_concat(ep_match *match);
 bool ep_match_move(ep_match *match);
 bool ep_match_split(ep_match *match);

@@ -43,7 +43,7 @@ bool ep_match_dequantize(ep_match *match) {
     int value = match->y.value;
     for (int i = 0; !match->insists && i < FUSION_REACH && value != NONE; i++) {
         const int reader = ep_value_of(match, value)->reader;
-        if (reader == NONE)
+        if (reader == NONE || match->graph->nodes[reader].unit != NONE)
             break;
         value = ep_output(&match->graph->nodes[reader], 0);
         if (dequantized_inputs(match->graph, &match->graph->nodes[reader]) > 1 ||
@@ -75,36 +75,6 @@ bool ep_match_binary(ep_match *match) {
            ep_bind_result(match, step);
 }
 
-/* Dynamic quantization leaves floats between the convolutions. Taking them keeps their channels last. */
-bool ep_match_floats(ep_match *match) {
-    ep_graph *graph = match->graph;
-    ep_term term = {.inputs = {NONE, NONE}, .result = match->y.value};
-    if (graph->values[term.result].dtype != LW_FP32 ||
-        !ep_read_formula(graph, match->node, match->node->op, &term.formula) || !term.formula.exact)
-        return false;
-    ep_step *step = ep_add_step(match, EP_FLOATS);
-    bool reads_image = false;
-    for (int i = 0; i < term.formula.inputs; i++) {
-        const int input = ep_input(match->node, i);
-        const float *constant = ep_constant(graph, input);
-        if (input == NONE || (!constant && !graph->values[input].is_image && match->choosing))
-            return false;
-        reads_image |= !constant;
-        if (constant && ep_element_count(&graph->values[input].shape) == 1) {
-            term.number = *constant;
-            step->least_rank = graph->values[input].shape.rank;
-        } else {
-            term.inputs[i] = input;
-            *(step->a.value == NONE || step->a.value == input ? &step->a : &step->b) = ep_bytes(input);
-        }
-    }
-    step->y = ep_bytes(term.result);
-    step->terms = reads_image ? ep_copy(graph, &term, sizeof term) : NULL;
-    step->parts = 1;
-    graph->values[term.result].is_image = step->terms != NULL;
-    return step->terms != NULL;
-}
-
 /* A part with another pair goes through a table first, which may fuse with the step that makes it. */
 bool ep_match_concat(ep_match *match) {
     const ep_node *node = match->node;
@@ -130,4 +100,19 @@ bool ep_match_concat(ep_match *match) {
         step->y = y;
     }
     return parts > 0 && axis >= -EP_MAX_RANK && axis < EP_MAX_RANK;
+}
+
+bool ep_match_plain_concat(ep_match *match) {
+    const ep_node *node = match->node;
+    for (int i = 0; i < node->input_count; i++) {
+        ep_step *step = ep_add_step(match, EP_CONCAT);
+        step->is_light = true;
+        step->part = i;
+        step->parts = node->input_count;
+        step->a = ep_bytes(node->inputs[i]);
+        step->y = ep_bytes(match->y.value);
+        if (!ep_is_movable(match, node->inputs[i]) || !ep_read_axis(match, 0, step))
+            return false;
+    }
+    return node->input_count > 0;
 }

@@ -253,10 +253,7 @@ bool ep_match_conv(ep_match *match) {
     step->window = window;
     step->groups = (uint32_t)groups;
     const int axes = ep_constant(match->graph, match->b.value) ? weights->rank : 3;
-    if (!bind_layer(match, step, &(layer_shape){transposed, size_on(weights, transposed), axes, axes - 2}))
-        return false;
-    match->graph->values[step->y.value].is_image = ep_value_of(match, step->y.value)->dtype == LW_FP32;
-    return true;
+    return bind_layer(match, step, &(layer_shape){transposed, size_on(weights, transposed), axes, axes - 2});
 }
 
 static bool bind_product(ep_match *match, ep_step *step, int weights_axis) {

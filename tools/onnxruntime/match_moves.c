@@ -1,4 +1,4 @@
-/* Operators that move or interpolate the elements of 8-bit tensors, and those that are built on them. */
+/* Operators that move elements or interpolate 8-bit ones, and those that are built on them. */
 #include "match.h"
 #include "view.h"
 
@@ -13,8 +13,7 @@ static bool read_list(ep_match *match, int input, const char *attribute, ep_list
     const ep_value *found = ep_value_of(match, value);
     const int64_t count = ep_element_count(&found->shape);
     const void *data = ep_constant(match->graph, value);
-    if (!data || found->shape.rank != 1 || count > INT64_C(2) * EP_MAX_RANK ||
-        (found->dtype != LW_INT64 && found->dtype != LW_INT32))
+    if (!data || count > INT64_C(2) * EP_MAX_RANK || (found->dtype != LW_INT64 && found->dtype != LW_INT32))
         return false;
     int64_t *entries = ep_allocate(match->graph, (size_t)count, sizeof *entries);
     for (int64_t i = 0; entries && i < count; i++)
@@ -23,19 +22,34 @@ static bool read_list(ep_match *match, int input, const char *attribute, ep_list
     return entries != NULL;
 }
 
-/* A step from bytes to bytes, after a table if the match's two pairs differ. */
+bool ep_read_list(ep_match *match, ep_step *step, int index, int input, const char *attribute) {
+    const int value = ep_input(match->node, input);
+    if (read_list(match, input, attribute, &step->lists[index]))
+        return true;
+    step->list_values[index] = 1 + value;
+    return ep_need_contents(match, value);
+}
+
+bool ep_is_movable(const ep_match *match, int value) {
+    return value != NONE && ep_dtype_bytes(ep_value_of(match, value)->dtype) > 0;
+}
+
+/* A step on stored values. Among quantized nodes, it follows a table if the match's two pairs differ. */
 static ep_step *add_move(ep_match *match, ep_kind kind) {
-    ep_operand a, y;
-    if (!ep_bind_fixed(match, &match->a, &a) || !ep_bind_fixed(match, &match->y, &y) ||
-        ep_value_of(match, a.value)->constant || ep_has_clamp(match) || !ep_requantize(match, &a, &y))
+    ep_operand a = ep_bytes(match->a.value), y = ep_bytes(match->y.value);
+    if (match->is_between ? !ep_is_movable(match, a.value) || !ep_is_movable(match, y.value)
+                          : !ep_bind_fixed(match, &match->a, &a) || !ep_bind_fixed(match, &match->y, &y) ||
+                                ep_value_of(match, a.value)->constant || ep_has_clamp(match) ||
+                                !ep_requantize(match, &a, &y))
         return NULL;
     ep_step *step = ep_add_step(match, kind);
+    step->is_light = match->is_between;
     step->a = ep_bytes(a.value);
     step->y = ep_bytes(y.value);
     return step;
 }
 
-static bool read_axis(const ep_match *match, int fallback, ep_step *step) {
+bool ep_read_axis(const ep_match *match, int fallback, ep_step *step) {
     const int64_t axis = ep_int(match->node, "axis", fallback);
     step->axis = (int)axis;
     return axis >= -EP_MAX_RANK && axis <= EP_MAX_RANK;
@@ -46,41 +60,63 @@ bool ep_match_move(ep_match *match) {
     ep_step *step = add_move(match, EP_MOVE);
     if (!step)
         return false;
-    ep_list *lists = step->lists;
     switch (step->function) {
     case EP_RESHAPE:
         step->function = ep_int(node, "allowzero", 0) ? EP_RESHAPE_TO_ZERO : EP_RESHAPE;
-        return read_list(match, 1, "shape", lists) && lists->count <= EP_MAX_RANK;
+        return ep_read_list(match, step, 0, 1, "shape");
+    case EP_EXPAND:
+        return ep_read_list(match, step, 0, 1, "shape");
+    case EP_PICK:
+        return ep_read_axis(match, 0, step) && read_list(match, 1, "indices", step->lists);
+    case EP_COPY:
+        return true;
     case EP_FLATTEN:
-        return read_axis(match, 1, step);
+        return ep_read_axis(match, 1, step);
     case EP_TRANSPOSE:
-        return read_list(match, 1, "perm", lists);
+        return ep_read_list(match, step, 0, 1, "perm");
     case EP_SLICE:
-        return read_list(match, 1, "starts", &lists[0]) && read_list(match, 2, "ends", &lists[1]) &&
-               read_list(match, 3, "axes", &lists[2]) && read_list(match, 4, "steps", &lists[3]);
+        return ep_read_list(match, step, 0, 1, "starts") && ep_read_list(match, step, 1, 2, "ends") &&
+               ep_read_list(match, step, 2, 3, "axes") && ep_read_list(match, step, 3, 4, "steps");
     case EP_DEPTH_TO_SPACE:
         step->function = ep_text_is(node, "mode", "CRD") ? EP_PIXEL_SHUFFLE : EP_DEPTH_TO_SPACE;
         step->parts = (int)ep_int(node, "blocksize", 0);
         return step->parts > 0 && step->parts == ep_int(node, "blocksize", 0);
     default:
-        return read_list(match, 1, "axes", lists);
+        return ep_read_list(match, step, 0, 1, "axes");
     }
+}
+
+bool ep_add_identity(ep_match *match) {
+    match->a.value = ep_input(match->node, 0);
+    match->function = EP_COPY;
+    return ep_match_move(match);
+}
+
+/* It expands a constant of one element. */
+bool ep_match_constant_of_shape(ep_match *match) {
+    const uint32_t dtype = ep_value_of(match, match->y.value)->dtype;
+    int64_t *element = ep_allocate(match->graph, 1, sizeof *element);
+    if (!element ||
+        (ep_has(match->node, "value") && !ep_element(match->node, "value", element, ep_dtype_bytes(dtype))))
+        return false;
+    match->a.value = ep_add_value(match->graph, dtype, (ep_shape){0});
+    match->graph->values[match->a.value].constant = true;
+    match->graph->values[match->a.value].data = element;
+    ep_step *step = add_move(match, EP_MOVE);
+    return step && ep_read_list(match, step, 0, 0, "shape");
 }
 
 bool ep_match_split(ep_match *match) {
     const ep_node *node = match->node;
-    ep_list sizes;
-    if (node->output_count > 2 * EP_MAX_RANK || !read_list(match, 1, "split", &sizes) ||
-        (sizes.count && sizes.count != node->output_count) ||
+    if (node->output_count > 2 * EP_MAX_RANK ||
         ep_int(node, "num_outputs", node->output_count) != node->output_count)
         return false;
     for (int i = 0; i < node->output_count; i++) {
         if (i)
             match->y = (ep_source){node->outputs[i], NONE, NONE, .axis = EP_IMPLIED_AXIS};
         ep_step *step = i && match->qdq && !ep_take_quantize(match, true) ? NULL : add_move(match, EP_MOVE);
-        if (!step || !read_axis(match, 0, step))
+        if (!step || !ep_read_axis(match, 0, step) || !ep_read_list(match, step, 0, 1, "split"))
             return false;
-        step->lists[0] = sizes;
         step->part = i;
         step->parts = node->output_count;
     }
@@ -218,7 +254,7 @@ bool ep_match_softmax(ep_match *match) {
     if (!ep_succeeds(ort->Node_GetSinceVersion(match->node->handle, &since)))
         return false;
     const bool flattens = ep_int(match->node, "opset", since) < 13;
-    if (!read_axis(match, flattens ? 1 : -1, step) || ep_has_clamp(match) ||
+    if (!ep_read_axis(match, flattens ? 1 : -1, step) || ep_has_clamp(match) ||
         !ep_bind_fixed(match, &match->a, &step->a) || !ep_bind_fixed(match, &match->y, &step->y))
         return false;
     if (!flattens || step->axis == -1)

@@ -155,7 +155,7 @@ static bool fill_row(const expression *self, const ep_operand *result, int64_t r
     float reals[MOST_TERMS][ENTRIES];
     for (int i = 0; i < self->count; i++) {
         const term *now = &self->terms[i];
-        const float *in[EP_MOST_OPERANDS];
+        const void *in[EP_MOST_OPERANDS];
         for (int j = 0; j < EP_MOST_OPERANDS; j++)
             in[j] = reals[now->operands[j]];
         if (!now->formula.apply)
@@ -183,7 +183,7 @@ static bool add_table(expression *self) {
     ep_operand result;
     if (self->inputs[0] == NONE || !ep_bind_fixed(match, &match->y, &result) ||
         (self->normalizes && self->least_rank > 2) ||
-        (has_two && (self->rows > 1 || (match->choosing && match->pair_tables++ >= MOST_PAIR_TABLES))))
+        (has_two && (self->rows > 1 || match->pair_tables++ >= MOST_PAIR_TABLES)))
         return false;
     ep_step *step = ep_add_step(match, has_two || self->rows > 1 ? EP_LOOKUP : EP_TABLE);
     step->a = ep_bytes(self->inputs[0]);

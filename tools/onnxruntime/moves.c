@@ -29,7 +29,7 @@ bool ep_reshape_view(ep_view *view, const ep_shape *shape) {
         stride *= size;
         left /= size;
     }
-    view->shape = *shape;
+    ep_copy_shape(&view->shape, shape);
     memcpy(view->strides, strides, (size_t)shape->rank * sizeof *strides);
     return true;
 }
@@ -47,16 +47,20 @@ static bool mark_axes(ep_list axes, int rank, uint64_t *marks) {
 }
 
 static bool permute(ep_view *view, ep_list order) {
-    const ep_view old = *view;
-    const int rank = old.shape.rank;
+    const int rank = view->shape.rank;
+    int64_t sizes[EP_MAX_RANK], strides[EP_MAX_RANK];
+    for (int i = 0; i < rank; i++) {
+        sizes[i] = view->shape.sizes[i];
+        strides[i] = view->strides[i];
+    }
     uint64_t marks = 0;
     if (order.count &&
         (order.count != rank || !mark_axes(order, rank, &marks) || __builtin_popcountll(marks) != rank))
         return false;
     for (int i = 0; i < rank; i++) {
         const int from = ep_resolve_axis(ep_entry(order, i, rank - 1 - i), rank);
-        view->shape.sizes[i] = old.shape.sizes[from];
-        view->strides[i] = old.strides[from];
+        view->shape.sizes[i] = sizes[from];
+        view->strides[i] = strides[from];
     }
     return true;
 }
@@ -88,14 +92,14 @@ static bool slice(const ep_list *lists, ep_view *view, int64_t *offset) {
     return true;
 }
 
-static bool split(const ep_step *step, ep_view *view, int64_t *offset) {
+static bool split(const ep_step *step, ep_list sizes, ep_view *view, int64_t *offset) {
     const int axis = ep_resolve_axis(step->axis, view->shape.rank);
-    if (axis == NONE)
+    if (axis == NONE || (sizes.count && sizes.count != step->parts))
         return false;
     const int64_t whole = view->shape.sizes[axis], even = whole / step->parts + (whole % step->parts > 0);
     int64_t start = 0;
     for (int i = 0; i < step->parts; i++) {
-        const int64_t size = ep_entry(step->lists[0], i, even < whole - start ? even : whole - start);
+        const int64_t size = ep_entry(sizes, i, even < whole - start ? even : whole - start);
         if (size < 0 || size > whole - start)
             return false;
         if (i == step->part) {
@@ -121,11 +125,14 @@ static bool depth_to_space(const ep_step *step, ep_view *view, ep_shape *y) {
            (ep_reshape_view(view, &cut) && permute(view, (ep_list){orders[shuffles], 6}));
 }
 
-static bool reshape(const ep_step *step, const ep_shape *a, ep_shape *y) {
-    const ep_list sizes = step->lists[0];
+static bool reshape(const ep_step *step, ep_list sizes, const ep_shape *a, ep_shape *y) {
     int open = NONE;
+    if (sizes.count > EP_MAX_RANK)
+        return false;
     /* A 0 that copies a size of 0 stays out of both counts, so that the open size can still be found. */
-    ep_shape rest = *a, known = {.rank = sizes.count};
+    ep_shape rest, known;
+    ep_copy_shape(&rest, a);
+    known.rank = sizes.count;
     for (y->rank = 0; y->rank < sizes.count; y->rank++) {
         const int i = y->rank;
         const bool copies = sizes.at[i] == 0 && step->function == EP_RESHAPE;
@@ -143,11 +150,37 @@ static bool reshape(const ep_step *step, const ep_shape *a, ep_shape *y) {
     return true;
 }
 
+/* The input and the list broadcast against each other. */
+static bool expand(ep_list sizes, ep_view *view) {
+    if (sizes.count > EP_MAX_RANK)
+        return false;
+    while (view->shape.rank < sizes.count)
+        ep_insert_view_axis(view, 0);
+    for (int i = 0, axis = view->shape.rank - sizes.count; i < sizes.count; i++, axis++) {
+        if (view->shape.sizes[axis] == 1) {
+            view->shape.sizes[axis] = sizes.at[i];
+            view->strides[axis] = 0;
+        }
+        if (sizes.at[i] < 0 || (sizes.at[i] != 1 && sizes.at[i] != view->shape.sizes[axis]))
+            return false;
+    }
+    return true;
+}
+
+static bool pick(int given_axis, int64_t index, ep_view *view, int64_t *offset) {
+    const int axis = ep_resolve_axis(given_axis, view->shape.rank);
+    if (axis == NONE || index < -view->shape.sizes[axis] || index >= view->shape.sizes[axis])
+        return false;
+    *offset = (index < 0 ? index + view->shape.sizes[axis] : index) * view->strides[axis];
+    ep_move_view_axis(view, axis, --view->shape.rank);
+    return true;
+}
+
 /* Leaves the listed axes out, or gives them size 1. */
-static bool squeeze(const ep_step *step, const ep_shape *a, ep_shape *y) {
-    const bool all = step->function == EP_SQUEEZE && !step->lists[0].count;
+static bool squeeze(const ep_step *step, ep_list axes, const ep_shape *a, ep_shape *y) {
+    const bool all = step->function == EP_SQUEEZE && !axes.count;
     uint64_t marks = 0;
-    if (!mark_axes(step->lists[0], a->rank, &marks))
+    if (!mark_axes(axes, a->rank, &marks))
         return false;
     y->rank = 0;
     for (int i = 0; i < a->rank; i++)
@@ -184,21 +217,22 @@ static bool fold(const ep_step *step, const ep_shape *a, ep_shape *y) {
     return true;
 }
 
-bool ep_select(const ep_step *step, const ep_shape *shapes, ep_view *view, int64_t *offset, ep_shape *y) {
-    const ep_shape *a = &shapes[step->a.value];
+bool ep_select(const ep_tensors *tensors, const ep_step *step, ep_view *view, int64_t *offset, ep_shape *y) {
+    const ep_shape *shapes = tensors->shapes, *a = &shapes[step->a.value];
+    const ep_list list = ep_list_of(tensors, step, 0);
     bool valid = true;
     *offset = 0;
     switch (step->function) {
     case EP_RESHAPE:
     case EP_RESHAPE_TO_ZERO:
-        return reshape(step, a, y) && ep_element_count(y) == ep_element_count(a);
+        return reshape(step, list, a, y) && ep_element_count(y) == ep_element_count(a);
     case EP_SQUEEZE:
-        return squeeze(step, a, y) && ep_element_count(y) == ep_element_count(a);
+        return squeeze(step, list, a, y) && ep_element_count(y) == ep_element_count(a);
     case EP_UNFOLD:
     case EP_UNFOLD_KEEPING:
-        return squeeze(step, &shapes[step->b.value], y) && ep_element_count(y) == ep_element_count(a);
+        return squeeze(step, list, &shapes[step->b.value], y) && ep_element_count(y) == ep_element_count(a);
     case EP_UNSQUEEZE:
-        return unsqueeze(step->lists[0], a, y);
+        return unsqueeze(list, a, y);
     case EP_FLATTEN:
     case EP_FOLD_PIXELS:
     case EP_FOLD_PLANES:
@@ -207,26 +241,25 @@ bool ep_select(const ep_step *step, const ep_shape *shapes, ep_view *view, int64
     case EP_PIXEL_SHUFFLE:
         return depth_to_space(step, view, y);
     case EP_TRANSPOSE:
-        valid = permute(view, step->lists[0]);
+        valid = permute(view, list);
         break;
     case EP_SLICE:
-        valid = slice(step->lists, view, offset);
+        valid = slice((const ep_list[]){list, ep_list_of(tensors, step, 1), ep_list_of(tensors, step, 2),
+                                        ep_list_of(tensors, step, 3)},
+                      view, offset);
         break;
     case EP_SPLIT:
-        valid = split(step, view, offset);
+        valid = split(step, list, view, offset);
+        break;
+    case EP_EXPAND:
+        valid = expand(list, view);
+        break;
+    case EP_PICK:
+        valid = pick(step->axis, *list.at, view, offset);
         break;
     default:
         break;
     }
-    *y = view->shape;
+    ep_copy_shape(y, &view->shape);
     return valid;
-}
-
-bool ep_view_move(const ep_tensors *tensors, const ep_step *step, ep_view *from, int64_t *offset,
-                  ep_view *to) {
-    ep_shape shape;
-    *from = ep_view_of(tensors, step->a.value);
-    *to = ep_view_of(tensors, step->y.value);
-    ep_select(step, tensors->shapes, from, offset, &shape);
-    return ep_reshape_view(from, &to->shape) || ep_reshape_view(to, &from->shape);
 }

@@ -40,6 +40,16 @@ typedef struct ep_shape {
     int64_t sizes[EP_MAX_RANK];
 } ep_shape;
 
+/* Quicker than an assignment, which copies all the room. */
+static inline void ep_copy_shape(ep_shape *to, const ep_shape *from) {
+    enum { USUAL_RANK = 4 };
+    to->rank = from->rank;
+    for (int i = 0; i < USUAL_RANK; i++)
+        to->sizes[i] = from->sizes[i];
+    for (int i = USUAL_RANK; i < from->rank; i++)
+        to->sizes[i] = from->sizes[i];
+}
+
 static inline void ep_move_entry(int64_t *entries, int from, int to) {
     const int64_t moved = entries[from];
     for (const int step = from < to ? 1 : -1; from != to; from += step)

@@ -152,10 +152,9 @@ bool ep_is_lopsided_sum(const ep_tensors *tensors, const ep_step *step) {
 }
 
 bool ep_fits_command(const ep_tensors *tensors, const ep_step *step) {
-    if (step->kind == EP_MOVE) {
-        ep_view from, to;
-        int64_t offset = 0;
-        return ep_view_move(tensors, step, &from, &offset, &to) && to.shape.rank <= LW_MAX_RANK;
+    if (ep_is_copy(step)) {
+        ep_sides sides;
+        return ep_view_copy(tensors, step, 0, &sides) && sides.to.shape.rank <= LW_MAX_RANK;
     }
     return is_plain_operand(tensors, step, &step->a) && is_plain_operand(tensors, step, &step->b) &&
            is_plain_operand(tensors, step, &step->y) &&

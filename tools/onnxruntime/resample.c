@@ -6,9 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The step's pads for an axis. It fails if they do not suit the rank. */
-static bool find_pads(const ep_step *step, int rank, int axis, int64_t *before, int64_t *after) {
-    const ep_list pads = step->lists[0], axes = step->lists[1];
+bool ep_find_pads(ep_list pads, ep_list axes, int rank, int axis, int64_t *before, int64_t *after) {
     const int count = axes.count ? axes.count : rank;
     *before = *after = 0;
     for (int i = 0; pads.count == 2 * count && i < count; i++) {
@@ -45,7 +43,9 @@ static int64_t resampled_size(const ep_step *step, const ep_shape *a, int axis) 
                                         step->lists[1].at[axis - 2] + step->lists[2].at[axis - 2];
     }
     if (is_padding(step))
-        return find_pads(step, a->rank, axis, &before, &after) ? size + before + after : NONE;
+        return ep_find_pads(step->lists[0], step->lists[1], a->rank, axis, &before, &after)
+                   ? size + before + after
+                   : NONE;
     if (step->lists[0].count != a->rank)
         return NONE;
     if (!step->factors)
@@ -113,7 +113,7 @@ static bool fill_taps(const ep_step *step, const ep_shape *a, const ep_shape *y,
     int64_t before = 0, after = 0;
     bool same = in == out;
     if (is_padding(step))
-        find_pads(step, a->rank, axis, &before, &after);
+        ep_find_pads(step->lists[0], step->lists[1], a->rank, axis, &before, &after);
     for (int64_t i = 0; i < out; i++) {
         taps[i] = (tap){i, i, 0};
         if (is_padding(step)) {

@@ -1,18 +1,18 @@
 /* What is done to a group's steps before any shape is known: chains of tables become one, and each value gets
  * its order in memory. */
+#include "elementwise.h"
 #include "general.h"
 #include "group.h"
 
 #include <stdlib.h>
 
 typedef struct facts {
-    int root;     /* The value that this one is a function of, element by element; or itself. */
-    int writer;   /* 1 + the step that makes it, or 0. */
-    int readers;  /* As an input of a step. */
-    int twin;     /* 1 + the value that holds it channels-last inside the group, or 0. */
-    int consumer; /* 1 + the only step that reads it, 0 if none does, or NONE. */
-    bool needed;  /* It must be stored, whatever becomes of the tables. */
-    bool pinned;  /* It keeps ONNX's order, as weights and parameters must. */
+    int root;    /* The value that this one is a function of, element by element; or itself. */
+    int writer;  /* 1 + the step that makes it, or 0. */
+    int readers; /* As an input of a step. */
+    int twin;    /* 1 + the value that holds it channels-last inside the group, or 0. */
+    bool needed; /* It must be stored, whatever becomes of the tables. */
+    bool pinned; /* It keeps ONNX's order, as weights and parameters must. */
     bool wants_channels_last;
 } facts;
 
@@ -89,50 +89,14 @@ static void fold_step(ep_group *group, const facts *all, ep_step *step) {
     step->rows = 2;
 }
 
-/* Makes a step on floats the first term of the one that reads its result, if their inputs are at most two. */
-static bool prepend(const ep_step *first, ep_step *rest) {
-    const int all[] = {first->a.value, first->b.value, rest->a.value, rest->b.value};
-    int inputs[] = {NONE, NONE};
-    for (int i = 0; i < 4; i++) {
-        if (all[i] == NONE || all[i] == first->y.value || all[i] == inputs[0] || all[i] == inputs[1])
-            continue;
-        if (inputs[1] != NONE)
-            return false;
-        inputs[inputs[0] != NONE] = all[i];
-    }
-    first->terms->next = rest->terms;
-    rest->terms = first->terms;
-    rest->parts++;
-    rest->least_rank = first->least_rank > rest->least_rank ? first->least_rank : rest->least_rank;
-    rest->a = ep_bytes(inputs[0]);
-    rest->b = ep_bytes(inputs[1]);
-    return true;
-}
-
-static void join_floats(ep_group *group, facts *all) {
-    ep_step *steps = group->steps.at;
-    for (int i = group->steps.count - 1; i >= 0; i--) {
-        const ep_values values = ep_list_values(&steps[i]);
-        const int result = steps[i].y.value, reader = result == NONE ? NONE : all[result].consumer - 1;
-        const bool joins = steps[i].kind == EP_FLOATS && reader >= 0 && steps[reader].kind == EP_FLOATS &&
-                           steps[reader].parts < EP_MOST_TERMS && !group->graph.values[result].is_output &&
-                           prepend(&steps[i], &steps[reader]);
-        const int owner = 1 + (joins ? reader : i);
-        for (const int *value = values.at; value < values.at + values.first_result; value++)
-            if (*value != NONE)
-                all[*value].consumer = !all[*value].consumer || all[*value].consumer == owner ? owner : NONE;
-    }
-}
-
-/* Drops the tables and terms that nothing reads any more, and counts the readers of the rest. */
+/* Drops the tables that nothing reads any more, and counts the readers of the rest. */
 static void drop_unread(ep_group *group, facts *all) {
     ep_steps *steps = &group->steps;
     ep_step *kept = steps->at + steps->count;
     for (int i = steps->count - 1; i >= 0; i--) {
         const ep_step *step = &steps->at[i];
         const int result = step->y.value;
-        if ((step->kind == EP_TABLE || step->kind == EP_FLOATS) && !all[result].readers &&
-            !group->graph.values[result].is_output)
+        if (step->kind == EP_TABLE && !all[result].readers && !group->graph.values[result].is_output)
             continue;
         const ep_values values = ep_list_values(step);
         for (int j = 0; j < values.count; j++)
@@ -149,12 +113,21 @@ static void drop_unread(ep_group *group, facts *all) {
 
 /* Whether the step is quickest with its result and inputs in one order. Declared shapes are only a hint. */
 static bool keeps_order(const ep_graph *graph, const ep_step *step) {
+    if (step->type)
+        return step->type == &ep_elementwise;
     if (step->kind != EP_MOVE)
-        return step->kind != EP_GEMM && step->kind != EP_TYPED && !step->window.first_axis;
+        return step->kind != EP_GEMM && !step->window.first_axis;
     const ep_shape *a = &graph->values[step->a.value].shape, *y = &graph->values[step->y.value].shape;
     if (step->function <= EP_UNFOLD_KEEPING)
         return a->rank > 2 && y->rank > 2 && a->sizes[1] == y->sizes[1];
-    return step->function != EP_TRANSPOSE;
+    return step->function != EP_TRANSPOSE && step->function != EP_PICK;
+}
+
+/* The inputs and the result of such a step, and otherwise none. */
+static ep_values ordered_values(const ep_graph *graph, const ep_step *step) {
+    if (!keeps_order(graph, step))
+        return (ep_values){0};
+    return step->type ? step->values : (ep_values){3, 2, {step->a.value, step->b.value, step->y.value}};
 }
 
 /* Floats at the group's edge are not copied, so all that is computed beside them keeps ONNX's order too. */
@@ -162,13 +135,13 @@ static void pin_floats(const ep_group *group, facts *all) {
     const int count = group->steps.count;
     for (int i = 0; i < 2 * count; i++) {
         const ep_step *step = &group->steps.at[i < count ? count - 1 - i : i - count];
-        const int values[] = {step->y.value, step->a.value, step->b.value};
+        const int *const values = step->values.at, *const end = values + step->values.count;
         bool pinned = false;
-        for (int j = 0; step->kind == EP_FLOATS && j < 3 && values[j] != NONE; j++)
-            pinned |= all[values[j]].pinned || group->graph.values[values[j]].is_input ||
-                      group->graph.values[values[j]].is_output;
-        for (int j = 0; pinned && j < 3 && values[j] != NONE; j++)
-            all[values[j]].pinned = true;
+        for (const int *value = values; step->type == &ep_elementwise && value < end; value++)
+            pinned |= all[*value].pinned || group->graph.values[*value].is_input ||
+                      group->graph.values[*value].is_output;
+        for (const int *value = values; pinned && value < end; value++)
+            all[*value].pinned = true;
     }
 }
 
@@ -191,16 +164,18 @@ static void spread_wishes(const ep_group *group, facts *all) {
         if (step->window.first_axis == 2)
             want(graph, all, step->y.value);
     }
-    for (const ep_step *step = steps; step < steps + group->steps.count; step++)
-        if (keeps_order(graph, step) && (all[step->a.value].wants_channels_last ||
-                                         (step->b.value != NONE && all[step->b.value].wants_channels_last)))
-            want(graph, all, step->y.value);
-    for (int i = group->steps.count - 1; i >= 0; i--)
-        if (keeps_order(graph, &steps[i]) && steps[i].kind != EP_MOVE &&
-            all[steps[i].y.value].wants_channels_last) {
-            want(graph, all, steps[i].a.value);
-            want(graph, all, steps[i].b.value);
-        }
+    for (const ep_step *step = steps; step < steps + group->steps.count; step++) {
+        const ep_values values = ordered_values(graph, step);
+        for (int i = 0; i < values.first_result; i++)
+            if (values.at[i] != NONE && all[values.at[i]].wants_channels_last)
+                want(graph, all, values.at[values.first_result]);
+    }
+    for (int i = group->steps.count - 1; i >= 0; i--) {
+        const ep_values values = ordered_values(graph, &steps[i]);
+        for (int j = 0; j < values.first_result && steps[i].kind != EP_MOVE; j++)
+            if (all[values.at[values.first_result]].wants_channels_last)
+                want(graph, all, values.at[j]);
+    }
 }
 
 /* These change the order of what they read or write as quickly as a copy of its own would. */
@@ -270,7 +245,6 @@ OrtStatus *ep_rewrite(ep_group *group) {
         if (group->steps.at[i].kind != EP_TYPED)
             all[group->steps.at[i].y.value].writer = i + 1;
     }
-    join_floats(group, all);
     drop_unread(group, all);
     pin_floats(group, all);
     spread_wishes(group, all);

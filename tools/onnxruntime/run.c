@@ -61,8 +61,8 @@ static OrtStatus *read_input(run *self, size_t index) {
         return ep_fail(ORT_INVALID_ARGUMENT, "an input has ONNX's type %d, which the model does not declare",
                        (int)type);
     const ep_value *found = &self->group->graph.values[value];
-    for (size_t i = 0; found->is_sizes && i < input->bytes / ep_dtype_bytes(found->dtype); i++)
-        self->key = self->key * 1000003 + (uint64_t)ep_index_at(found->dtype, data, (int64_t)i);
+    for (size_t i = 0; found->is_sizes && i < input->bytes; i++)
+        self->key = self->key * 1000003 + ((const uint8_t *)data)[i];
     if (input->rank > EP_MAX_RANK)
         return ep_fail(ORT_INVALID_ARGUMENT, "an input has %zu axes, but at most %d are supported",
                        input->rank, EP_MAX_RANK);
@@ -82,10 +82,9 @@ static bool suits(const run *self, const ep_binding *binding) {
         if ((size_t)shape->rank != input->rank ||
             (input->rank && memcmp(shape->sizes, input->sizes, input->rank * sizeof(int64_t)) != 0))
             return false;
-        for (int j = 0; j < binding->contents[value].count; j++)
-            if (binding->contents[value].at[j] !=
-                ep_index_at(self->group->graph.values[value].dtype, self->data[value], j))
-                return false;
+        if (binding->known[value] && input->bytes &&
+            memcmp(binding->known[value], self->data[value], input->bytes) != 0)
+            return false;
     }
     return binding != NULL;
 }
@@ -149,7 +148,7 @@ static OrtStatus *make_binding(run *self) {
         if (!group->graph.values[group->inputs[i]].is_loose)
             read_shape(&self->feeds[i], &self->binding->shapes[group->inputs[i]]);
         if (is_fed(group, i) && group->graph.values[group->inputs[i]].is_sizes)
-            EP_TRY(ep_set_contents(group, self->binding, group->inputs[i], self->data[group->inputs[i]]));
+            EP_TRY(ep_know_input(group, self->binding, group->inputs[i], self->data[group->inputs[i]]));
     }
     EP_TRY(pack_withheld_weights(self));
     EP_TRY(ort->KernelContext_GetLogger(self->kernel, &logger));
@@ -207,7 +206,7 @@ static void place_values(const run *self, const ep_step *step, const lw_instruct
         const uint32_t buffer = group->buffers[layout->base];
         uint8_t *base = buffer < group->input_count ? self->ends[buffer]
                         : call->buffers[i]          ? call->buffers[i]
-                                                    : group->constants[layout->base];
+                                                    : self->binding->known[layout->base];
         self->data[values.at[i]] = base ? base + layout->offset : NULL;
     }
 }
@@ -258,8 +257,7 @@ static bool run_command(const ep_tensors *tensors, const ep_step *step, const lw
 static OrtStatus *run_step(const run *self, const lw_instruction_call *call) {
     const ep_binding *binding = self->binding;
     const ep_step *step = &self->group->steps.at[call->index];
-    const ep_tensors tensors = {&self->group->graph, binding->shapes, self->data, binding->layouts,
-                                binding->contents};
+    const ep_tensors tensors = ep_tensors_of(self->group, binding, self->data);
     place_values(self, step, call);
     if (step->type)
         return step->type->run
@@ -267,7 +265,6 @@ static OrtStatus *run_step(const run *self, const lw_instruction_call *call) {
                    : ep_fail(ORT_NOT_IMPLEMENTED, "%s: no command takes these shapes", step->name);
     if (step->kind >= EP_LOOKUP)
         return (step->kind == EP_LOOKUP    ? ep_run_lookup
-                : step->kind == EP_FLOATS  ? ep_run_floats
                 : step->kind == EP_SOFTMAX ? ep_run_softmax
                                            : ep_run_resample)(&tensors, call->context, step);
     if (call->prepared && run_command(&tensors, step, call))

@@ -198,17 +198,22 @@ ep_shape ep_place_rows(const ep_step *step, const ep_shape *shapes) {
     return placed;
 }
 
-static bool infer_move(const ep_step *step, const ep_shape *shapes, ep_shape *y) {
-    ep_view view = ep_dense_view(LW_UINT8, NULL, &shapes[step->a.value]);
-    int64_t offset = 0;
-    return ep_select(step, shapes, &view, &offset, y);
-}
-
 static OrtStatus *refuse_unless(bool suits, const ep_step *step, const ep_shape *input) {
     return suits ? NULL
                  : ep_fail(ORT_INVALID_ARGUMENT,
                            "%s: its axes or sizes do not suit an input of %d axes and %lld elements",
                            step->name, input->rank, (long long)ep_element_count(input));
+}
+
+static OrtStatus *infer_move(const ep_tensors *tensors, const ep_step *step, ep_shape *y) {
+    const ep_shape *a = &tensors->shapes[step->a.value];
+    ep_view view;
+    int64_t offset = 0;
+    ep_set_view(&view, tensors, step->a.value);
+    const bool suits = ep_select(tensors, step, &view, &offset, y);
+    if (!suits && step->function == EP_PICK && ep_resolve_axis(step->axis, a->rank) != NONE)
+        return ep_refuse_index(step, *step->lists->at, a->sizes[ep_resolve_axis(step->axis, a->rank)]);
+    return refuse_unless(suits, step, a);
 }
 
 static OrtStatus *infer_result(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes,
@@ -228,11 +233,9 @@ static OrtStatus *infer_result(const ep_tensors *tensors, const ep_step *step, e
     case EP_CONCAT:
         return infer_part(step, a, y, start);
     case EP_MOVE:
-        return refuse_unless(infer_move(step, shapes, y), step, a);
+        return infer_move(tensors, step, y);
     case EP_RESAMPLE:
         return refuse_unless(ep_infer_resample(tensors, step, y), step, a);
-    case EP_FLOATS:
-        return ep_broadcast(step, a, step->b.value == NONE ? a : &shapes[step->b.value], 0, y);
     case EP_LOOKUP: {
         const ep_shape rows = step->b.value == NONE ? ep_place_rows(step, shapes) : shapes[step->b.value];
         return ep_broadcast(step, a, &rows, 0, y);
@@ -241,7 +244,7 @@ static OrtStatus *infer_result(const ep_tensors *tensors, const ep_step *step, e
         *y = *a;
         return refuse_unless(ep_resolve_axis(step->axis, a->rank) != NONE || !ep_element_count(a), step, a);
     default:
-        *y = *a;
+        ep_copy_shape(y, a);
         return NULL;
     }
 }

@@ -270,6 +270,8 @@ static OrtStatus *add_single(ep_singles *singles, const ep_graph *graph, const e
 
 OrtStatus *ep_take_apart(ep_singles *singles, ep_graph *graph, ep_pattern pattern, const ep_session *session,
                          OrtEpGraphSupportInfo *support) {
+    if (graph->nodes[*pattern.nodes].is_light)
+        return NULL;
     const ep_node *head = find_among(graph, pattern, integer_sums);
     const int index = head ? (int)(head - graph->nodes) : NONE;
     const ep_node *cast =

@@ -92,7 +92,7 @@ EP_WIDE static void run_long_rows(const ep_block *part, const void *detail) {
  * allows. Where its product with the result's steps would overflow, they are made smaller. */
 OrtStatus *ep_run_softmax(const ep_tensors *tensors, const lw_context *context, const ep_step *step) {
     ep_sweep self = {{ep_view_of(tensors, step->y.value), ep_view_of(tensors, step->a.value)},
-                     .detail = NULL};
+                     .count = EP_VIEWS};
     ep_view *views = self.views;
     const int last = views->shape.rank - 1, axis = ep_resolve_axis(step->axis, last + 1);
     self.columns = views->shape.sizes[axis];
@@ -116,6 +116,6 @@ OrtStatus *ep_run_softmax(const ep_tensors *tensors, const lw_context *context, 
     ep_sort_axes(views, 2, (int[EP_MAX_RANK]){0});
     views[EP_Y].shape.rank = views[EP_A].shape.rank = last + 1;
     views[EP_B] = views[EP_A];
-    ep_join_axes(views, 1);
+    ep_join_axes(views, EP_VIEWS, 1);
     return ep_run_sweep(context, &self);
 }

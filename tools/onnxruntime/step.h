@@ -1,6 +1,6 @@
 /* A step is one operation, still without sizes or addresses. It stands for one node or a pattern of them, and
- * becomes one instruction of a schedule. A step of quantized nodes has three operands and one of a few kinds.
- * Any other has a list of values and a type, which step_type.h describes. */
+ * becomes one instruction of a schedule. A step of quantized nodes, or a move, has three operands and one of
+ * a few kinds. Any other has a list of values and a type, which step_type.h describes. */
 #ifndef LANEWISE_ONNXRUNTIME_STEP_H
 #define LANEWISE_ONNXRUNTIME_STEP_H
 
@@ -19,10 +19,9 @@ typedef enum ep_kind {
     EP_MOVE,
     /* loops.h runs the rest. */
     EP_LOOKUP, /* A table with a row for each value of the second input, or else for each index of `axis`. */
-    EP_FLOATS, /* Arithmetic on at most two tensors of floats. */
     EP_RESAMPLE,
     EP_SOFTMAX,
-    EP_TYPED /* Not a step of quantized nodes. It has `values` and `detail`, and no operands. */
+    EP_TYPED /* It has `values` and `detail`, and no operands. */
 } ep_kind;
 
 /* The functions of a move. Up to EP_UNFOLD_KEEPING they change the shape alone. */
@@ -41,7 +40,9 @@ enum {
     EP_SLICE,
     EP_SPLIT,
     EP_DEPTH_TO_SPACE,
-    EP_PIXEL_SHUFFLE
+    EP_PIXEL_SHUFFLE,
+    EP_EXPAND,
+    EP_PICK /* A Gather of one index, which is its list. */
 };
 
 /* The functions of a resampling. */
@@ -96,17 +97,6 @@ typedef struct ep_window {
     bool round_up;
 } ep_window;
 
-/* One node of a step on floats. An input is one of the step's, the result of an earlier term, or else NONE
- * for the number. */
-typedef struct ep_term {
-    ep_formula_use formula;
-    int inputs[2], result;
-    float number;
-    const struct ep_term *next;
-} ep_term;
-
-enum { EP_MOST_TERMS = 12 };
-
 enum { EP_MOST_VALUES = 24 };
 
 /* All that a step touches: its inputs, and then its results. An entry may be NONE. */
@@ -119,6 +109,9 @@ typedef struct ep_step {
     ep_kind kind;
     const char *name; /* The node's, for messages. */
     int unit, order;  /* The pattern's last node, and the step's place among all as they were matched. */
+    bool is_light;  /* ONNX Runtime is about as quick, so the step is only worth taking beside a heavy one. */
+    int list_count; /* The values that ep_need_contents accepted for the pattern, in its first step. */
+    const int *needed_lists;
 
     /* Of EP_TYPED. Bit k of a mask stands for entry k. */
     const struct ep_step_type *type;
@@ -141,12 +134,12 @@ typedef struct ep_step {
     int least_rank;        /* Of the result: that of the constants that were folded into the step. */
     int axis, part, parts; /* A concatenation's input, a split's output or a term is a part. */
     ep_list lists[4];      /* The node's lists of integers, in the order of its inputs. */
+    int list_values[4];    /* 1 + the value that holds such a list, if it is not constant. See ep_list_of. */
     const float *factors;  /* A resize's scales, as many as its first list counts. */
     ep_grid grid;
     uint8_t fill;
     const uint8_t *table;
-    int rows; /* Of the table. */
-    ep_term *terms;
+    int rows;   /* Of the table. */
     bool packs; /* The weights are to be packed. */
     const void *packed;
     size_t packed_bytes;
@@ -179,7 +172,22 @@ typedef struct ep_tensors {
     void *const *data;        /* NULL while the group is being bound. */
     const ep_layout *layouts; /* NULL if all values are dense. */
     const ep_list *contents;  /* The entries of each value that ep_need_contents has accepted. */
+    void *const *known;       /* The data of constants, and of values that a binding knows. Otherwise NULL. */
 } ep_tensors;
+
+static inline ep_list ep_list_of(const ep_tensors *tensors, const ep_step *step, int index) {
+    return step->list_values[index] ? tensors->contents[step->list_values[index] - 1] : step->lists[index];
+}
+
+/* Whether it passes its input's elements on as they are. */
+static inline bool ep_is_copy(const ep_step *step) {
+    return step->kind == EP_MOVE || (step->kind == EP_CONCAT && !step->y.quantized);
+}
+
+/* The pads of an axis, from the lists of a Pad node. It fails if they do not suit the rank. */
+bool ep_find_pads(ep_list pads, ep_list axes, int rank, int axis, int64_t *before, int64_t *after);
+
+OrtStatus *ep_refuse_index(const ep_step *step, int64_t index, int64_t size);
 
 /* Sets the shapes of the step's results from those of its operands. `start` gets the place of a
  * concatenation's part. */

@@ -5,7 +5,10 @@ uint64_t ep_address_at(const ep_tensors *tensors, int value, int entry) {
         return tensors->data ? (uintptr_t)tensors->data[value] : 0;
     const ep_layout *layout = &tensors->layouts[value];
     const ep_value *base = &tensors->graph->values[layout->base];
-    return (base->constant ? (uintptr_t)base->data : LW_BUFFER(entry)) + (uint64_t)layout->offset;
+    const void *known = base->constant                        ? base->data
+                        : base->is_folded && !base->is_output ? tensors->known[layout->base]
+                                                              : NULL;
+    return (known ? (uintptr_t)known : LW_BUFFER(entry)) + (uint64_t)layout->offset;
 }
 
 lw_tensor ep_tensor_in(const ep_view *view, uint64_t address) {
@@ -70,6 +73,6 @@ OrtStatus *ep_execute(const ep_step *step, const lw_instruction_call *call, cons
 OrtStatus *ep_infer_like_input(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes) {
     for (int i = step->values.first_result; i < step->values.count; i++)
         if (ep_has_entry(step, i))
-            shapes[step->values.at[i]] = *ep_shape_at(tensors, step, 0);
+            ep_copy_shape(&shapes[step->values.at[i]], ep_shape_at(tensors, step, 0));
     return NULL;
 }

@@ -25,8 +25,19 @@ typedef struct ep_step_type {
      * and so it is if an earlier shortcut has the same result. */
     bool (*applies)(const ep_tensors *tensors, const ep_step *step);
 
+    bool
+        folds; /* On integers, `run` may be called while the group is bound, with the call's context alone. */
+
     const char *runs_on; /* Optional. What the log says of a step without a prepared command. */
 } ep_step_type;
+
+static inline bool ep_is_shortcut(const ep_step *step) {
+    return step->type && step->type->applies;
+}
+
+/* Of Shape and Size, which read no element of their input. */
+enum { EP_SHAPE, EP_SIZE };
+extern const ep_step_type ep_shape_reader;
 
 /* The block is that of any operation. */
 #define EP_SET_COMMAND(command, given)                                                                       \

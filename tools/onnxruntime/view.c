@@ -15,27 +15,48 @@ float ep_float_at(uint32_t dtype, const void *data, int64_t index) {
     return value;
 }
 
-ep_view ep_dense_view(uint32_t dtype, const void *data, const ep_shape *shape) {
-    ep_view view = {.dtype = dtype, .data = (uint8_t *)data, .shape = *shape};
-    int64_t stride = ep_element_count(shape) > 0 ? (int64_t)ep_dtype_bytes(dtype) : 0;
-    for (int i = shape->rank - 1; i >= 0; i--) {
-        view.strides[i] = stride;
-        stride *= shape->sizes[i];
+static void set_dense_strides(ep_view *view) {
+    int64_t stride = ep_element_count(&view->shape) > 0 ? (int64_t)ep_dtype_bytes(view->dtype) : 0;
+    for (int i = view->shape.rank - 1; i >= 0; i--) {
+        view->strides[i] = stride;
+        stride *= view->shape.sizes[i];
     }
+}
+
+/* Sets all but the strides. The room past the rank is left as it is, since clearing that would take longer.
+ */
+static void start_view(ep_view *view, uint32_t dtype, const void *data, const ep_shape *shape) {
+    view->data = (uint8_t *)data;
+    view->dtype = dtype;
+    view->block = view->block_axis = 0;
+    ep_copy_shape(&view->shape, shape);
+}
+
+ep_view ep_dense_view(uint32_t dtype, const void *data, const ep_shape *shape) {
+    ep_view view = {0};
+    start_view(&view, dtype, data, shape);
+    set_dense_strides(&view);
     return view;
 }
 
-ep_view ep_view_of(const ep_tensors *tensors, int value) {
+void ep_set_view(ep_view *view, const ep_tensors *tensors, int value) {
     const ep_value *found = &tensors->graph->values[value];
-    ep_shape stored = tensors->shapes[value];
-    const bool channels_last = found->channels_last && stored.rank > 2;
-    if (channels_last)
-        ep_move_entry(stored.sizes, 1, stored.rank - 1);
-    ep_view view = ep_dense_view(found->dtype, tensors->data ? tensors->data[value] : NULL, &stored);
-    if (channels_last)
-        ep_move_view_axis(&view, stored.rank - 1, 1);
-    if (tensors->layouts && tensors->layouts[value].strided)
-        memcpy(view.strides, tensors->layouts[value].strides, (size_t)stored.rank * sizeof *view.strides);
+    const int rank = tensors->shapes[value].rank;
+    start_view(view, found->dtype, tensors->data ? tensors->data[value] : NULL, &tensors->shapes[value]);
+    if (tensors->layouts && tensors->layouts[value].strided) {
+        memcpy(view->strides, tensors->layouts[value].strides, sizeof tensors->layouts->strides);
+    } else if (found->channels_last && rank > 2) {
+        ep_move_entry(view->shape.sizes, 1, rank - 1);
+        set_dense_strides(view);
+        ep_move_view_axis(view, rank - 1, 1);
+    } else {
+        set_dense_strides(view);
+    }
+}
+
+ep_view ep_view_of(const ep_tensors *tensors, int value) {
+    ep_view view = {0};
+    ep_set_view(&view, tensors, value);
     return view;
 }
 

@@ -15,6 +15,7 @@ typedef struct ep_view {
 
 ep_view ep_dense_view(uint32_t dtype, const void *data, const ep_shape *shape);
 ep_view ep_view_of(const ep_tensors *tensors, int value);
+void ep_set_view(ep_view *view, const ep_tensors *tensors, int value); /* The same, and quicker. */
 
 /* The address of a value's first element. While a group is being bound, that is in LW_BUFFER(entry). */
 uint64_t ep_address_at(const ep_tensors *tensors, int value, int entry);
@@ -30,12 +31,23 @@ bool ep_reshape_view(ep_view *view, const ep_shape *shape);
 
 /* Narrows a view of a move's input to the elements of its result, in their order, from `offset` on. `y` gets
  * the result's shape. It fails if the step does not suit the input's shape. */
-bool ep_select(const ep_step *step, const ep_shape *shapes, ep_view *view, int64_t *offset, ep_shape *y);
+bool ep_select(const ep_tensors *tensors, const ep_step *step, ep_view *view, int64_t *offset, ep_shape *y);
 
-/* The two sides of a move that is not empty. The first element is read `offset` bytes from the input's. It
- * fails if their strides allow them no common shape. */
-bool ep_view_move(const ep_tensors *tensors, const ep_step *step, ep_view *from, int64_t *offset,
-                  ep_view *to);
+/* The two sides of a copy that is not empty. Their first elements lie so many bytes from those of the step's
+ * input and result. */
+typedef struct ep_sides {
+    ep_view from, to;
+    int64_t from_offset, to_offset;
+} ep_sides;
+
+/* It fails if their strides allow them no common shape. `start` is the place of a concatenation's part. */
+bool ep_view_copy(const ep_tensors *tensors, const ep_step *step, int64_t start, ep_sides *sides);
+
+/* Copies between views of as many elements, in the order of their indices. */
+void ep_copy_elements(const lw_context *context, const ep_view *from, const ep_view *to);
+
+/* The command for that, if the views have one shape, and these addresses. */
+lw_convert_command ep_make_copy(const ep_view *from, uint64_t source, const ep_view *to, uint64_t target);
 
 /* Repeats the view to fill the shape, by numpy's rules, but leaves the last `kept` axes as they are. */
 bool ep_broadcast_view(ep_view *view, const ep_shape *shape, int kept);

@@ -212,7 +212,7 @@ def test_the_dynamic_pattern_whole_or_cut_short(op, tail):
         y = g.node("Mul", [y, g.node("Mul", [scale, g.constant(w.scale)])])
     if tail > 2:
         y = g.node("Add", [g.constant(np.float32(g.rng.normal(size=(1, 24, 1, 1) if conv else 24))), y])
-    g.check(y, q, scale, zero, left=["Cast"] * (tail == 1))
+    g.check(y, q, scale, zero)
 
 
 def test_a_bias_of_another_axis_is_not_folded():
@@ -221,7 +221,7 @@ def test_a_bias_of_another_axis_is_not_folded():
     w = g.weights((24, 24), 1)
     y = g.node("Cast", [g.node("MatMulInteger", [q, w.name, zero, g.constant(w.zero)])], to=1)
     y = g.node("Mul", [y, g.node("Mul", [scale, g.constant(w.scale)])])
-    g.check(g.node("Add", [y, g.constant(np.float32(g.rng.normal(size=(24, 1))))]), left=["Add"])
+    g.check(g.node("Add", [y, g.constant(np.float32(g.rng.normal(size=(24, 1))))]))
 
 
 @pytest.mark.parametrize("axis", [None, 1])
