@@ -7,7 +7,8 @@ target_compile_definitions(lanewise_onnxruntime PRIVATE _GNU_SOURCE)
 # Their loops are left to the compiler to vectorize.
 set_source_files_properties(lookup.c match_tables.c resample.c softmax.c
                             PROPERTIES COMPILE_OPTIONS "-O3;-funroll-loops;-fno-trapping-math")
-set_source_files_properties(elementwise.c formulas.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-fno-math-errno")
+set_source_files_properties(attention.c elementwise.c formulas.c masks.c
+                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-fno-math-errno")
 set_target_properties(lanewise_onnxruntime PROPERTIES C_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN
                                                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS lanewise_onnxruntime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

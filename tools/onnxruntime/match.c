@@ -71,6 +71,11 @@ static const rule rules[] = {
     {"Resize", ep_match_resize, EITHER, 0, {A}},
     {"QLinearConcat", ep_match_concat, PLAIN, 0, {Y_SCALE, Y_ZERO}},
     {"Concat", ep_match_concat, EITHER, 0, {END}},
+    {"QAttention", ep_match_quantized_attention, PLAIN, 0, {A, B, BIAS, A_SCALE, B_SCALE}},
+    {"Attention", ep_match_attention, LAYER, 0, {A, B, BIAS}},
+    {"MultiHeadAttention", ep_match_multi_head_attention, LAYER, 0, {END}},
+    {"GroupQueryAttention", ep_match_group_query_attention, LAYER, 0, {END}},
+    {"RotaryEmbedding", ep_match_rotary, LAYER, 0, {END}},
     {"DynamicQuantizeLinear", ep_match_dynamic_quantize, PLAIN, 0, {A}},
     {"QuantizeLinear", ep_match_expression, EXPRESSION, 0, {A, Y_SCALE, Y_ZERO}},
     {"QuantizeLinear", ep_match_quantize, CONVERSION, 0, {A, Y_SCALE, Y_ZERO}},
@@ -285,6 +290,8 @@ OrtStatus *ep_match_graph(ep_graph *graph, bool choosing, ep_steps *steps) {
         try_rules(&match, node, PLAIN);
     for (ep_node *node = graph->nodes; node < end; node++)
         try_rules(&match, node, EXPRESSION);
+    for (const ep_node *node = graph->nodes; !choosing && node < end; node++)
+        ep_add_attention_shortcuts(&match, node);
     for (size_t i = nodes; i > 0; i--)
         try_rules(&match, &graph->nodes[i - 1], PATTERN);
     for (ep_node *node = graph->nodes; node < end; node++)

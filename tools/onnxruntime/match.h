@@ -125,6 +125,18 @@ static inline const ep_value *ep_value_of(const ep_match *match, int value) {
     return &match->graph->values[value];
 }
 
+/* If attention is written out from this node on, adds steps that can stand for it. It takes no node. */
+void ep_add_attention_shortcuts(ep_match *match, const ep_node *first);
+
+/* Completes an attention operator's step, whose entries start as heads.h says. Unless a node reads a present,
+ * the pasts and presents are loose, and so are the entries in `masks`. It fails unless the heads are FP32. */
+bool ep_finish_attention(ep_match *match, ep_step *step, uint32_t masks);
+
+bool ep_match_attention(ep_match *match);
+bool ep_match_quantized_attention(ep_match *match);
+bool ep_match_multi_head_attention(ep_match *match);
+bool ep_match_group_query_attention(ep_match *match);
+bool ep_match_rotary(ep_match *match);
 bool ep_match_conv(ep_match *match);
 bool ep_match_matmul(ep_match *match);
 bool ep_match_gemm(ep_match *match);

@@ -26,22 +26,10 @@ enum { VALUE_NAME = 1, VALUE_TYPE = 2, TYPE_TENSOR = 1, TENSOR_ELEMENT_TYPE = 1 
 /* Each such node has a pool of its own, since ONNX Runtime lends the session's pool to no other. */
 enum { MOST_THREADS = 4 };
 
-enum { MOST_ENDS = 16, MOST_ATTRIBUTES = 16, MATRICES = 2 };
+enum { MOST_ENDS = 16, MOST_ATTRIBUTES = 16 };
 
-typedef struct nestable {
-    const char *op;
-    int weights[MATRICES], zero_points[MATRICES]; /* Which inputs. */
-} nestable;
-
-static const nestable nestables[] = {{"QAttention", {1, 1}, {7, 7}},
-                                     {"DynamicQuantizeLSTM", {1, 2}, {9, 11}}};
-
-static const nestable *find_nestable(const ep_node *node) {
-    for (size_t i = 0; i < sizeof nestables / sizeof *nestables; i++)
-        if (strcmp(nestables[i].op, node->op) == 0)
-            return &nestables[i];
-    return NULL;
-}
+/* The node's inputs that are shifted, and the count of all. */
+enum { WEIGHTS = 1, RECURRENCE = 2, WEIGHTS_ZERO_POINT = 9, RECURRENCE_ZERO_POINT = 11, INPUTS };
 
 /* Lanewise's tiers above avx2 need VNNI, with which ONNX Runtime is exact too. */
 static bool cpu_may_saturate(void) {
@@ -67,10 +55,9 @@ static bool weights_may_saturate(ep_graph *graph, int value) {
 }
 
 bool ep_needs_nesting(ep_graph *graph, const ep_node *node) {
-    const nestable *kind = find_nestable(node);
-    if (!kind || !cpu_may_saturate() ||
-        !(weights_may_saturate(graph, ep_input(node, kind->weights[0])) ||
-          weights_may_saturate(graph, ep_input(node, kind->weights[1]))))
+    if (strcmp(node->op, "DynamicQuantizeLSTM") != 0 || !cpu_may_saturate() ||
+        !(weights_may_saturate(graph, ep_input(node, WEIGHTS)) ||
+          weights_may_saturate(graph, ep_input(node, RECURRENCE))))
         return false;
     for (int i = 0; i < node->input_count; i++)
         ep_constant(graph, node->inputs[i]); /* Finds those that are withheld. */
@@ -176,21 +163,17 @@ static label put_shift(ep_message *model, int input, int value) {
 }
 
 static OrtStatus *put_nodes(ep_message *model, const ep_node *node) {
-    const nestable *kind = find_nestable(node);
-    const int last_zero_point = kind->zero_points[MATRICES - 1];
-    const int count = node->input_count > last_zero_point ? node->input_count : last_zero_point + 1;
-    label inputs[MOST_ENDS];
-    for (int i = 0; i < count; i++) {
-        bool shifts = false;
-        for (int j = 0; j < MATRICES; j++)
-            shifts |= i == kind->weights[j] || i == kind->zero_points[j];
+    label inputs[INPUTS];
+    for (int i = 0; i < INPUTS; i++) {
+        const bool shifts =
+            i == WEIGHTS || i == RECURRENCE || i == WEIGHTS_ZERO_POINT || i == RECURRENCE_ZERO_POINT;
         inputs[i] = shifts ? put_shift(model, i, ep_input(node, i)) : label_of("v", ep_input(node, i));
     }
     const size_t start = ep_begin_field(model, GRAPH_NODE);
     ep_put_text(model, NODE_OP, node->op);
     ep_put_text(model, NODE_DOMAIN, "com.microsoft");
     ep_put_text(model, NODE_NAME, node->name);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < INPUTS; i++)
         ep_put_text(model, NODE_INPUT, inputs[i].text);
     for (int i = 0; i < node->output_count; i++)
         ep_put_text(model, NODE_OUTPUT, label_of("v", node->outputs[i]).text);

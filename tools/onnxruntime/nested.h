@@ -1,5 +1,5 @@
-/* QAttention and DynamicQuantizeLSTM are mostly float arithmetic around a uint8 × int8 product. Where that
- * product could saturate, the node runs in a session of its own, with 128 added to its weights and to their
+/* DynamicQuantizeLSTM is mostly float arithmetic around two uint8 × int8 products. Where those
+ * could saturate, the node runs in a session of its own, with 128 added to its weights and to their
  * zero points. ONNX Runtime's uint8 × uint8 kernels are exact. */
 #ifndef LANEWISE_ONNXRUNTIME_NESTED_H
 #define LANEWISE_ONNXRUNTIME_NESTED_H

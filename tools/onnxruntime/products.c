@@ -5,11 +5,11 @@
 
 #include <string.h>
 
-/* Operators of ONNX Runtime's CPU provider that sum products of 8-bit integers, apart from the nested ones.
+/* Operators of ONNX Runtime's CPU provider that sum products of 8-bit integers, apart from the nested one.
  */
 static const char *const integer_products[] = {"ConvInteger",           "QLinearConv", "MatMulInteger",
                                                "QLinearMatMul",         "QGemm",       "MatMulIntegerToFloat",
-                                               "DynamicQuantizeMatMul", NULL};
+                                               "DynamicQuantizeMatMul", "QAttention",  NULL};
 
 /* It turns these into the ones above if both operands come from DequantizeLinear nodes. */
 static const char *const float_products[] = {"Conv", "MatMul", "Gemm", NULL};

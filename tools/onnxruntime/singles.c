@@ -246,8 +246,9 @@ bool ep_can_take_apart(ep_graph *graph, ep_pattern pattern) {
             return false;
     }
     if (pattern.count == 1)
-        return !first->prevents_fusion && (strcmp(first->op, "MatMulInteger") != 0 ||
-                                           !ep_only_reader(graph, ep_output(first, 0), "Cast"));
+        return !first->prevents_fusion && strcmp(first->op, "QAttention") != 0 &&
+               (strcmp(first->op, "MatMulInteger") != 0 ||
+                !ep_only_reader(graph, ep_output(first, 0), "Cast"));
     return !find_among(graph, pattern, float_products) || find_operator(graph, pattern);
 }
 

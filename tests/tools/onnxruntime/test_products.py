@@ -328,21 +328,12 @@ def test_attention_with_a_mask_and_a_past_between_taken_nodes():
     inputs = [x, w.name, bias, scale, g.constant(w.scale), mask, zero, g.constant(w.zero), past]
     attributes = {"num_heads": 2, "unidirectional": 1, "scale": 0.1, "mask_filter_value": -50.0}
     y, present = g.node("QAttention", inputs, 2, domain=MICROSOFT, **attributes)
-    assert_equals_unsigned(g, "QAttention", present, *g.node("DynamicQuantizeLinear", [y], 3))
-
-
-def test_attention_with_seven_bit_weights_stays_with_onnx_runtime():
-    g = Graph()
-    model = g.model(
-        attention(
-            g,
-            g.given(np.full((1, 2, 64), 255), 1 / 255, declared=None),
-            g.fixed(np.full((64, 192), -64), 1 / 64),
-        )
-    )
-    made = lanewise_session(model)
-    assert operators_left(made) == {"QAttention"}
-    assert_allclose(made.run(None, g.feeds)[0], np.full((1, 2, 64), -64), rtol=1e-6)
+    model = g.model(y, present)
+    ours = lanewise_session(model)
+    assert operators_left(ours) == set()
+    found, wanted = ours.run(None, g.feeds), exact(model).run(None, g.feeds)
+    assert_allclose(found[0], wanted[0], atol=2e-4)
+    assert_array_equal(found[1], wanted[1], strict=True)
 
 
 @pytest.mark.parametrize("directions", [1, 2])
