@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from .models import check_files, contest_of_times, create, seconds
+from .models import check_files, create
+from .timing import contest_of_times, seconds
 
 Feeds = dict[str, Any]
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .models import RUNS_IN_A_ROW, check_files, contest, create
+from .models import check_files, create
+from .timing import RUNS_IN_A_ROW, contest
 
 
 def main() -> None:

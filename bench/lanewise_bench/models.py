@@ -4,11 +4,10 @@ the same name."""
 import argparse
 import statistics
 import sys
-import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -17,15 +16,10 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 import lanewise.onnxruntime
 
 from . import memory
+from .timing import RUNS_IN_A_ROW, Result, contest
 
 CONTESTANTS = ("lanewise", "exact", "default")
-RUNS_IN_A_ROW = 4  # The first brings the weights back into the caches that the others emptied.
 MOST_CREATIONS = 6
-
-
-class Result(NamedTuple):
-    cells: list[str]
-    over_default: float | None = None
 
 
 def create(contestant: str, model: Path, threads: int) -> onnxruntime.InferenceSession:
@@ -40,39 +34,10 @@ def create(contestant: str, model: Path, threads: int) -> onnxruntime.InferenceS
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def seconds(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    result = call()
-    taken = time.perf_counter() - start
-    del result
-    return taken
-
-
 def check_files(models: Iterable[Path]) -> None:
     for file in (path for model in models for path in (model, model.with_suffix(".npz"))):
         if not file.is_file():
             sys.exit(f"bench.sh: {file} is not a file")
-
-
-def contest(calls: Mapping[str, Callable[[], object]], rounds: int, in_a_row: int) -> Result:
-    def best(call: Callable[[], object]) -> float:
-        return min(seconds(call) for _ in range(in_a_row))
-
-    return contest_of_times({name: partial(best, call) for name, call in calls.items()}, rounds)
-
-
-def contest_of_times(timers: Mapping[str, Callable[[], float]], rounds: int) -> Result:
-    """The median of each one's times, and the median of the rounds' ratios."""
-    times: dict[str, list[float]] = {name: [] for name in timers}
-    names = list(timers)
-    for turn in range(max(rounds, 1)):
-        for name in names[turn % len(names) :] + names[: turn % len(names)]:
-            times[name].append(timers[name]())
-    cells = [f"{statistics.median(times['lanewise']) * 1e3:.2f}"]
-    for name in names[1:]:
-        ratio = statistics.median(a / b for a, b in zip(times[name], times["lanewise"], strict=True))
-        cells.append(f"{statistics.median(times[name]) * 1e3:.2f} ({ratio:.2f}×)")
-    return Result(cells, ratio)
 
 
 def _summary(ratios: Mapping[str, float]) -> str:

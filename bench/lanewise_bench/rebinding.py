@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .models import check_files, create, seconds
+from .models import check_files, create
+from .timing import seconds
 
 KEPT_BINDINGS = 8  # After so many other lengths, each run twice, the provider has forgotten one.
 

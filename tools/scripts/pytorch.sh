@@ -25,5 +25,5 @@ export_models() {
     [ ! -e "$3/complete" ] || return 0
     quietly "$1" -m pip install --no-compile --target "$3/packages" -r "$2/requirements-export.txt" &&
         PYTHONPATH=$3/packages LD_LIBRARY_PATH=${1%/bin/*}/lib quietly "$1" "$2/export.py" "$3" &&
-        rm -r "$3/packages" && touch "$3/complete"
+        touch "$3/complete"
 }

@@ -10,7 +10,7 @@ typedef struct table {
 } table;
 
 /* The parts are (data, format, block_length, N, K, bytes of a row), from a BlockWeights. */
-static table read_table(object parts) {
+static table read_table(call *self, object parts) {
     object data, format, block_length, n, k, row_bytes;
     table made = {0};
     if (failed() ||
@@ -21,9 +21,7 @@ static table read_table(object parts) {
     made.n = read_integer("N", n, 0, INT64_MAX);
     made.k = read_integer("K", k, 0, INT64_MAX);
     made.tensor = lw_matrix(LW_UINT8, NULL, made.n, read_integer("a row's size", row_bytes, 0, INT64_MAX));
-    size_t bytes;
-    const void *packed = read_bytes(data, &bytes);
-    lw_set_packed(&made.tensor, packed, bytes);
+    read_packed(self, data, &made.tensor);
     return made;
 }
 
@@ -41,7 +39,7 @@ FUNCTION(pack_blocks, data, scales, zero_points, format, block_length, k) {
 
 FUNCTION(linear, input, weights, bias, clamp, residual, activation, dtype, out) {
     const lw_tensor input = read_array(self, "input", given->input);
-    const table weights = read_table(given->weights);
+    const table weights = read_table(self, given->weights);
     const uint32_t rank = input.logical.rank;
     /* The library knows K only to a whole block. */
     if (rank == 0 || input.logical.sizes[rank - 1] != weights.k)
@@ -67,7 +65,7 @@ FUNCTION(linear, input, weights, bias, clamp, residual, activation, dtype, out) 
 
 FUNCTION(embedding, indices, weights, out) {
     const lw_tensor indices = read_array(self, "indices", given->indices);
-    const table weights = read_table(given->weights);
+    const table weights = read_table(self, given->weights);
     const uint32_t rank = indices.logical.rank;
     if (rank == LW_MAX_RANK)
         return refuse(package.Error, "indices has rank %d, but the limit is %d", LW_MAX_RANK,

@@ -152,6 +152,8 @@ object take_program(call *self, void *file, size_t bytes);
 uint32_t read_axis(const char *name, object value, uint32_t rank);
 void apply_quant(call *self, const char *name, lw_tensor *tensor, object quant);
 lw_tensor read_operand(call *self, const char *name, object array, object quant);
+void read_packed(call *self, object data, lw_tensor *weights); /* From bytes, or a dense vector of them. */
+size_t vector_length(const char *name, const lw_tensor *vector, uint32_t dtype); /* It must be dense. */
 lw_tensor read_weights(call *self, object weights, object quant);
 void refuse_missing_quant(const char *name); /* Unless the name is NULL. */
 void need_quant(const char *name, const lw_tensor *tensor);

@@ -147,6 +147,38 @@ FUNCTION(layer, input, weights, bias, quants, multipliers, single_round, clamp, 
     return result.array;
 }
 
+/* Quantizes floats by their range, and runs a layer on them: a GEMM with a range for each row, or a
+ * convolution with one for all. The weights are packed int8, with a scale for each output channel. */
+FUNCTION(dynamic_layer, input, weights, shape, scales, bias, out, geometry) {
+    const bool is_gemm = given->geometry == Py_None;
+    const lw_tensor input = read_array(self, "input", given->input);
+    const lw_tensor scales = read_array(self, "scales", given->scales);
+    const uint32_t rank = input.logical.rank;
+    int64_t sizes[LW_MAX_RANK] = {0};
+    lw_tensor weights = lw_dense(LW_INT8, NULL, read_shape(self, "shape", given->shape, 0, sizes), sizes);
+    read_packed(self, given->weights, &weights);
+    if (vector_length("scales", &scales, LW_FP32) != (size_t)sizes[is_gemm])
+        refuse(PyExc_ValueError, "scales must have an entry for each of the %lld outputs",
+               (long long)sizes[is_gemm]);
+    lw_set_axis_scales(&weights, is_gemm, first_element(&scales), NULL);
+
+    output bytes = new_output(self, Py_None, LW_UINT8, rank, input.logical.sizes);
+    const uint32_t rows_rank = is_gemm && rank > 1 ? rank - 1 : 0;
+    const output steps = new_output(self, Py_None, LW_FP32, rows_rank, input.logical.sizes);
+    const output zeros = new_output(self, Py_None, LW_INT32, rows_rank, input.logical.sizes);
+    (rows_rank ? lw_set_row_scales : lw_set_dynamic_scale)(&bytes.tensor, first_element(&steps.tensor),
+                                                           first_element(&zeros.tensor));
+    const lw_dynamic_quantize_command quantize = lw_make_dynamic_quantize(&input, &bytes.tensor);
+    layer made;
+    lw_gemm_command *command = start_layer(self, &made, &bytes.tensor, &weights, given->geometry);
+    command->bias = read_optional_array(self, "bias", given->bias);
+    const output result = read_output(self, given->out, Py_None, given->input, LW_FP32, rank, made.sizes);
+    command->output = result.tensor;
+    execute(&quantize, sizeof quantize);
+    execute(command, made.bytes);
+    return result.array;
+}
+
 FUNCTION(pack, weights, quant, input_shape, geometry) {
     int64_t sizes[LW_MAX_RANK] = {0};
     const uint32_t rank = read_shape(self, "input_shape", given->input_shape, 0, sizes);

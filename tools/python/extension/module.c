@@ -15,7 +15,7 @@ PLAIN_FUNCTION(version) {
 
 /* clang-format off */
 #define FUNCTIONS(X)                                                                                         \
-    X(tier) X(version) X(set_threads) X(get_threads) X(inspect)                                              \
+    X(tier) X(version) X(set_threads) X(get_threads) X(lend_threads) X(dynamic_layer) X(inspect)                                              \
     X(convert) X(binary) X(pool) X(activate) X(activation_table) X(softmax) X(dynamic_quantize)              \
     X(layer) X(pack) X(multiplier) X(preprocess) X(attention)                                                \
     X(pack_blocks) X(linear) X(embedding)                                                                    \

@@ -55,6 +55,25 @@ lw_tensor read_operand(call *self, const char *name, object array, object quant)
     return tensor;
 }
 
+void read_packed(call *self, object data, lw_tensor *weights) {
+    size_t bytes;
+    if (is_a(data, &PyBytes_Type)) {
+        const void *packed = read_bytes(data, &bytes);
+        lw_set_packed(weights, packed, bytes);
+        return;
+    }
+    const lw_tensor vector = read_array(self, "weights", data);
+    lw_set_packed(weights, first_element(&vector), vector_length("weights", &vector, LW_UINT8));
+}
+
+size_t vector_length(const char *name, const lw_tensor *vector, uint32_t dtype) {
+    if (vector->dtype == dtype && vector->logical.rank == 1 &&
+        (vector->logical.strides_bytes[0] == (int64_t)lw_dtype_bytes(dtype) || vector->logical.sizes[0] < 2))
+        return (size_t)vector->logical.sizes[0];
+    refuse(PyExc_ValueError, "%s must be a contiguous vector of %s", name, lw_dtype_name(dtype));
+    return 0;
+}
+
 lw_tensor read_weights(call *self, object weights, object quant) {
     if (!is_a(weights, (PyTypeObject *)package.PackedWeights))
         return read_operand(self, "weights", weights, quant);
@@ -63,11 +82,9 @@ lw_tensor read_weights(call *self, object weights, object quant) {
     if (!parts || !PyArg_UnpackTuple(parts, "PackedWeights", 4, 4, &data, &code, &shape, &own_quant))
         return (lw_tensor){0};
     int64_t sizes[LW_MAX_RANK] = {0};
-    size_t bytes;
     const uint32_t rank = read_shape(self, "the weights' shape", shape, 0, sizes);
     lw_tensor tensor = lw_dense((uint32_t)read_integer("dtype", code, 0, UINT32_MAX), NULL, rank, sizes);
-    const void *packed = read_bytes(data, &bytes);
-    lw_set_packed(&tensor, packed, bytes);
+    read_packed(self, data, &tensor);
     apply_quant(self, "weights", &tensor, quant == Py_None ? own_quant : quant);
     return tensor;
 }

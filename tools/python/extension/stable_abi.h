@@ -48,7 +48,7 @@ typedef struct PyModuleDef {
 
 extern PyObject _Py_NoneStruct;
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-extern PyTypeObject PyFloat_Type, PyLong_Type, PyUnicode_Type;
+extern PyTypeObject PyBytes_Type, PyFloat_Type, PyLong_Type, PyUnicode_Type;
 extern PyObject *PyExc_AttributeError, *PyExc_OverflowError, *PyExc_SystemError, *PyExc_TypeError,
     *PyExc_ValueError;
 

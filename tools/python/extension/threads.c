@@ -62,6 +62,10 @@ static void *work(void *unused) {
 
 /* Signals are left to Python's threads. If a worker cannot start, the others do its share. */
 static void start_workers(size_t wanted) {
+    static bool watches_forks;
+    watches_forks = watches_forks || pthread_atfork(NULL, NULL, reset_pool) == 0;
+    if (!watches_forks)
+        return;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -95,23 +99,56 @@ static void parallel_for(void *unused, lw_task_fn task, void *argument, size_t c
     pthread_mutex_unlock(&pool.lock);
 }
 
+/* PyTorch's workers spin after each of its operators, and would take the cores from the pool's. So its layers
+ * run on those workers, through OpenMP's GOMP_parallel. */
+typedef void start_team(void (*member)(void *), void *argument, unsigned members, unsigned flags);
+
+static _Thread_local struct {
+    uint32_t threads; /* 0 unless this thread's calls are PyTorch's. */
+    start_team *start;
+} lent;
+
+typedef struct team_job {
+    lw_task_fn task;
+    void *argument;
+    size_t count;
+    atomic_size_t next;
+} team_job;
+
+static void work_in_team(void *argument) {
+    team_job *job = argument;
+    for (size_t index; (index = job->next++) < job->count;)
+        job->task(job->argument, index);
+}
+
+/* The team always has its full size: OpenMP would end the workers that a smaller one leaves over. */
+static void parallel_for_in_team(void *unused, lw_task_fn task, void *argument, size_t count) {
+    (void)unused;
+    lent.start(work_in_team, &(team_job){task, argument, count, 0}, lent.threads, 0);
+}
+
 lw_context threaded_context(void) {
     lw_context context = LW_CONTEXT_INIT;
-    if (threads > 1) {
-        context.parallel_for = parallel_for;
-        context.threads = threads;
+    const uint32_t count = lent.threads ? lent.threads : threads;
+    if (count > 1) {
+        context.parallel_for = lent.threads && lent.start ? parallel_for_in_team : parallel_for;
+        context.threads = count;
     }
     return context;
 }
 
+/* `start` is the address of GOMP_parallel, or 0 for the pool. A count of 0 ends the loan. */
+FUNCTION(lend_threads, count, start) {
+    lent.threads = (uint32_t)read_integer("count", given->count, 0, MOST_THREADS);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    lent.start = (start_team *)(intptr_t)read_integer("start", given->start, INTPTR_MIN, INTPTR_MAX);
+    return Py_None;
+}
+
 FUNCTION(set_threads, count) {
-    static bool watches_forks;
     const uint32_t count = (uint32_t)read_integer("count", given->count, 1, MOST_THREADS);
     if (failed())
         return NULL;
-    if (!watches_forks && pthread_atfork(NULL, NULL, reset_pool) != 0)
-        return PyErr_NoMemory();
-    watches_forks = true;
     threads = count;
     return Py_None;
 }

@@ -70,11 +70,12 @@ __all__ = [
 if _typing.TYPE_CHECKING:
     from . import onnxruntime as onnxruntime
     from . import tflite as tflite
+    from . import torch as torch
     from . import tvm as tvm
 else:
 
     def __getattr__(name):
         """These modules need optional packages, so they load when they are first used."""
-        if name in ("onnxruntime", "tflite", "tvm"):
+        if name in ("onnxruntime", "tflite", "torch", "tvm"):
             return _importlib.import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -101,6 +101,12 @@ class BlockWeights:
         BlockWeights.__init__(self, *pickled_values(self, state))
 
 
+def nbits4_parts(data: Tensor, shape: Sequence[int], block_length: int) -> tuple[object, ...]:
+    """What the extension reads of a BlockWeights, for packed bytes that lie in a tensor."""
+    kind, (n, k) = _FORMATS["nbits4"], shape
+    return data, kind.number, block_length, n, k, -(-k // block_length) * kind.bytes_of(block_length)
+
+
 def _as_numpy(name: str, tensor: Any) -> Array:
     code, shape, _ = _core.inspect(name, tensor)
     return (
