@@ -19,6 +19,7 @@ usage: tools/bench.sh [SUITE...] [OPTION...]   Lanewise beside its peers; with n
        tools/bench.sh lengths [FILE.onnx]      an encoder from 1 to 512 tokens; by default, MiniLM
        tools/bench.sh rebinding [FILE.onnx]    what a new sequence length costs the provider; by default, on MiniLM
        tools/bench.sh python                   what a call from Python costs, on numpy and PyTorch
+       tools/bench.sh pytorch                  MiniLM through lanewise.torch, beside quantize_dynamic
        tools/bench.sh report FILE              the tables and the page for a result file
        tools/bench.sh compare FILE FILE...     the trend, oldest first, and the changes beyond the noise
        tools/bench.sh growth [TEXT]            time and memory at ten times the sizes, of the jobs with TEXT in their names
@@ -124,14 +125,18 @@ rebinding | lengths) whole_models "$1" minilm-int8 "${@:2}" ;;
 generation) whole_models generation smollm2-int4 "${@:2}" ;;
 -h | --help) usage ;;
 short) run all --no-peers --cases few --seconds 0.03 --rounds 3 --out "$release/short" "${@:2}" ;;
-python)
+python | pytorch)
     cd "$root"
     source tools/scripts/pytorch.sh
     python=$(pytorch_python)
     need_compiler libsleef-dev:sleef.h
     configure build/calls -DLANEWISE_TESTS=OFF -DLANEWISE_BENCH=OFF
     build build/calls lanewise_python
-    LANEWISE_LIBRARY=build/calls/liblanewise.so PYTHONPATH=bench:tools/python "$python" -m lanewise_bench.calls
+    export LANEWISE_LIBRARY=build/calls/liblanewise.so PYTHONPATH=bench:tools/python
+    [ "$1" = pytorch ] || exec "$python" -m lanewise_bench.calls
+    PYTHONPATH+=:$(exported_models)/packages
+    cap_peers
+    exec "${with_ceiling[@]}" "$python" -m lanewise_bench.pytorch "${@:2}"
     ;;
 report) tool "$@" ;;
 compare) tool compare --out "$release/trend.html" "${@:2}" ;;

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# The Python package on PyTorch's tensors.
+# The Python package on PyTorch's tensors, and lanewise.torch.
 source tools/scripts/pytorch.sh
 python=$(pytorch_python)
-run_pytest "${python%/bin/*}" tests/tools/python/pytorch
-export PYTHONPATH=$PWD/tools/python LANEWISE_LIBRARY=$PWD/build/native/liblanewise.so
-run_examples pytorch "${python%/bin/*}" docs/python.md
+packages=$(exported_models)/packages # They include transformers.
+PYTHONPATH=$packages run_pytest "${python%/bin/*}" tests/tools/python/pytorch
+export PYTHONPATH=$PWD/tools/python:$packages LANEWISE_LIBRARY=$PWD/build/native/liblanewise.so
+run_examples pytorch "${python%/bin/*}" docs/python.md docs/pytorch.md

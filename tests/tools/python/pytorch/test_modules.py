@@ -209,3 +209,16 @@ def test_the_operators_keep_pytorchs_rules():
             torch.library.opcheck(
                 operator, (images, *operands), test_utils=["test_schema", "test_faketensor"]
             )
+
+
+@pytest.mark.parametrize(
+    "layer", [nn.GELU(), nn.GELU("tanh"), nn.LayerNorm(33), nn.LayerNorm(33, 0.1, elementwise_affine=False)]
+)
+def test_float_layers_keep_their_results(layer):
+    for parameter in layer.parameters():
+        nn.init.normal_(parameter)
+    swapped, x = quantize(layer), torch.randn(33, 4, 5).permute(1, 2, 0) * 2
+    assert type(swapped).__module__ == "lanewise.torch"
+    assert swapped.state_dict().keys() == layer.state_dict().keys()
+    assert error(swapped(x), layer(x)) < 1e-6
+    assert swapped(x).stride() == layer(x).stride()

@@ -1,5 +1,6 @@
-"""The modules that stand in for Linear and Conv2d."""
+"""The modules that stand in for PyTorch's."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ from .._blocks import BlockWeights, pack_block_weights
 from .._error import Error
 from .._operands import PackedWeights
 from .._packing import pack_conv_weights, pack_gemm_weights
-from . import _operators  # noqa: F401
+from . import _operators
 
 _Self = TypeVar("_Self", bound="_Layer")
 _USUAL_SIDE = 28  # Of an image. It is only a hint for packing.
@@ -103,7 +104,7 @@ class Int8Linear(_Int8Layer):
         )
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return torch.ops.lanewise.linear_int8.default(input, self.packed, self.scales, self.bias, self.shape)
+        return _operators.linear_int8(input, self.packed, self.scales, self.bias, self.shape)
 
 
 class Int4Linear(_Layer):
@@ -125,9 +126,7 @@ class Int4Linear(_Layer):
         self.register_buffer("packed", _tensor(packed))
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return torch.ops.lanewise.linear_int4.default(
-            input, self.packed, self.block_length, self.bias, self.shape
-        )
+        return _operators.linear_int4(input, self.packed, self.block_length, self.bias, self.shape)
 
 
 class Int8Conv2d(_Int8Layer):
@@ -171,6 +170,21 @@ class Int8Conv2d(_Int8Layer):
             mode = "constant" if self.padding_mode == "zeros" else self.padding_mode
             input = torch.nn.functional.pad(input, self.edges, mode)
         moves = self.stride, self.padding, self.dilation, self.groups
-        return torch.ops.lanewise.conv2d_int8.default(
-            input, self.packed, self.scales, self.bias, self.shape, *moves
-        )
+        return _operators.conv2d_int8(input, self.packed, self.scales, self.bias, self.shape, *moves)
+
+
+class GELU(torch.nn.GELU):  # type: ignore[misc]
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return _operators.gelu(input, self.approximate == "tanh")
+
+
+class LayerNorm(torch.nn.LayerNorm):  # type: ignore[misc]
+    """Over the last axis."""
+
+    def __init__(self, layer: torch.nn.LayerNorm) -> None:
+        super().__init__(layer.normalized_shape, layer.eps, layer.elementwise_affine)
+        self.weight, self.bias = copy.deepcopy((layer.weight, layer.bias))
+        self.requires_grad_(False)
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return _operators.layer_norm(input, self.weight, self.bias, self.eps)

@@ -1,87 +1,42 @@
-"""The operators torch.ops.lanewise.*, through which torch.compile and torch.export see the layers.
+"""The operators. Exported programs store their names and schemas, and packed weights that suit any CPU."""
 
-Their weights are packed bytes, which are right on any CPU. Exported programs store their names and schemas.
-"""
-
-import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from .. import _core
+from .. import _attention, _core, _operations, _transformer
 from .._blocks import nbits4_parts
+from ._registration import operator
 
-# Any OpenMP runtime that PyTorch is linked to has this function. Without one, Lanewise's own workers serve.
-_START_TEAM = (
-    ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0), ctypes.c_void_p).value or 0
-)
+Sizes = Sequence[int]
 
-_library = torch.library.Library("lanewise", "DEF")
+_INT8 = "Tensor weights, Tensor scales, Tensor? bias, int[] shape"
 
 
-def _on_its_threads(function: Callable[..., torch.Tensor], *arguments: object) -> torch.Tensor:
-    _core.lend_threads(torch.get_num_threads(), _START_TEAM)
-    try:
-        return function(*arguments)
-    finally:
-        _core.lend_threads(0, 0)
+def _empty_linear(input: Tensor, *others: Any) -> Tensor:
+    return input.new_empty((*input.shape[:-1], others[-1][0]))
 
 
-def _floats(input: torch.Tensor) -> torch.Tensor:
-    if input.dtype is torch.float32 and not input.requires_grad:
-        return input
-    if not input.is_floating_point():
-        raise TypeError(f"input has dtype {input.dtype}, but must hold floats")
-    return input.detach().float()
+@operator(_INT8, _empty_linear)
+def linear_int8(input: Tensor, weights: Tensor, scales: Tensor, bias: Tensor | None, shape: Sizes) -> Tensor:
+    layer = weights, (shape[1], shape[0]), scales, bias, None, None
+    return (
+        _core.dynamic_layer(input, *layer) if input.ndim != 1 else _core.dynamic_layer(input[None], *layer)[0]
+    )
 
 
-def _like(output: torch.Tensor, input: torch.Tensor) -> torch.Tensor:
-    return output if input.dtype is torch.float32 else output.to(input.dtype)
-
-
-def linear_int8(
-    input: torch.Tensor,
-    weights: torch.Tensor,
-    scales: torch.Tensor,
-    bias: torch.Tensor | None,
-    shape: Sequence[int],
-) -> torch.Tensor:
-    if input.ndim == 1:
-        return linear_int8(input[None], weights, scales, bias, shape)[0]
-    operands = _floats(input), weights, (shape[1], shape[0]), scales, bias
-    return _like(_on_its_threads(_core.dynamic_layer, *operands, None, None), input)
-
-
+@operator("Tensor weights, int block_length, Tensor? bias, int[] shape", _empty_linear)
 def linear_int4(
-    input: torch.Tensor,
-    weights: torch.Tensor,
-    block_length: int,
-    bias: torch.Tensor | None,
-    shape: Sequence[int],
-) -> torch.Tensor:
-    operands = _floats(input), nbits4_parts(weights, shape, block_length), bias
-    return _like(_on_its_threads(_core.linear, *operands, None, None, None, None, None), input)
+    input: Tensor, weights: Tensor, block_length: int, bias: Tensor | None, shape: Sizes
+) -> Tensor:
+    return _core.linear(input, nbits4_parts(weights, shape, block_length), bias, None, None, None, None, None)
 
 
-def _empty_linear(
-    input: torch.Tensor, _: object, __: object, ___: object, shape: Sequence[int]
-) -> torch.Tensor:
-    return input.new_empty((*input.shape[:-1], shape[0]))
-
-
-def _empty_conv2d(
-    input: torch.Tensor,
-    weights: torch.Tensor,
-    scales: torch.Tensor,
-    bias: torch.Tensor | None,
-    shape: Sequence[int],
-    stride: Sequence[int],
-    padding: Sequence[int],
-    dilation: Sequence[int],
-    groups: int,
-) -> torch.Tensor:
+def _empty_conv2d(input: Tensor, *others: Any) -> Tensor:
     """Channels-last if the input is, as PyTorch's own."""
+    shape, stride, padding, dilation = others[-5:-1]
     if input.ndim != 4:
         raise ValueError(
             f"input has shape {tuple(input.shape)}, but must be [batch, channels, height, width]"
@@ -97,64 +52,54 @@ def _empty_conv2d(
     return torch.empty(sizes, dtype=input.dtype, device=input.device, memory_format=layout)
 
 
+@operator(f"{_INT8}, int[] stride, int[] padding, int[] dilation, int groups", _empty_conv2d)
 def conv2d_int8(
-    input: torch.Tensor,
-    weights: torch.Tensor,
-    scales: torch.Tensor,
-    bias: torch.Tensor | None,
-    shape: Sequence[int],
-    stride: Sequence[int],
-    padding: Sequence[int],
-    dilation: Sequence[int],
-    groups: int,
-) -> torch.Tensor:
+    input: Tensor, weights: Tensor, scales: Tensor, bias: Tensor | None, shape: Sizes, *moves: Any
+) -> Tensor:
     """Each image has its own range, so that its result does not depend on the batch."""
-    images = _floats(input)
-    output = _empty_conv2d(images, weights, scales, bias, shape, stride, padding, dilation, groups)
-    layer, geometry = (
+    stride, padding, dilation, groups = moves
+    output, layer = (
+        _empty_conv2d(input, shape, *moves),
         (weights, (shape[0], *shape[2:], shape[1]), scales, bias),
-        (stride, dilation, padding, groups),
     )
-    for image, result in zip(
-        *(tensor.permute(0, 2, 3, 1).split(1) for tensor in (images, output)), strict=True
-    ):
-        if len(image):
-            _on_its_threads(_core.dynamic_layer, image, *layer, result, geometry)
-    return _like(output, input)
+    images, results = input.permute(0, 2, 3, 1), output.permute(0, 2, 3, 1)
+    for i in range(len(input)):
+        _core.dynamic_layer(
+            images[i : i + 1], *layer, results[i : i + 1], (stride, dilation, padding, groups)
+        )
+    return output
 
 
-def refuse_gradient(gradient: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
-    raise RuntimeError(
-        "Lanewise's quantized layers have no gradient: train the float model, and then quantize it"
+def _empty_like(input: Tensor, *_: Any) -> Tensor:
+    return torch.empty_like(input)
+
+
+@operator("bool by_tanh", _empty_like)
+def gelu(input: Tensor, by_tanh: bool) -> Tensor:
+    return _operations.activate(input, "gelu_tanh" if by_tanh else "gelu", out=torch.empty_like(input))
+
+
+def _constant(tensor: Tensor | None) -> Tensor | None:
+    if tensor is None or (tensor.dtype is torch.float32 and not tensor.requires_grad):
+        return tensor
+    return tensor.detach().float()
+
+
+@operator("Tensor? gain, Tensor? beta, float epsilon", lambda input, *_: input.new_empty(input.shape))
+def layer_norm(input: Tensor, gain: Tensor | None, beta: Tensor | None, epsilon: float) -> Tensor:
+    return _transformer.layer_norm(input, _constant(gain), _constant(beta), epsilon=epsilon)
+
+
+def _empty_attention(query: Tensor, key: Tensor, value: Tensor, *_: Any) -> Tensor:
+    batch, heads, length, _size = query.shape
+    return query.new_empty((batch, length, heads, value.shape[3]))
+
+
+@operator("Tensor key, Tensor value, Tensor? mask, float? scale", _empty_attention)
+def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float | None) -> Tensor:
+    """The operands are [batch, heads, sequence, size], and the output [batch, sequence, heads, size]."""
+    output = _empty_attention(query, key, value)
+    _attention.attention(
+        query, key.detach(), value.detach(), mask=mask, scale=scale, out=output.transpose(1, 2)
     )
-
-
-def _define(function: Callable[..., torch.Tensor], schema: str, empty: Callable[..., torch.Tensor]) -> str:
-    _library.define(f"{function.__name__}({schema}) -> Tensor")
-    _library.impl(function.__name__, function, "CPU")
-    name = f"lanewise::{function.__name__}"
-    torch.library.register_fake(name, empty, lib=_library)
-    return name
-
-
-def _keep_shape(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
-    ctx.shape, ctx.others = inputs[0].shape, len(inputs) - 1
-
-
-def _backward(ctx: Any, gradient: torch.Tensor) -> tuple[Any, ...]:
-    """torch.compile traces this ahead of time, so the refusal is an operator that fails only when it runs."""
-    return torch.ops.lanewise.refuse_gradient(gradient, ctx.shape), *[None] * ctx.others
-
-
-_define(refuse_gradient, "Tensor gradient, SymInt[] shape", lambda gradient, shape: gradient.new_empty(shape))
-_INT8 = "Tensor input, Tensor weights, Tensor scales, Tensor? bias, int[] shape"
-for _name in (
-    _define(linear_int8, _INT8, _empty_linear),
-    _define(
-        linear_int4,
-        "Tensor input, Tensor weights, int block_length, Tensor? bias, int[] shape",
-        _empty_linear,
-    ),
-    _define(conv2d_int8, f"{_INT8}, int[] stride, int[] padding, int[] dilation, int groups", _empty_conv2d),
-):
-    torch.library.register_autograd(_name, _backward, setup_context=_keep_shape, lib=_library)
+    return output
