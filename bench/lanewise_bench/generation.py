@@ -21,7 +21,7 @@ def _present(past: str) -> str:
 
 
 def _step(token: int, length: int) -> Feeds:
-    return {"input_ids": np.int64([[token]]), "attention_mask": np.ones((1, length), np.int64)}
+    return {"input_ids": np.full((1, 1), token, np.int64), "attention_mask": np.ones((1, length), np.int64)}
 
 
 def with_new_caches(session: onnxruntime.InferenceSession, prompt: Feeds, tokens: int) -> float:

@@ -146,7 +146,8 @@ class Int8Conv2d(_Int8Layer):
             setattr(self, name, getattr(layer, name))
         left, right, top, bottom = edges = layer._reversed_padding_repeated_twice
         is_plain = layer.padding_mode == "zeros" and (left, top) == (right, bottom)
-        self.padding, self.edges = ((top, left), None) if is_plain else ((0, 0), edges)
+        self.padding = (top, left) if is_plain else (0, 0)
+        self.edges = None if is_plain else edges
         self._quantize(layer)
 
     def _pack(self, weights: torch.Tensor | bytes) -> torch.Tensor:
