@@ -18,6 +18,9 @@
 
 /* For shared bodies whose constant arguments must fold away. */
 #define LW_INLINE static inline __attribute__((always_inline))
+/* For a header's function of which each file should have one copy. GCC knows which registers such a function
+ * changes, so its callers keep their vectors in the others. */
+#define LW_OUTLINE static __attribute__((noinline, unused))
 #ifdef __has_feature
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
 #define LW_UNROLL /* Unrolled kernels that are full of checks take minutes to compile. */

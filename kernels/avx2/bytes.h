@@ -64,7 +64,7 @@ LW_INLINE __m128i lw_load_tail(const uint8_t *row, size_t from, size_t end, __m1
 }
 
 /* The first `count` bytes, which is below 16. */
-LW_INLINE void lw_store_some(uint8_t *target, __m128i bytes, size_t count) {
+LW_OUTLINE void lw_store_some(uint8_t *target, __m128i bytes, size_t count) {
     uint64_t rest = (uint64_t)_mm_cvtsi128_si64(bytes);
     if (count & 8) {
         memcpy(target, &rest, 8);

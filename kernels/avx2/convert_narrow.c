@@ -115,7 +115,7 @@ LW_INLINE __m256i unpacked(const cast_row *row, size_t at, cast_kind kind) {
 /* Two vectors as 16-bit numbers, in the order 0, 2, 1, 3 of their quarters. */
 LW_INLINE __m256i packed(const cast_row *row, size_t at, size_t second, cast_kind kind) {
     const __m256i a = unpacked(row, at, kind), b = second ? unpacked(row, at + second, kind) : a;
-    if (kind.dtype == LW_BF16 || kind.dtype == LW_UINT16)
+    if (kind.dtype == LW_BF16 || (kind.target_bytes == 2 && kind.is_unsigned))
         return _mm256_packus_epi32(a, b);
     if (kind.target_bytes == 2 || kind.form == ANY_PAIRS)
         return _mm256_packs_epi32(a, b);
@@ -127,8 +127,8 @@ LW_INLINE void narrow_packed(const cast_row *row, size_t at, size_t vectors, cas
     const __m256i a = packed(row, at, vectors == 4 ? 8 : 0, kind);
     const __m256i b = vectors == 4 ? packed(row, at + 16, 8, kind) : a;
     if (kind.target_bytes == 1) {
-        const __m256i bytes = _mm256_permutevar8x32_epi32(kind.dtype == LW_INT8 ? _mm256_packs_epi16(a, b)
-                                                                                : _mm256_packus_epi16(a, b),
+        const __m256i bytes = _mm256_permutevar8x32_epi32(kind.is_unsigned ? _mm256_packus_epi16(a, b)
+                                                                           : _mm256_packs_epi16(a, b),
                                                           _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
         if (vectors == 4)
             lw_store32(target, bytes);
@@ -142,8 +142,10 @@ LW_INLINE void narrow_packed(const cast_row *row, size_t at, size_t vectors, cas
     }
 }
 
-LW_INLINE void in_form(const lw_rows *rows, const lw_cast *cast, unsigned dtype, unsigned form) {
-    const cast_kind kind = {LW_FROM_FLOAT(dtype), dtype, form, 4, lw_cast_bytes(dtype)};
+LW_INLINE void in_form(const lw_rows *rows, const lw_cast *cast, unsigned dtype, bool is_unsigned,
+                       unsigned form) {
+    const unsigned stored = !is_unsigned ? dtype : dtype == LW_INT8 ? LW_UINT8 : LW_UINT16;
+    const cast_kind kind = {LW_FROM_FLOAT(stored), dtype, form, 4, lw_cast_bytes(dtype), is_unsigned};
     if (dtype == LW_FP16)
         each_group(rows, cast, kind, take_pair, narrow_to_fp16);
     else if (kind.target_bytes > 2)
@@ -155,28 +157,48 @@ LW_INLINE void in_form(const lw_rows *rows, const lw_cast *cast, unsigned dtype,
 }
 
 /* For the 16-bit floats, the form is the rounding mode. */
-LW_INLINE void from_float(const lw_rows *rows, const lw_cast *cast, unsigned dtype) {
+LW_INLINE void from_float(const lw_rows *rows, const lw_cast *cast, unsigned dtype, bool is_unsigned) {
     const bool to_even = cast->round_mode == LW_ROUND_TO_EVEN;
     const bool plain = lw_cast_bytes(dtype) <= 2 && to_even && !cast->per_element;
     if (dtype == LW_BF16 || dtype == LW_FP16) {
         if (to_even)
-            in_form(rows, cast, dtype, LW_ROUND_TO_EVEN);
+            in_form(rows, cast, dtype, is_unsigned, LW_ROUND_TO_EVEN);
         else
-            in_form(rows, cast, dtype, LW_ROUND_TO_ZERO);
+            in_form(rows, cast, dtype, is_unsigned, LW_ROUND_TO_ZERO);
     } else if (plain && !cast->divide) {
-        in_form(rows, cast, dtype, ONE_MULTIPLIER);
+        in_form(rows, cast, dtype, is_unsigned, ONE_MULTIPLIER);
     } else if (plain && lw_reciprocals_suffice(rows, cast)) {
-        in_form(rows, cast, dtype, ONE_DIVISOR);
+        in_form(rows, cast, dtype, is_unsigned, ONE_DIVISOR);
     } else {
-        in_form(rows, cast, dtype, ANY_PAIRS);
+        in_form(rows, cast, dtype, is_unsigned, ANY_PAIRS);
     }
 }
 
 #define KERNEL(dtype)                                                                                        \
     static void to_##dtype(const lw_rows *rows, const void *cast) {                                          \
-        from_float(rows, cast, LW_##dtype);                                                                  \
+        from_float(rows, cast, LW_##dtype, false);                                                           \
     }
-#define ROW(dtype) [LW_FROM_FLOAT(LW_##dtype)] = to_##dtype,
+/* Short unsigned integers differ from signed ones in one instruction for each store, so they share their
+ * loops. */
+#define TWO_KERNELS(dtype)                                                                                   \
+    static __attribute__((noinline)) void to_either_##dtype(const lw_rows *rows, const void *cast,           \
+                                                            bool is_unsigned) {                              \
+        from_float(rows, cast, LW_##dtype, is_unsigned);                                                     \
+    }                                                                                                        \
+    static void to_##dtype(const lw_rows *rows, const void *cast) {                                          \
+        to_either_##dtype(rows, cast, false);                                                                \
+    }                                                                                                        \
+    static void to_U##dtype(const lw_rows *rows, const void *cast) {                                         \
+        to_either_##dtype(rows, cast, true);                                                                 \
+    }
 
-LW_VECTOR_DTYPES(KERNEL)
+TWO_KERNELS(INT8)
+TWO_KERNELS(INT16)
+KERNEL(BF16)
+KERNEL(FP16)
+KERNEL(INT32)
+KERNEL(UINT32)
+KERNEL(FP64)
+
+#define ROW(dtype) [LW_FROM_FLOAT(LW_##dtype)] = to_##dtype,
 const lw_convert_kernels lw_narrow_avx2 = {LW_TIER_AVX2, {LW_VECTOR_DTYPES(ROW)}};

@@ -19,6 +19,7 @@ typedef struct cast_row {
 typedef struct cast_kind {
     unsigned slot, dtype, form;
     size_t source_bytes, target_bytes;
+    bool is_unsigned; /* For a narrowing: the target is the unsigned form of `dtype`. */
 } cast_kind;
 
 typedef void (*prepare_fn)(cast_row *row, cast_kind kind);

@@ -57,7 +57,7 @@ LW_INLINE void widen(const cast_row *row, size_t first, size_t vectors, cast_kin
 }
 
 LW_INLINE void to_float(const lw_rows *rows, const lw_cast *cast, unsigned dtype) {
-    cast_kind kind = {LW_TO_FLOAT(dtype), dtype, ANY_PAIRS, lw_cast_bytes(dtype), 4};
+    cast_kind kind = {LW_TO_FLOAT(dtype), dtype, ANY_PAIRS, lw_cast_bytes(dtype), 4, false};
     /* Whether the difference from the zero point fits 32 bits. */
     const bool fits = dtype == LW_INT32 ? !cast->zero_points : kind.source_bytes < 4 && lw_is_scaled(dtype);
     if (fits && !cast->per_element && !cast->divide) {

@@ -48,8 +48,7 @@ LW_INLINE void prepare_block(const uint8_t *panel, const int32_t *zeros, size_t 
 }
 
 LW_INLINE __m256i load_pair(const uint8_t *first, const uint8_t *second, size_t channel, bool flips) {
-    const __m256i pair = lw_pair_bytes(first + channel, second + channel);
-    return flips ? _mm256_xor_si256(pair, _mm256_set1_epi16(0x80)) : pair;
+    return lw_pair_bytes(first + channel, second + channel) ^ _mm256_set1_epi16((int16_t)(flips << 7));
 }
 
 LW_INLINE void add_product(lw_sums32 *sum, __m256i pair, const uint8_t *weights, int line, int vector) {

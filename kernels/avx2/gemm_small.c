@@ -51,12 +51,17 @@ LW_INLINE void add_quad(lw_sums16 low[2][2], lw_sums16 high[2][2], const streams
     }
 }
 
-LW_INLINE void add_quads(lw_sums32 sums[2][2], const streams *at, size_t quads, int rows, int panels) {
+LW_INLINE void add_quads(lw_sums32 sums[2][2], const streams *at, size_t quads, bool is_whole, int rows,
+                         int panels) {
     lw_sums16 low[2][2] = {0}, high[2][2] = {0};
-    LW_UNROLL
-    for (size_t quad = 0; quad < SAFE_QUADS; quad++)
-        if (quad < quads)
+    if (is_whole) {
+        LW_UNROLL
+        for (size_t quad = 0; quad < SAFE_QUADS; quad++)
             add_quad(low, high, at, quad, rows, panels);
+    } else {
+        for (size_t quad = 0; quad < quads; quad++)
+            add_quad(low, high, at, quad, rows, panels);
+    }
     LW_UNROLL
     for (int i = 0; i < 2 * rows * panels; i++) {
         const __m256i both =
@@ -77,7 +82,7 @@ LW_INLINE void multiply_tile(const lw_gemm_job *job, lw_outlet *outlet, const ui
         sums[i / 2][i % 2] = (lw_sums32)lw_load32(outlet->offsets + 8 * (panels == 2 ? i : i % 2));
     size_t quads = (job->k + 3) / 4;
     for (; quads >= SAFE_QUADS; quads -= SAFE_QUADS) {
-        add_quads(sums, &at, SAFE_QUADS, rows, panels);
+        add_quads(sums, &at, SAFE_QUADS, true, rows, panels);
         LW_UNROLL
         for (int s = 0; s < 2; s++) {
             at.input[s] += (size_t)8 * SAFE_QUADS;
@@ -85,7 +90,7 @@ LW_INLINE void multiply_tile(const lw_gemm_job *job, lw_outlet *outlet, const ui
         }
     }
     if (quads)
-        add_quads(sums, &at, quads, rows, panels);
+        add_quads(sums, &at, quads, false, rows, panels);
     lw_store_rows(outlet, outlet->data + (ptrdiff_t)row * outlet->stride, sums, rows, 2);
     if (panels == 2) {
         lw_next_panel(outlet);

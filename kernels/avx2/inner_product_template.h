@@ -58,14 +58,16 @@ LW_INLINE void multiply_tile(lw_sums32 sums[][2], int rows, int vectors, const l
         for (int v = 0; v < vectors; v++)
             sums[row][v] = start[v] - (lw_sums32)lw_broadcast4(terms + 4 * row);
     }
-    for (const uint8_t *end = tile + quads / 4 * LW_CHUNK_BYTES; tile != end; tile += LW_CHUNK_BYTES) {
+    /* Only whole tiles are worth unrolling. */
+    const size_t chunks = rows == LW_PRODUCT_ROWS ? quads / 4 : 0;
+    for (const uint8_t *end = tile + chunks * LW_CHUNK_BYTES; tile != end; tile += LW_CHUNK_BYTES) {
         lw_look_ahead(ahead, 2);
         LW_UNROLL
         for (size_t quad = 0; quad < 4; quad++, weights += LW_WIDE_QUAD_BYTES)
             add_quad(sums, rows, vectors, tile + 8 * quad, weights);
     }
-    for (const uint8_t *end = tile + quads % 4 * 8; tile != end; tile += 8, weights += LW_WIDE_QUAD_BYTES)
-        add_quad(sums, rows, vectors, tile, weights);
+    for (size_t quad = 0; quad < quads - 4 * chunks; quad++, weights += LW_WIDE_QUAD_BYTES)
+        add_quad(sums, rows, vectors, tile + quad / 4 * LW_CHUNK_BYTES + quad % 4 * 8, weights);
 }
 
 LW_INLINE void multiply_rows(const lw_inner_product_job *job, const lw_outlet *outlet, int vectors) {

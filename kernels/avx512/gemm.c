@@ -142,7 +142,7 @@ static __attribute__((noinline)) void multiply_four(strip *at) {
     size_t row = 0, left = at->job.rows;
     for (; left >= WIDE_ROWS + 4 || left == WIDE_ROWS; left -= WIDE_ROWS, row += WIDE_ROWS) {
         sum_tile(at, sums, row, WIDE_ROWS, WIDE_ROWS, 4);
-        store_tile(at, sums, row, WIDE_ROWS, WIDE_ROWS, 4);
+        store_any_tile(at, sums, row, WIDE_ROWS, WIDE_ROWS, 4);
     }
     while (left) {
         const size_t some = left > WIDE_ROWS ? (left + 1) / 2 : left;
@@ -157,10 +157,15 @@ static __attribute__((noinline)) void multiply_four(strip *at) {
     }
 }
 
-static inline void open_stage(strip *at, size_t panels) {
-    for (size_t p = 0; at->job.stage && at->job.sink.scales && p < panels; p++)
+static __attribute__((noinline)) void open_fixed_point(strip *at, size_t panels) {
+    for (size_t p = 0; p < panels; p++)
         at->fixed[p] = lw_open_fixed(_mm512_loadu_si512(at->stage.multipliers + 16 * p),
                                      _mm512_loadu_si512(at->stage.exponents + 16 * p), at->stage.kind);
+}
+
+static inline void open_stage(strip *at, size_t panels) {
+    if (at->job.stage && at->job.sink.scales)
+        open_fixed_point(at, panels);
 }
 
 static inline void skip_columns(strip *at, size_t count, size_t panels) {
@@ -191,7 +196,7 @@ static void multiply_eight(strip *at) {
     LW_UNROLL
     for (int half = 0; half < 2; half++) {
         open_stage(at, MAX_PANELS);
-        store_tile(at, &sums[half], 0, 1, 1, MAX_PANELS);
+        store_any_tile(at, &sums[half], 0, 1, 1, MAX_PANELS);
         skip_columns(at, 16 * (size_t)MAX_PANELS, MAX_PANELS);
     }
 }

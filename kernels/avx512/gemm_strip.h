@@ -96,9 +96,21 @@ LW_INLINE void claim_output(const strip *at, size_t first_row, int rows, int pan
         lw_claim_line(end);
 }
 
+LW_INLINE void store_sums(__m512i sums[][MAX_PANELS], uint8_t *out, ptrdiff_t stride, size_t count, int rows,
+                          int panels) {
+    LW_UNROLL
+    for (int row = 0; row < rows; row++) {
+        if ((size_t)row >= count)
+            return;
+        LW_UNROLL
+        for (size_t p = 0; p < (size_t)panels; p++)
+            _mm512_storeu_si512(out + row * stride + 64 * p, sums[row][p]);
+    }
+}
+
 /* Here and below, a tile has `rows` rows, of which `count` exist. */
-LW_INLINE void store_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count,
-                          int rows, int panels) {
+LW_INLINE void store_any_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count,
+                              int rows, int panels) {
     const ptrdiff_t stride = at->job.sink.stride;
     uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * stride;
     if (__builtin_expect(at->job.row_sums != NULL, 0)) {
@@ -114,24 +126,45 @@ LW_INLINE void store_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t fi
                     _mm512_mullo_epi32(row_sum, _mm512_loadu_si512(at->job.weight_zeros + 16 * p)));
         }
     }
-    if (at->job.sink.scales) {
-        if (at->job.stage)
-            store_bytes(at, sums, out, count, rows, panels, true);
-        else
-            store_bytes(at, sums, out, count, rows, panels, false);
-        return;
-    }
-    if (at->job.stage) {
+    if (at->job.sink.scales && at->job.stage)
+        store_bytes(at, sums, out, count, rows, panels, true);
+    else if (at->job.sink.scales)
+        store_bytes(at, sums, out, count, rows, panels, false);
+    else if (at->job.stage)
         store_floats(at, sums, out, count, rows, panels);
-        return;
-    }
+    else
+        store_sums(sums, out, stride, count, rows, panels);
+}
+
+/* For sums that lie in memory, in steps of the rows that fill one vector of bytes. */
+LW_OUTLINE void store_spilled_tile(const strip *at, __m512i spilled[][MAX_PANELS], size_t first_row,
+                                   size_t count, int panels) {
     LW_UNROLL
-    for (int row = 0; row < rows; row++) {
-        if ((size_t)row >= count)
-            return;
-        LW_UNROLL
-        for (size_t p = 0; p < (size_t)panels; p++)
-            _mm512_storeu_si512(out + row * stride + 64 * p, sums[row][p]);
+    for (int width = 1; width <= MAX_PANELS; width++) {
+        const int joined = 4 / width;
+        for (size_t row = 0; width == panels && row < count; row += (size_t)joined) {
+            __m512i sums[4][MAX_PANELS];
+            LW_UNROLL
+            for (int i = 0; i < joined * width; i++)
+                sums[i / width][i % width] = spilled[row + (size_t)(i / width)][i % width];
+            store_any_tile(at, sums, first_row + row, count - row, joined, width);
+        }
+    }
+}
+
+/* Only the usual epilogues are unrolled for every shape of tile. The others take far more code, and so much
+ * time that a trip through memory adds little. */
+LW_INLINE void store_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count,
+                          int rows, int panels) {
+    uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * at->job.sink.stride;
+    if (at->job.row_sums || at->job.stage) {
+        __m512i spilled[LW_MOST_TILE_ROWS][MAX_PANELS];
+        store_sums(sums, (uint8_t *)spilled, sizeof *spilled, (size_t)rows, rows, panels);
+        store_spilled_tile(at, spilled, first_row, count, panels);
+    } else if (at->job.sink.scales) {
+        store_bytes(at, sums, out, count, rows, panels, false);
+    } else {
+        store_sums(sums, out, at->job.sink.stride, count, rows, panels);
     }
 }
 

@@ -40,7 +40,7 @@ LW_INLINE void lw_claim_line(uintptr_t address) {
 /* Lowered to AVX2, an access with a mask of bytes has a branch for each, so a file gets only one copy of it.
  */
 #ifdef LW_EMULATE_X86
-#define LW_MASKED static __attribute__((noinline, unused))
+#define LW_MASKED LW_OUTLINE
 #else
 #define LW_MASKED LW_INLINE
 #endif

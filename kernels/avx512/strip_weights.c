@@ -91,7 +91,7 @@ void lw_prepare_strips_avx512(const lw_sliding_shape *shape, const lw_sliding_we
         const size_t count = lw_min_size(weights->channels - first, LW_STRIP_CHANNELS);
         const size_t last_lane = 4 / lw_strip_slots(count) - 1;
         lw_strip_block *block = (lw_strip_block *)prepared;
-        source from;
+        source from = {.zeros = _mm512_setzero_si512()};
         LW_UNROLL
         for (size_t lane = 0; lane < 4; lane++) {
             from.columns[lane] =
@@ -101,15 +101,15 @@ void lw_prepare_strips_avx512(const lw_sliding_shape *shape, const lw_sliding_we
         arrange_columns(&from, weights->offsets, shape->group > 1, block->offsets);
         if (weights->stage)
             write_stage(&from, weights->stage, shape->group > 1, block);
-        write_steps(shape, &from, false, block->steps);
         if (weights->zeros) {
             uint8_t zeros[4][LW_SLIDING_PANEL];
             for (size_t lane = 0; lane < 4; lane++)
                 lw_store16(zeros[lane],
                            _mm512_cvtepi32_epi8(_mm512_loadu_si512(weights->zeros + from.columns[lane])));
             from.zeros = _mm512_loadu_si512(zeros);
-            write_steps(shape, &from, true, block->steps + lw_strip_steps(shape));
         }
+        for (size_t of_zeros = 0; of_zeros <= (weights->zeros != NULL); of_zeros++)
+            write_steps(shape, &from, of_zeros, block->steps + of_zeros * lw_strip_steps(shape));
         prepared += lw_strip_block_bytes(shape);
     }
 }

@@ -184,19 +184,21 @@ LW_INLINE void claim_tile(const lw_winograd_sums *target, size_t tile) {
                       pixel % 4 * (size_t)target->sink.stride);
 }
 
-LW_INLINE void transform_outputs(const sums32 *products, size_t tiles, const lw_winograd_sums *shared,
-                                 int panels) {
+static void transform_outputs(const sums32 *products, size_t tiles, const lw_winograd_sums *shared,
+                              size_t panels) {
     const lw_winograd_sums target = *shared;
     const lw_bounds512 bounds = lw_open_bounds(&target.sink);
     for (size_t tile = 0; tile < tiles; tile++, products += POSITIONS * PANELS) {
         sums32 sums[PANELS][4][4];
         if (target.places && tile + 2 < tiles)
             claim_tile(&target, tile + 2);
-        for (size_t panel = 0; panel < (size_t)panels; panel++)
+        for (size_t panel = 0; panel < panels; panel++)
             transform_output(products + panel, PANELS, &target, tile, 16 * panel,
                              target.places ? sums[panel] : NULL, 4);
-        if (target.places)
-            store_tile(&target, &bounds, tile, sums, panels);
+        if (target.places && panels == PANELS)
+            store_tile(&target, &bounds, tile, sums, PANELS);
+        else if (target.places)
+            store_tile(&target, &bounds, tile, sums, 1);
     }
 }
 
@@ -221,10 +223,7 @@ static void multiply(const lw_winograd_inputs *inputs, const lw_winograd_weights
             multiply_position(&at, at.chunk_bytes / sizeof(words), weights->panels);
         }
     }
-    if (weights->panels == PANELS)
-        transform_outputs((const sums32 *)products, inputs->tiles, sums, PANELS);
-    else
-        transform_outputs((const sums32 *)products, inputs->tiles, sums, 1);
+    transform_outputs((const sums32 *)products, inputs->tiles, sums, weights->panels);
 }
 
 const lw_winograd_kernel lw_winograd_4x4_avx512 = {

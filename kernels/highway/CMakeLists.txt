@@ -35,10 +35,11 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 set_source_files_properties(${sources} PROPERTIES LANGUAGE C)
-lanewise_compact_on_x86(float.cc transformer.cc)
+lanewise_compact_on_x86(attention.cc float.cc float_layer.cc transformer.cc)
+lanewise_test_loops_once(convert_cast.cc depthwise.cc)
 lanewise_add_objects(lanewise_highway_tables convert.c)
 lanewise_add_objects(lanewise_highway ${sources})
-target_compile_options(lanewise_highway PRIVATE ${flags} ${without_unwind_tables})
+target_compile_options(lanewise_highway PRIVATE ${flags} ${size_options})
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL riscv64 AND CMAKE_C_COMPILER_ID STREQUAL Clang)
   # Parsing Highway's RISC-V header takes ten times as long as compiling a kernel.
   list(TRANSFORM CMAKE_C_COMPILE_OPTIONS_CREATE_PCH REPLACE "^c-header$" "c++-header")

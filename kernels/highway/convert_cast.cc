@@ -152,6 +152,8 @@ template <unsigned dtype, bool to_float>
 LW_INLINE void each_row(const lw_rows *rows, lw_cast all, unsigned /*dtype*/, bool /*to_float*/, bool plain) {
     const lw_rows r = *rows;
     const size_t lanes = lanes_of(dtype), count = lw_vector_count(rows, lanes);
+    /* Only loops of a few instructions gain from unrolling. */
+    const size_t unrolled = dtype == LW_BF16 || (to_float && dtype != LW_FP16 && dtype != LW_UINT32) ? 4 : 2;
     for (ptrdiff_t row = 0; row < static_cast<ptrdiff_t>(r.rows); row++) {
         const lw_cast cast = lw_cast_of_row(all, row);
         const uint8_t *source = r.source + row * r.source_stride;
@@ -159,9 +161,9 @@ LW_INLINE void each_row(const lw_rows *rows, lw_cast all, unsigned /*dtype*/, bo
         const VF scale = Set(floats, lw_load_f32(cast.scales));
         const VI zero = Set(words, cast.zero_points ? lw_load_i32(cast.zero_points) : 0);
         size_t at = 0;
-        for (; plain && at + 4 * lanes <= count; at += 4 * lanes) {
+        for (; plain && at + unrolled * lanes <= count; at += unrolled * lanes) {
             LW_UNROLL
-            for (size_t v = 0; v < 4; v++)
+            for (size_t v = 0; v < unrolled; v++)
                 cast_vector<dtype, to_float>(source, target, at + v * lanes, scale, zero, cast);
         }
         for (; at < count; at += lanes)

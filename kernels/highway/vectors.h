@@ -29,6 +29,18 @@ template <class D> LW_INLINE void store(D /*d*/, void *target, Vec<D> value) {
     StoreU(BitCast(bytes, value), bytes, static_cast<uint8_t *>(target));
 }
 
+/* Copies fewer than 64 bytes. A call to memcpy would cost a loop all of its vector registers. */
+LW_OUTLINE void copy_part(void *target, const void *source, size_t bytes) {
+    size_t at = 0;
+    LW_UNROLL
+    for (int bit = 5; bit >= 0; bit--) {
+        if (bytes >> bit & 1) {
+            memcpy(static_cast<uint8_t *>(target) + at, static_cast<const uint8_t *>(source) + at, 1U << bit);
+            at += 1U << bit;
+        }
+    }
+}
+
 /* Only the first `count` lanes, if there are more. */
 template <class D> LW_INLINE void store_up_to(D d, void *target, Vec<D> value, size_t count) {
     if (HWY_LIKELY(count >= Lanes(d))) {
@@ -37,7 +49,7 @@ template <class D> LW_INLINE void store_up_to(D d, void *target, Vec<D> value, s
     }
     TFromD<D> lanes[MaxLanes(D())];
     store(d, lanes, value);
-    memcpy(target, lanes, count * sizeof *lanes);
+    copy_part(target, lanes, count * sizeof *lanes);
 }
 
 /* The other lanes get bytes of `fill`. */
@@ -46,7 +58,7 @@ template <class D> LW_INLINE Vec<D> load_up_to(D d, const void *source, size_t c
         return load(d, source);
     TFromD<D> lanes[MaxLanes(D())];
     memset(lanes, fill, sizeof lanes);
-    memcpy(lanes, source, count * sizeof *lanes);
+    copy_part(lanes, source, count * sizeof *lanes);
     return load(d, lanes);
 }
 

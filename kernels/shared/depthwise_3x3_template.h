@@ -50,7 +50,7 @@ typedef struct window {
     bool second_line;
 } window;
 
-/* All channels of a tile. The last three arguments are constants. */
+/* All channels of a tile. `stride` and `pixels` are constants. */
 LW_INLINE void multiply_tile(const lw_sliding_job *job, const window *inputs, int stride, int pixels,
                              bool flips);
 
@@ -59,25 +59,43 @@ typedef struct tile_rows {
     column_addresses next, step;
 } tile_rows;
 
-LW_INLINE void run_tile(const lw_sliding_job *job, tile_rows *rows, window *inputs, size_t pixel, int stride,
-                        int pixels, bool flips) {
-    const int columns = (pixels - 1) * stride + 3;
+/* Fills in the addresses of one column of a tile whose first column is `first`, counted with the padding. */
+LW_INLINE void find_column(const lw_sliding_job *job, tile_rows *rows, window *inputs, size_t first,
+                           size_t column) {
     const column_addresses fill = (column_addresses){0} + (uintptr_t)job->fill;
-    column_addresses next = rows->next;
-    LW_UNROLL
-    for (int column = 0; column < columns; column++, next += rows->step) {
-        if (__builtin_expect(pixel * (size_t)stride + (size_t)column - job->before < job->source_pixels, 1))
-            memcpy((void *)inputs->at[column], &next, sizeof next);
-        else
-            memcpy((void *)inputs->at[column], &fill, sizeof fill);
-    }
-    __asm__("" : "+m"(*inputs)); /* The addresses stay in memory: there are too many for registers. */
-    multiply_tile(job, inputs, stride, pixels, flips);
-    rows->next += rows->step * (uintptr_t)(stride * pixels);
-    inputs->out += pixels * job->sink.stride;
+    if (__builtin_expect(first + column - job->before < job->source_pixels, 1))
+        memcpy((void *)inputs->at[column], &rows->next, sizeof rows->next);
+    else
+        memcpy((void *)inputs->at[column], &fill, sizeof fill);
+    rows->next += rows->step;
 }
 
-LW_INLINE void run_lines(const lw_sliding_job *job, int stride, bool flips) {
+LW_INLINE void run_tiles(const lw_sliding_job *job, tile_rows *rows, window *inputs, int stride, bool flips) {
+    for (size_t pixel = 0; pixel + TILE_PIXELS <= job->pixels; pixel += TILE_PIXELS) {
+        tile_rows columns = *rows;
+        LW_UNROLL
+        for (int column = 0; column < (TILE_PIXELS - 1) * stride + 3; column++)
+            find_column(job, &columns, inputs, pixel * (size_t)stride, (size_t)column);
+        __asm__("" : "+m"(*inputs)); /* The addresses stay in memory: there are too many for registers. */
+        multiply_tile(job, inputs, stride, TILE_PIXELS, flips);
+        rows->next += rows->step * (uintptr_t)(stride * TILE_PIXELS);
+        inputs->out += TILE_PIXELS * job->sink.stride;
+    }
+}
+
+/* The pixels that the whole tiles leave at the end of a line. */
+LW_INLINE void run_last_tile(const lw_sliding_job *job, tile_rows *rows, window *inputs, int stride) {
+    const size_t left = job->pixels % TILE_PIXELS;
+    for (size_t column = 0; column < (left - 1) * (size_t)stride + 3; column++)
+        find_column(job, rows, inputs, (job->pixels - left) * (size_t)stride, column);
+    __asm__("" : "+m"(*inputs));
+    LW_UNROLL
+    for (int pixels = 1; pixels < TILE_PIXELS; pixels++)
+        if (left == (size_t)pixels)
+            multiply_tile(job, inputs, stride, pixels, !SPECIALISE_FLIPS || job->flip);
+}
+
+LW_INLINE void run_lines(const lw_sliding_job *job, int stride) {
     for (size_t line = 0; line < job->lines; line += 3 - (size_t)stride) {
         tile_rows rows = {0};
         LW_UNROLL
@@ -92,25 +110,19 @@ LW_INLINE void run_lines(const lw_sliding_job *job, int stride, bool flips) {
         window inputs;
         inputs.out = job->sink.data + (ptrdiff_t)line * job->line_stride;
         inputs.second_line = line + 1 < job->lines;
-        size_t pixel = 0;
-        for (; pixel + TILE_PIXELS <= job->pixels; pixel += TILE_PIXELS)
-            run_tile(job, &rows, &inputs, pixel, stride, TILE_PIXELS, flips);
-        LW_UNROLL
-        for (int pixels = 1; pixels < TILE_PIXELS; pixels++)
-            if (pixel + (size_t)pixels == job->pixels)
-                run_tile(job, &rows, &inputs, pixel, stride, pixels, flips);
+        if (!SPECIALISE_FLIPS || job->flip)
+            run_tiles(job, &rows, &inputs, stride, true);
+        else
+            run_tiles(job, &rows, &inputs, stride, false);
+        if (job->pixels % TILE_PIXELS)
+            run_last_tile(job, &rows, &inputs, stride);
     }
 }
 
 static void multiply(const lw_sliding_job *shared) {
     const lw_sliding_job job = *shared;
-    const bool flips = !SPECIALISE_FLIPS || job.flip;
-    if (job.shape.x_stride == 1 && flips)
-        run_lines(&job, 1, true);
-    else if (job.shape.x_stride == 1)
-        run_lines(&job, 1, false);
-    else if (flips)
-        run_lines(&job, 2, true);
+    if (job.shape.x_stride == 1)
+        run_lines(&job, 1);
     else
-        run_lines(&job, 2, false);
+        run_lines(&job, 2);
 }

@@ -48,31 +48,32 @@ LW_INLINE void multiply_pixels(const lw_depthwise_job *job, const outlet *to, co
     store_pixels(to, out, sums, pixels);
 }
 
-LW_INLINE void multiply_lines(const lw_depthwise_job *job, size_t pixel_step) {
-    const outlet to = open_outlet(&job->sink, job->channels);
-    for (size_t line = 0; line < job->lines; line++) {
-        const uint8_t *staged = job->staged + line * job->line_step;
-        uint8_t *out = job->sink.data + (ptrdiff_t)line * job->line_stride;
-        size_t done = 0;
-        for (; done + PIXEL_TILE <= job->pixels; done += PIXEL_TILE)
-            multiply_pixels(job, &to, staged + done * pixel_step, out + (ptrdiff_t)done * job->sink.stride,
-                            pixel_step, PIXEL_TILE);
-        LW_UNROLL
-        for (int pixels = PIXEL_TILE - 1; pixels > 0; pixels--) {
-            if (pixels <= 4 && done + (size_t)pixels <= job->pixels) {
-                multiply_pixels(job, &to, staged + done * pixel_step,
-                                out + (ptrdiff_t)done * job->sink.stride, pixel_step, pixels);
-                done += (size_t)pixels;
-            }
-        }
-    }
+LW_INLINE void multiply_tiles(const lw_depthwise_job *job, const outlet *to, const uint8_t *staged,
+                              uint8_t *out, size_t pixel_step) {
+    for (size_t done = 0; done + PIXEL_TILE <= job->pixels; done += PIXEL_TILE)
+        multiply_pixels(job, to, staged + done * pixel_step, out + (ptrdiff_t)done * job->sink.stride,
+                        pixel_step, PIXEL_TILE);
 }
 
 static void multiply(const lw_depthwise_job *shared) {
     const lw_depthwise_job job = *shared;
     prepare_weights(shared);
-    if (job.pixel_step == LW_POSITION_BYTES)
-        multiply_lines(&job, LW_POSITION_BYTES);
-    else
-        multiply_lines(&job, job.pixel_step);
+    const outlet to = open_outlet(&job.sink, job.channels);
+    for (size_t line = 0; line < job.lines; line++) {
+        const uint8_t *staged = job.staged + line * job.line_step;
+        uint8_t *out = job.sink.data + (ptrdiff_t)line * job.line_stride;
+        if (job.pixel_step == LW_POSITION_BYTES)
+            multiply_tiles(&job, &to, staged, out, LW_POSITION_BYTES);
+        else
+            multiply_tiles(&job, &to, staged, out, job.pixel_step);
+        size_t done = job.pixels - job.pixels % PIXEL_TILE;
+        LW_UNROLL
+        for (int pixels = PIXEL_TILE - 1; pixels > 0; pixels--) {
+            if (pixels <= 4 && done + (size_t)pixels <= job.pixels) {
+                multiply_pixels(&job, &to, staged + done * job.pixel_step,
+                                out + (ptrdiff_t)done * job.sink.stride, job.pixel_step, pixels);
+                done += (size_t)pixels;
+            }
+        }
+    }
 }

@@ -5,8 +5,8 @@
  *   finish_row(strip, sums, row_scale, out, columns, form)
  *                                    stores one row of it, of `columns` elements, or 16 if that is more
  *
- * `form` is a lw_stage_form with constant fields, and `row_scale` is read only if form.per_row. A tier may
- * define STRIP_COLUMNS to stand for 16 in all this, even as a value that is known only at run time. */
+ * `form` is a lw_stage_form, whose kind is a constant, and `row_scale` is read only if form.per_row. A tier
+ * may define STRIP_COLUMNS to stand for 16 in all this, even as a value that is known only at run time. */
 #ifndef STRIP_COLUMNS
 #define STRIP_COLUMNS 16
 #endif
@@ -26,35 +26,34 @@ LW_INLINE void finish_as(const lw_results *shared, const lw_stage *stage, lw_sta
     }
 }
 
-LW_INLINE void finish_sized(const lw_results *results, const lw_stage *stage, lw_stage_kind kind,
-                            uint8_t bytes) {
-    const bool fixed = kind > LW_STAGE_REQUANT;
-    if (fixed ? stage->shifts_left : kind != LW_STAGE_INT32 && stage->row_scales)
-        finish_as(results, stage, (lw_stage_form){kind, bytes, !fixed, fixed});
-    else
-        finish_as(results, stage, (lw_stage_form){kind, bytes, false, false});
-}
-
+/* The rarer forms of a kind share one loop, which tests them row by row. */
 LW_INLINE void finish_quantized(const lw_results *results, const lw_stage *stage, lw_stage_kind kind) {
-    if (stage->element_bytes == 1)
-        finish_sized(results, stage, kind, 1);
+    const bool fixed = kind > LW_STAGE_REQUANT;
+    const uint8_t bytes = stage->element_bytes == 1 ? 1 : 2;
+    const lw_stage_form form = {kind, bytes, !fixed && stage->row_scales, fixed && stage->shifts_left};
+    if (form.element_bytes == 1 && !form.per_row && !form.shifts_left)
+        finish_as(results, stage, (lw_stage_form){kind, 1, false, false});
     else
-        finish_sized(results, stage, kind, 2);
+        finish_as(results, stage, form);
 }
 
 static void finish(const lw_results *results, const lw_stage *stage) {
+    const bool per_row = stage->row_scales;
     switch (stage->kind) {
     case LW_STAGE_INT32:
-        finish_sized(results, stage, LW_STAGE_INT32, 4);
+        finish_as(results, stage, (lw_stage_form){LW_STAGE_INT32, 4, false, false});
         break;
     case LW_STAGE_FP32:
-        finish_sized(results, stage, LW_STAGE_FP32, 4);
+        if (per_row)
+            finish_as(results, stage, (lw_stage_form){LW_STAGE_FP32, 4, true, false});
+        else
+            finish_as(results, stage, (lw_stage_form){LW_STAGE_FP32, 4, false, false});
         break;
     case LW_STAGE_BF16:
-        finish_sized(results, stage, LW_STAGE_BF16, 2);
+        finish_as(results, stage, (lw_stage_form){LW_STAGE_BF16, 2, per_row, false});
         break;
     case LW_STAGE_FP16:
-        finish_sized(results, stage, LW_STAGE_FP16, 2);
+        finish_as(results, stage, (lw_stage_form){LW_STAGE_FP16, 2, per_row, false});
         break;
     case LW_STAGE_REQUANT:
         finish_quantized(results, stage, LW_STAGE_REQUANT);

@@ -236,6 +236,7 @@ static void planes(const lw_block *given, const lw_pool_stage *given_stage) {
     for (size_t row = 0; row < block.rows; row++) {
         const uint8_t *in = lw_block_in(&block, 0, row);
         ints sums = sum_bytes((load_bytes(in + last, VECTOR_BYTES) ^ flip) & fresh);
+#pragma GCC unroll 2 /* A loop this short runs at two thirds of its speed if it crosses a cache line. */
         for (size_t at = 0; at < last; at += VECTOR_BYTES)
             sums += sum_bytes(load_bytes(in + at, VECTOR_BYTES) ^ flip);
         const int32_t mean = round_even(spread((float)(sum_of_ints(sums) - zeros) * stage.ratio))[0];
