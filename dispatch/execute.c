@@ -152,18 +152,9 @@ lw_status lw_execute(const lw_context *context, const void *command, size_t comm
 
 LW_STEPS lw_status query(const lw_call *call, const lw_op *op, lw_info *info) {
     LW_PLAN_ON_STACK(plan, plan_room(call, op));
-    const lw_needs *needs = call->needs;
     LW_TRY(op->plan(call, plan));
-    if (!info)
-        return LW_OK;
-    *info = (lw_info){.scratch_bytes = lw_scratch_needed(needs->scratch_bytes),
-                      .flags = needs->flags,
-                      .work = (uint64_t)needs->work,
-                      .prepared_bytes = LW_HAS_PREPARED ? lw_prepared_bytes(call) : 0};
-    if (needs->kernel)
-        lw_format(info->kernel, sizeof info->kernel, "%s_%s", needs->kernel, lw_tier_name(needs->tier));
-    if (op->describe)
-        op->describe(call, plan, info);
+    if (info)
+        lw_describe_plan(call, op, plan, info);
     return LW_OK;
 }
 

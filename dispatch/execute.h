@@ -71,4 +71,20 @@ static inline size_t lw_prepared_bytes(const lw_call *call) {
            lw_scratch_needed(needs->kept_bytes);
 }
 
+static inline void lw_describe_plan(const lw_call *call, const lw_op *op, void *plan, lw_info *info) {
+    const lw_needs *needs = call->needs;
+    *info = (lw_info){.scratch_bytes = lw_scratch_needed(needs->scratch_bytes),
+                      .flags = needs->flags,
+                      .work = (uint64_t)needs->work,
+                      .prepared_bytes = LW_HAS_PREPARED ? lw_prepared_bytes(call) : 0};
+    if (needs->kernel)
+        lw_format(info->kernel, sizeof info->kernel, "%s_%s", needs->kernel, lw_tier_name(needs->tier));
+    if (op->describe)
+        op->describe(call, plan, info);
+}
+
+/* lw_query and lw_prepare with one plan. The caller frees `*prepared`, which is NULL after a failure. */
+lw_status lw_prepare_new(const lw_context *context, const void *command, size_t command_bytes, void **prepared,
+                         lw_info *info, lw_error *error);
+
 #endif

@@ -21,10 +21,8 @@ static lw_status check_memory(const lw_call *call, const void *memory, size_t by
     return LW_OK;
 }
 
-LW_STEPS lw_status prepare(const lw_call *call, const lw_op *op, lw_prepared *prepared, size_t bytes) {
-    LW_PLAN_ON_STACK(plan, op->plan_bytes);
+static lw_status keep_plan(const lw_call *call, const lw_op *op, void *plan, lw_prepared *prepared, size_t bytes) {
     const lw_needs *needs = call->needs;
-    LW_TRY(op->plan(call, plan));
     LW_TRY(check_memory(call, prepared, bytes));
     const size_t command_bytes = needs->keeps_command ? call->command_bytes : 0;
     uint8_t *command = (uint8_t *)prepared->plan + needs->plan_bytes, *kept = command + command_bytes;
@@ -46,6 +44,12 @@ LW_STEPS lw_status prepare(const lw_call *call, const lw_op *op, lw_prepared *pr
     return LW_OK;
 }
 
+LW_STEPS lw_status prepare(const lw_call *call, const lw_op *op, lw_prepared *prepared, size_t bytes) {
+    LW_PLAN_ON_STACK(plan, op->plan_bytes);
+    LW_TRY(op->plan(call, plan));
+    return keep_plan(call, op, plan, prepared, bytes);
+}
+
 lw_status lw_prepare(const lw_context *context, const void *command, size_t command_bytes, void *prepared,
                      size_t prepared_bytes, lw_error *error) {
     lw_entry entry;
@@ -54,6 +58,34 @@ lw_status lw_prepare(const lw_context *context, const void *command, size_t comm
     const lw_status status = lw_open_command(call, context, command, command_bytes, &op);
     return lw_leave(&entry, status == LW_OK ? prepare(call, op, prepared, prepared_bytes) : status);
 }
+
+#if __STDC_HOSTED__
+LW_STEPS lw_status prepare_new(const lw_call *call, const lw_op *op, void **prepared, lw_info *info) {
+    LW_PLAN_ON_STACK(plan, op->plan_bytes);
+    LW_TRY(op->plan(call, plan));
+    lw_describe_plan(call, op, plan, info);
+    const size_t bytes = lw_prepared_bytes(call);
+    void *memory = malloc(bytes);
+    if (!memory)
+        return LW_FAIL(&call->report, LW_NO_MEMORY, "out of memory");
+    const lw_status status = keep_plan(call, op, plan, memory, bytes);
+    if (status == LW_OK)
+        *prepared = memory;
+    else
+        free(memory);
+    return status;
+}
+
+lw_status lw_prepare_new(const lw_context *context, const void *command, size_t command_bytes, void **prepared,
+                         lw_info *info, lw_error *error) {
+    lw_entry entry;
+    const lw_op *op;
+    lw_call *call = lw_enter(&entry, error);
+    const lw_status status = lw_open_command(call, context, command, command_bytes, &op);
+    *prepared = NULL;
+    return lw_leave(&entry, status == LW_OK ? prepare_new(call, op, prepared, info) : status);
+}
+#endif
 
 /* For a plan that has several tasks, in a run that has no parallel-for. */
 static void run_in_turn(void *user, lw_task_fn task, void *argument, size_t count) {

@@ -1,5 +1,6 @@
-/* The planner looks at every pair of buffers that are alive together. Where those are too many, one pass
- * through time hands out slots instead, and uses each again once it is free. */
+/* The planner looks at every pair of buffers that are alive together. It is not called if a plan made in one
+ * pass through time is nearly perfect. Where the pairs are too many, one pass hands out slots instead, and uses
+ * each again once it is free. */
 #include "dispatch/program/arena/slots.h"
 
 #include "abi/base/checked.h"
@@ -10,6 +11,8 @@
 enum { PLANNER_EFFORT = 1 };
 
 enum { PAIRS_PER_BUFFER = 32, FREE_PAIRS = 1 << 16, MOST_PAIRS = 1 << 22, MOST_BUFFERS = 1 << 20 };
+
+enum { MOST_ALIVE = 64, WASTE_PER_BUFFER = 512 };
 
 /* Slots come in eight sizes for each doubling, up to the planner's own limit. */
 enum { STEPS = 8, MOST_BITS = 48, CLASSES = STEPS * MOST_BITS };
@@ -23,6 +26,10 @@ typedef struct entry {
     uint32_t next_starting, next_ending, next_free;
     uint32_t size_class;
 } entry;
+
+static uint64_t aligned(uint64_t bytes) {
+    return (uint64_t)lw_round_up((int64_t)bytes, LW_SLOT_ALIGNMENT);
+}
 
 static uint64_t class_bytes(uint32_t size_class) {
     const uint64_t step = size_class % STEPS, doubling = size_class / STEPS;
@@ -82,24 +89,50 @@ static lw_status hand_out_slots(lw_buffer *buffers, size_t times, const moment *
     return LW_OK;
 }
 
-/* Buffers that are all alive at one time can only lie side by side. Gives false for any others. */
-static bool put_side_by_side(lw_buffer *buffers, size_t count, uint64_t *bytes) {
-    int64_t last_start = 0, first_end = INT64_MAX;
+/* The buffers that are alive at one time, by their offsets. */
+typedef struct stack {
+    const lw_buffer *at[MOST_ALIVE];
+    size_t count;
+} stack;
+
+/* Puts a buffer in the lowest gap, or in the place of its alias, and gives the bytes that are then alive. */
+static uint64_t put_lowest(stack *alive, lw_buffer *buffer, const lw_buffer *alias) {
+    uint64_t bytes = buffer->size;
+    size_t kept = 0, place = 0;
+    for (size_t i = 0; i < alive->count; i++)
+        if (alive->at[i]->upper > buffer->lower && alive->at[i] != alias) {
+            bytes += aligned(alive->at[i]->size);
+            alive->at[kept++] = alive->at[i];
+        }
+    buffer->offset = alias ? alias->offset : 0;
+    for (; place < kept && alive->at[place]->offset < buffer->offset + buffer->size; place++)
+        if (!alias)
+            buffer->offset = alive->at[place]->offset + aligned(alive->at[place]->size);
+    for (size_t i = kept; i > place; i--)
+        alive->at[i] = alive->at[i - 1];
+    alive->at[place] = buffer;
+    alive->count = kept + 1;
+    return bytes;
+}
+
+/* First fit, in the order of time. Gives false unless it wastes too little to repay the planner's time. */
+static bool plan_in_one_pass(lw_buffer *buffers, size_t count, uint64_t *bytes) {
+    stack alive = {.count = 0};
+    uint64_t least = 0;
     *bytes = 0;
     for (lw_buffer *buffer = buffers; buffer < buffers + count; buffer++) {
-        last_start = lw_max(last_start, buffer->lower);
-        first_end = lw_min(first_end, buffer->upper);
-        if (last_start >= first_end || buffer->alias_of || (*bytes | buffer->size) >> (MOST_BITS - 2))
+        const lw_buffer *alias = buffer->alias_of ? &buffers[buffer->alias_of - 1] : NULL;
+        if (alive.count == MOST_ALIVE || (*bytes | buffer->size) >> (MOST_BITS - 2))
             return false;
-        buffer->offset = (uint64_t)lw_round_up((int64_t)*bytes, LW_SLOT_ALIGNMENT);
-        *bytes = buffer->offset + buffer->size;
+        least = (uint64_t)lw_max((int64_t)least, (int64_t)put_lowest(&alive, buffer, alias));
+        *bytes = (uint64_t)lw_max((int64_t)*bytes, (int64_t)(buffer->offset + buffer->size));
     }
-    return true;
+    return *bytes <= least + WASTE_PER_BUFFER * count;
 }
 
 lw_status lw_plan_in_linear_time(lw_buffer *buffers, size_t count, size_t times, uint64_t *bytes,
                                  const lw_report *report) {
-    if (put_side_by_side(buffers, count, bytes))
+    if (plan_in_one_pass(buffers, count, bytes))
         return LW_OK;
     moment *moments = calloc(times + 1, sizeof *moments);
     entry *entries = calloc(count + 1, sizeof *entries);

@@ -1,7 +1,7 @@
 /* A schedule's life, and the checks of what is added to it. */
 #include "dispatch/program/schedule/schedule.h"
 
-#include "dispatch/call/call.h"
+#include "dispatch/execute.h"
 #include "dispatch/program/blame.h"
 
 #include <stdlib.h>
@@ -152,15 +152,10 @@ lw_status lw_add_instruction(lw_schedule *schedule, const lw_instruction *instru
 lw_status lw_prepare_instruction(const lw_context *context, lw_scheduled *instruction, const void *block,
                                  size_t bytes, lw_error *error) {
     lw_info info;
-    LW_TRY(lw_query(context, block, bytes, &info, error));
-    void *prepared = info.prepared_bytes < SIZE_MAX ? malloc((size_t)info.prepared_bytes) : NULL;
-    if (!prepared)
-        return LW_OUT_OF_MEMORY(&((lw_report){error, "schedule"}));
-    const lw_status status = lw_prepare(context, block, bytes, prepared, (size_t)info.prepared_bytes, error);
-    free(status == LW_OK ? instruction->prepared : prepared);
-    if (status == LW_OK) {
-        instruction->prepared = prepared;
-        instruction->info.command = info;
-    }
-    return status;
+    void *prepared;
+    LW_TRY(lw_prepare_new(context, block, bytes, &prepared, &info, error));
+    free(instruction->prepared);
+    instruction->prepared = prepared;
+    instruction->info.command = info;
+    return LW_OK;
 }
