@@ -84,7 +84,7 @@ static inline void lw_describe_plan(const lw_call *call, const lw_op *op, void *
 }
 
 /* lw_query and lw_prepare with one plan. The caller frees `*prepared`, which is NULL after a failure. */
-lw_status lw_prepare_new(const lw_context *context, const void *command, size_t command_bytes, void **prepared,
-                         lw_info *info, lw_error *error);
+lw_status lw_prepare_new(const lw_context *context, const void *command, size_t command_bytes,
+                         void **prepared, lw_info *info, lw_error *error);
 
 #endif

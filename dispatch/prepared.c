@@ -21,7 +21,8 @@ static lw_status check_memory(const lw_call *call, const void *memory, size_t by
     return LW_OK;
 }
 
-static lw_status keep_plan(const lw_call *call, const lw_op *op, void *plan, lw_prepared *prepared, size_t bytes) {
+static lw_status keep_plan(const lw_call *call, const lw_op *op, void *plan, lw_prepared *prepared,
+                           size_t bytes) {
     const lw_needs *needs = call->needs;
     LW_TRY(check_memory(call, prepared, bytes));
     const size_t command_bytes = needs->keeps_command ? call->command_bytes : 0;
@@ -76,8 +77,8 @@ LW_STEPS lw_status prepare_new(const lw_call *call, const lw_op *op, void **prep
     return status;
 }
 
-lw_status lw_prepare_new(const lw_context *context, const void *command, size_t command_bytes, void **prepared,
-                         lw_info *info, lw_error *error) {
+lw_status lw_prepare_new(const lw_context *context, const void *command, size_t command_bytes,
+                         void **prepared, lw_info *info, lw_error *error) {
     lw_entry entry;
     const lw_op *op;
     lw_call *call = lw_enter(&entry, error);

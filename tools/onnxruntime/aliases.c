@@ -18,11 +18,11 @@ static void list_demands(const ep_group *group, const ep_binding *binding, deman
             continue;
         const bool takes_any = step->kind == EP_MOVE || step->kind == EP_CONVERT || step->kind == EP_CONCAT ||
                                step->kind == EP_SOFTMAX;
-        const ep_values values = ep_list_values(step);
-        for (int i = 0; i < (step->type ? values.count : values.first_result); i++)
-            if (values.at[i] != NONE) {
-                all[values.at[i]].dense |= !ep_may_be_strided(step, i);
-                all[values.at[i]].contiguous |= !takes_any && !(step->any_strides >> i & 1);
+        const ep_values *values = &step->values;
+        for (int i = 0; i < (step->type ? values->count : values->first_result); i++)
+            if (values->at[i] != NONE) {
+                all[values->at[i]].dense |= !ep_may_be_strided(step, i);
+                all[values->at[i]].contiguous |= !takes_any && !(step->any_strides >> i & 1);
             }
     }
 }
@@ -126,8 +126,6 @@ OrtStatus *ep_find_aliases(const ep_group *group, const ep_tensors *tensors, ep_
     demands *all = calloc((size_t)group->graph.value_count + 1, sizeof *all);
     if (!all)
         return ep_no_memory();
-    for (int i = 0; i < group->graph.value_count; i++)
-        binding->layouts[i].base = i;
     list_demands(group, binding, all);
     join_parts(group, tensors, binding, all);
     for (int i = 0; i < group->steps.count; i++)

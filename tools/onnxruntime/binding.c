@@ -1,24 +1,42 @@
-/* What is done once for each set of input shapes: the other shapes by ONNX's rules, and the translation of
- * the steps into a schedule. The library then fuses and prepares the commands, and plans the memory. */
+/* What is done once for each set of input shapes: the other shapes, the steps that need not run, and a
+ * schedule of the rest. */
 #include "group.h"
 
 #include <stdlib.h>
 
-ep_binding *ep_new_binding(const ep_group *group) {
-    const size_t values = (size_t)group->graph.value_count, steps = (size_t)group->steps.count;
-    ep_binding *binding =
+OrtStatus *ep_new_binding(const ep_group *group, ep_binding **result) {
+    const size_t values = (size_t)group->graph.value_count, steps = (size_t)group->steps.count,
+                 buffers = group->input_count + group->output_count + values + 1;
+    ep_binding *binding = *result =
         calloc(1, sizeof *binding +
-                      values * (sizeof(ep_shape) + sizeof(ep_layout) + sizeof(ep_list) + sizeof(void *)) +
-                      steps * sizeof(ep_bound_step));
+                      values * (sizeof(ep_shape) + sizeof(ep_layout) + sizeof(ep_list) + sizeof(void *) +
+                                sizeof(int)) +
+                      steps * (sizeof(ep_bound_step) + sizeof(bool)) + buffers * sizeof(uint64_t));
     if (!binding)
-        return NULL;
+        return ep_no_memory();
     atomic_init(&binding->users, 1);
     binding->shapes = (ep_shape *)(binding + 1);
     binding->layouts = (ep_layout *)(binding->shapes + values);
-    binding->contents = (ep_list *)(binding->layouts + values);
-    binding->steps = (ep_bound_step *)(binding->contents + values);
-    binding->known = (void **)(binding->steps + steps);
-    return binding;
+    binding->steps = (ep_bound_step *)(binding->layouts + values);
+    binding->buffer_bytes = (uint64_t *)(binding->steps + steps);
+    binding->contents = (ep_list *)(binding->buffer_bytes + buffers);
+    binding->known = (void **)(binding->contents + values);
+    binding->bases = (int *)(binding->known + values);
+    binding->skipped = (bool *)(binding->bases + values);
+    for (size_t i = 0; i < values; i++)
+        binding->layouts[i].base = (int)i;
+    return ep_know_constants(group, binding);
+}
+
+void ep_clear_binding(const ep_group *group, ep_binding *binding) {
+    for (const int *value = group->variables; value < group->variables + group->variable_count; value++) {
+        ep_layout *layout = &binding->layouts[*value];
+        layout->base = *value;
+        layout->strided = false;
+        layout->offset = 0;
+    }
+    ep_free_pool(binding->pool);
+    binding->pool = NULL;
 }
 
 void ep_release_binding(ep_binding *binding) {
@@ -26,6 +44,7 @@ void ep_release_binding(ep_binding *binding) {
         return;
     lw_free_schedule(binding->schedule);
     ep_free_pool(binding->pool);
+    ep_free_pool(binding->constants_pool);
     free(binding);
 }
 
@@ -37,15 +56,16 @@ typedef struct demand {
 static void skip_bypassed_steps(const ep_group *group, demand *all, ep_binding *binding) {
     for (int i = group->steps.count - 1; i >= 0; i--) {
         const ep_step *step = &group->steps.at[i];
-        const ep_values values = ep_list_values(step);
+        const ep_values *values = &step->values;
         bool is_needed = step->kind == EP_DYNAMIC_QUANTIZE;
-        for (const int *value = values.at + values.first_result; value < values.at + values.count; value++)
+        for (const int *value = values->at + values->first_result; value < values->at + values->count;
+             value++)
             is_needed |= *value != NONE && (all[*value].is_read || group->graph.values[*value].is_output) &&
                          all[*value].has_shortcut == ep_is_shortcut(step);
         binding->steps[i].is_skipped |= !is_needed;
-        for (int j = 0; !binding->steps[i].is_skipped && j < values.first_result; j++)
-            if (values.at[j] != NONE)
-                all[values.at[j]].is_read = true;
+        for (int j = 0; !binding->steps[i].is_skipped && j < values->first_result; j++)
+            if (values->at[j] != NONE)
+                all[values->at[j]].is_read = true;
     }
 }
 
@@ -67,65 +87,6 @@ static OrtStatus *take_shortcuts(const ep_group *group, const ep_tensors *tensor
         skip_bypassed_steps(group, all, binding);
     free(all);
     return NULL;
-}
-
-/* The schedule's buffers are those of ep_group.buffers, and last one that all steps share for their pairs. */
-typedef struct translation {
-    const ep_group *group;
-    const ep_binding *binding;
-    ep_tensors tensors;
-    uint64_t *buffer_bytes;
-    uint32_t pairs_buffer;
-} translation;
-
-static void size_buffers(const translation *self) {
-    const ep_group *group = self->group;
-    for (int i = 0; i < group->graph.value_count; i++)
-        if (group->buffers[i] != LW_NO_INDEX)
-            self->buffer_bytes[group->buffers[i]] = (uint64_t)ep_element_count(&self->tensors.shapes[i]) *
-                                                    ep_dtype_bytes(group->graph.values[i].dtype);
-    for (int i = 0; i < group->steps.count; i++) {
-        const uint64_t bytes = ep_pairs_offset(&self->tensors, &group->steps.at[i], NULL);
-        if (bytes > self->buffer_bytes[self->pairs_buffer])
-            self->buffer_bytes[self->pairs_buffer] = bytes;
-    }
-}
-
-static lw_status add_step(const translation *self, int index, lw_error *error) {
-    const ep_step *step = &self->group->steps.at[index];
-    const ep_bound_step *bound = &self->binding->steps[index];
-    if (bound->is_skipped)
-        return lw_add_instruction(self->binding->schedule, &(lw_instruction){0}, error);
-    const ep_step_type *type = step->type;
-    const bool has_pairs = ep_pairs_offset(&self->tensors, step, NULL) > 0;
-    const ep_values values = ep_list_values(step);
-    bool is_command =
-        type ? type->describe != NULL : step->kind < EP_LOOKUP && ep_fits_command(&self->tensors, step);
-    uint32_t buffers[EP_MOST_VALUES + 1];
-    for (int i = 0; i < values.count; i++) {
-        buffers[i] = values.at[i] == NONE || self->group->graph.values[values.at[i]].is_loose
-                         ? LW_NO_INDEX
-                         : self->group->buffers[self->tensors.layouts[values.at[i]].base];
-        is_command &=
-            buffers[i] == LW_NO_INDEX || self->buffer_bytes[buffers[i]] < LW_BUFFER(1) - LW_BUFFER(0);
-    }
-    buffers[values.count] = has_pairs ? self->pairs_buffer : LW_NO_INDEX;
-    /* A dynamic quantization writes its pair too, which comes before its result. */
-    const int first_written = values.first_result - (step->kind == EP_DYNAMIC_QUANTIZE ? 2 : 0);
-    ep_command command;
-    if (is_command && type)
-        is_command = type->describe(&self->tensors, step, &command);
-    else if (is_command)
-        ep_describe(&self->tensors, step, bound->start, &command);
-    const lw_instruction instruction = {
-        .command = is_command ? &command.block : NULL,
-        .command_bytes = is_command ? command.bytes : 0,
-        .function = type && !type->run && is_command ? NULL : ep_run_step,
-        .buffers = buffers,
-        .buffer_count = (uint32_t)values.count + 1,
-        .flags = has_pairs || (type && type->always_runs) ? 0 : LW_INSTRUCTION_FALLBACK,
-        .written = UINT64_MAX << first_written};
-    return lw_add_instruction(self->binding->schedule, &instruction, error);
 }
 
 static lw_instruction_info instruction_at(const ep_binding *binding, uint32_t index) {
@@ -163,25 +124,6 @@ static void log_step(const ep_group *group, const ep_binding *binding, const Ort
            info.command.flags & converted ? ", with a change of layout" : "");
 }
 
-static OrtStatus *make_schedule(const ep_group *group, const lw_context *context, const ep_tensors *tensors,
-                                ep_binding *binding) {
-    const uint32_t ends = (uint32_t)(group->input_count + group->output_count),
-                   count = ends + (uint32_t)group->graph.value_count + 1;
-    const translation self = {group, binding, *tensors, calloc(count, sizeof(uint64_t)), count - 1};
-    if (!self.buffer_bytes)
-        return ep_no_memory();
-    size_buffers(&self);
-    binding->schedule = lw_new_schedule(self.buffer_bytes, count, ends);
-    lw_error error;
-    lw_status status = LW_OK;
-    for (int i = 0; i < group->steps.count && status == LW_OK; i++)
-        status = add_step(&self, i, &error);
-    free(self.buffer_bytes);
-    if (status == LW_OK)
-        status = lw_finish_schedule(context, binding->schedule, &error);
-    return status == LW_OK ? NULL : ep_fail(ORT_EP_FAIL, "%s", error.message);
-}
-
 OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context, const OrtLogger *logger,
                                ep_binding *binding) {
     const ep_tensors tensors = ep_tensors_of(group, binding, NULL);
@@ -189,11 +131,10 @@ OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context,
     EP_TRY(ep_infer_shapes(group, context, binding));
     EP_TRY(take_shortcuts(group, &tensors, binding));
     EP_TRY(ep_find_aliases(group, &tensors, binding));
-    EP_TRY(make_schedule(group, context, &tensors, binding));
-    lw_query_schedule(binding->schedule, &info, NULL);
-    binding->scratch_bytes = info.scratch_bytes;
-    if (!ep_is_logging(logger))
+    EP_TRY(ep_schedule_steps(group, context, binding));
+    if (!logger)
         return NULL;
+    lw_query_schedule(binding->schedule, &info, NULL);
     for (uint32_t i = 0; i < info.instruction_count; i++)
         log_step(group, binding, logger, i);
     ep_log(logger, "the arena has %llu bytes, and the scratch %llu for %u threads",

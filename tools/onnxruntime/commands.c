@@ -20,6 +20,8 @@ static uint32_t dtype_of(const writer *with, int value) {
 
 /* Of a value's first element. */
 static uint64_t address_of(const writer *with, int value) {
+    if (with->tensors->data)
+        return (uintptr_t)with->tensors->data[value];
     const ep_values values = ep_list_values(with->step);
     int entry = 0;
     while (values.at[entry] != value)
@@ -73,7 +75,9 @@ static int64_t count_of(const writer *with, int value) {
 /* Pairs that only a run knows lie where ep_write_pairs puts them. */
 static void set_run_time_pairs(const writer *with, const ep_operand *operand, int axis, lw_tensor *tensor) {
     const uint64_t count = (uint64_t)ep_pair_count(with->tensors, operand),
-                   scales = LW_BUFFER(EP_STEP_VALUES) + ep_pairs_offset(with->tensors, with->step, operand);
+                   scales =
+                       (with->tensors->data ? (uintptr_t)with->tensors->pairs : LW_BUFFER(EP_STEP_VALUES)) +
+                       ep_pairs_offset(with->tensors, with->step, operand);
     tensor->quant = (lw_quant){.scheme = count > 1 ? LW_QUANT_PER_AXIS : LW_QUANT_PER_TENSOR,
                                .quant_axis = count > 1 ? (uint32_t)axis : 0,
                                .scale_addr = scales,

@@ -134,6 +134,25 @@ static void find_loose_values(ep_group *group) {
     }
 }
 
+/* A pattern's inner values, and constants, cost a binding no time. */
+static OrtStatus *list_variables(ep_group *group) {
+    ep_graph *graph = &group->graph;
+    bool *is_touched = ep_allocate_passing(graph, (size_t)graph->value_count, sizeof *is_touched);
+    group->variables = ep_allocate(graph, (size_t)graph->value_count, sizeof *group->variables);
+    if (!is_touched || !group->variables)
+        return ep_no_memory();
+    for (ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
+        step->values = ep_list_values(step);
+        for (int i = 0; i < step->values.count; i++)
+            if (ep_has_entry(step, i))
+                is_touched[step->values.at[i]] = true;
+    }
+    for (int i = 0; i < graph->value_count; i++)
+        if ((is_touched[i] || graph->values[i].is_input) && !graph->values[i].constant)
+            group->variables[group->variable_count++] = i;
+    return NULL;
+}
+
 static OrtStatus *nest(ep_group *group) {
     EP_TRY(ep_create_nested(&group->graph, group->session->threads, &group->nested));
     for (int i = 0; i < group->graph.value_count; i++)
@@ -158,6 +177,7 @@ static OrtStatus *fill_group(ep_group *group) {
     EP_TRY(ep_rewrite(group));
     EP_TRY(number_buffers(group));
     find_loose_values(group);
+    EP_TRY(list_variables(group));
     return keep_constants(group);
 }
 
@@ -233,6 +253,7 @@ void ep_free_group(ep_group *group) {
         return;
     for (int i = 0; i < EP_KEPT_BINDINGS; i++)
         ep_release_binding(group->bindings[i]);
+    ep_release_binding(group->passing);
     pthread_mutex_destroy(&group->lock);
     ort->ReleaseSession(group->nested);
     free(group->packed);

@@ -10,22 +10,30 @@
 
 /* What the shapes decide about one step. */
 typedef struct ep_bound_step {
-    bool is_skipped; /* It has nothing to write, or its result is in place without a copy. */
-    int64_t start;   /* Of a concatenation's part. */
+    bool is_skipped;  /* It has nothing to write, or its result is in place without a copy. */
+    bool is_deferred; /* It has no prepared command, and each run describes one. */
+    int64_t start;    /* Of a concatenation's part. */
 } ep_bound_step;
 
-/* A group at one set of input shapes. Runs share it, and do not change it. */
+/* A group at one set of input shapes. Runs share one that is kept, and do not change it. */
 typedef struct ep_binding {
     atomic_int users;
-    lw_schedule
-        *schedule; /* Instruction i is step i. The caller's buffers are the inputs, then the outputs. */
-    uint64_t scratch_bytes;
-    ep_shape *shapes;     /* For each value. */
-    ep_layout *layouts;   /* The same. */
-    ep_list *contents;    /* The same. */
-    void **known;         /* The same. See ep_tensors. */
-    struct ep_pool *pool; /* Holds what is known, apart from constants. */
+    bool is_passing;                       /* It serves one run, and is then used again for other shapes. */
+    ep_shape *shapes;                      /* For each value. */
+    ep_layout *layouts;                    /* The same. */
+    ep_list *contents;                     /* The same. */
+    void **known;                          /* The same. See ep_tensors. */
+    struct ep_pool *pool, *constants_pool; /* Hold those two, where the group does not. */
     ep_bound_step *steps;
+
+    /* Instruction i is step i. The caller's buffers are the inputs, then the outputs. */
+    lw_schedule *schedule;
+    uint64_t scratch_bytes;
+    /* What the schedule was made for. Without commands, it suits any shapes that agree with these. */
+    bool has_commands;
+    uint64_t *buffer_bytes;
+    int *bases;    /* For each value. */
+    bool *skipped; /* For each step. */
 } ep_binding;
 
 enum { EP_KEPT_BINDINGS = 8, EP_ALIGNMENT = 64 };
@@ -41,13 +49,14 @@ typedef struct ep_group {
     size_t input_count, output_count;
     uint32_t
         *buffers; /* For each value, the schedule's buffer that holds it, or LW_NO_INDEX for a constant. */
-    void **constants; /* For each value, the data that runs read, or NULL. */
-    void *packed;     /* The first of the groups that were packed together owns the weights of all. */
+    int *variables, variable_count; /* The values that steps touch or runs bring, apart from constants. */
+    void **constants;               /* For each value, the data that runs read, or NULL. */
+    void *packed; /* The first of the groups that were packed together owns the weights of all. */
 
     pthread_mutex_t lock; /* For the rest. */
     bool has_run;
-    void *packed_late; /* Weights that were withheld until the first run. */
-    ep_binding *bindings[EP_KEPT_BINDINGS];
+    void *packed_late;                                /* Weights that were withheld until the first run. */
+    ep_binding *bindings[EP_KEPT_BINDINGS], *passing; /* The last is NULL while a run has it. */
     /* Hashes of the inputs' shapes: of those bindings, and of the latest ones that were not kept. */
     uint64_t keys[EP_KEPT_BINDINGS], passed_keys[EP_KEPT_BINDINGS];
     unsigned next_binding, next_passed;
@@ -66,10 +75,14 @@ void ep_free_group(ep_group *group);
  * keeps for as long as each other. With them, they are the withheld weights of one group. */
 OrtStatus *ep_pack_weights(ep_group *const *groups, size_t count, const ep_tensors *tensors, void **block);
 
-/* A binding with one user, or NULL. Give it the inputs' shapes, and complete it. */
-ep_binding *ep_new_binding(const ep_group *group);
+/* A binding with one user. Give it the inputs' shapes, and complete it. Clearing lets it take others. */
+OrtStatus *ep_new_binding(const ep_group *group, ep_binding **result);
+void ep_clear_binding(const ep_group *group, ep_binding *binding);
+/* The logger is NULL unless it takes lines. */
 OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context, const OrtLogger *logger,
                                ep_binding *binding);
+
+OrtStatus *ep_know_constants(const ep_group *group, ep_binding *binding);
 
 /* Gives the binding a copy of an input that decides a shape. */
 OrtStatus *ep_know_input(const ep_group *group, ep_binding *binding, int value, const void *data);
@@ -79,11 +92,17 @@ OrtStatus *ep_infer_shapes(const ep_group *group, const lw_context *context, ep_
 void ep_free_pool(struct ep_pool *pool);
 
 static inline ep_tensors ep_tensors_of(const ep_group *group, const ep_binding *binding, void *const *data) {
-    return (ep_tensors){&group->graph,    binding->shapes,   data,
-                        binding->layouts, binding->contents, binding->known};
+    return (ep_tensors){&group->graph,     binding->shapes, data, binding->layouts,
+                        binding->contents, binding->known,  NULL};
 }
 
 void ep_release_binding(ep_binding *binding);
+
+/* Gives the binding a schedule for its shapes and layouts. */
+OrtStatus *ep_schedule_steps(const ep_group *group, const lw_context *context, ep_binding *binding);
+
+/* The step's command, unless it has none at these shapes. */
+bool ep_find_command(const ep_tensors *tensors, const ep_step *step, int64_t start, ep_command *command);
 
 /* Sets the binding's layouts, and skips the steps that they make needless. */
 OrtStatus *ep_find_aliases(const ep_group *group, const ep_tensors *tensors, ep_binding *binding);
@@ -91,6 +110,10 @@ OrtStatus *ep_find_aliases(const ep_group *group, const ep_tensors *tensors, ep_
 /* The function of every instruction: it runs a step that is more than a command, or whose command is refused.
  */
 lw_status ep_run_step(const lw_instruction_call *call);
+
+/* Its work, once the tensors have data. */
+OrtStatus *ep_perform(const ep_tensors *tensors, const ep_step *step, const ep_bound_step *bound,
+                      const lw_instruction_call *call);
 
 /* Whether a value lies in the arena, rather than with ONNX Runtime or among the constants. */
 bool ep_is_internal(const ep_group *group, int value);

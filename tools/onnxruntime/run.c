@@ -1,15 +1,10 @@
 /* One run of a group. All that it writes is its own: a table of addresses, and memory from the session's
  * allocator. */
-#include "general.h"
 #include "group.h"
-#include "loops.h"
 #include "nested.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* The scale that DYNAMIC_QUANTIZE gives in place of an infinite one. */
-#define CAPPED_SCALE 0x1p122F
 
 /* An input of the group. */
 typedef struct feed {
@@ -100,26 +95,44 @@ static void recall_binding(run *self) {
     pthread_mutex_unlock(&group->lock);
 }
 
-/* Once every place is taken, a binding replaces the oldest only if its shapes have come a second time. Shapes
- * that never come again, as when text is generated, then evict nothing, and their bindings all use the same
- * memory, which stays in the cache. */
+/* Once every place is taken, a binding is kept only if its shapes have come a second time. Shapes that never
+ * come again, as when text is generated, then evict nothing. They all pass through one binding. */
+static bool is_worth_keeping(run *self) {
+    ep_group *group = self->group;
+    pthread_mutex_lock(&group->lock);
+    bool keeps = !group->bindings[group->next_binding % EP_KEPT_BINDINGS];
+    for (int i = 0; i < EP_KEPT_BINDINGS; i++)
+        keeps |= group->passed_keys[i] == self->key;
+    if (!keeps) {
+        group->passed_keys[group->next_passed++ % EP_KEPT_BINDINGS] = self->key;
+        self->binding = group->passing;
+        group->passing = NULL;
+    }
+    pthread_mutex_unlock(&group->lock);
+    return keeps;
+}
+
 static void keep_binding(const run *self) {
     ep_group *group = self->group;
     pthread_mutex_lock(&group->lock);
-    const unsigned place = group->next_binding % EP_KEPT_BINDINGS;
-    bool keeps = !group->bindings[place];
-    for (int i = 0; i < EP_KEPT_BINDINGS; i++)
-        keeps |= group->passed_keys[i] == self->key;
-    if (keeps) {
-        atomic_fetch_add(&self->binding->users, 1);
-        ep_release_binding(group->bindings[place]);
-        group->bindings[place] = self->binding;
-        group->keys[place] = self->key;
-        group->next_binding++;
-    } else {
-        group->passed_keys[group->next_passed++ % EP_KEPT_BINDINGS] = self->key;
-    }
+    const unsigned place = group->next_binding++ % EP_KEPT_BINDINGS;
+    atomic_fetch_add(&self->binding->users, 1);
+    ep_release_binding(group->bindings[place]);
+    group->bindings[place] = self->binding;
+    group->keys[place] = self->key;
     pthread_mutex_unlock(&group->lock);
+}
+
+static void leave_binding(const run *self, bool has_failed) {
+    ep_group *group = self->group;
+    ep_binding *unused = self->binding;
+    if (unused && unused->is_passing && !has_failed) {
+        pthread_mutex_lock(&group->lock);
+        unused = group->passing;
+        group->passing = self->binding;
+        pthread_mutex_unlock(&group->lock);
+    }
+    ep_release_binding(unused);
 }
 
 /* Every run that makes a binding passes here first, so none sees the steps change. */
@@ -141,9 +154,14 @@ static void read_shape(const feed *input, ep_shape *shape) {
 static OrtStatus *make_binding(run *self) {
     ep_group *group = self->group;
     const OrtLogger *logger = NULL;
-    self->binding = ep_new_binding(group);
-    if (!self->binding)
-        return ep_no_memory();
+    EP_TRY(ort->KernelContext_GetLogger(self->kernel, &logger));
+    logger = ep_is_logging(logger) ? logger : NULL;
+    const bool keeps = is_worth_keeping(self);
+    if (self->binding)
+        ep_clear_binding(group, self->binding);
+    else
+        EP_TRY(ep_new_binding(group, &self->binding));
+    self->binding->is_passing = !keeps;
     for (size_t i = 0; i < group->input_count; i++) {
         if (!group->graph.values[group->inputs[i]].is_loose)
             read_shape(&self->feeds[i], &self->binding->shapes[group->inputs[i]]);
@@ -151,9 +169,9 @@ static OrtStatus *make_binding(run *self) {
             EP_TRY(ep_know_input(group, self->binding, group->inputs[i], self->data[group->inputs[i]]));
     }
     EP_TRY(pack_withheld_weights(self));
-    EP_TRY(ort->KernelContext_GetLogger(self->kernel, &logger));
     EP_TRY(ep_complete_binding(group, &self->context, logger, self->binding));
-    keep_binding(self);
+    if (keeps)
+        keep_binding(self);
     return NULL;
 }
 
@@ -198,16 +216,16 @@ static OrtStatus *find_ends(run *self) {
 /* Sets the addresses of a step's values. Those of loose ones are set already. */
 static void place_values(const run *self, const ep_step *step, const lw_instruction_call *call) {
     const ep_group *group = self->group;
-    const ep_values values = ep_list_values(step);
-    for (int i = 0; i < values.count; i++) {
-        if (values.at[i] == NONE || group->graph.values[values.at[i]].is_loose)
+    const ep_values *values = &step->values;
+    for (int i = 0; i < values->count; i++) {
+        if (values->at[i] == NONE || group->graph.values[values->at[i]].is_loose)
             continue;
-        const ep_layout *layout = &self->binding->layouts[values.at[i]];
+        const ep_layout *layout = &self->binding->layouts[values->at[i]];
         const uint32_t buffer = group->buffers[layout->base];
         uint8_t *base = buffer < group->input_count ? self->ends[buffer]
                         : call->buffers[i]          ? call->buffers[i]
                                                     : self->binding->known[layout->base];
-        self->data[values.at[i]] = base ? base + layout->offset : NULL;
+        self->data[values->at[i]] = base ? base + layout->offset : NULL;
     }
 }
 
@@ -237,39 +255,12 @@ OrtStatus *ep_make_result(const ep_step *step, const lw_instruction_call *call, 
     return NULL;
 }
 
-/* Returns whether the step is done. A command may refuse the scales that a run brings. */
-static bool run_command(const ep_tensors *tensors, const ep_step *step, const lw_instruction_call *call) {
-    uint8_t *pairs = call->buffers[EP_STEP_VALUES];
-    if (ep_is_lopsided_sum(tensors, step))
-        return false;
-    if (pairs && step->kind != EP_DYNAMIC_QUANTIZE)
-        ep_write_pairs(tensors, step, pairs);
-    if (lw_run_prepared(call->context, call->prepared, call->buffers, EP_STEP_VALUES + 1, NULL) != LW_OK)
-        return false;
-    if (!pairs || step->kind != EP_DYNAMIC_QUANTIZE)
-        return true;
-    const float scale = *(const float *)pairs;
-    *(float *)tensors->data[step->y.scale_value] = scale;
-    *(uint8_t *)tensors->data[step->y.zero_point_value] = (uint8_t)*(const int32_t *)(pairs + sizeof scale);
-    return scale != CAPPED_SCALE;
-}
-
 static OrtStatus *run_step(const run *self, const lw_instruction_call *call) {
-    const ep_binding *binding = self->binding;
     const ep_step *step = &self->group->steps.at[call->index];
-    const ep_tensors tensors = ep_tensors_of(self->group, binding, self->data);
+    ep_tensors tensors = ep_tensors_of(self->group, self->binding, self->data);
+    tensors.pairs = call->buffers[step->values.count];
     place_values(self, step, call);
-    if (step->type)
-        return step->type->run
-                   ? step->type->run(&tensors, step, call)
-                   : ep_fail(ORT_NOT_IMPLEMENTED, "%s: no command takes these shapes", step->name);
-    if (step->kind >= EP_LOOKUP)
-        return (step->kind == EP_LOOKUP    ? ep_run_lookup
-                : step->kind == EP_SOFTMAX ? ep_run_softmax
-                                           : ep_run_resample)(&tensors, call->context, step);
-    if (call->prepared && run_command(&tensors, step, call))
-        return NULL;
-    return ep_run_general(&tensors, call->context, step, binding->steps[call->index].start);
+    return ep_perform(&tensors, step, &self->binding->steps[call->index], call);
 }
 
 lw_status ep_run_step(const lw_instruction_call *call) {
@@ -324,7 +315,7 @@ OrtStatus *ep_run(ep_group *group, OrtKernelContext *kernel) {
         status = run_with_scratch(&self);
     for (size_t i = 0; i < group->input_count; i++)
         free(self.feeds[i].copy);
-    ep_release_binding(self.binding);
+    leave_binding(&self, status != NULL);
     free(self.feeds);
     return status;
 }

@@ -92,21 +92,26 @@ static OrtStatus *fold(const ep_group *group, const lw_context *context, ep_bind
     return list_contents(group, binding, result);
 }
 
-OrtStatus *ep_infer_shapes(const ep_group *group, const lw_context *context, ep_binding *binding) {
-    const ep_tensors tensors = ep_tensors_of(group, binding, NULL);
+OrtStatus *ep_know_constants(const ep_group *group, ep_binding *binding) {
     for (int i = 0; i < group->graph.value_count; i++)
         if (group->graph.values[i].constant) {
             ep_copy_shape(&binding->shapes[i], &group->graph.values[i].shape);
             binding->known[i] = group->constants[i];
             EP_TRY(list_contents(group, binding, i));
         }
+    binding->constants_pool = binding->pool;
+    binding->pool = NULL;
+    return NULL;
+}
+
+OrtStatus *ep_infer_shapes(const ep_group *group, const lw_context *context, ep_binding *binding) {
+    const ep_tensors tensors = ep_tensors_of(group, binding, NULL);
     for (int i = 0; i < group->steps.count; i++) {
         const ep_step *step = &group->steps.at[i];
-        const ep_values values = ep_list_values(step);
-        const int result = values.at[values.first_result];
+        const int result = step->values.at[step->values.first_result];
         if (ep_is_shortcut(step))
             continue;
-        EP_TRY(infer_step(&tensors, step, &values, binding->shapes, &binding->steps[i]));
+        EP_TRY(infer_step(&tensors, step, &step->values, binding->shapes, &binding->steps[i]));
         if (result != NONE && group->graph.values[result].is_folded &&
             (step->kind != EP_CONCAT || step->part + 1 == step->parts))
             EP_TRY(fold(group, context, binding, i, result));

@@ -113,9 +113,10 @@ typedef struct ep_step {
     int list_count; /* The values that ep_need_contents accepted for the pattern, in its first step. */
     const int *needed_lists;
 
+    ep_values values; /* Of EP_TYPED. Once a group is compiled, of all steps. */
+
     /* Of EP_TYPED. Bit k of a mask stands for entry k. */
     const struct ep_step_type *type;
-    ep_values values;
     void *detail;         /* The type's own, from ep_allocate or ep_copy. */
     uint32_t any_strides; /* These may have any strides from 0 up. */
     uint32_t dense_rows;  /* These too, as long as the last axis is dense. All others are dense. */
@@ -173,6 +174,7 @@ typedef struct ep_tensors {
     const ep_layout *layouts; /* NULL if all values are dense. */
     const ep_list *contents;  /* The entries of each value that ep_need_contents has accepted. */
     void *const *known;       /* The data of constants, and of values that a binding knows. Otherwise NULL. */
+    const void *pairs;        /* With data: where ep_write_pairs has put those of the step that runs. */
 } ep_tensors;
 
 static inline ep_list ep_list_of(const ep_tensors *tensors, const ep_step *step, int index) {
@@ -258,7 +260,7 @@ typedef struct ep_command {
 } ep_command;
 
 /* Without the tensors' data, the command is one for a schedule. LW_BUFFER(k) is then the memory of entry k of
- * ep_list_values, and LW_BUFFER(EP_STEP_VALUES) that of the pairs. With data, all pairs must be fixed. */
+ * ep_list_values, and LW_BUFFER(EP_STEP_VALUES) that of the pairs. */
 void ep_describe(const ep_tensors *tensors, const ep_step *step, int64_t start, ep_command *command);
 
 /* A layer's command for these weights, which may be NULL, and for sizes that it is likely to meet. It fails

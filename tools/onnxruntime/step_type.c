@@ -58,7 +58,7 @@ OrtStatus *ep_run_prepared(const ep_step *step, const lw_instruction_call *call)
     lw_error error;
     return status_of(
         step,
-        lw_run_prepared(call->context, call->prepared, call->buffers, (size_t)step->values.count, &error),
+        lw_run_prepared(call->context, call->prepared, call->buffers, (size_t)step->values.count + 1, &error),
         &error);
 }
 

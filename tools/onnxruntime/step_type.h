@@ -11,7 +11,8 @@ typedef struct ep_step_type {
      * results are all empty is then skipped. */
     OrtStatus *(*infer)(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes);
 
-    /* Optional. Gives the command, which is prepared once, or fails if there is none for these shapes. */
+    /* Optional. Gives the command, or fails if there is none for these shapes. It is prepared once, or for
+     * shapes that may not come again, described in the run. */
     bool (*describe)(const ep_tensors *tensors, const ep_step *step, ep_command *command);
 
     /* Optional. Runs the step if it has no command, or if the library refuses that. The tensors now have

@@ -1,6 +1,6 @@
 /* The planner looks at every pair of buffers that are alive together. It is not called if a plan made in one
- * pass through time is nearly perfect. Where the pairs are too many, one pass hands out slots instead, and uses
- * each again once it is free. */
+ * pass through time is nearly perfect. Where the pairs are too many, one pass hands out slots instead, and
+ * uses each again once it is free. */
 #include "dispatch/program/arena/slots.h"
 
 #include "abi/base/checked.h"

@@ -141,11 +141,15 @@ def move(g, x, earlier):
         first = int(g.rng.integers(shape[axis] + 1))
         return g.pick(*g.add(op, [x, g.integers_of([first, shape[axis] - first], x)], 2, axis=axis))
     if op == "Concat":
-        alike = [name for name in earlier if (g.arrays[name].shape, g.arrays[name].dtype) == (shape, array.dtype)]
+        alike = [
+            name for name in earlier if (g.arrays[name].shape, g.arrays[name].dtype) == (shape, array.dtype)
+        ]
         return g.add(op, [x, g.pick(*alike), g.constant(array)][: g.pick(2, 3)], axis=axis)
     if op == "Gather" and shape[axis]:
         indices = g.rng.integers(-shape[axis], shape[axis], g.pick((), (), (3,), (2, 2)))
-        return g.add(op, [x, g.pick(g.constant, g.start)(np.asarray(indices, g.pick(np.int32, np.int64)))], axis=axis)
+        return g.add(
+            op, [x, g.pick(g.constant, g.start)(np.asarray(indices, g.pick(np.int32, np.int64)))], axis=axis
+        )
     if op == "Pad" and array.size and array.dtype != np.bool_:
         pads = g.integers_of([g.pick(0, 2), g.pick(0, 1, -(shape[axis] > 1))], x)
         return g.add(op, [x, pads, g.pick("", g.constant(array.dtype.type(5))), g.constant([axis])])
@@ -232,8 +236,12 @@ def test_a_large_table_is_not_copied():
 def test_a_bad_index_fails(index, constant):
     g = Graph()
     x = layer(g, g.feed(np.ones((4, 16), np.float32), "unknown"))
-    session = lanewise_session(g.model(g.node("Gather", [x, (g.constant if constant else g.feed)(np.int64(index))])), log=4)
-    with pytest.raises(Exception, match=f"Lanewise: Gather.*index {index} is out of the bounds of an axis of size 4"):
+    session = lanewise_session(
+        g.model(g.node("Gather", [x, (g.constant if constant else g.feed)(np.int64(index))])), log=4
+    )
+    with pytest.raises(
+        Exception, match=f"Lanewise: Gather.*index {index} is out of the bounds of an axis of size 4"
+    ):
         session.run(None, g.feeds)
 
 
@@ -252,11 +260,16 @@ def reproducibly(g, y):
 
 def test_functions_are_close_to_the_true_ones():
     g = Graph()
-    x, exponents = np.float32(g.rng.normal(0, 9, 700)), np.float32(g.rng.choice([0, 0.5, 2, -1.5, np.inf], 700))
+    x, exponents = (
+        np.float32(g.rng.normal(0, 9, 700)),
+        np.float32(g.rng.choice([0, 0.5, 2, -1.5, np.inf], 700)),
+    )
     wide, name = np.float64(x), g.feed(x)
     np.testing.assert_allclose(reproducibly(g, g.node("Softplus", [name])), np.logaddexp(wide, 0), rtol=1e-6)
     g.nodes.clear()
-    np.testing.assert_allclose(reproducibly(g, g.node("Elu", [name])), np.where(x < 0, np.expm1(wide), x), atol=2e-7)
+    np.testing.assert_allclose(
+        reproducibly(g, g.node("Elu", [name])), np.where(x < 0, np.expm1(wide), x), atol=2e-7
+    )
     g.nodes.clear()
     powers = reproducibly(g, g.node("Pow", [g.node("Abs", [name]), g.feed(exponents)]))
     np.testing.assert_allclose(powers, np.abs(wide) ** exponents, rtol=1e-6)
@@ -270,9 +283,12 @@ def test_a_float_that_no_integer_holds_becomes_the_minimum():
         assert found.tolist() == [np.iinfo(dtype).min] * 3 + [-2, 2]
 
 
-@pytest.mark.parametrize("op", ["ReduceSum", "ReduceMean", "ReduceL2", "ReduceL1", "ReduceSumSquare", "ReduceMax"])
 @pytest.mark.parametrize(
-    ("shape", "axes"), [((3, 70, 33), [1]), ((3, 70, 33), [0, -1]), ((5, 9), []), ((2,) * 10, [0, 2, 4, 6, 8]), ((2, 0), [1])]
+    "op", ["ReduceSum", "ReduceMean", "ReduceL2", "ReduceL1", "ReduceSumSquare", "ReduceMax"]
+)
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((3, 70, 33), [1]), ((3, 70, 33), [0, -1]), ((5, 9), []), ((2,) * 10, [0, 2, 4, 6, 8]), ((2, 0), [1])],
 )
 def test_reductions_have_one_order_in_any_layout(op, shape, axes):
     x, found = np.float32(np.random.default_rng(0).normal(size=shape)), []
@@ -282,4 +298,6 @@ def test_reductions_have_one_order_in_any_layout(op, shape, axes):
         y = g.node(op, [name, g.constant(np.int64(axes))], keepdims=0)
         found.append(reproducibly(g, y))
     np.testing.assert_array_equal(*found, strict=True)
-    np.testing.assert_allclose(found[0], unfused(g.model(y)).run(None, g.feeds)[0], rtol=1e-5, atol=1e-5, strict=True)
+    np.testing.assert_allclose(
+        found[0], unfused(g.model(y)).run(None, g.feeds)[0], rtol=1e-5, atol=1e-5, strict=True
+    )
