@@ -31,6 +31,7 @@ OrtStatus *ep_new_binding(const ep_group *group, ep_binding **result) {
 void ep_clear_binding(const ep_group *group, ep_binding *binding) {
     for (const int *value = group->variables; value < group->variables + group->variable_count; value++) {
         ep_layout *layout = &binding->layouts[*value];
+        binding->shapes[*value].rank = 0;
         layout->base = *value;
         layout->strided = false;
         layout->offset = 0;
@@ -135,7 +136,9 @@ OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context,
     if (!logger)
         return NULL;
     lw_query_schedule(binding->schedule, &info, NULL);
-    for (uint32_t i = 0; i < info.instruction_count; i++)
+    if (binding->is_passing)
+        ep_log(logger, "these shapes may not come again, so their commands are planned as they run");
+    for (uint32_t i = 0; !binding->is_passing && i < info.instruction_count; i++)
         log_step(group, binding, logger, i);
     ep_log(logger, "the arena has %llu bytes, and the scratch %llu for %u threads",
            (unsigned long long)info.arena_bytes, (unsigned long long)(info.scratch_bytes - info.arena_bytes),

@@ -47,7 +47,8 @@ static lw_status add_step(const ep_group *group, ep_binding *binding, int index,
         is_command &=
             buffers[i] == LW_NO_INDEX || binding->buffer_bytes[buffers[i]] < LW_BUFFER(1) - LW_BUFFER(0);
     }
-    buffers[values->count] = has_pairs ? pairs_buffer(group) : LW_NO_INDEX;
+    buffers[values->count] =
+        has_pairs || (bound->is_deferred && !type && !ep_is_copy(step)) ? pairs_buffer(group) : LW_NO_INDEX;
     /* A dynamic quantization writes its pair too, which comes before its result. */
     const int first_written = values->first_result - (step->kind == EP_DYNAMIC_QUANTIZE ? 2 : 0);
     ep_command command;

@@ -311,3 +311,42 @@ Test(scheduling, a_stored_program_is_fused_with_the_bits_of_its_commands) {
     lw_free_schedule(schedule);
     unload(&made);
 }
+
+enum { STAMPED = 40 };
+
+typedef struct stamps {
+    uint64_t bytes[STAMPED];
+    uint32_t lists[STAMPED][3];
+} stamps;
+
+/* Instruction i fills buffer i with its number, and finds that two earlier ones still hold theirs. */
+static lw_status stamp(const lw_instruction_call *call) {
+    const stamps *self = call->user;
+    memset(call->buffers[0], (int)call->index, (size_t)self->bytes[call->index]);
+    for (int i = 1; i < 3; i++)
+        for (uint64_t j = 0, buffer = self->lists[call->index][i]; j < self->bytes[buffer]; j++)
+            if (((const uint8_t *)call->buffers[i])[j] != buffer)
+                return LW_INVALID;
+    return LW_OK;
+}
+
+Test(scheduling, buffers_that_are_alive_together_lie_apart) {
+    for (uint32_t round = 0, state = 1; round < 60; round++) {
+        stamps self;
+        for (uint32_t i = 0; i < STAMPED; i++) {
+            state = state * 1664525 + 1013904223;
+            self.bytes[i] = (state >> 8) % 7 * (round % 2 ? 100 : 3000);
+            self.lists[i][0] = i;
+            self.lists[i][1] = i - (state >> 16) % 3 % (i + 1);
+            self.lists[i][2] = i - (state >> 24) % (round + 1) % (i + 1);
+        }
+        lw_schedule *schedule = lw_new_schedule(self.bytes, STAMPED, 0);
+        for (uint32_t i = 0; i < STAMPED; i++) {
+            const lw_instruction next = {.function = stamp, .buffers = self.lists[i], .buffer_count = 3};
+            cr_assert_eq(lw_add_instruction(schedule, &next, NULL), LW_OK);
+        }
+        cr_assert_eq(lw_finish_schedule(NULL, schedule, NULL), LW_OK);
+        cr_assert_eq(lw_run_schedule(NULL, schedule, NULL, 0, &self, NULL), LW_OK, "round %u", round);
+        lw_free_schedule(schedule);
+    }
+}

@@ -204,3 +204,28 @@ def test_float_weights_and_bias_as_training_with_quantization_exports_them():
     ours = lanewise_session(model)
     assert "Conv" in [node.op_type for node in taken_nodes(ours)]
     np.testing.assert_array_equal(ours.run(None, g.feeds)[0], alone(model).run(None, g.feeds)[0])
+
+
+def dynamic_block(g, x):
+    """On [n, 16, h, 7], with views and sizes that follow from shapes."""
+    w = g.weights((7, 7), seven_bits=True)
+    y = g.node("DynamicQuantizeMatMul", [x, w.name, *g.pair(w)], domain="com.microsoft")
+    turned = g.node(
+        "Reshape", [g.node("Transpose", [y], perm=[0, 2, 1, 3]), g.node("Shape", [x])], allowzero=1
+    )
+    first = g.node("Slice", [turned, g.constant([0]), g.constant([2]), g.constant([2])])
+    return g.node("Concat", [g.node("Add", [turned, x]), g.node("Abs", [first])], axis=2)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_shapes_that_come_once_give_the_bits_of_those_that_are_kept(seed, capfd):
+    g = Graph(seed, FORMS[seed % 2])
+    values = [g.input((1, 16, 6, 7), ["n", 16, "h", 7])]
+    for _ in range(seed // 2):
+        values.append(grow(g, values))
+    model = g.model(dynamic_block(g, dynamic_block(g, g.dequantize(values[-1]))), values[-1])
+    ours = lanewise_session(model, log=1)
+    for n, h in [(3, h) for h in range(1, 9)] + [(1, 9), (1, 10), (1, 40), (2, 3), (0, 5), (1, 1), (1, 30)]:
+        feeds = {values[0].name: g.integers((n, 16, h, 7), np.uint8)}
+        np.testing.assert_equal(ours.run(None, feeds), lanewise_session(model).run(None, feeds))
+    assert "planned as they run" in capfd.readouterr().err

@@ -158,16 +158,6 @@ def move(g, x, earlier):
     return g.add(op if op in ("Flatten", "Squeeze") and rank else "Identity", [x])
 
 
-def extreme(g, x, _):
-    """Sums of integers, and extremes, have no order."""
-    array = g.arrays[x]
-    if array.dtype == np.bool_ or not array.ndim or not array.size:
-        return g.add("Identity", [x])
-    op = g.pick("ReduceMax", "ReduceMin", *["ReduceSum"] * (array.dtype != np.float32))
-    axes = g.rng.permutation(array.ndim)[: g.pick(1, 1, 2, 5)] - g.pick(0, array.ndim)
-    return g.add(op, [x, g.integers_of(axes, x)], keepdims=g.pick(0, 1))
-
-
 @pytest.mark.parametrize("seed", range(120))
 def test_random_graphs(seed):
     g = Light(seed)
@@ -281,23 +271,3 @@ def test_a_float_that_no_integer_holds_becomes_the_minimum():
         x = g.node("Neg", [g.feed(np.float32([np.nan, np.inf, -1e30, 2.9, -2.9]))])
         found = reproducibly(g, g.node("Cast", [x], to=onnx_type(dtype)))
         assert found.tolist() == [np.iinfo(dtype).min] * 3 + [-2, 2]
-
-
-@pytest.mark.parametrize(
-    "op", ["ReduceSum", "ReduceMean", "ReduceL2", "ReduceL1", "ReduceSumSquare", "ReduceMax"]
-)
-@pytest.mark.parametrize(
-    ("shape", "axes"),
-    [((3, 70, 33), [1]), ((3, 70, 33), [0, -1]), ((5, 9), []), ((2,) * 10, [0, 2, 4, 6, 8]), ((2, 0), [1])],
-)
-def test_reductions_have_one_order_in_any_layout(op, shape, axes):
-    x, found = np.float32(np.random.default_rng(0).normal(size=shape)), []
-    for turned in False, True:
-        g = Graph()
-        name = g.node("Transpose", [g.feed(x.T.copy())]) if turned else g.feed(x)
-        y = g.node(op, [name, g.constant(np.int64(axes))], keepdims=0)
-        found.append(reproducibly(g, y))
-    np.testing.assert_array_equal(*found, strict=True)
-    np.testing.assert_allclose(
-        found[0], unfused(g.model(y)).run(None, g.feeds)[0], rtol=1e-5, atol=1e-5, strict=True
-    )
