@@ -5,7 +5,7 @@ add_library(lanewise_onnxruntime MODULE ${provider_sources})
 target_link_libraries(lanewise_onnxruntime PRIVATE lanewise Threads::Threads m)
 target_compile_definitions(lanewise_onnxruntime PRIVATE _GNU_SOURCE)
 # Their loops are left to the compiler to vectorize.
-set_source_files_properties(lookup.c match_tables.c resample.c softmax.c
+set_source_files_properties(block_steps.c float_images.c lookup.c match_tables.c resample.c softmax.c
                             PROPERTIES COMPILE_OPTIONS "-O3;-funroll-loops;-fno-trapping-math")
 set_source_files_properties(attention.c elementwise.c formulas.c masks.c
                             PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-fno-math-errno")

@@ -103,15 +103,26 @@ static lw_tensor tensor_of(const writer *with, const ep_operand *operand) {
     return tensor;
 }
 
+static void arrange_input(const ep_tensors *tensors, const ep_step *step, lw_tensor *tensor) {
+    if (step->kind == EP_GEMM && tensors->shapes[step->a.value].rank == 1)
+        insert_axis(tensor, last_axis(tensor));
+    if (step->window.first_axis == 2)
+        move_axis(tensor, 1, last_axis(tensor));
+}
+
+void ep_arrange_result(const ep_tensors *tensors, const ep_step *step, lw_tensor *tensor) {
+    if (step->kind == EP_GEMM && tensors->shapes[step->b.value].rank == 1)
+        insert_axis(tensor, last_axis(tensor) + 1);
+    arrange_input(tensors, step, tensor);
+}
+
 /* An input or result, with its axes as the step's command wants them. */
 static lw_tensor arranged(const writer *with, const ep_step *step, const ep_operand *operand) {
     lw_tensor tensor = tensor_of(with, operand);
-    if (step->kind == EP_GEMM && operand != &step->a && shape_of(with, step->b.value)->rank == 1)
-        insert_axis(&tensor, last_axis(&tensor) + 1);
-    if (step->kind == EP_GEMM && shape_of(with, step->a.value)->rank == 1)
-        insert_axis(&tensor, last_axis(&tensor));
-    if (step->window.first_axis == 2)
-        move_axis(&tensor, 1, last_axis(&tensor));
+    if (operand == &step->a)
+        arrange_input(with->tensors, step, &tensor);
+    else
+        ep_arrange_result(with->tensors, step, &tensor);
     return tensor;
 }
 
@@ -128,10 +139,10 @@ static void broadcast_batch(lw_tensor *tensor, const lw_tensor *result) {
 
 static lw_tensor weights_of(const writer *with, const ep_step *step, const lw_tensor *result) {
     lw_tensor weights = plain_tensor(with, step->b.value);
+    if (step->transpose_b)
+        move_axis(&weights, last_axis(&weights) - 1, last_axis(&weights));
     if (step->kind != EP_GEMM)
         move_axis(&weights, step->kind == EP_CONV ? 1 : 0, last_axis(&weights));
-    else if (step->transpose_b)
-        move_axis(&weights, 0, 1);
     else if (weights.logical.rank == 1)
         insert_axis(&weights, 1);
     else if (weights.logical.rank > 2)
@@ -161,7 +172,7 @@ static void describe_layer(const writer *with, const ep_step *step) {
                          address_of(with, step->bias));
     if (step->kind == EP_GEMM) {
         if (step->transpose_a)
-            move_axis(&input, 0, 1);
+            move_axis(&input, last_axis(&input) - 1, last_axis(&input));
         broadcast_batch(&input, &output);
         lw_gemm_command *gemm = &command->block.gemm;
         *gemm = lw_make_gemm(&input, &weights, &bias, &output);

@@ -103,7 +103,14 @@ static OrtStatus *read_value(ep_graph *graph, const OrtValueInfo *handle, int *i
     EP_TRY(ort->GetOnnxTypeFromTypeInfo(type, &kind));
     if (kind == ONNX_TYPE_TENSOR)
         EP_TRY(ort->CastTypeInfoToTensorInfo(type, &tensor));
-    return tensor ? ep_read_type(tensor, &value->dtype, &value->shape) : NULL;
+    if (!tensor)
+        return NULL;
+    ONNXTensorElementDataType element = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
+    EP_TRY(ort->GetTensorElementType(tensor, &element));
+    value->nibbles = element == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT4  ? EP_UNSIGNED_NIBBLES
+                     : element == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4 ? EP_SIGNED_NIBBLES
+                                                                     : 0;
+    return ep_read_type(tensor, &value->dtype, &value->shape);
 }
 
 static OrtStatus *read_header(const OrtNode *handle, ep_node *node) {
@@ -229,6 +236,11 @@ static bool is_replaced(const ep_graph *graph, const char *name) {
     return !ep_succeeds(ort->AddInitializer(graph->options, name, graph->stand_in));
 }
 
+size_t ep_stored_bytes(const ep_value *constant) {
+    const size_t count = (size_t)ep_element_count(&constant->shape);
+    return constant->nibbles ? (count + 1) / 2 : count * ep_dtype_bytes(constant->dtype);
+}
+
 /* ONNX Runtime cannot read external data for a subgraph if the initializer belongs to an outer graph. */
 static const void *read_initializer(const ep_value *value) {
     static const max_align_t nothing;
@@ -236,15 +248,15 @@ static const void *read_initializer(const ep_value *value) {
     const void *data = NULL;
     size_t bytes = 0;
     if (!ep_succeeds(ort->ValueInfo_GetInitializerValue(value->handle, &tensor)) || !tensor ||
-        !ep_succeeds(ort->GetTensorSizeInBytes(tensor, &bytes)) ||
-        bytes != (uint64_t)ep_element_count(&value->shape) * ep_dtype_bytes(value->dtype) ||
+        !ep_succeeds(ort->GetTensorSizeInBytes(tensor, &bytes)) || bytes != ep_stored_bytes(value) ||
         !ep_succeeds(ort->GetTensorData(tensor, &data)))
         return NULL;
     return bytes ? data : &nothing;
 }
 
 const void *ep_constant(ep_graph *graph, int index) {
-    if (index == NONE || !graph->values[index].constant || graph->values[index].dtype == LW_ABSENT)
+    if (index == NONE || !graph->values[index].constant ||
+        (graph->values[index].dtype == LW_ABSENT && !graph->values[index].nibbles))
         return NULL;
     ep_value *value = &graph->values[index];
     if (!value->data) {

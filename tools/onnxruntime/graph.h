@@ -5,6 +5,9 @@
 
 #include "ort.h"
 
+/* Integers of 4 bits, two to a byte. Their dtype is LW_ABSENT, so only block-quantized weights have them. */
+enum { EP_UNSIGNED_NIBBLES = 1, EP_SIGNED_NIBBLES };
+
 typedef struct ep_value {
     const OrtValueInfo *handle;
     const char *name;
@@ -19,6 +22,7 @@ typedef struct ep_value {
     bool is_folded;           /* The same, and a binding works them out. The others come from outside. */
     bool is_loose;            /* An input or a result whose shape no binding knows. */
     bool channels_last;       /* In memory, axis 1 is innermost. */
+    uint8_t nibbles;          /* 0, or which integers of 4 bits it holds. */
     const void *data;         /* A constant's, once asked for. */
     ep_shape shape;           /* As far as the model declares it. It is long, so it comes last. */
 } ep_value;
@@ -56,7 +60,8 @@ typedef struct ep_session {
     OrtSessionOptions *options;
     OrtMemoryInfo *memory;
     uint32_t threads;
-    bool reproducible;      /* Every node whose bits could depend on the CPU is to be taken. */
+    bool reproducible; /* Every node whose bits could depend on the CPU is to be taken. */
+    bool quantize_by_row;
     struct ep_spare *spare; /* Initializers of the graph that is being compiled. See originals.h. */
     size_t spare_count;
 } ep_session;
@@ -83,6 +88,8 @@ int ep_find_value(const ep_graph *graph, const char *name);
 
 /* A value that passes between the steps of one node. There is room for eight a node and one an edge. */
 int ep_add_value(ep_graph *graph, uint32_t dtype, ep_shape shape);
+
+size_t ep_stored_bytes(const ep_value *constant);
 
 /* NULL unless the value of this index is a constant. */
 const void *ep_constant(ep_graph *graph, int index);

@@ -1,6 +1,6 @@
 /* Convolutions and matrix products. A QOperator node is always taken. A QDQ pattern is taken if a command is
  * likely to run it, and otherwise runs in floats. */
-#include "match.h"
+#include "float_steps.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -30,10 +30,6 @@ static bool lies_along_channels(ep_match *match, int index, const layer_shape *l
     return value->dtype == LW_FP32 && value->shape.rank <= layer->most_axes;
 }
 
-static int other_input(const ep_node *node, int value) {
-    return ep_input(node, ep_input(node, 0) == value);
-}
-
 static bool are_scales(ep_match *match, int index) {
     const float *scales = ep_constant(match->graph, index);
     for (int64_t i = 0; i < count_of(match, index); i++)
@@ -56,13 +52,13 @@ static void take_rescaling(ep_match *match, ep_step *step, const layer_shape *la
     ep_node *rescale = cast ? ep_only_reader(graph, ep_output(cast, 0), "Mul") : NULL;
     if (!rescale || ep_value_of(match, ep_output(cast, 0))->dtype != LW_FP32)
         return;
-    const int factor = other_input(rescale, ep_output(cast, 0));
+    const int factor = ep_other_input(rescale, ep_output(cast, 0));
     ep_node *product = ep_producer(graph, factor, "Mul");
     if (!product || !ep_only_reader(graph, factor, "Mul") || product->unit != NONE || rescale->unit != NONE ||
         cast->on_cpu || product->on_cpu || rescale->on_cpu)
         return;
     const int weights_scale = ep_input(product, ep_constant(graph, ep_input(product, 1)) != NULL);
-    const int input_scale = other_input(product, weights_scale);
+    const int input_scale = ep_other_input(product, weights_scale);
     const ep_node *quantizer = ep_producer(graph, input_scale, "DynamicQuantizeLinear");
     /* A scale from elsewhere could have any shape. */
     if (!lies_along_channels(match, weights_scale, layer) || !are_scales(match, weights_scale) ||
@@ -76,7 +72,7 @@ static void take_rescaling(ep_match *match, ep_step *step, const layer_shape *la
     match->y.value = ep_output(rescale, 0);
 
     ep_node *add = ep_only_reader(graph, match->y.value, "Add");
-    const int bias = add ? other_input(add, match->y.value) : NONE;
+    const int bias = add ? ep_other_input(add, match->y.value) : NONE;
     if (lies_along_channels(match, bias, layer) && count_of(match, bias) == layer->channels &&
         ep_take(match, add)) {
         fold(match, step, bias, &match->bias.value);
@@ -139,7 +135,7 @@ static bool has_finite_ratios(const ep_match *match, const ep_step *step) {
     return true;
 }
 
-static bool can_pack(ep_match *match, const ep_step *step) {
+bool ep_can_pack(ep_match *match, const ep_step *step) {
     const ep_value *weights = ep_value_of(match, step->b.value);
     ep_command command;
     size_t bytes = 0;
@@ -163,7 +159,7 @@ static bool bind_layer(ep_match *match, ep_step *step, const layer_shape *layer)
         return false;
     step->a.factor = ep_float(match->node, "alpha", 1);
     step->a.fixed &= step->a.factor == 1 && has_finite_ratios(match, step);
-    step->packs = can_pack(match, step);
+    step->packs = ep_can_pack(match, step);
     if (!match->qdq)
         return step->bias == NONE || ep_value_of(match, step->bias)->dtype != LW_ABSENT;
     const ep_value *weights = ep_value_of(match, step->b.value);

@@ -17,12 +17,8 @@ typedef struct ep_spare {
     size_t readers;
 } ep_spare;
 
-static size_t bytes_of(const ep_value *value) {
-    return (size_t)ep_element_count(&value->shape) * ep_dtype_bytes(value->dtype);
-}
-
 static bool is_candidate(const ep_value *value) {
-    return value->constant && value->data && !value->is_output && bytes_of(value) >= LEAST_BYTES;
+    return value->constant && value->data && !value->is_output && ep_stored_bytes(value) >= LEAST_BYTES;
 }
 
 /* The value that a tensor in the file initializes, or NONE if the tensor's data lies elsewhere. */
@@ -117,5 +113,5 @@ void ep_release_original(const ep_session *session, const ep_value *value, size_
     const ep_spare *found =
         bsearch(&wanted, session->spare, session->spare_count, sizeof wanted, compare_names);
     if (found && found->readers == readers)
-        ep_release_pages(value->data, bytes_of(value));
+        ep_release_pages(value->data, ep_stored_bytes(value));
 }

@@ -49,8 +49,10 @@ static OrtStatus *claim_graph(provider *self, const OrtGraph *source, ep_graph *
     EP_TRY(ep_read_graph(source, &self->session, graph));
     EP_TRY(ort->Graph_GetParentNode(source, &parent));
     const bool is_reproducible = self->session.reproducible;
-    ep_singles *singles =
-        !parent && !is_reproducible && ep_begin_singles(&self->singles, graph) ? &self->singles : NULL;
+    ep_singles *singles = !parent && !is_reproducible && !self->session.quantize_by_row &&
+                                  ep_begin_singles(&self->singles, graph)
+                              ? &self->singles
+                              : NULL;
     EP_TRY(ep_match_graph(graph, true, &steps));
     if (is_reproducible)
         EP_TRY(ep_check_left_nodes(graph));
@@ -176,6 +178,7 @@ static OrtStatus *read_session(const OrtSessionOptions *options, ep_session *ses
         return ep_fail(ORT_INVALID_ARGUMENT, "%s", error.message);
     EP_TRY(read_threads(options, &session->threads));
     EP_TRY(read_flag(options, OPTION("reproducible"), &session->reproducible));
+    EP_TRY(read_flag(options, OPTION("quantize_by_row"), &session->quantize_by_row));
     bool flushes = false;
     if (session->reproducible)
         EP_TRY(read_flag(options, "session.set_denormal_as_zero", &flushes));

@@ -1,8 +1,9 @@
 /* What is done to a group's steps before any shape is known: chains of tables become one, and each value gets
  * its order in memory. */
 #include "elementwise.h"
+#include "float_steps.h"
+#include "fusions.h"
 #include "general.h"
-#include "group.h"
 
 #include <stdlib.h>
 
@@ -114,7 +115,8 @@ static void drop_unread(ep_group *group, facts *all) {
 /* Whether the step is quickest with its result and inputs in one order. Declared shapes are only a hint. */
 static bool keeps_order(const ep_graph *graph, const ep_step *step) {
     if (step->type)
-        return step->type == &ep_elementwise;
+        return step->type == &ep_elementwise || step->type == &ep_function_type ||
+               step->type == &ep_gated_type;
     if (step->kind != EP_MOVE)
         return step->kind != EP_GEMM && !step->window.first_axis;
     const ep_shape *a = &graph->values[step->a.value].shape, *y = &graph->values[step->y.value].shape;
@@ -125,6 +127,8 @@ static bool keeps_order(const ep_graph *graph, const ep_step *step) {
 
 /* The inputs and the result of such a step, and otherwise none. */
 static ep_values ordered_values(const ep_graph *graph, const ep_step *step) {
+    if (step->type == &ep_batch_norm_type)
+        return (ep_values){2, 1, {step->values.at[0], step->values.at[step->values.first_result]}};
     if (!keeps_order(graph, step))
         return (ep_values){0};
     return step->type ? step->values : (ep_values){3, 2, {step->a.value, step->b.value, step->y.value}};
@@ -135,9 +139,10 @@ static void pin_floats(const ep_group *group, facts *all) {
     const int count = group->steps.count;
     for (int i = 0; i < 2 * count; i++) {
         const ep_step *step = &group->steps.at[i < count ? count - 1 - i : i - count];
-        const int *const values = step->values.at, *const end = values + step->values.count;
+        const ep_values ordered = ordered_values(&group->graph, step);
+        const int *const values = ordered.at, *const end = values + ordered.count;
         bool pinned = false;
-        for (const int *value = values; step->type == &ep_elementwise && value < end; value++)
+        for (const int *value = values; step->type && value < end; value++)
             pinned |= all[*value].pinned || group->graph.values[*value].is_input ||
                       group->graph.values[*value].is_output;
         for (const int *value = values; pinned && value < end; value++)
@@ -159,10 +164,10 @@ static void spread_wishes(const ep_group *group, facts *all) {
         /* A global average reads planes as well as pixels. */
         const bool averages_planes =
             step->kind == EP_POOL && step->function != LW_POOL_MAX && !ep_entry(step->window.kernel, 0, 0);
-        if (step->window.first_axis == 2 && !averages_planes)
-            want(graph, all, step->a.value);
-        if (step->window.first_axis == 2)
-            want(graph, all, step->y.value);
+        const ep_values values = step->window.first_axis == 2 ? ep_list_values(step) : (ep_values){0};
+        for (int i = 0; i < values.count; i++)
+            if (ep_may_be_strided(step, i) && (i >= values.first_result || !averages_planes))
+                want(graph, all, values.at[i]);
     }
     for (const ep_step *step = steps; step < steps + group->steps.count; step++) {
         const ep_values values = ordered_values(graph, step);
@@ -234,6 +239,9 @@ static void copy_at_edges(ep_group *group, facts *all) {
 
 OrtStatus *ep_rewrite(ep_group *group) {
     ep_graph *graph = &group->graph;
+    if (group->session->quantize_by_row)
+        EP_TRY(ep_quantize_by_row(group));
+    EP_TRY(ep_fuse_functions(group));
     facts *all = calloc((size_t)graph->value_count + 1, sizeof *all);
     if (!all)
         return ep_no_memory();

@@ -140,7 +140,7 @@ int64_t ep_terms(const ep_step *step, const ep_shape *weights) {
 
 static OrtStatus *infer_product(const ep_step *step, const ep_shape *a, const ep_shape *b, ep_shape *y) {
     if (a->rank < 1 || b->rank < 1 ||
-        ((step->transpose_a || step->transpose_b) && (a->rank != 2 || b->rank != 2)))
+        (step->a.quantized && (step->transpose_a || step->transpose_b) && (a->rank != 2 || b->rank != 2)))
         return ep_fail(ORT_INVALID_ARGUMENT,
                        "%s: the inputs have %d and %d axes, which this product does not take", step->name,
                        a->rank, b->rank);

@@ -263,6 +263,9 @@ typedef struct ep_command {
  * ep_list_values, and LW_BUFFER(EP_STEP_VALUES) that of the pairs. */
 void ep_describe(const ep_tensors *tensors, const ep_step *step, int64_t start, ep_command *command);
 
+/* Gives a tensor of the result's shape the axes that a layer's command has. */
+void ep_arrange_result(const ep_tensors *tensors, const ep_step *step, lw_tensor *tensor);
+
 /* A layer's command for these weights, which may be NULL, and for sizes that it is likely to meet. It fails
  * if the library takes no such command, and otherwise gives the size of the packed weights. */
 bool ep_describe_example(const ep_graph *graph, const ep_step *step, const void *weights, ep_command *command,

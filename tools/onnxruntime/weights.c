@@ -1,5 +1,7 @@
 /* Packing the weights of several groups into one block. Creating a session waits for this, and most of its
  * time would go into touching new pages, so the block is one that can have huge pages. */
+#include "block_steps.h"
+#include "float_steps.h"
 #include "group.h"
 #include "originals.h"
 
@@ -15,6 +17,8 @@ typedef struct job {
     ep_step *step;
     const ep_group *group;
     const void *weights;
+    int value;    /* Of the weights. */
+    ep_kind kind; /* That of the plain layer, or EP_TYPED for block-quantized weights. */
     size_t order;
     size_t layers; /* That share these packed weights: its own and those of the next jobs. 0 in those jobs. */
 } job;
@@ -53,43 +57,59 @@ static void *allocate(size_t bytes) {
 
 /* The weights that are to be packed now, or NULL. Weights of another shape than the model's stay as they are.
  */
-static const void *weights_of(const ep_graph *graph, const ep_tensors *tensors, const ep_step *step) {
-    const ep_value *weights = step->packs ? &graph->values[step->b.value] : NULL;
-    if (!weights || !tensors)
-        return weights ? weights->data : NULL;
-    return weights->withheld && ep_same_shape(&tensors->shapes[step->b.value], &weights->shape)
-               ? tensors->data[step->b.value]
-               : NULL;
+static const void *weights_of(const ep_graph *graph, const ep_tensors *tensors, int value) {
+    const ep_value *weights = &graph->values[value];
+    if (!tensors)
+        return weights->data;
+    return weights->withheld && ep_same_shape(&tensors->shapes[value], &weights->shape) ? tensors->data[value]
+                                                                                        : NULL;
 }
 
 static OrtStatus *add_jobs(packing *work, ep_group *group, const ep_tensors *tensors) {
     const ep_graph *graph = &group->graph;
     for (ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
-        const void *weights = weights_of(graph, tensors, step);
+        if (!step->packs)
+            continue;
+        const ep_step layer = ep_plain_layer(step);
+        const int value = ep_blocks_of(step) ? step->values.at[EP_BLOCKS_VALUES] : layer.b.value;
+        const void *weights = weights_of(graph, tensors, value);
+        ep_command command;
         if (!weights)
             continue;
-        ep_command command;
-        if (!ep_describe_example(graph, step, weights, &command, &step->packed_bytes))
+        if (ep_blocks_of(step))
+            step->packed_bytes = ep_packed_blocks_bytes(step);
+        else if (!ep_describe_example(graph, &layer, weights, &command, &step->packed_bytes))
             return ep_fail(ORT_EP_FAIL, "%s: the weights cannot be packed", step->name);
-        work->jobs[work->count] = (job){step, group, weights, work->count, 0};
+        work->jobs[work->count] = (job){step, group, weights, value, layer.kind, work->count, 0};
         work->count++;
     }
     return NULL;
 }
 
 static const ep_value *value_of(const job *todo) {
-    return &todo->group->graph.values[todo->step->b.value];
+    return &todo->group->graph.values[todo->value];
+}
+
+/* Block-quantized weights come last, by their contents: a table that is tied to a product has another name.
+ */
+static int compare_blocks(const job *a, const job *b) {
+    if (a->kind != EP_TYPED || b->kind != EP_TYPED)
+        return (a->kind == EP_TYPED) - (b->kind == EP_TYPED);
+    return ep_compare_blocks(&a->group->graph, a->step, &b->group->graph, b->step);
 }
 
 static int compare_jobs(const void *first, const void *second) {
     const job *a = first, *b = second;
-    const int names = strcmp(value_of(a)->name, value_of(b)->name);
+    const int contents = compare_blocks(a, b);
+    const int names = contents ? contents : strcmp(value_of(a)->name, value_of(b)->name);
     return names ? names : (a->order > b->order) - (a->order < b->order);
 }
 
 static bool pack_alike(const job *a, const job *b) {
+    if (a->kind == EP_TYPED || b->kind == EP_TYPED)
+        return compare_blocks(a, b) == 0;
     return *value_of(a)->name && strcmp(value_of(a)->name, value_of(b)->name) == 0 &&
-           ep_same_shape(&value_of(a)->shape, &value_of(b)->shape) && a->step->kind == b->step->kind &&
+           ep_same_shape(&value_of(a)->shape, &value_of(b)->shape) && a->kind == b->kind &&
            a->step->transpose_b == b->step->transpose_b && a->step->groups == b->step->groups &&
            a->step->packed_bytes == b->step->packed_bytes;
 }
@@ -113,7 +133,7 @@ static void merge_jobs(packing *work) {
 static lw_status put_channels_last(lw_tensor *filters, void *room, lw_error *error) {
     lw_tensor from = *filters;
     const lw_tensor to = lw_dense(from.dtype, room, from.logical.rank, from.logical.sizes);
-    if (from.logical.strides_bytes[from.logical.rank - 1] == 1)
+    if (from.logical.strides_bytes[from.logical.rank - 1] == (int64_t)lw_dtype_bytes(from.dtype))
         return LW_OK;
     from.quant = to.quant;
     filters->storage = to.storage;
@@ -136,25 +156,50 @@ static size_t trim(uint8_t *packed, const lw_packed_info *info) {
     return (size_t)used;
 }
 
-static OrtStatus *pack(const job *todo, void *filter_room, uint8_t *to) {
-    const ep_group *group = todo->group;
+/* Gives back an entry of the layers that share a packed form. Those with one name for it are neighbours. */
+static void release_entry(const job *first, int entry) {
+    size_t readers = 0;
+    const ep_value *last = NULL;
+    for (const job *served = first; served < first + first->layers; served++) {
+        const ep_group *group = served->group;
+        const int index = ep_list_values(served->step).at[entry];
+        if (index == NONE || group->constants[index])
+            continue;
+        const ep_value *value = &group->graph.values[index];
+        readers = last && strcmp(last->name, value->name) == 0 ? readers + 1 : 1;
+        ep_release_original(group->session, value, readers);
+        last = value;
+    }
+}
+
+static OrtStatus *pack_layer(const job *todo, void *filter_room, uint8_t *to) {
+    const ep_step layer = ep_plain_layer(todo->step);
     ep_step *step = todo->step;
     ep_command command;
     lw_packed_info info;
     lw_error error;
-    ep_describe_example(&group->graph, step, todo->weights, &command, &step->packed_bytes);
-    if ((step->kind != EP_GEMM &&
+    ep_describe_example(&todo->group->graph, &layer, todo->weights, &command, &step->packed_bytes);
+    if ((todo->kind != EP_GEMM &&
          put_channels_last(&command.block.conv.weights, filter_room, &error) != LW_OK) ||
         lw_pack_weights(NULL, &command.block, command.bytes, to, step->packed_bytes, &error) != LW_OK ||
         lw_query_packed(to, step->packed_bytes, &info, &error) != LW_OK)
         return ep_fail(ORT_EP_FAIL, "%s: %s", step->name, error.message);
-    const size_t bytes = trim(to, &info);
+    step->packed_bytes = trim(to, &info);
+    return NULL;
+}
+
+static OrtStatus *pack(const job *todo, void *filter_room, uint8_t *to) {
+    const bool has_blocks = todo->kind == EP_TYPED;
+    EP_TRY(has_blocks ? ep_pack_blocks(&todo->group->graph, todo->step, to)
+                      : pack_layer(todo, filter_room, to));
     for (const job *served = todo; served < todo + todo->layers; served++) {
         served->step->packed = to;
-        served->step->packed_bytes = bytes;
+        served->step->packed_bytes = todo->step->packed_bytes;
     }
-    if (!group->constants[step->b.value])
-        ep_release_original(group->session, value_of(todo), todo->layers);
+    if (!has_blocks)
+        release_entry(todo, EP_ENTRY_B);
+    for (int entry = EP_BLOCKS_VALUES; has_blocks && entry <= EP_BLOCKS_ZEROS; entry++)
+        release_entry(todo, entry);
     return NULL;
 }
 
@@ -162,8 +207,8 @@ static void *pack_share(void *argument) {
     share *mine = argument;
     size_t largest_filter = 0, used = 0;
     for (const job *todo = mine->first; todo < mine->end; todo++) {
-        const size_t plain = (size_t)ep_element_count(&value_of(todo)->shape);
-        if (todo->step->kind != EP_GEMM && plain > largest_filter)
+        const size_t plain = ep_stored_bytes(value_of(todo));
+        if (todo->kind != EP_GEMM && todo->kind != EP_TYPED && plain > largest_filter)
             largest_filter = plain;
     }
     void *filter_room = malloc(largest_filter + 1);

@@ -82,7 +82,7 @@ def test_a_node_on_constants_is_not_folded_out_of_sight():
 def test_a_node_on_constants_runs_on_lanewise():
     g, model = with_constant("Tanh")
     (found,) = reproducible(model).run(None, g.feeds)
-    np.testing.assert_array_equal(found, X + lanewise.activation(X, "tanh"), strict=True)
+    np.testing.assert_array_equal(found, X + lanewise.activate(X, "tanh"), strict=True)
 
 
 def test_the_option_finds_what_was_folded(tmp_path):

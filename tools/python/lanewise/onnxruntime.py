@@ -19,6 +19,7 @@ PROVIDER = "LanewiseExecutionProvider"
 
 _THREADS = f"ep.{PROVIDER.lower()}.threads"
 _REPRODUCIBLE = f"ep.{PROVIDER.lower()}.reproducible"
+_BY_ROW = f"ep.{PROVIDER.lower()}.quantize_by_row"
 _DISABLED = "optimization.disable_specified_optimizers"
 _RECORD = "session.record_ep_graph_assignment_info"
 _CPU = "CPUExecutionProvider"
@@ -108,17 +109,21 @@ def session(
     options: onnxruntime.SessionOptions | None = None,
     *,
     reproducible: bool | None = None,
+    quantize_by_row: bool | None = None,
 ) -> onnxruntime.InferenceSession:
     """An ordinary session for a model's file, or for its bytes.
 
     A `reproducible` one gives the same bytes on every CPU and at any thread count, or is refused.
-    The provider and that choice are added to `options`, which may serve further sessions.
+    With `quantize_by_row`, dynamic quantization makes no row's result depend on the rest of the batch.
+    The provider and these choices are added to `options`, which may serve further sessions.
     """
     options = onnxruntime.SessionOptions() if options is None else options
     with _lock:
         _register()
         options = _with_provider(options)
         _set_reproducible(options, reproducible)
+        if quantize_by_row is not None:
+            _set(options, _BY_ROW, str(int(quantize_by_row)))
     # A session that fell back to ONNX Runtime's kernels would quietly give other bits.
     made = onnxruntime.InferenceSession(path, options, enable_fallback=False)
     providers = made.get_providers()
