@@ -60,6 +60,22 @@ lw_block_lookup_command lw_make_block_lookup(uint32_t format, const lw_tensor *i
     return command;
 }
 
+lw_gather_command lw_make_gather(const lw_tensor *input, uint32_t axis, const lw_tensor *indices,
+                                 const lw_tensor *output) {
+    lw_gather_command command = {.header = header_for(LW_OP_GATHER, 2), .axis = axis};
+    place(&command.input, input);
+    place(&command.indices, indices);
+    place(&command.output, output);
+    return command;
+}
+
+lw_resize_command lw_make_resize(uint32_t interpolation, const lw_tensor *input, const lw_tensor *output) {
+    lw_resize_command command = {.header = header_for(LW_OP_RESIZE, 1), .interpolation = interpolation};
+    place(&command.input, input);
+    place(&command.output, output);
+    return command;
+}
+
 lw_binary_command lw_make_binary(uint32_t function, const lw_tensor *a, const lw_tensor *b,
                                  const lw_tensor *output) {
     lw_binary_command command = {.header = header_for(LW_OP_BINARY, 2), .function = function};

@@ -56,6 +56,19 @@ void lw_shape_of_block_lookup(const void *block, const lw_tensor *output, int64_
         memcpy(sizes, indices->sizes, indices->rank * sizeof *sizes);
 }
 
+void lw_shape_of_gather(const void *block, const lw_tensor *output, int64_t *sizes) {
+    const lw_gather_command *command = block;
+    const lw_strided_view *input = &command->input.logical, *indices = &command->indices.logical;
+    const int64_t axis = command->axis, depth = lw_max(command->coordinates, 1);
+    const int64_t picks = (int64_t)indices->rank - command->batch_axes - (command->coordinates != 0);
+    if (picks < 0 || axis + depth > input->rank || output->logical.rank != input->rank - depth + picks)
+        return;
+    for (int64_t i = 0; i < output->logical.rank; i++)
+        sizes[i] = i < axis           ? input->sizes[i]
+                   : i < axis + picks ? indices->sizes[i - axis + command->batch_axes]
+                                      : input->sizes[i - picks + depth];
+}
+
 /* A tensor's axes and their sizes, in the order first, spatial..., channel. */
 typedef struct ordered {
     uint8_t axes[LW_MAX_RANK];

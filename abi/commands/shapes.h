@@ -17,6 +17,7 @@ lw_shape_rule lw_shape_of_gemm;
 lw_shape_rule lw_shape_of_block_gemm;
 lw_shape_rule lw_shape_of_block_lookup; /* All but K, which a last block that is not full leaves open. */
 lw_shape_rule lw_shape_of_windows;      /* CONV, TRANSPOSED_CONV and POOL */
+lw_shape_rule lw_shape_of_gather;
 lw_shape_rule lw_shape_same_batch;
 lw_shape_rule lw_shape_of_attention; /* A cache's capacity does not follow. */
 

@@ -105,6 +105,24 @@ static void load_values(const lw_program *program, uint32_t index, uint8_t *memo
     }
 }
 
+lw_status lw_reset_program(const lw_program *program, lw_error *error) {
+    LW_TRY(lw_check_open(program, &(lw_report){error, "program"}));
+    lw_tensor_info info;
+    for (uint32_t i = 0; lw_program_tensor(program, i, &info, NULL) == LW_OK; i++) {
+        lw_tensor_record record;
+        lw_read_record(program, LW_TENSORS, i, &record);
+        if (info.kind != LW_TENSOR_PERSISTENT || info.alias_of != LW_NO_INDEX || info.memory == LW_NO_INDEX ||
+            !info.tensor.storage.addr)
+            continue;
+        uint8_t *values = (uint8_t *)program->regions[1 + info.memory].local + (size_t)info.offset;
+        if (record.data)
+            memcpy(values, lw_program_file(program) + record.data, record.data_bytes);
+        else
+            memset(values, 0, (size_t)info.tensor.storage.nbytes);
+    }
+    return LW_OK;
+}
+
 static bool meets(const lw_region *region, const void *start, uint64_t bytes) {
     return bytes && region->bytes && lw_ranges_meet(region->local, region->bytes, start, bytes);
 }

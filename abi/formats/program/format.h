@@ -17,8 +17,9 @@ typedef struct lw_program_header {
     uint32_t version;
     uint32_t checksum; /* CRC-32 of all that follows it. */
     uint32_t bytes;
-    uint32_t counts[LW_TABLES]; /* The strings count bytes, and the last is 0. */
-    uint32_t reserved[7];
+    uint32_t counts[LW_TABLES];       /* The strings count bytes, and the last is 0. */
+    uint32_t formulas, formula_count; /* Only binding and comparing read them, so those check them. */
+    uint32_t reserved[5];
 } lw_program_header;
 
 typedef struct lw_memory_record {
@@ -62,9 +63,18 @@ typedef struct lw_use {
     uint32_t offset, tensor;
 } lw_use;
 
+enum { LW_CONDITION = 255 }; /* lw_formula_record.target, besides LW_FORMULA_*. */
+
+/* Conditions come first, then the tensors' formulas and the commands', each in the order of their owners. */
+typedef struct lw_formula_record {
+    uint32_t target;
+    uint32_t owner; /* A tensor, a command, or a condition's name. */
+    uint32_t place, text;
+} lw_formula_record;
+
 _Static_assert(sizeof(lw_program_header) == 64 && sizeof(lw_memory_record) == 16 &&
                    sizeof(lw_symbol_record) == 16 && sizeof(lw_tensor_record) == 72 &&
-                   sizeof(lw_command_record) == 24 && sizeof(lw_use) == 8,
+                   sizeof(lw_command_record) == 24 && sizeof(lw_use) == 8 && sizeof(lw_formula_record) == 16,
                "stored sizes");
 
 /* An address is (1 + its region) * 2^48 + an offset. Region 0 is the file, and region 1 + i is memory i. */

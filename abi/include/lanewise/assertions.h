@@ -9,6 +9,7 @@
 #include "interop.h"
 #include "layers.h"
 #include "mailbox.h"
+#include "moves.h"
 #include "packed.h"
 #include "plan.h"
 #include "preproc.h"
@@ -179,6 +180,14 @@ LW_ASSERT_OFFSET(lw_block_gemm_command, function, 2732);
 LW_ASSERT_SIZE(lw_block_lookup_command, 1952);
 LW_ASSERT_RUN5(lw_block_lookup_command, 24, 384, indices, weights, scales, zero_points, output);
 LW_ASSERT_RUN2(lw_block_lookup_command, 1944, 4, format, block_length);
+
+LW_ASSERT_SIZE(lw_gather_command, 1192);
+LW_ASSERT_RUN3(lw_gather_command, 24, 384, input, indices, output);
+LW_ASSERT_RUN3(lw_gather_command, 1176, 4, axis, batch_axes, coordinates);
+
+LW_ASSERT_SIZE(lw_resize_command, 808);
+LW_ASSERT_RUN2(lw_resize_command, 24, 384, input, output);
+LW_ASSERT_RUN3(lw_resize_command, 792, 4, interpolation, align_corners, half_pixel_centers);
 
 LW_ASSERT_SIZE(lw_attention_command, 3496);
 LW_ASSERT_RUN5(lw_attention_command, 24, 384, query, key, value, mask, past_lengths);

@@ -60,6 +60,24 @@ LW_API lw_status lw_add_command(lw_builder *builder, const void *command, size_t
 LW_API lw_status lw_add_same_padded(lw_builder *builder, const void *command, size_t command_bytes,
                                     lw_error *error);
 
+/* A formula says how a number follows from the symbols, so that lw_bind_program can work it out again. It is
+ * postfix, with spaces between its tokens: whole numbers, $0 for the first symbol, and +, *, / (which rounds
+ * down), min and max. Half of the second symbol, rounded up, is "$1 1 + 2 /". */
+enum {
+    LW_FORMULA_SIZE = 0,     /* Of the axis `place` of the tensor that was added last. */
+    LW_FORMULA_STRIDE = 1,   /* The same. Both are for a tensor that has no open sizes. */
+    LW_FORMULA_OFFSET = 2,   /* Its storage_offset_bytes; `place` is 0. */
+    LW_FORMULA_PARAMETER = 3 /* The uint32_t at byte `place` of the command that was added last. */
+};
+
+/* The number must have been declared with the value that the formula has now. */
+LW_API lw_status lw_add_formula(lw_builder *builder, uint32_t target, uint32_t place, const char *formula,
+                                lw_error *error);
+
+/* Refuses, now and in lw_bind_program, the symbols' values for which a formula is negative. The message names
+ * `who`, the part of the program that needs this. */
+LW_API lw_status lw_add_condition(lw_builder *builder, const char *formula, const char *who, lw_error *error);
+
 /* Infers the open sizes, checks every command, plans the memories and makes the file, for lw_free_program to
  * free. The context chooses the tier that weights are packed for. */
 LW_API lw_status lw_build_program(const lw_context *context, const lw_builder *builder, void **file,
@@ -75,8 +93,8 @@ LW_API void lw_free_program(void *file);
 
 /* Two programs are structurally equal if they have the same inputs and outputs, in order, and the same
  * commands on tensors of the same kinds, descriptors, values, symbols and aliases. Names, labels, addresses,
- * memories, alignment and the order of the other declarations do not count. Equal ones have one hash, which
- * is not cryptographic. */
+ * memories, alignment and the order of the other declarations do not count. Formulas must be spelled
+ * alike, and come in one order. Equal programs have one hash, which is not cryptographic. */
 LW_API lw_status lw_programs_equal(const lw_program *a, const lw_program *b, int *equal, lw_error *error);
 LW_API lw_status lw_hash_program(const lw_program *program, uint64_t *hash, lw_error *error);
 

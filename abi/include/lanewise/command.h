@@ -35,7 +35,9 @@ enum {
     LW_OP_NORM = 267,             /* lw_norm_command; this and the next two are in transformer.h */
     LW_OP_ROTARY = 268,           /* lw_rotary_command */
     LW_OP_GATED = 269,            /* lw_gated_command */
-    LW_OP_ATTENTION = 270         /* lw_attention_command, in attention.h */
+    LW_OP_ATTENTION = 270,        /* lw_attention_command, in attention.h */
+    LW_OP_GATHER = 280,           /* lw_gather_command; this and the next are in moves.h */
+    LW_OP_RESIZE = 281            /* lw_resize_command */
 };
 
 /* round_mode. A float output takes only the default, LW_ROUND_TO_EVEN and LW_ROUND_TO_ZERO. */

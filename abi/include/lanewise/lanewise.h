@@ -16,6 +16,7 @@
 #include "layers.h"
 #include "layouts.h"
 #include "mailbox.h"
+#include "moves.h"
 #include "operations.h"
 #include "packed.h"
 #include "plan.h"

@@ -95,6 +95,9 @@ LW_API uint32_t lw_nth_tensor(const lw_program *program, uint32_t kind, uint32_t
 LW_API lw_status lw_attach_memory(lw_program *program, uint32_t index, void *memory, size_t bytes,
                                   lw_error *error);
 
+/* Gives the persistent tensors in the attached memories their first values again, and changes no other. */
+LW_API lw_status lw_reset_program(const lw_program *program, lw_error *error);
+
 /* The next three need every memory attached, and use the program's regions in place of the context's. */
 
 /* Checks every command. Gives the most scratch that one needs and its kernel, the flags of all, and the sum

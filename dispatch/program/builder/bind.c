@@ -55,8 +55,51 @@ static lw_status load_symbol(lw_builder *builder, const lw_program *program, uin
     return lw_add_symbol(builder, symbol.name, symbol.value, &size, error);
 }
 
-static lw_status load_tensor(lw_builder *builder, const lw_program *program, uint32_t index,
-                             lw_error *error) {
+/* A file on its way into a builder. */
+typedef struct loading {
+    lw_builder *builder;
+    const lw_program *program;
+    const lw_report *report;
+    uint32_t next_formula, formula_count;
+} loading;
+
+/* Gives a descriptor or a block the values of its formulas, which are the next ones in the file. */
+static lw_status apply_formulas(loading *job, unsigned list, uint32_t index, void *owner, size_t bytes) {
+    for (; job->next_formula < job->formula_count; job->next_formula++) {
+        const lw_formula_record record = lw_formula_at(job->program, job->next_formula);
+        if (lw_list_of(record.target) != list || record.owner != index)
+            break;
+        const char *text = lw_program_string(job->program, record.text);
+        LW_TRY(lw_apply_formula(job->builder, &record, text, owner, bytes, job->report));
+    }
+    return LW_OK;
+}
+
+/* Declares again those that have been applied since `first`. */
+static lw_status keep_formulas(const loading *job, uint32_t first) {
+    for (uint32_t i = first; i < job->next_formula; i++) {
+        const lw_formula_record record = lw_formula_at(job->program, i);
+        const char *text = lw_program_string(job->program, record.text);
+        LW_TRY(lw_add_formula(job->builder, record.target, record.place, text, job->report->error));
+    }
+    return LW_OK;
+}
+
+static lw_status load_conditions(loading *job) {
+    for (; job->next_formula < job->formula_count; job->next_formula++) {
+        const lw_formula_record record = lw_formula_at(job->program, job->next_formula);
+        if (record.target != LW_CONDITION)
+            break;
+        LW_TRY(lw_add_condition(job->builder, lw_program_string(job->program, record.text),
+                                lw_program_string(job->program, record.owner), job->report->error));
+    }
+    return LW_OK;
+}
+
+static lw_status load_tensor(loading *job, uint32_t index) {
+    const lw_program *program = job->program;
+    const uint32_t first_formula = job->next_formula;
+    lw_error *error = job->report->error;
     lw_tensor_info info;
     lw_tensor_record record;
     LW_TRY(lw_program_tensor(program, index, &info, error));
@@ -77,25 +120,32 @@ static lw_status load_tensor(lw_builder *builder, const lw_program *program, uin
             spec.tensor.logical.sizes[axis] = info.symbols[axis] == LW_NO_INDEX
                                                   ? LW_ANY_SIZE
                                                   : LW_FIRST_SYMBOL - (int64_t)info.symbols[axis];
-    return lw_declare_tensor(builder, &spec, &record, error);
+    LW_TRY(apply_formulas(job, LW_OF_TENSORS, index, &spec.tensor, sizeof spec.tensor));
+    LW_TRY(lw_declare_tensor(job->builder, &spec, &record, error));
+    return keep_formulas(job, first_formula);
 }
 
-static lw_status load_command(lw_builder *builder, const lw_program *program, uint32_t index,
-                              const lw_report *report) {
+static lw_status load_command(loading *job, uint32_t index) {
+    const lw_program *program = job->program;
+    const lw_report *report = job->report;
+    const uint32_t first_formula = job->next_formula;
+    lw_builder *builder = job->builder;
     lw_command_record record;
     lw_read_record(program, LW_COMMANDS, index, &record);
     uint8_t *block = malloc(record.block_bytes);
     if (!block)
         return LW_OUT_OF_MEMORY(report);
     memcpy(block, lw_program_file(program) + record.block, record.block_bytes);
+    lw_status status = apply_formulas(job, LW_OF_COMMANDS, index, block, record.block_bytes);
     for (uint32_t i = 0; i < record.use_count; i++) {
         const lw_use use = lw_read_use(program, &record, i);
         memcpy(block + use.offset, &lw_tensor_at(builder, use.tensor)->handle, sizeof(lw_tensor));
     }
-    const lw_status status = (record.flags & LW_COMMAND_SAME_PADDED ? lw_add_same_padded : lw_add_command)(
-        builder, block, record.block_bytes, report->error);
+    if (status == LW_OK)
+        status = (record.flags & LW_COMMAND_SAME_PADDED ? lw_add_same_padded : lw_add_command)(
+            builder, block, record.block_bytes, report->error);
     free(block);
-    return status;
+    return status == LW_OK ? keep_formulas(job, first_formula) : status;
 }
 
 static lw_status load(lw_builder *builder, const lw_program *program, const lw_symbol *symbols, size_t count,
@@ -103,10 +153,15 @@ static lw_status load(lw_builder *builder, const lw_program *program, const lw_s
     LW_TRY(lw_check_builder(builder, report));
     for (uint32_t i = 0; i < program->symbol_count; i++)
         LW_TRY(load_symbol(builder, program, i, symbols, count, report->error));
+    loading job = {builder, program, report, 0, 0};
+    LW_TRY(lw_count_formulas(program, &job.formula_count, report));
+    LW_TRY(load_conditions(&job));
     for (uint32_t i = 0; i < program->tensor_count; i++)
-        LW_TRY(load_tensor(builder, program, i, report->error));
+        LW_TRY(load_tensor(&job, i));
     for (uint32_t i = 0; i < program->command_count; i++)
-        LW_TRY(load_command(builder, program, i, report));
+        LW_TRY(load_command(&job, i));
+    if (job.next_formula < job.formula_count)
+        return LW_REFUSE(report, "the file is damaged: its formulas are out of order");
     return LW_OK;
 }
 

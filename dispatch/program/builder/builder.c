@@ -45,6 +45,8 @@ void lw_free_builder(lw_builder *builder) {
         free(lw_command_at(builder, i)->block);
         free(lw_command_at(builder, i)->tensors);
     }
+    for (unsigned list = 0; list < LW_FORMULA_LISTS; list++)
+        free(builder->formulas[list].data);
     free(builder->strings.data);
     free(builder->tensors.data);
     free(builder->commands.data);
@@ -54,9 +56,10 @@ void lw_free_builder(lw_builder *builder) {
 lw_status lw_check_builder(const lw_builder *builder, const lw_report *report) {
     if (!builder)
         return LW_FAIL(report, LW_NO_MEMORY, "builder is NULL, as lw_new_builder gives without memory");
-    if (builder->strings.failed || builder->tensors.failed || builder->commands.failed)
-        return LW_OUT_OF_MEMORY(report);
-    return LW_OK;
+    bool failed = builder->strings.failed || builder->tensors.failed || builder->commands.failed;
+    for (unsigned list = 0; list < LW_FORMULA_LISTS; list++)
+        failed |= builder->formulas[list].failed;
+    return failed ? LW_OUT_OF_MEMORY(report) : LW_OK;
 }
 
 lw_status lw_check_name(const char *name, const char *field, const lw_report *report) {

@@ -32,8 +32,16 @@ typedef struct lw_declared_command {
 
 enum { LW_NAME_BUCKETS = 4093 };
 
+enum { LW_OF_PROGRAM, LW_OF_TENSORS, LW_OF_COMMANDS, LW_FORMULA_LISTS };
+
+static inline unsigned lw_list_of(uint32_t target) {
+    return target == LW_CONDITION           ? LW_OF_PROGRAM
+           : target == LW_FORMULA_PARAMETER ? LW_OF_COMMANDS
+                                            : LW_OF_TENSORS;
+}
+
 struct lw_builder {
-    lw_bytes strings, tensors, commands;
+    lw_bytes strings, tensors, commands, formulas[LW_FORMULA_LISTS];
     uint32_t tensor_count, command_count, symbol_count, memory_count;
     lw_symbol_record symbols[LW_MAX_SYMBOLS];
     uint32_t memories[LW_MAX_MEMORIES]; /* Their names. */
@@ -85,6 +93,16 @@ lw_report lw_about(lw_subject *subject, const char *name, lw_error *error);
  */
 lw_status lw_declare_tensor(lw_builder *builder, const lw_tensor_spec *spec, const lw_tensor_record *stored,
                             lw_error *error);
+
+/* formula.c */
+
+/* Checks a file's table of formulas, after which lw_formula_at may read it. */
+lw_status lw_count_formulas(const lw_program *program, uint32_t *count, const lw_report *report);
+lw_formula_record lw_formula_at(const lw_program *program, uint32_t index);
+
+/* Writes a formula's value into a descriptor, or into a block of `bytes`. */
+lw_status lw_apply_formula(const lw_builder *builder, const lw_formula_record *record, const char *text,
+                           void *owner, size_t bytes, const lw_report *report);
 
 /* descriptor.c */
 

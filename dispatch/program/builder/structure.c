@@ -9,7 +9,7 @@ typedef struct spelling {
     lw_bytes text;
     uint32_t *numbers; /* For each tensor: 0, or 1 + its place in `met`. */
     uint32_t *met;
-    uint32_t met_count, symbols_met;
+    uint32_t met_count, symbols_met, formula_count;
     uint8_t symbol_numbers[LW_MAX_SYMBOLS + 1];
 } spelling;
 
@@ -72,6 +72,18 @@ static void spell_tensor(spelling *job, uint32_t index) {
     spell_bytes(job, info.tensor.quant.zero_point_addr, (uint64_t)clean.quant.param_count * 4);
 }
 
+static void spell_formula(spelling *job, uint32_t index) {
+    lw_formula_record record = lw_formula_at(&job->program, index);
+    const char *text = lw_program_string(&job->program, record.text);
+    const unsigned list = lw_list_of(record.target);
+    record.owner = list == LW_OF_TENSORS    ? job->numbers[record.owner]
+                   : list == LW_OF_COMMANDS ? record.owner
+                                            : 0;
+    record.text = (uint32_t)strlen(text);
+    lw_append(&job->text, &record, sizeof record, 1);
+    lw_append(&job->text, text, record.text, 1);
+}
+
 static void spell_program(spelling *job) {
     for (uint32_t kind = LW_TENSOR_INPUT; kind <= LW_TENSOR_OUTPUT; kind++) {
         for (uint32_t i = 0; i < job->program.tensor_count; i++) {
@@ -87,12 +99,17 @@ static void spell_program(spelling *job) {
         spell_command(job, i);
     for (uint32_t i = 0; i < job->met_count; i++)
         spell_tensor(job, job->met[i]);
+    for (uint32_t i = 0; i < job->formula_count; i++)
+        spell_formula(job, i);
 }
 
 /* The caller frees the text, whatever the status. */
 static lw_status spell(const lw_program *program, lw_bytes *text, const lw_report *report) {
     LW_TRY(lw_check_open(program, report));
+    uint32_t formula_count;
+    LW_TRY(lw_count_formulas(program, &formula_count, report));
     spelling job = {.program = lw_detached(program),
+                    .formula_count = formula_count,
                     .numbers = calloc(2 * (size_t)program->tensor_count + 1, sizeof *job.numbers)};
     if (!job.numbers)
         return LW_OUT_OF_MEMORY(report);

@@ -1,4 +1,5 @@
-/* Lays a planned draft out as a file: tables, values and scales, command blocks, then other descriptors. */
+/* Lays a planned draft out as a file: tables, values and scales, command blocks, other descriptors, formulas.
+ */
 #include "dispatch/program/builder/builder.h"
 
 #include <stdlib.h>
@@ -9,6 +10,7 @@ typedef struct writing {
     lw_draft *draft;
     lw_bytes file;
     uint32_t counts[LW_TABLES];
+    uint32_t formulas, formula_count;
     size_t alignment; /* The largest that anything in the file asked for. */
 } writing;
 
@@ -80,6 +82,15 @@ static void write_command(writing *job, uint32_t index, uint32_t name) {
     put_record(job, LW_COMMANDS, index, &record, sizeof record);
 }
 
+static void write_formulas(writing *job) {
+    for (unsigned list = 0; list < LW_FORMULA_LISTS; list++) {
+        const lw_bytes *records = &job->draft->builder->formulas[list];
+        const uint32_t start = records->size ? add(job, records->data, records->size, 4) : 0;
+        job->formulas = job->formula_count ? job->formulas : start;
+        job->formula_count += (uint32_t)(records->size / sizeof(lw_formula_record));
+    }
+}
+
 static void write_body(writing *job) {
     const lw_builder *builder = job->draft->builder;
     add(job, NULL, lw_table_offset(job->counts, LW_STRINGS), 1);
@@ -116,7 +127,10 @@ static lw_status seal(const writing *job, void **file, size_t *bytes) {
     const size_t size = job->file.size;
     if (job->file.failed)
         return LW_FAIL(&report, LW_NO_MEMORY, "the file passes its limit of 4 GiB, or memory ran out");
-    lw_program_header header = {.version = LW_PROGRAM_VERSION, .bytes = (uint32_t)size};
+    lw_program_header header = {.version = LW_PROGRAM_VERSION,
+                                .bytes = (uint32_t)size,
+                                .formulas = job->formulas,
+                                .formula_count = job->formula_count};
     memcpy(header.magic, LW_PROGRAM_MAGIC, sizeof header.magic);
     memcpy(header.counts, job->counts, sizeof header.counts);
     memcpy(job->file.data, &header, sizeof header);
@@ -138,6 +152,7 @@ lw_status lw_write_draft(lw_draft *draft, void **file, size_t *bytes) {
                               builder->command_count},
                    .alignment = FILE_ALIGNMENT};
     write_body(&job);
+    write_formulas(&job);
     const lw_status status = seal(&job, file, bytes);
     free(job.file.data);
     return status;

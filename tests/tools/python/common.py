@@ -34,7 +34,7 @@ def gemm_program(weights):
     batch = _core.add_symbol(builder, "batch", 2)
 
     def add(name, kind, dtype=None, shape=None, *, values=None, quant=None, source=None):
-        return _core.add_tensor(builder, name, kind, values, dtype, shape, quant, 0, None, source)
+        return _core.add_tensor(builder, name, kind, values, dtype, shape, None, 0, quant, 0, None, source)
 
     def command(op_type, *tensors):
         _core.add_command(

@@ -153,7 +153,7 @@ def test_a_saved_program_is_its_bytes():
 def test_inspect_takes_no_memory_for_the_arena():
     builder = _core.new_builder()
     tensors = [
-        _core.add_tensor(builder, kind, kind, None, "uint8", (2**32,), None, 0, None, None)
+        _core.add_tensor(builder, kind, kind, None, "uint8", (2**32,), None, 0, None, 0, None, None)
         for kind in ("input", "output")
     ]
     _core.add_command(builder, struct.pack("<HHIII8x", 1, 256, 0, 1, 1) + b"".join(tensors))

@@ -45,7 +45,8 @@ FUNCTION(add_tensor, builder, name, kind, values, dtype, shape, strides, offset,
         spec.tensor = lw_dense(read_dtype(self, spec.name, given->dtype), NULL, rank, sizes);
         if (given->strides != Py_None)
             read_shape(self, "strides", given->strides, INT64_MIN, spec.tensor.logical.strides_bytes);
-        spec.tensor.storage.storage_offset_bytes = read_integer("offset", given->offset, 0, INT64_MAX);
+        spec.tensor.storage.storage_offset_bytes =
+            read_integer("offset", given->offset, INT64_MIN, INT64_MAX);
     } else {
         spec.tensor = read_array(self, spec.name, given->values);
     }
@@ -60,7 +61,8 @@ FUNCTION(add_tensor, builder, name, kind, values, dtype, shape, strides, offset,
     return failed() ? NULL : hold(self, PyBytes_FromStringAndSize((const char *)&handle, sizeof handle));
 }
 
-/* An operation's header and size, and for each field its name, choices, offset, count, stride and type. */
+/* An operation's header and size, and for each field its name, choices, offset, count, stride, type and
+ * flags. */
 FUNCTION(operation, name) {
     const char *name = read_text(given->name);
     const lw_operation *found = NULL;
@@ -71,8 +73,8 @@ FUNCTION(operation, name) {
     object fields = hold(self, Py_BuildValue("[]"));
     for (uint32_t i = 0; i < found->field_count && !failed(); i++) {
         const lw_field *field = &found->fields[i];
-        object row = hold(self, Py_BuildValue("szIHHI", field->name, field->choices, field->offset,
-                                              field->count, field->stride, field->type));
+        object row = hold(self, Py_BuildValue("szIHHII", field->name, field->choices, field->offset,
+                                              field->count, field->stride, field->type, field->flags));
         if (row)
             PyList_Append(fields, row);
     }
@@ -91,11 +93,23 @@ FUNCTION(add_command, builder, block) {
     return Py_None;
 }
 
-FUNCTION(add_same_padded, builder, block) {
-    size_t bytes;
-    const void *block = read_bytes(given->block, &bytes);
+FUNCTION(add_formula, builder, target, place, formula) {
+    static const char *const targets[] = {[LW_FORMULA_SIZE] = "size",
+                                          [LW_FORMULA_STRIDE] = "stride",
+                                          [LW_FORMULA_OFFSET] = "offset",
+                                          [LW_FORMULA_PARAMETER] = "parameter"};
+    const uint32_t target = read_choice("target", given->target, targets, COUNT_OF(targets));
+    const uint32_t place = (uint32_t)read_integer("place", given->place, 0, UINT32_MAX);
+    const char *formula = read_text(given->formula);
     lw_builder *builder = builder_of(given->builder);
-    WITHOUT_GIL(lw_add_same_padded(builder, block, bytes, &error))
+    WITHOUT_GIL(lw_add_formula(builder, target, place, formula, &error))
+    return Py_None;
+}
+
+FUNCTION(add_condition, builder, formula, who) {
+    const char *formula = read_text(given->formula), *who = read_text(given->who);
+    lw_builder *builder = builder_of(given->builder);
+    WITHOUT_GIL(lw_add_condition(builder, formula, who, &error))
     return Py_None;
 }
 

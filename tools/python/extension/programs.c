@@ -212,6 +212,12 @@ FUNCTION(run_program, program) {
     return Py_None;
 }
 
+FUNCTION(reset_program, program) {
+    const lw_program *program = program_of(given->program);
+    WITHOUT_GIL(lw_reset_program(program, &error))
+    return Py_None;
+}
+
 FUNCTION(fetch_output, program, index, dequantize, like, out) {
     const lw_tensor_info info = read_tensor(given->program, given->index);
     const bool real = read_flag(given->dequantize) && info.tensor.quant.scheme;

@@ -17,6 +17,7 @@ from ._conversion import convert, dequantize, dynamic_quantize, quantize
 from ._error import Error
 from ._layers import Fusion, conv, gemm, multipliers, transposed_conv
 from ._machine import get_threads, set_threads, tier
+from ._moves import gather, resize
 from ._operands import PackedWeights, Quant
 from ._operations import activate, activation_table, add, average_pool, max_pool, multiply, softmax
 from ._packing import pack_conv_weights, pack_gemm_weights, pack_transposed_conv_weights
@@ -45,6 +46,7 @@ __all__ = [
     "dynamic_quantize",
     "embedding",
     "gated",
+    "gather",
     "gemm",
     "get_threads",
     "layer_norm",
@@ -59,6 +61,7 @@ __all__ = [
     "power",
     "preprocess",
     "quantize",
+    "resize",
     "rms_norm",
     "rotary",
     "set_threads",

@@ -38,7 +38,7 @@ class Program:
     """A list of commands with its constants and its memory plan, from a program file's bytes or its path.
 
     It can be pickled, and is right on any CPU; bytes(program) gives the file. Persistent tensors keep their
-    values from run to run, and start afresh in a copy.
+    values from run to run, and start afresh in a copy or after `reset`.
     """
 
     __module__ = "lanewise"
@@ -125,6 +125,12 @@ class Program:
             return self._run(loaded, arrays, dequantize, out)
         finally:
             idle.append(loaded)
+
+    def reset(self) -> None:
+        """Gives the persistent tensors their first values again, as between two recordings."""
+        if self._turn:
+            with self._turn:
+                _core.reset_program(self._loaded)
 
     def _by_name(self, given: Mapping[str, Tensor]) -> list[Tensor]:
         names = [each.name for each in self.inputs]

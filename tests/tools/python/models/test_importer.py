@@ -91,7 +91,7 @@ def test_a_size_that_the_model_cannot_take_is_refused():
         model = g.file([x], [g.add("RESHAPE", [x, g.integers(asked)], g.tensor([1, 4], 1))])
         run(model, noise(asked[0], 4))
         with pytest.raises(
-            (lanewise.Error, ValueError), match=r"must be int8 of shape \(1, 4\)|one whole size"
+            (lanewise.Error, ValueError), match=r"must be int8 of shape \(1, 4\)|do not suit operator 0"
         ):
             lanewise.Program(import_model(model)).run(noise(2, 4))
         with pytest.raises(lanewise.Error, match=r"the shape \[2, 4\] cannot become"):

@@ -23,6 +23,7 @@ class Graph:
     def __init__(self, seed=1):
         self.rng = np.random.default_rng(seed)
         self.tensors, self.operators, self.codes, self.buffers = [], [], [], [table("Buffer")]
+        self.once = None  # The subgraph that CALL_ONCE runs.
 
     def tensor(self, shape, scale=None, zero=0, values=None, dtype="INT8", axis=0):
         scales = np.atleast_1d(scale).tolist()
@@ -67,6 +68,28 @@ class Graph:
         self.tensors[index].isVariable = True
         return index
 
+    def resource(self, first, like):
+        """A new variable's handle. CALL_ONCE assigns it `first`, unless that is None."""
+        name, scale, zero = f"variable{len(self.tensors)}", *self.quant(like)
+
+        def handle_in(graph):
+            return graph.add(
+                "VAR_HANDLE", [], graph.fixed([], dtype="RESOURCE"), sharedName=name, container=""
+            )
+
+        if first is not None:
+            values = self.subgraph().constant(first, scale, self.dtype(like), zero=zero)
+            self.once.add("ASSIGN_VARIABLE", [handle_in(self.once), values], [])
+        return handle_in(self)
+
+    def subgraph(self):
+        if not self.once:
+            self.once = Graph()
+            self.once.codes, self.once.buffers = self.codes, self.buffers
+            self.add("CALL_ONCE", [], [], initSubgraphIndex=1)
+            self.operators.insert(0, self.operators.pop())
+        return self.once
+
     def open(self, signature, scale=1.0, zero=0, dtype="INT8"):
         """An input, stored with 1 for each open size as converters do."""
         index = self.tensor([abs(size) for size in signature], scale, zero, dtype=dtype)
@@ -105,10 +128,13 @@ class Graph:
         self.operators.append(node)
         return output
 
-    def file(self, inputs, outputs):
-        graph = table(
+    def _table(self, inputs, outputs):
+        return table(
             "SubGraph", tensors=self.tensors, operators=self.operators, inputs=inputs, outputs=outputs
         )
+
+    def file(self, inputs, outputs):
+        graphs = [self._table(inputs, outputs), *([self.once._table([], [])] if self.once else [])]
         return serialize(
-            table("Model", version=3, operatorCodes=self.codes, subgraphs=[graph], buffers=self.buffers)
+            table("Model", version=3, operatorCodes=self.codes, subgraphs=graphs, buffers=self.buffers)
         )

@@ -70,7 +70,8 @@ def random_model(seed, steps, length):
         m.input(m.result(shape, m.pick(["int8"] * 6 + ["int16"] * 4 + ["uint8", "int32", "float32", "bool"])))
         _grow(m, steps, length)
     read = {index for operator in m.operators for index in operator.inputs}
-    return m.file(m.inputs, [each for each in m.made if each not in read or m.rng.random() < 0.2])
+    outputs = [each for each in m.made if each not in read or m.rng.random() < 0.2]
+    return m.file(m.inputs, outputs or m.made[-1:])
 
 
 def _grow(m, steps, length):

@@ -5,50 +5,51 @@ As a command: python -m lanewise.tflite MODEL.tflite PROGRAM.lwp
 
 import os
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from .._arrays import Array
 from .._error import Error
+from .._program import Program
 from ._aliases import elide_copies
-from ._axes import Openness, find_shapes
+from ._axes import Openness, find_graph
 from ._declare import build_program
-from ._folding import folded_operators
-from ._graph import Graph
-from ._model import Model, about, read_model
+from ._folding import folded_operators, is_known
+from ._model import Model, ModelTensor, about, read_model
 from ._operators import RULES
+from ._paddings import absorb_paddings
 from ._rules import EVERY_TYPE, objection
-from ._shapes import Shapes
 from ._sizes import UnprovedError
+from ._state import split_state
 
 __all__ = ["import_model"]
 
 
-def _check_support(model: Model) -> None:
+def _unsupported(model: Model) -> Iterator[str]:
     folded = folded_operators(model)
-    found = Counter(
-        f"{operator.name} {reason}".strip()
-        for operator in model.operators
-        if operator not in folded and (reason := objection(operator, RULES.get(operator.name))) is not None
-    )
-    found.update(
-        f"an input or output of {tensor.dtype}"
-        for tensor in (*model.inputs, *model.outputs)
-        if tensor.dtype not in EVERY_TYPE
-    )
-    if found:
-        listed = "".join(f"\n  {count} x {what}" for what, count in sorted(found.items()))
-        raise Error(f"these parts of the model are not supported:{listed}")
-
-
-def _build(model: Model, shapes: Shapes, pack: bool) -> bytes:
-    graph, folded = Graph(model, shapes), folded_operators(model)
+    integers = {tensor for operator in folded for tensor in operator.outputs}
     for operator in model.operators:
-        if operator not in folded:
-            with about(operator):
-                graph.translate(operator, RULES[operator.name].translate)
-    return build_program(graph, elide_copies(graph), pack)
+        with about(operator):
+            reason = objection(operator, RULES.get(operator.name), lambda tensor: is_known(tensor, integers))
+        if reason is not None and operator not in folded:
+            yield f"{operator.name} {reason}".strip()
+    for tensor in (*model.inputs, *model.outputs):
+        if tensor.dtype not in EVERY_TYPE:
+            yield f"an input or output of {tensor.dtype}"
+
+
+def _build(model: Model, first: Mapping[ModelTensor, Array], batch: int | None, pack: bool) -> bytes:
+    values = {} if batch is None else {"batch": batch}
+    for openness in Openness:
+        with suppress(UnprovedError), np.errstate(all="ignore"):  # A damaged file can hold any float.
+            graph = find_graph(model, first, openness, values, batch is not None)
+            absorb_paddings(graph)
+            elide_copies(graph)
+            return build_program(graph, pack)
+    raise AssertionError("nothing is left to prove once every size is fixed")
 
 
 def import_model(
@@ -60,23 +61,16 @@ def import_model(
     """The bytes of a Program, for a model given as its bytes or its path.
 
     The inputs' open sizes become symbols. A first size is "batch", with this value or else the model's.
-    Plain weights suit firmware, which reads them in place; `pack` makes them faster on this CPU.
+    Firmware reads plain weights in place, and a host packs them as it loads; `pack` does that beforehand.
     """
-    read = read_model(
-        Path(model).read_bytes() if isinstance(model, str | os.PathLike) else bytes(memoryview(model))
-    )
-    _check_support(read)
+    file = Path(model).read_bytes() if isinstance(model, str | os.PathLike) else bytes(memoryview(model))
+    main, once, variables = split_state(read_model(file))
+    if found := Counter([*_unsupported(main), *_unsupported(once)]):
+        listed = "".join(f"\n  {count} x {what}" for what, count in sorted(found.items()))
+        raise Error(f"these parts of the model are not supported:{listed}")
     if batch is not None and not 0 <= batch < 2**48:
         raise Error(f"the batch is {batch}, but must be from 0 to 2^48")
-    if batch is not None and not any(0 in tensor.open_axes for tensor in read.inputs):
+    if batch is not None and not any(0 in tensor.open_axes for tensor in main.inputs):
         raise Error("a batch is given, but no input of the model has an open first size")
-    values = {} if batch is None else {"batch": batch}
-
-    def build(openness: Openness) -> bytes:
-        with np.errstate(all="ignore"):  # As in C. A damaged file can hold any float.
-            return _build(read, find_shapes(read, openness, values, batch is not None), pack)
-
-    for openness in Openness.ALL, Openness.ONE_BATCH:
-        with suppress(UnprovedError):
-            return build(openness)
-    return build(Openness.NONE)
+    first = Program(_build(once, {}, None, False)).run() if variables else []
+    return _build(main, dict(zip(variables, first, strict=True)), batch, pack)

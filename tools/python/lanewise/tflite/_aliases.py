@@ -1,38 +1,135 @@
-"""Drops the copies whose two sides can be the same bytes."""
+"""Drops the copies whose two sides can be the same bytes, unless that takes more memory.
 
-from dataclasses import replace
+One side is all of a storage. That storage moves into the other side, and every view of it is rewritten.
+"""
 
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Array
+from ._commands import written_fields
 from ._graph import Command, Graph
-from ._views import INPUT, OUTPUT, SCRATCH, Storage, View
+from ._overlap import are_apart, covers, moved, spans_are_apart
+from ._sizes import Size, product
+from ._views import ALIGNMENT, INPUT, Storage, View
+
+_MOST_PAIRS = 10_000  # Of uses that are compared for one copy.
+# The kernels of these take rows at any distance from each other. The others might copy them through scratch.
+_TAKE_ROWS = ("conv", "gemm", "binary", "pool", "activation")
 
 
-class Places:
-    """Where the storages lie that have no bytes of their own."""
+@dataclass(eq=False)
+class _Use:
+    time: int  # The inputs are filled at 0, and the outputs are read after the last command.
+    view: View
+    writes: bool
+    command: Command | None  # None for an end.
+    field: str = ""
 
-    def __init__(self) -> None:
-        self.roots: dict[Storage, Storage] = {}
-
-    def resolve(self, view: View) -> View:
-        return replace(view, storage=self.roots.get(view.storage, view.storage))
-
-
-def _is_whole(view: View) -> bool:
-    return view.is_dense and view.offset == 0 and view.runs() == view.storage.whole.runs()
-
-
-def _elide(command: Command, places: Places) -> bool:
-    source, target = command.fields["input"], command.fields["output"]
-    assert isinstance(source, View) and isinstance(target, View)
-    root = places.resolve(source).storage
-    if root.kind not in (SCRATCH, INPUT) or target.storage.kind not in (SCRATCH, OUTPUT):
-        return False
-    if not source.is_dense or source.offset != 0 or not _is_whole(target):
-        return False
-    places.roots[target.storage] = root
-    return True
+    def accepts(self, view: View) -> bool:
+        if view.strides == self.view.strides or view.is_dense:
+            return True
+        if not self.command or self.command.is_copy:
+            return bool(self.command)
+        runs = view.runs()
+        is_rows = len(runs) == 2 and runs[1] == (view.shape[-1], Size(view.itemsize)) and runs[0][1].value > 0
+        return (
+            is_rows and self.command.operation in _TAKE_ROWS and self.field in ("input", "a", "b", "output")
+        )
 
 
-def elide_copies(graph: Graph) -> Places:
-    places = Places()
-    graph.commands = [each for each in graph.commands if not (each.is_copy and _elide(each, places))]
-    return places
+class _Plan:
+    def __init__(self, graph: Graph) -> None:
+        last = len(graph.commands) + 1
+        self.ends = [
+            _Use(0 if end.kind == INPUT else last, end.view, end.kind == INPUT, None) for end in graph.ends
+        ]
+        self.by_command = [
+            [
+                _Use(time, view, field in written_fields(command.operation), command, field)
+                for field, view in command.views().items()
+            ]
+            for time, command in enumerate(graph.commands, 1)
+        ]
+        self._uses = defaultdict[Storage, list[_Use]](list)
+        for uses in (self.ends, *self.by_command):
+            for use in uses:
+                self._uses[use.view.storage].append(use)
+        self._alive = np.zeros(last + 1, np.float64)  # The memory at each time, in units of the alignment.
+        for storage, uses in self._uses.items():
+            self._count(self._alive, storage, uses, 1)
+
+    @staticmethod
+    def _count(alive: Array, storage: Storage, uses: list[_Use], sign: int) -> None:
+        if uses and not storage.lasts:
+            times, whole = [use.time for use in uses], storage.whole
+            alive[min(times) : max(times) + 1] += sign * -(
+                -product(whole.shape).value * whole.itemsize // ALIGNMENT
+            )
+
+    def _conflicts(
+        self, moving: list[_Use], views: list[View], staying: list[_Use], home: View, copy: _Use
+    ) -> bool:
+        """`copy` is the copy's use of the storage that moves."""
+        times = [use.time for use in moving] + [copy.time]
+        first, last = min(times), max(times)
+        # The two must stay equal after the copy. A target holds nothing before it.
+        if any(use.writes and use.time > copy.time for use in moving) or (copy.writes and first < copy.time):
+            return True
+        for use in staying:
+            disturbs = first <= use.time < copy.time or (use.writes and copy.time < use.time <= last)
+            if disturbs and not are_apart(use.view, home):
+                return True
+        # The library may refuse a command whose operands interleave.
+        return any(
+            other.time == use.time
+            and use.command
+            and (use.writes or other.writes)
+            and not spans_are_apart(view, other.view)
+            for use, view in zip(moving, views, strict=True)
+            for other in staying
+        )
+
+    def _move(self, copy: _Use, other: _Use) -> bool:
+        storage, home = copy.view.storage, other.view
+        if storage is home.storage or storage.lasts or 0 in home.shape or not covers(copy.view):
+            return False
+        moving = [use for use in self._uses[storage] if use is not copy]
+        staying = [use for use in self._uses[home.storage] if use is not other]
+        if len(moving) * len(staying) > _MOST_PAIRS or (
+            home.storage.lasts and not all(use.command for use in moving)
+        ):
+            return False
+        views = [view for use in moving if (view := moved(use.view, home)) and use.accepts(view)]
+        if len(views) < len(moving) or self._conflicts(moving, views, staying, home, copy):
+            return False
+        alive = self._alive.copy()
+        for each in storage, home.storage:
+            self._count(alive, each, self._uses[each], -1)
+        self._count(alive, home.storage, staying + moving, 1)
+        if alive.max() > self._alive.max():
+            return False
+        for use, view in zip(moving, views, strict=True):
+            use.view = view
+        self._alive, self._uses[home.storage] = alive, staying + moving
+        del self._uses[storage]
+        return True
+
+    def elide(self, source: _Use, target: _Use) -> bool:
+        return self._move(target, source) or self._move(source, target)
+
+
+def elide_copies(graph: Graph) -> None:
+    plan = _Plan(graph)
+    copies = [time for time, command in enumerate(graph.commands) if command.is_copy]
+    elided = set[int]()
+    # A concatenation's first part often fits in memory only once its last has moved.
+    for time in copies + copies[::-1]:
+        if time not in elided and plan.elide(*plan.by_command[time]):
+            elided.add(time)
+    for command, uses in zip(graph.commands, plan.by_command, strict=True):
+        command.fields |= {use.field: use.view for use in uses}
+    graph.commands = [command for time, command in enumerate(graph.commands) if time not in elided]
+    graph.ends = [end._replace(view=use.view) for end, use in zip(graph.ends, plan.ends, strict=True)]

@@ -1,14 +1,19 @@
-"""Gives the open axes of a model's inputs their symbols, and those their first values."""
+"""Gives the open axes of a model's inputs their symbols, and finds first values that suit it."""
 
+import math
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 from enum import Enum, auto
 
+from .._arrays import Array
 from .._error import Error
 from ._folding import fold, folded_operators
-from ._model import Model, ModelTensor, about
+from ._graph import Graph
+from ._model import Model, ModelTensor, Operator, about
 from ._operators import RULES
 from ._shapes import Shapes
-from ._sizes import MisfitError, Shape, Size, UnprovedError, as_shape, symbol
+from ._sizes import MisfitError, Shape, Size, UnprovedError, as_shape, present, symbol
 
 _MOST_SYMBOLS, _MOST_TRIES = 64, 40
 
@@ -48,23 +53,67 @@ def _input_shapes(model: Model, openness: Openness, values: dict[str, int]) -> d
     return shapes
 
 
+def _as_stored(operator: Operator, found: Shape) -> list[Operator]:
+    """TFLite Micro goes by the shapes that the file stores. Where one differs, a reshape follows."""
+    output, sizes = operator.output, present(found)
+    is_certain = not output.open_axes and not any(size.is_open for size in found)
+    # A converter that cannot tell a shape stores none.
+    if (
+        list(output.shape) == sizes
+        or not output.shape
+        or (not is_certain and len(sizes) == len(output.shape))
+    ):
+        return [operator]
+    if math.prod(output.shape) != math.prod(sizes):
+        if is_certain:
+            raise Error(
+                f"it gives the shape {sizes}, but the file has {list(output.shape)} for '{output.name}'"
+            )
+        return [operator]
+    computed = replace(output, shape=tuple(sizes))
+    return [
+        replace(operator, outputs=[computed]),
+        Operator("RESHAPE", [computed], [output], {}, "NONE", operator.place),
+    ]
+
+
 def _follow(model: Model, inputs: dict[ModelTensor, Shape]) -> Shapes:
     shapes, folded = Shapes(inputs), folded_operators(model)
+    is_as_stored = all(present(shape) == list(tensor.shape) for tensor, shape in inputs.items())
     for operator in model.operators:
+        shapes.place = operator.place
         with about(operator):
             if operator in folded:
                 fold(operator, shapes)
-            else:
-                shapes.add(operator, RULES[operator.name].shape(operator, shapes))
+                continue
+            found = RULES[operator.name].shape(operator, shapes)
+            steps = _as_stored(operator, found) if is_as_stored and isinstance(found, tuple) else [operator]
+            for step in steps:
+                shapes.add(step, found if step is steps[0] else RULES[step.name].shape(step, shapes))
+            shapes.operators += steps
     return shapes
 
 
-def find_shapes(model: Model, openness: Openness, values: dict[str, int], fixed_batch: bool) -> Shapes:
+def _translate(model: Model, shapes: Shapes, first: Mapping[ModelTensor, Array]) -> Graph:
+    graph = Graph(model, shapes, first)
+    for operator in shapes.operators:
+        with about(operator):
+            graph.translate(operator, RULES[operator.name].translate)
+    return graph
+
+
+def find_graph(
+    model: Model,
+    first: Mapping[ModelTensor, Array],
+    openness: Openness,
+    values: dict[str, int],
+    fixed_batch: bool,
+) -> Graph:
     """A file stores 1 for an open size. If the model cannot run on that, `values` is raised until it can."""
     for _ in range(_MOST_TRIES):
         inputs = _input_shapes(model, openness, values)
         try:
-            return _follow(model, inputs)
+            return _translate(model, _follow(model, inputs), first)
         except MisfitError as error:
             complaint, name = str(error), (error.symbol or "").partition("#")[0]
             if not name or error.factor < 2 or (name == "batch" and fixed_batch):

@@ -1,8 +1,6 @@
 """Declares a graph's tensors and commands to a builder."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,15 +8,12 @@ from .. import _core
 from .._arrays import Array
 from .._error import Error
 from .._operands import Quant
-from ._aliases import Places
 from ._commands import Value, command
 from ._graph import Command, Field, Graph
 from ._model import about
-from ._sizes import Size, UnprovedError, present
-from ._views import CONSTANT, PERSISTENT, SCRATCH, Storage, View
-
-_ALIGNMENT = 16
-_ANY_SIZE = -1
+from ._overlap import covers
+from ._sizes import Size, present
+from ._views import ALIGNMENT, CONSTANT, INPUT, PERSISTENT, SCRATCH, Storage, View
 
 Handle = bytes  # The descriptor that stands for a tensor in commands.
 
@@ -29,29 +24,39 @@ def _quant(view: View) -> Quant | None:
 
 def _values(view: View) -> Array:
     assert view.storage.values is not None
-    shape, strides = ([size.fixed() for size in sizes] for sizes in (view.shape, view.strides))
-    return np.ndarray(shape, view.dtype, view.storage.values.data, view.offset.fixed(), strides)
+    stored = np.ascontiguousarray(view.storage.values).reshape(-1).view(np.uint8)
+    return np.ndarray(present(view.shape), view.dtype, stored.data, view.offset.value, present(view.strides))
 
 
 class _Declarations:
     """Inputs and outputs are declared first, so that they keep the model's order and their names."""
 
-    def __init__(self, graph: Graph, places: Places, pack: bool) -> None:
-        self.builder, self._places, self._pack = _core.new_builder(), places, pack
+    def __init__(self, graph: Graph, pack: bool) -> None:
+        self.builder, self._pack = _core.new_builder(), pack
         self._taken: set[str] = set()
         self._repeats: Counter[str] = Counter()
         self._declared: dict[View, tuple[Handle, str]] = {}
+        self._roots: dict[Storage, str] = {}
         self._packed: dict[object, Handle] = {}
-        self._names = {view.storage: self._unique(view.storage.name) for view in graph.ends}
-        self._uses = defaultdict[Storage, set[View]](set)
+        self._views = defaultdict[Storage, set[View]](set)
         for each in graph.commands:
-            for view in each.fields.values():
-                if isinstance(view, View):
-                    self._uses[view.storage].add(view)
-        values = {size.symbol: size.value for view in graph.ends for size in view.shape if size.symbol}
+            for view in each.views().values():
+                self._views[view.storage].add(view)
+        inputs = [size for end in graph.ends if end.kind == INPUT for size in end.view.shape]
+        values = {size.symbol: size.value for size in inputs if size.symbol}
         self._symbols = {name: _core.add_symbol(self.builder, name, value) for name, value in values.items()}
-        for view in graph.ends:
-            self._declare(view)
+        self._tokens = {f"${name}": f"${index}" for index, name in enumerate(values)}
+        for size, complaint in graph.conditions.items():
+            _core.add_condition(self.builder, self._text(size), complaint)
+        for end, name in [(end, self._unique(end.name)) for end in graph.ends]:
+            self._declared[end.view] = self._add(name, end.kind, end.view), name
+
+    def _text(self, size: Size) -> str:
+        return " ".join(self._tokens.get(token, token) for token in size.formula.split())
+
+    def _add_formula(self, target: str, place: int, size: Size) -> None:
+        if size.is_open:
+            _core.add_formula(self.builder, target, place, self._text(size))
 
     def _unique(self, name: str) -> str:
         found = name
@@ -62,55 +67,54 @@ class _Declarations:
         return found
 
     def _add_values(self, name: str, view: View) -> Handle:
-        kind, alignment = view.storage.kind, _ALIGNMENT * (view.storage.kind == PERSISTENT)
+        kind, alignment = view.storage.kind, ALIGNMENT * (view.storage.kind == PERSISTENT)
         return _core.add_tensor(
             self.builder, name, kind, _values(view), None, None, None, 0, _quant(view), alignment, None, None
         )
 
-    def _add(self, name: str, kind: str, view: View, root: Storage | None) -> Handle:
-        sizes = [
-            self._symbols[size.symbol] if size.symbol else _ANY_SIZE if size.is_open else size.value
-            for size in view.shape
-        ]
-        strides = None
-        if min(sizes, default=0) >= 0:
-            strides = [stride.fixed() for stride in view.strides]
-        elif not view.is_dense or (root and sizes.count(_ANY_SIZE) > 1 and view.shape != root.whole.shape):
-            raise UnprovedError
-        alignment = _ALIGNMENT * (not root)
-        layout, alias_of = (view.dtype, sizes, strides), self._declare(root.whole)[1] if root else None
-        return _core.add_tensor(
-            self.builder,
-            name,
-            kind,
-            None,
-            *layout,
-            view.offset.fixed(),
-            _quant(view),
-            alignment,
-            alias_of,
-            None,
+    def _add(self, name: str, kind: str, view: View) -> Handle:
+        """The first view of a storage is its root, if it can be. The others are aliases."""
+        storage = view.storage
+        if storage not in self._roots and not (covers(view) and (kind == storage.kind or not storage.lasts)):
+            self._add(self._unique(storage.name), storage.kind if storage.lasts else SCRATCH, storage.whole)
+        root = self._roots.get(storage)
+        self._roots.setdefault(storage, name)
+        if (
+            not root
+            and storage.values is not None
+            and (kind == CONSTANT or storage.values.tobytes().strip(b"\0"))
+        ):
+            return self._add_values(name, view)
+        # The builder lays a tensor out densely around its symbols, without any formula.
+        is_plain = (
+            not view.is_fixed
+            and view.is_dense
+            and all(size.symbol or not size.is_open for size in view.shape)
         )
+        sizes = [
+            self._symbols[size.symbol] if is_plain and size.symbol else size.value for size in view.shape
+        ]
+        layout = view.dtype, sizes, None if is_plain else present(view.strides), view.offset.value
+        handle = _core.add_tensor(
+            self.builder, name, kind, None, *layout, _quant(view), 0 if root else ALIGNMENT, root, None
+        )
+        self._add_formula("offset", 0, view.offset)
+        for axis in range(0 if is_plain else view.rank):
+            self._add_formula("size", axis, view.shape[axis])
+            self._add_formula("stride", axis, view.strides[axis])
+        return handle
 
     def _declare(self, view: View) -> tuple[Handle, str]:
         if view not in self._declared:
-            storage, placed = view.storage, self._places.resolve(view)
-            if view == storage.whole or (storage.kind == CONSTANT and len(self._uses[storage]) == 1):
-                name = self._names.get(storage) or self._unique(storage.name)
-                root = placed.storage if placed.storage is not storage else None
-                has_values = storage.values is not None and (storage.kind == CONSTANT or storage.values.any())
-                handle = (
-                    self._add_values(name, view)
-                    if has_values
-                    else self._add(name, storage.kind, placed, root)
-                )
+            storage = view.storage
+            if storage.kind == CONSTANT and view.is_fixed and len(self._views[storage]) == 1:
+                name = self._unique(storage.name)
+                self._declared[view] = self._add_values(name, view), name
             else:
-                name, kind = (
-                    self._unique(f"{storage.name}:view"),
-                    CONSTANT if storage.kind == CONSTANT else SCRATCH,
-                )
-                handle = self._add(name, kind, placed, placed.storage)
-            self._declared[view] = handle, name
+                is_root = storage not in self._roots and covers(view)
+                name = self._unique(storage.name if is_root else f"{storage.name}:view")
+                keeps_kind = storage.kind == CONSTANT or (storage.kind == PERSISTENT and is_root)
+                self._declared[view] = self._add(name, storage.kind if keeps_kind else SCRATCH, view), name
         return self._declared[view]
 
     def _pack_for(self, view: View, user: Command) -> Handle:
@@ -125,26 +129,21 @@ class _Declarations:
         return self._packed[key]
 
     def _value(self, field: Field, user: Command) -> Value:
-        if isinstance(field, View):
-            return (
-                self._pack_for(field, user) if field.may_be_packed and self._pack else self._declare(field)[0]
-            )
-        if isinstance(field, Sequence) and not isinstance(field, str):
-            return [entry.fixed() if isinstance(entry, Size) else entry for entry in field]
-        return field.fixed() if isinstance(field, Size) else field
+        if not isinstance(field, View):
+            return field
+        packs = field.may_be_packed and self._pack and field.storage.kind == CONSTANT
+        return self._pack_for(field, user) if packs else self._declare(field)[0]
 
     def add_command(self, given: Command) -> None:
-        pads = given.fields.get("pad_after") if given.operation in ("conv", "pool") else None
-        varies = isinstance(pads, list) and any(isinstance(pad, Size) and pad.is_open for pad in pads)
-        if varies:
-            given = replace(given, fields=given.fields | {"pad_before": None, "pad_after": None})
-        block = command(given.operation, **{k: self._value(v, given) for k, v in given.fields.items()})
-        (_core.add_same_padded if varies else _core.add_command)(self.builder, block)
+        block, sizes = command(given.operation, **{k: self._value(v, given) for k, v in given.fields.items()})
+        _core.add_command(self.builder, block)
+        for offset, size in sizes.items():
+            self._add_formula("parameter", offset, size)
 
 
-def build_program(graph: Graph, places: Places, pack: bool) -> bytes:
+def build_program(graph: Graph, pack: bool) -> bytes:
     try:
-        declarations = _Declarations(graph, places, pack)
+        declarations = _Declarations(graph, pack)
     except (Error, ValueError) as error:
         raise Error(f"the model's inputs and outputs: {error}") from None
     for each in graph.commands:

@@ -1,7 +1,9 @@
 """What operators are translated into: a list of commands on views."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from ._model import Model, ModelTensor, Operator, values_of
 from ._shapes import Shapes
 from ._sizes import Size, present
 from ._views import CONSTANT, INPUT, OUTPUT, PERSISTENT, SCRATCH, Quantization, View, new_view
+
+_MOST_STATE = 1 << 28  # Bytes in one variable.
 
 # A tensor, a number, the name of a choice, an array's first entries, or None for the default.
 Field = View | Size | float | str | Sequence[Size | float] | None
@@ -22,6 +26,25 @@ class Command:
     fields: dict[str, Field]
     operator: Operator  # That it stems from.
     is_copy: bool = False
+
+    def views(self) -> dict[str, View]:
+        return {name: field for name, field in self.fields.items() if isinstance(field, View)}
+
+
+class End(NamedTuple):
+    name: str
+    kind: str  # An input or an output.
+    view: View
+
+
+class Padding(NamedTuple):
+    """What a PAD has done, in case its readers can do it instead."""
+
+    operator: Operator
+    source: View
+    output: View
+    margins: list[tuple[Size, Size]]
+    value: View
 
 
 def is_quantized(tensor: ModelTensor) -> bool:
@@ -49,15 +72,17 @@ def _stored_dtype(dtype: str) -> str:
 class Graph:
     """Each of the model's tensors has a dense storage of its own, until copies are elided."""
 
-    def __init__(self, model: Model, shapes: Shapes) -> None:
-        self.shapes = shapes
+    def __init__(self, model: Model, shapes: Shapes, first: Mapping[ModelTensor, Array]) -> None:
+        """`first` has the values that CALL_ONCE gives the resource variables."""
+        self.shapes, self.conditions, self._first = shapes, shapes.conditions, first
+        self.paddings: list[Padding] = []
         self.commands: list[Command] = []
         self._kinds = dict.fromkeys(model.inputs, INPUT) | dict.fromkeys(model.outputs, OUTPUT)
         self._views: dict[ModelTensor, View] = {}
-        self.ends = [self[tensor] for tensor in self._kinds]
+        self.ends = [End(tensor.name, kind, self[tensor]) for tensor, kind in self._kinds.items()]
 
     def translate(self, operator: Operator, translation: Callable[[Operator, "Graph"], None]) -> None:
-        self._operator = operator
+        self._operator, self.shapes.place = operator, operator.place
         translation(operator, self)
 
     def __getitem__(self, tensor: ModelTensor) -> View:
@@ -66,13 +91,27 @@ class Graph:
             self._views[tensor] = self._new(tensor)
         return self._views[tensor]
 
+    def _first_values(self, tensor: ModelTensor, quant: Quantization | None) -> Array:
+        if tensor in self._first:
+            return self._first[tensor]
+        dtype = np.dtype(_stored_dtype(tensor.dtype))
+        if math.prod(tensor.shape) * dtype.itemsize > _MOST_STATE:
+            raise Error(
+                f"variable '{tensor.name}' has the shape {list(tensor.shape)}, past the limit of 256 MiB"
+            )
+        # TFLite Micro sets every byte to the zero point, but of variable tensors only those of int8.
+        byte = quant.zero_point % 256 if quant and (tensor.is_resource or dtype == "int8") else 0
+        return (
+            np.full(math.prod(tensor.shape) * dtype.itemsize, byte, np.uint8)
+            .view(dtype)
+            .reshape(tensor.shape)
+        )
+
     def _new(self, tensor: ModelTensor) -> View:
         quant = quant_of(tensor) if is_quantized(tensor) and tensor.scales.size == 1 else None
         dtype, shape = _stored_dtype(tensor.dtype), self.shapes[tensor]
         if tensor.is_variable and tensor not in self._kinds:
-            # TFLite Micro starts only int8 variables at their zero point.
-            first = quant.zero_point if quant and dtype == "int8" else 0
-            return new_view(tensor.name, PERSISTENT, dtype, shape, quant, np.full(tensor.shape, first, dtype))
+            return new_view(tensor.name, PERSISTENT, dtype, shape, quant, self._first_values(tensor, quant))
         if tensor in self.shapes.folded:
             values = np.array(self.shapes.fixed_integers(tensor), dtype).reshape(present(shape))
             return new_view(tensor.name, CONSTANT, dtype, shape, quant, values)
@@ -105,11 +144,27 @@ class Graph:
 
     def emit(self, operation: str, **fields: Field) -> None:
         """The names are those of the library's table of operations."""
-        self.commands.append(Command(operation, fields, self._operator))
+        self._append(Command(operation, fields, self._operator))
+
+    def _append(self, command: Command) -> None:
+        for view in command.views().values():
+            while view.storage.assumptions:
+                self.shapes.require_equal(view.storage.assumptions.pop(), 0, "")
+        self.commands.append(command)
 
     def copy(self, source: View, target: View) -> None:
         """Keeps the bits, whatever the quantizations are. It needs no command if the two can share bytes."""
         if source.dtype != target.dtype:
             raise Error(f"it moves {source.dtype} to {target.dtype}")
-        fields: dict[str, Field] = {"input": source.with_quant(target.quant), "output": target}
-        self.commands.append(Command("convert", fields, self._operator, is_copy=True))
+        complaint = f"the shape {present(source.shape)} does not fit {present(target.shape)}"
+        if source.rank != target.rank:
+            raise Error(complaint)
+        for pair in zip(source.shape, target.shape, strict=True):
+            self.shapes.require_equal(*pair, complaint)
+        if 0 not in target.shape or 0 in target.storage.whole.shape:
+            fields: dict[str, Field] = {"input": source.with_quant(target.quant), "output": target}
+            self._append(Command("convert", fields, self._operator, is_copy=True))
+
+    def fill(self, value: View, target: View) -> None:
+        """`value` has one element."""
+        self.copy(value.reshape(()).broadcast_to(target.shape), target)

@@ -18,7 +18,7 @@ try:
 except ImportError as error:
     raise ImportError("reading .tflite files needs their schema: pip install tflite") from error
 
-_MOST_ENTRIES = 65536
+_MOST_ENTRIES, _MOST_CALLS = 65536, 8
 COPY = "a copy"  # The name of an operator that no file has: a reshape to the same shape.
 
 
@@ -50,6 +50,7 @@ class ModelTensor:
     data: Array | None  # Bytes.
     is_plain: bool  # Neither sparse nor quantized in a custom way.
     is_variable: bool  # It keeps its values from run to run, and operators update it in place.
+    is_resource: bool = False  # The variable stands for a resource variable.
 
     @property
     def is_constant(self) -> bool:
@@ -77,6 +78,7 @@ class Operator:
     options: dict[str, Any]  # By the schema's names, such as StrideH. Empty if the file has none.
     activation: str
     place: str  # For messages.
+    subgraph: tuple["Operator", ...] = ()  # What a CALL_ONCE runs.
 
     @property
     def output(self) -> ModelTensor:
@@ -181,7 +183,7 @@ def _fields(kind: str) -> dict[str, bool]:
     return {name: f"{name}AsNumpy" in methods for name in methods if not any(h in name for h in helpers)}
 
 
-def _operator(codes: list[Any], tensors: dict[int, ModelTensor], index: int, table: Any) -> Operator:
+def _operator(codes: list[Any], tensors: dict[int, ModelTensor], place: str, table: Any) -> Operator:
     name = _operator_name(codes[table.OpcodeIndex()])
     stored = _options(name, table)
     options = {
@@ -195,7 +197,7 @@ def _operator(codes: list[Any], tensors: dict[int, ModelTensor], index: int, tab
         outputs=[tensors[i] for i in _vector(table, "Outputs").tolist()],
         options=options,
         activation=_ACTIVATIONS.get(activation, str(activation)),
-        place=f"operator {index} ({name})",
+        place=f"{place} ({name})",
     )
 
 
@@ -213,21 +215,36 @@ def _with_own_outputs(model: Model) -> Model:
     return Model(model.inputs, outputs, operators)
 
 
+def _subgraph(file: bytes, root: Any, number: int) -> Model:
+    graph, buffers, codes = (
+        _entries(root, "Subgraphs")[number],
+        _entries(root, "Buffers"),
+        _entries(root, "OperatorCodes"),
+    )
+    tensors = {i: _tensor(file, buffers, i, table) for i, table in enumerate(_entries(graph, "Tensors"))}
+    for i in _entries(graph, "Inputs"):
+        tensors[i] = replace(tensors[i], data=None)
+    where = f"subgraph {number}, " if number else ""
+    tables = enumerate(_entries(graph, "Operators"))
+    return Model(
+        inputs=[tensors[i] for i in _entries(graph, "Inputs")],
+        outputs=[tensors[i] for i in _entries(graph, "Outputs")],
+        operators=[_operator(codes, tensors, f"{where}operator {i}", table) for i, table in tables],
+    )
+
+
 def read_model(file: bytes) -> Model:
     if file[4:8] != b"TFL3":
         raise Error("the file is no TFLite model: its bytes 4 to 7 are not TFL3")
     try:
         root = tflite.Model.GetRootAs(file)
-        graph = _entries(root, "Subgraphs")[0]
-        buffers, codes = _entries(root, "Buffers"), _entries(root, "OperatorCodes")
-        tensors = {i: _tensor(file, buffers, i, table) for i, table in enumerate(_entries(graph, "Tensors"))}
-        for i in _entries(graph, "Inputs"):
-            tensors[i] = replace(tensors[i], data=None)
-        model = Model(
-            inputs=[tensors[i] for i in _entries(graph, "Inputs")],
-            outputs=[tensors[i] for i in _entries(graph, "Outputs")],
-            operators=[_operator(codes, tensors, *each) for each in enumerate(_entries(graph, "Operators"))],
-        )
+        model = _subgraph(file, root, 0)
+        calls = [index for index, each in enumerate(model.operators) if each.name == "CALL_ONCE"]
+        if len(calls) > _MOST_CALLS:
+            raise Error(f"the model has {len(calls)} CALL_ONCE operators, but the limit is {_MOST_CALLS}")
+        for index in calls:
+            called = _subgraph(file, root, model.operators[index].options.get("InitSubgraphIndex", 0))
+            model.operators[index] = replace(model.operators[index], subgraph=tuple(called.operators))
     except (struct.error, LookupError, TypeError, ValueError, OverflowError) as error:
         raise Error("the model is damaged or cut short: a table points outside the file") from error
     return _with_own_outputs(model)

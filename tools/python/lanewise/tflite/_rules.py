@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ._graph import Graph
-from ._model import Operator
+from ._model import ModelTensor, Operator
 from ._shapes import ShapeRule, like_input
 
 EVERY_TYPE = ("int8", "uint8", "int16", "int32", "int64", "float32", "bool")
@@ -25,6 +25,10 @@ class Rule:
     activations: tuple[str, ...] = ("NONE", "RELU", "RELU6", "RELU_N1_TO_1")
     # What else rules an operator out, as words to follow its name, such as "with asymmetric weights".
     objection: Callable[[Operator], str | None] = lambda operator: None
+    known: tuple[
+        int, ...
+    ] = ()  # The inputs that must be a few integers which follow from shapes and constants.
+    only_copies: bool = False  # The translation then serves to fold such integers too.
 
 
 def _types_of(operator: Operator, like: str) -> str:
@@ -33,7 +37,9 @@ def _types_of(operator: Operator, like: str) -> str:
     return f"{', '.join(inputs)} -> {operator.output.dtype if operator.outputs else 'none'}"
 
 
-def objection(operator: Operator, rule: Rule | None) -> str | None:
+def objection(
+    operator: Operator, rule: Rule | None, is_known: Callable[[ModelTensor | None], bool]
+) -> str | None:
     """What rules the operator out, as words to follow its name. None if it is supported."""
     if not rule:
         return ""
@@ -43,4 +49,6 @@ def objection(operator: Operator, rule: Rule | None) -> str | None:
         return f"on {_types_of(operator, rule.types[0])}"
     if operator.activation not in rule.activations:
         return f"with the activation {operator.activation}"
+    if not all(is_known(operator.optional(index)) for index in rule.known):
+        return "with sizes or axes that are known only when it runs"
     return rule.objection(operator)

@@ -12,7 +12,7 @@ import numpy as np
 from .._arrays import Array
 from .._error import Error
 from ._model import ModelTensor, Operator, values_of
-from ._sizes import MisfitError, Shape, Size, UnprovedError, as_shape, maximum, product
+from ._sizes import MisfitError, Shape, Size, as_shape, maximum, present, product
 
 MOST_INTEGERS = 64  # In a tensor that only serves to compute shapes.
 
@@ -26,6 +26,9 @@ class Shapes:
     def __init__(self, inputs: dict[ModelTensor, Shape]) -> None:
         self._shapes = dict(inputs)
         self.folded: dict[ModelTensor, Array] = {}
+        self.operators: list[Operator] = []  # Those that are not folded.
+        self.conditions: dict[Size, str] = {}  # Sizes that must not be negative, and who needs that.
+        self.place = ""  # Of the present operator.
 
     def __getitem__(self, tensor: ModelTensor) -> Shape:
         if tensor in self._shapes:
@@ -52,21 +55,27 @@ class Shapes:
         for tensor, shape in zip(operator.outputs, shapes, strict=True):
             if tensor in self._shapes or tensor.data is not None:
                 raise Error(f"tensor '{tensor.name}' is written, but already has its values")
-            self._shapes[tensor] = as_shape(shape)
+            self._shapes[tensor] = sizes = as_shape(shape)
+            if len(sizes) > 8 or min(present(sizes), default=0) < 0 or product(sizes).value >= 2**48:
+                raise Error(
+                    f"tensor '{tensor.name}' gets the shape {present(sizes)}, which no program can hold"
+                )
+            for size in sizes:
+                self.require_at_least(size, 0, "")
 
     def require_equal(self, a: Size, b: Size | int, complaint: str) -> None:
         """For every value of the symbols that the program is to accept."""
         if (a - b).value:
             raise Error(complaint)
-        if a != b:
-            raise UnprovedError
+        self.require_at_least(a, b, complaint)
+        self.require_at_least(-a, -b, complaint)
 
     def require_at_least(self, size: Size, least: Size | int, complaint: str) -> None:
         """For every value of the symbols that the program is to accept."""
         if (size - least).value < 0:
             raise MisfitError(complaint, size, 2)
         if not (size - least).is_never_negative:
-            raise UnprovedError
+            self.conditions.setdefault(size - least, self.place)
 
     def quotient(self, whole: Size, part: Size | int, complaint: str) -> Size:
         """Of a division that must leave no rest."""
@@ -75,6 +84,7 @@ class Shapes:
             raise Error(complaint)
         if whole.value % divisor:
             raise MisfitError(complaint, whole, divisor // math.gcd(whole.value, divisor))
+        self.require_at_least(-(whole % part), 0, complaint)
         return whole // part
 
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from .._arrays import Array
 from .._error import Error
-from ._sizes import Shape, Size, as_shape, as_size, present, product
+from ._sizes import Shape, Size, UnprovedError, as_shape, as_size, present, product
 
 SCRATCH, INPUT, OUTPUT, CONSTANT, PERSISTENT = "scratch", "input", "output", "constant", "persistent"
+ALIGNMENT = 16  # Of each storage in the arena, as in TFLite Micro.
 
 
 class Quantization(NamedTuple):
@@ -25,10 +27,16 @@ class Storage:
     kind: str
     values: Array | None  # Of a constant, or the first ones of a persistent tensor.
     whole: "View" = field(init=False, repr=False)  # Dense.
+    # Differences that its views have taken for 0, which they need not be for other values of the symbols.
+    assumptions: list[Size] = field(default_factory=list)
+
+    @property
+    def lasts(self) -> bool:
+        return self.kind in (CONSTANT, PERSISTENT)
 
 
 def dense_strides(shape: Shape, itemsize: int) -> Shape:
-    return tuple(product(shape[axis + 1 :]) * itemsize for axis in range(len(shape)))
+    return tuple(accumulate(reversed(shape), Size.__mul__, initial=Size(itemsize)))[:-1][::-1]
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,10 @@ class View:
         wanted = dense_strides(self.shape, self.itemsize)
         return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, wanted, strict=True))
 
+    @property
+    def is_fixed(self) -> bool:
+        return not any(size.is_open for size in (*self.shape, *self.strides, self.offset))
+
     def with_quant(self, quant: Quantization | None) -> "View":
         return replace(self, quant=quant)
 
@@ -79,20 +91,38 @@ class View:
         wanted = as_shape(shape)
         if wanted == self.shape:
             return self
-        if product(wanted).value != product(self.shape).value:
+        excess = product(wanted) - product(self.shape)
+        if excess.value:
             raise Error(f"the shape {present(self.shape)} cannot become {present(wanted)}")
-        if self.is_dense or product(wanted) == 0:
-            return self.strided(wanted, dense_strides(wanted, self.itemsize))
+        self.storage.assumptions += [excess] * excess.is_open
+        strides = self.strides_for(wanted)
+        if strides is None and not self.is_fixed:
+            raise UnprovedError
+        if strides is None:
+            raise Error(f"the strides {present(self.strides)} do not allow the shape {present(wanted)}")
+        return self.strided(wanted, strides)
+
+    def strides_for(self, shape: Shape) -> Shape | None:
+        """Those that give its elements this shape, if any do."""
+        if self.is_dense or 0 in shape:
+            return dense_strides(shape, self.itemsize)
         runs, strides, taken = self.runs(), list[Size](), Size(1)
-        for size in reversed(wanted):
+        for size in reversed(shape):
             length, stride = runs[-1] if runs else (Size(1), Size(self.itemsize))
             strides.insert(0, stride * taken)
             taken *= size
             if taken == length:
                 runs, taken = runs[:-1], Size(1)
-        if runs:
-            raise ValueError(f"the strides {present(self.strides)} do not allow the shape {present(wanted)}")
-        return self.strided(wanted, strides)
+        return None if runs or taken != 1 else tuple(strides)
+
+    def split(self, axis: int, sizes: Shape) -> "View":
+        """An axis as several, whose product is its size."""
+        strides = (stride * self.strides[axis] for stride in dense_strides(sizes, 1))
+        before, after = slice(axis), slice(axis + 1, None)
+        return self.strided(
+            (*self.shape[before], *sizes, *self.shape[after]),
+            (*self.strides[before], *strides, *self.strides[after]),
+        )
 
     def runs(self) -> list[tuple[Size, Size]]:
         """Sizes and strides, without axes of size 1, and with neighbours merged where they can be."""

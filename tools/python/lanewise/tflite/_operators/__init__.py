@@ -1,13 +1,18 @@
 """One file for each family of operators. A new operator is a row in its family's RULES."""
 
-from . import activations, arithmetic, ends, layers, pools, reshapes
+from . import activations, arithmetic, ends, joins, layers, lookups, pads, pools, reshapes, slices, variables
 
 _FAMILIES = (
     activations,
     arithmetic,
     ends,
+    joins,
     layers,
+    lookups,
+    pads,
     pools,
     reshapes,
+    slices,
+    variables,
 )
 RULES = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}

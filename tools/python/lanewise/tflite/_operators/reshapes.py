@@ -14,7 +14,12 @@ _REST = Size(-1)
 
 def _asked_shape(operator: Operator, shapes: Shapes) -> list[Size]:
     given, output = operator.optional(1), operator.output
-    if given and given.is_integer and len(shapes[given]) == 1:
+    if (
+        given
+        and given.is_integer
+        and len(shapes[given]) == 1
+        and (given.is_constant or given in shapes.folded)
+    ):
         return list(shapes.integers(given))
     if (listed := operator.options.get("NewShape", [])) and listed != [0]:
         return list(map(Size, listed))
@@ -53,7 +58,7 @@ def expanded(operator: Operator, shapes: Shapes) -> Shape:
     return (*source[:axis], Size(1), *source[axis:])
 
 
-RESHAPES: dict[str, Callable[[Operator, Shapes], Shape]] = {
+_SHAPES: dict[str, Callable[[Operator, Shapes], Shape]] = {
     "RESHAPE": reshaped,
     "SQUEEZE": squeezed,
     "EXPAND_DIMS": expanded,
@@ -67,4 +72,9 @@ def _reshape(operator: Operator, graph: Graph) -> None:
     graph.copy(graph[operator.operand(0)].reshape(output.shape), output)
 
 
-RULES = {name: Rule(_reshape, shape, same_types(EVERY_TYPE)) for name, shape in RESHAPES.items()}
+RULES = {
+    name: Rule(
+        _reshape, shape, same_types(EVERY_TYPE), known=(1,) * (name == "EXPAND_DIMS"), only_copies=True
+    )
+    for name, shape in _SHAPES.items()
+}
