@@ -434,6 +434,22 @@ static void record_preprocessing(void) {
     }
 }
 
+static void record_moves(void) {
+    lw_tensor x = IN(LW_INT16, 2, 4, 5, 3), y = OUT(LW_INT16, 2, 3);
+    const lw_tensor points = given(DENSE(LW_INT32, 2, 2), (int32_t[]){3, 0, -3, 2});
+    lw_gather_command gather = lw_make_gather(&x, 1, &points, &y);
+    gather.batch_axes = 1;
+    gather.coordinates = 2;
+    RECORD("gather", gather);
+    for (uint32_t nearest = 0; nearest < 2; nearest++) {
+        x = IN(LW_INT8, 1, 4, 5, 3), y = OUT(LW_INT8, 1, 7, 3, 3);
+        lw_resize_command resize = lw_make_resize(nearest, &x, &y);
+        resize.align_corners = nearest;
+        resize.half_pixel_centers = !nearest;
+        RECORD(nearest ? "resize_nearest" : "resize_bilinear", resize);
+    }
+}
+
 int main(void) {
     record_conversions();
     record_products();
@@ -444,5 +460,6 @@ int main(void) {
     record_blocks();
     record_transformer();
     record_float_layers();
+    record_moves();
     return 0;
 }

@@ -30,6 +30,8 @@ typedef struct recipe {
         lw_norm_command norm;
         lw_rotary_command rotary;
         lw_gated_command gated;
+        lw_gather_command gather;
+        lw_resize_command resize;
         lw_attention_command attention;
         lw_dynamic_quantize_command dynamic;
     };
@@ -47,6 +49,10 @@ bool has_weights(const recipe *made);
 
 void make_attention(recipe *made); /* recipe_attention.c */
 void make_blocks(recipe *made);    /* recipe_blocks.c */
+
+/* recipe_moves.c */
+void make_gather(recipe *made);
+void make_resize(recipe *made);
 
 /* recipe_transformer.c */
 void make_norm(recipe *made);

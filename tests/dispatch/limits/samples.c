@@ -178,6 +178,21 @@ static void make_gated(sample *made, int64_t items) {
     list(made, &made->gated.up, true);
 }
 
+static void make_gather(sample *made, int64_t items) {
+    const lw_tensor indices = DENSE(LW_INT32, items, 4), table = DENSE(LW_INT8, 40, 512),
+                    y = DENSE(LW_INT8, items, 4, 512);
+    TAKE(made, gather, lw_make_gather(&table, 0, &indices, &y));
+    list_pair(made, &made->gather.indices, &made->gather.output);
+    list(made, &made->gather.input, false);
+}
+
+static void make_resize(sample *made, int64_t items) {
+    const lw_tensor x = DENSE(LW_INT8, items, 3, 5, 32), y = DENSE(LW_INT8, items, 5, 9, 32);
+    TAKE(made, resize, lw_make_resize(LW_RESIZE_BILINEAR, &x, &y));
+    made->terms = 4;
+    list_pair(made, &made->resize.input, &made->resize.output);
+}
+
 static void make_attention(sample *made, int64_t items) {
     const lw_tensor queries = DENSE(LW_FP32, items, 4, 18, 8), keys = DENSE(LW_FP32, items, 2, 20, 8);
     TAKE(made, attention, lw_make_attention(&queries, &keys, &keys, &queries));
@@ -222,6 +237,8 @@ bool make_sample(size_t index, int64_t items, sample *made) {
         ROW(norm),
         ROW(rotary),
         ROW(gated),
+        ROW(gather),
+        ROW(resize),
         ROW(dynamic_quantize)
     };
     if (index >= sizeof rows / sizeof *rows)

@@ -27,6 +27,8 @@ typedef struct sample {
         lw_norm_command norm;
         lw_rotary_command rotary;
         lw_gated_command gated;
+        lw_gather_command gather;
+        lw_resize_command resize;
         lw_attention_command attention;
         lw_dynamic_quantize_command dynamic;
     };

@@ -120,7 +120,8 @@ static bool try_forgery(const uint8_t *file, size_t bytes, guard_pool *pool) {
     if (lw_open_program(&program, file, bytes, NULL) != LW_OK)
         return false;
     uint64_t hash;
-    must(lw_hash_program(&program, &hash, &said));
+    if (lw_hash_program(&program, &hash, &said) != LW_OK)
+        cr_assert(strstr(said.message, "its formulas are invalid"), "%s", said.message);
     void *bound;
     size_t bound_bytes;
     if (lw_bind_program(NULL, &program, &(lw_symbol){"batch", 2}, 1, &bound, &bound_bytes, NULL) == LW_OK) {

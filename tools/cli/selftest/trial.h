@@ -44,6 +44,7 @@ void test_blocks(trial *now);
 void test_float_functions(trial *now);
 void test_norms(trial *now);
 void test_rotary_and_gate(trial *now);
+void test_moves(trial *now);
 void test_preprocessing(trial *now);
 
 /* Only a build with SLEEF has these. */
