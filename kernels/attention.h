@@ -11,6 +11,7 @@ enum { LW_KEY_BLOCK = 16, LW_KEY_STEP = 8 };
 typedef struct lw_score_job {
     const float *queries; /* Rows of `size`, without gaps. */
     const uint8_t *keys;
+    const uint8_t *values; /* They lie as the keys do, and are only prefetched. It may be NULL. */
     float *scores;
     ptrdiff_t key_stride, score_stride;
     size_t rows;

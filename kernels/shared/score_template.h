@@ -2,7 +2,7 @@
  * j of columns[k] is element k of key j. */
 
 /* The chains of a group of keys take turns, so that none waits for its last step. */
-enum { GROUP = 32, AHEAD = 2 * GROUP };
+enum { GROUP = 32 };
 
 /* The address need not be valid. */
 LW_INLINE void prefetch_into_l2(uintptr_t address) {
@@ -28,17 +28,24 @@ LW_INLINE void score_as(const lw_score_job *given, unsigned dtype) {
     const size_t element = dtype == LW_FP32 ? 4 : 2, last = job.count - LANES;
     const size_t lines = (size_t)LANES * LW_KEY_STEP * element / 64, key_bytes = job.size * element;
     const size_t run = (size_t)job.key_stride == key_bytes ? SIZE_MAX : key_bytes;
+    for (size_t key = 0; key < lw_min_size(job.count, GROUP); key++)
+        for (size_t at = 0; at < key_bytes; at += 64)
+            prefetch_into_l2((uintptr_t)job.keys + key * (size_t)job.key_stride + at);
     for (size_t first = 0; first < job.count; first += GROUP) {
         const size_t end = lw_min_size(job.count, first + GROUP);
-        /* A later group is prefetched in the order of its addresses, as fast as this one is read. */
-        uintptr_t ahead = (uintptr_t)job.keys +
-                          (first + AHEAD < job.count ? first + AHEAD : first) * (size_t)job.key_stride;
+        /* The next group and this one's values are prefetched in the order of their addresses, as fast as
+         * this one is read. Two streams keep memory busier than one. */
+        uintptr_t ahead = (uintptr_t)job.keys + (end < job.count ? end : first) * (size_t)job.key_stride;
+        const uintptr_t to_values =
+            job.values ? (uintptr_t)job.values + first * (size_t)job.key_stride - ahead : 0;
         size_t along = 0;
         for (size_t k = 0; k < job.size; k += LW_KEY_STEP) {
             for (size_t key = first; key < end; key += LANES) {
                 LW_UNROLL
-                for (size_t line = 0; line < lines; line++)
+                for (size_t line = 0; line < lines; line++) {
                     prefetch_into_l2(ahead + along + 64 * line);
+                    prefetch_into_l2(ahead + to_values + along + 64 * line);
+                }
                 along += 64 * lines;
                 if (along >= run) {
                     along = 0;

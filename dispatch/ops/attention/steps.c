@@ -1,6 +1,17 @@
 /* The three steps of a unit: scores, weights, and weighted sums of the values. */
 #include "dispatch/ops/attention/unit.h"
 
+/* The unit's values, if they lie as its keys do and can stay in a core's cache until they are summed. */
+static const uint8_t *values_to_prefetch(const unit *u, const lw_slab *keys) {
+    enum { MOST_BYTES = 1 << 20 };
+    lw_slab values = *keys;
+    values.view = lw_attended_view(u->plan, LW_VALUE);
+    const bool suits =
+        lw_has_contiguous_rows(values.view) && values.view->strides[2] == keys->view->strides[2] &&
+        (int64_t)keys->rows == u->keys.to - u->keys.from && keys->rows <= MOST_BYTES / FLOAT / keys->columns;
+    return suits ? lw_slab_in_place(&values).data : NULL;
+}
+
 /* Too few keys for the kernel are copied, and padded with zeros. */
 static void score_in_place(const unit *u, span keys) {
     const lw_attention_plan *plan = u->plan;
@@ -11,6 +22,7 @@ static void score_in_place(const unit *u, span keys) {
     const lw_float_rows stored = lw_slab_in_place(&slab);
     lw_score_job job = {.queries = (const float *)(u->own + plan->rows),
                         .keys = stored.data,
+                        .values = values_to_prefetch(u, &slab),
                         .scores = score_at(u, 0, keys.from),
                         .key_stride = stored.stride,
                         .score_stride = (ptrdiff_t)(plan->score_stride * FLOAT),
