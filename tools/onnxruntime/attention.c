@@ -1,7 +1,7 @@
 /* MultiHeadAttention, QAttention and the two operators named Attention. Each appends its keys and values to
  * all of a past, and has masks that ep_attend takes. */
+#include "float_steps.h"
 #include "heads.h"
-#include "match.h"
 
 #include <float.h>
 #include <math.h>
@@ -281,7 +281,13 @@ bool ep_match_attention(ep_match *match) {
     const ep_node *node = match->node;
     if (!ep_has(node, "num_heads"))
         return match_standard(match);
-    return false;
+    const int input = ep_input(node, 0), weights = ep_input(node, 1), bias = ep_input(node, 2);
+    if (weights == NONE || !ep_are_fp32(match, EP_VALUES(input, weights, bias)) ||
+        ep_int(node, "do_rotary", 0))
+        return false;
+    match->y.value = ep_add_value(match->graph, LW_FP32, (ep_shape){.rank = NONE});
+    ep_add_float_product(match, input, weights, bias, match->y.value);
+    return add_packed_step(match, ep_input(node, 3), ep_input(node, 4), ep_input(node, 5));
 }
 
 bool ep_match_quantized_attention(ep_match *match) {

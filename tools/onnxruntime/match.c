@@ -72,7 +72,7 @@ static const rule rules[] = {
     {"QLinearConcat", ep_match_concat, PLAIN, 0, {Y_SCALE, Y_ZERO}},
     {"Concat", ep_match_concat, EITHER, 0, {END}},
     {"QAttention", ep_match_quantized_attention, PLAIN, 0, {A, B, BIAS, A_SCALE, B_SCALE}},
-    {"Attention", ep_match_attention, LAYER, 0, {A, B, BIAS}},
+    {"Attention", ep_match_attention, LAYER, 0, {END}},
     {"MultiHeadAttention", ep_match_multi_head_attention, LAYER, 0, {END}},
     {"GroupQueryAttention", ep_match_group_query_attention, LAYER, 0, {END}},
     {"RotaryEmbedding", ep_match_rotary, LAYER, 0, {END}},

@@ -1,5 +1,5 @@
 /* Finds MatMul, scales, masks, Softmax and MatMul in a row, with any Reshape nodes between them. */
-#include "match.h"
+#include "float_steps.h"
 #include "written_attention.h"
 
 typedef struct search {
@@ -8,6 +8,7 @@ typedef struct search {
     ep_written_attention chain;
     int inputs[EP_ATTENDED];
     int scales;
+    bool in_arithmetic; /* The last stage comes from an elementwise node. */
 } search;
 
 /* A node of a quantized pattern has no floats between it and its neighbours. */
@@ -36,7 +37,18 @@ static bool add_stage(search *self, const ep_node *node) {
     if (self->chain.stage_count == EP_MOST_STAGES)
         return false;
     self->chain.stages[self->chain.stage_count++] = ep_output(node, 0);
+    self->in_arithmetic = false;
     return true;
+}
+
+/* Elementwise nodes in a row become one step, so only the last one's result has a shape. */
+static bool add_arithmetic(search *self, const ep_node *node) {
+    for (int i = EP_MASK_BEFORE; self->in_arithmetic && i <= EP_MASK_AFTER; i++)
+        if (self->chain.meets[i] == last_stage(self))
+            self->chain.meets[i] = ep_output(node, 0);
+    self->chain.stage_count -= self->in_arithmetic;
+    self->in_arithmetic = add_stage(self, node);
+    return self->in_arithmetic;
 }
 
 static bool add_scale(search *self, int value, bool divides) {
@@ -77,18 +89,17 @@ static bool follow_scores(search *self) {
     if ((node = reader(self, scores, "Reshape")))
         return add_stage(self, node);
     if ((node = reader(self, scores, "Where")))
-        return add_choice(self, node) && add_stage(self, node);
+        return add_choice(self, node) && add_arithmetic(self, node);
     if ((node = reader(self, scores, "Div")))
         return !is_masked && ep_input(node, 0) == scores && add_scale(self, ep_input(node, 1), true) &&
-               add_stage(self, node);
+               add_arithmetic(self, node);
     if ((node = reader(self, scores, "Mul")))
-        return !is_masked && add_scale(self, ep_input(node, ep_input(node, 0) == scores), false) &&
-               add_stage(self, node);
+        return !is_masked && add_scale(self, ep_other_input(node, scores), false) &&
+               add_arithmetic(self, node);
     node = reader(self, scores, "Add");
     return node &&
-           add_mask(self, is_masked ? EP_MASK_AFTER : EP_MASK_BEFORE,
-                    ep_input(node, ep_input(node, 0) == scores), node) &&
-           add_stage(self, node);
+           add_mask(self, is_masked ? EP_MASK_AFTER : EP_MASK_BEFORE, ep_other_input(node, scores), node) &&
+           add_arithmetic(self, node);
 }
 
 /* Where(IsNaN(weights), 0, weights), as PyTorch writes it for rows that are wholly masked. */
@@ -111,7 +122,8 @@ static ep_node *follow_chain(search *self) {
         if (!follow_scores(self))
             return NULL;
     self->chain.softmax = ep_output(node, 0);
-    self->chain.softmax_axis = ep_int(node, "axis", 1);
+    /* ONNX Runtime fills in the default, which depends on the opset. */
+    self->chain.softmax_axis = ep_int(node, "axis", INT64_MAX);
     if (!add_stage(self, node))
         return NULL;
     follow_guard(self);

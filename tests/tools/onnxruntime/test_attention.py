@@ -232,6 +232,29 @@ def test_multi_head_attention(seed):
     g.compare(found, [join(attend(q, k, v, added, scale)), k, v])
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_attention_with_weights(seed):
+    g = AttentionGraph(seed)
+    batch, heads, tokens, past = g.pick(1, 2), g.pick(1, 3), g.pick(1, 5, 50), g.pick(None, None, 0, 9)
+    widths = [16 * heads, 16 * heads, (g.pick(16, 7) if past is None else 16) * heads]
+    x, w, bias = g.normal(batch, tokens, 40), g.normal(40, sum(widths)) / 6, g.normal(sum(widths))
+    q, k, v = (split(part, heads) for part in np.split(np.float64(x) @ w + bias, np.cumsum(widths[:2]), 2))
+    old = None if past is None else g.normal(2, batch, heads, past, 16)
+    if past is not None:
+        k, v = np.concatenate([old, [k, v]], 3)
+    attributes, mask, extra, added = own_masks(g, (batch, heads, tokens, k.shape[2]), past or 0, True)
+    if past is not None and extra is not None:  # ONNX Runtime refuses the two together.
+        extra, added = None, added - extra
+    attributes |= {"qkv_hidden_sizes": widths} if widths[2] != widths[0] else {}
+    inputs = [g.feed(x, "unknown"), g.pick(g.constant, g.feed)(w), g.constant(bias)]
+    inputs += ["" if array is None else g.feed(array, "unknown") for array in (mask, old, extra)]
+    wanted = [join(attend(q, k, v, added))]
+    if past is None:
+        g.compare([g.node("Attention", inputs, **attributes)], wanted)
+    else:
+        g.compare(g.node("Attention", inputs, 2, **attributes), [*wanted, np.stack([k, v])])
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_quantized_attention(seed):
     g = AttentionGraph(seed)
