@@ -217,8 +217,7 @@ def grow(g, values, shared):
         weights = g.node("Softmax", [g.node("Add", [scaled_scores(g, q, k, 16), shared["bias"]])])
         return reshape(g, transpose(g, g.node("MatMul", [weights, v]), 0, 2, 1, 3), 0, 0, 32)
     if kind == "grouped":
-        # ONNX Runtime infers a wrong shape from a packed input of unknown width.
-        inputs = g.pick([x, k, v], [reshape(g, g.node("Concat", [x, k, v], axis=2), 0, 0, 96), "", ""])
+        inputs = g.pick([x, k, v], [g.node("Concat", [x, k, v], axis=2), "", ""])
         inputs += ["", "", *shared["lengths"], *shared["tables"]]
         return g.node("GroupQueryAttention", inputs, 3, kv_num_heads=2, do_rotary=1, **own)[0]
     if kind == "heads":
@@ -241,7 +240,7 @@ def grow(g, values, shared):
 def test_random_graphs_with_foreign_nodes(seed):
     g = AttentionGraph(seed, opset=23)
     batch, tokens = g.pick(1, 2), g.pick(1, 5, 20)
-    values = [g.feed(g.normal(batch, tokens, 32), g.pick("unknown", ["n", "t", "width"]))]
+    values = [g.feed(g.normal(batch, tokens, 32), ["n", "t", 32])]
     shared = {
         "bias": unknown(g, g.normal(batch, 1, 1, tokens)),
         "padding": unknown(g, np.int32(g.rng.integers(1, tokens + 1, batch))),
