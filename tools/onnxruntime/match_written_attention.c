@@ -20,8 +20,22 @@ static ep_node *maker(const search *self, int value, const char *op) {
     return if_free(ep_producer(self->graph, value, op));
 }
 
+/* The one node that reads the value's elements, if that is an `op`. Shape nodes close by may read it too. */
 static ep_node *reader(const search *self, int value, const char *op) {
-    return if_free(ep_only_reader(self->graph, value, op));
+    enum { FURTHEST = 256 };
+    const ep_value *read = &self->graph->values[value];
+    if (read->readers < 2 || read->is_output || read->reader - read->producer > FURTHEST)
+        return if_free(ep_only_reader(self->graph, value, op));
+    ep_node *found = NULL;
+    int count = 0;
+    for (ep_node *node = self->graph->nodes + read->reader; node > self->graph->nodes + read->producer;
+         node--)
+        for (int i = 0; i < node->input_count; i++)
+            if (node->inputs[i] == value && strcmp(node->op, "Shape") != 0) {
+                found = node;
+                count++;
+            }
+    return count == 1 && strcmp(found->op, op) == 0 ? if_free(found) : NULL;
 }
 
 static const float *number(const search *self, int value) {
@@ -193,6 +207,24 @@ static void add_shortcut(const search *self, const ep_node *last) {
         }
 }
 
+static void add_shortcuts(const search *self, const ep_node *last) {
+    search grouped = *self;
+    if (take_repetitions(&grouped))
+        add_shortcut(&grouped, last);
+    add_shortcut(self, last);
+}
+
+/* The command can write straight to a transposition that keeps each head's elements together. */
+static bool add_transposing_shortcuts(search self, int value) {
+    const ep_node *transposition = reader(&self, value, "Transpose");
+    const ep_list order = self.chain.permutation = permutation_of(&self, transposition);
+    if (!order.count || order.at[order.count - 1] != order.count - 1)
+        return false;
+    self.chain.attended = value;
+    add_shortcuts(&self, transposition);
+    return true;
+}
+
 void ep_add_attention_shortcuts(ep_match *match, const ep_node *first) {
     search self = {match, match->graph, .chain.repeated = {NONE, NONE}};
     for (int i = 0; i < EP_ATTENDED; i++)
@@ -208,16 +240,11 @@ void ep_add_attention_shortcuts(ep_match *match, const ep_node *first) {
     self.chain.meets[EP_VALUE] = ep_output(product, 0);
     take_scale(&self, EP_QUERY);
     take_scale(&self, EP_KEY);
-
-    /* The command writes straight to a transposition that keeps each head's elements together. */
-    const ep_node *transposition = reader(&self, ep_output(product, 0), "Transpose");
-    const ep_list order = permutation_of(&self, transposition);
-    const bool keeps_rows = order.count && order.at[order.count - 1] == order.count - 1;
-    if (keeps_rows)
-        self.chain.permutation = order;
     match->node = &self.graph->nodes[self.graph->values[self.chain.softmax].producer];
-    search grouped = self;
-    if (take_repetitions(&grouped))
-        add_shortcut(&grouped, keeps_rows ? transposition : product);
-    add_shortcut(&self, keeps_rows ? transposition : product);
+    self.chain.attended = ep_output(product, 0);
+    const ep_node *reshaping = reader(&self, self.chain.attended, "Reshape");
+    if (reshaping)
+        add_transposing_shortcuts(self, ep_output(reshaping, 0));
+    if (!add_transposing_shortcuts(self, self.chain.attended))
+        add_shortcuts(&self, product);
 }

@@ -21,7 +21,7 @@ static bool has_sizes(const ep_shape *shape, const int64_t *sizes, int64_t colum
 
 /* The scores' sizes are those of the stage with the most axes. */
 static void size_scores(const ep_tensors *tensors, const ep_written_attention *chain, int64_t *sizes) {
-    const ep_shape *widest = shape_of(tensors, chain->meets[EP_VALUE]);
+    const ep_shape *widest = shape_of(tensors, chain->attended);
     const ep_shape *first = shape_of(tensors, chain->stages[0]);
     for (int i = 0; i < chain->stage_count; i++)
         if (shape_of(tensors, chain->stages[i])->rank >= widest->rank)
@@ -67,7 +67,8 @@ static bool applies(const ep_tensors *tensors, const ep_step *step) {
             (i != EP_KEY && shape->sizes[shape->rank - 1] > MOST_HEAD_SIZE))
             return false;
     }
-    return product->rank > 0 && has_sizes(product, sizes, product->sizes[product->rank - 1]) &&
+    const int64_t size = product->rank ? product->sizes[product->rank - 1] : 0;
+    return has_sizes(product, sizes, size) && has_sizes(shape_of(tensors, chain->attended), sizes, size) &&
            (chain->repeated[0] == NONE || (only_repeats(tensors, step, 0) && only_repeats(tensors, step, 1)));
 }
 

@@ -22,7 +22,8 @@ typedef struct ep_written_attention {
     int meets[EP_FIRST_SCALE];               /* For each entry, the result of the node that reads it. */
     int softmax;                             /* Its result. */
     int64_t softmax_axis;
-    ep_list permutation; /* From the second product's result to the shortcut's. It may be empty. */
+    int attended;        /* The second product's result, or what a Reshape makes of that. */
+    ep_list permutation; /* From there to the shortcut's result. It may be empty. */
 
     /* If the entries of the keys and values are [batch, key heads, 1, keys, size]: what they become once the
      * third axis is repeated, and once it has joined the second. Otherwise NONE, and the keys are transposed.

@@ -138,6 +138,16 @@ def test_batch_and_heads_in_one_axis(seed, capfd):
     check(g, [g.pick(y, transpose(g, y, 1, 0, 2), transpose(g, y, 2, 0, 1))], capfd)
 
 
+@pytest.mark.parametrize(("sizes", "copies"), [((2, 3, 4, 8), False), ((2, 4, 3, 8), True)])
+def test_a_result_that_is_reshaped_and_transposed(sizes, copies, capfd):
+    g = AttentionGraph()
+    q, k, v = (unknown(g, g.normal(6, *shape)) for shape in ((4, 8), (8, 7), (7, 8)))
+    y = g.node("MatMul", [g.node("Softmax", [g.node("MatMul", [q, k])]), v])
+    target = g.node("Concat", [g.constant(sizes[:3]), g.node("Shape", [y], start=2)], axis=0)
+    _, steps = check(g, [transpose(g, g.node("Reshape", [y, target]), 0, 2, 1, 3)], capfd)
+    assert ("Transpose" in steps) == copies
+
+
 @pytest.mark.parametrize(
     ("q", "k", "v", "mask", "commands"),
     [
