@@ -187,20 +187,26 @@ static void take_kept(lw_channel_params *columns, const lw_channel_params *kept,
     columns->stage.exponents = kept->stage.exponents + first;
 }
 
-bool lw_load_columns(lw_channel_params *columns, size_t matrix, size_t first, size_t count) {
-    if (columns->matrix == matrix && columns->first == first && columns->count == count)
-        return false;
-    columns->matrix = matrix;
+void lw_load_stage(lw_channel_params *columns, size_t first, size_t count) {
     columns->first = first;
     columns->count = count;
-    if (!LW_FIRMWARE && columns->layer->kept_columns) {
-        take_kept(columns, columns->layer->kept_columns, first);
-        return true;
-    }
     if (columns->stage.kind > LW_STAGE_REQUANT)
         load_multipliers(columns);
     else if (columns->stage.kind != LW_STAGE_INT32)
         load_scales(columns);
+}
+
+bool lw_load_columns(lw_channel_params *columns, size_t matrix, size_t first, size_t count) {
+    if (columns->matrix == matrix && columns->first == first && columns->count == count)
+        return false;
+    columns->matrix = matrix;
+    if (!LW_FIRMWARE && columns->layer->kept_columns) {
+        columns->first = first;
+        columns->count = count;
+        take_kept(columns, columns->layer->kept_columns, first);
+        return true;
+    }
+    lw_load_stage(columns, first, count);
     load_offsets(columns, load_panels(columns));
     return true;
 }

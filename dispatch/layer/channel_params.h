@@ -31,6 +31,9 @@ void lw_init_columns(lw_channel_params *columns, const lw_layer *layer, const lw
 /* `first` starts a panel, and the columns lie in one section. Returns false if they were loaded already. */
 bool lw_load_columns(lw_channel_params *columns, size_t matrix, size_t first, size_t count);
 
+/* Loads only the scales or multipliers, of any columns. */
+void lw_load_stage(lw_channel_params *columns, size_t first, size_t count);
+
 /* A prepared command keeps the constants of all columns, if they lie side by side in this format and no scale
  * of the input or the output is in memory. The first gives 0 if not. */
 size_t lw_kept_columns_bytes(const lw_layer *layer, const lw_panel_format *format);

@@ -88,6 +88,13 @@ static lw_status check_float_layer(const lw_layer *layer) {
     return LW_OK;
 }
 
+static lw_status check_8_bit_input(const lw_view *input, const lw_report *report) {
+    if (!LW_HAS_INT16_LAYERS || input->type->bytes == 1)
+        return lw_check_8_bit(input, report);
+    return LW_REFUSE(report, "input.dtype is %s, but must be int8, uint8, int16 or a float",
+                     input->type->name);
+}
+
 lw_status lw_open_layer(lw_layer *layer, const lw_call *call) {
     const lw_report *report = &call->report;
     lw_start_layer(layer, call);
@@ -101,8 +108,10 @@ lw_status lw_open_layer(lw_layer *layer, const lw_call *call) {
                    ? check_float_layer(layer)
                    : LW_FAIL(report, LW_UNSUPPORTED,
                              "the input or the weights are floats, but this build leaves float_layers out");
-    LW_TRY(lw_check_8_bit(&layer->input.view, report));
-    LW_TRY(lw_check_8_bit(&layer->weights.view, report));
+    if (!lw_is_int16_layer(layer)) {
+        LW_TRY(check_8_bit_input(&layer->input.view, report));
+        LW_TRY(lw_check_8_bit(&layer->weights.view, report));
+    }
     LW_TRY(choose_stage(layer, report));
     const uint32_t scheme = layer->input.view.quant.scheme;
     layer->per_row = scheme == LW_QUANT_PER_AXIS || scheme == LW_QUANT_PER_ROW;
@@ -163,9 +172,12 @@ lw_status lw_check_layer_columns(const lw_layer *layer) {
         return LW_REFUSE(report,
                          "weights.quant.quant_axis is %u, but only the output channels, axis %u, may differ",
                          (unsigned)quant->axis, layer->weights.column_axis);
-    if (bias != LW_ABSENT && bias != LW_INT32 && (bias != LW_FP32 || !layer->output.view.type->is_float))
-        return LW_REFUSE(report, "bias.dtype is %s, but must be int32, or fp32 with a float output",
-                         layer->bias.type->name);
+    if (bias != LW_ABSENT && bias != LW_INT32 && (bias != LW_FP32 || !layer->output.view.type->is_float) &&
+        (bias != LW_INT64 || !lw_is_int16_layer(layer)))
+        return LW_REFUSE(
+            report,
+            "bias.dtype is %s, but must be int32, or fp32 with a float output, or int64 with an int16 input",
+            layer->bias.type->name);
     LW_TRY(lw_check_layer_width(layer));
     return check_multipliers(layer, report);
 }

@@ -7,7 +7,10 @@
 #include "dispatch/call/call.h"
 #include "kernels/output.h"
 
-/* LANEWISE_OPERATIONS may leave these two out. */
+/* LANEWISE_OPERATIONS may leave these out. */
+#ifndef LW_HAS_INT16_LAYERS
+#define LW_HAS_INT16_LAYERS 1
+#endif
 #ifndef LW_HAS_TRANSPOSED_CONV
 #define LW_HAS_TRANSPOSED_CONV 1
 #endif
@@ -117,8 +120,12 @@ static inline bool lw_is_float_layer(const lw_layer *layer) {
     return LW_HAS_FLOAT_LAYERS && layer->weights.view.type->is_float;
 }
 
+static inline bool lw_is_int16_layer(const lw_layer *layer) {
+    return LW_HAS_INT16_LAYERS && layer->input.view.dtype == LW_INT16;
+}
+
 static inline size_t lw_input_bytes(const lw_layer *layer) {
-    return LW_HAS_FLOAT_LAYERS ? layer->input.view.type->bytes : 1;
+    return LW_HAS_FLOAT_LAYERS || LW_HAS_INT16_LAYERS ? layer->input.view.type->bytes : 1;
 }
 
 static inline int64_t lw_terms_of(const lw_layer *layer) {

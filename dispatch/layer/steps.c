@@ -2,6 +2,7 @@
 
 #include "dispatch/call/scratch.h"
 #include "dispatch/layer/floats/layer.h"
+#include "dispatch/layer/int16/layer.h"
 
 /* Sets the pointers into a plan. */
 static lw_byte_layer *link(const lw_call *call, void *plan) {
@@ -36,6 +37,8 @@ static lw_status find_fusion(const lw_call *call, size_t offset, bool *found) {
 lw_status lw_plan_layer(lw_layer *layer, size_t fusion_offset) {
     if (lw_is_float_layer(layer))
         return lw_plan_float_layer((lw_float_layer *)layer, fusion_offset);
+    if (lw_is_int16_layer(layer))
+        return lw_plan_int16_layer((lw_float_layer *)layer, fusion_offset);
     const lw_call *call = layer->call;
     lw_needs *needs = call->needs;
     lw_byte_layer *job = (lw_byte_layer *)layer;
@@ -63,17 +66,20 @@ lw_status lw_plan_layer(lw_layer *layer, size_t fusion_offset) {
 void lw_describe_layer(const lw_call *call, void *plan, lw_info *info) {
     (void)call;
     const lw_byte_layer *job = plan;
-    const bool floats = lw_is_float_layer(&job->layer);
-    info->packed_bytes =
-        (uint64_t)(floats ? lw_packed_floats_size(&job->layer) : lw_packed_size(&job->driver.common));
+    const bool floats = lw_is_float_layer(&job->layer), shorts = lw_is_int16_layer(&job->layer);
+    info->packed_bytes = (uint64_t)(floats   ? lw_packed_floats_size(&job->layer)
+                                    : shorts ? lw_packed_int16_size(&job->layer)
+                                             : lw_packed_size(&job->driver.common));
     lw_format(info->kernel, sizeof info->kernel, "%s",
-              floats ? ((const lw_float_layer *)plan)->arithmetic.name : job->driver.common.name);
+              floats || shorts ? ((const lw_float_layer *)plan)->arithmetic.name : job->driver.common.name);
 }
 
 /* It reads only the weights, and any plan says how they are to lie. */
 lw_status lw_pack_layer(lw_layer *layer, size_t fusion_offset) {
     if (lw_is_float_layer(layer))
         return lw_pack_float_layer((lw_float_layer *)layer);
+    if (lw_is_int16_layer(layer))
+        return lw_pack_int16_layer(layer);
     lw_driver_plan *driver = &((lw_byte_layer *)layer)->driver;
     bool is_fused;
     LW_TRY(find_fusion(layer->call, fusion_offset, &is_fused));
@@ -100,6 +106,8 @@ lw_status lw_keep_layer(const lw_call *call, void *plan, uint8_t *memory) {
 lw_status lw_bind_layer(lw_call *call, void *plan) {
     if (lw_is_float_layer(plan))
         return lw_bind_float_layer(call, plan);
+    if (lw_is_int16_layer(plan))
+        return lw_bind_int16_layer(call, plan);
     lw_byte_layer *job = link(call, plan);
     lw_layer *layer = &job->layer;
     lw_post_ops *fusion = LW_HAS_FUSION && layer->fused ? &job->fusion : NULL;
@@ -122,7 +130,7 @@ lw_status lw_bind_layer(lw_call *call, void *plan) {
 }
 
 void lw_run_layer(const lw_call *call, void *plan) {
-    if (lw_is_float_layer(plan)) {
+    if (lw_is_float_layer(plan) || lw_is_int16_layer(plan)) {
         lw_run_float_layer(call, plan);
         return;
     }

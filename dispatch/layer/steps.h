@@ -14,7 +14,9 @@ typedef struct lw_byte_layer {
 
 /* Either kind of plan starts with the layer. A build need not have room for what it leaves out. */
 #define LW_AT_LEAST_FLOAT_PLAN(bytes)                                                                        \
-    (LW_HAS_FLOAT_LAYERS && sizeof(lw_float_layer) > (bytes) ? sizeof(lw_float_layer) : (bytes))
+    ((LW_HAS_FLOAT_LAYERS || LW_HAS_INT16_LAYERS) && sizeof(lw_float_layer) > (bytes)                        \
+         ? sizeof(lw_float_layer)                                                                            \
+         : (bytes))
 #define LW_PLAIN_LAYER_PLAN_BYTES LW_AT_LEAST_FLOAT_PLAN(offsetof(lw_byte_layer, fusion))
 #define LW_LAYER_PLAN_BYTES                                                                                  \
     LW_AT_LEAST_FLOAT_PLAN(LW_HAS_FUSION ? sizeof(lw_byte_layer) : offsetof(lw_byte_layer, fusion))

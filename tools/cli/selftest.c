@@ -22,6 +22,7 @@ static const struct section {
     {"transposed convolution", test_transposed, 0x42093899c8ee6c82},
     {"fusion", test_fusion, 0xc57593a4cc0c3a77},
     {"float layers", test_float_layers, 0x3eaa69267d6740fb},
+    {"int16 layers", test_int16_layers, 0xcb0da3139ccbb328},
     {"binary", test_binary, 0x9ca06cf9cca80413},
     {"pool", test_pool, 0x8356df11c492bffc},
     {"tables", test_tables, 0xaf311a46356f5d7b},

@@ -1,5 +1,7 @@
 /* The driver of every layer whose sums are floats. It owns the blocks, the threads and the scratch. It hands
  * blocks of FP32 rows to an arithmetic, which knows the weights, and takes the sums through the epilogue.
+ * A layer with an int16 input has the same driver, but its rows are INT16, and its arithmetic stores the
+ * outputs.
  */
 #ifndef LW_DISPATCH_LAYER_FLOATS_ARITHMETIC_H
 #define LW_DISPATCH_LAYER_FLOATS_ARITHMETIC_H
@@ -40,10 +42,19 @@ typedef struct lw_arithmetic {
     size_t work_bytes, least_work_bytes; /* A scratch budget may halve the first, down to the second. */
     bool reads_input;       /* `multiply` finds its inputs itself, and its columns run across the groups. */
     uint32_t weights_flags; /* LW_INFO_WEIGHTS_PLAIN or LW_INFO_WEIGHTS_STALE, if they apply. */
+    uint32_t int16_k_group; /* Not 0: rows of INT16 must be readable up to a multiple of this many. */
     /* Fills rows->prepared, once for all the columns that a task multiplies the rows by. May be NULL. */
     void (*prepare)(const lw_layer *layer, const lw_float_rows *rows);
     /* Writes the sums. The driver itself writes the zeros of an empty K. */
     void (*multiply)(const lw_product_job *job);
 } lw_arithmetic;
+
+static inline bool lw_has_float_sums(const lw_arithmetic *arithmetic) {
+    return LW_HAS_FLOAT_LAYERS && !(LW_HAS_INT16_LAYERS && arithmetic->int16_k_group);
+}
+
+static inline size_t lw_k_group_of(const lw_arithmetic *arithmetic) {
+    return lw_has_float_sums(arithmetic) ? 1 : arithmetic->int16_k_group;
+}
 
 #endif

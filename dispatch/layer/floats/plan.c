@@ -31,9 +31,9 @@ static size_t spread_stride(size_t floats) {
     return bytes % 512 || !bytes ? bytes : bytes + LW_SCRATCH_ALIGN;
 }
 
-/* Whether one stride leads through the FP32 rows of every block. */
-static bool has_float_rows(const lw_layer *layer, const lw_operand *operand) {
-    return operand->view.dtype == LW_FP32 && !layer->phase &&
+/* Whether one stride leads through the rows of every block, and they have this dtype. */
+static bool has_rows_of(uint32_t dtype, const lw_layer *layer, const lw_operand *operand) {
+    return operand->view.dtype == dtype && !layer->phase &&
            (operand->flat || (operand->direct && lw_matrix_rows(layer) == layer->axis[LW_X].out));
 }
 
@@ -72,7 +72,8 @@ static void size_blocks(const lw_layer *layer, const lw_epilogue *epilogue, cons
         lw_min_size((size_t)EPILOGUE_ELEMENTS >> halvings, rows * plan->block_columns), plan->block_columns);
     plan->work_bytes =
         (size_t)lw_max((int64_t)(arithmetic->work_bytes >> halvings), (int64_t)arithmetic->least_work_bytes);
-    const bool widens = plan->row_stride && layer->input.view.dtype != LW_FP32;
+    const bool floats = lw_has_float_sums(arithmetic),
+               widens = floats && plan->row_stride && layer->input.view.dtype != LW_FP32;
     plan->narrow_rows = widens ? lw_min_size((NARROW_BYTES >> halvings) / (2 * k) + 1, rows) : 0;
 
     size_t used = LW_SCRATCH_ALIGN; /* The task's own state. */
@@ -80,8 +81,9 @@ static void size_blocks(const lw_layer *layer, const lw_epilogue *epilogue, cons
     plan->at.narrow = lw_reserve(&used, plan->narrow_rows * 2 * k);
     plan->at.prepared = lw_reserve(&used, plan->block_rows * arithmetic->row_bytes);
     plan->at.work = lw_reserve(&used, plan->work_bytes);
-    plan->at.sums = lw_reserve(&used, plan->sums_in_place ? 0 : rows * plan->sums_stride);
-    plan->at.epilogue = lw_reserve(&used, lw_epilogue_bytes(layer, epilogue, plan->epilogue_elements));
+    plan->at.sums = lw_reserve(&used, !floats || plan->sums_in_place ? 0 : rows * plan->sums_stride);
+    plan->at.epilogue =
+        lw_reserve(&used, floats ? lw_epilogue_bytes(layer, epilogue, plan->epilogue_elements) : 0);
     /* A phase is a layer of its own, which firmware's stack has no room for. */
     plan->at.phase = lw_reserve(&used, layer->phase ? sizeof *layer : 0);
     plan->task_bytes = used;
@@ -89,13 +91,15 @@ static void size_blocks(const lw_layer *layer, const lw_epilogue *epilogue, cons
 
 bool lw_plan_floats(const lw_layer *layer, const lw_epilogue *epilogue, const lw_arithmetic *arithmetic,
                     lw_float_plan *plan) {
-    const bool across = arithmetic->reads_input;
+    const bool across = arithmetic->reads_input, floats = lw_has_float_sums(arithmetic);
+    const size_t k = lw_align((size_t)layer->k, lw_k_group_of(arithmetic));
     plan->sections = across ? 1 : layer->groups;
     plan->section_columns = (size_t)(across ? layer->n : layer->group_columns);
-    plan->rows_in_place = !across && layer->pointwise && has_float_rows(layer, &layer->input);
-    plan->row_stride = across || plan->rows_in_place ? 0 : spread_stride((size_t)layer->k);
+    plan->rows_in_place = !across && layer->pointwise && k == (size_t)layer->k &&
+                          has_rows_of(floats ? LW_FP32 : LW_INT16, layer, &layer->input);
+    plan->row_stride = across || plan->rows_in_place ? 0 : spread_stride(floats ? k : (k + 1) / 2);
     /* Whether the residual is the output is not known until both are bound. */
-    plan->sums_in_place = has_float_rows(layer, &layer->output) && !epilogue->residual.view.elements;
+    plan->sums_in_place = has_rows_of(LW_FP32, layer, &layer->output) && !epilogue->residual.view.elements;
     plan->tasks = 1;
     if (layer->call->context.threads > 1) {
         /* Few rows wait for the weights, and a short K for the epilogue. */

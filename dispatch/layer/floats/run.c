@@ -55,7 +55,7 @@ static void load_rows(const void *argument, uint8_t *scratch) {
         uint8_t *floats = scratch + plan->at.rows;
         rows->data = floats;
         rows->stride = (ptrdiff_t)plan->row_stride;
-        if (plan->narrow_rows)
+        if (LW_HAS_FLOAT_LAYERS && plan->narrow_rows)
             widen_rows(work, state, floats, scratch + plan->at.narrow);
         else
             lw_gather_rows(layer, rows->first, rows->count, state->loaded.section, floats, plan->row_stride);
@@ -98,6 +98,10 @@ static void multiply_columns(const void *argument, uint8_t *scratch, size_t firs
     for (size_t column = first; column < end; column += plan->block_columns) {
         product.first_column = column;
         product.columns = lw_min_size(plan->block_columns, end - column);
+        if (!lw_has_float_sums(work->arithmetic)) {
+            work->arithmetic->multiply(&product);
+            continue;
+        }
         if (plan->sums_in_place)
             product.sums = lw_rows_in_place(layer, &layer->output, rows->first, rows->count, column);
         if (layer->k)

@@ -54,7 +54,7 @@ static __attribute__((noinline)) bool plan_phases(const lw_layer *whole, const l
                                                   const lw_arithmetic *arithmetic, lw_float_plan *plan) {
     lw_layer layer;
     const lw_phase any = {.whole = whole};
-    lw_largest_phase(whole, 1, &layer);
+    lw_largest_phase(whole, lw_k_group_of(arithmetic), &layer);
     layer.phase = &any;
     return lw_plan_floats(&layer, epilogue, arithmetic, plan);
 }
@@ -64,7 +64,7 @@ static __attribute__((noinline)) void run_phases(const lw_layer *whole, const lw
                                                  uint8_t *scratch) {
     lw_layer *layer = (lw_layer *)(scratch + plan->at.phase);
     lw_phase phase;
-    for (int64_t index = 0; lw_take_phase(whole, 1, index, layer, &phase); index++)
+    for (int64_t index = 0; lw_take_phase(whole, lw_k_group_of(arithmetic), index, layer, &phase); index++)
         lw_run_floats(layer, epilogue, arithmetic, plan, scratch);
 }
 

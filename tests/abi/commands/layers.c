@@ -27,7 +27,8 @@ static void clamp(float min, float max) {
 }
 
 Test(gemm, dtypes) {
-    REFUSED("gemm: input.dtype is int16, but must be int8 or uint8", RESHAPE(input, LW_INT16, 2, 3));
+    REFUSED("gemm: input.dtype is uint16, but must be int8, uint8, int16 or a float",
+            RESHAPE(input, LW_UINT16, 2, 3));
     REFUSED("weights.dtype is fp32, but must be int8 or uint8", RESHAPE(weights, LW_FP32, 3, 4));
     REFUSED("output.dtype is uint16, but must be", RESHAPE(output, LW_UINT16, 2, 4));
     REFUSED("output.dtype is fp64", set_plain_output(LW_FP64));

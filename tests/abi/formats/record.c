@@ -317,6 +317,16 @@ static void record_float_layers(void) {
     record_weights("conv_float", "scalar");
 }
 
+static void record_int16_layers(void) {
+    const lw_tensor x = IN(LW_INT16, 3, 21), w = IN(LW_INT8, 21, 3), y = scaled(OUT(LW_INT16, 3, 3), 1, 0);
+    const lw_tensor bias = given(DENSE(LW_INT64, 3), (int64_t[]){-70000, 5, (int64_t)1 << 32});
+    lw_gemm_command product = lw_make_gemm(&x, &w, &bias, &y);
+    product.requant = LW_REQUANT_SINGLE_ROUND;
+    product.multipliers =
+        given(DENSE(LW_INT32, 3, 2), (int32_t[]){0x5a820000, -6, 1 << 30, -7, 1 << 30, -17});
+    RECORD("gemm_int16", product);
+}
+
 static lw_tensor image(lw_tensor (*place)(lw_tensor), int64_t side, float scale) {
     return scaled(place(DENSE(LW_INT8, 1, side, side, 11)), scale, -4);
 }
@@ -460,6 +470,7 @@ int main(void) {
     record_blocks();
     record_transformer();
     record_float_layers();
+    record_int16_layers();
     record_moves();
     return 0;
 }

@@ -240,12 +240,34 @@ static void add_float_layer(recipe *made, const shape forms[3], int64_t columns,
     fusion->sum_params = take_requant(made, 1);
 }
 
+/* Its zero points are nearly always 0, as they must be. */
+static void add_int16_layer(recipe *made, const shape forms[3], int64_t columns) {
+    lw_gemm_command *command = &made->gemm;
+    add_input(made, &command->input, LW_INT16, forms[0]);
+    add_input(made, &command->weights, take_rarely(made->input, 5) ? LW_INT16 : LW_INT8, forms[1]);
+    add_output(made, &command->output, (uint32_t)TAKE_ONE(made->input, LW_INT16, LW_INT32, LW_INT8),
+               forms[2]);
+    if (take_rarely(made->input, 8))
+        quantize_whole(made, &command->weights);
+    quantize_whole(made, &command->output);
+    if (take_below(made->input, 2))
+        add_small_integers(made, &command->bias, (shape){1, {columns}});
+    const lw_requant_params params = take_requant(made, command->output.quant.scheme ? 3 : 1);
+    memcpy((uint8_t *)command + offsetof(lw_gemm_command, requant), &params, sizeof params);
+    if (params.requant)
+        add_multipliers(made, &command->multipliers, columns);
+}
+
 static void add_layer(recipe *made, const shape forms[3], uint32_t column_axis, lw_fusion *fusion) {
     source *input = made->input;
     lw_gemm_command *command = &made->gemm;
     const int64_t columns = forms[1].sizes[column_axis];
     if (take_rarely(input, 3)) {
         add_float_layer(made, forms, columns, fusion);
+        return;
+    }
+    if (take_rarely(input, 5)) {
+        add_int16_layer(made, forms, columns);
         return;
     }
     const uint32_t dtype =

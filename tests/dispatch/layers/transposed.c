@@ -127,7 +127,7 @@ static void check(const transposition *job, lw_context context, uint64_t seed) {
     }
     test_workers workers;
     use_shuffled_tasks(&context, &workers, (uint32_t)RNG_PICK(&random, 1, 3), seed);
-    if (rng_chance(&random, 60)) {
+    if (rng_chance(&random, 60) && job->model.weights.dtype != LW_INT16) {
         const lw_context packer = rng_chance(&random, 70) ? context : tier_context(seed % tier_count());
         lw_error error;
         if (!placed_pack(&placed, packer, &command, sizeof command, &command.conv.weights, &error))
@@ -139,7 +139,8 @@ static void check(const transposition *job, lw_context context, uint64_t seed) {
     placed_free(&placed);
 }
 
-static void check_random(uint64_t cases, bool floats) {
+static void check_random(uint64_t cases, layer (*random_layer)(const layer_shape *, rng *)) {
+    const bool floats = random_layer == random_float_layer;
     FOR_EACH_SEED (seed, cases) {
         rng random = {seed};
         transposition job = {.floats = floats};
@@ -147,7 +148,7 @@ static void check_random(uint64_t cases, bool floats) {
         do
             shape = random_axes(&job, !floats && seed % 10 == 0, &random);
         while (floats && shape_multiplies(&shape) > 100000);
-        job.model = (floats ? random_float_layer : layer_random)(&shape, &random);
+        job.model = random_layer(&shape, &random);
         shrink_input(&job, &random);
         mirror_kernel(&job.model);
         FOR_EACH_TIER (context)
@@ -157,11 +158,15 @@ static void check_random(uint64_t cases, bool floats) {
 }
 
 Test(transposed, random) {
-    check_random(200, false);
+    check_random(200, layer_random);
 }
 
 Test(transposed, floats) {
-    check_random(100, true);
+    check_random(100, random_float_layer);
+}
+
+Test(transposed, int16) {
+    check_random(40, random_int16_layer);
 }
 
 Test(transposed, padding_that_is_no_multiple_of_the_stride) {

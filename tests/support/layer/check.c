@@ -86,6 +86,8 @@ static lw_conv_command other_hint(const run *now) {
     lw_conv_command hint = bare_command(&shape, (uint32_t)RNG_PICK(now->random, LW_INT8, LW_UINT8), LW_INT8);
     lw_set_scale(&hint.input, 1, hint.input.dtype == LW_UINT8 ? 128 : 0); /* Allows the deepest sums. */
     const uint32_t weights = now->model->weights.dtype;
+    if (now->model->input.dtype == LW_INT16 && rng_chance(now->random, 50))
+        hint = bare_command(&shape, LW_INT16, weights);
     if (weights != LW_INT8 && weights != LW_UINT8) {
         hint = bare_command(&shape, LW_FP32, weights);
         hint.output.dtype = LW_FP32;
@@ -125,7 +127,7 @@ static bool pick_packing(run *now) {
     const packing how = (packing)RNG_PICK(now->random, PLAIN, PLAIN, PACKED, PACKED, PACKED, PACKED,
                                           PACKED_ELSEWHERE, PACKED_AGAIN);
     const uint8_t *packed;
-    if (how == PLAIN)
+    if (how == PLAIN || now->model->weights.dtype == LW_INT16)
         return true;
     line_add(&notes, how == PACKED ? " packed" : "");
     if (!(how == PACKED         ? pack(now, now->context, &now->command, &now->command.weights, &packed)

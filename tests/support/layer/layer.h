@@ -46,6 +46,9 @@ void layer_quantize_weights_per_channel(layer *model);
 /* Random dtypes, values, quantization and output stage, with the output that they give. */
 layer layer_random(const layer_shape *shape, rng *random);
 
+/* The same with an int16 input. */
+layer random_int16_layer(const layer_shape *shape, rng *random);
+
 /* The reference, in two steps: the sums before the bias, which the caller frees, and the output from them. */
 int64_t *reference_sums(const layer *model);
 void reference_output(layer *model, const int64_t *sums);

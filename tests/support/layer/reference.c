@@ -62,9 +62,9 @@ int64_t row_under(const layer_shape *shape, int64_t output_row, int64_t tap) {
 }
 
 /* The inner loop has a fixed length only so that compilers vectorise it. */
-static int64_t dot(const int16_t *a, const int16_t *b, size_t count) {
+static int64_t dot(const int16_t *a, const int16_t *b, size_t count, bool has_byte_weights) {
     int64_t sum = 0;
-    for (; count >= 16; count -= 16, a += 16, b += 16) {
+    for (; has_byte_weights && count >= 16; count -= 16, a += 16, b += 16) {
         int32_t some = 0;
         for (size_t i = 0; i < 16; i++)
             some += a[i] * b[i];
@@ -88,9 +88,9 @@ int64_t *reference_sums(const layer *model) {
             const int64_t from = row_under(shape, (int64_t)row, (int64_t)tap);
             for (size_t group = 0, n = 0; from >= 0 && group < groups; group++)
                 for (int64_t left = shape->outputs; left > 0; left--, n++)
-                    sums[row * channels + n] +=
-                        dot(input + ((size_t)from * groups + group) * inputs,
-                            weights + ((batch * channels + n) * taps + tap) * inputs, inputs);
+                    sums[row * channels + n] += dot(input + ((size_t)from * groups + group) * inputs,
+                                                    weights + ((batch * channels + n) * taps + tap) * inputs,
+                                                    inputs, model->weights.dtype != LW_INT16);
         }
     }
     free(input);
@@ -140,11 +140,12 @@ static int64_t float_output(const layer *model, int64_t acc, float scale, size_t
                                          : 7);
 }
 
-/* (a * m + half) >> shift, for a product of up to 72 bits, by long multiplication in 16-bit digits. */
+/* (a * m + half) >> shift, for a product of up to 92 bits, by long multiplication. */
 static int64_t shifted_product(int64_t a, int64_t m, int64_t half, int64_t shift) {
-    if (shift < 16)
+    if (shift < 31)
         return (a * m + half) >> shift; /* Here a has only 32 bits. */
-    return (a * (m >> 16) + ((a * (m & 0xffff) + half) >> 16)) >> (shift - 16);
+    const int64_t low = a % ((int64_t)1 << 31), high = a / ((int64_t)1 << 31);
+    return (high * m + ((low * m + half) >> 31)) >> (shift - 31);
 }
 
 static double fixed_point(const layer *model, int64_t acc, size_t channel) {
@@ -174,13 +175,15 @@ static bool is_deep(const layer *model) {
     int64_t k = model->shape.inputs;
     for (uint32_t i = 0; i < model->shape.spatial_rank; i++)
         k *= model->shape.axes[i].kernel;
-    return k * farthest_from_zero_points(&model->input) * farthest_from_zero_points(&model->weights) >
-           INT32_MAX;
+    return model->input.dtype == LW_INT16 ||
+           k * farthest_from_zero_points(&model->input) * farthest_from_zero_points(&model->weights) >
+               INT32_MAX;
 }
 
 static int64_t output_of(const layer *model, int64_t sum, bool deep, size_t row, size_t channel) {
     const operand *output = &model->output;
-    const int64_t biased = sum + (model->bias.dtype == LW_INT32 ? operand_get(&model->bias, channel) : 0);
+    const bool adds_bias = model->bias.dtype == LW_INT32 || model->bias.dtype == LW_INT64;
+    const int64_t biased = sum + (adds_bias ? operand_get(&model->bias, channel) : 0);
     const int64_t acc = deep ? biased : saturate32(biased);
     const float scale = scale_of(&model->input, row_parameter(&model->input, row)) *
                         scale_of(&model->weights, channel_parameter(&model->weights, channel));

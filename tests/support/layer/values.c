@@ -228,3 +228,55 @@ layer layer_random(const layer_shape *shape, rng *random) {
     free(sums);
     return model;
 }
+
+/* Extremes drive the sums past int32, and small values leave them far below it. */
+static void pick_int16_values(operand *tensor, value_style style, rng *random) {
+    const int64_t one = RNG_PICK(random, INT16_MIN, INT16_MAX);
+    rng_fill(random, tensor->values, operand_bytes(tensor));
+    for (size_t i = 0; style != FULL_RANGE && i < operand_count(tensor); i++) {
+        const int64_t value = operand_get(tensor, i);
+        operand_set(tensor, i,
+                    style == SMALL         ? value % 3
+                    : style == ONE_EXTREME ? one
+                    : value < 0            ? INT16_MIN
+                                           : INT16_MAX);
+    }
+}
+
+static void widen_bias(operand *bias, rng *random) {
+    operand wide = operand_make(LW_INT64, 1, bias->sizes);
+    const int percent_huge = (int)RNG_PICK(random, 0, 0, 0, 5);
+    for (size_t i = 0; i < operand_count(bias); i++) {
+        const int64_t edge = RNG_PICK(random, -1, 1) * ((int64_t)1 << RNG_PICK(random, 30, 31, 32, 40, 59));
+        operand_set(&wide, i,
+                    rng_chance(random, percent_huge) ? edge + rng_between(random, -1, 1)
+                                                     : operand_get(bias, i));
+    }
+    operand_free(bias);
+    *bias = wide;
+}
+
+layer random_int16_layer(const layer_shape *shape, rng *random) {
+    const uint32_t weights = rng_chance(random, 10) ? LW_INT16 : LW_INT8;
+    layer model =
+        layer_make(shape, LW_INT16, weights,
+                   (uint32_t)RNG_PICK(random, LW_INT16, LW_INT16, LW_INT16, LW_INT32, LW_INT8, LW_UINT8));
+    if (rng_chance(random, 90))
+        operand_quantize(&model.input, LW_QUANT_PER_TENSOR, 0);
+    if (rng_chance(random, 60))
+        layer_quantize_weights_per_channel(&model);
+    const value_style style =
+        (value_style)RNG_PICK(random, FULL_RANGE, FULL_RANGE, EXTREMES, ONE_EXTREME, SMALL);
+    pick_int16_values(&model.input, style, random);
+    (weights == LW_INT16 ? pick_int16_values : pick_values)(&model.weights, style, random);
+    for (uint32_t axis = 0; axis + 1 < shape->batch_rank; axis++)
+        if (shape->batched_weights && rng_chance(random, 30))
+            operand_repeat(&model.weights, axis);
+    int64_t *sums = reference_sums(&model);
+    pick_stage(&model, typical_exponent(sums, operand_count(&model.output)), random);
+    if (model.bias.dtype == LW_INT32 && rng_chance(random, 60))
+        widen_bias(&model.bias, random);
+    reference_output(&model, sums);
+    free(sums);
+    return model;
+}

@@ -179,12 +179,14 @@ FUNCTION(dynamic_layer, input, weights, shape, scales, bias, out, geometry) {
     return result.array;
 }
 
-FUNCTION(pack, weights, quant, input_shape, geometry) {
+FUNCTION(pack, weights, quant, input_shape, input_dtype, geometry) {
     int64_t sizes[LW_MAX_RANK] = {0};
     const uint32_t rank = read_shape(self, "input_shape", given->input_shape, 0, sizes);
     const lw_tensor weights = read_weights(self, given->weights, given->quant);
     const bool floats = is_float(weights.dtype);
-    const lw_tensor input = lw_dense(floats ? LW_FP32 : LW_UINT8, NULL, rank, sizes);
+    const bool shorts =
+        given->input_dtype != Py_None && read_dtype(self, "input_dtype", given->input_dtype) == LW_INT16;
+    const lw_tensor input = lw_dense(shorts ? LW_INT16 : floats ? LW_FP32 : LW_UINT8, NULL, rank, sizes);
     layer made;
     lw_gemm_command *command = start_layer(self, &made, &input, &weights, given->geometry);
     command->output = lw_dense(floats ? LW_FP32 : LW_INT32, NULL, rank, made.sizes);

@@ -110,7 +110,12 @@ def layer(
     /,
 ) -> _Like: ...
 def pack(
-    weights: object, quant: object, input_shape: object, geometry: tuple[object, ...] | None, /
+    weights: object,
+    quant: object,
+    input_shape: object,
+    input_dtype: object,
+    geometry: tuple[object, ...] | None,
+    /,
 ) -> bytes: ...
 def pack_blocks(
     data: object, scales: object, zero_points: object, format: int, block_length: int, k: int, /

@@ -63,13 +63,17 @@ def _fused(fusion: Fusion) -> tuple[object, ...]:
     return _values_of(fusion)
 
 
-def multipliers(reals: ArrayLike) -> NDArray[np.int32]:
+def multipliers(reals: ArrayLike, *, short: bool = False) -> NDArray[np.int32]:
     """The [N, 2] array that makes a layer requantize in fixed point.
 
     Each real number is input scale * weights' scale / output scale: one in all, or one for each channel.
+    `short` keeps 15 bits of each. With `single_round`, that is how TFLite scales its 64-bit sums.
     """
     refuse_masked("reals", reals)
-    return np.array([_core.multiplier(real) for real in np.ravel(reals).tolist()], np.int32).reshape(-1, 2)
+    pairs = np.array([_core.multiplier(real) for real in np.ravel(reals).tolist()], np.int32).reshape(-1, 2)
+    if short:
+        pairs[:, 0] = np.minimum((pairs[:, 0] >> 15) + 1 >> 1, 0x7FFF) << 16
+    return pairs
 
 
 def gemm(
@@ -89,6 +93,7 @@ def gemm(
 ) -> Like:
     """input [..., M, K] times weights [K, N] or [..., K, N], both 8-bit or both floats.
 
+    An int16 input takes int8 or int16 weights, zero points of 0, and an int32 or int64 bias.
     Floats are float32, bfloat16 or float16, in any mix, and are summed in float32.
 
     Unless `dtype` or `out` says otherwise, the output has the input's dtype if that is a float or there is an

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from . import _core
-from ._arrays import Tensor, numpy_dtype
+from ._arrays import DType, Tensor, numpy_dtype
 from ._conversion import convert
 from ._layers import Padding, PerAxis
 from ._operands import PackedWeights, Quant
@@ -15,6 +15,7 @@ def _pack(
     weights: Tensor | PackedWeights,
     quant: Quant | None,
     input_shape: Sequence[int] | None,
+    input_dtype: DType,
     moves: tuple[object, ...] | None,
 ) -> PackedWeights:
     if isinstance(weights, PackedWeights):
@@ -26,14 +27,21 @@ def _pack(
             weights = convert(weights)
     if input_shape is None and moves is None:
         input_shape = (*shape[:-2], _USUAL_ROWS, *shape[-2:][:1])
-    return PackedWeights(_core.pack(weights, quant, input_shape, moves), dtype, shape, quant)
+    return PackedWeights(_core.pack(weights, quant, input_shape, input_dtype, moves), dtype, shape, quant)
 
 
 def pack_gemm_weights(
-    weights: Tensor | PackedWeights, input_shape: Sequence[int] | None = None, *, quant: Quant | None = None
+    weights: Tensor | PackedWeights,
+    input_shape: Sequence[int] | None = None,
+    *,
+    quant: Quant | None = None,
+    input_dtype: DType = None,
 ) -> PackedWeights:
-    """Packs weights for `gemm`. The input's shape is a hint: the result serves any number of rows."""
-    return _pack(weights, quant, input_shape, None)
+    """Packs weights for `gemm`. The input's shape is a hint: the result serves any number of rows.
+
+    So is its dtype, which matters only if it is int16.
+    """
+    return _pack(weights, quant, input_shape, input_dtype, None)
 
 
 def pack_conv_weights(
@@ -45,9 +53,10 @@ def pack_conv_weights(
     padding: Padding = 0,
     groups: int = 1,
     quant: Quant | None = None,
+    input_dtype: DType = None,
 ) -> PackedWeights:
     """Packs weights for `conv` with these `groups`. The input's shape and the other arguments are hints."""
-    return _pack(weights, quant, input_shape, (stride, dilation, padding, groups))
+    return _pack(weights, quant, input_shape, input_dtype, (stride, dilation, padding, groups))
 
 
 def pack_transposed_conv_weights(
@@ -60,6 +69,9 @@ def pack_transposed_conv_weights(
     output_padding: PerAxis = 0,
     groups: int = 1,
     quant: Quant | None = None,
+    input_dtype: DType = None,
 ) -> PackedWeights:
     """Packs weights for `transposed_conv`, as `pack_conv_weights` does for `conv`."""
-    return _pack(weights, quant, input_shape, (stride, dilation, padding, groups, output_padding))
+    return _pack(
+        weights, quant, input_shape, input_dtype, (stride, dilation, padding, groups, output_padding)
+    )

@@ -330,7 +330,6 @@ def test_what_would_give_a_wrong_value_is_refused():
 
     g = Graph()
     x, y, weights = g.open([1, 1, 1, 2]), g.tensor([1, 1, 1, 2], 1), g.constant(np.ones((2, 1, 1, 2)), 1)
-    refused("weights that are not constant", [x, weights], conv(g, x, weights, y))
     refused("the padding is 2", [x], conv(g, x, weights, y, padding=2))
     depthwise = g.add("DEPTHWISE_CONV_2D", [x, weights], y, "DepthwiseConv2D", strideH=1, strideW=1)
     refused(r"weights of the shape \[2, 1, 1, 2\]", [x], depthwise)

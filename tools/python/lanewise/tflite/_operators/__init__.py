@@ -1,6 +1,19 @@
 """One file for each family of operators. A new operator is a row in its family's RULES."""
 
-from . import activations, arithmetic, ends, joins, layers, lookups, pads, pools, reshapes, slices, variables
+from . import (
+    activations,
+    arithmetic,
+    ends,
+    joins,
+    layers,
+    lookups,
+    pads,
+    pools,
+    products,
+    reshapes,
+    slices,
+    variables,
+)
 
 _FAMILIES = (
     activations,
@@ -11,6 +24,7 @@ _FAMILIES = (
     lookups,
     pads,
     pools,
+    products,
     reshapes,
     slices,
     variables,

@@ -1,53 +1,22 @@
-"""Convolutions and fully connected layers."""
+"""Convolutions."""
 
 from functools import partial
 
-import numpy as np
-
 from ..._error import Error
-from ..._layers import multipliers
-from .._graph import Field, Graph
-from .._model import ModelTensor, Operator
+from .._graph import Graph, quant_of
+from .._model import ModelTensor, Operator, values_of
 from .._rules import Rule
-from .._shapes import Shapes, like_input
-from .._sizes import Shape, Size, present, product
-from .._views import Quantization, View
-from .clamps import requant_fields
-from .windows import pooled, window_fields
+from .._shapes import Shapes
+from .._sizes import Shape, Size, as_shape, maximum, present
+from .._views import View
+from .weighted import bias_objection, layer_fields, weights_objection, weights_view
+from .windows import SAME_PADDING, pooled, window_fields, window_of
 
 
-def _quant_of_weights(tensor: ModelTensor, axis: int) -> Quantization:
-    scales, zero_points = tensor.scales, tensor.zero_points
-    if not scales.size or not zero_points.size:
-        raise Error(f"tensor '{tensor.name}' is {tensor.dtype}, but its quantization is missing")
-    if scales.size == 1:
-        return Quantization(float(scales[0]), int(zero_points[0]))
-    if zero_points.any():
-        raise Error(f"tensor '{tensor.name}' has {scales.size} scales, which only symmetric weights may have")
-    return Quantization(tuple(scales.tolist()), 0, axis)
-
-
-def _weights(graph: Graph, tensor: ModelTensor, order: tuple[int, ...], axis: int) -> View:
-    """The values stay as TFLite lays them out, and strides put the axes in Lanewise's order."""
-    return graph[tensor].transpose(order).with_quant(_quant_of_weights(tensor, axis)).packable()
-
-
-def _layer(operator: Operator, graph: Graph, source: View, weights: View) -> dict[str, Field]:
-    output, bias = graph.quantized(operator.output), operator.optional(2)
-    products = np.float64(operator.operand(0).scales[0]) * operator.operand(1).scales.astype(np.float64)
-    if operator.name == "FULLY_CONNECTED" and products.size == 1:
-        # Here alone, TFLite multiplies the two scales as floats.
-        products = products.astype(np.float32).astype(np.float64)
-    return {
-        "input": source,
-        "weights": weights,
-        "bias": graph[bias].reshape([product(graph.shapes[bias])]) if bias else None,
-        "multipliers": graph.constant(
-            "multipliers", multipliers(products / float(operator.output.scales[0]))
-        ),
-        "output": output,
-        **requant_fields(operator),
-    }
+def _image(graph: Graph, tensor: ModelTensor) -> View:
+    """TFLite Micro's convolutions ignore the zero points of int16."""
+    quant = quant_of(tensor)
+    return graph[tensor].with_quant(quant._replace(zero_point=0) if tensor.dtype == "int16" else quant)
 
 
 def _convolved(operator: Operator, shapes: Shapes) -> Shape:
@@ -60,52 +29,100 @@ def _convolved(operator: Operator, shapes: Shapes) -> Shape:
     return (*outer, Size(filters[0]))
 
 
+def _filters(operator: Operator, graph: Graph, order: tuple[int, ...]) -> View:
+    weights = weights_view(graph, operator.operand(1), order)
+    for size, stored in zip(graph.shapes[operator.operand(1)], operator.operand(1).shape, strict=True):
+        graph.shapes.require_equal(size, stored, "its weights do not have the shape that the file gives them")
+    return weights
+
+
 def _conv(order: tuple[int, ...], operator: Operator, graph: Graph) -> None:
-    source, weights = graph.quantized(operator.operand(0)), _weights(graph, operator.operand(1), order, 0)
-    groups = source.shape[3].value // max(weights.shape[3].value, 1)
-    window = window_fields(operator, graph.shapes)
-    graph.emit("conv", **_layer(operator, graph, source, weights), groups=groups, **window)
+    source, weights = _image(graph, operator.operand(0)), _filters(operator, graph, order)
+    graph.emit(
+        "conv",
+        input=source,
+        weights=weights,
+        output=_image(graph, operator.output),
+        groups=source.shape[3].value // max(weights.shape[3].value, 1),
+        **layer_fields(operator, graph, operator.operand(0), operator.optional(2)),
+        **window_fields(operator, graph.shapes),
+    )
 
 
-def _rows_and_columns(operator: Operator, shapes: Shapes) -> Shape:
-    source, (columns, depth) = like_input(operator, shapes), operator.operand(1).shape
-    # TFLite Micro ignores the option, and goes by the shape that the output is stored with.
-    keeps_rank = len(source) == len(operator.output.shape) and source[-1:] == (Size(depth),)
-    complaint = f"the input has the shape {present(source)}, not rows of {depth}"
-    if source and (keeps_rank or operator.options.get("KeepNumDims")):
-        if shapes.quotient(source[-1], depth, complaint).value != 1:
-            raise Error(complaint)
-        return (*source[:-1], Size(columns))
-    return shapes.quotient(product(source), depth, complaint), Size(columns)
+def _spread(operator: Operator, shapes: Shapes) -> Shape:
+    """TFLite Micro goes by the output's stored shape, which only holds for the input's stored one."""
+    source = operator.operand(2)
+    is_as_stored = shapes[source] == as_shape(source.shape)
+    shape = as_shape(operator.output.shape if is_as_stored else shapes.integers(operator.operand(0)).flat)
+    if len(shape) != 4 or len(shapes[source]) != 4:
+        raise Error(f"the shapes are {present(shapes[source])} and {present(shape)}, but need four axes")
+    shapes.require_equal(shape[0], shapes[source][0], "the input's and the output's batch sizes differ")
+    return shape
 
 
-def _fully_connected(operator: Operator, graph: Graph) -> None:
-    source, filters = graph.quantized(operator.operand(0)), operator.operand(1)
-    outer = graph.shapes[operator.output][:-1]
-    rows = source if source.shape[:-1] == outer else source.reshape((*outer, filters.shape[1]))
-    graph.emit("gemm", **_layer(operator, graph, rows, _weights(graph, filters, (1, 0), 1)))
+def _transposed_conv(operator: Operator, graph: Graph) -> None:
+    source, output, bias = (
+        _image(graph, operator.operand(2)),
+        _image(graph, operator.output),
+        operator.optional(3),
+    )
+    kernels, strides, _ = window_of(operator)
+    before, after, added = [], [], []
+    for size, wanted, kernel, stride in zip(
+        source.shape[1:], output.shape[1:], kernels, strides, strict=False
+    ):
+        # The padding is that of the convolution which takes the output back to the input.
+        reach = 0 if operator.options["Padding"] == SAME_PADDING else kernel - 1
+        if wanted.value <= reach:
+            raise Error(f"a window of {kernel} does not fit the output's shape {present(output.shape)}")
+        before.append(maximum((wanted - reach - 1) // stride * stride + kernel - wanted, 0) // 2)
+        surplus = (size - 1) * stride + kernel - before[-1] - wanted
+        after.append(maximum(surplus, 0))
+        added.append(maximum(-surplus, 0))
+    fields = layer_fields(operator, graph, operator.operand(2), bias)
+    if bias and bias.dtype == "int16":
+        fields["bias"] = graph.constant("bias", values_of(bias).ravel().astype("int32"))
+    graph.emit(
+        "transposed_conv",
+        input=source,
+        weights=_filters(operator, graph, (0, 1, 2, 3)),
+        output=output,
+        stride=strides,
+        pad_before=before,
+        pad_after=after,
+        output_padding=added,
+        **fields,
+    )
 
 
-def _objection(rank: int, channel_axis: int, operator: Operator) -> str | None:
-    filters, bias = operator.operand(1), operator.optional(2)
-    if filters.data is None or operator.options.get("WeightsFormat"):
-        return "with weights that are not constant, or are shuffled"
-    if len(filters.shape) != rank or (channel_axis and filters.shape[0] != 1):
-        return f"with weights of the shape {list(filters.shape)}"
-    if filters.scales.size > 1 and filters.quant_axis != channel_axis:
-        return "with scales that are not per output channel"
-    if operator.name != "FULLY_CONNECTED" and filters.zero_points.any():
+def _objection(
+    channel_axis: int, bias_index: int, wide_biases: tuple[str, ...], operator: Operator
+) -> str | None:
+    weights, bias = operator.operand(1), operator.optional(bias_index)
+    if weights.zero_points.any():
         return "with asymmetric weights"
-    if bias and bias.dtype != "int32":
-        return f"with a bias of {bias.dtype}"
-    return "with a bias that is not constant" if bias and bias.data is None else None
+    if bias and bias.dtype == "int16" and bias.data is None:
+        return "with a bias of int16 that is not constant"
+    biases = wide_biases if operator.output.dtype == "int16" else ("int32",)
+    return weights_objection(weights, 4, channel_axis) or bias_objection(bias, *biases)
 
 
-_TYPES = ("int8, int8 -> int8",)
+# On int16, TFLite Micro reads an int32 bias as if it were int64, except in CONV_2D.
+_TYPES = ("int8, int8 -> int8", "int8, int4 -> int8", "int16, int8 -> int16")
 RULES = {
-    "CONV_2D": Rule(partial(_conv, (0, 1, 2, 3)), _convolved, _TYPES, objection=partial(_objection, 4, 0)),
-    "DEPTHWISE_CONV_2D": Rule(
-        partial(_conv, (3, 1, 2, 0)), _convolved, _TYPES, objection=partial(_objection, 4, 3)
+    "CONV_2D": Rule(
+        partial(_conv, (0, 1, 2, 3)),
+        _convolved,
+        _TYPES,
+        objection=partial(_objection, 0, 2, ("int32", "int64")),
     ),
-    "FULLY_CONNECTED": Rule(_fully_connected, _rows_and_columns, _TYPES, objection=partial(_objection, 2, 0)),
+    "DEPTHWISE_CONV_2D": Rule(
+        partial(_conv, (3, 1, 2, 0)), _convolved, _TYPES, objection=partial(_objection, 3, 2, ("int64",))
+    ),
+    "TRANSPOSE_CONV": Rule(
+        _transposed_conv,
+        _spread,
+        ("int32, int8, int8 -> int8", "int32, int8, int16 -> int16"),
+        objection=partial(_objection, 0, 3, ("int16", "int64")),
+    ),
 }
