@@ -138,12 +138,20 @@ static int64_t unit_nanoseconds(const lw_attention_plan *plan) {
            plan->gemm->macs_per_ns;
 }
 
+/* Less than a unit's time, since its operands may have to move to another core. Caches that are read in place
+ * are different: a model's weights have evicted them since the last token, so they come from memory. */
+static int64_t gain_nanoseconds(const lw_attention_plan *plan, int64_t each) {
+    return plan->cached && !plan->key_store.slots ? each : each / 6;
+}
+
 void lw_run_attention(const lw_call *call, const lw_attention_plan *plan) {
     enum { WORTH_SHARING = 40000 }; /* Nanoseconds. The scores must then move from core to core. */
     const size_t units = (size_t)plan->units;
     const int64_t each = unit_nanoseconds(plan);
-    job work = {plan, lw_min_size(plan->tasks, lw_task_count(call, lw_product(each, plan->units) / 6)),
-                .whole_steps = SCORE | WEIGH | SUM};
+    job work = {
+        plan,
+        lw_min_size(plan->tasks, lw_task_count(call, lw_product(gain_nanoseconds(plan, each), plan->units))),
+        .whole_steps = SCORE | WEIGH | SUM};
     const size_t left = units % work.tasks;
     if (left && left <= plan->shared_units && units / LW_UNITS_PER_TASK < work.tasks && each >= WORTH_SHARING)
         work.parts = work.tasks / (size_t)lw_gcd((int64_t)work.tasks, (int64_t)left);
