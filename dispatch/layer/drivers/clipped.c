@@ -8,9 +8,22 @@ enum { MOST_WEIGHTS = 8 << 20, LEAST_COLUMNS = 24, LEAST_MACS = 1 << 17 };
 
 static const lw_clipped_kernel *const kernel = &lw_clipped_avx2;
 
+static int64_t panel_count(const lw_layer *layer) {
+    return layer->matrices * layer->groups * lw_ceil_div(layer->group_columns, kernel->gemm.panel_columns);
+}
+
+/* Below its usual least rows, the kernel still pays if a panel has few corrections, as with weights of seven
+ * bits. The cycles are those of one panel on Zen 4, beside the kernel for few rows. */
+static bool pays(const lw_layer *layer, int64_t corrections_per_panel) {
+    enum { PANEL_CYCLES = 400, CORRECTION_CYCLES = 20 };
+    const int64_t rows = lw_rows_per_matrix(layer);
+    return rows >= kernel->least_rows ||
+           layer->k * rows * 2 / 5 > PANEL_CYCLES + layer->k + CORRECTION_CYCLES * corrections_per_panel;
+}
+
 bool lw_clipped_applies(const lw_layer *layer) {
     return layer->k >= kernel->least_k && layer->k <= kernel->most_k &&
-           layer->group_columns >= LEAST_COLUMNS && lw_rows_per_matrix(layer) >= kernel->least_rows &&
+           layer->group_columns >= LEAST_COLUMNS && pays(layer, 0) &&
            lw_product(layer->rows, layer->k * layer->n) >= LEAST_MACS;
 }
 
@@ -20,10 +33,6 @@ bool lw_offer_clipped(const lw_layer *layer, lw_offer *best) {
     const lw_gemm_kernel *usual = best->kernel;
     return kernel->gemm.macs_per_ns > usual->macs_per_ns &&
            lw_has_features(layer->call->tiers, kernel->gemm.features);
-}
-
-static int64_t panel_count(const lw_layer *layer) {
-    return layer->matrices * layer->groups * lw_ceil_div(layer->group_columns, kernel->gemm.panel_columns);
 }
 
 static size_t starts_bytes(const lw_layer *layer) {
@@ -40,19 +49,21 @@ bool lw_plan_clipped(const lw_layer *layer, const lw_offer *offer, lw_driver_pla
     const uint8_t *starts = lw_is_packed_as(layer, &plan->common.format)
                                 ? lw_find_appendix(&layer->stored, layer->packed, kernel->tag, &bytes)
                                 : NULL;
-    const bool has_appendix = starts && bytes >= starts_bytes(layer);
-    const lw_layer_plan *other = has_appendix ? &plan->common : &clipped.common;
+    const bool listed = starts && bytes >= starts_bytes(layer);
+    const size_t count = listed ? (size_t)(bytes - starts_bytes(layer)) / LW_CORRECTION_BYTES : 0;
+    const bool clips = listed && pays(layer, (int64_t)count / panel_count(layer));
+    const lw_layer_plan *other = clips ? &plan->common : &clipped.common;
     layer->call->needs->scratch_bytes = other->tasks * other->task_bytes;
-    if (has_appendix) {
-        clipped.corrections = (lw_corrections){starts, starts + starts_bytes(layer),
-                                               (size_t)(bytes - starts_bytes(layer)) / LW_CORRECTION_BYTES};
+    if (clips) {
+        clipped.corrections = (lw_corrections){starts, starts + starts_bytes(layer), count};
         plan->matmul = clipped;
     }
     return true;
 }
 
 static int64_t appendix_bytes(const lw_layer *layer) {
-    if (lw_product(layer->matrices, layer->k * layer->n) > MOST_WEIGHTS)
+    if (lw_product(layer->matrices, layer->k * layer->n) > MOST_WEIGHTS ||
+        lw_rows_per_matrix(layer) < kernel->least_rows)
         return 0;
     return (int64_t)(sizeof(lw_appendix_header) + starts_bytes(layer)) +
            panel_count(layer) * (int64_t)kernel->room((size_t)layer->k) * LW_CORRECTION_BYTES;
