@@ -237,8 +237,17 @@ static const ep_node *find_operator(ep_graph *graph, ep_pattern pattern) {
     return count == pattern.count ? head : NULL;
 }
 
+/* No single kernel runs a layer whose input is not quantized. It is left to ONNX Runtime. */
+static bool is_float_layer(const ep_graph *graph, ep_pattern pattern) {
+    const ep_node *layer = find_among(graph, pattern, float_products);
+    const ep_node *before = layer ? ep_producer(graph, ep_input(layer, 0), "DequantizeLinear") : NULL;
+    return layer && (!before || before->unit != layer->unit);
+}
+
 bool ep_can_take_apart(ep_graph *graph, ep_pattern pattern) {
     const ep_node *first = &graph->nodes[*pattern.nodes];
+    if (is_float_layer(graph, pattern))
+        return true;
     /* Scales that only a run knows could be ones that ONNX Runtime's own kernels get wrong or refuse. */
     for (size_t i = 0; i < pattern.count; i++) {
         const ep_node *node = &graph->nodes[pattern.nodes[i]];
@@ -271,7 +280,7 @@ static OrtStatus *add_single(ep_singles *singles, const ep_graph *graph, const e
 
 OrtStatus *ep_take_apart(ep_singles *singles, ep_graph *graph, ep_pattern pattern, const ep_session *session,
                          OrtEpGraphSupportInfo *support) {
-    if (graph->nodes[*pattern.nodes].is_light)
+    if (graph->nodes[*pattern.nodes].is_light || is_float_layer(graph, pattern))
         return NULL;
     const ep_node *head = find_among(graph, pattern, integer_sums);
     const int index = head ? (int)(head - graph->nodes) : NONE;

@@ -39,12 +39,15 @@ class Blocks:
             np.pad(self.values, [(0, 0), (0, -k % self.block)]).reshape(n, -1, self.block), self.bits
         )
 
-    def multiply(self, x, level=4, bias=None, g_idx=False, data=None):
+    def node(self, x, level=4, bias="", g_idx=False, data=None):
         g, (n, k) = self.g, self.values.shape
-        inputs = [x.name, data or g.constant(self.data()), *self.parameters()]
-        inputs += [g.constant(np.int32(self.groups)) if g_idx else "", bias.name if bias else ""]
+        inputs = [x, data or g.constant(self.data()), *self.parameters()]
+        inputs += [g.constant(np.int32(self.groups)) if g_idx else "", bias]
         sizes = {"N": n, "K": k, "bits": self.bits, "block_size": self.block, "accuracy_level": level}
-        name = g.node("MatMulNBits", inputs, domain=MICROSOFT, **sizes)
+        return g.node("MatMulNBits", inputs, domain=MICROSOFT, **sizes)
+
+    def multiply(self, x, level=4, bias=None, **others):
+        name = self.node(x.name, level, bias.name if bias else "", **others)
         return Real(name, x.exact @ self.exact().T + (bias.exact if bias else 0))
 
     def gather(self, indices, data=None):

@@ -108,7 +108,6 @@ STANDARD = {
     "Relu": lambda x: np.maximum(x, 0),
     "ReduceMean": lambda x, axes: x.mean(tuple(axes), keepdims=True),
     "Transpose": lambda x, perm: x.transpose(perm),
-    "Softsign": lambda x: x / (1 + abs(x)),
 }
 CONTRIBUTED = {
     "FusedMatMul": product,
@@ -150,6 +149,10 @@ class Floats(Graph):
 
     def either(self, op, a, b):
         return self.op(op, *self.pick((a, b), (b, a)))
+
+    def foreign(self, x):
+        """The same values, through an exact node that the provider leaves."""
+        return Real(self.node("Tile", [x.name, self.constant(np.ones(x.exact.ndim, np.int64))]), x.exact)
 
     def written_norm(self, x, centres=True, gain=None, beta=None, axis=-1):
         """In one of the ways in which exporters write it."""

@@ -10,6 +10,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from blocks import Blocks
+from floats import Floats, Real
 from graphs import FORMS, MICROSOFT, Graph, exact, like, options
 from lanewise_bench import memory
 
@@ -38,6 +40,19 @@ def save(model, feeds, folder, external=False):
 def test_weights_are_held_once(tmp_path, monkeypatch, external, shared):
     g, y, _ = products(40, 1024, shared)
     path = save(g.model(y), g.feeds, tmp_path, external)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    assert memory.peak_bytes("lanewise", path, 2) < 1.15 * memory.peak_bytes("default", path, 2)
+
+
+@pytest.mark.parametrize("kind", ["floats", "blocks"])
+def test_other_weights_are_held_once(tmp_path, monkeypatch, kind):
+    g = Floats()
+    y, blocks = g.x(16, 1024), Blocks(g, 1024, 1024)
+    for _ in range(10 if kind == "floats" else 60):
+        blocks.scales = g.rng.permutation(blocks.scales)
+        name = g.op("MatMul", y, g.w(1024, 1024)).name if kind == "floats" else blocks.node(y.name)
+        y = replace(y, name=name)
+    path = save(g.model(y), g.feeds, tmp_path)
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     assert memory.peak_bytes("lanewise", path, 2) < 1.15 * memory.peak_bytes("default", path, 2)
 
@@ -121,10 +136,21 @@ def test_dynamic_products_alternate_with_left_nodes(tmp_path):
             to=onnx.TensorProto.FLOAT,
         )
         operands = [sums, g.node("Mul", [scale, g.constant(w.scale)])]
-        x = g.node("Sin", [g.node("Mul", operands[:: 1 if turn % 2 else -1])])
+        x = g.node("Atan", [g.node("Mul", operands[:: 1 if turn % 2 else -1])])
     found, groups, left = run_and_count_groups(g.model(x), g.feeds, tmp_path)
-    assert (groups, left) == (0, {"DynamicQuantizeLinear", "Cast", "Mul", "Sin"})
+    assert (groups, left) == (0, {"DynamicQuantizeLinear", "Cast", "Mul", "Atan"})
     np.testing.assert_equal(found, exact(g.model(x)).run(None, g.feeds))
+
+
+def test_float_layers_among_many_left_nodes_are_left_too(tmp_path):
+    g = Floats()
+    y = g.x(3, 16)
+    for turn in range(140):
+        y = Blocks(g, 16, 16).multiply(y, 0) if turn % 3 else g.op("Relu", g.op("MatMul", y, g.w(16, 16)))
+        y = Real(g.node("Atan", [y.name]), np.arctan(y.exact))
+    found, groups, left = run_and_count_groups(g.model(y), g.feeds, tmp_path)
+    assert (groups, left) == (0, {"MatMul", "MatMulNBits", "Relu", "Atan"})
+    np.testing.assert_equal(found, g.theirs(y))
 
 
 def test_many_groups_around_a_function_that_is_inlined(tmp_path):
