@@ -134,9 +134,10 @@ static lw_status load(const lw_context *context, const loader *self, lw_schedule
         self->buffer_bytes, program->memory_count + program->tensor_count, program->memory_count);
     if (!schedule)
         return LW_OUT_OF_MEMORY(report);
-    schedule->file = program->regions[0];
+    schedule->regions[LW_FILE_REGION] = program->regions[0];
     for (uint32_t i = 0; i < program->command_count; i++)
         LW_TRY(add_command(self, schedule, i, report));
+    LW_TRY(lw_pack_schedule(context, schedule, program, report));
     return lw_finish_schedule(context, schedule, report->error);
 }
 

@@ -26,6 +26,7 @@ void lw_free_schedule(lw_schedule *schedule) {
         free(lw_instruction_at(schedule, i)->prepared);
     free(schedule->instructions.data);
     free(schedule->uses.data);
+    free(schedule->regions[LW_PACKED_REGION].local);
     free(schedule->blocks.data);
     free(schedule);
 }
@@ -44,9 +45,9 @@ lw_status lw_schedule_context(const lw_schedule *schedule, const lw_context *giv
                               const lw_report *report) {
     LW_TRY(lw_read_context(given, context, report));
     context->struct_size = sizeof *context;
-    if (schedule->file.bytes) {
-        context->regions = &schedule->file;
-        context->region_count = 1;
+    if (schedule->regions[LW_FILE_REGION].bytes) {
+        context->regions = schedule->regions;
+        context->region_count = schedule->regions[LW_PACKED_REGION].bytes ? 2 : 1;
     }
     return LW_OK;
 }

@@ -33,11 +33,13 @@ typedef enum lw_schedule_state {
     LW_SCHEDULE_FINISHED
 } lw_schedule_state;
 
+enum { LW_FILE_REGION, LW_PACKED_REGION };
+
 struct lw_schedule {
     lw_schedule_state state;
     lw_bytes instructions, uses; /* Of lw_scheduled, and of buffers' indices. */
     lw_bytes blocks;             /* Freed once the commands are prepared. */
-    lw_region file;              /* Of a stored program; otherwise it has no bytes. */
+    lw_region regions[2]; /* Of a stored program; otherwise they have no bytes. */
     uint64_t arena_bytes, kernel_scratch_bytes;
     uint32_t instruction_count, buffer_count, callers_buffers;
     lw_scheduled_buffer buffers[];
@@ -84,6 +86,9 @@ lw_status lw_schedule_context(const lw_schedule *schedule, const lw_context *giv
 /* Gives the instruction this command, in place of any that it has prepared. A failure changes nothing. */
 lw_status lw_prepare_instruction(const lw_context *context, lw_scheduled *instruction, const void *block,
                                  size_t bytes, lw_error *error);
+
+/* pack.c: for a schedule whose instructions are the program's commands. */
+lw_status lw_pack_schedule(const lw_context *given, lw_schedule *schedule, const lw_program *program, const lw_report *report);
 
 /* fuse.c */
 
