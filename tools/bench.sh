@@ -18,6 +18,7 @@ usage: tools/bench.sh [SUITE...] [OPTION...]   Lanewise beside its peers; with n
        tools/bench.sh generation [FILE.onnx]   a prompt and the tokens after it; by default, on SmolLM2 in 4 bits
        tools/bench.sh lengths [FILE.onnx]      an encoder from 1 to 512 tokens; by default, MiniLM
        tools/bench.sh rebinding [FILE.onnx]    what a new sequence length costs the provider; by default, on MiniLM
+       tools/bench.sh tflite [FILE.tflite...]  whole models beside LiteRT; by default, those in LANEWISE_TEST_DATA
        tools/bench.sh python                   what a call from Python costs, on numpy and PyTorch
        tools/bench.sh pytorch                  MiniLM through lanewise.torch, beside quantize_dynamic
        tools/bench.sh report FILE              the tables and the page for a result file
@@ -109,7 +110,7 @@ whole_models() {
     cap_peers
     export LANEWISE_LIBRARY=$folder/liblanewise.so OPENBLAS_NUM_THREADS=1
     export PYTHONPATH=$root/bench:$root/tools/python:$root/tests/tools/python/models
-    if [[ $# = 0 || $1 = -* ]]; then
+    if [[ $pattern && ($# = 0 || $1 = -*) ]]; then
         quietly "$venv/bin/python" "$root/tests/tools/onnxruntime/real_models.py" "$folder"
         source "$root/tools/scripts/pytorch.sh"
         LANEWISE_EXPORTED=$(exported_models) quietly "$venv/bin/python" "$root/tests/tools/onnxruntime/transformer_models.py" "$folder"
@@ -123,6 +124,7 @@ case ${1:-} in
 models) whole_models models '*' "${@:2}" ;;
 rebinding | lengths) whole_models "$1" minilm-int8 "${@:2}" ;;
 generation) whole_models generation smollm2-int4 "${@:2}" ;;
+tflite) whole_models tflite '' "${@:2}" ;;
 -h | --help) usage ;;
 short) run all --no-peers --cases few --seconds 0.03 --rounds 3 --out "$release/short" "${@:2}" ;;
 python | pytorch)

@@ -1,5 +1,5 @@
-"""Whole TFLite models beside LiteRT with XNNPACK, from Python and with each side's default settings. A run takes
-an array and gives new ones."""
+"""Whole TFLite models beside LiteRT with XNNPACK, from Python and with each side's default settings.
+A run takes an array and gives new ones."""
 
 import argparse
 import os
@@ -12,14 +12,17 @@ from statistics import median
 import numpy as np
 from ai_edge_litert import __version__ as litert_version
 from ai_edge_litert.interpreter import Interpreter
+from numpy.typing import NDArray
 
 import lanewise
 from lanewise.tflite import import_model
 
+from .timing import contest_of_times
+
 _SECONDS_IN_A_ROW = 0.004
 
 
-def _litert(model: Path, threads: int, inputs: list[np.typing.NDArray[np.generic]]) -> Callable[[], object]:
+def _litert(model: Path, threads: int, inputs: list[NDArray[np.generic]]) -> Callable[[], object]:
     interpreter = Interpreter(str(model), num_threads=threads)
     interpreter.allocate_tensors()
     feeds = list(zip((each["index"] for each in interpreter.get_input_details()), inputs, strict=True))
@@ -35,29 +38,29 @@ def _litert(model: Path, threads: int, inputs: list[np.typing.NDArray[np.generic
     return run
 
 
-def _seconds(runs: list[Callable[[], object]], rounds: int) -> list[float]:
-    """The median of rounds in which the contestants take turns."""
-    timers = [timeit.Timer(run) for run in runs]
-    counts = [max(3, int(_SECONDS_IN_A_ROW / min(timer.repeat(3, 1)))) for timer in timers]
-    times = [[timer.timeit(count) / count for timer, count in zip(timers, counts, strict=True)] for _ in range(rounds)]
-    return [median(column) for column in zip(*times, strict=True)]
+def _timer(run: Callable[[], object]) -> Callable[[], float]:
+    """It gives milliseconds, so that the contest's cells are microseconds."""
+    timer = timeit.Timer(run)
+    count = max(3, int(_SECONDS_IN_A_ROW / min(timer.repeat(3, 1))))
+    return lambda: timer.timeit(count) / count * 1e3
 
 
 def _cells(model: Path, threads: int, rounds: int) -> list[str]:
     program, rng = lanewise.Program(import_model(model)), np.random.default_rng(1)
     inputs = [rng.integers(-128, 128, each.shape).astype(each.dtype) for each in program.inputs]
-    runs: list[Callable[[], object]] = [lambda: program.run(*inputs)]
+    ours = _timer(lambda: program.run(*inputs))
     try:
-        runs.append(_litert(model, threads, inputs))
+        theirs = _timer(_litert(model, threads, inputs))
     except (RuntimeError, ValueError):
-        return [f"{_seconds(runs, rounds)[0] * 1e6:.1f}", "fails", ""]
-    ours, theirs = _seconds(runs, rounds)
-    return [f"{ours * 1e6:.1f}", f"{theirs * 1e6:.1f}", f"{theirs / ours:.2f}×"]
+        return [f"{median(ours() for _ in range(rounds)) * 1e3:.2f}", "fails"]
+    return contest_of_times({"lanewise": ours, "litert": theirs}, rounds).cells
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench.sh tflite", description=__doc__)
-    parser.add_argument("models", type=Path, nargs="*", help="by default, the whole models in LANEWISE_TEST_DATA")
+    parser.add_argument(
+        "models", type=Path, nargs="*", help="by default, the whole models in LANEWISE_TEST_DATA"
+    )
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=21)
     options = parser.parse_args()
@@ -67,7 +70,7 @@ def main() -> None:
         parser.error("name some .tflite files, or set LANEWISE_TEST_DATA")
     lanewise.set_threads(options.threads)
     print(f"Microseconds a run: {lanewise.tier()}, LiteRT {litert_version}, threads: {options.threads}\n")
-    print("| Model | Lanewise | LiteRT | Ratio |\n|---|--:|--:|--:|")
+    print("| Model | Lanewise | LiteRT |\n|---|--:|--:|")
     for model in models:
         try:
             print(f"| {model.stem} | {' | '.join(_cells(model, options.threads, options.rounds))} |")

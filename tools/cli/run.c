@@ -17,6 +17,7 @@ typedef struct job {
     const char *path;
     lw_program program;
     lw_context context;
+    lw_schedule *schedule;
     input *inputs;
     uint32_t input_count, output_count;
     lw_symbol symbols[LW_MAX_SYMBOLS];
@@ -142,15 +143,35 @@ static void fill_input(const job *run, const input *entry) {
     convert_tensor(NULL, &array, &target, LW_ROUND_DEFAULT);
 }
 
-static void run_once(const job *run, double *seconds) {
+static void fill_inputs(const job *run) {
     for (uint32_t i = 0; i < run->input_count; i++)
         fill_input(run, &run->inputs[i]);
+}
+
+/* Gives the seconds that it took. */
+static double run_scheduled(const job *run) {
+    void *memories[LW_MAX_MEMORIES];
+    for (uint32_t i = 0; i < run->program.memory_count; i++)
+        memories[i] = run->program.regions[1 + i].local;
+    fill_inputs(run);
+    const double start = seconds_now();
+    check(
+        lw_run_schedule(&run->context, run->schedule, memories, run->program.memory_count, NULL, &last_error),
+        run->path);
+    return seconds_now() - start;
+}
+
+static void keep_least(double *least, double seconds) {
+    if (*least == 0 || seconds < *least)
+        *least = seconds;
+}
+
+static void time_commands(const job *run, double *seconds) {
+    fill_inputs(run);
     for (uint32_t i = 0; i < run->program.command_count; i++) {
         const double start = seconds_now();
         check(lw_run_commands(&run->context, &run->program, i, 1, &last_error), run->path);
-        const double taken = seconds_now() - start;
-        if (seconds && (seconds[i] == 0 || taken < seconds[i]))
-            seconds[i] = taken;
+        keep_least(&seconds[i], seconds_now() - start);
     }
 }
 
@@ -212,15 +233,20 @@ static void check_paths(const job *run, const char *path, bool timed) {
 
 static void print_times(const job *run) {
     enum { MOST_RUNS = 1000 };
-    double *seconds = allocate((uint64_t)run->program.command_count * sizeof *seconds), total = 0;
+    double *seconds = allocate((uint64_t)run->program.command_count * sizeof *seconds), total = 0,
+           scheduled = 0;
     unsigned runs = 0;
     for (const double start = seconds_now(); runs == 0 || (runs < MOST_RUNS && seconds_now() < start + 0.25);
-         runs++)
-        run_once(run, seconds);
+         runs++) {
+        time_commands(run, seconds);
+        keep_least(&scheduled, run_scheduled(run));
+    }
     print_commands(&run->program, seconds);
     for (uint32_t i = 0; i < run->program.command_count; i++)
         total += seconds[i];
-    printf("   all  %10.2f us  on one thread; each time is the best of %u runs\n", total * 1e6, runs);
+    printf("   all  %10.2f us  command by command\n", total * 1e6);
+    printf("   all  %10.2f us  scheduled; each time is the best of %u runs on one thread\n", scheduled * 1e6,
+           runs);
     free(seconds);
 }
 
@@ -235,10 +261,14 @@ static void run_program(const arguments *given) {
     read_inputs(&run, given->operands + 1, given->operand_count - 1);
     check_paths(&run, paths, timed);
     void *bound = bind_symbols(&run, get_option(given, "bind").text);
-    const uint64_t scratch_bytes = load_program(&run.program, run.path).scratch_bytes;
+    const uint64_t unscheduled = load_program(&run.program, run.path).scratch_bytes;
+    lw_schedule_info needs;
+    check(lw_schedule_program(&run.context, &run.program, &run.schedule, &last_error), run.path);
+    check(lw_query_schedule(run.schedule, &needs, &last_error), run.path);
+    const uint64_t scratch_bytes = unscheduled > needs.scratch_bytes ? unscheduled : needs.scratch_bytes;
     run.context.scratch = allocate(scratch_bytes);
     run.context.scratch_bytes = (size_t)scratch_bytes;
-    run_once(&run, NULL);
+    run_scheduled(&run);
     const char *path = paths;
     for (uint32_t i = 0; i < run.output_count; i++, path = path ? path + strlen(path) + 1 : NULL)
         deliver_output(&run, i, path, get_option(given, "dequantize").text);
@@ -247,6 +277,7 @@ static void run_program(const arguments *given) {
         print_times(&run);
     for (uint32_t i = 0; i < run.input_count; i++)
         close_input(&run.inputs[i].file);
+    lw_free_schedule(run.schedule);
     unload_program(&run.program);
     lw_free_program(bound);
     free(run.context.scratch);
@@ -260,7 +291,7 @@ static const option options[] = {
      false},
     {"dequantize", NULL, "Give quantized outputs as fp32", false},
     {"bind", "NAME=SIZE,...", "Values for symbols that no input's sizes give", false},
-    {"time", NULL, "Print each command's kernel and time", false},
+    {"time", NULL, "Print each command's kernel and time, and the time of the schedule", false},
 };
 
 const subcommand run_command = {

@@ -39,7 +39,7 @@ struct lw_schedule {
     lw_schedule_state state;
     lw_bytes instructions, uses; /* Of lw_scheduled, and of buffers' indices. */
     lw_bytes blocks;             /* Freed once the commands are prepared. */
-    lw_region regions[2]; /* Of a stored program; otherwise they have no bytes. */
+    lw_region regions[2];        /* Of a stored program; otherwise they have no bytes. */
     uint64_t arena_bytes, kernel_scratch_bytes;
     uint32_t instruction_count, buffer_count, callers_buffers;
     lw_scheduled_buffer buffers[];
@@ -88,7 +88,8 @@ lw_status lw_prepare_instruction(const lw_context *context, lw_scheduled *instru
                                  size_t bytes, lw_error *error);
 
 /* pack.c: for a schedule whose instructions are the program's commands. */
-lw_status lw_pack_schedule(const lw_context *given, lw_schedule *schedule, const lw_program *program, const lw_report *report);
+lw_status lw_pack_schedule(const lw_context *given, lw_schedule *schedule, const lw_program *program,
+                           const lw_report *report);
 
 /* fuse.c */
 

@@ -119,7 +119,12 @@ class _Declarations:
 
     def _pack_for(self, view: View, user: Command) -> Handle:
         source = user.fields.get("input")
-        key = (view, user.operation, user.fields.get("groups"), isinstance(source, View) and source.dtype)
+        key = (
+            view,
+            user.operation,
+            str([user.fields.get(each) for each in ("groups", "stride", "dilation")]),
+            isinstance(source, View) and source.dtype,
+        )
         if key not in self._packed:
             plain = self._declare(view)[1]
             name, layout = self._unique(f"{plain}:packed"), (view.dtype, present(view.shape), None)
