@@ -125,6 +125,22 @@ FUNCTION(program_tensor, program, index) {
                                                sources, pair));
 }
 
+/* The bytes of a dense tensor, which last as long as the program; or None for any other layout. */
+FUNCTION(tensor_bytes, program, index) {
+    enum { BUFFER_WRITE = 0x200 };
+    const lw_tensor tensor = read_tensor(given->program, given->index).tensor;
+    const lw_strided_view *view = &tensor.logical;
+    const lw_tensor dense = lw_dense(tensor.dtype, NULL, view->rank, view->sizes);
+    bool is_dense =
+        tensor.physical_kind == LW_STRIDED && !tensor.physical.strided.rank && dense.storage.nbytes;
+    for (uint32_t axis = 0; axis < view->rank; axis++)
+        is_dense &= view->sizes[axis] == 1 || view->strides_bytes[axis] == dense.logical.strides_bytes[axis];
+    if (failed() || !is_dense || !tensor.storage.addr)
+        return Py_None;
+    return hold(self, PyMemoryView_FromMemory(first_element(&tensor), (Py_ssize_t)dense.storage.nbytes,
+                                              BUFFER_WRITE));
+}
+
 object take_program(call *self, void *file, size_t bytes) {
     object made = failed() ? NULL : hold(self, PyBytes_FromStringAndSize(file, (Py_ssize_t)bytes));
     lw_free_program(file);

@@ -89,6 +89,7 @@ double PyFloat_AsDouble(PyObject *number);
 
 PyObject *PyBytes_FromStringAndSize(const char *data, Py_ssize_t size);
 int PyBytes_AsStringAndSize(PyObject *bytes, char **data, Py_ssize_t *size);
+PyObject *PyMemoryView_FromMemory(char *memory, Py_ssize_t size, int flags);
 PyObject *PyUnicode_InternFromString(const char *text);
 const char *PyUnicode_AsUTF8AndSize(PyObject *text, Py_ssize_t *size);
 int PyUnicode_CompareWithASCIIString(PyObject *text, const char *other);

@@ -34,6 +34,7 @@ _CODES = {
     "float64": 128,
     "int64": 129,
 }
+BFLOAT16 = _CODES["bfloat16"]
 _NAMES = {code: name for name, code in _CODES.items()}
 
 # The extension looks here before it calls dtype_code.

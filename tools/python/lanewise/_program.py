@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Tensor, numpy_dtype
+from ._arrays import BFLOAT16, Array, Tensor, numpy_dtype
 from ._error import Error
 from ._files import write_files
 from ._operands import PICKLE_FORMAT, Quant, pickled_values
 
 _KEPT_BINDINGS = 4
+_COPY = np.ndarray.copy
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,45 @@ def _text(name: bytes) -> str:
     return name.decode(errors="backslashreplace")
 
 
+class _Instance:
+    """A loaded file with memories of its own, for one run at a time."""
+
+    __slots__ = ("_inputs", "_outputs", "loaded")
+
+    def __init__(self, file: bytes) -> None:
+        self.loaded = _core.load_program(file)
+        self._inputs = self._outputs = list[Array]()
+
+    def _array(self, index: int) -> Array | None:
+        _, code, shape, _, _ = _core.program_tensor(self.loaded, index)
+        memory = _core.tensor_bytes(self.loaded, index)
+        return np.ndarray(shape, numpy_dtype(code), memory) if memory and code != BFLOAT16 else None
+
+    def map_ends(self, inputs: list[int], outputs: list[int]) -> None:
+        arrays = [array for array in map(self._array, inputs + outputs) if array is not None]
+        if len(arrays) == len(inputs + outputs):
+            self._inputs, self._outputs = arrays[: len(inputs)], arrays[len(inputs) :]
+
+    def run_as_given(self, arrays: Sequence[Any]) -> list[Any] | None:
+        """The usual run, which must be quick: on numpy arrays of just the inputs' dtypes and shapes.
+
+        It gives None for any other, without running.
+        """
+        if len(arrays) != len(self._inputs) or not self._outputs:
+            return None
+        for n, target in enumerate(self._inputs):
+            array = arrays[n]
+            if (
+                type(array) is not np.ndarray
+                or array.dtype is not target.dtype
+                or array.shape != target.shape
+            ):
+                return None
+            target[...] = array
+        _core.run_program(self.loaded)
+        return list(map(_COPY, self._outputs))
+
+
 class Program:
     """A list of commands with its constants and its memory plan, from a program file's bytes or its path.
 
@@ -49,7 +89,8 @@ class Program:
         self._file = file if type(file) is bytes else bytes(memoryview(file))
         if self._file[4:8] == b"TFL3":
             raise Error("this is a TFLite model: lanewise.tflite.import_model turns it into a program")
-        self._loaded = loaded = _core.load_program(self._file)
+        self._first = _Instance(self._file)
+        self._loaded = loaded = self._first.loaded
         symbols = _core.program_symbols(loaded)
         self._names = tuple(_text(name) for name, _ in symbols)
         self._values = tuple(value for _, value in symbols)
@@ -58,7 +99,9 @@ class Program:
         # For each input, the symbol of each axis, or -1.
         self._axes = [_core.program_tensor(loaded, index)[3] for index in self._inputs]
         # A run borrows memory that is bound to its symbols' values, so runs can overlap. State forbids that.
-        self._idle = {self._values: [loaded]}
+        self._first.map_ends(self._inputs, self._outputs)
+        self._latest = [self._first]  # Those for the values of the last run.
+        self._idle = {self._values: self._latest}
         self._turn = threading.Lock() if _core.program_tensors(loaded, "persistent") else None
 
     def _info(self, index: int) -> TensorInfo:
@@ -95,6 +138,8 @@ class Program:
         stored values, or float32 with `dequantize`. Symbols follow the inputs' sizes, unless the program has
         persistent tensors: use `bind` then.
         """
+        if out is None and not dequantize and (results := self._run_as_given(inputs)):
+            return results
         arrays: Sequence[object] = inputs
         if len(inputs) == 1 and type(inputs[0]) is not np.ndarray and isinstance(inputs[0], Mapping):
             arrays = self._by_name(inputs[0])
@@ -116,15 +161,31 @@ class Program:
                 self._idle = {}
             idle = self._idle.setdefault(values, [])
         try:
-            loaded = idle.pop()
+            instance = idle.pop()
         except IndexError:
-            loaded = _core.load_program(
+            instance = _Instance(
                 self._file if values == self._values else _core.bind_program(self._loaded, values)
             )
+            instance.map_ends(self._inputs, self._outputs)
         try:
-            return self._run(loaded, arrays, dequantize, out)
+            return self._run(instance.loaded, arrays, dequantize, out)
         finally:
-            idle.append(loaded)
+            idle.append(instance)
+            self._latest = idle
+
+    def _run_as_given(self, arrays: Sequence[object]) -> list[Any] | None:
+        if self._turn:
+            with self._turn:
+                return self._first.run_as_given(arrays)
+        idle = self._latest
+        try:
+            instance = idle.pop()
+        except IndexError:
+            return None
+        try:
+            return instance.run_as_given(arrays)
+        finally:
+            idle.append(instance)
 
     def reset(self) -> None:
         """Gives the persistent tensors their first values again, as between two recordings."""

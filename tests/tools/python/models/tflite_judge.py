@@ -1,10 +1,13 @@
 """Compares an imported model with TFLite Micro, bit for bit."""
 
+import re
+
 import numpy as np
 from numpy.testing import assert_array_equal
 from tflite_micro.python.tflite_micro import runtime
 
 import lanewise
+from lanewise import _core
 from lanewise.tflite import import_model
 
 
@@ -52,6 +55,19 @@ def expected(model, runs):
 
 def as_stored(values):
     return np.array(values, np.uint8 if values.dtype == bool else values.dtype)
+
+
+def arena_of(program):
+    """Its bytes without the state, which TFLite Micro keeps apart, and rounded up as TFLite Micro's are."""
+    loaded = _core.load_program(bytes(program))
+    state = [len(_core.tensor_bytes(loaded, index) or b"") for index in _core.program_tensors(loaded, "persistent")]
+    whole = int.from_bytes(bytes(program)[72:80], "little")  # In the record of the first memory.
+    return -(-whole // 16) * 16 - sum(-(-size // 16) * 16 for size in state)
+
+
+def micro_arena_of(model, capfd):
+    interpreter_for(model).print_allocations()
+    return int(re.search(r"head (\d+)", "".join(capfd.readouterr()))[1])
 
 
 def check(model, runs=3, seed=0, **options):

@@ -43,13 +43,18 @@ def _unsupported(model: Model) -> Iterator[str]:
 
 def _build(model: Model, first: Mapping[ModelTensor, Array], batch: int | None, pack: bool) -> bytes:
     values = {} if batch is None else {"batch": batch}
-    for openness in Openness:
-        with suppress(UnprovedError), np.errstate(all="ignore"):  # A damaged file can hold any float.
+
+    def build(openness: Openness) -> bytes:
+        with np.errstate(all="ignore"):  # A damaged file can hold any float.
             graph = find_graph(model, first, openness, values, batch is not None)
             absorb_paddings(graph)
             elide_copies(graph)
             return build_program(graph, pack)
-    raise AssertionError("nothing is left to prove once every size is fixed")
+
+    for openness in (Openness.ALL, Openness.ONE_BATCH) if any(each.open_axes for each in model.inputs) else ():
+        with suppress(UnprovedError, Error):
+            return build(openness)
+    return build(Openness.NONE)
 
 
 def import_model(

@@ -5,10 +5,10 @@ One side is all of a storage. That storage moves into the other side, and every 
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
-from .._arrays import Array
 from ._commands import written_fields
 from ._graph import Command, Graph
 from ._overlap import are_apart, covers, moved, spans_are_apart
@@ -58,16 +58,16 @@ class _Plan:
             for use in uses:
                 self._uses[use.view.storage].append(use)
         self._alive = np.zeros(last + 1, np.float64)  # The memory at each time, in units of the alignment.
-        for storage, uses in self._uses.items():
-            self._count(self._alive, storage, uses, 1)
+        for storage in self._uses:
+            self._count(storage, 1)
+        self._lists_before: dict[Storage, list[_Use]] = {}
+        self._views_before: dict[_Use, View] = {}
 
-    @staticmethod
-    def _count(alive: Array, storage: Storage, uses: list[_Use], sign: int) -> None:
-        if uses and not storage.lasts:
-            times, whole = [use.time for use in uses], storage.whole
-            alive[min(times) : max(times) + 1] += sign * -(
-                -product(whole.shape).value * whole.itemsize // ALIGNMENT
-            )
+    def _count(self, storage: Storage, sign: int) -> None:
+        times, whole = [use.time for use in self._uses[storage]], storage.whole
+        if times and not storage.lasts:
+            units = -(-product(whole.shape).value * whole.itemsize // ALIGNMENT)
+            self._alive[min(times) : max(times) + 1] += sign * units
 
     def _conflicts(
         self, moving: list[_Use], views: list[View], staying: list[_Use], home: View, copy: _Use
@@ -105,30 +105,38 @@ class _Plan:
         views = [view for use in moving if (view := moved(use.view, home)) and use.accepts(view)]
         if len(views) < len(moving) or self._conflicts(moving, views, staying, home, copy):
             return False
-        alive = self._alive.copy()
         for each in storage, home.storage:
-            self._count(alive, each, self._uses[each], -1)
-        self._count(alive, home.storage, staying + moving, 1)
-        if alive.max() > self._alive.max():
-            return False
+            self._count(each, -1)
+            self._lists_before.setdefault(each, self._uses[each])
         for use, view in zip(moving, views, strict=True):
+            self._views_before.setdefault(use, use.view)
             use.view = view
-        self._alive, self._uses[home.storage] = alive, staying + moving
-        del self._uses[storage]
+        self._uses[storage], self._uses[home.storage] = [], staying + moving
+        self._count(home.storage, 1)
         return True
 
-    def elide(self, source: _Use, target: _Use) -> bool:
-        return self._move(target, source) or self._move(source, target)
+    def elide(self, copies: list[int]) -> list[int]:
+        """Gives those that are elided, which are none if together they would raise the peak of memory."""
+        alive, self._lists_before, self._views_before = self._alive.copy(), {}, {}
+        pairs = {time: self.by_command[time] for time in copies}
+        elided = [time for time, (a, b) in pairs.items() if self._move(b, a) or self._move(a, b)]
+        if self._alive.max() <= alive.max():
+            return elided
+        self._alive = alive
+        self._uses |= self._lists_before
+        for use, view in self._views_before.items():
+            use.view = view
+        return []
 
 
 def elide_copies(graph: Graph) -> None:
-    plan = _Plan(graph)
+    plan, elided = _Plan(graph), set[int]()
     copies = [time for time, command in enumerate(graph.commands) if command.is_copy]
-    elided = set[int]()
-    # A concatenation's first part often fits in memory only once its last has moved.
-    for time in copies + copies[::-1]:
-        if time not in elided and plan.elide(*plan.by_command[time]):
-            elided.add(time)
+    # The parts of a concatenation often fit in memory only if all of them move.
+    for _, group in groupby(copies, lambda time: graph.commands[time].operator):
+        elided.update(plan.elide(list(group)))
+    for time in reversed(copies):
+        elided.update([] if time in elided else plan.elide([time]))
     for command, uses in zip(graph.commands, plan.by_command, strict=True):
         command.fields |= {use.field: use.view for use in uses}
     graph.commands = [command for time, command in enumerate(graph.commands) if time not in elided]

@@ -45,6 +45,8 @@ def _input_shapes(model: Model, openness: Openness, values: dict[str, int]) -> d
                 sizes[axis] = symbol(name if counts[name] == 1 else f"{name}#{counts[name]}", value)
             elif openness is Openness.ONE_BATCH and axis == 0:
                 sizes[axis] = batch = batch or symbol(name, value)
+                if batch.value != value:
+                    raise UnprovedError
             else:
                 sizes[axis] = Size(value)
         shapes[tensor] = tuple(sizes)
