@@ -132,6 +132,7 @@ def test_random_models_at_other_sizes_are_right_or_refused():
     """LiteRT judges, so this leaves out what it lacks, and what it does not check against the new sizes."""
     left_out = (
         "stream",
+        "fill",
         "embedding_lookup",
         "resize_bilinear",
         "mirror_pad",

@@ -120,11 +120,14 @@ class Graph:
             output if isinstance(output, list) else [output],
         )
         kind = kind or (_options_kind(name) if options else None)
+        version = 2 if name == "BROADCAST_TO" else 1  # LiteRT has no first one.
         node = table("Operator", opcodeIndex=len(self.codes), inputs=inputs, outputs=outputs)
         if kind:
             node.builtinOptionsType = getattr(schema.BuiltinOptions, f"{kind}Options")
             node.builtinOptions = table(f"{kind}Options", **options)
-        self.codes.append(table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127)))
+        self.codes.append(
+            table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127), version=version)
+        )
         self.operators.append(node)
         return output
 

@@ -60,7 +60,9 @@ def as_stored(values):
 def arena_of(program):
     """Its bytes without the state, which TFLite Micro keeps apart, and rounded up as TFLite Micro's are."""
     loaded = _core.load_program(bytes(program))
-    state = [len(_core.tensor_bytes(loaded, index) or b"") for index in _core.program_tensors(loaded, "persistent")]
+    state = [
+        len(_core.tensor_bytes(loaded, index) or b"") for index in _core.program_tensors(loaded, "persistent")
+    ]
     whole = int.from_bytes(bytes(program)[72:80], "little")  # In the record of the first memory.
     return -(-whole // 16) * 16 - sum(-(-size // 16) * 16 for size in state)
 

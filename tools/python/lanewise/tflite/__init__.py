@@ -51,7 +51,9 @@ def _build(model: Model, first: Mapping[ModelTensor, Array], batch: int | None, 
             elide_copies(graph)
             return build_program(graph, pack)
 
-    for openness in (Openness.ALL, Openness.ONE_BATCH) if any(each.open_axes for each in model.inputs) else ():
+    for openness in (
+        (Openness.ALL, Openness.ONE_BATCH) if any(each.open_axes for each in model.inputs) else ()
+    ):
         with suppress(UnprovedError, Error):
             return build(openness)
     return build(Openness.NONE)
