@@ -77,7 +77,7 @@ typedef struct running {
 static void add_bias(running *self) {
     const float *bias = ep_data_at(self->tensors, self->step, BIAS);
     float *sums = ep_data_at(self->tensors, self->step, BIASED);
-    for (int i = EP_QUERY; i <= EP_VALUE; bias += width_of(&self->projections[i++])) {
+    for (int i = EP_QUERY; bias && sums && i <= EP_VALUE; bias += width_of(&self->projections[i++])) {
         ep_heads *projection = &self->projections[i];
         const ep_shape *shape = ep_shape_at(self->tensors, self->step, i);
         if (shape->rank != 3 || ep_element_count(shape) == 0)
@@ -175,8 +175,7 @@ static OrtStatus *run_with_caches(running *self) {
     }
     ep_masks masks;
     EP_TRY(read_masks(self, &masks));
-    if (ep_has_entry(step, BIAS))
-        add_bias(self);
+    add_bias(self);
     const ep_view view = ep_view_of(tensors, step->values.at[OUTPUT]);
     ep_heads output;
     ep_split_heads(&view, self->scores[EP_HEAD], &output);

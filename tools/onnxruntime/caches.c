@@ -67,7 +67,9 @@ OrtStatus *ep_open_caches(const ep_step *step, const lw_instruction_call *call, 
         if (count < 0 || (uint64_t)count > SIZE_MAX / 32)
             return ep_fail(ORT_INVALID_ARGUMENT, "%s: the present is too large", step->name);
         EP_TRY(ep_make_result(step, call, present_entry(step, i), EP_PAST_KEY + i, &shape, &data));
-        if (!data && count && !(data = caches->spare[i] = malloc((size_t)count * sizeof(float))))
+        if (!data && count)
+            data = caches->spare[i] = malloc((size_t)count * sizeof(float));
+        if (!data && count)
             return ep_no_memory();
         const ep_view view = ep_dense_view(LW_FP32, data, &shape);
         place(caches, &view, i, caches->present);

@@ -16,26 +16,36 @@ static ep_node *if_free(ep_node *node) {
     return node && node->unit == NONE ? node : NULL;
 }
 
+static bool is(const ep_node *node, const char *op) {
+    return node && strcmp(node->op, op) == 0;
+}
+
 static ep_node *maker(const search *self, int value, const char *op) {
     return if_free(ep_producer(self->graph, value, op));
 }
 
-/* The one node that reads the value's elements, if that is an `op`. Shape nodes close by may read it too. */
-static ep_node *reader(const search *self, int value, const char *op) {
+/* The one node that reads the value's elements, or NULL. Shape nodes close by may read it too. */
+static ep_node *sole_reader(const search *self, int value) {
     enum { FURTHEST = 256 };
     const ep_value *read = &self->graph->values[value];
-    if (read->readers < 2 || read->is_output || read->reader - read->producer > FURTHEST)
-        return if_free(ep_only_reader(self->graph, value, op));
-    ep_node *found = NULL;
+    ep_node *const nodes = self->graph->nodes, *found = NULL;
+    if (read->reader == NONE || read->is_output)
+        return NULL;
+    if (read->readers == 1)
+        return if_free(&nodes[read->reader]);
     int count = 0;
-    for (ep_node *node = self->graph->nodes + read->reader; node > self->graph->nodes + read->producer;
-         node--)
-        for (int i = 0; i < node->input_count; i++)
-            if (node->inputs[i] == value && strcmp(node->op, "Shape") != 0) {
-                found = node;
+    for (int i = read->reader; i > read->producer && read->reader - read->producer <= FURTHEST; i--)
+        for (int j = 0; j < nodes[i].input_count; j++)
+            if (nodes[i].inputs[j] == value && !is(&nodes[i], "Shape")) {
+                found = &nodes[i];
                 count++;
             }
-    return count == 1 && strcmp(found->op, op) == 0 ? if_free(found) : NULL;
+    return count == 1 ? if_free(found) : NULL;
+}
+
+static ep_node *reader(const search *self, int value, const char *op) {
+    ep_node *node = sole_reader(self, value);
+    return is(node, op) ? node : NULL;
 }
 
 static const float *number(const search *self, int value) {
@@ -99,19 +109,18 @@ static bool add_choice(search *self, const ep_node *node) {
 static bool follow_scores(search *self) {
     const int scores = last_stage(self);
     const bool is_masked = has_mask_from(self, EP_MASK_BEFORE);
-    const ep_node *node = NULL;
-    if ((node = reader(self, scores, "Reshape")))
+    const ep_node *node = sole_reader(self, scores);
+    if (is(node, "Reshape"))
         return add_stage(self, node);
-    if ((node = reader(self, scores, "Where")))
+    if (is(node, "Where"))
         return add_choice(self, node) && add_arithmetic(self, node);
-    if ((node = reader(self, scores, "Div")))
+    if (is(node, "Div"))
         return !is_masked && ep_input(node, 0) == scores && add_scale(self, ep_input(node, 1), true) &&
                add_arithmetic(self, node);
-    if ((node = reader(self, scores, "Mul")))
+    if (is(node, "Mul"))
         return !is_masked && add_scale(self, ep_other_input(node, scores), false) &&
                add_arithmetic(self, node);
-    node = reader(self, scores, "Add");
-    return node &&
+    return is(node, "Add") &&
            add_mask(self, is_masked ? EP_MASK_AFTER : EP_MASK_BEFORE, ep_other_input(node, scores), node) &&
            add_arithmetic(self, node);
 }
