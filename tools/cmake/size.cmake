@@ -25,6 +25,12 @@ if(NOT LANEWISE_COVERAGE)
   set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endif()
 
+# These copy descriptors for every call, and `rep movs` takes longer to start than libc to finish.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/abi/commands/commands.c ${PROJECT_SOURCE_DIR}/abi/describe/describe.c
+               APPEND PROPERTY COMPILE_OPTIONS $<${gcc_release}:-mstringop-strategy=libcall>)
+endif()
+
 # For kernels that were measured to be as fast with one copy of each loop's test. Others lose up to 40% by it.
 function(lanewise_test_loops_once)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")

@@ -48,14 +48,6 @@ bool ep_succeeds(OrtStatus *status) {
     return !status;
 }
 
-int64_t ep_element_count(const ep_shape *shape) {
-    int64_t count = shape->rank == NONE ? NONE : 1;
-    for (int i = 0; i < shape->rank; i++)
-        if (shape->sizes[i] < 0 || __builtin_mul_overflow(count, shape->sizes[i], &count))
-            return NONE;
-    return count;
-}
-
 bool ep_same_shape(const ep_shape *a, const ep_shape *b) {
     return a->rank == b->rank && memcmp(a->sizes, b->sizes, (size_t)a->rank * sizeof *a->sizes) == 0;
 }

@@ -63,7 +63,14 @@ static inline void ep_insert_entry(int64_t *entries, int count, int at, int64_t 
 }
 
 /* NONE if a size is not known, or the count does not fit. */
-int64_t ep_element_count(const ep_shape *shape);
+static inline int64_t ep_element_count(const ep_shape *shape) {
+    int64_t count = shape->rank == NONE ? NONE : 1;
+    for (int i = 0; i < shape->rank; i++)
+        if (shape->sizes[i] < 0 || __builtin_mul_overflow(count, shape->sizes[i], &count))
+            return NONE;
+    return count;
+}
+
 bool ep_same_shape(const ep_shape *a, const ep_shape *b);
 
 /* The library has no such dtype. Its elements are bytes of 0 or 1, which commands see as LW_UINT8. */

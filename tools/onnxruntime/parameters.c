@@ -50,7 +50,7 @@ bool ep_place_parameter(const ep_tensors *tensors, const ep_step *step, const ep
     placed->rank = 0;
     if (is_single(tensors, parameter))
         return true;
-    *placed = tensors->shapes[parameter];
+    ep_copy_shape(placed, &tensors->shapes[parameter]);
     if (operand->block)
         return step->kind == EP_CONVERT;
     if (placed->rank == 1) {
@@ -87,7 +87,7 @@ static bool has_plain_parameter(const ep_tensors *tensors, const ep_step *step, 
                                 int parameter) {
     if (is_single(tensors, parameter))
         return true;
-    ep_shape placed = {0};
+    ep_shape placed;
     if (operand->block || !ep_place_parameter(tensors, step, operand, parameter, &placed))
         return false;
     if (step->kind == EP_CONVERT)
