@@ -29,11 +29,6 @@ static uint64_t address_of(const writer *with, int value) {
     return ep_address_at(with->tensors, value, entry);
 }
 
-static lw_tensor placed_at(lw_tensor tensor, uint64_t address) {
-    tensor.storage.addr = address - (uint64_t)tensor.storage.storage_offset_bytes;
-    return tensor;
-}
-
 /* Unlike the functions of views.h, these check nothing and cannot fail. */
 static void move_axis(lw_tensor *tensor, int from, int to) {
     ep_move_entry(tensor->logical.sizes, from, to);
@@ -49,23 +44,11 @@ static void insert_axis(lw_tensor *tensor, int at) {
     move_axis(tensor, last_axis(tensor), at);
 }
 
-static lw_tensor plain_tensor(const writer *with, int value) {
-    const ep_shape *shape = shape_of(with, value);
-    const int rank = shape->rank;
-    const ep_layout *layouts = with->tensors->layouts;
-    if (layouts && layouts[value].strided)
-        return placed_at(
-            lw_strided(dtype_of(with, value), NULL, (uint32_t)rank, shape->sizes, layouts[value].strides),
-            address_of(with, value));
-    const bool channels_last = with->tensors->graph->values[value].channels_last && rank > 2;
-    int64_t stored[LW_MAX_RANK];
-    memcpy(stored, shape->sizes, sizeof stored);
-    if (channels_last)
-        ep_move_entry(stored, 1, rank - 1);
-    lw_tensor tensor = lw_dense(dtype_of(with, value), NULL, (uint32_t)rank, stored);
-    if (channels_last)
-        move_axis(&tensor, rank - 1, 1);
-    return placed_at(tensor, address_of(with, value));
+/* A descriptor has 408 bytes, so these write it in its place. */
+static void set_plain(const writer *with, int value, lw_tensor *tensor) {
+    ep_view view;
+    ep_set_view(&view, with->tensors, value);
+    ep_set_tensor(tensor, &view, address_of(with, value));
 }
 
 static int64_t count_of(const writer *with, int value) {
@@ -97,10 +80,9 @@ static void quantize(const writer *with, const ep_operand *operand, int axis, lw
         lw_set_scale(tensor, operand->scale, operand->zero_point);
 }
 
-static lw_tensor tensor_of(const writer *with, const ep_operand *operand) {
-    lw_tensor tensor = plain_tensor(with, operand->value);
-    quantize(with, operand, ep_resolve_axis(operand->axis, (int)tensor.logical.rank), &tensor);
-    return tensor;
+static void set_operand(const writer *with, const ep_operand *operand, lw_tensor *tensor) {
+    set_plain(with, operand->value, tensor);
+    quantize(with, operand, ep_resolve_axis(operand->axis, (int)tensor->logical.rank), tensor);
 }
 
 static void arrange_input(const ep_tensors *tensors, const ep_step *step, lw_tensor *tensor) {
@@ -117,13 +99,13 @@ void ep_arrange_result(const ep_tensors *tensors, const ep_step *step, lw_tensor
 }
 
 /* An input or result, with its axes as the step's command wants them. */
-static lw_tensor arranged(const writer *with, const ep_step *step, const ep_operand *operand) {
-    lw_tensor tensor = tensor_of(with, operand);
+static void set_arranged(const writer *with, const ep_step *step, const ep_operand *operand,
+                         lw_tensor *tensor) {
+    set_operand(with, operand, tensor);
     if (operand == &step->a)
-        arrange_input(with->tensors, step, &tensor);
+        arrange_input(with->tensors, step, tensor);
     else
-        ep_arrange_result(with->tensors, step, &tensor);
-    return tensor;
+        ep_arrange_result(with->tensors, step, tensor);
 }
 
 /* Gives a stack of matrices the result's batch axes. */
@@ -137,20 +119,20 @@ static void broadcast_batch(lw_tensor *tensor, const lw_tensor *result) {
         }
 }
 
-static lw_tensor weights_of(const writer *with, const ep_step *step, const lw_tensor *result) {
-    lw_tensor weights = plain_tensor(with, step->b.value);
+static void set_weights(const writer *with, const ep_step *step, const lw_tensor *result,
+                        lw_tensor *weights) {
+    set_plain(with, step->b.value, weights);
     if (step->transpose_b)
-        move_axis(&weights, last_axis(&weights) - 1, last_axis(&weights));
+        move_axis(weights, last_axis(weights) - 1, last_axis(weights));
     if (step->kind != EP_GEMM)
-        move_axis(&weights, step->kind == EP_CONV ? 1 : 0, last_axis(&weights));
-    else if (weights.logical.rank == 1)
-        insert_axis(&weights, 1);
-    else if (weights.logical.rank > 2)
-        broadcast_batch(&weights, result);
-    quantize(with, &step->b, step->kind == EP_GEMM ? last_axis(&weights) : 0, &weights);
+        move_axis(weights, step->kind == EP_CONV ? 1 : 0, last_axis(weights));
+    else if (weights->logical.rank == 1)
+        insert_axis(weights, 1);
+    else if (weights->logical.rank > 2)
+        broadcast_batch(weights, result);
+    quantize(with, &step->b, step->kind == EP_GEMM ? last_axis(weights) : 0, weights);
     if (step->packed)
-        lw_set_packed(&weights, step->packed, step->packed_bytes);
-    return weights;
+        lw_set_packed(weights, step->packed, step->packed_bytes);
 }
 
 /* Fills in a CONV or POOL block, which name these fields alike. */
@@ -165,43 +147,45 @@ static lw_tensor weights_of(const writer *with, const ep_step *step, const lw_te
 
 static void describe_layer(const writer *with, const ep_step *step) {
     ep_command *command = with->command;
-    lw_tensor input = arranged(with, step, &step->a), bias = {0};
-    const lw_tensor output = arranged(with, step, &step->y), weights = weights_of(with, step, &output);
-    if (step->bias != NONE)
-        bias = placed_at(lw_vector(dtype_of(with, step->bias), NULL, count_of(with, step->bias)),
-                         address_of(with, step->bias));
-    if (step->kind == EP_GEMM) {
-        if (step->transpose_a)
-            move_axis(&input, last_axis(&input) - 1, last_axis(&input));
-        broadcast_batch(&input, &output);
-        lw_gemm_command *gemm = &command->block.gemm;
-        *gemm = lw_make_gemm(&input, &weights, &bias, &output);
-        gemm->activation = step->params.activation;
-        gemm->min = step->params.min;
-        gemm->max = step->params.max;
-        command->bytes = sizeof *gemm;
-        return;
-    }
+    lw_gemm_command *layer = &command->block.gemm; /* The other blocks start with the same fields. */
     lw_conv_command *conv = &command->block.conv;
-    if (step->kind == EP_TRANSPOSED_CONV) {
-        lw_transposed_conv_command *transposed = &command->block.transposed_conv;
-        *transposed = lw_make_transposed_conv(&input, &weights, &bias, &output);
+    lw_transposed_conv_command *transposed = &command->block.transposed_conv;
+    if (step->kind == EP_GEMM) {
+        *layer = lw_make_gemm(NULL, NULL, NULL, NULL);
+        command->bytes = sizeof *layer;
+    } else if (step->kind == EP_CONV) {
+        *conv = lw_make_conv(NULL, NULL, NULL, NULL);
+        command->bytes = sizeof *conv;
+    } else {
+        *transposed = lw_make_transposed_conv(NULL, NULL, NULL, NULL);
         for (int i = 0; i < step->window.output_padding.count; i++)
             transposed->output_padding[i] = (uint32_t)step->window.output_padding.at[i];
         command->bytes = sizeof *transposed;
-    } else {
-        *conv = lw_make_conv(&input, &weights, &bias, &output);
-        command->bytes = sizeof *conv;
     }
-    conv->activation = step->params.activation;
-    conv->min = step->params.min;
-    conv->max = step->params.max;
+    set_arranged(with, step, &step->a, &layer->input);
+    set_arranged(with, step, &step->y, &layer->output);
+    set_weights(with, step, &layer->output, &layer->weights);
+    if (step->bias != NONE) {
+        layer->bias = lw_vector(dtype_of(with, step->bias), NULL, count_of(with, step->bias));
+        layer->bias.storage.addr = address_of(with, step->bias);
+    }
+    layer->activation = step->params.activation;
+    layer->min = step->params.min;
+    layer->max = step->params.max;
+    if (step->kind == EP_GEMM) {
+        if (step->transpose_a)
+            move_axis(&layer->input, last_axis(&layer->input) - 1, last_axis(&layer->input));
+        broadcast_batch(&layer->input, &layer->output);
+        return;
+    }
     conv->groups = step->groups;
     SET_WINDOW(*conv, step)
 }
 
 static void describe_pool(const writer *with, const ep_step *step) {
-    const lw_tensor input = arranged(with, step, &step->a), output = arranged(with, step, &step->y);
+    lw_tensor input, output;
+    set_arranged(with, step, &step->a, &input);
+    set_arranged(with, step, &step->y, &output);
     lw_pool_command *pool = &with->command->block.pool;
     *pool = lw_make_pool(step->function, &input, &output);
     pool->params = step->params;
@@ -220,9 +204,11 @@ static void describe_pool(const writer *with, const ep_step *step) {
 
 static void describe_elementwise(const writer *with, const ep_step *step, int64_t start) {
     ep_command *command = with->command;
-    lw_tensor a = tensor_of(with, &step->a), y = tensor_of(with, &step->y);
+    lw_tensor a, b, y;
+    set_operand(with, &step->a, &a);
+    set_operand(with, &step->y, &y);
     if (step->kind == EP_BINARY) {
-        const lw_tensor b = tensor_of(with, &step->b);
+        set_operand(with, &step->b, &b);
         const bool swap = ep_adds_second_first(with->tensors->shapes, step);
         command->block.binary = lw_make_binary(step->function, swap ? &b : &a, swap ? &a : &b, &y);
         command->block.binary.params = step->params;

@@ -153,7 +153,8 @@ static OrtStatus *finish(const ep_tensors *tensors, const ep_step *step, const e
                                  &x[places[i] + 1]));
     }
     if (step->bias != NONE) {
-        const ep_shape placed = ep_place_bias(tensors, step);
+        ep_shape placed;
+        ep_place_bias(tensors, step, &placed);
         x[BIAS] = ep_dense_view(tensors->graph->values[step->bias].dtype, tensors->data[step->bias], &placed);
     }
     if (!ep_broadcast_view(&x[A], &result->shape, 0) || !ep_broadcast_view(&x[B], &result->shape, 0) ||
@@ -170,7 +171,8 @@ static OrtStatus *finish(const ep_tensors *tensors, const ep_step *step, const e
 
 static OrtStatus *run_layer(const ep_tensors *tensors, const lw_context *context, const ep_step *step,
                             double *sums) {
-    const ep_shape full = ep_full_result(step, tensors->shapes);
+    ep_shape full;
+    ep_full_result(step, tensors->shapes, &full);
     const ep_view all = ep_dense_view(LW_FP64, sums, &full);
     ep_view result = ep_view_of(tensors, step->y.value);
     if (step->kind == EP_GEMM && tensors->shapes[step->b.value].rank == 1)

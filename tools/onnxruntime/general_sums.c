@@ -129,7 +129,8 @@ static OrtStatus *sum_convolution(const job *self, int channel_axis, double *sum
 
 OrtStatus *ep_sum_layer(const ep_tensors *tensors, const lw_context *context, const ep_step *step,
                         double *sums) {
-    job self = {tensors, context, step, .full = ep_full_result(step, tensors->shapes)};
+    job self = {tensors, context, .step = step};
+    ep_full_result(step, tensors->shapes, &self.full);
     EP_TRY(ep_view_parameter(tensors, step, &step->a, step->a.zero_point_value, &zero, &self.full,
                              &self.input_zeros));
     EP_TRY(ep_view_parameter(tensors, step, &step->b, step->b.zero_point_value, &zero, &self.full,

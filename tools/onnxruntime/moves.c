@@ -19,7 +19,7 @@ bool ep_reshape_view(ep_view *view, const ep_shape *shape) {
         const int64_t size = shape->sizes[i];
         if (size == 0)
             return false;
-        for (; left % size; from--) {
+        for (; left != size && (left < size || left % size); from--) {
             if (from < 0 || (left > 1 && view->shape.sizes[from] > 1 && view->strides[from] != left * stride))
                 return false;
             stride = left == 1 ? view->strides[from] : stride;
@@ -27,7 +27,7 @@ bool ep_reshape_view(ep_view *view, const ep_shape *shape) {
         }
         strides[i] = stride;
         stride *= size;
-        left /= size;
+        left = left == size ? 1 : left / size;
     }
     ep_copy_shape(&view->shape, shape);
     memcpy(view->strides, strides, (size_t)shape->rank * sizeof *strides);

@@ -12,7 +12,8 @@ typedef struct rows {
 } rows;
 
 static OrtStatus *widen(const ep_tensors *tensors, const ep_step *step, int entry, ep_shape *shape) {
-    const ep_shape before = *shape;
+    ep_shape before;
+    ep_copy_shape(&before, shape);
     return ep_has_entry(step, entry)
                ? ep_broadcast(step, &before, ep_shape_at(tensors, step, entry), 0, shape)
                : NULL;
@@ -20,7 +21,7 @@ static OrtStatus *widen(const ep_tensors *tensors, const ep_step *step, int entr
 
 static OrtStatus *find_rows(const ep_tensors *tensors, const ep_step *step, rows *found) {
     const ep_norm *norm = step->detail;
-    found->sum = *ep_shape_at(tensors, step, EP_NORM_INPUT);
+    ep_copy_shape(&found->sum, ep_shape_at(tensors, step, EP_NORM_INPUT));
     EP_TRY(widen(tensors, step, EP_NORM_RESIDUAL, &found->sum));
     EP_TRY(widen(tensors, step, EP_NORM_BIAS, &found->sum));
     found->axis = ep_resolve_axis(norm->axis, found->sum.rank);
@@ -53,9 +54,9 @@ static OrtStatus *infer(const ep_tensors *tensors, const ep_step *step, ep_shape
     rows found;
     EP_TRY(find_rows(tensors, step, &found));
     ep_shape *result = &shapes[step->values.at[EP_NORM_RESULT]];
-    *result = found.sum;
+    ep_copy_shape(result, &found.sum);
     if (ep_has_entry(step, EP_NORM_SUM))
-        shapes[step->values.at[EP_NORM_SUM]] = found.sum;
+        ep_copy_shape(&shapes[step->values.at[EP_NORM_SUM]], &found.sum);
     for (int entry = EP_NORM_GAIN; entry <= EP_NORM_BETA; entry++)
         if (!is_row(tensors, step, entry, &found))
             EP_TRY(widen(tensors, step, entry, result));
@@ -67,13 +68,16 @@ static bool describe_rows(const ep_tensors *tensors, const ep_step *step, int en
                           lw_tensor *tensor) {
     if (!ep_has_entry(step, entry))
         return true;
-    ep_view view = ep_spread_at(tensors, step, entry, &found->sum);
-    ep_shape shape = found->sum;
+    ep_view view;
+    ep_shape shape;
+    ep_set_view(&view, tensors, step->values.at[entry]);
+    ep_broadcast_view(&view, &found->sum, 0);
+    ep_copy_shape(&shape, &found->sum);
     shape.rank = found->axis + 1;
     shape.sizes[found->axis] = found->size;
     if (shape.rank > LW_MAX_RANK || !ep_reshape_view(&view, &shape))
         return false;
-    *tensor = ep_tensor_in(&view, ep_address_at(tensors, step->values.at[entry], entry));
+    ep_set_tensor(tensor, &view, ep_address_at(tensors, step->values.at[entry], entry));
     return true;
 }
 

@@ -77,7 +77,9 @@ bool ep_same_shape(const ep_shape *a, const ep_shape *b);
 enum { EP_BOOL = 255 };
 
 static inline size_t ep_dtype_bytes(uint32_t dtype) {
-    return dtype == EP_BOOL ? 1 : dtype == LW_FP32 ? sizeof(float) : lw_dtype_bytes(dtype);
+    return dtype == EP_BOOL || dtype == LW_UINT8 ? 1
+           : dtype == LW_FP32                    ? sizeof(float)
+                                                 : lw_dtype_bytes(dtype);
 }
 
 /* The dtype is LW_ABSENT for a type that no step takes, and for a rank past EP_MAX_RANK. */

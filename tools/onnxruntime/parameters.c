@@ -66,11 +66,10 @@ bool ep_place_parameter(const ep_tensors *tensors, const ep_step *step, const ep
     return step->kind == EP_GEMM && placed->sizes[placed->rank - (operand == &step->a ? 1 : 2)] == 1;
 }
 
-ep_shape ep_place_bias(const ep_tensors *tensors, const ep_step *step) {
-    ep_shape placed = tensors->shapes[step->bias];
-    if (placed.rank == 1)
-        append_ones(&placed, after_channels(tensors, step));
-    return placed;
+void ep_place_bias(const ep_tensors *tensors, const ep_step *step, ep_shape *placed) {
+    ep_copy_shape(placed, &tensors->shapes[step->bias]);
+    if (placed->rank == 1)
+        append_ones(placed, after_channels(tensors, step));
 }
 
 /* Whether it has one entry for each index of one axis of the shape, which has `trailing` more after that one.
@@ -92,7 +91,8 @@ static bool has_plain_parameter(const ep_tensors *tensors, const ep_step *step, 
         return false;
     if (step->kind == EP_CONVERT)
         return runs_along(&placed, &tensors->shapes[operand->value], placed.rank - 1);
-    const ep_shape full = ep_full_result(step, tensors->shapes);
+    ep_shape full;
+    ep_full_result(step, tensors->shapes, &full);
     return ep_is_layer(step) && operand == &step->b &&
            runs_along(&placed, &full, after_channels(tensors, step));
 }
@@ -104,12 +104,14 @@ static bool is_plain_operand(const ep_tensors *tensors, const ep_step *step, con
 }
 
 static bool is_plain_layer(const ep_tensors *tensors, const ep_step *step) {
-    const ep_shape full = ep_full_result(step, tensors->shapes);
+    ep_shape full;
+    ep_full_result(step, tensors->shapes, &full);
     if (full.rank > LW_MAX_RANK || (!step->y.quantized && step->y.scale_value != NONE))
         return false;
     if (step->bias == NONE)
         return true;
-    const ep_shape bias = ep_place_bias(tensors, step);
+    ep_shape bias;
+    ep_place_bias(tensors, step, &bias);
     return runs_along(&bias, &full, after_channels(tensors, step));
 }
 

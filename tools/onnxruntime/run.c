@@ -218,7 +218,7 @@ static void place_values(const run *self, const ep_step *step, const lw_instruct
     const ep_group *group = self->group;
     const ep_values *values = &step->values;
     for (int i = 0; i < values->count; i++) {
-        if (values->at[i] == NONE || group->graph.values[values->at[i]].is_loose)
+        if (values->at[i] == NONE || (step->loose >> i & 1 && group->graph.values[values->at[i]].is_loose))
             continue;
         const ep_layout *layout = &self->binding->layouts[values->at[i]];
         const uint32_t buffer = group->buffers[layout->base];

@@ -41,9 +41,10 @@ static lw_status add_step(const ep_group *group, ep_binding *binding, int index,
     bool is_command = !bound->is_deferred;
     uint32_t buffers[EP_MOST_VALUES + 1];
     for (int i = 0; i < values->count; i++) {
-        buffers[i] = values->at[i] == NONE || group->graph.values[values->at[i]].is_loose
-                         ? LW_NO_INDEX
-                         : group->buffers[binding->layouts[values->at[i]].base];
+        buffers[i] =
+            values->at[i] == NONE || (step->loose >> i & 1 && group->graph.values[values->at[i]].is_loose)
+                ? LW_NO_INDEX
+                : group->buffers[binding->layouts[values->at[i]].base];
         is_command &=
             buffers[i] == LW_NO_INDEX || binding->buffer_bytes[buffers[i]] < LW_BUFFER(1) - LW_BUFFER(0);
     }

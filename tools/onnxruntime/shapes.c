@@ -157,15 +157,14 @@ static OrtStatus *infer_product(const ep_step *step, const ep_shape *a, const ep
     return NULL;
 }
 
-ep_shape ep_full_result(const ep_step *step, const ep_shape *shapes) {
-    ep_shape full = shapes[step->y.value];
+void ep_full_result(const ep_step *step, const ep_shape *shapes, ep_shape *full) {
+    ep_copy_shape(full, &shapes[step->y.value]);
     if (step->kind == EP_GEMM && shapes[step->b.value].rank == 1)
-        full.sizes[full.rank++] = 1;
+        full->sizes[full->rank++] = 1;
     if (step->kind == EP_GEMM && shapes[step->a.value].rank == 1) {
-        ep_insert_entry(full.sizes, full.rank, full.rank - 1, 1);
-        full.rank++;
+        ep_insert_entry(full->sizes, full->rank, full->rank - 1, 1);
+        full->rank++;
     }
-    return full;
 }
 
 /* ONNX Runtime passes over an empty part whose other sizes differ from those of the rest. */

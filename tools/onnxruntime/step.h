@@ -215,7 +215,7 @@ ep_axis ep_window_axis(const ep_step *step, const ep_shape *shapes, int index);
 bool ep_covers_all(const ep_step *pool, const ep_shape *shapes);
 
 /* A layer's result with the axes that a product with a vector lacks. */
-ep_shape ep_full_result(const ep_step *step, const ep_shape *shapes);
+void ep_full_result(const ep_step *step, const ep_shape *shapes, ep_shape *full);
 
 /* Whether the first input is the one that repeats along the result's innermost axis. ONNX Runtime then adds
  * b + a, which can round differently from a + b. */
@@ -228,7 +228,7 @@ int64_t ep_terms(const ep_step *step, const ep_shape *weights);
  * full result. It fails if the parameter varies along an axis that the operator does not allow. */
 bool ep_place_parameter(const ep_tensors *tensors, const ep_step *step, const ep_operand *operand,
                         int parameter, ep_shape *placed);
-ep_shape ep_place_bias(const ep_tensors *tensors, const ep_step *step);
+void ep_place_bias(const ep_tensors *tensors, const ep_step *step, ep_shape *placed);
 
 /* Whether ep_describe may be called. The library may still refuse the command. */
 bool ep_fits_command(const ep_tensors *tensors, const ep_step *step);

@@ -79,7 +79,7 @@ bool ep_broadcast_view(ep_view *view, const ep_shape *shape, int kept) {
         const int64_t block = view->block && i == view->block_axis ? view->block : 1, size = shape->sizes[i];
         if (view->shape.sizes[i] == 1)
             view->strides[i] = 0;
-        else if (view->shape.sizes[i] != size / block + (size % block > 0))
+        else if (view->shape.sizes[i] != (block == 1 ? size : size / block + (size % block > 0)))
             return false;
         view->shape.sizes[i] = size;
     }

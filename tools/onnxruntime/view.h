@@ -22,6 +22,7 @@ uint64_t ep_address_at(const ep_tensors *tensors, int value, int entry);
 
 /* The descriptor of a view of up to LW_MAX_RANK axes, whose first element is at that address. */
 lw_tensor ep_tensor_in(const ep_view *view, uint64_t address);
+void ep_set_tensor(lw_tensor *tensor, const ep_view *view, uint64_t address); /* The same, and quicker. */
 
 void ep_insert_view_axis(ep_view *view, int at);
 void ep_move_view_axis(ep_view *view, int from, int to);
