@@ -255,10 +255,34 @@ OrtStatus *ep_make_result(const ep_step *step, const lw_instruction_call *call, 
     return NULL;
 }
 
+static int next_step(const run *self, int index) {
+    while (index + 1 < self->group->steps.count && self->binding->steps[++index].is_skipped) {
+    }
+    return index;
+}
+
+/* A model's weights push all else out of the cache between runs. This fetches the next step's values, and the
+ * step after it, while this one runs. */
+static void prefetch_after(const run *self, int index) {
+    enum { LINE = 64 };
+    const int next = next_step(self, index);
+    const ep_values *values = &self->group->steps.at[next].values;
+    const char *later = (const char *)&self->group->steps.at[next_step(self, next)];
+    for (size_t i = 0; i < sizeof(ep_step); i += LINE)
+        __builtin_prefetch(later + i, 0, 2);
+    for (const int *value = values->at; value < values->at + values->count; value++)
+        if (*value != NONE) {
+            __builtin_prefetch(&self->group->graph.values[*value].dtype, 0, 2);
+            __builtin_prefetch(&self->binding->shapes[*value], 0, 2);
+            __builtin_prefetch(&self->binding->layouts[*value], 0, 2);
+        }
+}
+
 static OrtStatus *run_step(const run *self, const lw_instruction_call *call) {
     const ep_step *step = &self->group->steps.at[call->index];
     ep_tensors tensors = ep_tensors_of(self->group, self->binding, self->data);
     tensors.pairs = call->buffers[step->values.count];
+    prefetch_after(self, (int)call->index);
     place_values(self, step, call);
     return ep_perform(&tensors, step, &self->binding->steps[call->index], call);
 }
