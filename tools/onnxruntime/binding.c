@@ -46,6 +46,7 @@ void ep_release_binding(ep_binding *binding) {
     lw_free_schedule(binding->schedule);
     ep_free_pool(binding->pool);
     ep_free_pool(binding->constants_pool);
+    free(binding->twins);
     free(binding);
 }
 
@@ -129,6 +130,8 @@ OrtStatus *ep_complete_binding(const ep_group *group, const lw_context *context,
                                ep_binding *binding) {
     const ep_tensors tensors = ep_tensors_of(group, binding, NULL);
     lw_schedule_info info = {0};
+    if (binding->is_passing && !ep_clear_twins(&binding->twins))
+        return ep_no_memory();
     EP_TRY(ep_infer_shapes(group, context, binding));
     EP_TRY(take_shortcuts(group, &tensors, binding));
     EP_TRY(ep_find_aliases(group, &tensors, binding));

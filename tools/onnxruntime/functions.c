@@ -8,7 +8,8 @@ static bool describe_function(const ep_tensors *tensors, const ep_step *step, ep
     return true;
 }
 
-const ep_step_type ep_function_type = {.infer = ep_infer_like_input, .describe = describe_function};
+const ep_step_type ep_function_type = {
+    .infer = ep_infer_like_input, .describe = describe_function, .has_twins = true};
 
 enum { GATE, UP, GATED, GATE_VALUES };
 
@@ -52,7 +53,8 @@ static OrtStatus *run_gated(const ep_tensors *tensors, const ep_step *step, cons
     return NULL;
 }
 
-const ep_step_type ep_gated_type = {.infer = infer_gated, .describe = describe_gated, .run = run_gated};
+const ep_step_type ep_gated_type = {
+    .infer = infer_gated, .describe = describe_gated, .run = run_gated, .has_twins = true};
 
 static OrtStatus *infer_softmax(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes) {
     const ep_shape *shape = ep_shape_at(tensors, step, 0);
@@ -79,5 +81,7 @@ static bool describe_softmax(const ep_tensors *tensors, const ep_step *step, ep_
     return true;
 }
 
-const ep_step_type ep_softmax_type = {.infer = infer_softmax, .describe = describe_softmax};
-const ep_step_type ep_flat_softmax_type = {.infer = infer_softmax, .describe = describe_softmax};
+const ep_step_type ep_softmax_type = {
+    .infer = infer_softmax, .describe = describe_softmax, .has_twins = true};
+const ep_step_type ep_flat_softmax_type = {
+    .infer = infer_softmax, .describe = describe_softmax, .has_twins = true};

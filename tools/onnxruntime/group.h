@@ -25,6 +25,7 @@ typedef struct ep_binding {
     void **known;                          /* The same. See ep_tensors. */
     struct ep_pool *pool, *constants_pool; /* Hold those two, where the group does not. */
     ep_bound_step *steps;
+    struct ep_twins *twins; /* Of a passing one. */
 
     /* Instruction i is step i. The caller's buffers are the inputs, then the outputs. */
     lw_schedule *schedule;
@@ -112,8 +113,15 @@ OrtStatus *ep_find_aliases(const ep_group *group, const ep_tensors *tensors, ep_
 lw_status ep_run_step(const lw_instruction_call *call);
 
 /* Its work, once the tensors have data. */
-OrtStatus *ep_perform(const ep_tensors *tensors, const ep_step *step, const ep_bound_step *bound,
+OrtStatus *ep_perform(const ep_tensors *tensors, const ep_step *step, const ep_binding *binding,
                       const lw_instruction_call *call);
+
+/* Forgets the commands that deferred steps share. It allocates `*twins` if that is NULL, and may fail. */
+bool ep_clear_twins(struct ep_twins **twins);
+
+/* Returns whether it has run a deferred step, on a command that like steps share. */
+bool ep_run_as_twin(struct ep_twins *twins, const ep_tensors *tensors, const ep_step *step,
+                    const lw_context *context);
 
 /* Whether a value lies in the arena, rather than with ONNX Runtime or among the constants. */
 bool ep_is_internal(const ep_group *group, int value);

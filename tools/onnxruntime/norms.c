@@ -167,4 +167,5 @@ static OrtStatus *run(const ep_tensors *tensors, const ep_step *step, const lw_i
     return status;
 }
 
-const ep_step_type ep_norm_type = {.infer = infer, .describe = describe, .run = run};
+const ep_step_type ep_norm_type = {
+    .infer = infer, .describe = describe, .run = run, .has_twins = true, .detail_bytes = sizeof(ep_norm)};

@@ -163,7 +163,7 @@ static OrtStatus *make_binding(run *self) {
         EP_TRY(ep_new_binding(group, &self->binding));
     self->binding->is_passing = !keeps;
     for (size_t i = 0; i < group->input_count; i++) {
-        if (!group->graph.values[group->inputs[i]].is_loose)
+        if (is_fed(group, i) && !group->graph.values[group->inputs[i]].is_loose)
             read_shape(&self->feeds[i], &self->binding->shapes[group->inputs[i]]);
         if (is_fed(group, i) && group->graph.values[group->inputs[i]].is_sizes)
             EP_TRY(ep_know_input(group, self->binding, group->inputs[i], self->data[group->inputs[i]]));
@@ -284,7 +284,7 @@ static OrtStatus *run_step(const run *self, const lw_instruction_call *call) {
     tensors.pairs = call->buffers[step->values.count];
     prefetch_after(self, (int)call->index);
     place_values(self, step, call);
-    return ep_perform(&tensors, step, &self->binding->steps[call->index], call);
+    return ep_perform(&tensors, step, self->binding, call);
 }
 
 lw_status ep_run_step(const lw_instruction_call *call) {

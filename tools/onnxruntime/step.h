@@ -174,7 +174,7 @@ typedef struct ep_tensors {
     const ep_layout *layouts; /* NULL if all values are dense. */
     const ep_list *contents;  /* The entries of each value that ep_need_contents has accepted. */
     void *const *known;       /* The data of constants, and of values that a binding knows. Otherwise NULL. */
-    const void *pairs;        /* With data: where ep_write_pairs has put those of the step that runs. */
+    uint8_t *pairs;           /* With data: where ep_write_pairs has put those of the step that runs. */
 } ep_tensors;
 
 static inline ep_list ep_list_of(const ep_tensors *tensors, const ep_step *step, int index) {

@@ -3,6 +3,8 @@
 uint64_t ep_address_at(const ep_tensors *tensors, int value, int entry) {
     if (tensors->data || !tensors->layouts)
         return tensors->data ? (uintptr_t)tensors->data[value] : 0;
+    if (!tensors->known)
+        return LW_BUFFER(entry);
     const ep_layout *layout = &tensors->layouts[value];
     const ep_value *base = &tensors->graph->values[layout->base];
     const void *known = base->constant                        ? base->data

@@ -29,6 +29,11 @@ typedef struct ep_step_type {
     bool
         folds; /* On integers, `run` may be called while the group is bound, with the call's context alone. */
 
+    /* The command follows from the step's `function`, its `axis`, so many bytes of its detail and its values
+     * alone, and reads no constant while it is prepared. Steps that agree in those may share one. */
+    bool has_twins;
+    size_t detail_bytes;
+
     const char *runs_on; /* Optional. What the log says of a step without a prepared command. */
 } ep_step_type;
 

@@ -17,7 +17,8 @@ ep_view ep_dense_view(uint32_t dtype, const void *data, const ep_shape *shape);
 ep_view ep_view_of(const ep_tensors *tensors, int value);
 void ep_set_view(ep_view *view, const ep_tensors *tensors, int value); /* The same, and quicker. */
 
-/* The address of a value's first element. While a group is being bound, that is in LW_BUFFER(entry). */
+/* The address of a value's first element. While a group is being bound, that is in LW_BUFFER(entry). If the
+ * tensors know no constants, it is LW_BUFFER(entry) itself. */
 uint64_t ep_address_at(const ep_tensors *tensors, int value, int entry);
 
 /* The descriptor of a view of up to LW_MAX_RANK axes, whose first element is at that address. */
