@@ -207,12 +207,14 @@ static OrtStatus *run_reduction(const ep_tensors *tensors, const lw_context *con
 
 /* An infinite range gives an infinite scale, so that whatever is computed from it is NaN. */
 static void choose_pair(const ep_tensors *tensors, const ep_step *step) {
-    const float *values = tensors->data[step->a.value];
-    const int64_t count = ep_element_count(&tensors->shapes[step->a.value]);
+    const ep_view input = ep_view_of(tensors, step->a.value);
+    int64_t index[EP_MAX_RANK] = {0};
     float least = 0, most = 0;
-    for (int64_t i = 0; i < count; i++) {
-        least = values[i] < least ? values[i] : least;
-        most = values[i] > most ? values[i] : most;
+    for (bool has_more = ep_element_count(&input.shape) > 0; has_more;
+         has_more = ep_next_index(index, input.shape.sizes, input.shape.rank)) {
+        const float value = *(const float *)ep_address(&input, index, input.shape.rank);
+        least = value < least ? value : least;
+        most = value > most ? value : most;
     }
     const float step_size = (most - least) / UINT8_MAX, scale = step_size == 0 ? 1 : step_size;
     *(float *)tensors->data[step->y.scale_value] = scale;
