@@ -15,8 +15,9 @@ lw_status lw_activation_table(uint32_t function, const lw_tensor *input, const l
     const lw_report report = {error, "activation_table"};
     if (!input || !output || !table)
         return LW_REFUSE(&report, "%s is NULL", !input ? "input" : !output ? "output" : "table");
-    if (function == LW_FUNCTION_TABLE || function >= LW_FUNCTION_POW)
-        return LW_REFUSE(&report, "function is %u, but must be from 1 to 11", (unsigned)function);
+    if (function == LW_FUNCTION_TABLE || function == LW_FUNCTION_POW || function > LW_FUNCTION_ROUND)
+        return LW_REFUSE(&report, "function is %u, but must be from 1 to 11 or from 13 to 18",
+                         (unsigned)function);
     if (lw_dtype_bytes(input->dtype) != 1 || lw_dtype_bytes(output->dtype) != 1)
         return LW_REFUSE(&report, "%s.dtype must be int8 or uint8",
                          lw_dtype_bytes(input->dtype) != 1 ? "input" : "output");

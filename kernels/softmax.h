@@ -10,6 +10,7 @@ typedef struct lw_softmax_stage {
     int32_t multiplier[2];
     int32_t radius; /* Greater distances count as 0. */
     uint8_t in_flip, out_flip;
+    int16_t zero_point; /* The input's, for lw_l2_normalize. */
 } lw_softmax_stage;
 
 typedef struct lw_softmax_kernel {
@@ -22,6 +23,12 @@ typedef struct lw_softmax_kernel {
     ROW(NEON, lw_softmax_neon)                                                                               \
     ROW(SCALAR, lw_softmax_scalar)
 LW_DECLARE_KERNELS(lw_softmax_kernel, LW_SOFTMAX_KERNELS)
+
+/* The other functions of a row of 8-bit values. They end a model, on a few values, so all tiers share them.
+ */
+void lw_softmax_to_int16(const lw_block *block, const lw_softmax_stage *stage);
+void lw_log_softmax(const lw_block *block, const lw_softmax_stage *stage);
+void lw_l2_normalize(const lw_block *block, const lw_softmax_stage *stage);
 
 /* Exponents have 26 bits after the point, and a sum of weights 19. */
 enum { LW_EXPONENT_BITS = 26, LW_QUARTER = 1 << (LW_EXPONENT_BITS - 2), LW_SUM_SHIFT = 12 };

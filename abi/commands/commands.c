@@ -141,6 +141,18 @@ lw_softmax_command lw_make_softmax(const lw_tensor *input, const lw_tensor *outp
     return command;
 }
 
+lw_row_command lw_make_row_function(uint32_t function, const lw_tensor *input, const lw_tensor *output) {
+    return (lw_row_command){.softmax = lw_make_softmax(input, output), .function = function};
+}
+
+lw_reduce_command lw_make_reduce(uint32_t function, const lw_tensor *input, uint32_t axes,
+                                 const lw_tensor *output) {
+    lw_reduce_command command = {.header = header_for(LW_OP_REDUCE, 1), .function = function, .axes = axes};
+    place(&command.input, input);
+    place(&command.output, output);
+    return command;
+}
+
 lw_dynamic_quantize_command lw_make_dynamic_quantize(const lw_tensor *input, const lw_tensor *output) {
     lw_dynamic_quantize_command command = {.header = header_for(LW_OP_DYNAMIC_QUANTIZE, 1)};
     place(&command.input, input);

@@ -36,6 +36,17 @@ void lw_shape_broadcast(const void *block, const lw_tensor *output, int64_t *siz
     }
 }
 
+void lw_shape_of_reduce(const void *block, const lw_tensor *output, int64_t *sizes) {
+    const lw_reduce_command *command = block;
+    const lw_strided_view *input = &command->input.logical;
+    for (uint32_t axis = 0, own = 0; axis < input->rank && own < output->logical.rank; axis++) {
+        if (!(command->axes >> axis & 1))
+            sizes[own++] = input->sizes[axis];
+        else if (output->logical.rank == input->rank)
+            sizes[own++] = 1;
+    }
+}
+
 void lw_shape_of_gemm(const void *block, const lw_tensor *output, int64_t *sizes) {
     const lw_strided_view *weights = &((const lw_gemm_command *)block)->weights.logical;
     lw_shape_like_input(block, output, sizes);

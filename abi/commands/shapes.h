@@ -13,6 +13,7 @@ typedef void lw_shape_rule(const void *block, const lw_tensor *output, int64_t *
 lw_shape_rule lw_shape_like_input;   /* The sizes of the first tensor. */
 lw_shape_rule lw_shape_like_partner; /* Those of the input at the same place in its list. */
 lw_shape_rule lw_shape_broadcast;    /* Those of the first two tensors, broadcast against each other. */
+lw_shape_rule lw_shape_of_reduce;
 lw_shape_rule lw_shape_of_gemm;
 lw_shape_rule lw_shape_of_block_gemm;
 lw_shape_rule lw_shape_of_block_lookup; /* All but K, which a last block that is not full leaves open. */

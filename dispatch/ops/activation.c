@@ -2,21 +2,25 @@
 #include "dispatch/convert/pair.h"
 #include "dispatch/convert/stage.h"
 #include "dispatch/ops/ops.h"
+#include "dispatch/rows/elementwise.h"
 #include "dispatch/rows/fuse.h"
 #include "dispatch/rows/sweep.h"
 
-static const char *const function_names[] = {"table",      "sigmoid", "tanh", "silu",      "gelu",
-                                             "hard_swish", "exp",     "erf",  "gelu_tanh", "sin",
-                                             "cos",        "log",     "pow"};
+static const char *const function_names[] = {
+    "table", "sigmoid", "tanh", "silu",  "gelu", "hard_swish", "exp",   "erf",  "gelu_tanh", "sin",
+    "cos",   "log",     "pow",  "rsqrt", "sqrt", "abs",        "floor", "ceil", "round"};
 
 typedef struct activation {
     lw_sweep sweep; /* Of the output and the input. The table takes the place of a third view. */
     bool has_table; /* The function's own, in lookup.copy. */
     uint32_t function;
     float exponent;
-    const lw_float_kernel *own; /* NULL for a function of SLEEF's. */
+    const lw_float_kernel *own; /* NULL for a function of SLEEF's, and for those after them. */
     const lw_sleef_kernel *sleef;
-    lw_lookup lookup;
+    union {
+        lw_lookup lookup;
+        lw_elementwise int16;
+    };
 } activation;
 
 static void run_floats(const lw_block *block, const void *plan, const lw_block_place *place) {
@@ -24,6 +28,8 @@ static void run_floats(const lw_block *block, const void *plan, const lw_block_p
     (void)place;
     if (job->own)
         job->own->activate(block, job->function);
+    else if (LW_HAS_FLOAT_FUNCTIONS && job->function > LW_FUNCTION_POW)
+        lw_plain_function(block, job->function);
     else
         job->sleef->run(block, job->function, job->exponent);
 }
@@ -31,8 +37,11 @@ static void run_floats(const lw_block *block, const void *plan, const lw_block_p
 static lw_status find_function(const lw_call *call, activation *job) {
     const char *name = function_names[job->function];
     job->own = NULL;
-    if (job->function <= LW_FUNCTION_GELU_TANH)
+    job->sleef = NULL;
+    if (job->function <= LW_FUNCTION_GELU_TANH || !LW_HAS_FLOAT_FUNCTIONS)
         return lw_find_float_kernel(call, name, &job->own);
+    if (job->function > LW_FUNCTION_POW)
+        return LW_OK;
 #ifdef LW_WITH_SLEEF
     static const lw_sleef_kernel *const rows[] = {LW_SLEEF_KERNELS(LW_ROW)};
     LW_PICK(job->sleef, rows, call->tiers);
@@ -79,6 +88,16 @@ static void run_bytes(const lw_block *block, const void *plan, const lw_block_pl
     lw_run_lookup(&job->lookup, block);
 }
 
+static void run_int16(const lw_block *block, const void *plan, const lw_block_place *place) {
+    (void)place;
+    lw_run_elementwise(&((const activation *)plan)->int16, block);
+}
+
+static bool is_int16(const activation *job) {
+    return LW_HAS_INTEGER_FUNCTIONS && job->sweep.views[1].dtype == LW_INT16 &&
+           job->function != LW_FUNCTION_TABLE;
+}
+
 static lw_status take_function(const lw_call *call, activation *job) {
     const lw_view *table = &job->sweep.views[2];
     if (job->function == LW_FUNCTION_TABLE)
@@ -86,6 +105,8 @@ static lw_status take_function(const lw_call *call, activation *job) {
     if (table->dtype != LW_ABSENT)
         return LW_REFUSE(&call->report, "table.dtype is %s, but with function %u the tensor must be absent",
                          table->type->name, (unsigned)job->function);
+    if (is_int16(job))
+        return lw_prepare_int16_function(call, job->function, job->sweep.views, &job->int16);
     job->lookup.kernel = lw_find_lookup(call->tiers);
     return find_function(call, job);
 }
@@ -98,8 +119,8 @@ static lw_status plan(const lw_call *call, void *memory) {
         uint32_t also_reserved;
     } given;
     lw_read_params(call, offsetof(lw_activation_command, function), &given, sizeof given);
-    if (given.function > LW_FUNCTION_POW)
-        return LW_REFUSE(report, "function is %u, but must be from 0 to 12", (unsigned)given.function);
+    if (given.function > LW_FUNCTION_ROUND)
+        return LW_REFUSE(report, "function is %u, but must be from 0 to 18", (unsigned)given.function);
     if (given.reserved | given.also_reserved)
         return LW_REFUSE(report, "reserved is not zero");
     if ((given.exponent != 0) != (given.function == LW_FUNCTION_POW) || !__builtin_isfinite(given.exponent))
@@ -114,18 +135,25 @@ static lw_status plan(const lw_call *call, void *memory) {
                           LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT, table));
     LW_TRY(lw_open_tensor(call, offsetof(lw_activation_command, output), "output", options | LW_VIEW_OUTPUT,
                           output));
-    LW_TRY(lw_check_floats_or_bytes(input, output, report));
+    job->function = given.function;
+    if (!is_int16(job))
+        LW_TRY(lw_check_floats_or_bytes(input, output, report));
     LW_TRY(lw_check_pair(call, input, output, LW_ROUND_DEFAULT, ""));
 
     const bool floats = input->dtype == LW_FP32;
-    job->function = given.function;
     job->exponent = given.exponent;
     job->has_table = false;
     LW_TRY(take_function(call, job));
+    if (is_int16(job)) {
+        lw_name_kernel(call, "integers", job->int16.integers->tier);
+        job->sweep.kind = (lw_sweep_kind){run_int16, 2, .picoseconds = 500};
+        return lw_plan_sweep(call, &job->sweep);
+    }
     lw_name_kernel(call, floats ? function_names[job->function] : "table",
-                   !floats    ? job->lookup.kernel->tier
-                   : job->own ? job->own->tier
-                              : job->sleef->tier);
+                   !floats      ? job->lookup.kernel->tier
+                   : job->own   ? job->own->tier
+                   : job->sleef ? job->sleef->tier
+                                : LW_TIER_SCALAR);
     const unsigned picoseconds = !floats ? 120 : given.function > LW_FUNCTION_GELU_TANH ? 1200 : 300;
     job->sweep.kind = (lw_sweep_kind){floats ? run_floats : run_bytes, 2, .picoseconds = picoseconds};
     return lw_plan_sweep(call, &job->sweep);
@@ -147,6 +175,8 @@ static lw_status bind(lw_call *call, void *memory) {
     activation *job = memory;
     lw_view *table = &job->sweep.views[2];
     LW_TRY(lw_bind_sweep(call, job));
+    if (is_int16(job))
+        return lw_has_arrays(job->sweep.views, 2) ? take_function(call, job) : LW_OK;
     if (lacks_table(job))
         make_table(call, job);
     job->lookup.table = job->lookup.copy;

@@ -1,5 +1,6 @@
-/* BINARY: quantized addition and multiplication. */
+/* BINARY: arithmetic and comparisons of two tensors. 8-bit sums and products have kernels of their own. */
 #include "dispatch/ops/ops.h"
+#include "dispatch/rows/elementwise.h"
 #include "dispatch/rows/fuse.h"
 #include "dispatch/rows/sweep.h"
 
@@ -24,7 +25,10 @@ enum { OUTPUT, A, B };
 
 typedef struct binary {
     lw_sweep sweep;
-    lw_binary arithmetic;
+    union {
+        lw_binary arithmetic;
+        lw_elementwise other;
+    };
     struct {
         lw_requant_params params;
         uint32_t function, reserved;
@@ -36,21 +40,40 @@ static void run_block(const lw_block *block, const void *plan, const lw_block_pl
     lw_run_binary(&((const binary *)plan)->arithmetic, block);
 }
 
+static void run_other(const lw_block *block, const void *plan, const lw_block_place *place) {
+    (void)place;
+    lw_run_elementwise(&((const binary *)plan)->other, block);
+}
+
+/* A build without the other kernels refuses their commands as it checks for 8 bits. */
+static bool is_other(const binary *job) {
+    const lw_view *views = job->sweep.views;
+    return (LW_HAS_INTEGER_FUNCTIONS || LW_HAS_FLOAT_FUNCTIONS) &&
+           (job->given.function > LW_BINARY_MULTIPLY ||
+            (views[A].type->bytes | views[B].type->bytes | views[OUTPUT].type->bytes) > 1);
+}
+
 static lw_status take_formats(const lw_call *call, binary *job) {
     const lw_view *views = job->sweep.views;
+    if (is_other(job))
+        return lw_prepare_arithmetic(call, job->given.function, views, &job->given.params, &job->other);
     return lw_prepare_binary(call, job->given.function, &views[A], &views[B], &views[OUTPUT],
                              &job->given.params, "params.", &job->arithmetic);
 }
 
 static lw_status plan(const lw_call *call, void *memory) {
     static const char *const names[] = {"add", "multiply", "add_fixed", "multiply_fixed"};
+    enum {
+        LAST =
+            LW_HAS_INTEGER_FUNCTIONS || LW_HAS_FLOAT_FUNCTIONS ? LW_BINARY_LESS_OR_EQUAL : LW_BINARY_MULTIPLY
+    };
     const lw_report *report = &call->report;
     binary *job = memory;
     lw_view *views = job->sweep.views;
     lw_read_params(call, offsetof(lw_binary_command, params), &job->given, sizeof job->given);
-    if (job->given.function > LW_BINARY_MULTIPLY)
-        return LW_REFUSE(report, "function is %u, but must be 0 (add) or 1 (multiply)",
-                         (unsigned)job->given.function);
+    if (job->given.function > LAST)
+        return LW_REFUSE(report, "function is %u, but this build has 0 to %d", (unsigned)job->given.function,
+                         LAST);
     if (job->given.reserved)
         return LW_REFUSE(report, "reserved is not zero");
     LW_TRY(lw_open_tensor(call, offsetof(lw_binary_command, a), "a", LW_VIEW_INPUT, &views[A]));
@@ -60,9 +83,14 @@ static lw_status plan(const lw_call *call, void *memory) {
     LW_TRY(check_broadcast(&views[A], &views[OUTPUT], report));
     LW_TRY(check_broadcast(&views[B], &views[OUTPUT], report));
     LW_TRY(take_formats(call, job));
-    lw_name_kernel(call, names[job->arithmetic.stage.kind], job->arithmetic.kernel->tier);
-    job->sweep.kind =
-        (lw_sweep_kind){run_block, 3, .picoseconds = job->given.params.requant ? 500 : 100, .repeats = true};
+    if (!is_other(job))
+        lw_name_kernel(call, names[job->arithmetic.stage.kind], job->arithmetic.kernel->tier);
+    else if (job->other.integers)
+        lw_name_kernel(call, "integers", job->other.integers->tier);
+    else
+        lw_name_kernel(call, "plain", job->other.plain->tier);
+    job->sweep.kind = (lw_sweep_kind){is_other(job) ? run_other : run_block, 3,
+                                      .picoseconds = job->given.params.requant ? 500 : 100, .repeats = true};
     return lw_plan_sweep(call, &job->sweep);
 }
 

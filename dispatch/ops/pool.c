@@ -84,22 +84,16 @@ static bool is_global(const lw_pool *pool, const parameters *given) {
     return true;
 }
 
-/* For the kinds that work on stored values. Converters leave scales that should be equal slightly apart. */
-static lw_status check_same_format(const lw_pool *pool) {
-    const lw_view *output = &pool->views[0], *input = &pool->views[1];
-    const lw_byte_format *in = &pool->stage.in, *out = &pool->stage.out;
-    if (input->dtype != output->dtype)
-        return LW_REFUSE(&pool->call->report, "output.dtype is %s, but must be that of input, %s",
-                         output->type->name, input->type->name);
-    if (!input->quant.scheme || !output->quant.scheme || !lw_format_is_known(input) ||
-        !lw_format_is_known(output))
-        return LW_OK;
-    if (in->zero_point != out->zero_point || out->scale > in->scale * 1.001F ||
-        in->scale > out->scale * 1.001F)
-        return LW_REFUSE(
-            &pool->call->report,
-            "output.quant has scale %g and zero point %d, but must have those of input, %g and %d",
-            (double)out->scale, (int)out->zero_point, (double)in->scale, (int)in->zero_point);
+static lw_status take_int16(lw_pool *pool) {
+    const lw_report *report = &pool->call->report;
+    const bool averages = pool->stage.kind != LW_POOL_GREATEST;
+    if (averages && pool->positions > UINT16_MAX)
+        return LW_FAIL(report, LW_UNSUPPORTED,
+                       "window has %d positions, past the limit of 65535 for an average of int16",
+                       (int)pool->positions);
+    pool->folding = lw_folding_for(pool->call->tiers, &pool->views[0]);
+    pool->folding.finish.kind = averages ? LW_INTEGER_MEAN : LW_INTEGER_COPY;
+    pool->folding.finish.bounds = pool->stage.bounds;
     return LW_OK;
 }
 
@@ -114,8 +108,12 @@ static lw_status choose_stage(lw_pool *pool, const parameters *given) {
                          "function is 2 (average with padding), which needs params.requant 0 (float)");
     if (given->function == LW_POOL_MAX || given->params.requant) {
         stage->kind = given->function == LW_POOL_MAX ? LW_POOL_GREATEST : LW_POOL_MEAN_FIXED;
-        return check_same_format(pool);
+        LW_TRY(lw_check_same_format(&pool->views[1], &pool->views[0], report));
+        return lw_is_int16_pool(pool) ? take_int16(pool) : LW_OK;
     }
+    if (lw_is_int16_pool(pool))
+        return LW_REFUSE(report,
+                         "params.requant is 0 (float), but an average of int16 needs 1 (double round)");
     stage->kind = is_global(pool, given) ? LW_POOL_MEAN_GLOBAL : LW_POOL_MEAN_FLOAT;
     /* Within these, no sum or ratio overflows or vanishes. */
     for (unsigned i = 0; i < 2; i++) {
@@ -152,8 +150,9 @@ static lw_status plan(const lw_call *call, void *memory) {
                          (unsigned)given->function);
     LW_TRY(lw_open_tensor(call, offsetof(lw_pool_command, input), "input", LW_VIEW_INPUT, input));
     LW_TRY(lw_open_tensor(call, offsetof(lw_pool_command, output), "output", LW_VIEW_OUTPUT, output));
-    LW_TRY(lw_check_byte_tensor(input, report));
-    LW_TRY(lw_check_byte_tensor(output, report));
+    for (unsigned i = 2; i-- > 0;)
+        LW_TRY(lw_is_int16_pool(pool) ? lw_check_per_tensor(&pool->views[i], report)
+                                      : lw_check_byte_tensor(&pool->views[i], report));
     pool->stage = (lw_pool_stage){0};
     LW_TRY(lw_check_requant(&given->params, "params.", output, &pool->stage.bounds, report));
     LW_TRY(take_axes(pool, given));

@@ -5,9 +5,17 @@
 
 lw_status lw_check_byte_tensor(const lw_view *view, const lw_report *report) {
     LW_TRY(lw_check_8_bit(view, report));
-    if (view->quant.scheme > LW_QUANT_PER_TENSOR)
-        return LW_REFUSE(report, "%s.quant.scheme is %u, but the tensor must be quantized per tensor",
-                         view->name, (unsigned)view->quant.scheme);
+    return lw_check_per_tensor(view, report);
+}
+
+lw_status lw_check_fixed_output(const lw_view *output, int32_t steps, int32_t zero_point,
+                                const lw_report *report) {
+    const lw_byte_format out = lw_byte_format_of(output);
+    const float ratio = out.scale * (float)steps;
+    if (lw_format_is_known(output) && (ratio < 0.999F || ratio > 1.001F || out.zero_point != zero_point))
+        return LW_REFUSE(
+            report, "output.quant has scale %g and zero point %d, but for %s must have 1/%d and %d",
+            (double)out.scale, (int)out.zero_point, output->type->name, (int)steps, (int)zero_point);
     return LW_OK;
 }
 

@@ -9,6 +9,17 @@
 #define LW_HAS_FLOAT_FUNCTIONS 1
 #endif
 
+static inline lw_status lw_check_per_tensor(const lw_view *view, const lw_report *report) {
+    if (view->quant.scheme <= LW_QUANT_PER_TENSOR)
+        return LW_OK;
+    return LW_REFUSE(report, "%s.quant.scheme is %u, but the tensor must be quantized per tensor", view->name,
+                     (unsigned)view->quant.scheme);
+}
+
+/* For a function whose output has a scale of 1 / `steps`, to within a thousandth. */
+lw_status lw_check_fixed_output(const lw_view *output, int32_t steps, int32_t zero_point,
+                                const lw_report *report);
+
 /* Refuses a view that is not int8 or uint8, or that has more than one scale. */
 lw_status lw_check_byte_tensor(const lw_view *view, const lw_report *report);
 

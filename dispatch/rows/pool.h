@@ -2,7 +2,7 @@
 #ifndef LW_DISPATCH_ROWS_POOL_H
 #define LW_DISPATCH_ROWS_POOL_H
 
-#include "dispatch/rows/operands.h"
+#include "dispatch/rows/folding.h"
 #include "kernels/pool.h"
 
 /* Every pool has these five axes. A spatial one that the command lacks has size 1. */
@@ -21,6 +21,7 @@ typedef struct lw_pool {
     int32_t positions;   /* In a whole window. */
     bool counts_padding; /* A mean is over all of them. */
     lw_pool_stage stage;
+    lw_folding folding; /* For int16, in place of the kernel. */
 
     /* How it is cut into blocks. */
     const lw_pool_kernel *kernel;
@@ -30,6 +31,10 @@ typedef struct lw_pool {
     size_t tasks;
     int64_t blocks;
 } lw_pool;
+
+static inline bool lw_is_int16_pool(const lw_pool *pool) {
+    return LW_HAS_INTEGER_FUNCTIONS && pool->views[1].dtype == LW_INT16;
+}
 
 /* Chooses the kernel and the blocks for the stage. */
 lw_status lw_plan_pool(lw_pool *pool);

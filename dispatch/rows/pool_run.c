@@ -18,6 +18,10 @@ typedef struct part {
     ptrdiff_t strides[LW_POOL_AXES];
 } part;
 
+static ptrdiff_t element_bytes(const lw_pool *pool) {
+    return lw_is_int16_pool(pool) ? 2 : 1;
+}
+
 static ptrdiff_t stride_of(const lw_pool *pool, unsigned side, unsigned axis) {
     const unsigned own = pool->axes[axis].own[side];
     return own < LW_MAX_RANK && pool->views[side].elements ? (ptrdiff_t)pool->views[side].strides[own] : 0;
@@ -58,10 +62,28 @@ static __attribute__((noinline)) void pool_every_position(const lw_pool *pool, c
     }
 }
 
+static __attribute__((noinline)) void pool_int16(const lw_pool *pool, const lw_pool_run *run) {
+    const lw_fold fold = {.kind = pool->stage.kind == LW_POOL_GREATEST ? LW_FOLD_EXTREME : LW_FOLD_SUM,
+                          .dtype = LW_INT16,
+                          .in = run->in,
+                          .pixel_step = run->in_step,
+                          .pixels = run->pixels,
+                          .channels = run->channels,
+                          .rank = run->taps[0] > 1 ? 3 : 2,
+                          .taps = {run->taps[2], run->taps[1], run->taps[0]},
+                          .strides = {run->tap_strides[2], run->tap_strides[1], run->tap_strides[0]},
+                          .lines = run->taps[0] * run->taps[1]};
+    lw_folding folding = pool->folding;
+    folding.finish.divisor = run->divisor;
+    lw_run_folding(&folding, &fold, run->out, run->out_step);
+}
+
 static void pool_pixels(const lw_pool *pool, const lw_pool_run *run, ptrdiff_t pixel_bytes) {
     enum { LONGEST_STEP = 16, FEWEST_PIXELS = 4 };
-    if (!LW_FIRMWARE && run->in_step <= LONGEST_STEP && run->pixels >= FEWEST_PIXELS &&
-        pixel_bytes == (ptrdiff_t)run->channels && pool->kernel != &lw_pool_scalar)
+    if (lw_is_int16_pool(pool))
+        pool_int16(pool, run);
+    else if (!LW_FIRMWARE && run->in_step <= LONGEST_STEP && run->pixels >= FEWEST_PIXELS &&
+             pixel_bytes == (ptrdiff_t)run->channels && pool->kernel != &lw_pool_scalar)
         pool_every_position(pool, run);
     else
         pool->kernel->run(run, &pool->stage);
@@ -130,7 +152,7 @@ static __attribute__((noinline)) void copy_part(const lw_pool *pool, unsigned si
 }
 
 static void locate(const lw_pool *pool, unsigned side, size_t task, part *at) {
-    ptrdiff_t dense = 1, offset = 0;
+    ptrdiff_t dense = element_bytes(pool), offset = 0;
     for (unsigned i = LW_POOL_AXES; i-- > 0;) {
         at->strides[i] = pool->staged[side] ? dense : stride_of(pool, side, i);
         dense *= pool->staged[side] ? (ptrdiff_t)lw_max(at->count[i], 0) : 1;
@@ -190,9 +212,10 @@ static void choose_kernel(lw_pool *pool) {
             : stage->kind != LW_POOL_GREATEST && stage->in.scale > stage->out.scale * 0x1p20F)
         pool->kernel = &lw_pool_scalar;
     for (unsigned side = 0; side < 2; side++)
-        pool->staged[side] = pool->views[side].elements &&
-                             (pool->views[side].kind != LW_STRIDED ||
-                              (pool->axes[LW_POOL_C].in > 1 && stride_of(pool, side, LW_POOL_C) != 1));
+        pool->staged[side] =
+            pool->views[side].elements &&
+            (pool->views[side].kind != LW_STRIDED ||
+             (pool->axes[LW_POOL_C].in > 1 && stride_of(pool, side, LW_POOL_C) != element_bytes(pool)));
     pool->planes = pool->kernel->planes && stage->kind == LW_POOL_MEAN_GLOBAL && pool->staged[IN] &&
                    pool->views[IN].kind == LW_STRIDED && has_planes(pool);
     pool->staged[IN] &= !pool->planes;
@@ -200,7 +223,8 @@ static void choose_kernel(lw_pool *pool) {
 
 /* Sets the staged bytes, and returns the number of blocks. */
 static int64_t measure(lw_pool *pool) {
-    int64_t blocks = 1, bytes[2] = {pool->staged[OUT], pool->staged[IN]};
+    int64_t blocks = 1,
+            bytes[2] = {pool->staged[OUT] * element_bytes(pool), pool->staged[IN] * element_bytes(pool)};
     for (unsigned i = 0; i < LW_POOL_AXES; i++) {
         const lw_pool_axis *axis = &pool->axes[i];
         blocks *= pool->take[i] == axis->out ? 1 : lw_ceil_div(axis->out, pool->take[i]);
@@ -257,7 +281,7 @@ lw_status lw_plan_pool(lw_pool *pool) {
     lw_needs *needs = pool->call->needs;
     choose_kernel(pool);
     lw_name_kernel(pool->call, pool->planes ? "pool_mean_planes" : names[pool->stage.kind],
-                   pool->kernel->tier);
+                   lw_is_int16_pool(pool) ? pool->folding.kernel->tier : pool->kernel->tier);
     if (pool->views[OUT].elements == 0)
         return LW_OK;
     LW_TRY(choose_blocks(pool));

@@ -1,5 +1,6 @@
 /* The vector form of kernels/scalar/binary.c. Include a tier's lanes.h first. */
 #include "kernels/binary.h"
+#include "kernels/shared/join_rows.h"
 
 /* A signed byte goes to the top of its lane, and its ratio makes up for the 2^24 exactly. */
 typedef struct float_sum {
@@ -117,45 +118,18 @@ static void run_centred(const lw_block *block, const lw_binary_stage *stage) {
         map_block(block, ANY_TWO, add_fixed, &by);
 }
 
-static void run_kind(const lw_block *block, const lw_binary_stage *stage) {
+static void run_kind(const lw_block *block, const void *given) {
+    const lw_binary_stage *stage = given;
     if (stage->kind == LW_ADD_FLOAT)
         run_float_sum(block, stage);
     else
         run_centred(block, stage);
 }
 
-/* Short rows without gaps, of which one input has the same for all, as with a value for each channel. That
- * row is written out many times, to make long ones. */
-static void run_joined(const lw_block *block, const lw_binary_stage *stage, unsigned constant) {
-    _Alignas(VECTOR_BYTES) uint8_t pattern[1024];
-    const size_t columns = block->columns, joined = lw_min_size(sizeof pattern / columns, block->rows);
-    const size_t length = joined * columns;
-    memcpy(pattern, block->in[constant].data, columns);
-    for (size_t filled = columns; filled < length; filled *= 2)
-        memcpy(pattern + filled, pattern, lw_min_size(filled, length - filled));
-    lw_block wide = *block;
-    wide.in[constant].data = pattern;
-    wide.in[!constant].stride = wide.out_stride = (ptrdiff_t)length;
-    wide.rows = block->rows / joined;
-    wide.columns = length;
-    run_kind(&wide, stage);
-    const size_t done = wide.rows * length;
-    wide.in[!constant].data += done;
-    wide.out += done;
-    wide.columns = block->rows * columns - done;
-    wide.rows = 1;
-    if (wide.columns)
-        run_kind(&wide, stage);
-}
-
 static void binary(const lw_block *block, const lw_binary_stage *stage) {
-    enum { LONGEST_ROW = 2 * VECTOR_BYTES, FEWEST_ROWS = 32 };
-    const unsigned constant = block->in[1].stride == 0;
-    const ptrdiff_t columns = (ptrdiff_t)block->columns;
-    if (block->rows >= FEWEST_ROWS && columns <= LONGEST_ROW && block->out_stride == columns &&
-        block->in[constant].stride == 0 && block->in[!constant].stride == columns && !block->in[0].repeated &&
-        !block->in[1].repeated)
-        run_joined(block, stage, constant);
+    static const size_t each[] = {1, 1, 1};
+    if (block->columns <= 2 * VECTOR_BYTES && lw_can_join_rows(block, each))
+        lw_run_joined(block, each, run_kind, stage);
     else
         run_kind(block, stage);
 }

@@ -28,6 +28,8 @@ static const struct section {
     {"tables", test_tables, 0xaf311a46356f5d7b},
     {"softmax", test_softmax, 0x45dd166b00f470cf},
     {"dynamic quantize", test_dynamic_quantize, 0x293330c51b07d21c},
+    {"integer functions", test_integer_functions, 0x42527f61521aa4c4},
+    {"reductions", test_reductions, 0x71f63b9f18ea61de},
     {"attention", test_attention, 0x092105b09cb5bbde},
     {"block-quantized weights", test_blocks, 0x640e1cbda2da2129},
     {"preprocessing", test_preprocessing, 0xce6b76ed4cba29c3},

@@ -127,6 +127,11 @@ LW_ASSERT_SIZE(lw_softmax_command, 800);
 LW_ASSERT_OFFSET(lw_softmax_command, header, 0);
 LW_ASSERT_RUN2(lw_softmax_command, 24, 384, input, output);
 LW_ASSERT_RUN2(lw_softmax_command, 792, 4, axis_from_last, beta);
+LW_ASSERT_SIZE(lw_row_command, 808);
+LW_ASSERT_RUN2(lw_row_command, 800, 4, function, reserved);
+LW_ASSERT_SIZE(lw_reduce_command, 800);
+LW_ASSERT_RUN2(lw_reduce_command, 24, 384, input, output);
+LW_ASSERT_RUN2(lw_reduce_command, 792, 4, function, axes);
 
 LW_ASSERT_SIZE(lw_dynamic_quantize_command, 792);
 LW_ASSERT_OFFSET(lw_dynamic_quantize_command, header, 0);

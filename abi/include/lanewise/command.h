@@ -36,6 +36,7 @@ enum {
     LW_OP_ROTARY = 268,           /* lw_rotary_command */
     LW_OP_GATED = 269,            /* lw_gated_command */
     LW_OP_ATTENTION = 270,        /* lw_attention_command, in attention.h */
+    LW_OP_REDUCE = 275,           /* lw_reduce_command, in operations.h */
     LW_OP_GATHER = 280,           /* lw_gather_command; this and the next are in moves.h */
     LW_OP_RESIZE = 281            /* lw_resize_command */
 };

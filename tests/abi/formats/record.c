@@ -369,6 +369,42 @@ static void record_between(void) {
     RECORD("softmax_float", softmax);
 }
 
+static lw_tensor rows_of(lw_tensor (*place)(lw_tensor), uint32_t dtype, int64_t rows, float scale) {
+    return scaled(place(DENSE(dtype, 1, rows, 21)), scale, 0);
+}
+
+static void record_integers(void) {
+    char name[32];
+    lw_tensor x, y;
+    for (uint32_t function = LW_BINARY_ADD; function <= LW_BINARY_LESS_OR_EQUAL; function++) {
+        const bool keeps = function == LW_BINARY_MAXIMUM || function == LW_BINARY_MINIMUM;
+        x = rows_of(input, LW_INT16, 2, 0.001F);
+        const lw_tensor other = rows_of(input, LW_INT16, 1, keeps ? 0.001F : 0.0007F);
+        y = function >= LW_BINARY_EQUAL ? OUT(LW_UINT8, 1, 2, 21)
+                                        : rows_of(output, LW_INT16, 2, keeps ? 0.001F : 0.003F);
+        lw_binary_command binary = lw_make_binary(function, &x, &other, &y);
+        binary.params.requant = LW_REQUANT_DOUBLE_ROUND;
+        snprintf(name, sizeof name, "binary_int16_%u", (unsigned)function);
+        RECORD(name, binary);
+    }
+    for (uint32_t function = LW_REDUCE_SUM; function <= LW_REDUCE_ARG_MIN; function++) {
+        x = rows_of(input, LW_INT8, 5, 0.1F);
+        y = function >= LW_REDUCE_ARG_MAX ? OUT(LW_INT32, 1, 21) : rows_of(output, LW_INT8, 1, 0.1F);
+        const lw_reduce_command reduce = lw_make_reduce(function, &x, 2, &y);
+        snprintf(name, sizeof name, "reduce_%u", (unsigned)function);
+        RECORD(name, reduce);
+    }
+    x = rows_of(input, LW_INT16, 2, 0.0003F), y = rows_of(output, LW_INT16, 2, 0x1p-15F);
+    const lw_activation_command tanh_int16 = lw_make_activation(LW_FUNCTION_TANH, &x, NULL, &y);
+    RECORD("activation_int16", tanh_int16);
+    x = rows_of(input, LW_INT16, 2, 0.0003F), y = rows_of(output, LW_INT16, 2, 0x1p-15F);
+    lw_row_command row = lw_make_row_function(LW_ROW_SOFTMAX, &x, &y);
+    RECORD("softmax_int16", row);
+    x = rows_of(input, LW_INT8, 2, 0.05F), y = scaled(OUT(LW_INT8, 1, 2, 21), 0x1p-4F, 127);
+    row = lw_make_row_function(LW_ROW_LOG_SOFTMAX, &x, &y);
+    RECORD("log_softmax", row);
+}
+
 static void record_transformer(void) {
     for (uint32_t function = LW_FUNCTION_SIGMOID; function <= LW_FUNCTION_GELU_TANH; function++) {
         const lw_tensor gate = IN(LW_FP32, 37), up = IN(LW_FP32, 37), y = OUT(LW_FP32, 37);
@@ -472,5 +508,6 @@ int main(void) {
     record_float_layers();
     record_int16_layers();
     record_moves();
+    record_integers();
     return 0;
 }

@@ -6,19 +6,6 @@
 
 #include <math.h>
 
-/* value * real, with `real` cut to 31 bits and the two roundings of the fixed-point mode. */
-static double rescaled(double value, double real) {
-    int exponent;
-    int64_t multiplier = llround(ldexp(frexp(real, &exponent), 31));
-    if (multiplier >> 31)
-        multiplier /= 2, exponent++;
-    if (exponent < -31)
-        return 0;
-    const int64_t raised =
-        (int64_t)fmin(fmax(ldexp(value, exponent > 0 ? exponent : 0), INT32_MIN), INT32_MAX);
-    return round(ldexp((double)((raised * multiplier + (1 << 30)) >> 31), exponent > 0 ? 0 : exponent));
-}
-
 static double result(const trial *drawn, float a, float b) {
     const operand *t = drawn->tensors;
     const float sa = scale_of(&t[0]), sb = scale_of(&t[1]), sy = scale_of(&t[2]);
@@ -49,15 +36,7 @@ static operand draw_input(rng *random, const operand *output) {
 }
 
 static float broadcast_value(const operand *input, const operand *output, size_t index) {
-    size_t own = 0, step = 1;
-    for (uint32_t back = 1; back <= input->rank; back++) {
-        const size_t size = (size_t)output->sizes[output->rank - back],
-                     own_size = (size_t)input->sizes[input->rank - back];
-        own += index % size % own_size * step;
-        step *= own_size;
-        index /= size;
-    }
-    return (float)operand_get(input, own);
+    return (float)operand_get(input, broadcast_index(input, output, index));
 }
 
 static void fill_output(trial *drawn) {

@@ -91,16 +91,15 @@ static lw_pool_command draw_function(rng *random) {
 static void draw_values(trial *drawn, rng *random, uint32_t rank, const int64_t *in, const int64_t *out) {
     lw_pool_command *command = &drawn->command.pool;
     operand *input = &drawn->tensors[0], *output = &drawn->tensors[1];
-    *input = draw_bytes(random, rank, in);
-    *output = draw_bytes(random, rank, out);
+    const bool wide = command->function != LW_POOL_AVERAGE_PADDED && rng_chance(random, 30);
+    *input = wide ? draw_integers(random, LW_INT16, rank, in) : draw_bytes(random, rank, in);
+    *output = wide ? draw_integers(random, LW_INT16, rank, out) : draw_bytes(random, rank, out);
     command->params = draw_params(random, output);
     command->params.requant &= command->function != LW_POOL_AVERAGE_PADDED;
+    command->params.requant |= wide;
     if (command->function == LW_POOL_MAX || command->params.requant) {
         output->dtype = input->dtype;
-        output->scheme = input->scheme;
-        output->inverse = input->inverse;
-        output->scales[0] = input->scales[0];
-        output->zero_points[0] = input->zero_points[0];
+        quantize_like(output, input);
     }
     for (size_t i = 0, count = operand_count(output); i < count; i++)
         set_clamped(output, i, result(drawn, i), &command->params);
@@ -164,4 +163,24 @@ static void draw_long_window(trial *drawn, rng *random) {
 
 Test(pool, long_windows_near_a_tie) {
     check_trials(draw_long_window, 12);
+}
+
+/* The most positions that an average of int16 may have, with sums at both ends of their range. */
+static void draw_long_int16_window(trial *drawn, rng *random) {
+    const int64_t n = RNG_PICK(random, 65534, 65535);
+    operand *input = &drawn->tensors[0], *output = &drawn->tensors[1];
+    *input = operand_make(LW_INT16, 3, (int64_t[]){1, n, 16});
+    *output = operand_make(LW_INT16, 3, (int64_t[]){1, 1, 16});
+    for (int64_t i = 0; i < 16 * n; i++) {
+        const bool inward = i / 16 < n / 2 - 2 + i % 16 / 2 && i % 16 < 14;
+        operand_set(input, (size_t)i, i % 2 ? INT16_MAX - inward : INT16_MIN + inward);
+    }
+    drawn->command.pool = lw_make_pool(LW_POOL_AVERAGE, NULL, NULL);
+    drawn->command.pool.params.requant = LW_REQUANT_DOUBLE_ROUND;
+    for (size_t i = 0; i < 16; i++)
+        set_clamped(output, i, result(drawn, i), NULL);
+}
+
+Test(pool, the_longest_windows_of_int16) {
+    check_trials(draw_long_int16_window, 2);
 }

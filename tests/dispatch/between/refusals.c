@@ -46,14 +46,25 @@ Test(refusals, binary) {
     lw_binary_command *command = &c.binary;
     static const float ones[] = {1, 1, 1, 1};
     reset = reset_binary;
-    REFUSED("binary: function is 2, but must be 0 (add) or 1 (multiply)", command->function = 2);
+    REFUSED("binary: function is 12, but this build has 0 to 11", command->function = 12);
     REFUSED("reserved is not zero", command->reserved = 1);
     REFUSED("header.num_inputs is 1, but must be 2", command->header.num_inputs = 1);
     REFUSED("params.requant is 2, but must be 0 (float) or 1", command->params.requant = 2);
     REFUSED("params.activation is 2", command->params.activation = 2);
     REFUSED("params.min is 3 and max is 2", command->params = (lw_requant_params){0, 1, 3, 2});
     REFUSED("params.max is 2.5, but must be whole", command->params = (lw_requant_params){0, 1, 0, 2.5F});
-    REFUSED("b.dtype is int16, but must be int8 or uint8", command->b = lw_matrix(LW_INT16, data.b, 4, 6));
+    REFUSED("b.dtype is fp16, but must be int8, uint8, int16 or int32",
+            command->b = lw_matrix(LW_FP16, data.b, 4, 6));
+    REFUSED("b.dtype is int32, which only a product takes", command->b = lw_matrix(LW_INT32, data.b, 4, 6));
+    REFUSED("params.requant is 0 (float), which only", command->b = lw_matrix(LW_INT16, data.b, 4, 6));
+    REFUSED("params.requant is 0 (float), which only", command->function = LW_BINARY_SUBTRACT);
+    REFUSED("output.dtype is uint8, but for this function on fp32",
+            command->a = lw_matrix(LW_FP32, data.a, 4, 6));
+    REFUSED("a comparison gives uint8", command->function = LW_BINARY_LESS, command->output.dtype = LW_INT8);
+    REFUSED("but must have those of b, 2 and 0", command->function = LW_BINARY_MAXIMUM,
+            lw_set_scale(&command->b, 2, 0), lw_set_scale(&command->output, 1, 0));
+    REFUSED("which gives the multiplier 1e10, past 2^30", command->function = LW_BINARY_PRELU,
+            command->params.requant = 1, lw_set_scale(&command->a, 1e10F, 0));
     REFUSED("a.quant.scheme is 128", lw_set_row_scales(&command->a, ones, NULL));
     REFUSED("b.sizes[0] is 4, but must be 1 or output.sizes[1], 6",
             command->b = lw_vector(LW_UINT8, data.b, 4));
@@ -89,7 +100,12 @@ Test(refusals, pool) {
     REFUSED("pool: function is 3", command->function = 3);
     REFUSED("input.rank is 2, but [batch, spatial..., C] has 3 to 5", command->input = bytes_at(data.a));
     REFUSED("output.rank is 2, but the input's is 4", command->output = bytes_at(data.output));
-    REFUSED("input.dtype is int16", command->input.dtype = LW_INT16, command->input.storage.nbytes++);
+    REFUSED("input.dtype is uint16", command->input.dtype = LW_UINT16, command->input.storage.nbytes++);
+    REFUSED("an average of int16 needs 1", command->function = LW_POOL_AVERAGE,
+            command->input.dtype = LW_INT16, command->input.storage.nbytes++);
+    CHECKED(LW_UNSUPPORTED, "past the limit of 65535", command->function = command->params.requant = 1,
+            command->input = lw_strided(LW_INT16, data.a, 3, (int64_t[]){1, 65536, 1}, (int64_t[]){0, 0, 0}),
+            command->output = lw_dense(LW_INT16, data.output, 3, (int64_t[]){1, 1, 1}));
     REFUSED("output.sizes[3] is 2, but the input's number of channels is 3",
             command->output = image(data.output, 1, 2));
     REFUSED("output.sizes[2] is 1, but an input of 4 with padding 0 and 0, kernel 2, dilation 1 and stride 1 "
@@ -122,7 +138,7 @@ static void reset_activation(void) {
 Test(refusals, activation) {
     lw_activation_command *command = &c.activation;
     reset = reset_activation;
-    REFUSED("activation: function is 13", command->function = 13);
+    REFUSED("activation: function is 19", command->function = 19);
     REFUSED("exponent is 0, but must be finite and not 0", command->function = LW_FUNCTION_POW);
     REFUSED("exponent is inf", command->function = LW_FUNCTION_POW, c.power.exponent = INFINITY);
     REFUSED("exponent is 2, but must be 0 with any function but pow", c.power.exponent = 2);
@@ -140,6 +156,23 @@ Test(refusals, activation) {
     REFUSED("output.storage overlaps table", command->output = bytes_at(data.b + 255));
     REFUSED("context.scratch overlaps table", command->input = transposed(data.a), context.scratch = data.b,
             context.scratch_bytes = 512);
+}
+
+static void reset_int16_sigmoid(void) {
+    lw_tensor input = lw_vector(LW_INT16, data.a, 9), output = lw_vector(LW_INT16, data.output, 9);
+    lw_set_scale(&output, 0x1p-15F, 0);
+    c.activation = lw_make_activation(LW_FUNCTION_SIGMOID, &input, NULL, &output);
+}
+
+Test(refusals, functions_of_int16) {
+    lw_activation_command *command = &c.activation;
+    reset = reset_int16_sigmoid;
+    REFUSED("function is 3, but on int16 must be", command->function = LW_FUNCTION_SILU);
+    REFUSED("output.dtype is int8, but must be that of input",
+            command->output = lw_vector(LW_INT8, data.output, 9));
+    REFUSED("input.quant has scale 3 and zero point 0", lw_set_scale(&command->input, 3, 0));
+    REFUSED("input.quant has scale 1 and zero point 5", lw_set_scale(&command->input, 1, 5));
+    REFUSED("for int16 must have 1/32768 and 0", command->output.quant.scale = 0x1p-14F);
 }
 
 Test(refusals, activation_table) {
@@ -170,6 +203,38 @@ Test(refusals, softmax) {
     REFUSED("for int8 must have 1/256 and -128", command->output.dtype = LW_INT8);
     REFUSED("output.quant has scale 0.5", command->output.quant.scale = 0.5F);
     REFUSED("output.storage overlaps input", command->input = transposed(data.output));
+    REFUSED("function is 3", c.row.function = 3);
+    REFUSED("reserved is 1", c.row.reserved = 1);
+    REFUSED("for uint8 must have 1/16 and 255", c.row.function = LW_ROW_LOG_SOFTMAX);
+    REFUSED("only a softmax has one", c.row.function = LW_ROW_L2_NORMALIZE, command->beta = 2);
+    REFUSED("for int16 must have 1/65536 and -32768",
+            command->output = lw_matrix(LW_INT16, data.output, 4, 6));
+    REFUSED("input.dtype is fp32", c.row.function = LW_ROW_LOG_SOFTMAX,
+            command->input = lw_matrix(LW_FP32, data.a, 4, 6));
+}
+
+static void reset_reduce(void) {
+    const lw_tensor input = bytes_at(data.a), output = lw_vector(LW_UINT8, data.output, 6);
+    c.reduce = lw_make_reduce(LW_REDUCE_MEAN, &input, 1, &output);
+}
+
+Test(refusals, reduce) {
+    lw_reduce_command *command = &c.reduce;
+    reset = reset_reduce;
+    REFUSED("reduce: function is 6", command->function = 6);
+    REFUSED("axes is 0x4, but input has rank 2", command->axes = 4);
+    REFUSED("output.rank is 1, but must be 2, or 0 without", command->axes = 3);
+    REFUSED("output.sizes[0] is 6, but must be 4", command->axes = 2);
+    REFUSED("input.sizes[0] is 0, which leaves nothing", command->input = lw_matrix(LW_UINT8, data.a, 0, 6));
+    REFUSED("indices are int32", command->function = LW_REDUCE_ARG_MIN);
+    REFUSED("output.dtype is int8, but must be that of input", command->function = LW_REDUCE_MAX,
+            command->output.dtype = LW_INT8);
+    REFUSED("input.dtype is int32, but for a sum", command->input = lw_matrix(LW_INT32, data.a, 4, 6));
+    REFUSED("output.dtype is uint8, but must be that of input, fp32",
+            command->input = lw_matrix(LW_FP32, data.a, 4, 6));
+    REFUSED("output.storage overlaps input", command->output = lw_vector(LW_UINT8, data.a, 6));
+    CHECKED(LW_UNSUPPORTED, "65537 terms for each output, past the limit of 65536",
+            command->input = lw_strided(LW_INT16, data.a, 2, (int64_t[]){65537, 6}, (int64_t[]){0, 2}));
 }
 
 static void reset_dynamic_quantize(void) {

@@ -31,8 +31,9 @@ static lw_tensor place(attempt *run, unsigned which) {
     static const char *const tags[] = {"NWC", "NHWC", "NDHWC"};
     rng *random = &run->memory.random;
     const operand *tensor = &run->drawn->tensors[which];
+    const layout_kind end = run->command.header.op_type == LW_OP_REDUCE ? LAYOUT_TILED : LAYOUT_KINDS;
     const layout_kind kind =
-        rng_chance(random, 55) ? LAYOUT_DENSE : (layout_kind)rng_between(random, 0, LAYOUT_KINDS - 1);
+        rng_chance(random, 55) ? LAYOUT_DENSE : (layout_kind)rng_between(random, 0, end - 1);
     placed_output *output =
         which >= output_of(run->drawn) ? &run->outputs[which - output_of(run->drawn)] : NULL;
     if (run->command.header.op_type != LW_OP_POOL || rng_chance(random, 70))
@@ -52,8 +53,8 @@ static void try_in_place(attempt *run, unsigned which, unsigned onto) {
     static const size_t order[LW_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
     const operand *input = &run->drawn->tensors[which],
                   *output = &run->drawn->tensors[output_of(run->drawn) + onto];
-    if (!input->dtype || !output->dtype || input->rank != output->rank ||
-        memcmp(input->sizes, output->sizes, sizeof input->sizes) != 0)
+    if (!input->dtype || lw_dtype_bytes(input->dtype) != lw_dtype_bytes(output->dtype) ||
+        input->rank != output->rank || memcmp(input->sizes, output->sizes, sizeof input->sizes) != 0)
         return;
     lw_tensor moved = run->command.tensors[output_of(run->drawn) + onto];
     moved.dtype = input->dtype;
@@ -84,7 +85,7 @@ static void lay_out(attempt *run) {
     const unsigned which = has_two && rng_chance(random, 50);
     if (op_type == LW_OP_DYNAMIC_QUANTIZE)
         place_pairs(run);
-    else if (op_type != LW_OP_POOL && rng_chance(random, 30))
+    else if (op_type != LW_OP_POOL && op_type != LW_OP_REDUCE && rng_chance(random, 30))
         try_in_place(run, which, 0);
     if (op_type == LW_OP_NORM && rng_chance(random, 50))
         try_in_place(run, !which, 1);
@@ -130,7 +131,7 @@ static const char *execute(attempt *run, lw_context context, lw_info *info, lw_e
     seen->runs++;
     seen->scalar_kernels += kernel_is_of_tier(info->kernel, "scalar");
     seen->parallel_calls += workers.calls;
-    seen->staged += info->flags != 0;
+    seen->staged += info->flags != 0 || run->command.header.op_type == LW_OP_REDUCE; /* It never has to. */
     return status == LW_OK ? compare(run) : error->message;
 }
 

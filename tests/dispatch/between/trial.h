@@ -18,6 +18,8 @@ typedef union any_command {
     lw_pool_command pool;
     lw_activation_command activation;
     lw_softmax_command softmax;
+    lw_row_command row;
+    lw_reduce_command reduce;
     lw_dynamic_quantize_command dynamic_quantize;
     lw_power_command power;
     lw_norm_command norm;
@@ -46,10 +48,19 @@ uint32_t draw_sizes(rng *random, uint32_t least_rank, int64_t *sizes);
 
 /* int8 or uint8 with a scale and a zero point. The values are uniform, extreme or close together. */
 operand draw_bytes(rng *random, uint32_t rank, const int64_t *sizes);
+operand draw_integers(rng *random, uint32_t dtype, uint32_t rank, const int64_t *sizes);
 operand draw_floats(rng *random, uint32_t rank, const int64_t *sizes);
 float draw_magnitude(rng *random, int least_exponent, int most_exponent);
 lw_requant_params draw_params(rng *random, const operand *output);
 
+/* value * real, with `real` cut to 31 bits and the two roundings of the fixed-point mode. */
+double rescaled(double value, double real);
+
+/* Of the input's element that goes with one of the output's. */
+size_t broadcast_index(const operand *input, const operand *output, size_t index);
+
+double number_at(const operand *tensor, size_t index); /* As stored, in FP32 or an integer dtype. */
+void quantize_like(operand *tensor, const operand *other);
 float scale_of(const operand *tensor);
 void set_clamped(operand *output, size_t index, double value, const lw_requant_params *params);
 

@@ -120,7 +120,7 @@ static void make_pool(recipe *made) {
         out.sizes[1 + i] = global ? 1 : take_window(made, windows + i, size, taps ? taps : size, NULL);
     }
     memcpy((uint8_t *)command + offsetof(lw_pool_command, stride), windows, sizeof windows);
-    add_input(made, &command->input, take_byte_dtype(made), in);
+    add_input(made, &command->input, take_rarely(made->input, 3) ? LW_INT16 : take_byte_dtype(made), in);
     add_output(made, &command->output, command->input.dtype, out);
     quantize_whole(made, &command->input);
     command->output.quant = command->input.quant;
@@ -131,6 +131,11 @@ static void make_pool(recipe *made) {
     command->params = take_requant(made, 2);
 }
 
+/* Mostly `usual`, unless that is 0. */
+static uint32_t take_operand_dtype(recipe *made, uint32_t usual) {
+    return usual && !take_rarely(made->input, 8) ? usual : take_byte_dtype(made);
+}
+
 static void make_binary(recipe *made) {
     lw_binary_command *command = START(made, binary, LW_OP_BINARY, 2);
     const bool swapped = take_below(made->input, 2);
@@ -139,12 +144,15 @@ static void make_binary(recipe *made) {
     shape part = {form.rank - (form.rank && take_rarely(made->input, 4)), {0}};
     for (uint32_t axis = 0; axis < part.rank; axis++)
         part.sizes[axis] = take_rarely(made->input, 4) ? 1 : form.sizes[axis + form.rank - part.rank];
-    add_input(made, whole, take_byte_dtype(made), form);
-    add_input(made, other, take_byte_dtype(made), part);
-    add_output_like(made, &command->output, take_byte_dtype(made), whole);
-    for (size_t i = 0; i < made->tensor_count; i++)
-        quantize_whole(made, made->tensors[i]);
-    command->function = take_below(made->input, 2);
+    const uint32_t usual = (uint32_t)TAKE_ONE(made->input, 0, 0, LW_INT16, LW_INT16, LW_INT32, LW_FP32);
+    command->function = take_below(made->input, take_below(made->input, 2) ? 2 : LW_BINARY_LESS_OR_EQUAL + 1);
+    const bool compares = command->function >= LW_BINARY_EQUAL;
+    add_input(made, whole, take_operand_dtype(made, usual), form);
+    add_input(made, other, take_operand_dtype(made, usual), part);
+    add_output_like(made, &command->output, compares ? LW_UINT8 : take_operand_dtype(made, usual), whole);
+    for (size_t i = 0; i < made->tensor_count - compares; i++)
+        if (usual != LW_INT32 || command->function == LW_BINARY_MULTIPLY)
+            quantize_whole(made, made->tensors[i]);
     command->params = take_requant(made, 2);
 }
 
@@ -157,7 +165,7 @@ static void add_floats_or_bytes(recipe *made, lw_tensor *input, lw_tensor *outpu
 
 static void make_activation(recipe *made) {
     lw_activation_command *command = START(made, activation, LW_OP_ACTIVATION, 2);
-    command->function = take_below(made->input, LW_FUNCTION_POW + 1);
+    command->function = take_below(made->input, LW_FUNCTION_ROUND + 1);
     if (command->function == LW_FUNCTION_POW) {
         made->bytes = sizeof made->power;
         made->power.exponent = take_scale(made);
@@ -176,6 +184,51 @@ static void make_softmax(recipe *made) {
         lw_set_scale(&command->output, 1.0F / 256, command->output.dtype == LW_INT8 ? -128 : 0);
     command->axis_from_last = take_below(made->input, 3);
     command->beta = take_below(made->input, 2) ? take_scale(made) : 0;
+}
+
+/* The functions whose output has one right quantization. */
+static void make_fixed_function(recipe *made) {
+    static const struct {
+        uint32_t function, from, to;
+        float scale;
+        int32_t zero_point;
+    } kinds[] = {{LW_ROW_SOFTMAX, LW_INT16, LW_INT16, 0x1p-15F, 0},
+                 {LW_ROW_SOFTMAX, LW_UINT8, LW_INT16, 0x1p-16F, INT16_MIN},
+                 {LW_ROW_LOG_SOFTMAX, LW_INT8, LW_INT8, 0x1p-4F, INT8_MAX},
+                 {LW_ROW_L2_NORMALIZE, LW_INT8, LW_UINT8, 0x1p-7F, 128}};
+    const size_t kind = take_below(made->input, LENGTH(kinds));
+    lw_tensor *input = &made->softmax.input, *output = &made->softmax.output;
+    if (kind == 0 && take_below(made->input, 2)) {
+        START(made, activation, LW_OP_ACTIVATION, 2);
+        made->activation.function = (uint32_t)TAKE_ONE(made->input, 1, 2, LW_FUNCTION_RSQRT);
+        output = &made->activation.output;
+    } else {
+        made->row = lw_make_row_function(kinds[kind].function, NULL, NULL);
+        made->bytes = sizeof made->row;
+        made->softmax.axis_from_last = take_below(made->input, 2);
+    }
+    add_input(made, input, kinds[kind].from, take_shape(made, 1));
+    add_output_like(made, output, kinds[kind].to, input);
+    lw_set_scale(input, take_scale(made), 0);
+    lw_set_scale(output, kinds[kind].scale, kinds[kind].zero_point);
+}
+
+static void make_reduce(recipe *made) {
+    lw_reduce_command *command = START(made, reduce, LW_OP_REDUCE, 1);
+    const shape form = take_shape(made, 0);
+    const bool keeps = take_below(made->input, 2);
+    const uint32_t dtype = (uint32_t)TAKE_ONE(made->input, LW_INT8, LW_UINT8, LW_INT16, LW_INT32, LW_FP32);
+    shape rest = {0};
+    command->function = take_below(made->input, LW_REDUCE_ARG_MIN + 1);
+    command->axes = take_below(made->input, 1U << form.rank);
+    for (uint32_t axis = 0; axis < form.rank; axis++)
+        if (keeps || !(command->axes >> axis & 1))
+            rest.sizes[rest.rank++] = command->axes >> axis & 1 ? 1 : form.sizes[axis];
+    add_input(made, &command->input, dtype, form);
+    add_output(made, &command->output, command->function >= LW_REDUCE_ARG_MAX ? LW_INT32 : dtype, rest);
+    quantize_whole(made, &command->input);
+    if (command->function <= LW_REDUCE_MEAN)
+        quantize_whole(made, &command->output);
 }
 
 static void make_dynamic_quantize(recipe *made) {
@@ -331,11 +384,13 @@ static void make_conv(recipe *made) {
 }
 
 static recipe *take_among(source *input, uint32_t count) {
-    static void (*const makers[])(recipe *) = {
-        make_gemm,    make_conv,      make_conv, make_blocks,     make_convert, make_convert,
-        make_preproc, make_binary,    make_pool, make_activation, make_softmax, make_dynamic_quantize,
-        make_list,    make_attention, make_norm, make_rotary,     make_gated,   make_gather,
-        make_resize};
+    static void (*const makers[])(recipe *) = {make_gemm,       make_conv,      make_conv,
+                                               make_blocks,     make_convert,   make_convert,
+                                               make_preproc,    make_binary,    make_pool,
+                                               make_activation, make_softmax,   make_dynamic_quantize,
+                                               make_list,       make_attention, make_norm,
+                                               make_rotary,     make_gated,     make_gather,
+                                               make_resize,     make_reduce,    make_fixed_function};
     recipe *made = fresh(sizeof *made, 0);
     made->input = input;
     made->wild = take_rarely(input, 4);

@@ -27,6 +27,8 @@ typedef struct recipe {
         lw_activation_command activation;
         lw_power_command power;
         lw_softmax_command softmax;
+        lw_row_command row;
+        lw_reduce_command reduce;
         lw_norm_command norm;
         lw_rotary_command rotary;
         lw_gated_command gated;

@@ -81,7 +81,8 @@ static lw_status execute(void) {
     return status;
 }
 
-/* A reversed input needs scratch in all but the conversions and the operations that only move elements. */
+/* A reversed input needs scratch in all but the conversions, REDUCE and the operations that only move
+ * elements. */
 Test(allocation, of_scratch) {
     for (size_t i = 0; make_sample(i, 2, &job); i++) {
         guard_pool pool = {0};
@@ -91,8 +92,9 @@ Test(allocation, of_scratch) {
         const int64_t size = input->logical.sizes[last];
         cr_assert(lw_slice(input, last, size - 1, size, -1, input, NULL) == LW_OK);
         const uint16_t op = job.header.op_type;
-        const bool moves = op == LW_OP_BLOCK_LOOKUP || op == LW_OP_GATHER || op == LW_OP_RESIZE;
-        cr_expect(fail_each(execute) == (i >= 2 && !moves), "%s", job.name);
+        const bool direct =
+            op == LW_OP_REDUCE || op == LW_OP_BLOCK_LOOKUP || op == LW_OP_GATHER || op == LW_OP_RESIZE;
+        cr_expect(fail_each(execute) == (i >= 2 && !direct), "%s", job.name);
         guard_release(&pool);
     }
 }

@@ -156,6 +156,13 @@ static void make_softmax(sample *made, int64_t items) {
     list_pair(made, &made->softmax.input, &made->softmax.output);
 }
 
+static void make_reduce(sample *made, int64_t items) {
+    const lw_tensor x = BYTES(0.1F, items, 3, 500), y = BYTES(0.1F, items, 500);
+    TAKE(made, reduce, lw_make_reduce(LW_REDUCE_MEAN, &x, 2, &y));
+    made->terms = 3;
+    list_pair(made, &made->reduce.input, &made->reduce.output);
+}
+
 static void make_norm(sample *made, int64_t items) {
     const lw_tensor x = DENSE(LW_FP32, items, 3, 500), gain = DENSE(LW_FP32, 500);
     TAKE(made, norm, lw_make_norm(LW_NORM_LAYER, &x, &gain, 1e-5F, &x));
@@ -233,6 +240,7 @@ bool make_sample(size_t index, int64_t items, sample *made) {
         ROW(pool),
         ROW(activation),
         ROW(softmax),
+        ROW(reduce),
         ROW(attention),
         ROW(norm),
         ROW(rotary),

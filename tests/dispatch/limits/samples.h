@@ -24,6 +24,7 @@ typedef struct sample {
         lw_pool_command pool;
         lw_activation_command activation;
         lw_softmax_command softmax;
+        lw_reduce_command reduce;
         lw_norm_command norm;
         lw_rotary_command rotary;
         lw_gated_command gated;

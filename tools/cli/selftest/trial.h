@@ -40,6 +40,8 @@ void test_pool(trial *now);
 void test_tables(trial *now);
 void test_softmax(trial *now);
 void test_dynamic_quantize(trial *now);
+void test_integer_functions(trial *now);
+void test_reductions(trial *now);
 void test_attention(trial *now);
 void test_blocks(trial *now);
 void test_float_functions(trial *now);

@@ -17,7 +17,7 @@ PLAIN_FUNCTION(version) {
 #define FUNCTIONS(X)                                                                                         \
     X(tier) X(version) X(set_threads) X(get_threads) X(lend_threads) X(dynamic_layer) X(inspect)                                              \
     X(convert) X(binary) X(pool) X(activate) X(activation_table) X(softmax) X(dynamic_quantize)              \
-    X(layer) X(pack) X(multiplier) X(preprocess) X(attention)                                                \
+    X(reduce) X(layer) X(pack) X(multiplier) X(preprocess) X(attention)                                      \
     X(pack_blocks) X(linear) X(embedding)                                                                    \
     X(norm) X(rotary) X(gated) X(power)                                                                      \
     X(load_program) X(program_symbols) X(program_tensors) X(program_tensor) X(bind_program)                  \

@@ -1,4 +1,4 @@
-/* Conversion, addition and multiplication, pools, activations, softmax and dynamic quantization. */
+/* Conversion, arithmetic, pools, activations, softmax, reductions and dynamic quantization. */
 #include "call.h"
 
 #include <float.h>
@@ -90,24 +90,34 @@ FUNCTION(convert, input, input_quant, output_quant, rounding, from_reals, dtype,
     return result.array;
 }
 
-FUNCTION(binary, multiply, a, b, a_quant, b_quant, output_quant, fixed_point, clamp, dtype, out) {
+FUNCTION(binary, function, a, b, a_quant, b_quant, output_quant, fixed_point, clamp, dtype, out) {
+    static const char *const names[] = {"add",     "multiply",           "subtract", "divide", "maximum",
+                                        "minimum", "squared_difference", "prelu",    "equal",  "not_equal",
+                                        "less",    "less_equal"};
     const lw_tensor a = read_operand(self, "a", given->a, given->a_quant);
     const lw_tensor b = read_operand(self, "b", given->b, given->b_quant);
     const uint32_t rank = a.logical.rank > b.logical.rank ? a.logical.rank : b.logical.rank;
-    const uint32_t kind = read_flag(given->multiply) ? LW_BINARY_MULTIPLY : LW_BINARY_ADD;
+    const uint32_t kind = read_choice("function", given->function, names, COUNT_OF(names));
+    const bool compares = kind >= LW_BINARY_EQUAL;
     lw_binary_command command = lw_make_binary(kind, &a, &b, NULL);
     int64_t sizes[LW_MAX_RANK];
     command.output.logical.rank = rank;
     infer_sizes(&command, sizeof command, sizes);
-    output result = read_output(self, given->out, given->dtype, given->a, a.dtype, rank, sizes);
+    output result =
+        read_output(self, given->out, given->dtype, given->a, compares ? LW_UINT8 : a.dtype, rank, sizes);
     apply_quant(self, "output", &result.tensor, given->output_quant);
     if (a.quant.scheme || b.quant.scheme || result.tensor.quant.scheme) {
         need_quant("a_quant", &a);
         need_quant("b_quant", &b);
-        need_quant("output_quant", &result.tensor);
+        if (!compares)
+            need_quant("output_quant", &result.tensor);
     }
     command.output = result.tensor;
     command.params = read_arithmetic(self, given->fixed_point, given->clamp);
+    if (kind != LW_BINARY_DIVIDE &&
+        (kind > LW_BINARY_MULTIPLY ||
+         lw_dtype_bytes(a.dtype) * lw_dtype_bytes(b.dtype) * lw_dtype_bytes(result.tensor.dtype) > 1))
+        command.params.requant = LW_REQUANT_DOUBLE_ROUND; /* The only arithmetic that these have. */
     execute(&command, sizeof command);
     return result.array;
 }
@@ -133,14 +143,18 @@ FUNCTION(pool, kind, input, window, stride, dilation, padding, input_quant, outp
     apply_quant(self, "output", &command.output, given->output_quant);
     refuse_missing_quant(missing_in_conversion(&input, &command.output));
     command.params = read_arithmetic(self, given->fixed_point, given->clamp);
+    if (input.dtype == LW_INT16)
+        command.params.requant = LW_REQUANT_DOUBLE_ROUND;
     execute(&command, sizeof command);
     return result.array;
 }
 
 uint32_t read_function(const char *name, object value) {
-    static const char *const names[] = {"sigmoid", "tanh",      "silu", "gelu", "hard_swish", "exp",
-                                        "erf",     "gelu_tanh", "sin",  "cos",  "log"};
-    return LW_FUNCTION_SIGMOID + read_choice(name, value, names, COUNT_OF(names));
+    static const char *const names[] = {"sigmoid", "tanh",      "silu",  "gelu", "hard_swish", "exp",
+                                        "erf",     "gelu_tanh", "sin",   "cos",  "log",        "rsqrt",
+                                        "sqrt",    "abs",       "floor", "ceil", "round"};
+    const uint32_t kind = LW_FUNCTION_SIGMOID + read_choice(name, value, names, COUNT_OF(names));
+    return kind + (kind >= LW_FUNCTION_POW); /* A power has a function of its own. */
 }
 
 /* A table is indexed by bytes, so on the other 8-bit dtype it gives other values. */
@@ -178,6 +192,14 @@ static real_range function_range(uint32_t kind, real_range input) {
         return (real_range){0, exp_of(input.most)};
     case LW_FUNCTION_LOG:
         return (real_range){-FLT_MAX, input.most};
+    case LW_FUNCTION_RSQRT:
+    case LW_FUNCTION_SQRT:
+    case LW_FUNCTION_ABS:
+        return (real_range){0, FLT_MAX};
+    case LW_FUNCTION_FLOOR:
+    case LW_FUNCTION_CEIL:
+    case LW_FUNCTION_ROUND:
+        return (real_range){dips ? input.least - 1 : 0, input.most + 1};
     default:
         return (real_range){dips ? -0.375 : 0, input.most};
     }
@@ -218,17 +240,70 @@ FUNCTION(activation_table, function, input_quant, output_quant, dtype) {
     return table.array;
 }
 
-FUNCTION(softmax, input, axis, beta, input_quant, out) {
+/* The one quantization that the output of a function of rows may have. */
+static void set_row_quant(uint32_t kind, const lw_tensor *input, lw_tensor *result) {
+    static const struct {
+        float steps;
+        int32_t zero_point;
+    } of_uint8[] = {
+        [LW_ROW_SOFTMAX] = {256, 0}, [LW_ROW_LOG_SOFTMAX] = {16, 255}, [LW_ROW_L2_NORMALIZE] = {128, 128}};
+    if (result->dtype == LW_INT16 && input->dtype == LW_INT16)
+        lw_set_scale(result, 1.0F / 32768, 0);
+    else if (result->dtype == LW_INT16)
+        lw_set_scale(result, 1.0F / 65536, INT16_MIN);
+    else if (lw_dtype_bytes(result->dtype) == 1)
+        lw_set_scale(result, 1 / of_uint8[kind].steps,
+                     of_uint8[kind].zero_point + (result->dtype == LW_INT8 ? INT8_MIN : 0));
+}
+
+FUNCTION(softmax, function, input, axis, beta, input_quant, dtype, out) {
+    static const char *const names[] = {"softmax", "log_softmax", "l2_normalize"};
+    const uint32_t kind = read_choice("function", given->function, names, COUNT_OF(names));
     const lw_tensor input = read_operand(self, "input", given->input, given->input_quant);
-    output result = same_sizes(self, &input, given->input, given->out, Py_None, input.dtype, Py_None);
-    if (result.tensor.dtype == LW_INT8 || result.tensor.dtype == LW_UINT8)
-        lw_set_scale(&result.tensor, 1.0F / 256, result.tensor.dtype == LW_INT8 ? INT8_MIN : 0);
+    output result = same_sizes(self, &input, given->input, given->out, given->dtype, input.dtype, Py_None);
+    set_row_quant(kind, &input, &result.tensor);
     need_quant("input_quant", &input);
-    lw_softmax_command command = lw_make_softmax(&input, &result.tensor);
-    command.axis_from_last = input.logical.rank - 1 - read_axis("axis", given->axis, input.logical.rank);
-    command.beta = (float)read_real("beta", given->beta);
-    if (command.beta == 0) /* The library would take it for the default. */
+    lw_row_command command = lw_make_row_function(kind, &input, &result.tensor);
+    command.softmax.axis_from_last =
+        input.logical.rank - 1 - read_axis("axis", given->axis, input.logical.rank);
+    command.softmax.beta = (float)read_real("beta", given->beta);
+    if (command.softmax.beta == 0) /* The library would take it for the default. */
         refuse(PyExc_ValueError, "beta is %R, but must be positive", given->beta);
+    execute(&command, sizeof command);
+    return result.array;
+}
+
+/* Bit i is axis i. None stands for all. */
+static uint32_t read_axes(call *self, object value, uint32_t rank) {
+    const Py_ssize_t count = length_of(value);
+    if (count < 0)
+        return value == Py_None ? (1U << rank) - 1 : 1U << read_axis("axis", value, rank);
+    uint32_t axes = 0;
+    for (Py_ssize_t i = 0; i < count && !failed(); i++)
+        axes |= 1U << read_axis("axis", item_of(self, value, i), rank);
+    return axes;
+}
+
+FUNCTION(reduce, function, input, axis, keepdims, input_quant, output_quant, dtype, out) {
+    static const char *const names[] = {"sum", "mean", "max", "min", "argmax", "argmin"};
+    const uint32_t kind = read_choice("function", given->function, names, COUNT_OF(names));
+    const lw_tensor input = read_operand(self, "input", given->input, given->input_quant);
+    lw_reduce_command command =
+        lw_make_reduce(kind, &input, read_axes(self, given->axis, input.logical.rank), NULL);
+    const uint32_t rank =
+        input.logical.rank - (read_flag(given->keepdims) ? 0 : (uint32_t)__builtin_popcount(command.axes));
+    if (failed())
+        return NULL;
+    int64_t sizes[LW_MAX_RANK];
+    command.output.logical.rank = rank;
+    infer_sizes(&command, sizeof command, sizes);
+    const bool sums_plainly = kind == LW_REDUCE_SUM && lacks_quant(&input);
+    const uint32_t usual = kind >= LW_REDUCE_ARG_MAX || sums_plainly ? LW_INT32 : input.dtype;
+    const output result = read_output(self, given->out, given->dtype, given->input, usual, rank, sizes);
+    command.output = result.tensor;
+    apply_quant(self, "output", &command.output, given->output_quant);
+    if (kind <= LW_REDUCE_MEAN)
+        refuse_missing_quant(missing_in_conversion(&input, &command.output));
     execute(&command, sizeof command);
     return result.array;
 }

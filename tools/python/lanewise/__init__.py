@@ -19,7 +19,19 @@ from ._layers import Fusion, conv, gemm, multipliers, transposed_conv
 from ._machine import get_threads, set_threads, tier
 from ._moves import gather, resize
 from ._operands import PackedWeights, Quant
-from ._operations import activate, activation_table, add, average_pool, max_pool, multiply, softmax
+from ._operations import (
+    activate,
+    activation_table,
+    add,
+    average_pool,
+    combine,
+    l2_normalize,
+    log_softmax,
+    max_pool,
+    multiply,
+    reduce,
+    softmax,
+)
 from ._packing import pack_conv_weights, pack_gemm_weights, pack_transposed_conv_weights
 from ._preprocess import preprocess
 from ._program import Program, TensorInfo
@@ -40,6 +52,7 @@ __all__ = [
     "add",
     "attention",
     "average_pool",
+    "combine",
     "conv",
     "convert",
     "dequantize",
@@ -49,8 +62,10 @@ __all__ = [
     "gather",
     "gemm",
     "get_threads",
+    "l2_normalize",
     "layer_norm",
     "linear",
+    "log_softmax",
     "max_pool",
     "multipliers",
     "multiply",
@@ -61,6 +76,7 @@ __all__ = [
     "power",
     "preprocess",
     "quantize",
+    "reduce",
     "resize",
     "rms_norm",
     "rotary",

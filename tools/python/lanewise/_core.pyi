@@ -27,7 +27,7 @@ def convert(
     /,
 ) -> _Like: ...
 def binary(
-    multiply: bool,
+    function: str,
     a: _Like,
     b: object,
     a_quant: object,
@@ -57,7 +57,20 @@ def activate(
     input: _Like, function: object, input_quant: object, output_quant: object, dtype: object, out: object, /
 ) -> _Like: ...
 def activation_table(function: str, input_quant: object, output_quant: object, dtype: object, /) -> Array: ...
-def softmax(input: _Like, axis: int, beta: float, input_quant: object, out: object, /) -> _Like: ...
+def softmax(
+    function: str, input: _Like, axis: int, beta: float, input_quant: object, dtype: object, out: object, /
+) -> _Like: ...
+def reduce(
+    function: str,
+    input: _Like,
+    axis: object,
+    keepdims: bool,
+    input_quant: object,
+    output_quant: object,
+    dtype: object,
+    out: object,
+    /,
+) -> _Like: ...
 def norm(
     centres: bool,
     input: _Like,

@@ -1,9 +1,10 @@
-"""Addition, multiplication, pools, activations and softmax.
+"""Arithmetic, pools, activations, softmax and reductions.
 
 `fixed_point` chooses TFLite Micro's arithmetic over ONNX Runtime's, and `clamp` is (min, max) in the output's
 stored units.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,10 @@ from ._layers import Clamp, Padding, PerAxis
 from ._operands import Quant
 
 OwnFunction = Literal["sigmoid", "tanh", "silu", "gelu", "hard_swish", "exp", "erf", "gelu_tanh"]
-Function = OwnFunction | Literal["sin", "cos", "log"]
+Function = OwnFunction | Literal["sin", "cos", "log", "rsqrt", "sqrt", "abs", "floor", "ceil", "round"]
+Arithmetic = Literal["subtract", "divide", "maximum", "minimum", "squared_difference", "prelu"]
+Comparison = Literal["equal", "not_equal", "less", "less_equal"]
+Reduction = Literal["sum", "mean", "max", "min", "argmax", "argmin"]
 
 
 def add(
@@ -29,12 +33,12 @@ def add(
     dtype: DType = None,
     out: Like | None = None,
 ) -> Like:
-    """Of 8-bit arrays, which broadcast as in numpy. The dtype is that of `a` by default.
+    """Of integers or float32, which broadcast as in numpy. The dtype is that of `a` by default.
 
     Give all three quantizations, or for plain integers none. `fixed_point` chooses TFLite Micro's arithmetic
-    over ONNX Runtime's.
+    over ONNX Runtime's; wider integers than 8 bits always have it.
     """
-    return _core.binary(False, a, b, a_quant, b_quant, output_quant, fixed_point, clamp, dtype, out)
+    return _core.binary("add", a, b, a_quant, b_quant, output_quant, fixed_point, clamp, dtype, out)
 
 
 def multiply(
@@ -50,7 +54,27 @@ def multiply(
     out: Like | None = None,
 ) -> Like:
     """As `add`."""
-    return _core.binary(True, a, b, a_quant, b_quant, output_quant, fixed_point, clamp, dtype, out)
+    return _core.binary("multiply", a, b, a_quant, b_quant, output_quant, fixed_point, clamp, dtype, out)
+
+
+def combine(
+    a: Like,
+    b: Tensor,
+    function: Arithmetic | Comparison,
+    *,
+    a_quant: Quant | None = None,
+    b_quant: Quant | None = None,
+    output_quant: Quant | None = None,
+    fixed_point: bool = False,
+    clamp: Clamp = None,
+    dtype: DType = None,
+    out: Like | None = None,
+) -> Like:
+    """As `add`. A comparison gives 0 or 1 as uint8.
+
+    On quantized integers all but "divide" have TFLite Micro's arithmetic, whatever `fixed_point` is.
+    """
+    return _core.binary(function, a, b, a_quant, b_quant, output_quant, fixed_point, clamp, dtype, out)
 
 
 def max_pool(
@@ -63,7 +87,7 @@ def max_pool(
     clamp: Clamp = None,
     out: Like | None = None,
 ) -> Like:
-    """Of 8-bit [batch, spatial..., C], with the geometry of `conv`. With no window it is global.
+    """Of 8-bit or int16 [batch, spatial..., C], with the geometry of `conv`. With no window it is global.
 
     The stride is 1 by default, as in ONNX, and not the window as in PyTorch.
     """
@@ -102,7 +126,7 @@ def activate(
     """Applies a named function to float32 or 8 bits, or a table of 256 bytes to 8 bits.
 
     A named function on 8 bits needs both quantizations. A table of another dtype than the input's needs
-    `dtype`.
+    `dtype`. Sigmoid, tanh and rsqrt also take int16, where the first two give the scale 1/32768.
     """
     return _core.activate(input, function, input_quant, output_quant, dtype, out)
 
@@ -130,10 +154,47 @@ def activation_table(
 
 
 def softmax(
-    input: Like, axis: int = -1, *, beta: float = 1, input_quant: Quant | None = None, out: Like | None = None
+    input: Like,
+    axis: int = -1,
+    *,
+    beta: float = 1,
+    input_quant: Quant | None = None,
+    dtype: DType = None,
+    out: Like | None = None,
 ) -> Like:
-    """Of float32, or with `input_quant` of 8 bits in fixed point.
+    """Of float32, or with `input_quant` of 8 bits or int16 in fixed point.
 
-    An 8-bit output has scale 1/256 and its minimum as zero point.
+    An 8-bit output has scale 1/256 and its minimum as zero point. One of int16 has 1/65536 and its minimum
+    after 8 bits, and 1/32768 and 0 after int16.
     """
-    return _core.softmax(input, axis, beta, input_quant, out)
+    return _core.softmax("softmax", input, axis, beta, input_quant, dtype, out)
+
+
+def log_softmax(input: Like, axis: int = -1, *, input_quant: Quant, out: Like | None = None) -> Like:
+    """Of 8 bits. The output has scale 1/16, and its maximum as zero point."""
+    return _core.softmax("log_softmax", input, axis, 1, input_quant, None, out)
+
+
+def l2_normalize(input: Like, axis: int = -1, *, input_quant: Quant, out: Like | None = None) -> Like:
+    """Of 8 bits. The output has scale 1/128, and the zero point 0 for int8 or 128 for uint8."""
+    return _core.softmax("l2_normalize", input, axis, 1, input_quant, None, out)
+
+
+def reduce(
+    input: Like,
+    function: Reduction,
+    axis: int | Sequence[int] | None = None,
+    *,
+    keepdims: bool = False,
+    input_quant: Quant | None = None,
+    output_quant: Quant | None = None,
+    dtype: DType = None,
+    out: Like | None = None,
+) -> Like:
+    """Of integers or float32, over some axes or all. Indices, and sums of plain integers, are int32.
+
+    A quantized mean keeps the input's quantization by default, and a quantized sum needs both.
+    """
+    if function == "mean" and output_quant is None:
+        output_quant = input_quant
+    return _core.reduce(function, input, axis, keepdims, input_quant, output_quant, dtype, out)

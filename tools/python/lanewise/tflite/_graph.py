@@ -79,6 +79,7 @@ class Graph:
         self.commands: list[Command] = []
         self._kinds = dict.fromkeys(model.inputs, INPUT) | dict.fromkeys(model.outputs, OUTPUT)
         self._views: dict[ModelTensor, View] = {}
+        self._writers = {tensor: operator for operator in model.operators for tensor in operator.outputs}
         self.ends = [End(tensor.name, kind, self[tensor]) for tensor, kind in self._kinds.items()]
 
     def translate(self, operator: Operator, translation: Callable[[Operator, "Graph"], None]) -> None:
@@ -122,6 +123,9 @@ class Graph:
     def quantized(self, tensor: ModelTensor) -> View:
         """Refuses a tensor that does not have one scale and zero point."""
         return self[tensor].with_quant(quant_of(tensor))
+
+    def writer_of(self, tensor: ModelTensor) -> Operator | None:
+        return self._writers.get(tensor)
 
     def _name(self, role: str) -> str:
         return f"{self._operator.output.name if self._operator.outputs else self._operator.name}:{role}"

@@ -3,6 +3,7 @@
 from . import (
     activations,
     arithmetic,
+    comparisons,
     ends,
     joins,
     layers,
@@ -10,7 +11,9 @@ from . import (
     pads,
     pools,
     products,
+    reductions,
     reshapes,
+    rows,
     slices,
     variables,
 )
@@ -18,6 +21,7 @@ from . import (
 _FAMILIES = (
     activations,
     arithmetic,
+    comparisons,
     ends,
     joins,
     layers,
@@ -25,7 +29,9 @@ _FAMILIES = (
     pads,
     pools,
     products,
+    reductions,
     reshapes,
+    rows,
     slices,
     variables,
 )

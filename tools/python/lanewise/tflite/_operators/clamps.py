@@ -28,3 +28,14 @@ def requant_fields(operator: Operator) -> dict[str, Field]:
     least, most = stored_bounds(operator.activation, operator.output)
     activation = "none" if operator.activation == "NONE" else "clamp"
     return {"requant": "double rounding", "activation": activation, "min": least, "max": most}
+
+
+def plain_clamp_fields(operator: Operator) -> dict[str, Field]:
+    """For float32 and int32. Even without an activation, TFLite keeps a float finite."""
+    most = float(np.finfo(np.float32).max)
+    low, high = _BOUNDS[operator.activation]
+    return {
+        "activation": "clamp",
+        "min": -most if low is None else low,
+        "max": most if high is None else high,
+    }

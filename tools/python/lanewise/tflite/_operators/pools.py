@@ -4,7 +4,7 @@ from functools import partial
 
 from .._graph import Graph
 from .._model import Operator
-from .._rules import Rule
+from .._rules import Rule, same_types
 from .clamps import requant_fields
 from .windows import pooled, window_fields, window_of
 
@@ -19,7 +19,8 @@ def _pool(function: str, operator: Operator, graph: Graph) -> None:
     )
 
 
+_TYPES = same_types(["int8", "int16"])
 RULES = {
-    "MAX_POOL_2D": Rule(partial(_pool, "max"), pooled),
-    "AVERAGE_POOL_2D": Rule(partial(_pool, "average"), pooled),
+    "MAX_POOL_2D": Rule(partial(_pool, "max"), pooled, _TYPES),
+    "AVERAGE_POOL_2D": Rule(partial(_pool, "average"), pooled, _TYPES),
 }
