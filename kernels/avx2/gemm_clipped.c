@@ -235,6 +235,70 @@ LW_INLINE void multiply_rows(const lw_outlet *outlet, uint8_t *out, lw_sums32 st
     lw_store_rows(outlet, out, sums, rows, vectors);
 }
 
+/* Whether int16 holds the sum of a lane's eight products in each 16 k, by the rule of clipped.h. That is
+ * common where a whole tensor has one scale. */
+static bool has_small_weights(const uint8_t *weights, size_t k) {
+    const __m256i zero = _mm256_setzero_si256(), ones = _mm256_set1_epi8(1);
+    __m256i over = zero;
+    for (size_t at = 0; at < 16 * k && _mm256_testz_si256(over, over); at += 256)
+        for (size_t half = 0; half < 64; half += 32) {
+            __m256i positive = zero, total = zero;
+            LW_UNROLL
+            for (size_t quad = 0; quad < 4; quad++) {
+                const __m256i bytes = lw_load32(weights + at + half + 64 * quad);
+                positive =
+                    _mm256_add_epi16(positive, _mm256_maddubs_epi16(ones, _mm256_max_epi8(bytes, zero)));
+                total = _mm256_add_epi16(total, _mm256_maddubs_epi16(ones, bytes));
+            }
+            const __m256i most = _mm256_max_epi16(positive, _mm256_sub_epi16(positive, total));
+            over = _mm256_or_si256(over, _mm256_subs_epu16(most, _mm256_set1_epi16(LW_CLIP_LIMIT)));
+        }
+    return _mm256_testz_si256(over, over);
+}
+
+/* Five multiplies for 128 products of such weights. The int16 sums take the registers, so the others stay in
+ * memory. */
+LW_INLINE void multiply_small(lw_sums32 sums[TILE_ROWS][2], const uint8_t *input, size_t k,
+                              const uint8_t *weights, lw_lookahead *ahead) {
+    const size_t row_bytes = row_bytes_for(k);
+    for (const uint8_t *const end = input + k; input != end; input += 16, weights += 256) {
+        __m256i words[TILE_ROWS][2];
+        lw_look_ahead(ahead, 1);
+        lw_look_ahead(ahead, 1);
+        LW_UNROLL
+        for (size_t quad = 0; quad < 4; quad++) {
+            __m256i halves[] = {lw_load32(weights + 64 * quad), lw_load32(weights + 64 * quad + 32)};
+            LW_PIN(halves[0]);
+            LW_PIN(halves[1]);
+            LW_UNROLL
+            for (size_t i = 0; i < 2 * (size_t)TILE_ROWS; i++) {
+                const __m256i pairs =
+                    _mm256_maddubs_epi16(lw_broadcast4(input + i / 2 * row_bytes + 4 * quad), halves[i % 2]);
+                words[i / 2][i % 2] = quad ? _mm256_add_epi16(words[i / 2][i % 2], pairs) : pairs;
+                LW_PIN(words[i / 2][i % 2]);
+            }
+        }
+        __asm__ volatile("" : "+r"(sums));
+        LW_UNROLL
+        for (size_t i = 0; i < 2 * (size_t)TILE_ROWS; i++)
+            sums[i / 2][i % 2] += (lw_sums32)_mm256_madd_epi16(words[i / 2][i % 2], _mm256_set1_epi16(1));
+    }
+}
+
+static __attribute__((noinline)) void multiply_small_panel(const lw_gemm_job *job, const lw_outlet *outlet,
+                                                           const uint8_t *weights, lw_lookahead ahead) {
+    for (size_t row = 0; row < job->rows; row += TILE_ROWS) {
+        lw_sums32 sums[TILE_ROWS][2];
+        LW_UNROLL
+        for (size_t i = 0; i < 2 * (size_t)TILE_ROWS; i++)
+            sums[i / 2][i % 2] = (lw_sums32)lw_load32(outlet->offsets + i % 2 * 8);
+        const uint8_t *unit = job->input + (ptrdiff_t)(row - row % UNIT) * job->input_stride;
+        multiply_small(sums, unit + row % UNIT * row_bytes_for(job->k), job->k, weights, &ahead);
+        for (size_t i = 0; i < lw_min_size(TILE_ROWS, job->rows - row); i++)
+            lw_store_rows(outlet, outlet->data + (ptrdiff_t)(row + i) * outlet->stride, sums + i, 1, 2);
+    }
+}
+
 LW_INLINE void multiply_unit(const lw_outlet *outlet, uint8_t *out, lw_sums32 starts[UNIT][2], size_t rows,
                              int vectors, const uint8_t *unit, size_t k, const uint8_t *weights,
                              lw_lookahead *ahead) {
@@ -255,6 +319,10 @@ static __attribute__((noinline)) void multiply_panel(const lw_gemm_job *job, con
     const uint8_t *list, *weights = job->panels + index * job->panel_bytes;
     const size_t count = find_corrections(job->corrections, index, k, &list);
     lw_lookahead ahead = {(uintptr_t)weights + job->panel_bytes, step};
+    if (!count && job->rows >= UNIT && k % 16 == 0 && outlet->columns > 8 && has_small_weights(weights, k)) {
+        multiply_small_panel(job, outlet, weights, ahead);
+        return;
+    }
     if (count || (k + 3) / 4 % 2) {
         copy_clipped(weights, k, list, count, job->work);
         weights = job->work;

@@ -13,6 +13,24 @@ LW_INLINE void map_with(const uint8_t *in, const uint8_t *factors, uint8_t *out,
     }
 }
 
+/* The steps of gelu_of. They form so long a chain that a CPU would run out of room for waiting instructions,
+ * so each vector's polynomial is worked out beside the sigmoid of the one before. */
+LW_INLINE void map_gelu(const uint8_t *in, const uint8_t *factors, uint8_t *out, size_t count) {
+    floats x = spread(0), argument = x;
+    for (size_t at = 0; count && at <= count; at += LANES) {
+        const floats next = at_least(load_floats(in + 4 * (at < count ? at : at - LANES), LANES), -89);
+        const floats next_argument = odd_polynomial(next, gelu_terms, LW_COUNT_OF(gelu_terms));
+        if (at) {
+            floats y = multiply(x, sigmoid_of(argument));
+            if (factors)
+                y = multiply(y, load_floats(factors + 4 * (at - LANES), LANES));
+            store_floats(out + 4 * (at - LANES), y, LANES);
+        }
+        x = next;
+        argument = next_argument;
+    }
+}
+
 /* `count` is a multiple of LANES. */
 static void map_vectors(const uint8_t *in, const uint8_t *factors, uint8_t *out, size_t count,
                         uint32_t function) {
@@ -28,10 +46,12 @@ static void map_vectors(const uint8_t *in, const uint8_t *factors, uint8_t *out,
         CASE(LW_FUNCTION_SIGMOID);
         CASE(LW_FUNCTION_TANH);
         CASE(LW_FUNCTION_SILU);
-        CASE(LW_FUNCTION_GELU);
         CASE(LW_FUNCTION_EXP);
         CASE(LW_FUNCTION_ERF);
         CASE(LW_FUNCTION_GELU_TANH);
+    case LW_FUNCTION_GELU:
+        map_gelu(in, factors, out, count);
+        break;
     default:
         map_with(in, factors, out, count, LW_FUNCTION_HARD_SWISH);
     }

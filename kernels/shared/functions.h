@@ -105,10 +105,11 @@ INLINE_UNLESS_COMPACT floats times_sigmoid(floats x, const float *coefficients, 
     return multiply(x, sigmoid_of(odd_polynomial(x, coefficients, count)));
 }
 
+static const float gelu_terms[] = {0x1.988460p+0F,  0x1.29a400p-4F,   -0x1.11690cp-14F, -0x1.cff412p-14F,
+                                   0x1.0a1808p-17F, -0x1.1c1e8cp-22F, 0x1.e32654p-29F};
+
 LW_INLINE floats gelu_of(floats x) {
-    static const float terms[] = {0x1.988460p+0F,  0x1.29a400p-4F,   -0x1.11690cp-14F, -0x1.cff412p-14F,
-                                  0x1.0a1808p-17F, -0x1.1c1e8cp-22F, 0x1.e32654p-29F};
-    return times_sigmoid(x, terms, LW_COUNT_OF(terms));
+    return times_sigmoid(x, gelu_terms, LW_COUNT_OF(gelu_terms));
 }
 
 /* The terms are sqrt(8 / pi), and 0.044715 times that. */
