@@ -132,7 +132,7 @@ bool ep_match_float_pool(ep_match *match) {
         return false;
     ep_step *step =
         ep_add_typed_step(match, &pool_type, EP_VALUES(ep_input(match->node, 0)), EP_VALUES(match->y.value));
-    step->any_strides = UINT32_MAX;
+    step->dense_rows = UINT32_MAX;
     if (ep_int(match->node, "count_include_pad", 0))
         step->function = LW_POOL_AVERAGE_PADDED;
     return ep_read_window(match, &step->window);

@@ -106,6 +106,8 @@ bool ep_match_float_product(ep_match *match) {
     step->transpose_b = ep_int(node, "transB", 0) != 0;
     step->least_rank = strcmp(node->op, "Gemm") == 0 ? 2 : 0;
     choose_packing(match, step);
+    /* Weights that are not packed would be transposed in every run. */
+    step->is_light = step->least_rank && !step->packs && step->transpose_b;
     if (scales)
         return add_scaling(match, product, alpha, c, beta);
     if (c == NONE)
@@ -119,14 +121,16 @@ bool ep_match_float_product(ep_match *match) {
 }
 
 /* ONNX Runtime keeps whole networks of 2-D convolutions in a blocked layout, in which they are as fast as
- * ours or faster. What cuts an image into patches is a product, and starts a transformer. */
+ * ours or faster. What cuts an image into patches is a product, and starts a transformer.
+ * With few channels, most of a vector would be empty. */
 static bool is_faster_here(const ep_shape *weights, const ep_window *window, int64_t groups) {
-    enum { SMALLEST_PATCH = 8 };
+    enum { SMALLEST_PATCH = 8, LEAST_CHANNELS = 16 };
     bool cuts_patches = true;
     for (int i = 2; i < weights->rank; i++)
         cuts_patches &=
             weights->sizes[i] >= SMALLEST_PATCH && weights->sizes[i] == ep_entry(window->strides, i - 2, 1);
-    return groups == 1 && (cuts_patches || weights->rank == 3);
+    return groups == 1 && weights->sizes[0] >= LEAST_CHANNELS &&
+           (cuts_patches || (weights->rank == 3 && weights->sizes[1] >= LEAST_CHANNELS));
 }
 
 bool ep_match_float_conv(ep_match *match) {
@@ -145,6 +149,8 @@ bool ep_match_float_conv(ep_match *match) {
         if (step->window.pads.at[i] < 0)
             return false;
     step->groups = (uint32_t)groups;
+    step->dense_rows = step->any_strides;
+    step->any_strides = 0;
     choose_packing(match, step);
     return take_epilogue(match, step, NONE);
 }

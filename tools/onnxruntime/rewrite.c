@@ -103,8 +103,9 @@ static void drop_unread(ep_group *group, facts *all) {
         for (int j = 0; j < values.count; j++)
             if (values.at[j] != NONE) {
                 all[values.at[j]].readers += j < values.first_result;
-                all[values.at[j]].pinned |=
-                    step->type ? !(step->any_strides >> j & 1) : !ep_may_be_strided(step, j);
+                all[values.at[j]].pinned |= step->type && !step->window.first_axis
+                                                ? !(step->any_strides >> j & 1)
+                                                : !ep_may_be_strided(step, j);
             }
         *--kept = *step;
     }
@@ -220,6 +221,14 @@ static void copy_at_edges(ep_group *group, facts *all) {
             else if (!all[value].twin && j == 2 && (all[value].readers || !reorders_well(&step)))
                 add_twin(graph, all, value);
             *operands[j] = all[value].twin ? all[value].twin - 1 : value;
+        }
+        /* One copy of an image is several times quicker than gathering each window from its planes. */
+        const bool convolves = step.type == &ep_float_conv_type || step.type == &ep_row_conv_type;
+        const int image = convolves ? step.values.at[EP_ENTRY_A] : NONE;
+        if (convolves && !graph->values[image].channels_last) {
+            if (!all[image].twin)
+                steps[count++] = copy_step(image, add_twin(graph, all, image));
+            step.values.at[EP_ENTRY_A] = all[image].twin - 1;
         }
         steps[count++] = step;
         /* Bytes are quicker to reorder than floats. */

@@ -123,7 +123,7 @@ static void retype_layer(ep_step *step) {
     step->values = values;
     step->type = step->kind == EP_GEMM ? &ep_row_product_type : &ep_row_conv_type;
     step->kind = EP_TYPED;
-    step->any_strides = 1U << EP_ENTRY_Y;
+    step->dense_rows = 1U << EP_ENTRY_A | 1U << EP_ENTRY_Y;
     step->unread = step->packs ? 1U << EP_ENTRY_B : 0;
     step->a = step->y = ep_bytes(NONE);
     step->b.value = step->bias = NONE;

@@ -35,7 +35,7 @@ def test_gemm(c, seed):
     a = g.x(*((9, 5) if flags["transA"] else (5, 9)))
     b = g.pick(g.w, g.x)(*((6, 9) if flags["transB"] else (9, 6)))
     y = g.op("Gemm", a, b, *([] if c is None else [g.pick(g.w, g.x)(*c)]), **flags)
-    g.verify(g.op("Relu", y) if seed % 2 else y, reproducible=False)
+    g.verify(g.op("Relu", y) if seed % 2 else y)
 
 
 @pytest.mark.parametrize(
@@ -112,13 +112,14 @@ def test_conv(image, weights, window, constant):
 
 def test_convolutions_that_are_taken_by_default():
     g = Floats()
-    sound, image = g.x(1, 8, 30), g.x(1, 3, 32, 32)
+    sound, image = g.x(1, 16, 30), g.x(1, 3, 32, 32)
     g.verify(
-        g.op("Conv", sound, g.w(8, 8, 3)),
-        g.op("Conv", image, g.w(8, 3, 8, 8), strides=[8, 8]),
+        g.op("Conv", sound, g.w(16, 16, 3)),
+        g.op("Conv", image, g.w(16, 3, 8, 8), strides=[8, 8]),
         reproducible=False,
     )
     y = g.op("GlobalAveragePool", g.written("silu", g.op("Conv", image, g.w(8, 3, 3, 3))))
+    g.verify(g.op("Conv", sound, g.w(4, 16, 3)), left={"Conv"}, reproducible=False)
     g.verify(y, left={"Conv", "Sigmoid", "Mul", "GlobalAveragePool"}, reproducible=False)
 
 
