@@ -2,7 +2,6 @@
  * operation. */
 #include "dispatch/execute.h"
 #include "abi/commands/table.h"
-#include "dispatch/layer/steps.h"
 #include "dispatch/ops/ops.h"
 
 #include <lanewise/lanewise.h>
@@ -43,7 +42,6 @@ lw_status lw_take_context(lw_call *call, const lw_context *given) {
     if (context->region_count && !context->regions)
         return LW_REFUSE(&call->report, "context.regions is NULL, but region_count is %zu",
                          context->region_count);
-    call->bus = (lw_bus){.regions = context->regions, .region_count = context->region_count};
     if (!context->parallel_for || context->threads == 0)
         context->threads = 1;
     context->threads = (uint32_t)lw_min_size(context->threads, MAX_THREADS);
@@ -102,11 +100,9 @@ lw_status lw_open_command(lw_call *call, const lw_context *context, const void *
     LW_TRY(find_operation(call, &op));
     call->report.subject = op->name;
     LW_TRY(lw_take_context(call, context));
-    const lw_bus bus = call->bus;
-    call->bus.region_count = 0; /* No region hears of a call whose context or header is refused. */
     LW_TRY(lw_allowed_tiers(call->context.isa, &call->tiers, &call->report));
     LW_TRY(check_block(call, op));
-    call->bus = bus;
+    lw_open_bus(call, NULL, 0);
     *steps = op->steps;
     *call->needs = (lw_needs){.plan_bytes = op->steps->plan_bytes};
     return LW_OK;
@@ -116,15 +112,8 @@ static uint8_t *place_in_scratch(const lw_call *call) {
     return call->scratch + call->needs->scratch_bytes - lw_align(call->needs->plan_bytes, LW_SCRATCH_ALIGN);
 }
 
-/* Post-ops are a third of a layer's plan, so firmware gives them stack only if the block can hold them. */
 static size_t plan_room(const lw_call *call, const lw_op *op) {
-    if (!LW_FIRMWARE || !LW_HAS_FUSION)
-        return op->plan_bytes;
-    const uint32_t type = call->header.op_type;
-    const bool is_plain_layer = (type == LW_OP_GEMM && call->command_bytes <= sizeof(lw_gemm_command)) ||
-                                (type == LW_OP_CONV && call->command_bytes <= sizeof(lw_conv_command)) ||
-                                type == LW_OP_TRANSPOSED_CONV;
-    return is_plain_layer ? LW_PLAIN_LAYER_PLAN_BYTES : op->plan_bytes;
+    return op->plan_bytes - (call->command_bytes <= op->short_block_bytes ? op->spared_plan_bytes : 0);
 }
 
 LW_STEPS lw_status execute(lw_call *call, const lw_op *op) {

@@ -44,10 +44,15 @@ static inline lw_status lw_leave(const lw_entry *entry, lw_status status) {
     return status;
 }
 
-/* Checks a caller's context, and sets the call's context and bus. */
+/* Checks a caller's context, and sets the call's. */
 lw_status lw_take_context(lw_call *call, const lw_context *given);
 
-/* Does that, checks the command's header and size, and finds its operation. */
+/* From here on, the context's regions are released when the call ends. */
+static inline void lw_open_bus(lw_call *call, void *const *buffers, size_t buffer_count) {
+    call->bus = (lw_bus){call->context.regions, call->context.region_count, buffers, buffer_count};
+}
+
+/* Takes the context, checks the command's header and size, finds its operation, and opens the bus. */
 lw_status lw_open_command(lw_call *call, const lw_context *context, const void *command, size_t command_bytes,
                           const lw_op **steps);
 

@@ -110,13 +110,14 @@ LW_STEPS lw_status run(lw_call *call, const lw_context *context, const lw_prepar
     call->context.policy = prepared->policy;
     call->context.scratch_budget = prepared->scratch_budget;
     call->context.work_limit = 0;
-    call->bus.buffers = buffers ? buffers : none;
-    call->bus.buffer_count = buffer_count;
+    lw_open_bus(call, buffers ? buffers : none, buffer_count);
     call->tiers = prepared->tiers;
     call->header = prepared->header;
     call->command = (const uint8_t *)prepared->plan + prepared->needs.plan_bytes;
     call->command_bytes = prepared->command_bytes;
     *call->needs = prepared->needs;
+    if (prepared->needs.run_in_place && prepared->needs.run_in_place(call, prepared->plan))
+        return LW_OK;
     LW_PLAN_ON_STACK(plan, prepared->op->plan_bytes);
     memcpy(plan, prepared->plan, prepared->needs.plan_bytes);
     LW_TRY(prepared->op->bind(call, plan));

@@ -4,20 +4,21 @@
 
 lw_status lw_order_axes(const lw_view *view, uint8_t *order, const lw_report *report) {
     static const uint8_t tag_order[] = {LW_AXIS_N, LW_AXIS_D, LW_AXIS_H, LW_AXIS_W, LW_AXIS_C};
-    unsigned seen = 0;
+    uint8_t axis_of[LW_AXIS_W + 1];
+    unsigned seen = 1U << LW_AXIS_UNKNOWN, repeated = 0;
     for (unsigned axis = 0; axis < view->rank; axis++) {
-        order[axis] = (uint8_t)axis;
+        order[axis] = axis_of[view->tags[axis]] = (uint8_t)axis;
+        repeated |= seen & 1U << view->tags[axis];
         seen |= 1U << view->tags[axis];
     }
-    if (!lw_is_fully_tagged(view))
+    if (repeated || view->rank == 0)
         return LW_OK;
     if (!(seen >> LW_AXIS_N & 1) || !(seen >> LW_AXIS_C & 1))
         return LW_REFUSE(report, "%s.axis_semantics tags every axis, but none as %s", view->name,
                          seen >> LW_AXIS_N & 1 ? "C" : "N");
     for (size_t i = 0; i < sizeof tag_order; i++)
-        for (unsigned axis = 0; axis < view->rank; axis++)
-            if (view->tags[axis] == tag_order[i])
-                *order++ = (uint8_t)axis;
+        if (seen >> tag_order[i] & 1)
+            *order++ = axis_of[tag_order[i]];
     return LW_OK;
 }
 

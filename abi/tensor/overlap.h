@@ -20,11 +20,14 @@ static inline lw_byte_range lw_span_of(const lw_view *view) {
                   : (lw_byte_range){0, 0};
 }
 
+static inline bool lw_spans_meet(lw_byte_range a, lw_byte_range b) {
+    return a.start < b.end && b.start < a.end;
+}
+
 /* A quick test that nearly always passes: nothing of the view lies in the range. If it fails, the functions
  * below have to tell. */
 static inline bool lw_is_clear_of(const lw_view *view, lw_byte_range range) {
-    const lw_byte_range span = lw_span_of(view);
-    if (span.start < range.end && range.start < span.end)
+    if (lw_spans_meet(lw_span_of(view), range))
         return false;
     if (view->quant.count == 0)
         return true;

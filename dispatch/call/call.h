@@ -8,15 +8,20 @@
 
 #include <lanewise/command.h>
 
+struct lw_call;
+
 /* What planning finds out, for the entry points. */
 typedef struct lw_needs {
     int64_t work;
     size_t scratch_bytes; /* Aligned. */
     const char *kernel;   /* Its name without the tier, unless the operation describes itself. */
     lw_tier tier;
-    uint32_t flags;     /* LW_INFO_* */
-    size_t plan_bytes;  /* Those that are in use. */
-    size_t kept_bytes;  /* What `keep` writes. */
+    uint32_t flags;    /* LW_INFO_* */
+    size_t plan_bytes; /* Those that are in use. */
+    size_t kept_bytes; /* What `keep` writes. */
+    /* `keep` may set this. It binds and runs without a copy of the plan. If anything is unusual it returns
+     * false, having done nothing. */
+    bool (*run_in_place)(const struct lw_call *call, const void *plan);
     bool moves_plan;    /* Firmware runs the plan from the end of the scratch, since its stack is small. */
     bool keeps_command; /* Binding or running reads the command again. */
 } lw_needs;
@@ -54,6 +59,10 @@ typedef struct lw_op {
     lw_status (*keep)(const lw_call *call, void *plan, uint8_t *memory);
     /* lw_pack_weights, in place of all the others. */
     lw_status (*pack)(const lw_call *call, void *plan);
+
+    /* A block of at most short_block_bytes cannot hold what the last spared_plan_bytes of a plan are for, so
+     * those take no stack. */
+    uint16_t short_block_bytes, spared_plan_bytes;
 } lw_op;
 
 /* A caller's context, of any release or NULL, at this release's size. */

@@ -1,5 +1,6 @@
 #include "dispatch/layer/steps.h"
 
+#include "abi/tensor/overlap.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/layer/floats/layer.h"
 #include "dispatch/layer/int16/layer.h"
@@ -58,7 +59,7 @@ lw_status lw_plan_layer(lw_layer *layer, size_t fusion_offset) {
     }
     const size_t kept = !LW_FIRMWARE && plan->driver->keep ? lw_kept_columns_bytes(layer, &plan->format) : 0;
     if (kept)
-        needs->kept_bytes = kept + sizeof(lw_gemm_job);
+        needs->kept_bytes = kept + plan->job_bytes;
     return lw_note_copies(layer, weights_flags(plan),
                           LW_HAS_FUSION && is_fused ? &job->fusion.residual : NULL);
 }
@@ -91,8 +92,41 @@ lw_status lw_pack_layer(lw_layer *layer, size_t fusion_offset) {
     return lw_pack_panels(&driver->common);
 }
 
+/* Binds a view's data without writing to the view. Returns NULL if its address is refused. */
+static uint8_t *find_data(const lw_call *call, const lw_view *view, lw_byte_range *span) {
+    uint8_t *start;
+    if (lw_translate(&call->bus, view->storage.addr, view->storage.nbytes, false, view->name, "", &start,
+                     &(lw_report){0}) != LW_OK)
+        return NULL;
+    start += view->storage.storage_offset_bytes;
+    *span =
+        (lw_byte_range){(uintptr_t)start + (uintptr_t)view->low, (uintptr_t)start + (uintptr_t)view->high};
+    return start;
+}
+
+static bool call_once(const lw_call *call, const void *plan) {
+    const lw_byte_layer *job = plan;
+    const lw_layer *layer = &job->layer;
+    const lw_view *const constants[] = {&layer->weights.view, &layer->bias, &layer->multipliers};
+    uint8_t *scratch = call->context.scratch;
+    const size_t scratch_bytes = lw_scratch_needed(call->needs->scratch_bytes);
+    if (call->bus.region_count || !scratch || call->context.scratch_bytes < scratch_bytes)
+        return false;
+    lw_byte_range read, written, taken = {(uintptr_t)scratch, (uintptr_t)scratch + scratch_bytes};
+    const uint8_t *input = find_data(call, &layer->input.view, &read);
+    uint8_t *output = find_data(call, &layer->output.view, &written);
+    if (!input || !output || lw_spans_meet(read, written) || lw_spans_meet(read, taken) ||
+        lw_spans_meet(written, taken))
+        return false;
+    for (size_t i = 0; i < LW_COUNT_OF(constants); i++)
+        if (!lw_is_clear_of(constants[i], written) || !lw_is_clear_of(constants[i], taken))
+            return false;
+    job->driver.common.driver->call_once(call, layer, &job->driver.common, input, output,
+                                         scratch + (-taken.start & (LW_SCRATCH_ALIGN - 1)));
+    return true;
+}
+
 lw_status lw_keep_layer(const lw_call *call, void *plan, uint8_t *memory) {
-    (void)call;
     lw_byte_layer *job = plan;
     lw_layer *layer = &job->layer;
     if (lw_is_float_layer(layer))
@@ -100,6 +134,8 @@ lw_status lw_keep_layer(const lw_call *call, void *plan, uint8_t *memory) {
     LW_TRY(lw_keep_layer_data(layer));
     if (!LW_FIRMWARE && memory && layer->is_settled && lw_is_packed_as(layer, &job->driver.common.format))
         layer->kept_columns = job->driver.common.driver->keep(&job->driver.common, memory);
+    if (!LW_FIRMWARE && job->driver.common.driver->call_once && !layer->output.view.padded)
+        call->needs->run_in_place = call_once;
     return LW_OK;
 }
 

@@ -31,13 +31,16 @@ void lw_run_layer(const lw_call *call, void *plan);
 void lw_describe_layer(const lw_call *call, void *plan, lw_info *info);
 lw_status lw_keep_layer(const lw_call *call, void *plan, uint8_t *memory);
 
-#define LW_LAYER_OP(plan, pack)                                                                              \
+/* A block of up to `plain_bytes` has no post-ops, which are a third of a plan. */
+#define LW_LAYER_OP(plan, pack, plain_bytes)                                                                 \
     {LW_LAYER_PLAN_BYTES,                                                                                    \
      plan,                                                                                                   \
      lw_bind_layer,                                                                                          \
      lw_run_layer,                                                                                           \
      lw_describe_layer,                                                                                      \
      LW_HAS_PREPARED ? lw_keep_layer : NULL,                                                                 \
-     pack}
+     pack,                                                                                                   \
+     plain_bytes,                                                                                            \
+     LW_LAYER_PLAN_BYTES - LW_PLAIN_LAYER_PLAN_BYTES}
 
 #endif

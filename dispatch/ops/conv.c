@@ -95,8 +95,6 @@ static lw_status state_layer(const lw_call *call, lw_layer *layer) {
     geometry given;
     LW_TRY(lw_open_layer(layer, call));
     layer->transposed = call->header.op_type == LW_OP_TRANSPOSED_CONV;
-    if (layer->transposed && !LW_HAS_TRANSPOSED_CONV)
-        return LW_FAIL(report, LW_UNSUPPORTED, "this build leaves the operation out");
     lw_read_params(call, offsetof(lw_conv_command, groups), &given, sizeof given);
     const unsigned rank = layer->input.view.rank;
     if (given.reserved || (layer->transposed && given.last_reserved))
@@ -130,4 +128,5 @@ static lw_status pack(const lw_call *call, void *layer) {
     return lw_pack_layer(layer, fusion_offset(layer));
 }
 
-const lw_op lw_op_conv = LW_LAYER_OP(plan, pack);
+const lw_op lw_op_conv = LW_LAYER_OP(plan, pack, sizeof(lw_conv_command));
+const lw_op lw_op_transposed_conv = LW_LAYER_OP(plan, pack, UINT16_MAX);

@@ -74,4 +74,4 @@ static lw_status pack(const lw_call *call, void *layer) {
     return lw_pack_layer(layer, sizeof(lw_gemm_command));
 }
 
-const lw_op lw_op_gemm = LW_LAYER_OP(plan, pack);
+const lw_op lw_op_gemm = LW_LAYER_OP(plan, pack, sizeof(lw_gemm_command));

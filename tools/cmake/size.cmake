@@ -9,9 +9,19 @@ set(gcc_release $<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64") # Only loops gain from alignment.
   list(APPEND size_options $<${gcc_release}:-falign-functions=1> $<${gcc_release}:-falign-jumps=1>)
 endif()
-# Outside the kernels, loops are short, and gain little from alignment or from a second copy of their test.
-set(short_loops -falign-functions=1 -falign-jumps=1 -falign-loops=1 -fno-tree-ch -fno-inline-functions)
-target_compile_options(lanewise_core PRIVATE ${size_options} "$<${gcc_release}:${short_loops}>")
+target_compile_options(lanewise_core PRIVATE ${size_options}
+                       "$<${gcc_release}:-falign-functions=1;-falign-jumps=1;-falign-loops=1>")
+
+# Outside the kernels, only the sources that make up the fixed cost of a layer's call gain from more inlining, or from a
+# second copy of a loop's test.
+set(warm_sources ${core_sources})
+foreach(hot base/dtype "tensor/(view|view_quant|address)" "commands/(clamp|spatial)" formats/packed dispatch/execute call/call cpu/cpu
+            "ops/(gemm|conv)" "layer/(area|check|check_data|channel_params|policy|steps|weights)"
+            "drivers/(choose|clipped|matmul|matmul_plan|row_block|depthwise_sliding)")
+  list(FILTER warm_sources EXCLUDE REGEX "/${hot}\\.c$")
+endforeach()
+set_property(SOURCE ${warm_sources} APPEND PROPERTY COMPILE_OPTIONS
+             $<${gcc_release}:-fno-tree-ch> $<${gcc_release}:-fno-inline-functions>)
 
 # These sources run once for a model or a buffer, not for every call or element.
 set(cold_sources ${core_sources})

@@ -10,7 +10,7 @@ if(NOT LANEWISE_MESSAGES)
   target_compile_definitions(lanewise_internal INTERFACE LW_WITHOUT_MESSAGES)
 endif()
 
-# These are no rows of the table but parts of one. The sources get LW_HAS_<PART>=0 for each that is left out.
+# These reach into other operations. The sources get LW_HAS_<PART>=0 for each that is left out.
 set(parts transposed_conv fusion float_layers int16_layers float_functions integer_functions prepared)
 
 # Nothing refers to an operation that is left out, so the linker drops it with its kernels.
@@ -20,8 +20,8 @@ if(NOT LANEWISE_OPERATIONS STREQUAL all)
   file(READ ${table} rows)
   string(REGEX MATCHALL "lw_op_[a-z0-9_]+" known "${rows}")
   list(TRANSFORM known REPLACE "^lw_op_" "")
-  list(REMOVE_DUPLICATES known)
   list(APPEND known ${parts})
+  list(REMOVE_DUPLICATES known)
   string(REGEX REPLACE "[, ]+" ";" kept "${LANEWISE_OPERATIONS}")
   set(left_out ${known})
   foreach(name ${kept})

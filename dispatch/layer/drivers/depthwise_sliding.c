@@ -18,6 +18,7 @@ enum {
     FLAT_LINES = 7,
     SUM_LINES = 8,
     BAND_PIXELS = 1024,
+    MOST_KEPT_BYTES = 16 << 10,
     MOST_K = 4096,
     MOST_STRIDE = 4096
 };
@@ -34,8 +35,8 @@ static lw_area upright(const lw_sliding_plan *plan, const lw_area *area) {
                                                   area->channel, area->channels};
 }
 
-/* Points the job at the inputs of an area of outputs. */
-static void find_inputs(const lw_sliding_plan *plan, const lw_area *outputs, lw_sliding_job *job) {
+/* Gives the job the part of an area's inputs that lies inside the image, and returns where that starts. */
+static lw_area find_inputs(const lw_sliding_plan *plan, const lw_area *outputs, lw_sliding_job *job) {
     const lw_layer *layer = plan->common.layer;
     const lw_axis *z = &layer->axis[LW_Z], *y = &layer->axis[plan->down], *x = &layer->axis[plan->across];
     lw_area inputs = *outputs;
@@ -47,64 +48,74 @@ static void find_inputs(const lw_sliding_plan *plan, const lw_area *outputs, lw_
             y->in, &job->above, &bottom);
     lw_clip(inputs.x, plan->x.input_step, (outputs->pixels - 1) * plan->shape.x_stride + plan->shape.width,
             x->in, &job->before, &right);
-    if (job->above == bottom || job->before == right || inputs.z < 0 || inputs.z >= z->in)
-        return;
+    const bool is_inside = job->above != bottom && job->before != right && inputs.z >= 0 && inputs.z < z->in;
     inputs.y += (int64_t)job->above * plan->y.input_step;
     inputs.x += (int64_t)job->before * plan->x.input_step;
-    inputs = upright(plan, &inputs);
-    job->source = lw_area_start(&layer->input, &inputs);
-    job->source_rows = bottom - job->above;
-    job->source_pixels = right - job->before;
+    job->source_rows = is_inside ? bottom - job->above : 0;
+    job->source_pixels = is_inside ? right - job->before : 0;
     job->row_stride = lw_step_stride(&layer->input, plan->down, plan->y.input_step, job->source_rows);
     job->pixel_stride = lw_step_stride(&layer->input, plan->across, plan->x.input_step, job->source_pixels);
+    return upright(plan, &inputs);
 }
 
-/* The area's channels start with a block. */
+static bool kernel_stores(const lw_sliding_plan *plan) {
+    return kernel_finishes(plan) && !lw_result_waits(plan->common.layer);
+}
+
+/* Sets all but the pointers to the tensors and to scratch, and returns where the inputs start. The area's
+ * channels start with a block. */
+LW_INLINE lw_area start_job(const lw_sliding_plan *plan, const lw_channel_params *columns,
+                            const lw_area *outputs, lw_sliding_job *job) {
+    const lw_layer *layer = plan->common.layer;
+    const size_t column = outputs->channel - columns->first;
+    job->shape = plan->shape;
+    job->flip = lw_input_flip(layer, false);
+    job->lines = outputs->lines;
+    job->pixels = outputs->pixels;
+    job->channels = outputs->channels;
+    job->weight_zeros = layer->has_weight_zeros ? columns->weight_zeros + column : NULL;
+    job->is_fixed = layer->fits_fixed_sink;
+    job->sink = kernel_finishes(plan)
+                    ? lw_final_sink(columns, NULL, (ptrdiff_t)lw_waiting_stride(layer, outputs->channels))
+                    : lw_raw_sink(columns, NULL, plan->sum_columns);
+    job->sink.offsets += column;
+    if (job->sink.scales)
+        job->sink.scales += column;
+    job->line_stride = (ptrdiff_t)outputs->pixels * job->sink.stride;
+    if (kernel_stores(plan)) {
+        job->sink.stride = lw_step_stride(&layer->output, plan->across, outputs->x_step, outputs->pixels);
+        job->line_stride = lw_step_stride(&layer->output, plan->down, outputs->y_step, outputs->lines);
+    }
+    return find_inputs(plan, outputs, job);
+}
+
 static void run_area(const lw_sliding_plan *plan, const lw_channel_params *columns, const lw_area *outputs,
                      uint8_t *scratch) {
     const lw_layer *layer = plan->common.layer;
-    const lw_operand *output = &layer->output;
-    const bool is_final = kernel_finishes(plan), stores = is_final && !lw_result_waits(layer);
     const size_t column = outputs->channel - columns->first;
     const lw_area place = upright(plan, outputs);
-    /* In scratch: the bytes from pixel to pixel, and from line to line. */
-    const size_t pixel_bytes = is_final ? lw_waiting_stride(layer, outputs->channels) : 4 * plan->sum_columns,
-                 line_bytes = outputs->pixels * pixel_bytes;
-    const size_t row_stride = plan->down == LW_Y ? pixel_bytes : line_bytes,
-                 line_stride = plan->down == LW_Y ? line_bytes : pixel_bytes;
-    lw_results results = {.sums = (int32_t *)(scratch + plan->at.sums),
-                          .row_step = row_stride / 4,
-                          .line_step = line_stride / 4,
-                          .out = scratch + plan->at.sums,
-                          .row_stride = (ptrdiff_t)row_stride,
-                          .line_stride = (ptrdiff_t)line_stride};
-    lw_sliding_job job = {.shape = plan->shape,
-                          .fill = scratch + plan->at.fill,
-                          .flip = lw_input_flip(layer, false),
-                          .lines = outputs->lines,
-                          .pixels = outputs->pixels,
-                          .channels = outputs->channels,
-                          .weights = scratch + plan->at.weights +
-                                     column / plan->kernel->block_channels * plan->needs.block_bytes,
-                          .weight_zeros = layer->has_weight_zeros ? columns->weight_zeros + column : NULL,
-                          .is_fixed = layer->fits_fixed_sink,
-                          .work = scratch + plan->at.work,
-                          .sink = is_final ? lw_final_sink(columns, results.out, (ptrdiff_t)pixel_bytes)
-                                           : lw_raw_sink(columns, results.sums, plan->sum_columns),
-                          .line_stride = (ptrdiff_t)line_bytes};
-    job.sink.offsets += column;
-    if (job.sink.scales)
-        job.sink.scales += column;
-    if (stores) {
-        job.sink.data = lw_area_start(output, &place);
-        job.sink.stride = lw_step_stride(output, plan->across, outputs->x_step, outputs->pixels);
-        job.line_stride = lw_step_stride(output, plan->down, outputs->y_step, outputs->lines);
-    }
-    find_inputs(plan, outputs, &job);
+    lw_sliding_job job;
+    const lw_area inputs = start_job(plan, columns, outputs, &job);
+    job.source = job.source_rows ? lw_area_start(&layer->input, &inputs) : NULL;
+    job.fill = scratch + plan->at.fill;
+    job.weights = scratch + plan->at.weights +
+                  (column ? column / plan->kernel->block_channels * plan->needs.block_bytes : 0);
+    job.work = scratch + plan->at.work;
+    job.sink.data = kernel_stores(plan) ? lw_area_start(&layer->output, &place) : scratch + plan->at.sums;
     plan->kernel->multiply(&job);
-    if (stores)
+    if (kernel_stores(plan)) {
         lw_area_stored(layer, &place);
-    else if (is_final)
+        return;
+    }
+    const ptrdiff_t row_stride = plan->down == LW_Y ? job.sink.stride : job.line_stride,
+                    line_stride = plan->down == LW_Y ? job.line_stride : job.sink.stride;
+    lw_results results = {.sums = (int32_t *)job.sink.data,
+                          .row_step = (size_t)row_stride / 4,
+                          .line_step = (size_t)line_stride / 4,
+                          .out = job.sink.data,
+                          .row_stride = row_stride,
+                          .line_stride = line_stride};
+    if (kernel_finishes(plan))
         lw_area_waits(layer, &place, &results);
     else
         lw_write_area(columns, column, NULL, &place, &results);
@@ -172,8 +183,7 @@ static void run_item(const void *argument, size_t task, size_t item) {
     for (band.x = 0; band.lines && band.x < plan->x.phases; band.x++) {
         lw_clip(band.x, plan->x.period, (size_t)plan->x.longest, layer->axis[plan->across].out, &unused,
                 &band.pixels);
-        (kernel_finishes(plan) && !lw_result_waits(layer) ? run_area : run_in_parts)(plan, columns, &band,
-                                                                                     scratch);
+        (kernel_stores(plan) ? run_area : run_in_parts)(plan, columns, &band, scratch);
     }
 }
 
@@ -230,6 +240,10 @@ static void cut_lines(lw_sliding_plan *plan) {
     plan->bands = bands == 1 ? 1 : lw_ceil_div(height, (int64_t)plan->band_lines);
 }
 
+static size_t prepared_bytes(const lw_sliding_plan *plan) {
+    return plan->capacity / plan->kernel->block_channels * plan->needs.block_bytes;
+}
+
 static void lay_out(const lw_layer *layer, lw_sliding_plan *plan) {
     const size_t block = plan->kernel->block_channels;
     if (plan->kernel->block_by_block) {
@@ -242,12 +256,18 @@ static void lay_out(const lw_layer *layer, lw_sliding_plan *plan) {
     }
     size_t used = 0;
     plan->at.columns = lw_reserve(&used, lw_columns_bytes(plan->capacity));
-    plan->at.weights = lw_reserve(&used, plan->capacity / block * plan->needs.block_bytes);
+    plan->at.weights = lw_reserve(&used, prepared_bytes(plan));
     plan->at.fill = lw_reserve(&used, plan->capacity);
     plan->at.work = lw_reserve(&used, plan->needs.work_bytes);
     plan->at.sums = lw_reserve(&used, plan->sum_pixels * plan->sum_columns * 4);
     plan->at.panels = lw_reserve(&used, (size_t)layer->k * plan->capacity);
     plan->common.task_bytes = used;
+    /* A layer that is one small call of the kernel would spend as long on its set-up as on its sums. */
+    const size_t constant_bytes = plan->at.work - plan->at.weights;
+    if (constant_bytes <= MOST_KEPT_BYTES && plan->common.tasks == 1 && plan->stretches == 1 &&
+        plan->bands == 1 && plan->y.input_step == 1 && plan->x.input_step == 1 &&
+        layer->rows == layer->axis[LW_Y].out * layer->axis[LW_X].out)
+        plan->common.job_bytes = (uint16_t)(constant_bytes + sizeof(lw_sliding_job));
 }
 
 bool lw_sliding_applies(const lw_layer *layer) {
@@ -318,6 +338,38 @@ bool lw_plan_sliding(const lw_layer *layer, const lw_offer *offer, lw_driver_pla
     return lw_within_budget(layer->call, plan->common.tasks, plan->common.task_bytes);
 }
 
+static void call_once(const lw_call *call, const lw_layer *layer, const lw_layer_plan *common,
+                      const uint8_t *input, uint8_t *output, uint8_t *scratch) {
+    const lw_sliding_plan *plan = (const lw_sliding_plan *)common;
+    (void)call, (void)layer;
+    lw_sliding_job job = *plan->only_call;
+    job.source = input;
+    job.work = scratch + plan->at.work;
+    job.sink.data = output;
+    plan->kernel->multiply(&job);
+}
+
+/* The only call of a small layer keeps its weights, its pixel of zero points and its job, in that order. */
 const lw_channel_params *lw_keep_sliding(lw_layer_plan *common, uint8_t *memory) {
-    return lw_keep_columns(common->layer, &common->format, false, memory);
+    static const lw_driver one_call = {.run = lw_run_sliding, .call_once = call_once};
+    lw_sliding_plan *plan = (lw_sliding_plan *)common;
+    const lw_layer *layer = common->layer;
+    const lw_channel_params *columns = lw_keep_columns(layer, &common->format, false, memory);
+    if (!common->job_bytes || layer->fused || !kernel_stores(plan))
+        return columns;
+    uint8_t *weights = memory + lw_columns_bytes(columns->capacity),
+            *fill = weights + (plan->at.fill - plan->at.weights);
+    lw_sliding_job *job = (lw_sliding_job *)(weights + (plan->at.work - plan->at.weights));
+    const lw_area whole = {.y_step = 1,
+                           .x_step = 1,
+                           .lines = (size_t)plan->y.longest,
+                           .pixels = (size_t)plan->x.longest,
+                           .channels = (size_t)layer->n};
+    start_job(plan, columns, &whole, job);
+    prepare_weights(plan, columns, weights);
+    job->weights = weights;
+    job->fill = memset(fill, (uint8_t)layer->input.view.quant.zero_point, plan->capacity);
+    plan->only_call = job;
+    common->driver = &one_call;
+    return columns;
 }

@@ -18,7 +18,8 @@ typedef struct lw_layer_plan {
     const struct lw_driver *driver;
     const char *name;
     lw_panel_format format;
-    bool in_place; /* The kernel reads the layer's plain weights where they lie. Only in firmware. */
+    bool in_place;      /* The kernel reads the layer's plain weights where they lie. Only in firmware. */
+    uint16_t job_bytes; /* What `keep` may write after the constants of all channels. */
     size_t tasks, task_bytes;
     uint8_t *scratch; /* Set before it runs. */
 } lw_layer_plan;
@@ -107,8 +108,9 @@ typedef struct lw_sliding_plan {
     /* Stretches of channels. The last may have up to 15 more than `columns`. */
     size_t stretches, columns, capacity;
     size_t band_lines;
-    int64_t bands;                  /* In a phase. */
-    size_t sum_columns, sum_pixels; /* What goes through scratch at a time, without a final sink. */
+    int64_t bands;                   /* In a phase. */
+    size_t sum_columns, sum_pixels;  /* What goes through scratch at a time, without a final sink. */
+    const lw_sliding_job *only_call; /* As in lw_matmul_plan. */
     struct {
         size_t columns, weights, fill, work, sums, panels;
     } at;
@@ -163,7 +165,7 @@ typedef bool lw_plan_fn(const lw_layer *layer, const lw_offer *offer, lw_driver_
 typedef void lw_run_fn(const lw_layer_plan *common);
 
 /* Writes the constants of all channels into a prepared command, whose weights are packed and whose values are
- * all checked. It may give the plan a quicker driver. `memory` has room for an lw_gemm_job after them. */
+ * all checked. It may give the plan a quicker driver. */
 typedef const lw_channel_params *lw_keep_fn(lw_layer_plan *common, uint8_t *memory);
 
 /* What a driver appends to packed weights. */
@@ -180,6 +182,10 @@ typedef struct lw_driver {
     lw_run_fn *run;
     lw_keep_fn *keep;
     const lw_appendix_writer *appendix;
+    /* Only in a driver that `keep` gave a layer which is one call of its kernel. It changes nothing in the
+     * plan, whose pointers to the layer and the call are stale. */
+    void (*call_once)(const lw_call *call, const lw_layer *layer, const lw_layer_plan *common,
+                      const uint8_t *input, uint8_t *output, uint8_t *scratch);
     bool across_groups; /* A vector holds several groups, so it is not asked about a layer with one. */
     bool last_resort;   /* If not even its smallest blocks fit the budget, the layer is refused. */
 } lw_driver;

@@ -199,22 +199,31 @@ void lw_run_matmul(const lw_layer_plan *common) {
                                 start_task, load_rows, multiply_columns});
 }
 
-static void run_only_call(const lw_layer_plan *common) {
+static void call_once(const lw_call *call, const lw_layer *layer, const lw_layer_plan *common,
+                      const uint8_t *input, uint8_t *output, uint8_t *scratch) {
     const lw_matmul_plan *plan = (const lw_matmul_plan *)common;
+    const lw_gemm_kernel *kernel = plan->kernel;
     lw_gemm_job tiles = *plan->only_call;
-    lw_row_block rows = {.at.count = tiles.rows,
-                         .row_sums = (int32_t *)(common->scratch + plan->at.row_values)};
-    lw_load_rows(plan, &rows, common->scratch);
-    tiles.input = rows.data;
-    tiles.input_stride = rows.stride;
-    tiles.row_sums = common->layer->has_weight_zeros ? rows.row_sums : NULL;
-    tiles.work = common->scratch + plan->at.work;
-    tiles.sink.data = common->layer->output.view.data;
-    plan->kernel->multiply(&tiles);
+    const lw_byte_rows rows = {input, layer->input.stride[LW_X], tiles.rows, tiles.k,
+                               lw_input_flip(layer, kernel->signed_input)};
+    const bool packs = !kernel->rows_in_place || rows.flip || rows.k & (kernel->k_group - 1U);
+    int32_t *row_sums = layer->has_weight_zeros ? (int32_t *)(scratch + plan->at.row_values) : NULL;
+    if (row_sums)
+        lw_sum_bytes(call->tiers,
+                     &(lw_byte_rows){input, rows.stride, rows.count, rows.k, lw_input_flip(layer, false)},
+                     kernel->signed_input, row_sums);
+    if (packs)
+        kernel->pack_rows(&rows, scratch + plan->at.packed, plan->packed_stride);
+    tiles.input = packs ? scratch + plan->at.packed : input;
+    tiles.input_stride = packs ? (ptrdiff_t)plan->packed_stride : rows.stride;
+    tiles.row_sums = row_sums;
+    tiles.work = scratch + plan->at.work;
+    tiles.sink.data = output;
+    kernel->multiply(&tiles);
 }
 
 const lw_channel_params *lw_keep_matmul(lw_layer_plan *common, uint8_t *memory) {
-    static const lw_driver one_call = {.run = run_only_call};
+    static const lw_driver one_call = {.run = lw_run_matmul, .call_once = call_once};
     lw_matmul_plan *plan = (lw_matmul_plan *)common;
     const lw_layer *layer = plan->common.layer;
     const lw_channel_params *columns =
@@ -225,8 +234,8 @@ const lw_channel_params *lw_keep_matmul(lw_layer_plan *common, uint8_t *memory) 
         plan->common.tasks == 1 && layer->groups == 1 &&
         layer->rows <=
             (int64_t)(columns->count <= plan->columns ? plan->block_rows : plan->kernel->tile_rows);
-    if (is_one_block && !plan->patch_bytes && !plan->corrections.list && !layer->fused && !layer->deep &&
-        layer->output.flat && finishes_in_kernel(plan)) {
+    if (is_one_block && layer->pointwise && layer->input.flat && !plan->corrections.list && !layer->fused &&
+        !layer->deep && layer->output.flat && finishes_in_kernel(plan)) {
         lw_gemm_job *tiles = (lw_gemm_job *)(memory + lw_columns_bytes(columns->capacity));
         const lw_row_block rows = {.at.count = (size_t)layer->rows};
         *tiles = start_job(layer, &rows, columns, NULL);

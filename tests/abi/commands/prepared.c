@@ -144,3 +144,72 @@ Test(prepared, refusals_when_running) {
                    "output.storage overlaps input");
     cr_expect_arr_eq(s.data.output, wanted, sizeof wanted);
 }
+
+/* With scratch, a small layer runs without a copy of its plan, and checks its addresses on its own. */
+Test(prepared, a_small_layer_with_scratch_refuses_the_same) {
+    static uint8_t scratch[1 << 16];
+    lw_error error;
+    prepare_gemm();
+    lw_context context = LW_CONTEXT_INIT;
+    context.scratch = scratch;
+    context.scratch_bytes = sizeof scratch;
+    memset(s.data.output, 0, sizeof wanted);
+    cr_assert_eq(lw_run_prepared(&context, prepared, (void *[]){s.data.input, s.data.output}, 2, NULL),
+                 LW_OK);
+    cr_expect_arr_eq(s.data.output, wanted, 8);
+    const struct {
+        void *buffers[2];
+        const char *text;
+    } cases[] = {{{NULL, s.data.output}, "that buffer is NULL"},
+                 {{s.data.output + 1, s.data.output}, "output.storage overlaps input"},
+                 {{s.data.input, packed + 64}, "output.storage overlaps weights"},
+                 {{s.data.input, s.data.scales}, "overlaps the scales at weights"},
+                 {{s.data.input, s.data.bias}, "output.storage overlaps bias"},
+                 {{scratch + 1, s.data.output}, "context.scratch overlaps input"},
+                 {{s.data.input, scratch + 1}, "context.scratch overlaps output"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        EXPECT_FAILURE(lw_run_prepared(&context, prepared, cases[i].buffers, 2, &error), error, LW_INVALID,
+                       cases[i].text);
+    void *const buffers[] = {s.data.input, s.data.output};
+    context.scratch = packed;
+    EXPECT_FAILURE(lw_run_prepared(&context, prepared, buffers, 2, &error), error, LW_INVALID,
+                   "context.scratch overlaps weights");
+    context.scratch = scratch;
+    context.scratch_bytes = 8;
+    EXPECT_FAILURE(lw_run_prepared(&context, prepared, buffers, 2, &error), error, LW_NO_MEMORY,
+                   "context.scratch_bytes is 8");
+}
+
+Test(prepared, a_small_depthwise_layer_keeps_its_weights) {
+    static uint8_t x[7 * 6 * 100], w[5 * 5 * 100], y[2][7 * 6 * 100], scratch[1 << 18];
+    static uint64_t memory[1 << 13];
+    for (size_t i = 0; i < sizeof x; i++)
+        x[i] = (uint8_t)(i * 37 + i / 11), w[i % sizeof w] = (uint8_t)(i * 91 + i / 7);
+    lw_context context = LW_CONTEXT_INIT;
+    context.scratch = scratch;
+    context.scratch_bytes = sizeof scratch;
+    for (unsigned form = 0; form < 3 * 3 * 8; form++) {
+        const int64_t channels = (int64_t[]){16, 40, 100}[form % 3], kernel = 1 + form / 3 % 3 * 2;
+        const uint32_t stride = 1 + (form / 9 & 1), dtype = form / 9 & 2 ? LW_INT8 : LW_UINT8;
+        lw_tensor input = lw_dense(dtype, x, 4, (int64_t[]){1, 7, 6, channels});
+        lw_tensor weights = lw_dense(LW_INT8, w, 4, (int64_t[]){channels, kernel, kernel, 1});
+        lw_tensor output = lw_dense(dtype, y[0], 4, (int64_t[]){1, 6 / stride + 1, 5 / stride + 1, channels});
+        lw_set_scale(&input, 1, 9);
+        lw_set_scale(&weights, 1, form / 9 & 4 ? 3 : 0);
+        lw_set_scale(&output, 500, 60);
+        lw_conv_command conv = lw_make_conv(&input, &weights, NULL, &output);
+        conv.groups = (uint32_t)channels;
+        for (size_t axis = 0; axis < 2; axis++) {
+            conv.stride[axis] = stride;
+            conv.pad_before[axis] = conv.pad_after[axis] = (uint32_t)kernel / 2;
+        }
+        memset(y, 0, sizeof y);
+        cr_assert_eq(lw_execute(&context, &conv, sizeof conv, NULL), LW_OK);
+        cr_assert_eq(lw_pack_weights(&context, &conv, sizeof conv, packed, sizeof packed, NULL), LW_OK);
+        lw_set_packed(&conv.weights, packed, sizeof packed);
+        conv.output.storage.addr = LW_BUFFER(0);
+        cr_assert_eq(lw_prepare(&context, &conv, sizeof conv, memory, sizeof memory, NULL), LW_OK);
+        cr_assert_eq(lw_run_prepared(&context, memory, (void *[]){y[1]}, 1, NULL), LW_OK);
+        cr_assert_arr_eq(y[0], y[1], sizeof y[0], "form %u", form);
+    }
+}
