@@ -78,7 +78,7 @@ endforeach()
 
 # The same tests, with a prepared command in place of each lw_execute.
 if(TARGET test_device)
-  foreach(name attention between blocks commands convert layers moves preproc)
+  foreach(name attention rows blocks commands convert layers moves preproc)
     add_test(NAME prepared_${name} COMMAND test_${name})
     set_tests_properties(prepared_${name} PROPERTIES ENVIRONMENT "LANEWISE_TEST_PREPARED=1;LANEWISE_TEST_CASES=20%")
   endforeach()

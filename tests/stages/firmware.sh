@@ -20,7 +20,7 @@ build_firmware firmware
 build_firmware firmware-all -DLANEWISE_OPERATIONS=all
 build_firmware firmware-core -DLANEWISE_MESSAGES=OFF -DLANEWISE_OPERATIONS=convert,gemm,conv,pool,binary,softmax
 configure_tests native
-build build/native lanewise_python firmware_models test_firmware test_attention test_between test_blocks test_commands test_convert test_formats test_layers test_preproc
+build build/native lanewise_python firmware_models test_firmware test_attention test_rows test_blocks test_commands test_convert test_formats test_layers test_preproc
 
 # What the whole library leaves undefined, once the compiler's own helpers are linked.
 arm-none-eabi-gcc -mcpu=cortex-m55 -mthumb -mfloat-abi=hard -nostdlib -r -o build/firmware/whole.o \
@@ -47,9 +47,9 @@ mirror() {
 }
 
 LANEWISE_TEST_FIRMWARE=$PWD/build/firmware/firmware.elf quietly build/native/tests/firmware/test_firmware
-mirror firmware-all 1 attention between blocks commands convert layers preproc
+mirror firmware-all 1 attention rows blocks commands convert layers preproc
 LANEWISE_ISA=scalar mirror firmware-all 1 formats # With one tier on the host, no sample is left out.
-mirror firmware-core 100000 between convert layers
+mirror firmware-core 100000 rows convert layers
 awk '$2 > 4096 { print; over = 1 } END { exit over }' build/firmware-core/calls.log ||
     fail "these commands (op_type, bytes, kernel) took more than 4 KiB of stack"
 for kernel in convert_cast_helium convert_copy_helium gemm_2x2_helium depthwise_helium add_fixed_helium \

@@ -13,7 +13,7 @@ highway=${LANEWISE_HIGHWAY_INCLUDE:-$lanewise_cache/highway-$version/include}
 configure build/riscv64 -DCMAKE_TOOLCHAIN_FILE="$PWD/tools/toolchains/riscv64-linux-gnu.cmake" \
     -DHIGHWAY_INCLUDE_DIR="$highway" -DLANEWISE_PLAIN_TESTS=ON -DLANEWISE_BENCH=OFF \
     -DLANEWISE_WERROR="${LANEWISE_WERROR:-OFF}"
-build build/riscv64 lanewise_cli test_cpu test_convert test_layers test_between test_formats test_attention test_blocks
+build build/riscv64 lanewise_cli test_cpu test_convert test_layers test_rows test_formats test_attention test_blocks
 export QEMU_LD_PREFIX=/usr/riscv64-linux-gnu LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-1%}
 
 # test_on CPU TIERS SEED PROGRAM... The self-test holds its hashes against those that every CPU must give.
@@ -30,7 +30,7 @@ seed=${LANEWISE_TEST_SEED:-1} runs=()
 test_on rv64 scalar "$seed" &
 runs+=($!)
 for bits in 128 1024; do
-    test_on "rv64,v=true,vlen=$bits,vext_spec=v1.0" "scalar highway" $((seed + bits)) convert layers between formats attention blocks &
+    test_on "rv64,v=true,vlen=$bits,vext_spec=v1.0" "scalar highway" $((seed + bits)) convert layers rows formats attention blocks &
     runs+=($!)
 done
 status=0

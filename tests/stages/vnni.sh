@@ -2,7 +2,7 @@
 # The shipped objects of the avxvnni tier on any x86 CPU, and those of avx512 on one that has it.
 is_x86 || skip "this is no x86 machine"
 configure_tests native
-build build/native check_vnni test_attention test_blocks test_between test_convert test_formats test_layers
+build build/native check_vnni test_attention test_blocks test_rows test_convert test_formats test_layers
 programs=build/native/tests
 unset LANEWISE_ISA
 # With this share, the checker still fails if a tier reached none of its own kernels.
@@ -49,7 +49,7 @@ else
 fi
 
 if cpu_has avx512f avx512dq avx512bw avx512vl avx512_vnni; then
-    for name in attention blocks between convert formats layers; do
+    for name in attention blocks rows convert formats layers; do
         test_tier avx512 "$programs/test_$name"
     done
     echo "avx512: the shipped objects ran on this CPU"

@@ -1,7 +1,7 @@
 /* The forms for CPUs without a fused multiply-add or a square root, against libm's. */
 #include "kernels/shared/fma.h"
 
-#include "tests/dispatch/between/trial.h"
+#include "tests/dispatch/rows/trial.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Good commands, spoiled one thing at a time. A refusal leaves all memory as it was. */
-#include "tests/dispatch/between/trial.h"
+#include "tests/dispatch/rows/trial.h"
 
 #include <math.h>
 

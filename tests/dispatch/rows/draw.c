@@ -1,4 +1,4 @@
-#include "tests/dispatch/between/trial.h"
+#include "tests/dispatch/rows/trial.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* REDUCE against docs/integers.md, one element at a time. */
-#include "tests/dispatch/between/trial.h"
+#include "tests/dispatch/rows/trial.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* One command on known values, run on every tier in random layouts and contexts. */
-#ifndef LW_TESTS_BETWEEN_TRIAL_H
-#define LW_TESTS_BETWEEN_TRIAL_H
+#ifndef LW_TESTS_ROWS_TRIAL_H
+#define LW_TESTS_ROWS_TRIAL_H
 
 #include "tests/support/expect.h"
 #include "tests/support/operand.h"

@@ -1,6 +1,6 @@
 /* Norms, rotary embedding and the gate, against the formulas of docs/functions.md. Each reference works on
  * one row at a time, so a row's bits cannot depend on the batch. */
-#include "tests/dispatch/between/trial.h"
+#include "tests/dispatch/rows/trial.h"
 #include "tests/support/tiers.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Sums and products against docs/operations.md, worked out with libm and doubles. */
 #include "kernels/shared/fma.h"
 #include "kernels/shared/rounding.h"
-#include "tests/dispatch/between/trial.h"
+#include "tests/dispatch/rows/trial.h"
 #include "tests/support/tiers.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
  * TFLite defines by a long recipe are held to the scalar tier here, and to the real function within a bound;
  * the tests of imported models hold the scalar tier to TFLite Micro. */
 #include "kernels/integers.h"
-#include "tests/dispatch/between/trial.h"
+#include "tests/dispatch/rows/trial.h"
 #include "tests/support/tiers.h"
 
 #include <math.h>

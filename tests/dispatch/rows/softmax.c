@@ -1,6 +1,6 @@
 /* The scalar tier against double precision, and every tier against scalar. tests/tools/python compares the
  * fixed-point bits with TFLite Micro's. */
-#include "tests/dispatch/between/trial.h"
+#include "tests/dispatch/rows/trial.h"
 #include "tests/support/tiers.h"
 
 #include <math.h>

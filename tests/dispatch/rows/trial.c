@@ -1,4 +1,4 @@
-#include "tests/dispatch/between/trial.h"
+#include "tests/dispatch/rows/trial.h"
 
 #include "tests/support/crash.h"
 #include "tests/support/float_mode.h"

@@ -1,5 +1,5 @@
 /* Pools against docs/operations.md, one window position at a time. */
-#include "tests/dispatch/between/trial.h"
+#include "tests/dispatch/rows/trial.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Tables against indexing; float functions against double precision, and every tier against scalar. */
-#include "tests/dispatch/between/trial.h"
+#include "tests/dispatch/rows/trial.h"
 #include "tests/support/tiers.h"
 
 #include <float.h>
