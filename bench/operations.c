@@ -181,10 +181,10 @@ static size_t block_bytes(uint32_t op_type) {
     return bytes[op_type - LW_OP_BINARY];
 }
 
-BENCH_SUITE(between, "additions, pools, activations, softmax and dynamic quantization") {
+BENCH_SUITE(operations, "additions, pools, activations, softmax and dynamic quantization") {
     for (const family *kind = families; kind < families + BENCH_COUNT(families); kind++) {
         for (const shape *size = *kind->shapes; size->name; size++) {
-            const char *item = bench_text("between/%s/%s", kind->name, size->name);
+            const char *item = bench_text("operations/%s/%s", kind->name, size->name);
             if (!bench_wanted(item))
                 continue;
             bench_operation job = {.onnx_operator = kind->onnx_operator};

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from .document import Table
 from .results import Result, Run, geometric_mean
 
-SUITES = ("between", "views")
+SUITES = ("operations", "views")
 
 
 def _pairs(run: Run, suite: str) -> list[tuple[Result, Result | None]]:
@@ -16,7 +16,7 @@ def _pairs(run: Run, suite: str) -> list[tuple[Result, Result | None]]:
 
 def summary(run: Run) -> Table:
     leads: dict[str, list[float]] = {}
-    for own, rival in _pairs(run, "between"):
+    for own, rival in _pairs(run, "operations"):
         if rival:
             leads.setdefault(own.item.partition("/")[0], []).append(rival.seconds / own.seconds)
     rows = [

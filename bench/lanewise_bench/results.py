@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -101,7 +102,9 @@ def _result(entry: Any) -> Result:
     if unit not in _SECONDS:
         raise InputError(f"time_unit is {unit!r}, but must be one of {', '.join(_SECONDS)}")
     return Result(
-        name=_text(entry["name"]),
+        name=re.sub(
+            "^between/", "operations/", _text(entry["name"])
+        ),  # The suite's name in files from 1.0.0.
         seconds=_number(entry, "real_time", 1e-30) * _SECONDS[unit],
         label=_text(entry.get("label", "")),
         operations=_number(entry, "operations"),

@@ -57,7 +57,7 @@ LW_INLINE void add_product(lw_sums32 *sum, __m256i pair, const uint8_t *weights,
     LW_PIN(*sum);
 }
 
-LW_INLINE void sum_tile(lw_sums32 sums[2][TILE_PIXELS], const window *inputs, size_t channel,
+LW_INLINE void sum_tile(lw_sums32 sums[2][TILE_PIXELS], const tile_places *inputs, size_t channel,
                         const uint8_t *weights, int stride, int pixels, bool flips) {
     const int columns = (pixels - 1) * stride + 3, lines = 3 - stride;
     LW_UNROLL
@@ -113,7 +113,7 @@ LW_INLINE void store_line(const lw_outlet *outlet, const lw_sums32 *sums, size_t
             _mm_storeu_si64(out + i * stride + channel, bytes[i / 2]);
 }
 
-LW_INLINE void multiply_tile(const lw_sliding_job *job, const window *inputs, int stride, int pixels,
+LW_INLINE void multiply_tile(const lw_sliding_job *job, const tile_places *inputs, int stride, int pixels,
                              bool flips) {
     uint8_t *out = inputs->out;
     const lw_outlet outlet = lw_open_outlet(&job->sink, LW_SLIDING_BLOCK);

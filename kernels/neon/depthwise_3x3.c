@@ -23,7 +23,7 @@ LW_INLINE void add_eight(int32x4_t sums[2], uint16x8_t unsigned_inputs, int16x8_
 }
 
 /* One row of the inputs, times one of the kernel. */
-LW_INLINE void add_row(int32x4_t sums[][4], const window *inputs, size_t row, size_t channel,
+LW_INLINE void add_row(int32x4_t sums[][4], const tile_places *inputs, size_t row, size_t channel,
                        const int16_t *prepared, int stride, int pixels, bool flips) {
     int16x8_t weights[6];
     LW_UNROLL
@@ -45,7 +45,7 @@ LW_INLINE void add_row(int32x4_t sums[][4], const window *inputs, size_t row, si
     }
 }
 
-LW_INLINE void multiply_tile(const lw_sliding_job *job, const window *inputs, int stride, int pixels,
+LW_INLINE void multiply_tile(const lw_sliding_job *job, const tile_places *inputs, int stride, int pixels,
                              bool flips) {
     const uint8_t *prepared = job->weights;
     for (size_t next = 0; next < job->channels; next += LW_SLIDING_BLOCK, prepared += BLOCK_BYTES) {

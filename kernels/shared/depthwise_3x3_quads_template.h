@@ -56,7 +56,7 @@ LW_INLINE void multiply_line(const lw_sliding_job *job, const position *columns,
     store_pixels(&to, out + (sink.scales ? channel : 4 * channel), sums, pixels);
 }
 
-LW_INLINE void multiply_tile(const lw_sliding_job *job, const window *inputs, int stride, int pixels,
+LW_INLINE void multiply_tile(const lw_sliding_job *job, const tile_places *inputs, int stride, int pixels,
                              bool flips) {
     uint8_t *out = inputs->out;
     const int count = (pixels - 1) * stride + 3;

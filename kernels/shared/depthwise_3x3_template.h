@@ -44,14 +44,14 @@ static void prepare(const lw_sliding_shape *shape, const lw_sliding_weights *wei
 typedef uintptr_t column_addresses __attribute__((vector_size(LW_SLIDING_ROWS * sizeof(uintptr_t))));
 
 /* The inputs of a tile, as [column][row], at the job's first channel, and its outputs. */
-typedef struct window {
+typedef struct tile_places {
     const uint8_t *at[TILE_COLUMNS][LW_SLIDING_ROWS];
     uint8_t *out;
     bool second_line;
-} window;
+} tile_places;
 
 /* All channels of a tile. `stride` and `pixels` are constants. */
-LW_INLINE void multiply_tile(const lw_sliding_job *job, const window *inputs, int stride, int pixels,
+LW_INLINE void multiply_tile(const lw_sliding_job *job, const tile_places *inputs, int stride, int pixels,
                              bool flips);
 
 /* Where the rows of the tiles in one line start, and how far their pixels lie apart. */
@@ -60,7 +60,7 @@ typedef struct tile_rows {
 } tile_rows;
 
 /* Fills in the addresses of one column of a tile whose first column is `first`, counted with the padding. */
-LW_INLINE void find_column(const lw_sliding_job *job, tile_rows *rows, window *inputs, size_t first,
+LW_INLINE void find_column(const lw_sliding_job *job, tile_rows *rows, tile_places *inputs, size_t first,
                            size_t column) {
     const column_addresses fill = (column_addresses){0} + (uintptr_t)job->fill;
     if (__builtin_expect(first + column - job->before < job->source_pixels, 1))
@@ -70,7 +70,8 @@ LW_INLINE void find_column(const lw_sliding_job *job, tile_rows *rows, window *i
     rows->next += rows->step;
 }
 
-LW_INLINE void run_tiles(const lw_sliding_job *job, tile_rows *rows, window *inputs, int stride, bool flips) {
+LW_INLINE void run_tiles(const lw_sliding_job *job, tile_rows *rows, tile_places *inputs, int stride,
+                         bool flips) {
     for (size_t pixel = 0; pixel + TILE_PIXELS <= job->pixels; pixel += TILE_PIXELS) {
         tile_rows columns = *rows;
         LW_UNROLL
@@ -84,7 +85,7 @@ LW_INLINE void run_tiles(const lw_sliding_job *job, tile_rows *rows, window *inp
 }
 
 /* The pixels that the whole tiles leave at the end of a line. */
-LW_INLINE void run_last_tile(const lw_sliding_job *job, tile_rows *rows, window *inputs, int stride) {
+LW_INLINE void run_last_tile(const lw_sliding_job *job, tile_rows *rows, tile_places *inputs, int stride) {
     const size_t left = job->pixels % TILE_PIXELS;
     for (size_t column = 0; column < (left - 1) * (size_t)stride + 3; column++)
         find_column(job, rows, inputs, (job->pixels - left) * (size_t)stride, column);
@@ -107,7 +108,7 @@ LW_INLINE void run_lines(const lw_sliding_job *job, int stride) {
             rows.next[i] = inside ? start : (uintptr_t)job->fill;
             rows.step[i] = inside ? (uintptr_t)job->pixel_stride : 0;
         }
-        window inputs;
+        tile_places inputs;
         inputs.out = job->sink.data + (ptrdiff_t)line * job->line_stride;
         inputs.second_line = line + 1 < job->lines;
         if (!SPECIALISE_FLIPS || job->flip)

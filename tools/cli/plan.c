@@ -132,19 +132,16 @@ static void read_buffers(job *work, bool checking) {
     link_aliases(work);
 }
 
-/* The library knows buffers by their indices, and the user by ids and lines. */
-static _Noreturn void fail_in_users_words(const job *work, const char *message) {
-    static const char word[] = "buffers[";
-    char text[1024] = "";
-    message += strlen("plan: ");
-    for (const char *found; (found = strstr(message, word));) {
-        char *end;
-        const size_t index = strtoul(found + strlen(word), &end, 10), length = strlen(text);
-        snprintf(text + length, sizeof text - length, "%.*s'%.200s' (line %zu)%s", (int)(found - message),
-                 message, work->plan.ids[index], work->table.lines[1 + index], end[1] == '.' ? ": " : "");
-        message = end + 1 + (end[1] == '.');
+/* Has the library's messages call the buffers by their ids and lines. Returns the memory of those names. */
+static char *name_buffers(const job *work) {
+    enum { MOST_ID_BYTES = 64, NAME_BYTES = MOST_ID_BYTES + 28 };
+    char *names = allocate((uint64_t)work->plan.count * NAME_BYTES), *next = names;
+    for (size_t i = 0; i < work->plan.count; i++) {
+        work->plan.buffers[i].name = (uintptr_t)next;
+        next += 1 + snprintf(next, NAME_BYTES, "'%.*s' (line %zu)", MOST_ID_BYTES, work->plan.ids[i],
+                             work->table.lines[1 + i]);
     }
-    fail("%s: %s%s", work->table.path, text, message);
+    return names;
 }
 
 static void print_row(const job *work, size_t buffer) {
@@ -220,11 +217,10 @@ static void run(const arguments *given) {
         plan->arenas[i].goal = capacity;
         plan->arenas[i].effort = effort;
     }
-    lw_error error;
-    if ((checking
-             ? lw_check_plan(plan->buffers, plan->count, plan->arenas, plan->arena_count, &error)
-             : lw_plan_arenas(plan->buffers, plan->count, plan->arenas, plan->arena_count, &error)) != LW_OK)
-        fail_in_users_words(&work, error.message);
+    char *names = name_buffers(&work);
+    check(checking ? lw_check_plan(plan->buffers, plan->count, plan->arenas, plan->arena_count, &last_error)
+                   : lw_plan_arenas(plan->buffers, plan->count, plan->arenas, plan->arena_count, &last_error),
+          work.table.path);
     if (picture)
         draw_plan(plan, picture);
     if (!checking && !(picture && is_standard_output(picture)))
@@ -235,6 +231,7 @@ static void run(const arguments *given) {
         if (plan->arenas[i].bytes > capacity)
             fail("%s: the plan does not fit the capacity of %llu bytes", plan->memories[i],
                  (unsigned long long)capacity);
+    free(names);
     free(plan->buffers);
     free((void *)plan->ids);
     free_csv(&work.table);

@@ -25,7 +25,8 @@ typedef struct lw_buffer {
     /* 0, or 1 + the index of a buffer in the same arena. Aliases get one offset, and their memory is taken
      * from the first moment of any to the last, at the size of the largest. */
     uint32_t alias_of;
-    uint64_t reserved[2];
+    uint64_t name; /* 0, or the address of a text that messages use in place of "buffers[i]". */
+    uint64_t reserved;
 } lw_buffer;
 
 typedef struct lw_arena {

@@ -17,12 +17,11 @@ static lw_status gather(const lw_buffer *buffers, uint32_t count, const lw_arena
         const lw_buffer *buffer = &buffers[i];
         const unsigned long long offset = buffer->offset, room = arenas[buffer->arena].bytes;
         if (offset > room || buffer->size > room - offset)
-            return LW_REFUSE(report, "buffers[%u] has %llu bytes at offset %llu, but its arena has %llu",
-                             (unsigned)i, (unsigned long long)buffer->size, offset, room);
+            return LW_REFUSE(report, "%s has %llu bytes at offset %llu, but its arena has %llu",
+                             LW_NAME_OF(i), (unsigned long long)buffer->size, offset, room);
         if (offset != buffers[roots[i]].offset)
-            return LW_REFUSE(report, "buffers[%u] has offset %llu, but is an alias of buffers[%u] at %llu",
-                             (unsigned)i, offset, (unsigned)roots[i],
-                             (unsigned long long)buffers[roots[i]].offset);
+            return LW_REFUSE(report, "%s has offset %llu, but is an alias of %s at %llu", LW_NAME_OF(i),
+                             offset, LW_NAME_OF(roots[i]), (unsigned long long)buffers[roots[i]].offset);
         claim *held = &claims[roots[i]];
         held->buffer = roots[i];
         held->arena = buffer->arena;
@@ -40,9 +39,8 @@ static lw_status gather(const lw_buffer *buffers, uint32_t count, const lw_arena
     }
     for (uint32_t i = 0; i < count; i++)
         if (buffers[i].alignment && buffers[i].offset % buffers[i].alignment && !claims[roots[i]].fixed)
-            return LW_REFUSE(report, "buffers[%u] has offset %llu, which is not a multiple of %u",
-                             (unsigned)i, (unsigned long long)buffers[i].offset,
-                             (unsigned)buffers[i].alignment);
+            return LW_REFUSE(report, "%s has offset %llu, which is not a multiple of %u", LW_NAME_OF(i),
+                             (unsigned long long)buffers[i].offset, (unsigned)buffers[i].alignment);
     return LW_OK;
 }
 
@@ -55,7 +53,8 @@ static int by_arena_and_time(const void *left, const void *right) {
     return (a->buffer > b->buffer) - (a->buffer < b->buffer);
 }
 
-static lw_status compare_pairs(claim *claims, size_t count, const lw_report *report) {
+static lw_status compare_pairs(const lw_buffer *buffers, claim *claims, size_t count,
+                               const lw_report *report) {
     claim *end = claims;
     for (size_t i = 0; i < count; i++)
         if (claims[i].alive && claims[i].end > claims[i].offset)
@@ -68,8 +67,8 @@ static lw_status compare_pairs(claim *claims, size_t count, const lw_report *rep
             if (++pairs > LW_MAX_CONFLICTS)
                 return LW_TOO_MANY_CONFLICTS(report);
             if (a->offset < b->end && b->offset < a->end && !(a->fixed && b->fixed))
-                return LW_REFUSE(report, "buffers[%u] and buffers[%u] share byte %llu at time %lld",
-                                 (unsigned)a->buffer, (unsigned)b->buffer,
+                return LW_REFUSE(report, "%s and %s share byte %llu at time %lld", LW_NAME_OF(a->buffer),
+                                 LW_NAME_OF(b->buffer),
                                  (unsigned long long)(a->offset > b->offset ? a->offset : b->offset),
                                  (long long)b->lower);
         }
@@ -86,7 +85,7 @@ lw_status lw_check_plan(const lw_buffer *buffers, size_t count, const lw_arena *
     lw_status status =
         claims ? gather(buffers, (uint32_t)count, arenas, roots, claims, &report) : LW_OUT_OF_MEMORY(&report);
     if (status == LW_OK)
-        status = compare_pairs(claims, count, &report);
+        status = compare_pairs(buffers, claims, count, &report);
     free(claims);
     free(roots);
     return status;

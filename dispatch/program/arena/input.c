@@ -4,13 +4,21 @@
 
 enum { MAX_EFFORT = 100000 };
 
-lw_buffer_name lw_blame_buffer(const lw_plan_report *report, size_t index) {
-    lw_buffer_name name = {"it"};
-    if (report->culprit)
-        *report->culprit = (uint32_t)index;
+lw_buffer_name lw_name_buffer(const lw_buffer *buffers, size_t index, bool for_field) {
+    const char *given = (const char *)(uintptr_t)buffers[index].name; // NOLINT(performance-no-int-to-ptr)
+    lw_buffer_name name;
+    if (given)
+        lw_format(name.text, sizeof name.text, "%s%s", given, for_field ? ": " : "");
     else
-        lw_format(name.text, sizeof name.text, "buffers[%zu]", index);
+        lw_format(name.text, sizeof name.text, "buffers[%zu]%s", index, for_field ? "." : "");
     return name;
+}
+
+lw_buffer_name lw_blame_buffer(const lw_plan_report *report, const lw_buffer *buffers, size_t index) {
+    if (!report->culprit)
+        return lw_name_buffer(buffers, index, false);
+    *report->culprit = (uint32_t)index;
+    return (lw_buffer_name){"it"};
 }
 
 static lw_status check_buffer(const lw_buffer *buffers, size_t count, size_t index, size_t arena_count,
@@ -18,26 +26,26 @@ static lw_status check_buffer(const lw_buffer *buffers, size_t count, size_t ind
     const lw_report *report = &plan_report->text;
     const lw_buffer *buffer = &buffers[index];
     if (buffer->upper < buffer->lower)
-        return LW_REFUSE(report, "buffers[%zu].upper is %lld, which is before lower, %lld", index,
+        return LW_REFUSE(report, "%supper is %lld, which is before lower, %lld", LW_FIELD_OF(index),
                          (long long)buffer->upper, (long long)buffer->lower);
     if (buffer->alignment & (buffer->alignment - 1))
-        return LW_REFUSE(report, "buffers[%zu].alignment is %u, which is not a power of two", index,
+        return LW_REFUSE(report, "%salignment is %u, which is not a power of two", LW_FIELD_OF(index),
                          (unsigned)buffer->alignment);
-    if ((buffer->flags & ~(uint32_t)LW_BUFFER_FIXED) || buffer->reserved[0] || buffer->reserved[1])
+    if ((buffer->flags & ~(uint32_t)LW_BUFFER_FIXED) || buffer->reserved)
         return LW_REFUSE(report, "buffers[%zu] has unknown flags, or its reserved field is not zero", index);
     if (buffer->arena >= arena_count)
-        return LW_REFUSE(report, "buffers[%zu].arena is %u, but there are %zu arenas", index,
+        return LW_REFUSE(report, "%sarena is %u, but there are %zu arenas", LW_FIELD_OF(index),
                          (unsigned)buffer->arena, arena_count);
     if (buffer->alias_of > count)
-        return LW_REFUSE(report, "buffers[%zu].alias_of is %u, but there are %zu buffers", index,
+        return LW_REFUSE(report, "%salias_of is %u, but there are %zu buffers", LW_FIELD_OF(index),
                          (unsigned)buffer->alias_of, count);
     if (buffer->alias_of && buffers[buffer->alias_of - 1].arena != buffer->arena)
-        return LW_REFUSE(report, "buffers[%zu] is an alias of buffers[%u], which lies in another arena",
-                         index, (unsigned)buffer->alias_of - 1);
+        return LW_REFUSE(report, "%s is an alias of %s, which lies in another arena", LW_NAME_OF(index),
+                         LW_NAME_OF(buffer->alias_of - 1));
     if (buffer->size > LW_MAX_ARENA_BYTES ||
         (buffer->flags && buffer->offset > LW_MAX_ARENA_BYTES - buffer->size))
         return LW_CANNOT(report, "%s ends past the limit of 2^48 bytes",
-                         lw_blame_buffer(plan_report, index).text);
+                         lw_blame_buffer(plan_report, buffers, index).text);
     return LW_OK;
 }
 
@@ -49,8 +57,7 @@ static lw_status find_roots(const lw_buffer *buffers, size_t count, uint32_t *ro
         uint32_t known = i;
         for (size_t steps = 0; roots[known] == UINT32_MAX; known = buffers[known].alias_of - 1)
             if (++steps > count)
-                return LW_REFUSE(report, "buffers[%u] is an alias of itself, through alias_of",
-                                 (unsigned)known);
+                return LW_REFUSE(report, "%s is an alias of itself, through alias_of", LW_NAME_OF(known));
         for (uint32_t next = i; next != known; next = buffers[next].alias_of - 1)
             roots[next] = roots[known];
     }

@@ -16,11 +16,16 @@ typedef struct lw_plan_report {
 } lw_plan_report;
 
 typedef struct lw_buffer_name {
-    char text[24];
+    char text[96];
 } lw_buffer_name;
 
-/* What a message calls the buffer that it blames. */
-lw_buffer_name lw_blame_buffer(const lw_plan_report *report, size_t index);
+/* What a message calls a buffer. With `for_field`, the name of a field may follow directly. */
+lw_buffer_name lw_name_buffer(const lw_buffer *buffers, size_t index, bool for_field);
+#define LW_NAME_OF(index) lw_name_buffer(buffers, (index), false).text
+#define LW_FIELD_OF(index) lw_name_buffer(buffers, (index), true).text
+
+/* The same for the one buffer that a message blames. */
+lw_buffer_name lw_blame_buffer(const lw_plan_report *report, const lw_buffer *buffers, size_t index);
 
 /* lw_plan_arenas with such a report. */
 lw_status lw_plan_buffers(lw_buffer *buffers, size_t count, lw_arena *arenas, size_t arena_count,

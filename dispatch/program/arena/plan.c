@@ -31,8 +31,8 @@ static lw_status merge_aliases(planning *job) {
             continue;
         if (item->fixed && item->offset != (int64_t)buffer->offset)
             return LW_REFUSE(&job->report->text, "%s is fixed at %llu, but shares memory with one at %lld",
-                             lw_blame_buffer(job->report, i).text, (unsigned long long)buffer->offset,
-                             (long long)item->offset);
+                             lw_blame_buffer(job->report, job->buffers, i).text,
+                             (unsigned long long)buffer->offset, (long long)item->offset);
         item->fixed = true;
         item->offset = (int64_t)buffer->offset;
     }

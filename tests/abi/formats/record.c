@@ -331,7 +331,7 @@ static lw_tensor image(lw_tensor (*place)(lw_tensor), int64_t side, float scale)
     return scaled(place(DENSE(LW_INT8, 1, side, side, 11)), scale, -4);
 }
 
-static void record_between(void) {
+static void record_row_operations(void) {
     for (uint32_t i = 0; i < 2; i++) {
         const lw_tensor a = image(input, 3, 0.1F), b = image(input, i ? 1 : 3, 0.07F),
                         y = image(output, 3, 0.15F);
@@ -500,7 +500,7 @@ int main(void) {
     record_conversions();
     record_products();
     record_convolutions();
-    record_between();
+    record_row_operations();
     record_attention();
     record_preprocessing();
     record_blocks();

@@ -1,6 +1,7 @@
 /* Good commands, spoiled one thing at a time. A refusal leaves all memory as it was. */
 #include "tests/dispatch/blocks/trial.h"
 #include "tests/support/guard.h"
+#include "tests/support/spoiled.h"
 #include "tests/support/tiers.h"
 
 #include <math.h>
@@ -28,14 +29,6 @@ static void start_over(void) {
     ASSERT_RUNS(&context, c);
     memset(&data.output, 0x5a, sizeof data.output);
 }
-
-#define CHECKED(status, text, ...)                                                                           \
-    do {                                                                                                     \
-        start_over();                                                                                        \
-        __VA_ARGS__;                                                                                         \
-        EXPECT_REFUSED(&context, c, &data, sizeof data, status, text);                                       \
-    } while (0)
-#define REFUSED(...) CHECKED(LW_INVALID, __VA_ARGS__)
 
 static void reset_gguf(void) {
     const lw_tensor x = lw_matrix(LW_FP32, data.input, M, K), w = lw_matrix(LW_UINT8, data.weights, N, 36);

@@ -230,4 +230,9 @@ Test(checker, finds_each_kind_of_fault) {
     const lw_buffer between[] = {BUFFER(0, 1, 8), BUFFER(2, 3, 8), BUFFER(4, 5, 8, .alias_of = 1)};
     cr_expect_eq(lw_check_plan(between, 2, &arena, 1, NULL), LW_OK);
     EXPECT_FAILURE(lw_check_plan(between, 3, &arena, 1, &error), error, LW_INVALID, "at time 2");
+    const lw_buffer named[] = {BUFFER(0, 2, 8, .name = (uintptr_t)"first"), BUFFER(1, 3, 8),
+                               BUFFER(3, 1, 8, .name = (uintptr_t)"last")};
+    EXPECT_FAILURE(lw_check_plan(named, 2, &arena, 1, &error), error, LW_INVALID,
+                   "first and buffers[1] share");
+    EXPECT_FAILURE(lw_check_plan(named, 3, &arena, 1, &error), error, LW_INVALID, "last: upper is 1");
 }

@@ -1,5 +1,6 @@
 /* Good commands, spoiled one thing at a time. A refusal leaves all memory as it was. */
 #include "tests/dispatch/rows/trial.h"
+#include "tests/support/spoiled.h"
 
 #include <math.h>
 
@@ -10,14 +11,6 @@ static struct {
     float scales[4];
     int32_t zero_points[4];
 } data;
-
-#define CHECKED(status, text, ...)                                                                           \
-    do {                                                                                                     \
-        start_over();                                                                                        \
-        __VA_ARGS__;                                                                                         \
-        EXPECT_REFUSED(&context, c, &data, sizeof data, status, text);                                       \
-    } while (0)
-#define REFUSED(...) CHECKED(LW_INVALID, __VA_ARGS__)
 
 static void (*reset)(void);
 
