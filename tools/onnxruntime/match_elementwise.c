@@ -95,11 +95,13 @@ static bool match_power(ep_match *match) {
         return false;
     const void *data = ep_constant(match->graph, exponent);
     const ep_shape *shape = &ep_value_of(match, exponent)->shape;
-    const double number = !data || shape->rank ? 0
-                          : dtype == LW_FP32   ? *(const float *)data
-                                               : (double)ep_index_at(dtype, data, 0);
+    const double number = !data || ep_element_count(shape) != 1 ? 0
+                          : dtype == LW_FP32                    ? *(const float *)data
+                                                                : (double)ep_index_at(dtype, data, 0);
+    /* No term reads the exponent, but its axes count for the result's shape. */
     if (number == 2 || number == 3)
-        return ep_add_formula(match, number == 2 ? "Square" : "Cube", EP_VALUES(base), match->y.value);
+        return ep_add_formula(match, number == 2 ? "Square" : "Cube", EP_VALUES(base), match->y.value) &&
+               (!shape->rank || add_input(&match->steps->at[match->steps->count - 1].values, exponent));
     if (match->choosing && !match->graph->reproducible && ep_element_count(shape) != 1)
         return false;
     if (dtype != LW_FP32) {

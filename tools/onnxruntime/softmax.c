@@ -88,6 +88,33 @@ EP_WIDE static void run_long_rows(const ep_block *part, const void *detail) {
     }
 }
 
+/* The next two are within a few units in the last place of a double. libm's own depend on the CPU. */
+
+#define LN2_HIGH 0x1.62e42feep-1 /* Its product with an exponent is exact. */
+#define LN2_LOW 0x1.a39ef35793c76p-33
+
+/* For x below 700, by Taylor's series around the nearest power of 2. */
+static double exponential(double x) {
+    enum { TERMS = 14 };
+    if (x < -700)
+        return 0;
+    const double power = rint(x / (LN2_HIGH + LN2_LOW)), rest = x - power * LN2_HIGH - power * LN2_LOW;
+    double sum = 1;
+    for (int i = TERMS; i > 0; i--)
+        sum = 1 + sum * (rest * (1.0 / i));
+    return ldexp(sum, (int)power);
+}
+
+/* For x of at least 1, by Halley's method from its exponent. */
+static double logarithm(double x) {
+    double y = ilogb(x) * LN2_HIGH;
+    for (int i = 0; i < 4; i++) {
+        const double power = exponential(y);
+        y += 2 * (x - power) / (x + power);
+    }
+    return y;
+}
+
 /* The arithmetic is that of ONNX Runtime's QLinearSoftmax, which makes the weights as large as their sum
  * allows. Where its product with the result's steps would overflow, they are made smaller. */
 OrtStatus *ep_run_softmax(const ep_tensors *tensors, const lw_context *context, const ep_step *step) {
@@ -102,11 +129,11 @@ OrtStatus *ep_run_softmax(const ep_tensors *tensors, const lw_context *context, 
                     .zero = step->y.zero_point + ep_flip_of(views[EP_Y].dtype),
                     .in_flip = ep_flip_of(views[EP_A].dtype),
                     .out_flip = ep_flip_of(views[EP_Y].dtype)};
-    double top = fmax(0, log((double)(FLT_MAX / (float)self.columns)) - 5);
-    top = exp(top) * with.steps < FLT_MAX ? top : 0;
+    double top = fmax(0, logarithm((double)(FLT_MAX / (float)self.columns)) - 5);
+    top = exponential(top) * with.steps < FLT_MAX ? top : 0;
     const double scale = step->a.scale, shift = top / scale;
     for (int i = 0; i < LW_TABLE_BYTES; i++)
-        with.weights[i] = (float)exp((i - UINT8_MAX + shift) * scale);
+        with.weights[i] = (float)exponential((i - UINT8_MAX + shift) * scale);
     self.detail = &with;
 
     for (int i = EP_Y; i <= EP_A; i++) {

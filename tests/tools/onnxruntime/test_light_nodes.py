@@ -263,6 +263,9 @@ def test_functions_are_close_to_the_true_ones():
     g.nodes.clear()
     powers = reproducibly(g, g.node("Pow", [g.node("Abs", [name]), g.feed(exponents)]))
     np.testing.assert_allclose(powers, np.abs(wide) ** exponents, rtol=1e-6)
+    g.nodes.clear()
+    cubes = reproducibly(g, g.node("Pow", [name, g.constant(np.int64([[3]]))]))
+    np.testing.assert_array_equal(cubes, (x * x * x)[None], strict=True)
 
 
 def test_a_float_that_no_integer_holds_becomes_the_minimum():

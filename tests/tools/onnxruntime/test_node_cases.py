@@ -4,13 +4,14 @@ import importlib
 import warnings
 
 import numpy as np
+import onnxruntime
 import pytest
-from graphs import Graph, lanewise_session, like, unfused
+from graphs import Graph, lanewise_session, like, operators_left, options, unfused
 from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case import node as onnx_cases
 from onnx.reference import ReferenceEvaluator
 
-from lanewise.onnxruntime import taken_nodes
+from lanewise.onnxruntime import session, taken_nodes
 
 OPSET = 23
 QUANTIZED = [
@@ -56,12 +57,66 @@ IN_QDQ_FORM = [
     *MOVES,
 ]
 
+LIGHT = [
+    *(
+        "Add",
+        "Sub",
+        "Mul",
+        "Div",
+        "Neg",
+        "Abs",
+        "Min",
+        "Max",
+        "Sum",
+        "Clip",
+        "Where",
+        "Equal",
+        "Less",
+        "Greater",
+    ),
+    *(
+        "LessOrEqual",
+        "GreaterOrEqual",
+        "Sqrt",
+        "Reciprocal",
+        "Pow",
+        "Relu",
+        "LeakyRelu",
+        "PRelu",
+        "HardSigmoid",
+    ),
+    *(
+        "HardSwish",
+        "Elu",
+        "Softplus",
+        "IsNaN",
+        "Mod",
+        "Not",
+        "And",
+        "Or",
+        "Xor",
+        "Split",
+        "Concat",
+        "Expand",
+        "Identity",
+    ),
+    *("Gather", "Trilu", "Shape", "Size", "ConstantOfShape", "Range", *MOVES[:-1]),
+]
+
 AMPLIFYING = ["Mul", "Div", "PRelu", "BatchNormalization"]
-MODULES = {"BatchNormalization": "batch_normalization"}
+MODULES = {
+    "BatchNormalization": "batch_normalization",
+    "LessOrEqual": "less_or_equal",
+    "GreaterOrEqual": "greater_or_equal",
+    "Not": "not_",
+    "And": "and_",
+    "Or": "or_",
+    "Range": "rangeop",
+}
 
 # Importing a module adds its cases to a list. ONNX's own way imports all of them, which is slow.
 with warnings.catch_warnings(action="ignore"):
-    for op in QUANTIZED + IN_QDQ_FORM:
+    for op in QUANTIZED + IN_QDQ_FORM + LIGHT:
         importlib.import_module(f"{onnx_cases.__name__}.{MODULES.get(op, op.lower())}")
 
 
@@ -156,3 +211,47 @@ def test_in_qdq_form(node, inputs, outputs, dtype, request):
     assert found.shape == outputs[0].shape
     steps = np.clip(wanted / y.scale + y.zero, np.iinfo(dtype).min, np.iinfo(dtype).max)
     assert np.abs(found - steps).max(initial=0) <= (0.51 if is_layer or op in AMPLIFYING else 1.51)
+
+
+def has_plain_types(inputs, outputs):
+    return all(array.dtype in (np.float32, np.int32, np.int64, np.bool_) for array in inputs + outputs)
+
+
+def is_left(node, first):
+    attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+    if node.op_type == "Pad":
+        return attributes.get("mode", b"constant") != b"constant"
+    return attributes.get("fmod") or (node.op_type, first.dtype.kind) in (
+        ("Pow", "i"),
+        ("Range", "f"),
+        ("Mod", "f"),
+    )
+
+
+def light_cases():
+    """An optional or a sequence is given as a list, which would pass for a tensor."""
+    found = cases(LIGHT, has_plain_types)
+    others = ("test_identity_opt", "test_identity_sequence")
+    return [
+        case for case in found if case.id not in others and not is_left(case.values[0], case.values[1][0])
+    ]
+
+
+@pytest.mark.parametrize("constants", [False, True])
+@pytest.mark.parametrize(("node", "inputs", "outputs"), light_cases())
+def test_between_layers(node, inputs, outputs, constants, request):
+    """The first input passes through nodes that are taken, since integers before those are not."""
+    g = Graph(opset=13 if "opset13" in request.node.name else OPSET)
+    first, never = g.feed(inputs[0]), g.node("IsNaN", [g.node("Neg", [g.feed(np.array(0, np.float32))])])
+    first = (
+        g.node("Or", [never, first])
+        if inputs[0].dtype == np.bool_
+        else g.node("Where", [never, first, first])
+    )
+    names = copy_node(g, node, [first, *map(g.constant if constants else g.feed, inputs[1:])])
+    settings = options()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    made = session(g.model(*np.atleast_1d(names).tolist()).SerializeToString(), settings, reproducible=True)
+    assert not operators_left(made)
+    for found, wanted in zip(made.run(None, g.feeds), outputs, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-5, atol=1e-6, strict=True)
