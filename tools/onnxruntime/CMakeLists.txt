@@ -7,7 +7,7 @@ target_compile_definitions(lanewise_onnxruntime PRIVATE _GNU_SOURCE)
 # Their loops are left to the compiler to vectorize.
 set_source_files_properties(block_steps.c float_images.c lookup.c match_tables.c resample.c softmax.c
                             PROPERTIES COMPILE_OPTIONS "-O3;-funroll-loops;-fno-trapping-math")
-set_source_files_properties(attention.c elementwise.c formulas.c masks.c
+set_source_files_properties(attention.c elementwise.c formulas.c masks.c reductions.c
                             PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-fno-math-errno")
 # Shapes and descriptors are copied all the time, and GCC's `rep movs` takes longer to start than libc to finish.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")

@@ -151,6 +151,7 @@ bool ep_match_expression(ep_match *match);
 bool ep_match_elementwise(ep_match *match);
 bool ep_match_shape(ep_match *match);
 bool ep_match_gather(ep_match *match);
+bool ep_match_reduction(ep_match *match);
 bool ep_match_range(ep_match *match);
 bool ep_match_triangle(ep_match *match);
 bool ep_match_constant_of_shape(ep_match *match);

@@ -34,8 +34,7 @@ bool ep_reshape_view(ep_view *view, const ep_shape *shape) {
     return true;
 }
 
-/* A bit for each axis of the list. */
-static bool mark_axes(ep_list axes, int rank, uint64_t *marks) {
+bool ep_mark_axes(ep_list axes, int rank, uint64_t *marks) {
     *marks = 0;
     for (int i = 0; i < axes.count; i++) {
         const int axis = ep_resolve_axis(axes.at[i], rank);
@@ -55,7 +54,7 @@ static bool permute(ep_view *view, ep_list order) {
     }
     uint64_t marks = 0;
     if (order.count &&
-        (order.count != rank || !mark_axes(order, rank, &marks) || __builtin_popcountll(marks) != rank))
+        (order.count != rank || !ep_mark_axes(order, rank, &marks) || __builtin_popcountll(marks) != rank))
         return false;
     for (int i = 0; i < rank; i++) {
         const int from = ep_resolve_axis(ep_entry(order, i, rank - 1 - i), rank);
@@ -180,7 +179,7 @@ static bool pick(int given_axis, int64_t index, ep_view *view, int64_t *offset) 
 static bool squeeze(const ep_step *step, ep_list axes, const ep_shape *a, ep_shape *y) {
     const bool all = step->function == EP_SQUEEZE && !axes.count;
     uint64_t marks = 0;
-    if (!mark_axes(axes, a->rank, &marks))
+    if (!ep_mark_axes(axes, a->rank, &marks))
         return false;
     y->rank = 0;
     for (int i = 0; i < a->rank; i++)
@@ -194,7 +193,7 @@ static bool squeeze(const ep_step *step, ep_list axes, const ep_shape *a, ep_sha
 static bool unsqueeze(ep_list axes, const ep_shape *a, ep_shape *y) {
     uint64_t marks = 0;
     y->rank = a->rank + axes.count;
-    if (y->rank > EP_MAX_RANK || !mark_axes(axes, y->rank, &marks) ||
+    if (y->rank > EP_MAX_RANK || !ep_mark_axes(axes, y->rank, &marks) ||
         __builtin_popcountll(marks) != axes.count)
         return false;
     for (int i = 0, from = 0; i < y->rank; i++)

@@ -320,6 +320,9 @@ static inline int ep_resolve_axis(int64_t axis, int rank) {
     return axis < -rank || axis >= rank ? NONE : (int)(axis < 0 ? axis + rank : axis);
 }
 
+/* Gives a bit for each axis of the list. It fails if there is no such axis. */
+bool ep_mark_axes(ep_list axes, int rank, uint64_t *marks);
+
 /* Entries in the list of a step of quantized nodes. */
 enum { EP_ENTRY_A = 3, EP_ENTRY_B = 6, EP_ENTRY_Y = 9, EP_STEP_VALUES };
 

@@ -158,6 +158,16 @@ def move(g, x, earlier):
     return g.add(op if op in ("Flatten", "Squeeze") and rank else "Identity", [x])
 
 
+def extreme(g, x, _):
+    """Sums of integers, and extremes, have no order."""
+    array = g.arrays[x]
+    if array.dtype == np.bool_ or not array.ndim or not array.size:
+        return g.add("Identity", [x])
+    op = g.pick("ReduceMax", "ReduceMin", *["ReduceSum"] * (array.dtype != np.float32))
+    axes = g.rng.permutation(array.ndim)[: g.pick(1, 1, 2, 5)] - g.pick(0, array.ndim)
+    return g.add(op, [x, g.integers_of(axes, x)], keepdims=g.pick(0, 1))
+
+
 @pytest.mark.parametrize("seed", range(120))
 def test_random_graphs(seed):
     g = Light(seed)
@@ -168,7 +178,7 @@ def test_random_graphs(seed):
     values = [g.start(g.random(shape, g.pick(np.float32, np.float32, np.int64)), g.pick("unknown", None))]
     while len(values) < 12:
         x = g.pick(*values[-2:])
-        grown = g.pick(*[arithmetic, move] * 4)(g, x, values)
+        grown = g.pick(*[arithmetic, move] * 4, extreme)(g, x, values)
         array = g.arrays[grown]
         if array.size < 300_000 and (array.dtype == np.bool_ or np.all(np.abs(array) < 2**24)):
             values.append(grown)
@@ -274,3 +284,36 @@ def test_a_float_that_no_integer_holds_becomes_the_minimum():
         x = g.node("Neg", [g.feed(np.float32([np.nan, np.inf, -1e30, 2.9, -2.9]))])
         found = reproducibly(g, g.node("Cast", [x], to=onnx_type(dtype)))
         assert found.tolist() == [np.iinfo(dtype).min] * 3 + [-2, 2]
+
+
+@pytest.mark.parametrize(
+    "op", ["ReduceSum", "ReduceMean", "ReduceL2", "ReduceL1", "ReduceSumSquare", "ReduceMax"]
+)
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((3, 70, 33), [1]), ((3, 70, 33), [0, -1]), ((5, 9), []), ((2,) * 10, [0, 2, 4, 6, 8]), ((2, 0), [1])],
+)
+def test_reductions_have_one_order_in_any_layout(op, shape, axes):
+    x, found = np.float32(np.random.default_rng(0).normal(size=shape)), []
+    for turned in False, True:
+        g = Graph()
+        name = g.node("Transpose", [g.feed(x.T.copy())]) if turned else g.feed(x)
+        y = g.node(op, [name, g.constant(np.int64(axes))], keepdims=0)
+        found.append(reproducibly(g, y))
+    np.testing.assert_array_equal(*found, strict=True)
+    np.testing.assert_allclose(
+        found[0], unfused(g.model(y)).run(None, g.feeds)[0], rtol=1e-5, atol=1e-5, strict=True
+    )
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_sum_has_the_documented_order(axis):
+    g = Graph()
+    x = np.float32(g.rng.normal(size=(70, 150)))
+    partial = np.zeros((16, x.shape[1 - axis]), np.float32)
+    for i, terms in enumerate(np.moveaxis(x, axis, 0)):
+        partial[i % 16] += terms
+    while len(partial) > 1:
+        partial = np.add(*np.split(partial, 2))
+    found = reproducibly(g, g.node("ReduceSum", [g.feed(x), g.constant([axis])], keepdims=0))
+    np.testing.assert_array_equal(found, partial[0], strict=True)

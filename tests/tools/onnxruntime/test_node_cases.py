@@ -101,6 +101,7 @@ LIGHT = [
         "Identity",
     ),
     *("Gather", "Trilu", "Shape", "Size", "ConstantOfShape", "Range", *MOVES[:-1]),
+    *("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceL1", "ReduceL2", "ReduceSumSquare"),
 ]
 
 AMPLIFYING = ["Mul", "Div", "PRelu", "BatchNormalization"]
@@ -225,6 +226,8 @@ def is_left(node, first):
         ("Pow", "i"),
         ("Range", "f"),
         ("Mod", "f"),
+        ("ReduceMax", "b"),
+        ("ReduceMin", "b"),
     )
 
 
