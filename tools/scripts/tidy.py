@@ -19,6 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 FOLDERS = ("abi", "bench", "dispatch", "kernels", "tests", "tools")
 NOISE = re.compile(r"^\d+ warnings? generated\.\n", re.M)
+GCC_ONLY = re.compile(r" -f(no-tree-ch|align-jumps=1)\b")  # From tools/cmake/size.cmake.
 
 
 def sources() -> list[Path]:
@@ -35,7 +36,8 @@ class Build:
         # A copy with one command for each file, since clang-tidy would run all of them.
         self.folder = copies / Path(folder).name
         self.folder.mkdir()
-        (self.folder / "compile_commands.json").write_text(json.dumps(list(self.commands.values())))
+        text = json.dumps(list(self.commands.values()))
+        (self.folder / "compile_commands.json").write_text(GCC_ONLY.sub("", text))
 
     def differs_in(self, file: Path) -> bool:
         return bool(self.condition and self.condition.search(file.read_text()))
