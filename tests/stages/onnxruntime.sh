@@ -13,6 +13,7 @@ export LANEWISE_LIBRARY=$PWD/build/onnxruntime/liblanewise.so
 "$venv/bin/python" -m pytest -o pythonpath="tools/python tests/tools/python tests/tools/python/models bench" tests/tools/onnxruntime
 if is_x86; then
     need qemu-user:qemu-x86_64
-    LANEWISE_TEST_SATURATING_CPU=1 qemu-x86_64 -cpu Haswell "$venv/bin/python" -m pytest tests/tools/onnxruntime/test_products.py
+    LANEWISE_TEST_SATURATING_CPU=1 qemu-x86_64 -cpu Haswell "$venv/bin/python" -m pytest tests/tools/onnxruntime/test_products.py \
+        tests/tools/onnxruntime/test_explain.py::test_saturation
 fi
 PYTHONPATH=$PWD/tools/python run_examples onnxruntime "$venv"

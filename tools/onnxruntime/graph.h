@@ -38,6 +38,7 @@ typedef struct ep_node {
     bool is_ours;         /* This provider has it already. */
     bool is_light;        /* So are all the steps of its pattern. */
     bool prevents_fusion; /* It is taken so that ONNX Runtime does not fuse it with a node of its own. */
+    bool is_apart;        /* It is matched, but stays with ONNX Runtime since its group is taken apart. */
     bool alone;           /* It is claimed as a group of its own: to be nested, or to fail the session. */
 } ep_node;
 

@@ -142,6 +142,13 @@ static const rule rules[] = {
     {"Trilu", ep_match_triangle, BETWEEN, 0, {A, B}},
 };
 
+bool ep_has_rule(const char *op) {
+    for (const rule *with = rules; with < rules + sizeof rules / sizeof *rules; with++)
+        if (strcmp(with->op, op) == 0)
+            return true;
+    return false;
+}
+
 bool ep_take(ep_match *match, ep_node *node) {
     if (!node || node->unit != NONE || node->on_cpu)
         return false;

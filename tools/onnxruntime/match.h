@@ -30,6 +30,8 @@ typedef struct ep_match {
     float min, max; /* The real bounds of a Relu or Clip before the QuantizeLinear. */
 } ep_match;
 
+bool ep_has_rule(const char *op);
+
 /* Adds a node to the pattern, unless it is NULL or in another. */
 bool ep_take(ep_match *match, ep_node *node);
 

@@ -1,6 +1,7 @@
 /* What ONNX Runtime calls: the library's two entry points, the factory, and a session's provider. */
 #include "claim.h"
 #include "originals.h"
+#include "report.h"
 #include "reproducible.h"
 
 #include <sched.h>
@@ -59,7 +60,10 @@ static OrtStatus *claim_graph(provider *self, const OrtGraph *source, ep_graph *
     if (is_reproducible && !parent)
         EP_TRY(ep_check_folding(source, graph));
     EP_TRY(ep_claim(graph, &self->session, singles, support));
-    return parent ? NULL : ep_list_spare(source, graph, &self->session);
+    if (parent)
+        return NULL;
+    EP_TRY(ep_report_nodes(graph));
+    return ep_list_spare(source, graph, &self->session);
 }
 
 /* ONNX Runtime would only log a failure, and run all nodes itself. So a node is claimed, whose compilation
@@ -179,7 +183,12 @@ static OrtStatus *read_session(const OrtSessionOptions *options, ep_session *ses
     EP_TRY(read_threads(options, &session->threads));
     EP_TRY(read_flag(options, OPTION("reproducible"), &session->reproducible));
     EP_TRY(read_flag(options, OPTION("quantize_by_row"), &session->quantize_by_row));
-    bool flushes = false;
+    bool saves_context = false, flushes = false;
+    EP_TRY(read_flag(options, "ep.context_enable", &saves_context));
+    if (saves_context)
+        return ep_fail(ORT_NOT_IMPLEMENTED,
+                       "ep.context_enable is not supported, since weights are packed whenever a"
+                       " session is created: leave it out, and load the original model");
     if (session->reproducible)
         EP_TRY(read_flag(options, "session.set_denormal_as_zero", &flushes));
     if (flushes)

@@ -263,6 +263,7 @@ bool ep_can_take_apart(ep_graph *graph, ep_pattern pattern) {
 
 static OrtStatus *add_single(ep_singles *singles, const ep_graph *graph, const ep_node *node, role part,
                              OrtEpGraphSupportInfo *support) {
+    graph->nodes[node - graph->nodes].is_apart = false;
     if (singles->count == singles->room) {
         ep_single *grown = realloc(singles->at, (2 * singles->room + 1) * sizeof *grown);
         if (!grown)
@@ -280,6 +281,8 @@ static OrtStatus *add_single(ep_singles *singles, const ep_graph *graph, const e
 
 OrtStatus *ep_take_apart(ep_singles *singles, ep_graph *graph, ep_pattern pattern, const ep_session *session,
                          OrtEpGraphSupportInfo *support) {
+    for (size_t i = 0; i < pattern.count; i++)
+        graph->nodes[pattern.nodes[i]].is_apart = true; /* Until it becomes a single. */
     if (graph->nodes[*pattern.nodes].is_light || is_float_layer(graph, pattern))
         return NULL;
     const ep_node *head = find_among(graph, pattern, integer_sums);

@@ -25,6 +25,18 @@ def resnet_model(depth, form):
         return resnet.quantized_model(f"timm/resnet{depth}.a1_in1k", Path(folder), form)
 
 
+def minilm_folder():
+    """With what a library needs to run the published model on text."""
+    for name in (
+        "onnx/model_quantized.onnx",
+        "tokenizer.json",
+        "tokenizer_config.json",
+        "special_tokens_map.json",
+    ):
+        hf_hub_download(MINILM, name)
+    return str(Path(hf_hub_download(MINILM, "config.json")).parent)
+
+
 def published_minilm():
     """Its weights have seven bits, so ONNX Runtime's quick kernels are exact on it."""
     return onnx.load(hf_hub_download(MINILM, "onnx/model_quantized.onnx"))

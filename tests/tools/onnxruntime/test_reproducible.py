@@ -9,6 +9,7 @@ from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import EPFail, Fail, InvalidArgument
 
 import lanewise.onnxruntime
+from lanewise.onnxruntime import _options
 
 DISABLED = "optimization.disable_specified_optimizers"
 X = np.float32([[0.5, -1.5, 3.25]])
@@ -22,11 +23,11 @@ def reproducible(model, settings=None):
 
 def by_option(source, value="1", **entries):
     """As a program in another language asks for it."""
-    lanewise.onnxruntime._register()
+    _options._load()
     settings = options(log=4)
     for key, entry in entries.items():
         settings.add_session_config_entry(key, entry)
-    devices = lanewise.onnxruntime._devices(lanewise.onnxruntime.PROVIDER)
+    devices = _options._devices(lanewise.onnxruntime.PROVIDER)
     settings.add_provider_for_devices(devices, {"reproducible": value})
     return onnxruntime.InferenceSession(source, settings, enable_fallback=False)
 

@@ -150,7 +150,7 @@ def test_the_library_alone_serves_any_language(model):
 def test_it_exports_two_names_and_links_no_runtime():
     path = lanewise.onnxruntime.library_path()
     names = subprocess.check_output(["nm", "-D", "--defined-only", "--format=just-symbols", path], text=True)
-    assert names.split() == ["CreateEpFactories", "ReleaseEpFactory"]
+    assert names.split() == ["CreateEpFactories", "LanewiseWatchNodes", "ReleaseEpFactory"]
     needed = re.findall(r"NEEDED.*\[(.*)\]", subprocess.check_output(["readelf", "-d", path], text=True))
     assert needed and not any("onnx" in name or "c++" in name for name in needed)
 

@@ -1,0 +1,163 @@
+"""Runs a model with and without Lanewise, and gathers the figures of the explanation."""
+
+import multiprocessing
+import re
+import statistics
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from .._arrays import Array
+from .._machine import tier
+from ._options import CPU, PROVIDER
+from ._sessions import reasons, session
+
+Feeds = Mapping[str, Array]
+Progress = Callable[[str], None]
+
+CONTESTANTS = ("onnxruntime", "lanewise")
+_LEAST_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Trial:
+    model: Path
+    threads: int
+    choices: Mapping[str, bool]
+
+    def create(self, contestant: str, profile: Path | None = None) -> onnxruntime.InferenceSession:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = self.threads, 4
+        # An idle session's workers would spin beside the other one.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        if profile:
+            options.enable_profiling, options.profile_file_prefix = True, str(profile)
+        if contestant == "lanewise":
+            return session(self.model, options, [(PROVIDER, self.choices)])
+        if contestant == "exact":
+            options.add_session_config_entry("session.x64quantprecision", "1")
+        return onnxruntime.InferenceSession(self.model, options, [CPU], enable_fallback=False)
+
+
+def _seconds(
+    sessions: Mapping[str, onnxruntime.InferenceSession], feeds: Feeds, budget: float, show: Progress
+) -> dict[str, list[float]]:
+    """In turns. A time is the better of two runs, since the first finds the other's data in the caches."""
+
+    def once(made: onnxruntime.InferenceSession) -> float:
+        before = time.perf_counter()
+        made.run(None, feeds)
+        return time.perf_counter() - before
+
+    times: dict[str, list[float]] = {name: [] for name in sessions}
+    start = time.perf_counter()
+    while len(times["lanewise"]) < _LEAST_ROUNDS or time.perf_counter() < start + budget:
+        show(f"Timing, {time.perf_counter() - start:.0f} s so far")
+        for name, made in sessions.items():
+            times[name].append(min(once(made), once(made)))
+    return times
+
+
+def _difference(found: Any, wanted: Any) -> dict[str, Any]:
+    """A figure is None if it is not finite, or if the outputs are not numbers of one shape."""
+    is_numeric = all(
+        isinstance(array, np.ndarray) and array.dtype.kind in "biuf" for array in (found, wanted)
+    )
+    if not is_numeric or found.shape != wanted.shape:
+        is_equal = not is_numeric and len(found) == len(wanted) and all(map(np.array_equal, found, wanted))
+        return {"equal": is_equal, "largest": None, "relative": None}
+    differs = (found != wanted) & ((found == found) | (wanted == wanted))
+    errors, size = (
+        found[differs].astype(float) - wanted[differs],
+        np.linalg.norm(wanted[np.isfinite(wanted)].astype(float)),
+    )
+    figures = {"largest": np.abs(errors).max(initial=0), "relative": np.linalg.norm(errors) / (size or 1)}
+    return {"equal": not differs.any()} | {
+        key: float(x) if np.isfinite(x) else None for key, x in figures.items()
+    }
+
+
+def _saturation(trial: Trial, feeds: Feeds, default: Sequence[Any]) -> dict[str, Any]:
+    """ONNX Runtime's exact configuration changes nothing but the kernels that can saturate."""
+    try:
+        exact = trial.create("exact").run(None, feeds)
+    except Exception:  # It rewrites the weights, and that fails on some models.
+        return {"saturates": None, "saturation_error": None}
+    errors = [_difference(*pair)["relative"] or 0 for pair in zip(default, exact, strict=True)]
+    return {"saturates": max(errors, default=0) > 0, "saturation_error": max(errors, default=0)}
+
+
+def _peak_bytes(trial: Trial, contestant: str, feeds: Feeds) -> int:
+    made = trial.create(contestant)
+    for _ in range(2):  # ONNX Runtime lays out its tensors anew in the second run.
+        made.run(None, feeds)
+    # getrusage would also count the memory of the process that started this one.
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text(encoding="utf-8"))[0])
+
+
+def _shares(trial: Trial, contestant: str, feeds: Feeds) -> list[dict[str, Any]]:
+    """Of the quickest of a few runs, by operator. All of Lanewise's nodes count as one operator."""
+    with TemporaryDirectory() as folder:
+        made = trial.create(contestant, Path(folder) / "profile")
+        for _ in range(1 + _LEAST_ROUNDS):
+            made.run(None, feeds)
+        # Names are written as they are, so the file is not always JSON. Each event starts a line.
+        events = Path(made.end_profiling()).read_text(encoding="utf-8", errors="replace").split('\n{"cat"')
+    runs: list[Counter[str]] = [Counter()]
+    for event in events:
+        if (op := re.search(r'"op_name" : "([^"]*)"', event)) and (
+            taken := re.search(r'"dur" :(\d+)', event)
+        ):
+            runs[-1]["Lanewise" if f'"provider" : "{PROVIDER}"' in event else op[1]] += int(taken[1])
+        elif '"name" :"model_run"' in event:
+            runs.append(Counter())
+    times = min(runs[:-1], key=Counter.total)
+    return [{"op_type": op, "share": taken / (times.total() or 1)} for op, taken in times.most_common()]
+
+
+def _compare(
+    trial: Trial, default: onnxruntime.InferenceSession, feeds: Feeds, budget: float, show: Progress
+) -> dict[str, Any]:
+    show("Running the model")
+    wanted = default.run(None, feeds)
+    ours = trial.create("lanewise")
+    outputs = zip(default.get_outputs(), ours.run(None, feeds), wanted, strict=True)
+    times = _seconds({"onnxruntime": default, "lanewise": ours}, feeds, budget, show)
+    nodes = Counter((node.op_type, reason) for node, reason in reasons(ours))
+    show("Looking for saturation")
+    return {
+        "speedup": statistics.median(
+            a / b for a, b in zip(times["onnxruntime"], times["lanewise"], strict=True)
+        ),
+        "seconds": {name: statistics.median(taken) for name, taken in times.items()},
+        "outputs": [{"name": output.name} | _difference(*pair) for output, *pair in outputs],
+        "nodes_taken": sum(count for (_, reason), count in nodes.items() if not reason),
+        "nodes_left": [
+            {"op_type": op, "count": count, "reason": reason}
+            for (op, reason), count in nodes.most_common()
+            if reason
+        ],
+    } | _saturation(trial, feeds, wanted)
+
+
+def measure(
+    trial: Trial, default: onnxruntime.InferenceSession, feeds: Feeds, budget: float, show: Progress
+) -> dict[str, Any]:
+    result = {"model": str(trial.model), "tier": tier(), "threads": trial.threads}
+    result |= _compare(trial, default, feeds, budget, show)
+    peaks, shares = {}, {}
+    for name in CONTESTANTS:
+        show(f"Profiling {name}")
+        shares[name] = _shares(trial, name, feeds)
+        show(f"Measuring the memory of {name}")
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            peaks[name] = fresh.submit(_peak_bytes, trial, name, feeds).result()
+    return result | {"peak_bytes": peaks, "time_by_operator": shares}
