@@ -68,6 +68,12 @@ static const family families[] = {
     {"hard-swish", "HardSwish", &images, LW_OP_ACTIVATION, LW_FUNCTION_HARD_SWISH, LW_FP32, 0},
     {"softmax", "Softmax", &rows, LW_OP_SOFTMAX, 0, LW_FP32, 0},
     {"softmax-fixed", "QLinearSoftmax", &rows, LW_OP_SOFTMAX, 0, LW_UINT8, 0},
+    {"add-int16", NULL, &pairs, LW_OP_BINARY, LW_BINARY_ADD, LW_INT16, 1},
+    {"multiply-int16", NULL, &pairs, LW_OP_BINARY, LW_BINARY_MULTIPLY, LW_INT16, 1},
+    {"average-pool-int16", NULL, &windows, LW_OP_POOL, LW_POOL_AVERAGE, LW_INT16, 1},
+    {"tanh-int16", NULL, &images, LW_OP_ACTIVATION, LW_FUNCTION_TANH, LW_INT16, 0},
+    {"softmax-int16", NULL, &rows, LW_OP_SOFTMAX, 0, LW_INT16, 0},
+    {"mean", NULL, &globals, LW_OP_REDUCE, LW_REDUCE_MEAN, LW_INT8, 0},
     {"dynamic-quantize", "DynamicQuantizeLinear", &tokens, LW_OP_DYNAMIC_QUANTIZE, 0, LW_FP32, 0},
     {"dynamic-quantize-rows", NULL, &tokens, LW_OP_DYNAMIC_QUANTIZE, 0, LW_FP32, 1},
 };
@@ -78,7 +84,10 @@ typedef union any_command {
     lw_activation_command activation;
     lw_softmax_command softmax;
     lw_dynamic_quantize_command dynamic_quantize;
+    lw_reduce_command reduce;
 } any_command;
+
+#define INPUT_SCALE 0.047F
 
 static bench_operation_fn peers;
 
@@ -86,25 +95,29 @@ void bench_set_operation_peers(bench_operation_fn add_peers) {
     peers = add_peers;
 }
 
-/* Uniform bytes, or floats from -4 to 4. */
+/* Uniform integers, or floats from -4 to 4. The scale and the offset are those for uint8. */
 static lw_tensor make_operand(bench_operand *made, uint32_t dtype, const int64_t *sizes, float scale,
                               int32_t offset) {
     static uint64_t seed;
     const size_t count = (size_t)(sizes[0] * sizes[1] * sizes[2] * sizes[3]);
     *made = (bench_operand){.data = bench_alloc(count * lw_dtype_bytes(dtype)),
                             .dtype = dtype,
-                            .scale = scale,
-                            .zero_point = dtype == LW_INT8 ? offset - 128 : offset};
+                            .scale = dtype == LW_INT16 ? scale / 128 : scale,
+                            .zero_point = dtype == LW_INT16  ? 0
+                                          : dtype == LW_INT8 ? offset - 128
+                                                             : offset};
     memcpy(made->sizes, sizes, sizeof made->sizes);
     for (size_t i = 0; i < count; i++) {
         if (dtype == LW_FP32)
             ((float *)made->data)[i] = (float)(bench_random(&seed) >> 40) * 0x1p-21F - 4;
+        else if (dtype == LW_INT16)
+            ((uint16_t *)made->data)[i] = (uint16_t)bench_random(&seed);
         else
             ((uint8_t *)made->data)[i] = (uint8_t)bench_random(&seed);
     }
     lw_tensor tensor = lw_dense(dtype, made->data, 4, sizes);
     if (dtype != LW_FP32)
-        lw_set_scale(&tensor, scale, made->zero_point);
+        lw_set_scale(&tensor, made->scale, made->zero_point);
     return tensor;
 }
 
@@ -117,7 +130,7 @@ static lw_pool_command make_pool(const family *kind, const shape *size, lw_tenso
     memcpy(sizes, size->sizes, sizeof sizes);
     for (int axis = 1 + channels_first; axis < 3 + channels_first; axis++)
         sizes[axis] = window ? (sizes[axis] + 2 * size->more[2] - window) / stride + 1 : 1;
-    lw_tensor output = make_operand(&job->output, kind->dtype, sizes, job->input.scale, 120);
+    lw_tensor output = make_operand(&job->output, kind->dtype, sizes, INPUT_SCALE, 120);
     lw_set_axes(&input, channels_first ? "NCHW" : "NHWC");
     lw_set_axes(&output, channels_first ? "NCHW" : "NHWC");
     job->window = (int32_t)window, job->stride = (int32_t)stride, job->pad = (int32_t)pad;
@@ -144,9 +157,12 @@ static lw_activation_command make_activation(uint32_t function, const lw_tensor 
 }
 
 static void make_command(const family *kind, const shape *size, bench_operation *job, any_command *command) {
-    const lw_tensor input = make_operand(&job->input, kind->dtype, size->sizes, 0.047F, 120);
+    const lw_tensor input = make_operand(&job->input, kind->dtype, size->sizes, INPUT_SCALE, 120);
     if (kind->op_type == LW_OP_POOL) {
         command->pool = make_pool(kind, size, input, job);
+    } else if (kind->op_type == LW_OP_REDUCE) {
+        const lw_tensor output = make_pool(kind, size, input, job).output;
+        command->reduce = lw_make_reduce(kind->function, &input, job->channels_first ? 12 : 6, &output);
     } else if (kind->op_type == LW_OP_BINARY) {
         const lw_tensor other =
             make_operand(&job->other, kind->dtype, size->more[0] ? size->more : size->sizes, 0.031F, 131);
@@ -178,10 +194,10 @@ static size_t block_bytes(uint32_t op_type) {
     static const size_t bytes[] = {sizeof(lw_binary_command), sizeof(lw_pool_command),
                                    sizeof(lw_activation_command), sizeof(lw_softmax_command),
                                    sizeof(lw_dynamic_quantize_command)};
-    return bytes[op_type - LW_OP_BINARY];
+    return op_type == LW_OP_REDUCE ? sizeof(lw_reduce_command) : bytes[op_type - LW_OP_BINARY];
 }
 
-BENCH_SUITE(operations, "additions, pools, activations, softmax and dynamic quantization") {
+BENCH_SUITE(operations, "additions, pools, activations, softmax, means and dynamic quantization") {
     for (const family *kind = families; kind < families + BENCH_COUNT(families); kind++) {
         for (const shape *size = *kind->shapes; size->name; size++) {
             const char *item = bench_text("operations/%s/%s", kind->name, size->name);

@@ -26,7 +26,7 @@ typedef enum lw_integer_kind {
     LW_INTEGER_PRELU,              /* R0(x) unless x is negative, and then R2(x * y) */
     LW_INTEGER_GREATER,            /* The greater of x and y */
     LW_INTEGER_LESSER,
-    /* These two take int16, and a `repeated` second input, and give int16. */
+    /* These two take int16, and a second input of int32, and give int16. */
     LW_INTEGER_WEIGHT, /* A softmax's exp(R2(x - y)), for x <= y, from lw_exp_table */
     LW_INTEGER_SHARE,  /* x * (y >> 5), divided by 2^(y & 31) with ties up; x and y >> 5 are below 2^15 */
 

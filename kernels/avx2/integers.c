@@ -36,6 +36,14 @@ LW_INLINE ints min_ints(ints a, ints b) {
     return (ints)_mm256_min_epi32((__m256i)a, (__m256i)b);
 }
 
+LW_INLINE ints abs_ints(ints values) {
+    return (ints)_mm256_abs_epi32((__m256i)values);
+}
+
+LW_INLINE ints signed_like(ints sizes, ints values) {
+    return (ints)_mm256_sign_epi32((__m256i)sizes, (__m256i)values);
+}
+
 LW_INLINE int32_t sum_of_int_lanes(ints values) {
     __m128i some = _mm_add_epi32(half_of(values, false), half_of(values, true));
     some = _mm_add_epi32(some, _mm_unpackhi_epi64(some, some));

@@ -30,6 +30,15 @@ LW_INLINE ints min_ints(ints a, ints b) {
     return (ints)_mm512_min_epi32((__m512i)a, (__m512i)b);
 }
 
+LW_INLINE ints abs_ints(ints values) {
+    return (ints)_mm512_abs_epi32((__m512i)values);
+}
+
+LW_INLINE ints signed_like(ints sizes, ints values) {
+    return (ints)_mm512_mask_sub_epi32((__m512i)sizes, _mm512_movepi32_mask((__m512i)values),
+                                       _mm512_setzero_si512(), (__m512i)sizes);
+}
+
 LW_INLINE int32_t sum_of_int_lanes(ints values) {
     return _mm512_reduce_add_epi32((__m512i)values);
 }

@@ -53,6 +53,10 @@ LW_INLINE ints min_ints(ints a, ints b) {
     return (ints)vminq_s32((int32x4_t)a, (int32x4_t)b);
 }
 
+LW_INLINE ints abs_ints(ints values) {
+    return (ints)vabsq_s32((int32x4_t)values);
+}
+
 LW_INLINE int32_t sum_of_int_lanes(ints values) {
     return vaddvq_s32((int32x4_t)values);
 }

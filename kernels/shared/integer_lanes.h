@@ -15,6 +15,7 @@ LW_INLINE void store_ints(uint32_t dtype, uint8_t *target, ints values);
 
 LW_INLINE ints max_ints(ints a, ints b);
 LW_INLINE ints min_ints(ints a, ints b);
+LW_INLINE ints abs_ints(ints values);
 LW_INLINE int32_t sum_of_int_lanes(ints values); /* It wraps. */
 LW_INLINE int32_t greatest_int_lane(ints values);
 
@@ -24,15 +25,16 @@ LW_INLINE void look_up_pairs(const uint16_t *table, ints indices, ints *firsts, 
 /* Shifts by 0 to 31 bits. The first saturates. The second rounds ties away from zero, and takes no INT32_MIN.
  * A tier that has instructions for them defines the macro and the functions. */
 #ifndef OWN_SHIFTS
+LW_INLINE ints signed_like(ints sizes, ints values); /* A size is 0 wherever its value is. */
+
 LW_INLINE ints raised(ints values, ints counts) {
     const ints shifted = (ints)((words)values << (words)counts);
     return choose(shifted >> counts == values, shifted, values >> 31 ^ INT32_MAX);
 }
 
 LW_INLINE ints lowered(ints values, ints counts) {
-    const words size = (words)max_ints(values, -values), half = (words)spread_int(1) << (words)counts >> 1;
-    const ints result = (ints)((size + half) >> (words)counts), sign = values >> 31;
-    return (result ^ sign) - sign;
+    const words half = (words)spread_int(1) << (words)counts >> 1;
+    return signed_like((ints)(((words)abs_ints(values) + half) >> (words)counts), values);
 }
 #endif
 

@@ -45,7 +45,7 @@ LW_INLINE ints wrapping_product(ints a, ints b) {
 
 /* The estimate is off by less than 1.5, and the remainder shows which way. */
 LW_INLINE ints mean(ints x, const constants *with) {
-    const ints sign = x >> 31, size = (x ^ sign) - sign + (with->divisor >> 1);
+    const ints sign = x >> 31, size = abs_ints(x) + (with->divisor >> 1);
     const ints estimate = times(size, with->reciprocal);
     const ints rest = (ints)((words)size - (words)wrapping_product(estimate, with->divisor));
     return ((estimate - (rest >= with->divisor) + (rest >> 31)) ^ sign) - sign;
@@ -57,7 +57,7 @@ LW_INLINE ints sigmoid_or_tanh(ints x, const constants *with) {
     const ints bits = spread_int(is_tanh ? 8 : 9), step = spread_int(is_tanh ? 256 : 512);
     const ints shift = with->by[0].left, half = (ints)((words)spread_int(1) << (words)shift >> 1);
     const ints scaled = (x * with->by[0].multiplier + half) >> shift;
-    const ints size = min_ints(max_ints(scaled, -scaled), 255 * step);
+    const ints size = min_ints(abs_ints(scaled), 255 * step);
     ints base, next;
     look_up_pairs(lw_sigmoid_table, size >> bits, &base, &next);
     ints value = (base << bits) + (size & (step - 1)) * (next - base);
@@ -239,7 +239,7 @@ static void map_integers(const lw_block *block, const lw_integer_stage *stage) {
                              lw_integer_bytes(stage->out.dtype)};
     if (stage->kind > LW_INTEGER_SHARE)
         lw_integers_scalar.run(block, stage);
-    else if (!LW_FIRMWARE && block->in[1].data && block->columns <= 64 && lw_can_join_rows(block, widths))
+    else if (!LW_FIRMWARE && block->in[1].data && block->columns <= 128 && lw_can_join_rows(block, widths))
         lw_run_joined(block, widths, map_any, stage);
     else
         map_any(block, stage);

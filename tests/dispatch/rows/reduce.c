@@ -112,6 +112,17 @@ Test(reduce, floats_and_int32) {
     check_trials(draw_wide, 80);
 }
 
+/* Images whose taps are joined to fill vectors. */
+static void draw_image(trial *drawn, rng *random) {
+    const int64_t sizes[] = {rng_between(random, 1, 2), rng_between(random, 5, 30),
+                             rng_between(random, 20, 30), RNG_PICK(random, 2, 3, 8, 15, 16, 24, 72)};
+    draw_for(drawn, random, (uint32_t)RNG_PICK(random, LW_INT8, LW_UINT8, LW_INT16), 4, sizes, 6);
+}
+
+Test(reduce, height_and_width) {
+    check_trials(draw_image, 40);
+}
+
 /* An index shares a lane with its value up to 2^16 terms. Many channels take several passes, and threads. */
 static void draw_long(trial *drawn, rng *random) {
     const bool deep = rng_chance(random, 50);

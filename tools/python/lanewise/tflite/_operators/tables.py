@@ -3,6 +3,7 @@
 A function takes the input's values less its zero point, and gives stored values that may need saturating.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -30,8 +31,8 @@ _Function = Callable[[Array, _Pair, _Pair, Operator], Array]
 def _exponents(x: Array, scale: float) -> tuple[Array, Array]:
     """Minus the magnitude, with 27 bits after the point, and where that is within range."""
     real = scale * 2**27
-    near = abs(x) < (15 << 27) * 2.0 ** -fixed.multiplier(real)[1] // 1
-    return -abs(fixed.rescale(x * near, real)), near
+    near = abs(x) < math.floor(math.ldexp(15, 27 - math.frexp(real)[1]))
+    return -abs(fixed.rescale(x * near, real if near.any() else 0)), near
 
 
 def _logistic(x: Array, source: _Pair, _: _Pair, __: Operator) -> Array:
