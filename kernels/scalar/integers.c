@@ -24,15 +24,14 @@ static int32_t sigmoid_or_tanh(const lw_integer_stage *stage, int32_t x) {
     return is_tanh ? ((value + 128) >> 8) - 32768 : (value + 512) >> 10;
 }
 
-/* A divisor of 0 gives the bound on the dividend's side. For a quotient below about 1/2, the last shift can
- * pass 31 bits. C leaves that undefined, and the counts here wrap as they do in TFLite Micro on x86. */
+/* For a quotient below about 1/2, the last shift can pass 31 bits. C leaves that undefined, and the counts
+ * here wrap as they do in TFLite Micro on x86. A divisor of 0 goes through the same steps as it does there.
+ */
 static int32_t quotient(int32_t x, int32_t y, const int32_t multiplier[2]) {
     const int32_t top = y < 0 ? -x : x, bottom = y < 0 ? -y : y;
-    if (bottom == 0)
-        return top == 0 ? 0 : top < 0 ? INT32_MIN : INT32_MAX;
-    const int spare = __builtin_clz((unsigned)bottom), room = __builtin_clrsb(top);
-    const int32_t raw =
-        lw_times(wrapped(top * ((int64_t)1 << room)), lw_half_reciprocal(bottom << (spare - 1)));
+    const int spare = bottom ? __builtin_clz((unsigned)bottom) : 32, room = __builtin_clrsb(top);
+    const int32_t reciprocal = lw_half_reciprocal(bottom ? bottom << (spare - 1) : -1);
+    const int32_t raw = lw_times(wrapped(top * ((int64_t)1 << room)), reciprocal);
     const int32_t high = lw_times(raw, multiplier[0]), shift = 31 - spare + room - multiplier[1];
     const int32_t mask = (int32_t)(uint32_t)(((uint64_t)1 << (shift & 63)) - 1);
     return (high >> (shift & 31)) + ((high & mask) > (mask >> 1) + (high < 0));

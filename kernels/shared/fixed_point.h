@@ -21,12 +21,12 @@ static inline int32_t lw_raised(int32_t value, int shift) {
 }
 
 /* The fraction 1 / 2d, for a fraction d from 1/2 up. Three Newton steps from 48/17 - 32/17 d invert it, with
- * 29 bits after the point. */
+ * 29 bits after the point. For any other d they may wrap. */
 static inline int32_t lw_half_reciprocal(int32_t d) {
     int32_t x = 1515870810 + lw_times(d, -1010580540);
     for (int step = 0; step < 3; step++)
-        x += 4 * lw_times(x, (1 << 29) - lw_times(d, x));
-    return lw_clamp(2 * (int64_t)x, 0, INT32_MAX);
+        x = (int32_t)((uint32_t)x + 4 * (uint32_t)lw_times(x, (1 << 29) - lw_times(d, x)));
+    return lw_clamp(2 * (int64_t)x, -INT32_MAX, INT32_MAX);
 }
 
 /* The (M, e) of 1 / sqrt(value). For a value of 1 or less it is just below 1. */

@@ -151,7 +151,8 @@ static void draw_quotient(trial *drawn, rng *random) {
     for (size_t i = 0, count = operand_count(&t[2]); i < count; i++) {
         const double a = real_at(&t[0], broadcast_index(&t[0], &t[2], i));
         const double real = a == 0 ? 0 : a / real_at(&t[1], broadcast_index(&t[1], &t[2], i));
-        cr_assert((fixed && fabs(real) < scale_of(&t[2])) || is_near(&t[2], i, real, 0.51), "element %zu", i);
+        cr_assert((fixed && (fabs(real) < scale_of(&t[2]) || isinf(real))) || is_near(&t[2], i, real, 0.51),
+                  "element %zu", i);
     }
 }
 
