@@ -5,13 +5,12 @@
 typedef struct use {
     ep_step *layer; /* It could apply a function to the value's elements, which nothing else has read. */
     int *result; /* Where the value is named by the step that makes it: that layer, or a reshape after it. */
-    int readers;
+    int readers; /* A shortcut that makes it counts as one, since the value must then stay. */
 } use;
 
-/* A product of two activations keeps its result, which a shortcut may make in its place. */
 static bool takes_function(const ep_step *step) {
     return !step->function && (step->type == &ep_block_product_type || step->type == &ep_float_conv_type ||
-                               (step->type == &ep_float_product_type && step->packs));
+                               step->type == &ep_float_product_type);
 }
 
 static ep_step *layer_behind(const ep_group *group, const use *all, int value) {
@@ -26,7 +25,7 @@ OrtStatus *ep_fuse_functions(ep_group *group) {
         return ep_no_memory();
     for (const ep_step *step = kept; step < end; step++) {
         const ep_values values = ep_list_values(step);
-        for (int i = 0; i < values.first_result; i++)
+        for (int i = 0; i < (ep_is_shortcut(step) ? values.count : values.first_result); i++)
             if (values.at[i] != NONE)
                 all[values.at[i]].readers++;
     }

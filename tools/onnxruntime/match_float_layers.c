@@ -116,7 +116,7 @@ bool ep_match_float_product(ep_match *match) {
         return take_epilogue(match, step, c);
     else
         step->values.at[EP_LAYER_BIAS] = c;
-    /* The result of two activations stays, since a shortcut may make it. */
+    /* A product of two activations keeps its own result, whose shape a shortcut may need. */
     return step->function || !step->packs || take_epilogue(match, step, NONE);
 }
 

@@ -65,8 +65,15 @@ static const void *weights_of(const ep_graph *graph, const ep_tensors *tensors, 
                                                                                         : NULL;
 }
 
+/* The first run sorts its jobs by name too, and by then ONNX Runtime has freed the names. */
+static OrtStatus *keep_name(ep_graph *graph, ep_value *weights) {
+    const char *name = ep_copy(graph, weights->name, strlen(weights->name) + 1);
+    weights->name = name ? name : "";
+    return name ? NULL : ep_no_memory();
+}
+
 static OrtStatus *add_jobs(packing *work, ep_group *group, const ep_tensors *tensors) {
-    const ep_graph *graph = &group->graph;
+    ep_graph *graph = &group->graph;
     for (ep_step *step = group->steps.at; step < group->steps.at + group->steps.count; step++) {
         if (!step->packs)
             continue;
@@ -74,6 +81,8 @@ static OrtStatus *add_jobs(packing *work, ep_group *group, const ep_tensors *ten
         const int value = ep_blocks_of(step) ? step->values.at[EP_BLOCKS_VALUES] : layer.b.value;
         const void *weights = weights_of(graph, tensors, value);
         ep_command command;
+        if (!weights && !tensors)
+            EP_TRY(keep_name(graph, &graph->values[value]));
         if (!weights)
             continue;
         if (ep_blocks_of(step))

@@ -85,6 +85,21 @@ def grow_images(g, values):
     return g.foreign(x)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_lengths_that_come_once_have_the_bits_of_those_that_are_kept(seed):
+    g = Floats(seed, opset=20)
+    values = [g.x(1, 24, WIDTH, declared=[1, "tokens", WIDTH])]
+    for _ in range(20):
+        values.append(grow_tokens(g, values))
+    read = {name for node in g.nodes for name in node.input}
+    outputs = [value for value in values[1:] if value.name not in read]
+    session = g.session(*outputs, reproducible=True)
+    for length in range(1, 13):
+        feeds = {values[0].name: g.feeds[values[0].name][:, :length]}
+        found = session.run(None, feeds)
+    np.testing.assert_equal(found, g.session(*outputs, reproducible=True).run(None, feeds))
+
+
 @pytest.mark.parametrize("grow", [grow_tokens, grow_images])
 @pytest.mark.parametrize("seed", range(60))
 def test_random_graphs_with_foreign_nodes(grow, seed):

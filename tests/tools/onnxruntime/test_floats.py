@@ -78,6 +78,15 @@ def test_a_function_joins_a_product_of_static_shapes(capfd):
     assert [kernel for kernel in g.kernels(capfd, y) if "ge" in kernel] == ["gemm_float"]
 
 
+@pytest.mark.parametrize("constant", [True, False])
+@pytest.mark.parametrize("after", ["Relu", "Tanh", "Add"])
+def test_an_epilogue_leaves_attention_its_result(constant, after):
+    g = Floats()
+    weights = g.op("Softmax", g.op("MatMul", g.x(2, 5, 16), g.x(2, 16, 7)), axis=-1)
+    y = g.op("MatMul", weights, (g.w if constant else g.x)(7, 16))
+    g.verify(g.op(after, y, *[g.w(16)] * (after == "Add")))
+
+
 def test_replaced_weights_are_packed_in_the_first_run():
     g = Floats()
     x, weights = g.x(4, 20), g.w(20, 30)
@@ -118,8 +127,8 @@ def test_convolutions_that_are_taken_by_default():
         g.op("Conv", image, g.w(16, 3, 8, 8), strides=[8, 8]),
         reproducible=False,
     )
-    y = g.op("GlobalAveragePool", g.written("silu", g.op("Conv", image, g.w(8, 3, 3, 3))))
     g.verify(g.op("Conv", sound, g.w(4, 16, 3)), left={"Conv"}, reproducible=False)
+    y = g.op("GlobalAveragePool", g.written("silu", g.op("Conv", image, g.w(8, 3, 3, 3))))
     g.verify(y, left={"Conv", "Sigmoid", "Mul", "GlobalAveragePool"}, reproducible=False)
 
 
@@ -166,9 +175,7 @@ def test_a_float_network_stays_channels_last(capfd):
         y = g.op("Relu", g.op("Add", g.op("Conv", inner, g.w(32, 32, 3, 3, scale=0.1), pads=[1] * 4), y))
     y = g.op("GlobalAveragePool", y)
     g.verify(y)
-    assert [line for line in g.kernels(capfd, y, reproducible=True)[1:] if "gemm" in line] == [
-        "gemm_float"
-    ] * 2
+    assert [line for line in g.kernels(capfd, y, reproducible=True) if "gemm" in line] == ["gemm_float"] * 3
 
 
 @pytest.mark.parametrize("op", ["LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"])
@@ -191,11 +198,9 @@ def test_norms(op, shape, axis, gain):
     x, update = g.x(*shape), g.x(*shape[1:], declared="unknown")
     total = g.op("Add", update, x)
     outputs = [g.op(op, y, *parameters, axis=axis, epsilon=0.01) for y in (x, total)]
-    fused, apart = (
-        g.verify(*outputs, total),
-        g.session(total, outputs[1], g.op("Relu", total), reproducible=True),
-    )
-    np.testing.assert_array_equal(fused[1], apart.run(None, g.feeds)[1])
+    fused = g.verify(*outputs, total)[1]
+    apart = g.op(op, g.foreign(total), *parameters, axis=axis, epsilon=0.01)
+    np.testing.assert_array_equal(g.session(apart, reproducible=True).run(None, g.feeds)[0], fused)
 
 
 def test_a_norm_whose_statistics_are_read_is_left():
@@ -238,8 +243,9 @@ def test_a_written_norm_is_one_command(seed, capfd):
 def test_what_only_looks_like_a_norm(seed):
     g = Floats(seed)
     g.verify(g.written_norm(g.x(4, 4, 4), gain=g.w(4), axis=1), error=1e-5)
-    g.verify(g.written_norm(g.x(3, 1, declared="unknown"), False, g.w(5), g.w(5)))
     g.verify(g.written_norm(g.x(2, 3, 8), gain=g.w(3, 1), beta=g.x(2, 1, 8)))
+    # ONNX Runtime fuses this into a node that then refuses it.
+    g.verify(g.written_norm(g.x(3, 1, declared="unknown"), False, g.w(5), g.w(5)), theirs=False)
 
 
 @pytest.mark.parametrize(

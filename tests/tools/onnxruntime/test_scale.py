@@ -48,9 +48,12 @@ def test_weights_are_held_once(tmp_path, monkeypatch, external, shared):
 def test_other_weights_are_held_once(tmp_path, monkeypatch, kind):
     g = Floats()
     y, blocks = g.x(16, 1024), Blocks(g, 1024, 1024)
+    data = blocks.data()
     for _ in range(10 if kind == "floats" else 60):
-        blocks.scales = g.rng.permutation(blocks.scales)
-        name = g.op("MatMul", y, g.w(1024, 1024)).name if kind == "floats" else blocks.node(y.name)
+        values = g.constant(g.rng.permutation(data))
+        name = (
+            g.op("MatMul", y, g.w(1024, 1024)).name if kind == "floats" else blocks.node(y.name, data=values)
+        )
         y = replace(y, name=name)
     path = save(g.model(y), g.feeds, tmp_path)
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
