@@ -14,7 +14,7 @@ const ep_blocks *ep_blocks_of(const ep_step *step) {
 static OrtStatus *infer_product(const ep_tensors *tensors, const ep_step *step, ep_shape *shapes) {
     const ep_block_form *form = &ep_blocks_of(step)->form;
     ep_shape *result = &shapes[step->values.at[EP_BLOCKS_RESULT]];
-    *result = *ep_shape_at(tensors, step, EP_BLOCKS_INPUT);
+    ep_copy_shape(result, ep_shape_at(tensors, step, EP_BLOCKS_INPUT));
     if (!result->rank || result->sizes[result->rank - 1] != form->k)
         return ep_fail(ORT_INVALID_ARGUMENT, "%s: the input has %lld columns, but the weights take %lld",
                        step->name, (long long)(result->rank ? result->sizes[result->rank - 1] : 0),

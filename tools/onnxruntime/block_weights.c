@@ -119,7 +119,7 @@ static void rewrite(const rewriting *self, uint8_t *to, int64_t row_bytes) {
         for (int64_t row = 0; row < form->n; row++) {
             uint8_t *target = to + row * row_bytes;
             const int64_t start = row * self->pitch.row;
-            for (int64_t i = 0; self->is_float && i < count; i++)
+            for (int64_t i = 0; self->is_float && self->from && i < count; i++)
                 ((float *)target)[first + i] = ((const float *)self->from)[start + offsets[i]];
             for (int64_t i = 0; !self->is_float && i < count; i++) {
                 const size_t source = (size_t)(start + offsets[i]) * bits, place = (size_t)(first + i) * bits;

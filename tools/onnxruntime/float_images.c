@@ -93,8 +93,9 @@ EP_WIDE static bool pool_pixels(const void *job, int64_t first, int64_t end) {
     const ep_shape *shape = &self->result.shape;
     const int64_t stride = self->input.strides[1] / (int64_t)sizeof(float),
                   result_stride = self->result.strides[1] / (int64_t)sizeof(float);
+    int64_t index[EP_MAX_RANK] = {0};
     for (int64_t item = first; item < end; item++) {
-        int64_t index[EP_MAX_RANK], rest = item;
+        int64_t rest = item;
         for (int i = shape->rank - 1; i > 1; rest /= shape->sizes[i--])
             index[i] = rest % shape->sizes[i];
         index[0] = rest;

@@ -161,7 +161,8 @@ static OrtStatus *run_in(const ep_tensors *tensors, const ep_step *step, const l
 static OrtStatus *run(const ep_tensors *tensors, const ep_step *step, const lw_instruction_call *call) {
     rows found;
     EP_TRY(find_rows(tensors, step, &found));
-    float *room = malloc(((size_t)ep_element_count(&found.sum) + 1) * sizeof *room);
+    const int64_t count = ep_element_count(&found.sum);
+    float *room = malloc((size_t)(count > 0 ? count : 1) * sizeof *room);
     OrtStatus *status = room ? run_in(tensors, step, call, &found, room) : ep_no_memory();
     free(room);
     return status;
