@@ -61,8 +61,7 @@ static void split_work(lw_matmul_plan *plan, int64_t rows, unsigned halvings) {
     int64_t blocks = lw_ceil_div(rows, (int64_t)most_block_rows(plan, halvings));
     const int64_t others = lw_product(layer->groups, layer->rows / rows);
     if (tasks > 1 && lw_product(blocks, others) < 8 * tasks) {
-        const int64_t activations =
-            lw_product(rows, layer->group_channels + layer->group_columns * layer->output.view.type->bytes);
+        const int64_t activations = lw_product(rows, layer->group_channels + layer->group_columns);
         if (layer->group_columns >= 2 * rows && layer->k * layer->group_columns / 2 > activations)
             plan->part_columns =
                 (size_t)lw_round_up(lw_ceil_div(layer->group_columns, 4 * tasks), plan->kernel->tile_columns);
