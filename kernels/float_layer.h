@@ -78,4 +78,7 @@ typedef struct lw_float_layer_kernel {
     ROW(SCALAR, lw_float_layer_scalar)
 LW_DECLARE_KERNELS(lw_float_layer_kernel, LW_FLOAT_LAYER_KERNELS)
 
+/* It has only `multiply`, and rounds each product before it adds it. */
+extern const lw_float_layer_kernel lw_float_layer_unfused;
+
 #endif

@@ -10,6 +10,8 @@
 
 #include "kernels/output.h"
 
+#include <lanewise/tensor.h>
+
 enum { LW_INT16_STRETCH = 256, LW_SMALL_SUM = 1 << 30, LW_TAPS_PANEL = 16 };
 
 /* sums[row * row_step + n] = start[row * start_step + n] + the row times column n. `start` may be `sums`. */
@@ -55,6 +57,17 @@ typedef struct lw_int16_layer_kernel {
     ROW(HELIUM, lw_int16_layer_helium)                                                                       \
     ROW(SCALAR, lw_int16_layer_scalar)
 LW_DECLARE_KERNELS(lw_int16_layer_kernel, LW_INT16_LAYER_KERNELS)
+
+/* With any sum added, lw_output_wide can still multiply a bias of this magnitude. */
+#define LW_MOST_BIAS ((int64_t)1 << 60)
+
+/* The dtype is LW_INT32 or LW_INT64. */
+static inline int64_t lw_load_bias(uint32_t dtype, const void *source) {
+    int64_t value = lw_load_i32(source);
+    if (dtype == LW_INT64)
+        memcpy(&value, source, sizeof value);
+    return value;
+}
 
 /* The dot product of two unaligned runs of int16. */
 int64_t lw_dot_int16(const uint8_t *a, const uint8_t *b, size_t count);

@@ -19,6 +19,7 @@ usage: tools/bench.sh [SUITE...] [OPTION...]   Lanewise beside its peers; with n
        tools/bench.sh lengths [FILE.onnx]      an encoder from 1 to 512 tokens; by default, MiniLM
        tools/bench.sh rebinding [FILE.onnx]    what a new sequence length costs the provider; by default, on MiniLM
        tools/bench.sh tflite [FILE.tflite...]  whole models beside LiteRT; by default, those in LANEWISE_TEST_DATA
+       tools/bench.sh tflite-layers            single int16 and recurrent layers beside LiteRT
        tools/bench.sh python                   what a call from Python costs, on numpy and PyTorch
        tools/bench.sh pytorch                  MiniLM through lanewise.torch, beside quantize_dynamic
        tools/bench.sh report FILE              the tables and the page for a result file
@@ -125,6 +126,7 @@ models) whole_models models '*' "${@:2}" ;;
 rebinding | lengths) whole_models "$1" minilm-int8 "${@:2}" ;;
 generation) whole_models generation smollm2-int4 "${@:2}" ;;
 tflite) whole_models tflite '' "${@:2}" ;;
+tflite-layers) whole_models tflite_layers '' "${@:2}" ;;
 -h | --help) usage ;;
 short) run all --no-peers --cases few --seconds 0.03 --rounds 3 --out "$release/short" "${@:2}" ;;
 python | pytorch)

@@ -67,6 +67,22 @@ void lw_shape_of_block_lookup(const void *block, const lw_tensor *output, int64_
         memcpy(sizes, indices->sizes, indices->rank * sizeof *sizes);
 }
 
+void lw_shape_of_recurrent(const void *block, const lw_tensor *output, int64_t *sizes) {
+    const lw_lstm_command *lstm = block;
+    const lw_svdf_command *svdf = block;
+    const bool is_lstm = ((const lw_header *)block)->op_type == LW_OP_LSTM;
+    if (is_lstm && output == &lstm->output && lstm->recurrent_weights.logical.rank == 2) {
+        lw_shape_like_input(block, output, sizes);
+        if (output->logical.rank == 3)
+            sizes[2] = lstm->recurrent_weights.logical.sizes[1];
+    } else if (!is_lstm && output == &svdf->output && output->logical.rank == 2 &&
+               svdf->features.logical.rank) {
+        sizes[0] = svdf->features.logical.sizes[0];
+        if (svdf->bias.logical.rank)
+            sizes[1] = svdf->bias.logical.sizes[0];
+    }
+}
+
 void lw_shape_of_gather(const void *block, const lw_tensor *output, int64_t *sizes) {
     const lw_gather_command *command = block;
     const lw_strided_view *input = &command->input.logical, *indices = &command->indices.logical;

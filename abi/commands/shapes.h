@@ -19,6 +19,8 @@ lw_shape_rule lw_shape_of_block_gemm;
 lw_shape_rule lw_shape_of_block_lookup; /* All but K, which a last block that is not full leaves open. */
 lw_shape_rule lw_shape_of_windows;      /* CONV, TRANSPOSED_CONV and POOL */
 lw_shape_rule lw_shape_of_gather;
+lw_shape_rule
+    lw_shape_of_recurrent; /* Of the output, not of a state. Without a bias, SVDF's units do not follow. */
 lw_shape_rule lw_shape_same_batch;
 lw_shape_rule lw_shape_of_attention; /* A cache's capacity does not follow. */
 

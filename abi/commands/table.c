@@ -35,6 +35,7 @@
 #define PACKED_ALONG(op, member) FIELD(op, member, LW_FIELD_READ | LW_FIELD_OPTIONAL | LW_FIELD_PACKED_ALONG)
 #define OUTPUT(op, member) FIELD(op, member, LW_FIELD_WRITTEN)
 #define OPTIONAL_OUTPUT(op, member) FIELD(op, member, LW_FIELD_WRITTEN | LW_FIELD_OPTIONAL)
+#define UPDATED(op, member) FIELD(op, member, LW_FIELD_READ | LW_FIELD_WRITTEN)
 #define OPTIONAL_UPDATED(op, member) FIELD(op, member, LW_FIELD_READ | LW_FIELD_WRITTEN | LW_FIELD_OPTIONAL)
 #define LIST(op, member, flags)                                                                              \
     ENTRIES(op, #member, member.tensors[0], LW_MAX_LIST, sizeof(lw_tensor), (flags) | LW_FIELD_LISTED, NULL)

@@ -45,7 +45,7 @@ def _timer(run: Callable[[], object]) -> Callable[[], float]:
     return lambda: timer.timeit(count) / count * 1e3
 
 
-def _cells(model: Path, threads: int, rounds: int) -> list[str]:
+def cells_of(model: Path, threads: int, rounds: int) -> list[str]:
     program, rng = lanewise.Program(import_model(model)), np.random.default_rng(1)
     inputs = [rng.integers(-128, 128, each.shape).astype(each.dtype) for each in program.inputs]
     ours = _timer(lambda: program.run(*inputs))
@@ -73,7 +73,7 @@ def main() -> None:
     print("| Model | Lanewise | LiteRT |\n|---|--:|--:|")
     for model in models:
         try:
-            print(f"| {model.stem} | {' | '.join(_cells(model, options.threads, options.rounds))} |")
+            print(f"| {model.stem} | {' | '.join(cells_of(model, options.threads, options.rounds))} |")
         except (OSError, lanewise.Error) as error:
             sys.exit(f"bench.sh: {model}: {error}")
 

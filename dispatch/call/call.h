@@ -88,6 +88,13 @@ static inline lw_status lw_bind_data(const lw_call *call, lw_view *view) {
     return lw_view_bind_data(view, &call->bus, &call->report);
 }
 
+/* Whether a prepared command is given the data, the scales or the zero points anew in each run. */
+static inline bool lw_has_buffer(const lw_view *view) {
+    return (view->elements && lw_is_buffer(view->storage.addr)) ||
+           (view->quant.count &&
+            (lw_is_buffer(view->quant.scale_addr) || lw_is_buffer(view->quant.zero_point_addr)));
+}
+
 /* Binds packed weights while planning, so that their header can be read. Others, and those that have no
  * address yet, stay as they are. */
 lw_status lw_bind_if_packed(const lw_call *call, lw_view *weights);

@@ -79,8 +79,9 @@ static lw_status check_float_layer(const lw_layer *layer) {
     }
     LW_TRY(lw_check_layer_float(input, report));
     LW_TRY(lw_check_layer_float(weights, report));
-    if (layer->params.requant != LW_REQUANT_FLOAT)
-        return LW_REFUSE(report, "requant is %u, but in a float layer it must be 0",
+    if (layer->params.requant > LW_REQUANT_DOUBLE_ROUND)
+        return LW_REFUSE(report,
+                         "requant is %u, but in a float layer it must be 0 (fused) or 1 (rounded twice)",
                          (unsigned)layer->params.requant);
     if (layer->multipliers.dtype != LW_ABSENT)
         return LW_REFUSE(report, "multipliers.dtype is %s, but in a float layer the tensor must be absent",
@@ -89,8 +90,11 @@ static lw_status check_float_layer(const lw_layer *layer) {
 }
 
 static lw_status check_8_bit_input(const lw_view *input, const lw_report *report) {
-    if (!LW_HAS_INT16_LAYERS || input->type->bytes == 1)
-        return lw_check_8_bit(input, report);
+    if (input->type->bytes == 1)
+        return LW_OK;
+    if (input->dtype == LW_INT16)
+        return LW_FAIL(report, LW_UNSUPPORTED,
+                       "input.dtype is int16, but this build leaves int16_layers out");
     return LW_REFUSE(report, "input.dtype is %s, but must be int8, uint8, int16 or a float",
                      input->type->name);
 }

@@ -135,14 +135,9 @@ static lw_status settle(lw_layer *layer) {
     return LW_OK;
 }
 
-static bool has_buffer(const lw_view *view) {
-    return (view->elements && lw_is_buffer(view->storage.addr)) ||
-           (view->quant.count &&
-            (lw_is_buffer(view->quant.scale_addr) || lw_is_buffer(view->quant.zero_point_addr)));
-}
-
 lw_status lw_keep_layer_data(lw_layer *layer) {
-    if (has_buffer(&layer->weights.view) || has_buffer(&layer->bias) || has_buffer(&layer->multipliers))
+    if (lw_has_buffer(&layer->weights.view) || lw_has_buffer(&layer->bias) ||
+        lw_has_buffer(&layer->multipliers))
         return LW_OK;
     LW_TRY(check_constants(layer));
     layer->has_constants = true;

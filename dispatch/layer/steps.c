@@ -132,6 +132,8 @@ lw_status lw_keep_layer(const lw_call *call, void *plan, uint8_t *memory) {
     if (lw_is_float_layer(layer))
         return LW_OK;
     LW_TRY(lw_keep_layer_data(layer));
+    if (lw_is_int16_layer(layer))
+        return LW_OK;
     if (!LW_FIRMWARE && memory && layer->is_settled && lw_is_packed_as(layer, &job->driver.common.format))
         layer->kept_columns = job->driver.common.driver->keep(&job->driver.common, memory);
     if (!LW_FIRMWARE && job->driver.common.driver->call_once && !layer->output.view.padded)

@@ -137,13 +137,13 @@ static void read_packed(const lw_layer *layer, const lw_weights_part *part, uint
     }
 }
 
-static void pack(const lw_layer *layer, const lw_panels_job *job) {
+void lw_write_panels(lw_tiers tiers, const lw_panels_job *job) {
     const bool unit_stride = job->k_stride == 1 || job->column_stride == 1;
     for (size_t row = 0; row < LW_COUNT_OF(panels_kernels); row++) {
         const lw_panels_kernel *kernel = panels_kernels[row];
         const bool fits =
             unit_stride && kernel->panel_columns == job->panel_columns && kernel->k_group == job->k_group;
-        if (lw_has_tier(layer->call->tiers, kernel->tier) && (fits || kernel->panel_columns == 0)) {
+        if (lw_has_tier(tiers, kernel->tier) && (fits || kernel->panel_columns == 0)) {
             kernel->pack(job);
             return;
         }
@@ -172,7 +172,7 @@ static __attribute__((noinline)) void pack_in_pieces(const lw_layer *layer, cons
             job.columns = piece.columns;
             job.panels += column / width * whole->panel_bytes + k * width;
             job.sums += 4 * column;
-            pack(layer, &job);
+            lw_write_panels(layer->call->tiers, &job);
         }
     }
 }
@@ -226,7 +226,7 @@ void lw_add_panels(const lw_layer *layer, const lw_panel_format *format, const l
     }
     job.weights = lw_first_weight(layer, part) + (ptrdiff_t)part->first_k * job.k_stride;
     job.column_stride = (ptrdiff_t)view->strides[layer->weights.column_axis];
-    pack(layer, &job);
+    lw_write_panels(layer->call->tiers, &job);
 }
 
 void lw_make_panels(const lw_layer *layer, const lw_panel_format *format, const lw_weights_part *part,

@@ -3,6 +3,7 @@
 #define LW_DISPATCH_LAYER_WEIGHTS_H
 
 #include "dispatch/layer/layer.h"
+#include "kernels/gemm.h"
 
 /* The panels that a kernel reads. */
 typedef struct lw_panel_format {
@@ -46,6 +47,9 @@ lw_status lw_check_packed_room(const lw_call *call, const lw_view *weights, uint
 
 /* The matrix that serves a batch. */
 size_t lw_matrix_of(const lw_layer *layer, int64_t batch);
+
+/* Runs the best kernel for the job. */
+void lw_write_panels(lw_tiers tiers, const lw_panels_job *job);
 
 /* Writes whole panels, lw_panel_bytes(format, part->k) each, and their unaligned int32 sums. */
 void lw_make_panels(const lw_layer *layer, const lw_panel_format *format, const lw_weights_part *part,

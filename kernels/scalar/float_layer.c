@@ -22,6 +22,33 @@ static void multiply_panels(const lw_float_gemm_job *job) {
     }
 }
 
+/* A panel's sums are kept together, so that compilers can vectorize the usual case. */
+static void multiply_unfused(const lw_float_gemm_job *job) {
+    const lw_float_panels *panels = &job->weights;
+    for (size_t row = 0; row < job->rows; row++) {
+        for (size_t first = 0; first < panels->columns; first += LW_FLOAT_PANEL) {
+            const size_t count = lw_min_size(LW_FLOAT_PANEL, panels->columns - first);
+            const uint8_t *panel = panels->data + (ptrdiff_t)(first / LW_FLOAT_PANEL) * panels->panel_stride;
+            uint8_t *stored = job->sums + (ptrdiff_t)row * job->sums_stride + 4 * first;
+            float sums[LW_FLOAT_PANEL] = {0}, weights[LW_FLOAT_PANEL] = {0};
+            memcpy(sums, stored, job->accumulate ? 4 * count : 0);
+            for (size_t k = 0; k < job->k; k++) {
+                const float input = lw_load_f32(job->input + (ptrdiff_t)row * job->input_stride + 4 * k);
+                if (count == LW_FLOAT_PANEL && panels->dtype == LW_FP32)
+                    memcpy(weights, panel + (ptrdiff_t)k * panels->k_stride, sizeof weights);
+                else
+                    for (size_t n = 0; n < count; n++)
+                        weights[n] = weight(panels, k, first + n);
+                for (size_t n = 0; n < LW_FLOAT_PANEL; n++) {
+                    const float product = input * weights[n];
+                    sums[n] += product;
+                }
+            }
+            memcpy(stored, sums, 4 * count);
+        }
+    }
+}
+
 static void multiply_taps(const lw_float_taps_job *job) {
     for (ptrdiff_t line = 0; line < (ptrdiff_t)job->lines; line++) {
         for (ptrdiff_t pixel = 0; pixel < (ptrdiff_t)job->pixels; pixel++) {
@@ -60,3 +87,6 @@ static void finish(const lw_float_epilogue_job *job) {
 const lw_float_layer_kernel lw_float_layer_scalar = {
     LW_TIER_SCALAR, "gemm_float_scalar", "depthwise_float_scalar", 1, 1, multiply_panels, multiply_taps,
     finish};
+
+const lw_float_layer_kernel lw_float_layer_unfused = {
+    LW_TIER_SCALAR, "gemm_float_unfused_scalar", NULL, 4, LW_FLOAT_PANEL, multiply_unfused, NULL, NULL};

@@ -37,6 +37,7 @@ static const struct section {
     {"norms", test_norms, 0x7f97cd4392b75136},
     {"rotary and gate", test_rotary_and_gate, 0x421700923326b419},
     {"gather and resize", test_moves, 0x7403e6a7687fe50f},
+    {"recurrent layers", test_recurrent, 0x45efe95858653994},
     {"functions of SLEEF", test_sleef_functions, 0xd0f6ba7547582516}, /* Last, since a build may lack it. */
 };
 

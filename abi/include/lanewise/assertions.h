@@ -13,6 +13,7 @@
 #include "packed.h"
 #include "plan.h"
 #include "preproc.h"
+#include "recurrent.h"
 #include "transformer.h"
 
 #if defined(__cplusplus) && __cplusplus >= 201103L
@@ -185,6 +186,14 @@ LW_ASSERT_OFFSET(lw_block_gemm_command, function, 2732);
 LW_ASSERT_SIZE(lw_block_lookup_command, 1952);
 LW_ASSERT_RUN5(lw_block_lookup_command, 24, 384, indices, weights, scales, zero_points, output);
 LW_ASSERT_RUN2(lw_block_lookup_command, 1944, 4, format, block_length);
+
+LW_ASSERT_SIZE(lw_lstm_command, 2720);
+LW_ASSERT_RUN3(lw_lstm_command, 24, 384, input, input_weights, recurrent_weights);
+LW_ASSERT_RUN3(lw_lstm_command, 1176, 384, bias, output, hidden);
+LW_ASSERT_RUN3(lw_lstm_command, 1944, 384, hidden, cell, cell_clip);
+LW_ASSERT_SIZE(lw_svdf_command, 1944);
+LW_ASSERT_RUN3(lw_svdf_command, 24, 384, features, weights, bias);
+LW_ASSERT_RUN3(lw_svdf_command, 792, 384, bias, output, state);
 
 LW_ASSERT_SIZE(lw_gather_command, 1192);
 LW_ASSERT_RUN3(lw_gather_command, 24, 384, input, indices, output);

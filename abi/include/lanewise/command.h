@@ -38,7 +38,9 @@ enum {
     LW_OP_ATTENTION = 270,        /* lw_attention_command, in attention.h */
     LW_OP_REDUCE = 275,           /* lw_reduce_command, in operations.h */
     LW_OP_GATHER = 280,           /* lw_gather_command; this and the next are in moves.h */
-    LW_OP_RESIZE = 281            /* lw_resize_command */
+    LW_OP_RESIZE = 281,           /* lw_resize_command */
+    LW_OP_LSTM = 285,             /* lw_lstm_command; this and the next are in recurrent.h */
+    LW_OP_SVDF = 286              /* lw_svdf_command */
 };
 
 /* round_mode. A float output takes only the default, LW_ROUND_TO_EVEN and LW_ROUND_TO_ZERO. */

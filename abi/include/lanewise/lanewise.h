@@ -23,6 +23,7 @@
 #include "prepared.h"
 #include "preproc.h"
 #include "program.h"
+#include "recurrent.h"
 #include "schedule.h"
 #include "sparse.h"
 #include "table.h"

@@ -138,9 +138,13 @@ static void multiply_matrix(const product *p) {
         multiply_span(p, &how, first, lw_min_size(first + how.span, end));
 }
 
+static const lw_float_layer_kernel *kernel_for(const lw_layer *layer) {
+    return layer->params.requant ? &lw_float_layer_unfused : lw_find_layer_kernel(layer->call->tiers);
+}
+
 static void multiply(const lw_product_job *job) {
     const lw_layer *layer = job->layer;
-    const lw_float_layer_kernel *kernel = lw_find_layer_kernel(layer->call->tiers);
+    const lw_float_layer_kernel *kernel = kernel_for(layer);
     if (LW_HAS_TRANSPOSED_CONV && layer->phase) {
         for (int64_t tap = 0; tap * layer->group_channels < layer->k; tap++)
             multiply_matrix(&(product){layer->phase->whole, job, kernel, lw_phase_matrix(layer->phase, tap),
@@ -151,7 +155,7 @@ static void multiply(const lw_product_job *job) {
 }
 
 lw_arithmetic lw_gemm_arithmetic(const lw_layer *layer) {
-    const lw_float_layer_kernel *kernel = lw_find_layer_kernel(layer->call->tiers);
+    const lw_float_layer_kernel *kernel = kernel_for(layer);
     return (lw_arithmetic){.name = kernel->gemm_name,
                            .tile_rows = LW_FLOAT_TILE_ROWS,
                            .tile_columns = LW_FLOAT_STRIP,

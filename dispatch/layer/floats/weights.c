@@ -15,7 +15,8 @@ enum {
 
 bool lw_has_narrow_groups(const lw_layer *layer) {
     return layer->groups >= 2 * layer->group_channels && layer->groups > 1 && layer->group_columns < 8 &&
-           layer->group_channels <= 8 && layer->k && layer->n && lw_terms_of(layer) <= 1 << 14;
+           layer->group_channels <= 8 && layer->k && layer->n && lw_terms_of(layer) <= 1 << 14 &&
+           !layer->params.requant;
 }
 
 uint32_t lw_float_section_columns(const lw_layer *layer) {

@@ -37,20 +37,14 @@ static work_offsets lay_out_work(const lw_layer *layer, const lw_int16_method *m
 
 int64_t lw_integer_bias(const lw_layer *layer, size_t column) {
     const lw_view *bias = &layer->bias;
+    if (bias->kind == LW_STRIDED)
+        return lw_load_bias(bias->dtype, bias->data + (int64_t)column * bias->strides[0]);
     int64_t value;
-    const uint8_t *source = (const uint8_t *)&value;
-    if (bias->kind == LW_STRIDED) {
-        source = bias->data + (int64_t)column * bias->strides[0];
-    } else {
-        lw_box box;
-        lw_box_init(&box);
-        box.origin[0] = (int64_t)column;
-        lw_read_box(layer->call->tiers, bias, &box, &value);
-    }
-    if (bias->dtype == LW_INT32)
-        return lw_load_i32(source);
-    memmove(&value, source, sizeof value);
-    return value;
+    lw_box box;
+    lw_box_init(&box);
+    box.origin[0] = (int64_t)column;
+    lw_read_box(layer->call->tiers, bias, &box, &value);
+    return lw_load_bias(bias->dtype, &value);
 }
 
 static int64_t bias_of(const lw_int16_tile *tile, size_t n) {

@@ -2,11 +2,9 @@
 
 #include "dispatch/layer/drivers/drivers.h"
 #include "dispatch/layer/int16/arithmetic.h"
+#include "kernels/int16_layer.h"
 
 #include <lanewise/layers.h>
-
-/* With any sum added, the output stage can still multiply it in two parts. */
-#define MOST_BIAS ((int64_t)1 << 60)
 
 static lw_status check_symmetric(const lw_layer *layer, const lw_view *view, lw_range zero_points) {
     if (!zero_points.least && !zero_points.most)
@@ -62,7 +60,7 @@ lw_status lw_plan_int16_layer(lw_float_layer *job, size_t fusion_offset) {
 static lw_status check_wide_bias(const lw_layer *layer) {
     for (size_t n = 0; n < (size_t)layer->n; n++) {
         const int64_t bias = lw_integer_bias(layer, n);
-        if (bias < -MOST_BIAS || bias > MOST_BIAS)
+        if (bias < -LW_MOST_BIAS || bias > LW_MOST_BIAS)
             return LW_REFUSE(&layer->call->report, "bias[%zu] is %lld, past the limit of 2^60 in magnitude",
                              n, (long long)bias);
     }

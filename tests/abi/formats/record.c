@@ -327,6 +327,24 @@ static void record_int16_layers(void) {
     RECORD("gemm_int16", product);
 }
 
+/* A state starts as the outputs' memory does. */
+static void record_recurrent(void) {
+    const lw_tensor x = scaled(IN(LW_INT8, 2, 3, 5), 0.02F, 3), w = scaled(IN(LW_INT8, 12, 5), 0.02F, 0);
+    const lw_tensor r = scaled(IN(LW_INT8, 12, 3), 0.03F, 0), bias = IN(LW_INT32, 12),
+                    y = OUT(LW_INT8, 2, 3, 3);
+    const lw_tensor hidden = scaled(OUT(LW_INT8, 2, 3), 0.008F, -2),
+                    cell = scaled(OUT(LW_INT16, 2, 3), 0x1p-13F, 0);
+    lw_lstm_command lstm = lw_make_lstm(&x, &w, &r, &bias, &y, &hidden, &cell);
+    lstm.cell_clip = 2;
+    RECORD("lstm", lstm);
+    const lw_tensor features = IN(LW_INT8, 2, 6), times = scaled(IN(LW_INT8, 6, 5), 0.01F, 0),
+                    added = IN(LW_INT32, 3);
+    const lw_tensor units = scaled(OUT(LW_INT8, 2, 3), 0.2F, 5),
+                    state = scaled(OUT(LW_INT8, 2, 6, 5), 0.1F, -9);
+    const lw_svdf_command svdf = lw_make_svdf(&features, &times, &added, &units, &state);
+    RECORD("svdf", svdf);
+}
+
 static lw_tensor image(lw_tensor (*place)(lw_tensor), int64_t side, float scale) {
     return scaled(place(DENSE(LW_INT8, 1, side, side, 11)), scale, -4);
 }
@@ -507,6 +525,7 @@ int main(void) {
     record_transformer();
     record_float_layers();
     record_int16_layers();
+    record_recurrent();
     record_moves();
     record_integers();
     return 0;

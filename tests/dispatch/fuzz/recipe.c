@@ -384,13 +384,13 @@ static void make_conv(recipe *made) {
 }
 
 static recipe *take_among(source *input, uint32_t count) {
-    static void (*const makers[])(recipe *) = {make_gemm,       make_conv,      make_conv,
-                                               make_blocks,     make_convert,   make_convert,
-                                               make_preproc,    make_binary,    make_pool,
-                                               make_activation, make_softmax,   make_dynamic_quantize,
-                                               make_list,       make_attention, make_norm,
-                                               make_rotary,     make_gated,     make_gather,
-                                               make_resize,     make_reduce,    make_fixed_function};
+    static void (*const makers[])(recipe *) = {
+        make_gemm,           make_conv,       make_conv,    make_blocks,
+        make_convert,        make_convert,    make_preproc, make_binary,
+        make_pool,           make_activation, make_softmax, make_dynamic_quantize,
+        make_list,           make_attention,  make_norm,    make_rotary,
+        make_gated,          make_gather,     make_resize,  make_reduce,
+        make_fixed_function, make_lstm,       make_svdf};
     recipe *made = fresh(sizeof *made, 0);
     made->input = input;
     made->wild = take_rarely(input, 4);

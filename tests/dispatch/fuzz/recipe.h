@@ -32,6 +32,8 @@ typedef struct recipe {
         lw_norm_command norm;
         lw_rotary_command rotary;
         lw_gated_command gated;
+        lw_lstm_command lstm;
+        lw_svdf_command svdf;
         lw_gather_command gather;
         lw_resize_command resize;
         lw_attention_command attention;
@@ -51,6 +53,10 @@ bool has_weights(const recipe *made);
 
 void make_attention(recipe *made); /* recipe_attention.c */
 void make_blocks(recipe *made);    /* recipe_blocks.c */
+
+/* recipe_recurrent.c */
+void make_lstm(recipe *made);
+void make_svdf(recipe *made);
 
 /* recipe_moves.c */
 void make_gather(recipe *made);

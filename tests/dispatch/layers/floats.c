@@ -57,6 +57,19 @@ RANDOM_TEST(long_window_conv, 20, "depthwise_float")
 RANDOM_TEST(sparse_window_conv, 20, "gemm_float")
 RANDOM_TEST(empty_layer, 100, "gemm_float")
 
+Test(floats, with_products_that_are_rounded) {
+    FOR_EACH_SEED (seed, 45) {
+        rng random = {seed};
+        const layer_shape shape =
+            small_enough(seed % 3 ? seed % 3 == 1 ? any_conv : depthwise_conv : small_gemm, &random);
+        layer model = random_float_layer(&shape, &random);
+        model.requant = LW_REQUANT_DOUBLE_ROUND;
+        take_floats(&model, reference_floats(&model));
+        EXPECT_NO_COMPLAINT(check_layer(&model, seed, NULL));
+        layer_free(&model);
+    }
+}
+
 static lw_tensor dense(const operand *tensor) {
     return lw_dense(tensor->dtype, tensor->values, tensor->rank, tensor->sizes);
 }
@@ -239,7 +252,7 @@ Test(floats, refusals) {
     REFUSED("output.dtype is int32, but in a float layer", bad.gemm.output.dtype = LW_INT32);
     REFUSED("bias.dtype is int32, but in a float layer", bad.gemm.bias.dtype = LW_INT32);
     REFUSED("bias.sizes[0] is 2", bad.gemm.bias.logical.sizes[0] = 2);
-    REFUSED("requant is 1, but in a float layer", bad.gemm.requant = LW_REQUANT_DOUBLE_ROUND);
+    REFUSED("requant is 2, but in a float layer", bad.gemm.requant = LW_REQUANT_SINGLE_ROUND);
     REFUSED("multipliers.dtype is fp32", bad.gemm.multipliers = b);
     REFUSED("overlaps input", bad.gemm.input.storage.addr = (uintptr_t)(output + 2));
     REFUSED("overlaps residual", bad.fusion.residual.storage.addr = (uintptr_t)(output + 1));

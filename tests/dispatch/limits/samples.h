@@ -28,6 +28,8 @@ typedef struct sample {
         lw_norm_command norm;
         lw_rotary_command rotary;
         lw_gated_command gated;
+        lw_lstm_command lstm;
+        lw_svdf_command svdf;
         lw_gather_command gather;
         lw_resize_command resize;
         lw_attention_command attention;

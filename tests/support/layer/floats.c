@@ -81,8 +81,10 @@ float *reference_floats(const layer *model) {
             for (size_t n = 0; n < channels; n++) {
                 const size_t first = ((size_t)from * groups + n / (size_t)shape->outputs) * inputs;
                 const float *w = weights + batch * inputs * channels + n * n_step + tap * inputs;
-                for (size_t k = 0; k < inputs; k++)
-                    sums[n] = fmaf(from < 0 ? 0 : input[first + k], w[k * k_step], sums[n]);
+                for (size_t k = 0; k < inputs; k++) {
+                    const float x = from < 0 ? 0 : input[first + k], product = x * w[k * k_step];
+                    sums[n] = model->requant ? sums[n] + product : fmaf(x, w[k * k_step], sums[n]);
+                }
             }
         }
         finish(model, sums, channels);

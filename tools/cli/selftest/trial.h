@@ -35,6 +35,7 @@ void test_transposed(trial *now);
 void test_fusion(trial *now);
 void test_float_layers(trial *now);
 void test_int16_layers(trial *now);
+void test_recurrent(trial *now);
 void test_binary(trial *now);
 void test_pool(trial *now);
 void test_tables(trial *now);

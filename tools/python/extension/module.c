@@ -19,7 +19,7 @@ PLAIN_FUNCTION(version) {
     X(convert) X(binary) X(pool) X(activate) X(activation_table) X(softmax) X(dynamic_quantize)              \
     X(reduce) X(layer) X(pack) X(multiplier) X(preprocess) X(attention)                                      \
     X(pack_blocks) X(linear) X(embedding)                                                                    \
-    X(norm) X(rotary) X(gated) X(power)                                                                      \
+    X(lstm) X(svdf) X(norm) X(rotary) X(gated) X(power)                                                                      \
     X(load_program) X(program_symbols) X(program_tensors) X(program_tensor) X(bind_program)                  \
     X(fill_input) X(run_program) X(fetch_output) X(reset_program)                                            \
     X(operation) X(new_builder) X(add_symbol) X(add_tensor) X(add_command) X(build_program)                  \

@@ -35,6 +35,7 @@ from ._operations import (
 from ._packing import pack_conv_weights, pack_gemm_weights, pack_transposed_conv_weights
 from ._preprocess import preprocess
 from ._program import Program, TensorInfo
+from ._recurrent import lstm, svdf
 from ._transformer import gated, layer_norm, power, rms_norm, rotary
 
 __version__ = ".".join(map(str, _core.version()))
@@ -66,6 +67,7 @@ __all__ = [
     "layer_norm",
     "linear",
     "log_softmax",
+    "lstm",
     "max_pool",
     "multipliers",
     "multiply",
@@ -82,6 +84,7 @@ __all__ = [
     "rotary",
     "set_threads",
     "softmax",
+    "svdf",
     "tier",
     "transposed_conv",
 ]

@@ -86,6 +86,30 @@ def norm(
 def rotary(
     input: _Like, cos: object, sin: object, pairing: str, first: object, positions: object, out: object, /
 ) -> _Like: ...
+def lstm(
+    input: _Like,
+    input_weights: object,
+    recurrent_weights: object,
+    bias: object,
+    hidden: object,
+    cell: object,
+    quants: tuple[object, ...],
+    cell_clip: float,
+    out: object,
+    /,
+) -> _Like: ...
+def svdf(
+    features: _Like,
+    weights: object,
+    bias: object,
+    state: object,
+    rank: int,
+    weights_quant: object,
+    state_quant: object,
+    output_quant: object,
+    out: object,
+    /,
+) -> _Like: ...
 def gated(gate: _Like, up: object, function: str, out: object, /) -> _Like: ...
 def power(input: _Like, exponent: float, out: object, /) -> _Like: ...
 def attention(

@@ -11,7 +11,7 @@ INT32, INT64 = 2, 4  # In the schema's TensorType.
 def _suits(m, x, rank=None):
     shape = m.shape(x)
     return (
-        m.dtype(x) in ("int8", "int16")
+        m.dtype(x) in ("int8", "int16", "float32")
         and math.prod(shape) > 0
         and len(shape) == (rank or max(len(shape), 1))
     )
@@ -24,6 +24,8 @@ def int4_constant(m, values, scales, axis=0):
 
 def _weights(m, x, shape, axis, may_be_int4=True, int4_per_channel=True):
     """Their scales keep the results about as large as x."""
+    if m.dtype(x) == "float32":
+        return m.constant(m.rng.normal(0, math.sqrt(shape[axis] / math.prod(shape)), shape), dtype="FLOAT32")
     is_int4 = may_be_int4 and m.dtype(x) == "int8" and m.rng.random() < 0.3
     most, per_channel = 8 if is_int4 else 128, m.rng.random() < 0.7 and (int4_per_channel or not is_int4)
     scales = m.rng.uniform(0.5, 2, shape[axis] if per_channel else 1) / most
@@ -45,6 +47,8 @@ def _bias(m, x, weights, count, wide_dtypes=("INT32", "INT64", "INT64")):
     """A list of none, one that is left out, or one."""
     if m.rng.random() < 0.25:
         return m.pick([[], [-1]])
+    if m.dtype(x) == "float32":
+        return [m.constant(m.rng.normal(0, 1, count), dtype="FLOAT32")]
     dtype, most = ("INT32", 3000) if m.dtype(x) == "int8" else (m.pick(wide_dtypes), 700000)
     scales = np.float32(m.quant(x)[0]) * np.float32(m.tensors[weights].quantization.scale)
     return [m.constant(m.rng.integers(-most, most, count).astype(dtype.lower()), scales, dtype)]
@@ -133,7 +137,8 @@ def batch_matmul(m, x):
     if m.dtype(y) == "int16" and m.quant(y)[1]:
         y = m.input(m.result(m.shape(y), "int16"))
     output = m.result([*np.broadcast_shapes(batch, others), rows, count], m.dtype(x))
-    m.tensors[output].quantization.scale[0] *= 4 * math.sqrt(depth)
+    if m.dtype(x) != "float32":
+        m.tensors[output].quantization.scale[0] *= 4 * math.sqrt(depth)
     return m.add("BATCH_MATMUL", [x, y], output, adjX=adjoint[0], adjY=adjoint[1])
 
 

@@ -9,14 +9,14 @@ from .._rules import Rule
 from .._shapes import Shapes
 from .._sizes import Shape, Size, as_shape, maximum, present
 from .._views import View
-from .weighted import bias_objection, layer_fields, weights_objection, weights_view
+from .weighted import bias_dtypes, bias_objection, layer_fields, operand_view, weights_objection, weights_view
 from .windows import SAME_PADDING, pooled, window_fields, window_of
 
 
 def _image(graph: Graph, tensor: ModelTensor) -> View:
     """TFLite Micro's convolutions ignore the zero points of int16."""
-    quant = quant_of(tensor)
-    return graph[tensor].with_quant(quant._replace(zero_point=0) if tensor.dtype == "int16" else quant)
+    view = operand_view(graph, tensor)
+    return view.with_quant(quant_of(tensor)._replace(zero_point=0)) if tensor.dtype == "int16" else view
 
 
 def _convolved(operator: Operator, shapes: Shapes) -> Shape:
@@ -103,12 +103,13 @@ def _objection(
         return "with asymmetric weights"
     if bias and bias.dtype == "int16" and bias.data is None:
         return "with a bias of int16 that is not constant"
-    biases = wide_biases if operator.output.dtype == "int16" else ("int32",)
-    return weights_objection(weights, 4, channel_axis) or bias_objection(bias, *biases)
+    return weights_objection(weights, 4, channel_axis) or bias_objection(
+        bias, *bias_dtypes(operator, wide_biases)
+    )
 
 
 # On int16, TFLite Micro reads an int32 bias as if it were int64, except in CONV_2D.
-_TYPES = ("int8, int8 -> int8", "int8, int4 -> int8", "int16, int8 -> int16")
+_TYPES = ("int8, int8 -> int8", "int8, int4 -> int8", "int16, int8 -> int16", "float32, float32 -> float32")
 RULES = {
     "CONV_2D": Rule(
         partial(_conv, (0, 1, 2, 3)),
@@ -122,7 +123,7 @@ RULES = {
     "TRANSPOSE_CONV": Rule(
         _transposed_conv,
         _spread,
-        ("int32, int8, int8 -> int8", "int32, int8, int16 -> int16"),
+        ("int32, int8, int8 -> int8", "int32, int8, int16 -> int16", "int32, float32, float32 -> float32"),
         objection=partial(_objection, 0, 3, ("int16", "int64")),
     ),
 }

@@ -3,13 +3,21 @@
 import numpy as np
 
 from ..._error import Error
-from .._graph import Graph, quant_of
+from .._graph import Graph
 from .._model import Operator, values_of
 from .._rules import Rule, same_types
 from .._shapes import Shapes, broadcast_shapes, like_input
 from .._sizes import Shape, Size, present, product
 from .._views import View
-from .weighted import bias_objection, layer_fields, weights_objection, weights_of, weights_view
+from .weighted import (
+    bias_dtypes,
+    bias_objection,
+    layer_fields,
+    operand_view,
+    weights_objection,
+    weights_of,
+    weights_view,
+)
 
 
 def _rows_and_columns(operator: Operator, shapes: Shapes) -> Shape:
@@ -26,14 +34,14 @@ def _rows_and_columns(operator: Operator, shapes: Shapes) -> Shape:
 
 
 def _fully_connected(operator: Operator, graph: Graph) -> None:
-    source, output = graph.quantized(operator.operand(0)), graph.quantized(operator.output)
+    source, output = operand_view(graph, operator.operand(0)), operand_view(graph, operator.output)
     weights, bias = weights_view(graph, operator.operand(1), (1, 0)), operator.optional(2)
     if output.rank == 1:
         output = output.reshape((1, *output.shape))
     if source.shape[:-1] != output.shape[:-1]:
         source = source.reshape((*output.shape[:-1], weights.shape[0]))
-    fields, quant = layer_fields(operator, graph, operator.operand(0), bias), quant_of(operator.operand(0))
-    if source.dtype == "int16" and quant.zero_point:
+    fields, quant = layer_fields(operator, graph, operator.operand(0), bias), source.quant
+    if source.dtype == "int16" and quant and quant.zero_point:
         # The library's int16 inputs are symmetric, so the zero point's products go into the bias.
         offsets = -quant.zero_point * weights_of(operator.operand(1)).sum(axis=1, dtype=np.int64)
         fields["bias"] = graph.constant("bias", offsets + values_of(bias).ravel() if bias else offsets)
@@ -45,13 +53,14 @@ def _objection_to_fully_connected(operator: Operator) -> str | None:
     source, weights, bias = operator.operand(0), operator.operand(1), operator.optional(2)
     if operator.options.get("WeightsFormat"):
         return "with shuffled weights"
-    if source.dtype != "int16":
-        return weights_objection(weights, 2, 0) or bias_objection(bias, "int32")
-    if weights.zero_points.any():
+    if source.dtype == "int16" and weights.zero_points.any():
         return "on int16, with asymmetric weights"
-    if source.zero_points.any() and (weights.data is None or (bias and bias.data is None)):
+    varies = weights.data is None or (bias and bias.data is None)
+    if source.dtype == "int16" and source.zero_points.any() and varies:
         return "on asymmetric int16, with weights or a bias that are not constant"
-    return weights_objection(weights, 2, 0) or bias_objection(bias, "int32", "int64")
+    return weights_objection(weights, 2, 0) or bias_objection(
+        bias, *bias_dtypes(operator, ("int32", "int64"))
+    )
 
 
 def _matrix_order(operator: Operator, shapes: Shapes, index: int) -> tuple[int, ...]:
@@ -74,18 +83,21 @@ def _batches_of_products(operator: Operator, shapes: Shapes) -> Shape:
 
 
 def _batch_matmul(operator: Operator, graph: Graph) -> None:
-    output = graph.quantized(operator.output)
+    output = operand_view(graph, operator.output)
 
     def for_each_batch(view: View) -> View:
         return view.broadcast_to((*output.shape[:-2], *view.shape[-2:]))
 
-    source = graph.quantized(operator.operand(0)).transpose(_matrix_order(operator, graph.shapes, 0))
+    source = operand_view(graph, operator.operand(0)).transpose(_matrix_order(operator, graph.shapes, 0))
     weights = weights_view(graph, operator.operand(1), _matrix_order(operator, graph.shapes, 1))
     if product(weights.shape[:-2]) == 1:
         weights = weights.strided(weights.shape[-2:], weights.strides[-2:])
     elif weights.shape[:-2] != output.shape[:-2]:
-        weights = for_each_batch(graph.quantized(operator.operand(1)).strided(weights.shape, weights.strides))
+        weights = for_each_batch(
+            operand_view(graph, operator.operand(1)).strided(weights.shape, weights.strides)
+        )
     fields = layer_fields(operator, graph, operator.operand(0), None)
+    fields |= {"activation": None, "min": None, "max": None}  # It does not even keep floats finite.
     graph.emit("gemm", input=for_each_batch(source), weights=weights, output=output, **fields)
 
 
@@ -101,13 +113,13 @@ RULES = {
     "FULLY_CONNECTED": Rule(
         _fully_connected,
         _rows_and_columns,
-        ("int8, int8 -> int8", "int8, int4 -> int8", "int16, int8 -> int16"),
+        ("int8, int8 -> int8", "int8, int4 -> int8", "int16, int8 -> int16", "float32, float32 -> float32"),
         objection=_objection_to_fully_connected,
     ),
     "BATCH_MATMUL": Rule(
         _batch_matmul,
         _batches_of_products,
-        same_types(("int8", "int16"), 2),
+        same_types(("int8", "int16", "float32"), 2),
         objection=_objection_to_batch_matmul,
     ),
 }

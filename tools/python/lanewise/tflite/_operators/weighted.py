@@ -11,7 +11,7 @@ from .._graph import Field, Graph, quant_of
 from .._model import ModelTensor, Operator, values_of
 from .._sizes import product
 from .._views import Quantization, View
-from .clamps import requant_fields
+from .clamps import plain_clamp_fields, requant_fields
 
 # TFLite multiplies a 64-bit sum by 15 bits, so it must stay below this, and keeps 32 bits of the result.
 _MOST_WIDE_BIAS, _MOST_WIDE_RESULT = 2**47, 2**30
@@ -34,6 +34,9 @@ def weights_view(graph: Graph, tensor: ModelTensor, order: tuple[int, ...]) -> V
 
     Only the zero point is kept, since the multipliers stand for the scales.
     """
+    if tensor.dtype == "float32":
+        view = graph[tensor].transpose(order)
+        return view.packable() if tensor.is_constant else view
     scales, zero_points = tensor.scales, tensor.zero_points
     if not scales.size or not zero_points.size:
         raise Error(f"tensor '{tensor.name}' is {tensor.dtype}, but its quantization is missing")
@@ -42,6 +45,14 @@ def weights_view(graph: Graph, tensor: ModelTensor, order: tuple[int, ...]) -> V
     stored = graph.constant("weights", weights_of(tensor)) if tensor.dtype == "int4" else graph[tensor]
     view = stored.transpose(order).with_quant(Quantization(1.0, int(zero_points[0])))
     return view.packable() if tensor.is_constant and view.dtype == "int8" else view
+
+
+def operand_view(graph: Graph, tensor: ModelTensor) -> View:
+    return graph[tensor] if tensor.dtype == "float32" else graph.quantized(tensor)
+
+
+def bias_dtypes(operator: Operator, on_int16: tuple[str, ...]) -> tuple[str, ...]:
+    return {"int8": ("int32",), "int16": on_int16, "float32": ("float32",)}[operator.output.dtype]
 
 
 def scale_of(tensor: ModelTensor) -> float:
@@ -83,11 +94,14 @@ def layer_fields(
     operator: Operator, graph: Graph, source: ModelTensor, bias: ModelTensor | None
 ) -> dict[str, Field]:
     """All but the input, the weights and the output."""
+    flat = graph[bias].with_quant(None).reshape([product(graph.shapes[bias])]) if bias else None
+    if source.dtype == "float32":  # TFLite Micro has no fused multiply-add.
+        return {**plain_clamp_fields(operator), "bias": flat, "requant": "double rounding"}
     reals = rescaling(source, operator.operand(1), scale_of(operator.output))
     pairs, mode = fixed_point(reals, has_wide_sums(operator, bias), bias)
     return {
         **requant_fields(operator),
-        "bias": graph[bias].with_quant(None).reshape([product(graph.shapes[bias])]) if bias else None,
+        "bias": flat,
         "multipliers": graph.constant("multipliers", pairs),
         "requant": mode,
     }
