@@ -1,5 +1,5 @@
 """ggml and ONNX Runtime beside products with block-quantized weights. The struct mirrors
-bench/transformers/peers.h."""
+bench/harness/peers.h."""
 
 import ctypes as c
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""ONNX Runtime on the graphs of the suite "transformers". The structs mirror bench/transformers/peers.h."""
+"""ONNX Runtime on the graphs of the suite "transformers". The structs mirror bench/harness/peers.h."""
 
 import ctypes as c
 import timeit

@@ -1,5 +1,5 @@
 /* Attention, beside ONNX Runtime's GroupQueryAttention and MultiHeadAttention. */
-#include "bench/transformers/peers.h"
+#include "bench/harness/peers.h"
 
 typedef struct model {
     const char *name;

@@ -1,5 +1,5 @@
 /* Products with block-quantized weights, on the shapes of language models. */
-#include "bench/transformers/peers.h"
+#include "bench/harness/peers.h"
 
 #include <stdlib.h>
 #include <string.h>

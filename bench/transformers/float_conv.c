@@ -1,7 +1,7 @@
 /* Float convolution, with a bias and a ReLU: the stems of vision and speech transformers, and layers of the
  * usual convolutional networks. Each contestant has its own layout: channels last, and for ONNX Runtime
  * first. */
-#include "bench/transformers/peers.h"
+#include "bench/harness/peers.h"
 
 typedef struct shape {
     const char *name;

@@ -1,5 +1,5 @@
 /* GEMM with float weights, on the shapes of language, vision and speech models. */
-#include "bench/transformers/peers.h"
+#include "bench/harness/peers.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Functions, softmax, norms, rotary embedding and the gate, on the shapes of models of 135M to 8B parameters.
  */
-#include "bench/transformers/peers.h"
+#include "bench/harness/peers.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* Hands the cases of the suite "transformers" to the peers, if there are any. */
-#include "bench/transformers/peers.h"
+#include "bench/harness/peers.h"
 
 #include <string.h>
 

@@ -15,8 +15,8 @@
  *
  * The word after "transformers/" names the item's row in the report; lanewise_bench/transformer_tables.py has
  * the rows' targets. */
-#ifndef LANEWISE_BENCH_TRANSFORMERS_PEERS_H
-#define LANEWISE_BENCH_TRANSFORMERS_PEERS_H
+#ifndef LANEWISE_BENCH_PEERS_H
+#define LANEWISE_BENCH_PEERS_H
 
 #include "bench/harness/bench.h"
 
