@@ -1,6 +1,5 @@
-/* Elementwise commands, pools and softmax, on shapes from real networks, and the views that stand in for
- * others. */
-#include "bench/operations.h"
+/* Elementwise commands, pools and softmax, on shapes from real networks. */
+#include "bench/harness/peers.h"
 
 #include <string.h>
 
@@ -53,21 +52,22 @@ typedef struct family {
 } family;
 
 static const family families[] = {
-    {"add", "QLinearAdd", &pairs, LW_OP_BINARY, LW_BINARY_ADD, LW_UINT8, 0},
-    {"multiply", "QLinearMul", &pairs, LW_OP_BINARY, LW_BINARY_MULTIPLY, LW_UINT8, 0},
+    {"add", "com.microsoft.QLinearAdd", &pairs, LW_OP_BINARY, LW_BINARY_ADD, LW_UINT8, 0},
+    {"multiply", "com.microsoft.QLinearMul", &pairs, LW_OP_BINARY, LW_BINARY_MULTIPLY, LW_UINT8, 0},
     {"add-fixed", NULL, &pairs, LW_OP_BINARY, LW_BINARY_ADD, LW_INT8, 1},
     {"max-pool", "MaxPool", &windows, LW_OP_POOL, LW_POOL_MAX, LW_UINT8, 0},
-    {"average-pool", "QLinearAveragePool", &windows, LW_OP_POOL, LW_POOL_AVERAGE, LW_UINT8, 0},
+    {"average-pool", "com.microsoft.QLinearAveragePool", &windows, LW_OP_POOL, LW_POOL_AVERAGE, LW_UINT8, 0},
     {"average-pool-fixed", NULL, &windows, LW_OP_POOL, LW_POOL_AVERAGE, LW_INT8, 1},
-    {"global-pool", "QLinearGlobalAveragePool", &globals, LW_OP_POOL, LW_POOL_AVERAGE, LW_UINT8, 0},
-    {"table", "QLinearSigmoid", &images, LW_OP_ACTIVATION, LW_FUNCTION_TABLE, LW_UINT8, 0},
+    {"global-pool", "com.microsoft.QLinearGlobalAveragePool", &globals, LW_OP_POOL, LW_POOL_AVERAGE, LW_UINT8,
+     0},
+    {"table", "com.microsoft.QLinearSigmoid", &images, LW_OP_ACTIVATION, LW_FUNCTION_TABLE, LW_UINT8, 0},
     {"sigmoid", "Sigmoid", &images, LW_OP_ACTIVATION, LW_FUNCTION_SIGMOID, LW_FP32, 0},
     {"tanh", "Tanh", &images, LW_OP_ACTIVATION, LW_FUNCTION_TANH, LW_FP32, 0},
-    {"silu", "QuickGelu", &images, LW_OP_ACTIVATION, LW_FUNCTION_SILU, LW_FP32, 0},
+    {"silu", "com.microsoft.QuickGelu<alpha = 1.0>", &images, LW_OP_ACTIVATION, LW_FUNCTION_SILU, LW_FP32, 0},
     {"gelu", "Gelu", &images, LW_OP_ACTIVATION, LW_FUNCTION_GELU, LW_FP32, 0},
     {"hard-swish", "HardSwish", &images, LW_OP_ACTIVATION, LW_FUNCTION_HARD_SWISH, LW_FP32, 0},
     {"softmax", "Softmax", &rows, LW_OP_SOFTMAX, 0, LW_FP32, 0},
-    {"softmax-fixed", "QLinearSoftmax", &rows, LW_OP_SOFTMAX, 0, LW_UINT8, 0},
+    {"softmax-fixed", "com.microsoft.QLinearSoftmax<opset = 13>", &rows, LW_OP_SOFTMAX, 0, LW_UINT8, 0},
     {"add-int16", NULL, &pairs, LW_OP_BINARY, LW_BINARY_ADD, LW_INT16, 1},
     {"multiply-int16", NULL, &pairs, LW_OP_BINARY, LW_BINARY_MULTIPLY, LW_INT16, 1},
     {"average-pool-int16", NULL, &windows, LW_OP_POOL, LW_POOL_AVERAGE, LW_INT16, 1},
@@ -78,63 +78,75 @@ static const family families[] = {
     {"dynamic-quantize-rows", NULL, &tokens, LW_OP_DYNAMIC_QUANTIZE, 0, LW_FP32, 1},
 };
 
-typedef union any_command {
-    lw_binary_command binary;
-    lw_pool_command pool;
-    lw_activation_command activation;
-    lw_softmax_command softmax;
-    lw_dynamic_quantize_command dynamic_quantize;
-    lw_reduce_command reduce;
-} any_command;
-
 #define INPUT_SCALE 0.047F
 
-static bench_operation_fn peers;
-
-void bench_set_operation_peers(bench_operation_fn add_peers) {
-    peers = add_peers;
-}
-
 /* Uniform integers, or floats from -4 to 4. The scale and the offset are those for uint8. */
-static lw_tensor make_operand(bench_operand *made, uint32_t dtype, const int64_t *sizes, float scale,
-                              int32_t offset) {
+static lw_tensor make_operand(uint32_t dtype, const int64_t *sizes, float scale, int32_t offset) {
     static uint64_t seed;
     const size_t count = (size_t)(sizes[0] * sizes[1] * sizes[2] * sizes[3]);
-    *made = (bench_operand){.data = bench_alloc(count * lw_dtype_bytes(dtype)),
-                            .dtype = dtype,
-                            .scale = dtype == LW_INT16 ? scale / 128 : scale,
-                            .zero_point = dtype == LW_INT16  ? 0
-                                          : dtype == LW_INT8 ? offset - 128
-                                                             : offset};
-    memcpy(made->sizes, sizes, sizeof made->sizes);
+    void *data = bench_alloc(count * lw_dtype_bytes(dtype));
     for (size_t i = 0; i < count; i++) {
         if (dtype == LW_FP32)
-            ((float *)made->data)[i] = (float)(bench_random(&seed) >> 40) * 0x1p-21F - 4;
+            ((float *)data)[i] = (float)(bench_random(&seed) >> 40) * 0x1p-21F - 4;
         else if (dtype == LW_INT16)
-            ((uint16_t *)made->data)[i] = (uint16_t)bench_random(&seed);
+            ((uint16_t *)data)[i] = (uint16_t)bench_random(&seed);
         else
-            ((uint8_t *)made->data)[i] = (uint8_t)bench_random(&seed);
+            ((uint8_t *)data)[i] = (uint8_t)bench_random(&seed);
     }
-    lw_tensor tensor = lw_dense(dtype, made->data, 4, sizes);
-    if (dtype != LW_FP32)
-        lw_set_scale(&tensor, made->scale, made->zero_point);
+    lw_tensor tensor = lw_dense(dtype, data, 4, sizes);
+    if (dtype == LW_INT16)
+        lw_set_scale(&tensor, scale / 128, 0);
+    else if (dtype != LW_FP32)
+        lw_set_scale(&tensor, scale, dtype == LW_INT8 ? offset - 128 : offset);
     return tensor;
 }
 
-static lw_pool_command make_pool(const family *kind, const shape *size, lw_tensor input,
-                                 bench_operation *job) {
+/* The operands are x, y and, unless its dtype is absent, z. A QLinear operator also takes the quantization of
+ * each. */
+static void add(const char *item, const void *command, size_t bytes, const char *onnx_operator, lw_tensor x,
+                lw_tensor z, lw_tensor y) {
+    bench_case test = bench_command(command, bytes, bench_options.threads);
+    test.bytes = (double)(x.storage.nbytes + z.storage.nbytes + y.storage.nbytes);
+    bench_graph graph = {
+        .inputs = {{"x", &x}, {z.dtype ? "z" : NULL, &z}}, .outputs = {{"y", &y}}, .opset = 21};
+    const bool is_quantized = onnx_operator && strstr(onnx_operator, "QLinear");
+    const char *const names[] = {"xs", "xz", "ys", "yz", "zs", "zz"};
+    lw_tensor pairs_of[6];
+    for (size_t i = 0; is_quantized && i < (z.dtype ? 6U : 4U); i++) {
+        const lw_quant *quant = &(const lw_tensor *[]){&x, &y, &z}[i / 2]->quant;
+        void *value = bench_alloc(sizeof(float));
+        if (i % 2)
+            *(uint8_t *)value = (uint8_t)quant->zero_point;
+        else
+            *(float *)value = quant->scale;
+        pairs_of[i] = lw_dense(i % 2 ? x.dtype : LW_FP32, value, 0, NULL);
+        graph.constants[i] = (bench_value){names[i], &pairs_of[i]};
+    }
+    if (onnx_operator)
+        graph.nodes = bench_text("y%s = %s(x%s)", x.dtype == y.dtype ? "" : ", scale, zero", onnx_operator,
+                                 !is_quantized ? ""
+                                 : z.dtype     ? ", xs, xz, z, zs, zz, ys, yz"
+                                               : ", xs, xz, ys, yz");
+    bench_add_beside_graph(item, &test, onnx_operator ? &graph : NULL);
+}
+
+static void add_pool(const char *item, const family *kind, const shape *size, lw_tensor input) {
     const uint32_t window = (uint32_t)size->more[0], stride = (uint32_t)size->more[1],
                    pad = (uint32_t)size->more[2];
-    const bool channels_first = size->more[3];
+    const bool channels_first = size->more[3], is_max = kind->function == LW_POOL_MAX;
     int64_t sizes[4];
     memcpy(sizes, size->sizes, sizeof sizes);
     for (int axis = 1 + channels_first; axis < 3 + channels_first; axis++)
         sizes[axis] = window ? (sizes[axis] + 2 * size->more[2] - window) / stride + 1 : 1;
-    lw_tensor output = make_operand(&job->output, kind->dtype, sizes, INPUT_SCALE, 120);
+    lw_tensor output = make_operand(kind->dtype, sizes, INPUT_SCALE, 120);
     lw_set_axes(&input, channels_first ? "NCHW" : "NHWC");
     lw_set_axes(&output, channels_first ? "NCHW" : "NHWC");
-    job->window = (int32_t)window, job->stride = (int32_t)stride, job->pad = (int32_t)pad;
-    job->channels_first = channels_first;
+    if (kind->op_type == LW_OP_REDUCE) {
+        const lw_reduce_command command =
+            lw_make_reduce(kind->function, &input, channels_first ? 12 : 6, &output);
+        add(item, &command, sizeof command, NULL, input, (lw_tensor){0}, output);
+        return;
+    }
     lw_pool_command command = lw_make_pool(kind->function, &input, &output);
     command.params.requant = kind->variant;
     for (int i = 0; i < 2; i++) {
@@ -142,7 +154,14 @@ static lw_pool_command make_pool(const family *kind, const shape *size, lw_tenso
         command.stride[i] = stride;
         command.pad_before[i] = command.pad_after[i] = pad;
     }
-    return command;
+    const char *name = is_max && !channels_first ? "com.microsoft.NhwcMaxPool" : kind->onnx_operator;
+    const char *order = is_max ? "" : bench_text("channels_last = %d%s", !channels_first, window ? ", " : "");
+    const char *moves =
+        !window ? ""
+                : bench_text("kernel_shape = [%u, %u], strides = [%u, %u], pads = [%u, %u, %u, %u]", window,
+                             window, stride, stride, pad, pad, pad, pad);
+    add(item, &command, sizeof command, name ? bench_text("%s<%s%s>", name, order, moves) : NULL, input,
+        (lw_tensor){0}, output);
 }
 
 /* The table is made beforehand, as ONNX Runtime's is. */
@@ -156,63 +175,41 @@ static lw_activation_command make_activation(uint32_t function, const lw_tensor 
     return lw_make_activation(function, input, &table, output);
 }
 
-static void make_command(const family *kind, const shape *size, bench_operation *job, any_command *command) {
-    const lw_tensor input = make_operand(&job->input, kind->dtype, size->sizes, INPUT_SCALE, 120);
-    if (kind->op_type == LW_OP_POOL) {
-        command->pool = make_pool(kind, size, input, job);
-    } else if (kind->op_type == LW_OP_REDUCE) {
-        const lw_tensor output = make_pool(kind, size, input, job).output;
-        command->reduce = lw_make_reduce(kind->function, &input, job->channels_first ? 12 : 6, &output);
+static void add_case(const char *item, const family *kind, const shape *size) {
+    const lw_tensor input = make_operand(kind->dtype, size->sizes, INPUT_SCALE, 120), none = {0};
+    if (kind->op_type == LW_OP_POOL || kind->op_type == LW_OP_REDUCE) {
+        add_pool(item, kind, size, input);
     } else if (kind->op_type == LW_OP_BINARY) {
         const lw_tensor other =
-            make_operand(&job->other, kind->dtype, size->more[0] ? size->more : size->sizes, 0.031F, 131);
-        const lw_tensor output = make_operand(&job->output, kind->dtype, size->sizes, 0.083F, 125);
-        command->binary = lw_make_binary(kind->function, &input, &other, &output);
-        command->binary.params.requant = kind->variant;
+            make_operand(kind->dtype, size->more[0] ? size->more : size->sizes, 0.031F, 131);
+        lw_binary_command command = lw_make_binary(kind->function, &input, &other, NULL);
+        command.output = make_operand(kind->dtype, size->sizes, 0.083F, 125);
+        command.params.requant = kind->variant;
+        add(item, &command, sizeof command, kind->onnx_operator, input, other, command.output);
     } else if (kind->op_type == LW_OP_DYNAMIC_QUANTIZE) {
-        lw_tensor output = make_operand(&job->output, LW_UINT8, size->sizes, 1, 0);
+        lw_tensor output = make_operand(LW_UINT8, size->sizes, 1, 0);
         const size_t bytes = 4 * (size_t)size->sizes[2];
         (kind->variant ? lw_set_row_scales : lw_set_dynamic_scale)(&output, bench_alloc(bytes),
                                                                    bench_alloc(bytes));
-        command->dynamic_quantize = lw_make_dynamic_quantize(&input, &output);
+        const lw_dynamic_quantize_command command = lw_make_dynamic_quantize(&input, &output);
+        add(item, &command, sizeof command, kind->onnx_operator, input, none, output);
+    } else if (kind->op_type == LW_OP_SOFTMAX) {
+        const lw_tensor output = make_operand(kind->dtype, size->sizes, 1.0F / 256, 0);
+        const lw_softmax_command command = lw_make_softmax(&input, &output);
+        add(item, &command, sizeof command, kind->onnx_operator, input, none, output);
     } else {
-        const lw_tensor output = make_operand(&job->output, kind->dtype, size->sizes, 1.0F / 256, 0);
-        if (kind->op_type == LW_OP_SOFTMAX)
-            command->softmax = lw_make_softmax(&input, &output);
-        else
-            command->activation = make_activation(kind->function, &input, &output);
+        const lw_tensor output = make_operand(kind->dtype, size->sizes, 1.0F / 256, 0);
+        const lw_activation_command command = make_activation(kind->function, &input, &output);
+        add(item, &command, sizeof command, kind->onnx_operator, input, none, output);
     }
-}
-
-static double bytes_of(const bench_operand *operand) {
-    const int64_t *sizes = operand->sizes;
-    return (double)(sizes[0] * sizes[1] * sizes[2] * sizes[3]) * (double)lw_dtype_bytes(operand->dtype);
-}
-
-/* To the end of the block itself: a check of the zeros after it would be timed too. */
-static size_t block_bytes(uint32_t op_type) {
-    static const size_t bytes[] = {sizeof(lw_binary_command), sizeof(lw_pool_command),
-                                   sizeof(lw_activation_command), sizeof(lw_softmax_command),
-                                   sizeof(lw_dynamic_quantize_command)};
-    return op_type == LW_OP_REDUCE ? sizeof(lw_reduce_command) : bytes[op_type - LW_OP_BINARY];
 }
 
 BENCH_SUITE(operations, "additions, pools, activations, softmax, means and dynamic quantization") {
     for (const family *kind = families; kind < families + BENCH_COUNT(families); kind++) {
         for (const shape *size = *kind->shapes; size->name; size++) {
             const char *item = bench_text("operations/%s/%s", kind->name, size->name);
-            if (!bench_wanted(item))
-                continue;
-            bench_operation job = {.onnx_operator = kind->onnx_operator};
-            any_command command;
-            make_command(kind, size, &job, &command);
-            bench_case test = bench_command(&command, block_bytes(kind->op_type), bench_options.threads);
-            test.bytes = bytes_of(&job.input) + bytes_of(&job.other) + bytes_of(&job.output);
-            bench_add(item, "lanewise", &test);
-            if (peers && kind->onnx_operator) {
-                test.run(test.state);
-                peers(item, &job, test.bytes);
-            }
+            if (bench_wanted(item))
+                add_case(item, kind, size);
         }
     }
 }

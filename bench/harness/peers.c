@@ -1,4 +1,4 @@
-/* Hands the cases of the suite "transformers" to the peers, if there are any. */
+/* Hands graphs and block-quantized products to the peers, if there are any. */
 #include "bench/harness/peers.h"
 
 #include <string.h>

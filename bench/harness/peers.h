@@ -1,4 +1,4 @@
-/* The suite "transformers" has one file for each family of operations. A case is a call of Lanewise, and an
+/* In the suites "transformers" and "operations", a case is a call of Lanewise, and an
  * ONNX graph that does the same work on the same memory:
  *
  *     BENCH_SUITE(transformers, "sigmoid") {
@@ -35,7 +35,8 @@ typedef struct bench_graph {
     bench_value constants[BENCH_MAX_VALUES]; /* Initializers, which ONNX Runtime may pack ahead. */
     /* The first must hold Lanewise's result once the case has run. One that lies on an input is in place. */
     bench_value outputs[BENCH_MAX_VALUES];
-    double tolerance; /* Of the first output, as a share of its largest magnitude; 0 means 1e-4. */
+    double tolerance; /* Of the first output, as a share of its largest magnitude; 0 means 1e-4. Bytes may
+                         differ by 1. */
     bool optimize;    /* Lets ONNX Runtime rewrite the graph, as its convolutions need. */
     uint32_t copies;  /* The case does the work so many times, each on constants in memory of their own. */
     uint32_t opset;   /* 0 means 23. */

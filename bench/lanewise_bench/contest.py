@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import blocks, conversion, graphs, operations, preprocess
+from . import blocks, conversion, graphs, preprocess
 from .files import write_files
 from .harness import Harness
 from .layer import Array, Layer, judge
@@ -84,10 +84,6 @@ class _Contest:
             self.findings[f"{item}/{entry.name}"] = {"empty_call": f"{empty}/{entry.name}"}
             self._harness.add(item, entry.name, entry.run, entry.label, 0, 1, moved_bytes)
 
-    def enter_operation(self, item: str, job: operations.Operation, moved_bytes: float) -> None:
-        self.findings[f"{item}/ort"] = {"empty_call": self._empty_call(OnnxRuntime(), 1)}
-        self._harness.add(item, "ort", *operations.onnx_runtime(item, job), 0, 1, moved_bytes)
-
     def enter_graph(self, item: str, job: graphs.GraphJob) -> None:
         entry = graphs.onnx_runtime(item, job)
         self.findings[f"{item}/ort"] = {"empty_call": self._empty_call(OnnxRuntime(), 1)}
@@ -130,7 +126,6 @@ def run(
     contest = _Contest(harness, peers, block_peer)
     harness.on_transformers(contest.enter_graph, contest.enter_blocks, contest.release_blocks)
     harness.on_conversion(contest.enter_conversion)
-    harness.on_operation(contest.enter_operation)
     harness.on_preproc(contest.enter_preproc)
     print("Preparing and checking every contestant, then timing them in turns.", file=sys.stderr)
     # The harness's file lacks the verdicts, so it must not replace the last run's results.

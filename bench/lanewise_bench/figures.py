@@ -42,16 +42,24 @@ class Contest:
         other = over(self)
         return other.seconds / self.own.seconds if other else math.nan
 
+    def rate(self, *prefixes: str) -> float:
+        """Of the fastest peer whose name starts so, or 0. A peer's call may repeat a case's work."""
+        return max((peer.rate for peer in self.peers if peer.contestant.startswith(prefixes)), default=0)
+
+    def over(self, *prefixes: str) -> float:
+        """The lead by rate, or 0."""
+        return self.own.rate / self.rate(*prefixes) if self.rate(*prefixes) else 0
+
 
 Pick = Callable[[Contest], Result | None]
 
 
 def contests(run: Run, suite: str) -> list[Contest]:
-    results = run.suite(suite)
+    items: dict[str, dict[str, Result]] = {}
+    for result in run.suite(suite):
+        items.setdefault(result.item, {})[result.contestant] = result
     return [
-        Contest(own, [peer for peer in results if peer.verdict and peer.item == own.item])
-        for own in results
-        if own.contestant == "lanewise"
+        Contest(own, list(found.values())) for found in items.values() if (own := found.pop("lanewise", None))
     ]
 
 

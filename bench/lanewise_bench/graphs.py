@@ -1,4 +1,4 @@
-"""ONNX Runtime on the graphs of the suite "transformers". The structs mirror bench/harness/peers.h."""
+"""ONNX Runtime on the graphs that cases bring. The structs mirror bench/harness/peers.h."""
 
 import ctypes as c
 import timeit
@@ -123,9 +123,10 @@ def onnx_runtime(item: str, job: GraphJob) -> Entry:
         job.nodes.decode(), inputs, constants, outputs, job.threads, bool(job.optimize), opset=job.opset
     )
     entry = graph.entry(job.copies)
-    difference = np.abs(result.astype(np.float64) - own).max() / np.abs(own).max()
-    if not difference <= job.tolerance:
+    # Its 8-bit softmax is another arithmetic, and so are its 8-bit kernels for CPUs other than x86.
+    allowed = 1 if result.itemsize == 1 else job.tolerance * np.abs(own).max()
+    if not (difference := np.abs(result.astype(np.float64) - own).max()) <= allowed:
         raise RuntimeError(
-            f"{item}: Lanewise and ONNX Runtime differ by {difference:.2g} of the largest value"
+            f"{item}: Lanewise and ONNX Runtime differ by {difference:.2g}, past {allowed:.2g}"
         )
     return entry

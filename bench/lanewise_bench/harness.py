@@ -14,7 +14,6 @@ from .blocks import BlocksJob
 from .conversion import Conversion
 from .graphs import GraphJob
 from .layer import Array, Layer
-from .operations import Operation
 from .preprocess import Job
 
 _RUN = c.CFUNCTYPE(None, c.c_void_p)
@@ -120,9 +119,6 @@ class Harness:
 
     def on_conversion(self, enter: Callable[[str, Conversion, float], None]) -> None:
         self._library.bench_set_conversion_peers(self._callback(enter, Conversion, c.c_double))
-
-    def on_operation(self, enter: Callable[[str, Operation, float], None]) -> None:
-        self._library.bench_set_operation_peers(self._callback(enter, Operation, c.c_double))
 
     def on_transformers(
         self,

@@ -1,12 +1,12 @@
 """The report's tables."""
 
-import math
 from collections.abc import Iterator
 from operator import methodcaller
 
-from . import conversion_tables, figures, operation_tables, transformer_tables
+from . import figures, leads, transformer_tables
 from .document import Table
 from .figures import Contest, Pick
+from .leads import show
 from .results import Result, Run
 
 _PEER_PICKS: dict[str, Pick] = {"Best exact": Contest.best_exact, "Fastest": Contest.fastest}
@@ -19,15 +19,9 @@ _OWN_TABLES = {
     "scaling",
     "cliffs",
     "empty",
-    "preproc",
-    *conversion_tables.SUITES,
-    *operation_tables.SUITES,
+    *leads.SUITES,
     transformer_tables.SUITE,
 }
-
-
-def _show(form: str, value: float) -> str:
-    return "" if math.isnan(value) else form.format(value)
 
 
 def _rate(result: Result | None) -> str:
@@ -54,7 +48,7 @@ def _targets(run: Run) -> Table:
 
 def _mean_cell(group: list[Contest], pick: Pick) -> str:
     saturates = any(result and result.saturates for result in map(pick, group))
-    return _show("{:.1f}" + "*" * saturates, figures.mean_rate(group, pick))
+    return show(figures.mean_rate(group, pick), "{:.1f}" + "*" * saturates)
 
 
 def _means(title: str, layers: list[Contest]) -> Table:
@@ -66,7 +60,7 @@ def _means(title: str, layers: list[Contest]) -> Table:
         [
             f"{kind} ({len(group)})",
             *(_mean_cell(group, pick) for pick in picks.values()),
-            *(_show("{:.2f}×", figures.mean_lead(group, pick)) for pick in _PEER_PICKS.values()),
+            *(show(figures.mean_lead(group, pick), "{:.2f}×") for pick in _PEER_PICKS.values()),
         ]
         for kind, group in (figures.by_kind(layers) | {"All": layers}).items()
         if group
@@ -82,7 +76,7 @@ def _contests(title: str, contests: list[Contest]) -> Table:
             one.own.label,
             _microseconds(one.own),
             *(_rate(one.column(key)) for key in columns),
-            *(_show("{:.2f}×", one.lead(pick)) for pick in _PEER_PICKS.values()),
+            *(show(one.lead(pick), "{:.2f}×") for pick in _PEER_PICKS.values()),
         ]
         for one in contests
     ]
@@ -143,22 +137,6 @@ def _empty_calls(run: Run) -> Table:
     return Table("Empty calls, taken off the peers' times", ["Peer", "Layers", "µs"], rows)
 
 
-def _preprocessing(run: Run) -> Table:
-    results = run.suite("preproc")
-    peers = {result.item: result for result in results if result.contestant == "opencv"}
-    rows = [
-        [own.item, own.label, _microseconds(own)]
-        + (
-            [peer.label, _microseconds(peer), f"{peer.seconds / own.seconds:.2f}×"]
-            if (peer := peers.get(own.item))
-            else [""] * 3
-        )
-        for own in results
-        if own.contestant == "lanewise"
-    ]
-    return Table("Preprocessing, µs", ["", "Kernel", "Lanewise", "Calls", "OpenCV", "Lead"], rows)
-
-
 def summary(run: Run) -> list[Table]:
     layers = figures.contests(run, "layers")
     networks = _contests("Networks, GOPS", figures.contests(run, "networks"))
@@ -167,8 +145,7 @@ def summary(run: Run) -> list[Table]:
         _means("Other models' shapes, GOPS", figures.contests(run, "others")),
         networks,
         _targets(run),
-        conversion_tables.summary(run),
-        operation_tables.summary(run),
+        *leads.summaries(run),
         transformer_tables.summary(run),
     )
     return [table for table in tables if table.rows]
@@ -177,6 +154,5 @@ def summary(run: Run) -> list[Table]:
 def details(run: Run) -> list[Table]:
     layers = figures.contests(run, "layers") + figures.contests(run, "others")
     tables = [_contests("Shapes, GOPS", layers), _verdicts(layers), _empty_calls(run)]
-    tables += [*conversion_tables.details(run), _preprocessing(run), *operation_tables.details(run)]
-    tables.append(transformer_tables.details(run))
+    tables += [*leads.details(run), transformer_tables.details(run)]
     return [table for table in (*tables, *_plain_suites(run), _scaling(run), _cliffs(run)) if table.rows]

@@ -2,12 +2,14 @@
 may do a case's work several times."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
+from operator import methodcaller
 
+from . import leads
 from .document import Table
-from .results import Result, Run, geometric_mean
+from .figures import Contest, contests
+from .leads import row, show
+from .results import Run
 
 SUITE = "transformers"
 
@@ -31,113 +33,68 @@ _LEADS = (
 )
 
 
-@dataclass(frozen=True)
-class _Contest:
-    own: Result
-    others: dict[str, Result]
-
-    def peers(self, prefix: str = "") -> list[Result]:
-        return [one for name, one in self.others.items() if name.startswith(prefix) and name != "read"]
-
-    def rate(self, prefix: str = "") -> float:
-        """Of the fastest peer whose name starts so. This and the ratios below are 0 if there is none."""
-        return max((one.rate for one in self.peers(prefix)), default=0)
-
-    def lead(self, prefix: str = "") -> float:
-        return self.own.rate / self.rate(prefix) if self.rate(prefix) else 0
-
-    def share_of_read(self) -> float:
-        return self.others["read"].seconds / self.own.seconds if "read" in self.others else 0
-
-    def error_over_ggml(self) -> float:
-        least = min((one.error for one in self.peers("ggml")), default=0)
-        return self.own.error / least if least else 0
+def _lead(one: Contest) -> float:
+    return one.over("ort", "ggml")
 
 
-def _contests(run: Run) -> dict[str, _Contest]:
-    by_item: dict[str, dict[str, Result]] = {}
-    for result in run.suite(SUITE):
-        by_item.setdefault(result.item, {})[result.contestant] = result
-    return {
-        item: _Contest(found.pop("lanewise"), found) for item, found in by_item.items() if "lanewise" in found
-    }
+def _share_of_read(one: Contest) -> float:
+    read = one.column("read")
+    return read.seconds / one.own.seconds if read else 0
 
 
-def _row(
-    subject: str,
-    contests: Iterable[_Contest],
-    measure: Callable[[_Contest], float],
-    goal: float | None,
-    at_most: bool = False,
-) -> Iterator[list[str]]:
-    values = {one.own.item: value for one in contests if (value := measure(one))}
-    if not values:
-        return
-    mean, sign = geometric_mean(list(values.values())), -1 if at_most else 1
-    worst = min(values, key=lambda item: sign * values[item])
-    verdict = ["", "", ""]
-    if goal is not None:
-        meeting = sum(sign * value >= sign * goal for value in values.values())
-        verdict = [f"{'≥≤'[at_most]} {goal:.2f}", "yes" if sign * mean >= sign * goal else "NO", str(meeting)]
-    yield [subject, str(len(values)), f"{mean:.2f}", f"{values[worst]:.2f}", *verdict, worst]
+def _error_over_ggml(one: Contest) -> float:
+    least = min((peer.error for peer in one.peers if peer.contestant.startswith("ggml")), default=0)
+    return one.own.error / least if least else 0
 
 
-def _block_rows(contests: dict[str, _Contest], tier: str) -> Iterator[list[str]]:
-    def chosen(formats: str, cases: str) -> list[_Contest]:
-        return [one for item, one in contests.items() if re.fullmatch(f"blocks/{formats}/.*/{cases}", item)]
+def _block_rows(items: dict[str, Contest], tier: str) -> Iterator[list[str]]:
+    def chosen(formats: str, cases: str) -> list[Contest]:
+        return [one for item, one in items.items() if re.fullmatch(f"blocks/{formats}/.*/{cases}", item)]
 
-    def scaling(one: _Contest) -> float:
-        alone = contests.get(one.own.item.removesuffix("-2-threads"))
+    def scaling(one: Contest) -> float:
+        alone = items.get(one.own.item.removesuffix("-2-threads"))
         return one.own.rate / alone.own.rate if alone and alone.own.rate else 0
 
-    def either(one: _Contest) -> float:
-        return max(one.lead() / 1.25, one.share_of_read() / 0.95) if one.peers() else 0
+    def either(one: Contest) -> float:
+        return max(_lead(one) / 1.25, _share_of_read(one) / 0.95) if _lead(one) else 0
 
     for subject, formats, cases, peer, on_avx2, on_avx512 in _LEADS:
         goal = {"avx2": on_avx2, "avx512": on_avx512}.get(tier)
-        yield from _row(subject, chosen(formats, cases), partial(_Contest.lead, prefix=peer), goal)
+        yield from row(subject, chosen(formats, cases), methodcaller("over", peer) if peer else _lead, goal)
     cold, packing = chosen(_NOT_TWO_BITS, "m1-cold"), chosen(".*", "pack")
-    packing += [one for item, one in contests.items() if item.startswith("float-packing/")]
-    yield from _row("M = 1 out of cache, over a plain read", cold, _Contest.share_of_read, None)
-    yield from _row("M = 1 out of cache, over 1.25 × the peer or 0.95 × the read", cold, either, 1.0)
-    yield from _row("Two threads, over one", chosen(".*", ".*-2-threads"), scaling, 1.7)
-    yield from _row("Packing, GB/s", packing, lambda one: one.own.rate, 1.0)
-    yield from _row("Packed size, over the source's", packing, lambda one: one.own.size_ratio, 1.05, True)
-    floats = [one for item, one in contests.items() if re.fullmatch("fp32-gemm/.*-2-threads", item)]
-    yield from _row("FP32 GEMM on two threads, over one", floats, scaling, 1.7)
-    yield from _row("Error, over ggml's", chosen(".*", _LARGE_M), _Contest.error_over_ggml, 1.1, True)
+    packing += [one for item, one in items.items() if item.startswith("float-packing/")]
+    yield from row("M = 1 out of cache, over a plain read", cold, _share_of_read, None)
+    yield from row("M = 1 out of cache, over 1.25 × the peer or 0.95 × the read", cold, either, 1.0)
+    yield from row("Two threads, over one", chosen(".*", ".*-2-threads"), scaling, 1.7)
+    yield from row("Packing, GB/s", packing, lambda one: one.own.rate, 1.0)
+    yield from row("Packed size, over the source's", packing, lambda one: one.own.size_ratio, 1.05, True)
+    floats = [one for item, one in items.items() if re.fullmatch("fp32-gemm/.*-2-threads", item)]
+    yield from row("FP32 GEMM on two threads, over one", floats, scaling, 1.7)
+    yield from row("Error, over ggml's", chosen(".*", _LARGE_M), _error_over_ggml, 1.1, True)
 
 
 def summary(run: Run) -> Table:
-    contests = _contests(run)
-    rows = list(_block_rows(contests, run.about("tier")))
-    families: dict[str, list[_Contest]] = {}
-    for item, one in contests.items():
-        families.setdefault(item.partition("/")[0], []).append(one)
-    families.pop("blocks", None)
-    for name, members in families.items():
-        rows += _row(f"{name}, over ONNX Runtime", members, _Contest.lead, _FAMILIES.get(name))
-    header = ["", "Cases", "Geometric mean", "Worst", "Target", "Met by the mean", "By cases", "Worst case"]
-    return Table("Transformers", header, rows)
+    items = {one.own.item: one for one in contests(run, SUITE)}
+    others = [one for item, one in items.items() if not item.startswith("blocks/")]
+    return leads.table(
+        "Transformers", [*_block_rows(items, run.about("tier")), *leads.families(others, _FAMILIES.get)]
+    )
 
 
 def details(run: Run) -> Table:
-    def show(value: float, form: str = "{:.1f}") -> str:
-        return form.format(value) if value else ""
-
     rows = [
         [
-            item,
+            one.own.item,
             one.own.label,
             f"{one.own.seconds * 1e6:.2f}",
             show(one.own.rate),
             *(show(one.rate(peer)) for peer in ("ort", "ggml-plain", "ggml-repack")),
-            show(one.lead(), "{:.2f}×"),
-            show(one.share_of_read(), "{:.0%}"),
+            show(_lead(one), "{:.2f}×"),
+            show(_share_of_read(one), "{:.0%}"),
             show(one.own.error, "{:.2%}"),
             show(one.own.size_ratio, "{:.3f}×"),
         ]
-        for item, one in _contests(run).items()
+        for one in contests(run, SUITE)
     ]
     header = ["", "Kernel", "µs", "Lanewise", "ORT", "ggml", "Repacked", "Lead", "Of a read", "Error", "Size"]
     return Table("Transformers, GOPS or GB/s", header, rows)
