@@ -5,31 +5,22 @@
 
 #include <string.h>
 
-static lw_header header_for(uint16_t op_type, uint32_t inputs) {
-    return (lw_header){
-        .abi_version = LW_ABI_VERSION, .op_type = op_type, .num_inputs = inputs, .num_outputs = 1};
-}
+#define HEADER(type, inputs, outputs)                                                                        \
+    .header = {                                                                                              \
+        .abi_version = LW_ABI_VERSION, .op_type = (type), .num_inputs = (inputs), .num_outputs = (outputs)}
 
-static void place(lw_tensor *field, const lw_tensor *tensor) {
-    if (tensor)
-        *field = *tensor;
-}
+/* Fills the field that has the argument's name. */
+#define GIVEN(tensor) .tensor = *((tensor) ? (tensor) : &absent)
+static const lw_tensor absent;
 
 lw_convert_command lw_make_convert(const lw_tensor *input, const lw_tensor *output) {
-    lw_convert_command command = {.header = header_for(LW_OP_CONVERT, 1)};
-    place(&command.input, input);
-    place(&command.output, output);
-    return command;
+    return (lw_convert_command){HEADER(LW_OP_CONVERT, 1, 1), GIVEN(input), GIVEN(output)};
 }
 
 lw_gemm_command lw_make_gemm(const lw_tensor *input, const lw_tensor *weights, const lw_tensor *bias,
                              const lw_tensor *output) {
-    lw_gemm_command command = {.header = header_for(LW_OP_GEMM, 4)};
-    place(&command.input, input);
-    place(&command.weights, weights);
-    place(&command.bias, bias);
-    place(&command.output, output);
-    return command;
+    return (lw_gemm_command){HEADER(LW_OP_GEMM, 4, 1), GIVEN(input), GIVEN(weights), GIVEN(bias),
+                             GIVEN(output)};
 }
 
 lw_conv_command lw_make_conv(const lw_tensor *input, const lw_tensor *weights, const lw_tensor *bias,
@@ -43,21 +34,18 @@ lw_conv_command lw_make_conv(const lw_tensor *input, const lw_tensor *weights, c
 
 lw_block_gemm_command lw_make_block_gemm(uint32_t format, const lw_tensor *input, const lw_tensor *weights,
                                          const lw_tensor *bias, const lw_tensor *output) {
-    lw_block_gemm_command command = {.header = header_for(LW_OP_BLOCK_GEMM, 6), .format = format};
-    place(&command.input, input);
-    place(&command.weights, weights);
-    place(&command.bias, bias);
-    place(&command.output, output);
-    return command;
+    return (lw_block_gemm_command){HEADER(LW_OP_BLOCK_GEMM, 6, 1),
+                                   .format = format,
+                                   GIVEN(input),
+                                   GIVEN(weights),
+                                   GIVEN(bias),
+                                   GIVEN(output)};
 }
 
 lw_block_lookup_command lw_make_block_lookup(uint32_t format, const lw_tensor *indices,
                                              const lw_tensor *weights, const lw_tensor *output) {
-    lw_block_lookup_command command = {.header = header_for(LW_OP_BLOCK_LOOKUP, 4), .format = format};
-    place(&command.indices, indices);
-    place(&command.weights, weights);
-    place(&command.output, output);
-    return command;
+    return (lw_block_lookup_command){HEADER(LW_OP_BLOCK_LOOKUP, 4, 1), .format = format, GIVEN(indices),
+                                     GIVEN(weights), GIVEN(output)};
 }
 
 lw_lstm_command lw_make_lstm(const lw_tensor *input, const lw_tensor *input_weights,
@@ -89,43 +77,29 @@ lw_svdf_command lw_make_svdf(const lw_tensor *features, const lw_tensor *weights
 
 lw_gather_command lw_make_gather(const lw_tensor *input, uint32_t axis, const lw_tensor *indices,
                                  const lw_tensor *output) {
-    lw_gather_command command = {.header = header_for(LW_OP_GATHER, 2), .axis = axis};
-    place(&command.input, input);
-    place(&command.indices, indices);
-    place(&command.output, output);
-    return command;
+    return (lw_gather_command){HEADER(LW_OP_GATHER, 2, 1), .axis = axis, GIVEN(input), GIVEN(indices),
+                               GIVEN(output)};
 }
 
 lw_resize_command lw_make_resize(uint32_t interpolation, const lw_tensor *input, const lw_tensor *output) {
-    lw_resize_command command = {.header = header_for(LW_OP_RESIZE, 1), .interpolation = interpolation};
-    place(&command.input, input);
-    place(&command.output, output);
-    return command;
+    return (lw_resize_command){HEADER(LW_OP_RESIZE, 1, 1), .interpolation = interpolation, GIVEN(input),
+                               GIVEN(output)};
 }
 
 lw_binary_command lw_make_binary(uint32_t function, const lw_tensor *a, const lw_tensor *b,
                                  const lw_tensor *output) {
-    lw_binary_command command = {.header = header_for(LW_OP_BINARY, 2), .function = function};
-    place(&command.a, a);
-    place(&command.b, b);
-    place(&command.output, output);
-    return command;
+    return (lw_binary_command){HEADER(LW_OP_BINARY, 2, 1), .function = function, GIVEN(a), GIVEN(b),
+                               GIVEN(output)};
 }
 
 lw_pool_command lw_make_pool(uint32_t function, const lw_tensor *input, const lw_tensor *output) {
-    lw_pool_command command = {.header = header_for(LW_OP_POOL, 1), .function = function};
-    place(&command.input, input);
-    place(&command.output, output);
-    return command;
+    return (lw_pool_command){HEADER(LW_OP_POOL, 1, 1), .function = function, GIVEN(input), GIVEN(output)};
 }
 
 lw_activation_command lw_make_activation(uint32_t function, const lw_tensor *input, const lw_tensor *table,
                                          const lw_tensor *output) {
-    lw_activation_command command = {.header = header_for(LW_OP_ACTIVATION, 2), .function = function};
-    place(&command.input, input);
-    place(&command.table, table);
-    place(&command.output, output);
-    return command;
+    return (lw_activation_command){HEADER(LW_OP_ACTIVATION, 2, 1), .function = function, GIVEN(input),
+                                   GIVEN(table), GIVEN(output)};
 }
 
 lw_power_command lw_make_power(const lw_tensor *input, float exponent, const lw_tensor *output) {
@@ -134,38 +108,24 @@ lw_power_command lw_make_power(const lw_tensor *input, float exponent, const lw_
 
 lw_norm_command lw_make_norm(uint32_t kind, const lw_tensor *input, const lw_tensor *gain, float epsilon,
                              const lw_tensor *output) {
-    lw_norm_command command = {.header = header_for(LW_OP_NORM, 5), .kind = kind, .epsilon = epsilon};
-    command.header.num_outputs = 2;
-    place(&command.input, input);
-    place(&command.gain, gain);
-    place(&command.output, output);
-    return command;
+    return (lw_norm_command){
+        HEADER(LW_OP_NORM, 5, 2), .kind = kind, .epsilon = epsilon, GIVEN(input), GIVEN(gain), GIVEN(output)};
 }
 
 lw_rotary_command lw_make_rotary(uint32_t pairing, const lw_tensor *input, const lw_tensor *cos,
                                  const lw_tensor *sin, const lw_tensor *output) {
-    lw_rotary_command command = {.header = header_for(LW_OP_ROTARY, 4), .pairing = pairing};
-    place(&command.input, input);
-    place(&command.cos, cos);
-    place(&command.sin, sin);
-    place(&command.output, output);
-    return command;
+    return (lw_rotary_command){
+        HEADER(LW_OP_ROTARY, 4, 1), .pairing = pairing, GIVEN(input), GIVEN(cos), GIVEN(sin), GIVEN(output)};
 }
 
 lw_gated_command lw_make_gated(uint32_t function, const lw_tensor *gate, const lw_tensor *up,
                                const lw_tensor *output) {
-    lw_gated_command command = {.header = header_for(LW_OP_GATED, 2), .function = function};
-    place(&command.gate, gate);
-    place(&command.up, up);
-    place(&command.output, output);
-    return command;
+    return (lw_gated_command){HEADER(LW_OP_GATED, 2, 1), .function = function, GIVEN(gate), GIVEN(up),
+                              GIVEN(output)};
 }
 
 lw_softmax_command lw_make_softmax(const lw_tensor *input, const lw_tensor *output) {
-    lw_softmax_command command = {.header = header_for(LW_OP_SOFTMAX, 1)};
-    place(&command.input, input);
-    place(&command.output, output);
-    return command;
+    return (lw_softmax_command){HEADER(LW_OP_SOFTMAX, 1, 1), GIVEN(input), GIVEN(output)};
 }
 
 lw_row_command lw_make_row_function(uint32_t function, const lw_tensor *input, const lw_tensor *output) {
@@ -174,28 +134,18 @@ lw_row_command lw_make_row_function(uint32_t function, const lw_tensor *input, c
 
 lw_reduce_command lw_make_reduce(uint32_t function, const lw_tensor *input, uint32_t axes,
                                  const lw_tensor *output) {
-    lw_reduce_command command = {.header = header_for(LW_OP_REDUCE, 1), .function = function, .axes = axes};
-    place(&command.input, input);
-    place(&command.output, output);
-    return command;
+    return (lw_reduce_command){HEADER(LW_OP_REDUCE, 1, 1), .function = function, .axes = axes, GIVEN(input),
+                               GIVEN(output)};
 }
 
 lw_dynamic_quantize_command lw_make_dynamic_quantize(const lw_tensor *input, const lw_tensor *output) {
-    lw_dynamic_quantize_command command = {.header = header_for(LW_OP_DYNAMIC_QUANTIZE, 1)};
-    place(&command.input, input);
-    place(&command.output, output);
-    return command;
+    return (lw_dynamic_quantize_command){HEADER(LW_OP_DYNAMIC_QUANTIZE, 1, 1), GIVEN(input), GIVEN(output)};
 }
 
 lw_attention_command lw_make_attention(const lw_tensor *query, const lw_tensor *key, const lw_tensor *value,
                                        const lw_tensor *output) {
-    lw_attention_command command = {.header = header_for(LW_OP_ATTENTION, 6)};
-    command.header.num_outputs = 3;
-    place(&command.query, query);
-    place(&command.key, key);
-    place(&command.value, value);
-    place(&command.output, output);
-    return command;
+    return (lw_attention_command){HEADER(LW_OP_ATTENTION, 6, 3), GIVEN(query), GIVEN(key), GIVEN(value),
+                                  GIVEN(output)};
 }
 
 lw_transposed_conv_command lw_make_transposed_conv(const lw_tensor *input, const lw_tensor *weights,
