@@ -131,17 +131,20 @@ LW_DECLARE_KERNELS(lw_output_kernel, LW_OUTPUT_KERNELS)
  * int32s, and results have one line. */
 extern const lw_output_kernel lw_output_wide;
 
-/* The steps that higher x86 tiers share. */
-void lw_offsets_avx2(const lw_offsets_job *job, size_t from, size_t to);
-void lw_scales_avx2(const lw_scales_job *job, size_t from, size_t to);
-void lw_subtract_products_avx2(const lw_results *results, const int32_t *by_row, const int32_t *by_column);
-void lw_add_bias_avx2(const lw_results *results, const int32_t *bias);
-
-/* And those that the Arm tiers share. */
-void lw_offsets_neon(const lw_offsets_job *shared, size_t from, size_t to);
-void lw_scales_neon(const lw_scales_job *shared, size_t from, size_t to);
-void lw_subtract_products_neon(const lw_results *results, const int32_t *by_row, const int32_t *by_column);
-void lw_add_bias_neon(const lw_results *results, const int32_t *bias);
-#define LW_NEON_COLUMN_STEPS lw_offsets_neon, lw_scales_neon, lw_subtract_products_neon, lw_add_bias_neon
+/* The steps before `finish` that channel_params_template.h defines for a tier. */
+#define LW_PASTE(name, tier) name##_##tier
+#define LW_OF_TIER(name, tier) LW_PASTE(name, tier)
+#define LW_COLUMN_STEPS(tier)                                                                                \
+    lw_offsets_##tier, lw_scales_##tier, lw_subtract_products_##tier, lw_add_bias_##tier
+#define LW_DECLARE_COLUMN_STEPS(tier)                                                                        \
+    void lw_offsets_##tier(const lw_offsets_job *shared, size_t from, size_t to);                            \
+    void lw_scales_##tier(const lw_scales_job *shared, size_t from, size_t to);                              \
+    void lw_subtract_products_##tier(const lw_results *results, const int32_t *by_row,                       \
+                                     const int32_t *by_column);                                              \
+    void lw_add_bias_##tier(const lw_results *results, const int32_t *bias)
+LW_DECLARE_COLUMN_STEPS(avx2);
+LW_DECLARE_COLUMN_STEPS(avx512);
+LW_DECLARE_COLUMN_STEPS(highway);
+LW_DECLARE_COLUMN_STEPS(neon);
 
 #endif

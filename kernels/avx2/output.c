@@ -183,5 +183,4 @@ LW_INLINE void finish_row(const strip *all, const int32_t *sums, float row_scale
 
 #include "kernels/shared/finish_template.h"
 
-const lw_output_kernel lw_output_avx2 = {
-    LW_TIER_AVX2, lw_offsets_avx2, lw_scales_avx2, lw_subtract_products_avx2, lw_add_bias_avx2, finish};
+const lw_output_kernel lw_output_avx2 = {LW_TIER_AVX2, LW_COLUMN_STEPS(avx2), finish};

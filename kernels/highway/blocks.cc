@@ -51,10 +51,6 @@ LW_INLINE ints dot(ints sums, ints weights, const uint8_t *step) {
                          dot_pairs(signed_pairs<true>(weights), signed_pairs<true>(inputs))));
 }
 
-LW_INLINE ints multiply_ints(ints a, ints b) {
-    return Mul(a, b);
-}
-
 LW_INLINE ints load_unsigned(const uint8_t *source) {
     return load_byte_values(source, LANES, 0);
 }

@@ -159,6 +159,10 @@ LW_INLINE ints add_ints(ints a, ints b) {
     return Add(a, b);
 }
 
+LW_INLINE ints multiply_ints(ints a, ints b) {
+    return Mul(a, b);
+}
+
 LW_INLINE ints and_bits(ints a, ints b) {
     return And(a, b);
 }

@@ -1,4 +1,4 @@
-/* Every output stage, and the work on columns that comes before it. */
+/* Every output stage, on one vector of columns at a time. */
 extern "C" {
 #include "kernels/output.h"
 }
@@ -10,56 +10,6 @@ namespace {
 using V = Vec<Words>;
 constexpr Words d;
 constexpr Floats floats;
-
-void offsets(const lw_offsets_job *shared, size_t from, size_t to) {
-    const lw_offsets_job job = *shared;
-    for (; from + Lanes(d) <= to; from += Lanes(d)) {
-        const V zero =
-            Add(Set(d, job.zero_point), job.zero_points ? load(d, job.zero_points + 4 * from) : Zero(d));
-        const V centred = Sub(load(d, job.sums + 4 * from), Mul(Set(d, job.k), zero));
-        const V bias = job.bias ? load(d, job.bias + 4 * from) : Zero(d);
-        store(d, job.offsets + from, Sub(bias, Mul(Set(d, job.input_zero), centred)));
-        store(d, job.weight_zeros + from, zero);
-        store(d, job.centred_sums + from, centred);
-    }
-    lw_output_scalar.offsets(shared, from, to);
-}
-
-void scales(const lw_scales_job *shared, size_t from, size_t to) {
-    const lw_scales_job job = *shared;
-    for (; from + Lanes(d) <= to; from += Lanes(d)) {
-        const auto stored = load(floats, job.stored + 4 * from);
-        const auto product =
-            Mul(Set(floats, job.input_scale), job.inverse ? Div(Set(floats, 1), stored) : stored);
-        store(floats, job.scales + from, Div(product, Set(floats, job.output_scale)));
-    }
-    lw_output_scalar.scales(shared, from, to);
-}
-
-/* Replaces each vector of sums by change(sums, row, column), with rows counted through all lines. */
-template <class Change> LW_INLINE void change_sums(const lw_results results, Change change) {
-    for (size_t line = 0; line < results.lines; line++) {
-        for (size_t row = 0; row < results.rows; row++) {
-            int32_t *sums = lw_results_row(&results, line, row);
-            for (size_t n = 0; n < results.columns; n += Lanes(d))
-                store_up_to(d, sums + n, change(load(d, sums + n), line * results.rows + row, n),
-                            results.columns - n);
-        }
-    }
-}
-
-void subtract_products(const lw_results *results, const int32_t *by_row, const int32_t *by_column) {
-    change_sums(*results, [=](V sums, size_t row, size_t n) {
-        return Sub(sums, Mul(Set(d, by_row[row]), load(d, by_column + n)));
-    });
-}
-
-void add_bias(const lw_results *results, const int32_t *bias) {
-    change_sums(*results, [=](V sums, size_t /*row*/, size_t n) {
-        const V more = load(d, bias + n), total = Add(sums, more);
-        return saturate(total, Gt(And(Xor(total, sums), Xor(total, more)), Set(d, -1)), sums);
-    });
-}
 
 struct strip {
     lw_stage stage;
@@ -125,5 +75,4 @@ LW_INLINE void finish_row(const strip *at, const int32_t *sums, float row_scale,
 #define STRIP_COLUMNS Lanes(d)
 #include "kernels/shared/finish_template.h"
 
-constexpr lw_output_kernel lw_output_highway = {LW_TIER_HIGHWAY,   offsets,  scales,
-                                                subtract_products, add_bias, finish};
+constexpr lw_output_kernel lw_output_highway = {LW_TIER_HIGHWAY, LW_COLUMN_STEPS(highway), finish};

@@ -11,4 +11,4 @@ static __attribute__((flatten)) void finish_with_bf16(const lw_results *results,
         lw_output_neon.finish(results, stage);
 }
 
-const lw_output_kernel lw_output_i8mm = {LW_TIER_I8MM, LW_NEON_COLUMN_STEPS, finish_with_bf16};
+const lw_output_kernel lw_output_i8mm = {LW_TIER_I8MM, LW_COLUMN_STEPS(neon), finish_with_bf16};

@@ -2,4 +2,4 @@
 
 #include "kernels/shared/finish_template.h"
 
-const lw_output_kernel lw_output_neon = {LW_TIER_NEON, LW_NEON_COLUMN_STEPS, finish};
+const lw_output_kernel lw_output_neon = {LW_TIER_NEON, LW_COLUMN_STEPS(neon), finish};

@@ -2,9 +2,9 @@
  * vector of columns, and unpacks in registers, with the format decided as it runs.
  *
  * A tier includes its floats.h, and defines quantize_rows, as in block_rows_template.h, and:
- *   ints dot(sums, weights, const uint8_t *step)    Adds the products of each lane's four int8 with those at
- * `step`. ints multiply_ints(a, b) ints load_unsigned(source)     A byte for each lane. ints look_up(values)
- * lw_block_table, on each byte. */
+ *   ints dot(sums, weights, step)   Adds the products of each lane's four int8 with the four at `step`.
+ *   ints load_unsigned(source)      A byte for each lane.
+ *   ints look_up(values)            lw_block_table, on each byte. */
 
 LW_INLINE ints load_ints(const uint8_t *source) {
     return bits_of(load_floats(source, LANES));

@@ -55,13 +55,14 @@ LW_INLINE floats if_equal(floats a, floats b, floats then, floats otherwise);
 /* The first `count` lanes of `then`, from 0 to LANES, and the rest of `otherwise`. */
 LW_INLINE floats first_lanes(size_t count, floats then, floats otherwise);
 
-/* Lanes of int32. Sums wrap, and a shift to the right brings in zeros. */
+/* Lanes of int32. Sums and products wrap, and a shift to the right brings in zeros. */
 LW_INLINE ints spread_int(int32_t value);
 LW_INLINE ints bits_of(floats values);
 LW_INLINE floats from_bits(ints bits);
 LW_INLINE floats to_floats(ints values);
 LW_INLINE ints round_even(floats values); /* For magnitudes below 2^31. */
 LW_INLINE ints add_ints(ints a, ints b);
+LW_INLINE ints multiply_ints(ints a, ints b);
 LW_INLINE ints and_bits(ints a, ints b);
 LW_INLINE ints or_bits(ints a, ints b);
 LW_INLINE ints xor_bits(ints a, ints b);
@@ -93,6 +94,10 @@ LW_INLINE floats divide(floats a, floats b) {
 
 LW_INLINE ints add_ints(ints a, ints b) {
     return (ints)((words)a + (words)b);
+}
+
+LW_INLINE ints multiply_ints(ints a, ints b) {
+    return (ints)((words)a * (words)b);
 }
 
 LW_INLINE ints and_bits(ints a, ints b) {

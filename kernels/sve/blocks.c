@@ -9,10 +9,6 @@ LW_INLINE ints dot(ints sums, ints weights, const uint8_t *step) {
                      svreinterpret_s8_s32(svdup_n_s32(lw_load_i32(step))));
 }
 
-LW_INLINE ints multiply_ints(ints a, ints b) {
-    return svmul_s32_x(svptrue_b8(), a, b);
-}
-
 LW_INLINE ints load_unsigned(const uint8_t *source) {
     return svld1ub_s32(mask_of_first(LANES), source);
 }

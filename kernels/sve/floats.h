@@ -119,6 +119,10 @@ LW_INLINE ints add_ints(ints a, ints b) {
     return svadd_s32_x(svptrue_b8(), a, b);
 }
 
+LW_INLINE ints multiply_ints(ints a, ints b) {
+    return svmul_s32_x(svptrue_b8(), a, b);
+}
+
 LW_INLINE ints and_bits(ints a, ints b) {
     return svand_s32_x(svptrue_b8(), a, b);
 }

@@ -122,4 +122,4 @@ static void finish_if_wide(const lw_results *results, const lw_stage *stage) {
     (svcntb() > 16 ? finish : lw_output_neon.finish)(results, stage);
 }
 
-const lw_output_kernel lw_output_sve = {LW_TIER_SVE, LW_NEON_COLUMN_STEPS, finish_if_wide};
+const lw_output_kernel lw_output_sve = {LW_TIER_SVE, LW_COLUMN_STEPS(neon), finish_if_wide};
