@@ -19,7 +19,7 @@ quietly "$venv/bin/python" -m pip install --no-deps --only-binary=:all: --platfo
     --python-version 3.11 --target "$files/aarch64" onnxruntime==1.24.4
 aarch64-linux-gnu-gcc -std=c11 -I"$headers/include/onnxruntime/core/session" tests/tools/onnxruntime/run_model.c \
     -o "$files/aarch64/run_model"
-here=(build/onnxruntime/tests/tools/onnxruntime/run_model "$venv"/lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.*
+here=(build/onnxruntime/tests/onnxruntime/run_model "$venv"/lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.*
     "$PWD/build/onnxruntime/liblanewise_onnxruntime.so")
 arm=("$files/aarch64/run_model" "$files"/aarch64/onnxruntime/capi/libonnxruntime.so.* "$PWD/build/aarch64/liblanewise_onnxruntime.so")
 
