@@ -11,7 +11,7 @@ OrtStatus *ep_new_binding(const ep_group *group, ep_binding **result) {
         calloc(1, sizeof *binding +
                       values * (sizeof(ep_shape) + sizeof(ep_layout) + sizeof(ep_list) + sizeof(void *) +
                                 sizeof(int)) +
-                      steps * (sizeof(ep_bound_step) + sizeof(bool)) + buffers * sizeof(uint64_t));
+                      steps * (sizeof(ep_bound_step) + sizeof(int)) + buffers * sizeof(uint64_t));
     if (!binding)
         return ep_no_memory();
     atomic_init(&binding->users, 1);
@@ -22,7 +22,7 @@ OrtStatus *ep_new_binding(const ep_group *group, ep_binding **result) {
     binding->contents = (ep_list *)(binding->buffer_bytes + buffers);
     binding->known = (void **)(binding->contents + values);
     binding->bases = (int *)(binding->known + values);
-    binding->skipped = (bool *)(binding->bases + values);
+    binding->order = binding->bases + values;
     for (size_t i = 0; i < values; i++)
         binding->layouts[i].base = (int)i;
     return ep_know_constants(group, binding);
@@ -99,24 +99,24 @@ static lw_instruction_info instruction_at(const ep_binding *binding, uint32_t in
 
 static void log_step(const ep_group *group, const ep_binding *binding, const OrtLogger *logger,
                      uint32_t index) {
-    const ep_step *steps = group->steps.at;
+    const ep_step *step = &group->steps.at[binding->order[index]];
     const lw_instruction_info info = instruction_at(binding, index);
-    if (binding->steps[index].is_skipped || info.fused_into != LW_NO_INDEX)
+    if (info.fused_into != LW_NO_INDEX)
         return;
     if (!*info.command.kernel) {
-        const ep_step_type *type = steps[index].type;
-        ep_log(logger, "%s runs on %s", steps[index].name,
-               type && type->runs_on           ? type->runs_on
-               : steps[index].kind < EP_LOOKUP ? "the general path"
-                                               : "a loop of the provider");
+        const ep_step_type *type = step->type;
+        ep_log(logger, "%s runs on %s", step->name,
+               type && type->runs_on    ? type->runs_on
+               : step->kind < EP_LOOKUP ? "the general path"
+                                        : "a loop of the provider");
         return;
     }
     /* A fused command is a layer, and then an addition, a table or both. */
-    const char *names[] = {steps[index].name, "", ""};
+    const char *names[] = {step->name, "", ""};
     for (uint32_t earlier = info.fused_with; earlier != LW_NO_INDEX;) {
         names[2] = names[1];
         names[1] = names[0];
-        names[0] = steps[earlier].name;
+        names[0] = group->steps.at[binding->order[earlier]].name;
         earlier = instruction_at(binding, earlier).fused_with;
     }
     const uint32_t converted =

@@ -27,14 +27,14 @@ typedef struct ep_binding {
     ep_bound_step *steps;
     struct ep_twins *twins; /* Of a passing one. */
 
-    /* Instruction i is step i. The caller's buffers are the inputs, then the outputs. */
+    /* The caller's buffers are the inputs, then the outputs. */
     lw_schedule *schedule;
     uint64_t scratch_bytes;
+    int *order, order_count; /* The step of each instruction. */
     /* What the schedule was made for. Without commands, it suits any shapes that agree with these. */
     bool has_commands;
     uint64_t *buffer_bytes;
-    int *bases;    /* For each value. */
-    bool *skipped; /* For each step. */
+    int *bases; /* For each value. */
 } ep_binding;
 
 enum { EP_KEPT_BINDINGS = 8, EP_ALIGNMENT = 64 };
@@ -113,8 +113,8 @@ OrtStatus *ep_find_aliases(const ep_group *group, const ep_tensors *tensors, ep_
 lw_status ep_run_step(const lw_instruction_call *call);
 
 /* Its work, once the tensors have data. */
-OrtStatus *ep_perform(const ep_tensors *tensors, const ep_step *step, const ep_binding *binding,
-                      const lw_instruction_call *call);
+OrtStatus *ep_perform(const ep_tensors *tensors, const ep_step *step, const ep_bound_step *bound,
+                      struct ep_twins *twins, const lw_instruction_call *call);
 
 /* Forgets the commands that deferred steps share. It allocates `*twins` if that is NULL, and may fail. */
 bool ep_clear_twins(struct ep_twins **twins);

@@ -39,10 +39,9 @@ static OrtStatus *run_typed(const ep_tensors *tensors, const ep_step *step, bool
     return ep_succeeds(status) && has_command ? NULL : step->type->run(tensors, step, call);
 }
 
-OrtStatus *ep_perform(const ep_tensors *tensors, const ep_step *step, const ep_binding *binding,
-                      const lw_instruction_call *call) {
-    const ep_bound_step *bound = &binding->steps[call->index];
-    const bool has_run = bound->is_deferred && ep_run_as_twin(binding->twins, tensors, step, call->context);
+OrtStatus *ep_perform(const ep_tensors *tensors, const ep_step *step, const ep_bound_step *bound,
+                      struct ep_twins *twins, const lw_instruction_call *call) {
+    const bool has_run = bound->is_deferred && ep_run_as_twin(twins, tensors, step, call->context);
     if (step->type)
         return has_run ? NULL : run_typed(tensors, step, bound->is_deferred, call);
     if (step->kind >= EP_LOOKUP)

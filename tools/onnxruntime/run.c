@@ -255,19 +255,17 @@ OrtStatus *ep_make_result(const ep_step *step, const lw_instruction_call *call, 
     return NULL;
 }
 
-static int next_step(const run *self, int index) {
-    while (index + 1 < self->group->steps.count && self->binding->steps[++index].is_skipped) {
-    }
-    return index;
+static const ep_step *step_at(const run *self, int instruction) {
+    const int last = self->binding->order_count - 1;
+    return &self->group->steps.at[self->binding->order[instruction < last ? instruction : last]];
 }
 
 /* A model's weights push all else out of the cache between runs. This fetches the next step's values, and the
  * step after it, while this one runs. */
 static void prefetch_after(const run *self, int index) {
     enum { LINE = 64 };
-    const int next = next_step(self, index);
-    const ep_values *values = &self->group->steps.at[next].values;
-    const char *later = (const char *)&self->group->steps.at[next_step(self, next)];
+    const ep_values *values = &step_at(self, index + 1)->values;
+    const char *later = (const char *)step_at(self, index + 2);
     for (size_t i = 0; i < sizeof(ep_step); i += LINE)
         __builtin_prefetch(later + i, 0, 2);
     for (const int *value = values->at; value < values->at + values->count; value++)
@@ -279,12 +277,13 @@ static void prefetch_after(const run *self, int index) {
 }
 
 static OrtStatus *run_step(const run *self, const lw_instruction_call *call) {
-    const ep_step *step = &self->group->steps.at[call->index];
+    const int index = self->binding->order[call->index];
+    const ep_step *step = &self->group->steps.at[index];
     ep_tensors tensors = ep_tensors_of(self->group, self->binding, self->data);
     tensors.pairs = call->buffers[step->values.count];
     prefetch_after(self, (int)call->index);
     place_values(self, step, call);
-    return ep_perform(&tensors, step, self->binding, call);
+    return ep_perform(&tensors, step, &self->binding->steps[index], self->binding->twins, call);
 }
 
 lw_status ep_run_step(const lw_instruction_call *call) {

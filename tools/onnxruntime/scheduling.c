@@ -30,8 +30,6 @@ static bool is_better_deferred(const ep_step *step, bool has_pairs) {
 static lw_status add_step(const ep_group *group, ep_binding *binding, int index, lw_error *error) {
     const ep_step *step = &group->steps.at[index];
     ep_bound_step *bound = &binding->steps[index];
-    if (bound->is_skipped)
-        return lw_add_instruction(binding->schedule, &(lw_instruction){0}, error);
     const ep_tensors tensors = ep_tensors_of(group, binding, NULL);
     const ep_step_type *type = step->type;
     const ep_values *values = &step->values;
@@ -85,9 +83,12 @@ static uint64_t pairs_bytes(const ep_group *group, const ep_binding *binding) {
 static bool still_suits(const ep_group *group, const ep_binding *binding) {
     if (!binding->schedule || binding->has_commands)
         return false;
+    int count = 0;
     for (int i = 0; i < group->steps.count; i++)
-        if (binding->skipped[i] != binding->steps[i].is_skipped)
+        if (!binding->steps[i].is_skipped && (count == binding->order_count || binding->order[count++] != i))
             return false;
+    if (count != binding->order_count)
+        return false;
     for (const int *value = group->variables; value < group->variables + group->variable_count; value++) {
         const uint32_t buffer = group->buffers[*value];
         if (binding->bases[*value] != binding->layouts[*value].base)
@@ -121,11 +122,14 @@ OrtStatus *ep_schedule_steps(const ep_group *group, const lw_context *context, e
     binding->schedule = lw_new_schedule(binding->buffer_bytes, pairs_buffer(group) + 1,
                                         (uint32_t)(group->input_count + group->output_count));
     binding->has_commands = false;
+    binding->order_count = 0;
     lw_schedule_info info = {0};
     lw_error error;
     lw_status status = LW_OK;
     for (int i = 0; i < group->steps.count && status == LW_OK; i++) {
-        binding->skipped[i] = binding->steps[i].is_skipped;
+        if (binding->steps[i].is_skipped)
+            continue;
+        binding->order[binding->order_count++] = i;
         status = add_step(group, binding, i, &error);
     }
     if (status == LW_OK)

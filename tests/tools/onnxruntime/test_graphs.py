@@ -229,3 +229,19 @@ def test_shapes_that_come_once_give_the_bits_of_those_that_are_kept(seed, capfd)
         feeds = {values[0].name: g.integers((n, 16, h, 7), np.uint8)}
         np.testing.assert_equal(ours.run(None, feeds), lanewise_session(model).run(None, feeds))
     assert "planned as they run" in capfd.readouterr().err
+
+
+def test_steps_share_a_plan_only_with_their_twins():
+    g = Graph()
+    x = g.feed(np.zeros((1, 16), np.float32), ["tokens", 16])
+    y = x
+    for op, epsilon in ("Tanh", 1e-5), ("Tanh", 1e-5), ("Sigmoid", 1e-5), ("Tanh", 0.5):
+        gain, weights = (g.constant(np.float32(g.rng.normal(size=shape))) for shape in (16, (16, 32)))
+        wide = g.node("MatMul", [g.node("LayerNormalization", [y, gain], epsilon=epsilon), weights])
+        left, right = g.node("Split", [wide], 2, axis=1, num_outputs=2)
+        y = g.node("Add", [g.node(op, [left]), g.node(op, [g.node("Neg", [right])])])
+    model = g.model(y)
+    ours = lanewise_session(model)
+    for tokens in range(1, 13):
+        feeds = {x: np.float32(g.rng.normal(size=(tokens, 16)))}
+        np.testing.assert_array_equal(ours.run(None, feeds)[0], lanewise_session(model).run(None, feeds)[0])
