@@ -85,7 +85,7 @@ static void run_terms(const chain *self, void *const *slots, int count) {
 static void run_block(const ep_block *block, const void *detail) {
     const chain *self = detail;
     _Alignas(64) uint8_t room[SLOTS][PIECE_BYTES];
-    void *slots[SLOTS];
+    void *slots[SLOTS] = {0};
     const uint8_t *held[EP_MOST_VIEWS] = {0}; /* Where the elements in an input's room came from. */
     for (int i = 0; i < self->term_count; i++)
         slots[RESULTS + i] = room[self->view_count + i];

@@ -204,7 +204,7 @@ FUNCTION(Elu, f32, f32) {
 FUNCTION(Softplus, f32, f32) {
     enum { PART = 512 };
     const float *x = in[0];
-    float *y = out, e[PART];
+    float *y = out, e[PART] = {0};
     (void)alpha, (void)beta;
     for (; count > 0; count -= PART, x += PART, y += PART) {
         const int part = count < PART ? count : PART;

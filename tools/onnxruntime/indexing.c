@@ -116,7 +116,7 @@ static OrtStatus *run_gather(const ep_tensors *tensors, const ep_step *step,
     for (int i = axis + 1; i < table->rank; i++)
         inner *= table->sizes[i];
     const gathering job = {ep_data_at(tensors, step, TABLE),
-                           ep_data_at(tensors, step, INDICES),
+                           tensors->data[step->values.at[INDICES]],
                            ep_data_at(tensors, step, GATHERED),
                            ep_dtype_at(tensors, step, INDICES),
                            table->sizes[axis],

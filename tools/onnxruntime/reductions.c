@@ -55,6 +55,7 @@ EP_INLINE float combine(uint32_t function, float total, float term) {
 }
 
 /* Gives `width` neighbouring results. With a width and a stride of 1, the partial results are one vector. */
+/* NOLINTBEGIN(clang-analyzer-core.CallAndMessage): the first loop sets all that the others read. */
 EP_INLINE void fold(uint32_t function, const float *x, int64_t terms, int64_t stride, int64_t width,
                     float *y) {
     float partial[PARTIALS * COLUMNS];
@@ -73,6 +74,7 @@ EP_INLINE void fold(uint32_t function, const float *x, int64_t terms, int64_t st
             partial[i] = combine(function, partial[i], partial[half + i]);
     memcpy(y, partial, (size_t)width * sizeof *y);
 }
+/* NOLINTEND(clang-analyzer-core.CallAndMessage) */
 
 EP_INLINE void fold_floats(uint32_t function, const job *self, int64_t from, int64_t to, int64_t width) {
     const float *x = (const float *)self->x + from;

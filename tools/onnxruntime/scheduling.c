@@ -84,9 +84,13 @@ static bool still_suits(const ep_group *group, const ep_binding *binding) {
     if (!binding->schedule || binding->has_commands)
         return false;
     int count = 0;
-    for (int i = 0; i < group->steps.count; i++)
-        if (!binding->steps[i].is_skipped && (count == binding->order_count || binding->order[count++] != i))
+    for (int i = 0; i < group->steps.count; i++) {
+        if (binding->steps[i].is_skipped)
+            continue;
+        if (count == binding->order_count || binding->order[count] != i)
             return false;
+        count++;
+    }
     if (count != binding->order_count)
         return false;
     for (const int *value = group->variables; value < group->variables + group->variable_count; value++) {

@@ -19,7 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 FOLDERS = ("abi", "bench", "dispatch", "kernels", "tests", "tools")
 NOISE = re.compile(r"^\d+ warnings? generated\.\n", re.M)
-GCC_ONLY = re.compile(r" -f(no-tree-ch|align-jumps=1)\b")  # From tools/cmake/size.cmake.
+GCC_ONLY = re.compile(r" -(fno-tree-ch|falign-jumps=1|mstringop-strategy=libcall)\b")
 
 
 def sources() -> list[Path]:
