@@ -1,6 +1,6 @@
 """Steps of random models that compute: arithmetic, activations, pools, reductions and conversions.
 
-Each gives only what TFLite Micro has a result for, so no int32 is divided by 0, and no root is of a negative number.
+Each gives only what TFLite Micro has a result for: no int32 divided by 0, and no root of a negative number.
 """
 
 import math
