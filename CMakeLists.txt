@@ -20,7 +20,7 @@ option(LANEWISE_MESSAGES "Keep the text of error messages" ON)
 set(usual_operations all)
 if(LANEWISE_FREESTANDING) # Those of int8 networks.
   set(usual_operations convert detessdequant preproc gemm conv transposed_conv fusion binary pool activation softmax
-                       dynamic_quantize)
+                       dynamic_quantize routines)
 endif()
 set(LANEWISE_OPERATIONS "${usual_operations}" CACHE STRING "The operations to keep: all, or a list such as gemm,conv")
 option(LANEWISE_WERROR "Treat warnings as errors" OFF)
@@ -146,7 +146,7 @@ if(LANEWISE_TOOLS AND CMAKE_SYSTEM_NAME STREQUAL Linux AND (SKBUILD OR NOT CMAKE
   add_subdirectory(tools/tvm)
   add_subdirectory(tools/python) # The wheel takes the targets that exist by now.
 endif()
-if(top_level AND LANEWISE_FREESTANDING AND CMAKE_SYSTEM_PROCESSOR STREQUAL cortex-m55)
+if(top_level AND LANEWISE_FREESTANDING AND CMAKE_SYSTEM_PROCESSOR MATCHES "^cortex-m(4|7|33|55)$")
   add_subdirectory(tools/firmware)
 endif()
 if(LANEWISE_TESTS)

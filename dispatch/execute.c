@@ -2,7 +2,9 @@
  * operation. */
 #include "dispatch/execute.h"
 #include "abi/commands/table.h"
+#include "dispatch/exported.h"
 #include "dispatch/ops/ops.h"
+#include "dispatch/routines/execute.h"
 
 #include <lanewise/lanewise.h>
 
@@ -116,11 +118,14 @@ static size_t plan_room(const lw_call *call, const lw_op *op) {
     return op->plan_bytes - (call->command_bytes <= op->short_block_bytes ? op->spared_plan_bytes : 0);
 }
 
-LW_STEPS lw_status execute(lw_call *call, const lw_op *op) {
+/* Exported models run here only what has no routine, and must not link the lowering. */
+LW_STEPS lw_status execute(lw_call *call, const lw_op *op, bool (*replace_run)(const lw_call *)) {
     LW_PLAN_ON_STACK(plan, plan_room(call, op));
     LW_TRY(op->plan(call, plan));
     LW_TRY(op->bind(call, plan));
-    if (LW_FIRMWARE && call->needs->moves_plan)
+    if (LW_HAS_ROUTINES && replace_run && replace_run(call))
+        call->needs->moves_plan = false;
+    else if (LW_FIRMWARE && call->needs->moves_plan)
         memcpy(place_in_scratch(call), plan, call->needs->plan_bytes);
     else
         op->run(call, plan);
@@ -133,7 +138,40 @@ lw_status lw_execute(const lw_context *context, const void *command, size_t comm
     lw_call *call = lw_enter(&entry, error);
     lw_status status = lw_open_command(call, context, command, command_bytes, &op);
     if (status == LW_OK)
-        status = execute(call, op);
+        status = execute(call, op, LW_HAS_ROUTINES ? lw_run_as_routine : NULL);
+    if (LW_FIRMWARE && status == LW_OK && entry.needs.moves_plan)
+        op->run(call, place_in_scratch(call));
+    return lw_leave(&entry, status);
+}
+
+#if LW_HAS_ROUTINES
+static bool skip_run(const lw_call *call) {
+    (void)call;
+    return true;
+}
+
+lw_status lw_check_command(const lw_context *context, const void *command, size_t command_bytes) {
+    lw_entry entry;
+    const lw_op *op;
+    lw_call *call = lw_enter(&entry, NULL);
+    const lw_status status = lw_open_command(call, context, command, command_bytes, &op);
+    return lw_leave(&entry, status == LW_OK ? execute(call, op, skip_run) : status);
+}
+#endif
+
+lw_status lw_execute_exported(const lw_op *op, const lw_context *context, const void *command,
+                              size_t command_bytes) {
+    lw_entry entry;
+    lw_call *call = lw_enter(&entry, NULL);
+    call->command = command;
+    call->command_bytes = command_bytes;
+    memcpy(&call->header, command, sizeof call->header);
+    entry.needs = (lw_needs){.plan_bytes = op->plan_bytes};
+    lw_status status = lw_take_context(call, context);
+    if (status == LW_OK)
+        status = lw_allowed_tiers(NULL, &call->tiers, &call->report);
+    if (status == LW_OK)
+        status = execute(call, op, NULL);
     if (LW_FIRMWARE && status == LW_OK && entry.needs.moves_plan)
         op->run(call, place_in_scratch(call));
     return lw_leave(&entry, status);
@@ -144,6 +182,8 @@ LW_STEPS lw_status query(const lw_call *call, const lw_op *op, lw_info *info) {
     LW_TRY(op->plan(call, plan));
     if (info)
         lw_describe_plan(call, op, plan, info);
+    if (LW_HAS_ROUTINES && info)
+        lw_name_routine(call, info);
     return LW_OK;
 }
 

@@ -5,7 +5,7 @@
 #include "dispatch/call/float_mode.h"
 #include "dispatch/call/scratch.h"
 
-#if __STDC_HOSTED__
+#if LW_HOSTED
 #include <stdlib.h>
 #endif
 
@@ -37,7 +37,7 @@ static inline lw_status lw_leave(const lw_entry *entry, lw_status status) {
     if (entry->call.bus.region_count)
         lw_release_regions(&entry->call.bus);
     lw_leave_float_mode(entry->float_mode);
-#if __STDC_HOSTED__
+#if LW_HOSTED
     if (entry->call.allocation)
         free(entry->call.allocation);
 #endif
@@ -55,6 +55,9 @@ static inline void lw_open_bus(lw_call *call, void *const *buffers, size_t buffe
 /* Takes the context, checks the command's header and size, finds its operation, and opens the bus. */
 lw_status lw_open_command(lw_call *call, const lw_context *context, const void *command, size_t command_bytes,
                           const lw_op **steps);
+
+/* All that lw_execute does but run. Only builds with routines have it. */
+lw_status lw_check_command(const lw_context *context, const void *command, size_t command_bytes);
 
 /* A prepared command. The plan follows, then the command if that is needed, and then what `keep` wrote. */
 typedef struct lw_prepared {

@@ -62,13 +62,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL riscv64)
   add_subdirectory(highway)
 endif()
 
-# Firmware is built for one CPU, so the toolchain's flags decide. Bit 1 is the floating-point half of MVE.
+# These files are empty unless the compiler's macros say that the core has their tier, however the core is chosen.
 if(LANEWISE_FREESTANDING)
-  include(CheckCSourceCompiles)
-  check_c_source_compiles("int mve[__ARM_FEATURE_MVE & 2 ? 1 : -1];" LANEWISE_COMPILES_helium)
-  if(LANEWISE_COMPILES_helium)
-    lanewise_add_tier(helium)
-    # Its assembly needs nearly every register, which an unoptimised build does not leave free.
-    target_compile_options(lanewise_helium PRIVATE $<$<CONFIG:Debug>:-Og> -fomit-frame-pointer)
-  endif()
+  file(GLOB sources CONFIGURE_DEPENDS dsp/*.c helium/*.c)
+  lanewise_add_objects(lanewise_cortex_m ${sources})
+  # Helium's inline assembly needs nearly every register, which an unoptimised build does not leave free.
+  target_compile_options(lanewise_cortex_m PRIVATE $<$<CONFIG:Debug>:-Og> -fomit-frame-pointer)
 endif()

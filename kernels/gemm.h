@@ -102,6 +102,7 @@ LW_DECLARE_KERNELS(lw_gemm_kernel, LW_GEMM_KERNELS)
 /* These take each column as K bytes in a row, and only raw sinks. Firmware has no others. */
 #define LW_IN_PLACE_GEMM_KERNELS(ROW)                                                                        \
     ROW(HELIUM, lw_gemm_2x2_helium)                                                                          \
+    ROW(DSP_ALONE, lw_gemm_1x2_dsp)                                                                          \
     ROW(SCALAR, lw_gemm_1x1_scalar)
 LW_DECLARE_KERNELS(lw_gemm_kernel, LW_IN_PLACE_GEMM_KERNELS)
 
@@ -133,6 +134,7 @@ typedef struct lw_row_sums_kernel {
 
 #define LW_ROW_SUMS_KERNELS(ROW)                                                                             \
     ROW(HELIUM, lw_row_sums_helium)                                                                          \
+    ROW(DSP_ALONE, lw_row_sums_dsp)                                                                          \
     ROW(NEON, lw_row_sums_neon)                                                                              \
     ROW(AVX2, lw_row_sums_avx2)                                                                              \
     ROW(HIGHWAY, lw_row_sums_highway)                                                                        \

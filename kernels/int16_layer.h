@@ -55,6 +55,7 @@ typedef struct lw_int16_layer_kernel {
     ROW(AVX2, lw_int16_layer_avx2)                                                                           \
     ROW(NEON, lw_int16_layer_neon)                                                                           \
     ROW(HELIUM, lw_int16_layer_helium)                                                                       \
+    ROW(DSP_ALONE, lw_int16_layer_dsp)                                                                       \
     ROW(SCALAR, lw_int16_layer_scalar)
 LW_DECLARE_KERNELS(lw_int16_layer_kernel, LW_INT16_LAYER_KERNELS)
 

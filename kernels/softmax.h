@@ -37,6 +37,9 @@ enum { LW_EXPONENT_BITS = 26, LW_QUARTER = 1 << (LW_EXPONENT_BITS - 2), LW_SUM_S
 enum { LW_THIRD = 715827883, LW_EXP_EIGHTH = 1895147668, LW_EXP_STEPS = 7 };
 extern const int32_t lw_exp_steps[LW_EXP_STEPS];
 
+/* exp(-distance), as a fraction. */
+int32_t lw_softmax_weight(const lw_softmax_stage *stage, int32_t distance);
+
 /* A weight, times the fraction, divided by 2^shift, is a probability in units of 1/256. */
 typedef struct lw_reciprocal {
     int32_t fraction, shift;

@@ -16,7 +16,27 @@
     TIER(DOTPROD, "dotprod")                                                                                 \
     TIER(I8MM, "i8mm")                                                                                       \
     TIER(SVE, "sve")                                                                                         \
+    TIER(DSP, "dsp")                                                                                         \
     TIER(HELIUM, "helium")
+
+/* Firmware is compiled for one core, so the compiler's own macros say what it has, and no build system need.
+ */
+#if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+#define LW_HOSTED 0
+#ifndef LW_SMALL_STACK
+#define LW_SMALL_STACK
+#endif
+#ifdef __ARM_FEATURE_DSP
+#define LW_WITH_DSP 1
+#endif
+#ifdef __ARM_FEATURE_MVE
+#define LW_WITH_HELIUM 1
+#elif defined(LW_WITH_DSP)
+#define LW_WITH_DSP_ALONE 1 /* For rows that would only take flash beside Helium's. */
+#endif
+#else
+#define LW_HOSTED __STDC_HOSTED__
+#endif
 
 #define LW_TIER_ENUMERATOR(TIER, name) LW_TIER_##TIER,
 typedef enum lw_tier { LW_TIERS(LW_TIER_ENUMERATOR) LW_TIER_COUNT } lw_tier;

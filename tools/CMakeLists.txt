@@ -2,6 +2,8 @@
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(lanewise_cli ${cli_sources} defaults/defaults.c output/output.c)
 target_link_libraries(lanewise_cli PRIVATE lanewise_static)
+file(GLOB export_sources cli/export/*.c) # The exporter shares the library's lowering.
+set_property(SOURCE ${export_sources} PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR})
 target_compile_definitions(lanewise_cli PRIVATE _XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 set_target_properties(lanewise_cli PROPERTIES OUTPUT_NAME lanewise
                                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -17,3 +19,8 @@ foreach(format PNG JPEG)
     target_compile_definitions(lanewise_cli PRIVATE LW_WITH_${format})
   endif()
 endforeach()
+
+# The host's side of tools/measure-firmware.sh.
+add_executable(firmware_reference EXCLUDE_FROM_ALL firmware/measure/reference.c)
+target_link_libraries(firmware_reference PRIVATE lanewise_static)
+set_target_properties(firmware_reference PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -3,7 +3,7 @@
 #include "abi/base/checked.h"
 #include "abi/tensor/overlap.h"
 
-#if __STDC_HOSTED__
+#if LW_HOSTED
 #include <stdlib.h>
 #endif
 
@@ -133,7 +133,7 @@ lw_status lw_admit_work(const lw_call *call, int64_t work) {
 }
 
 static lw_status allocate(lw_call *call, size_t bytes) {
-#if __STDC_HOSTED__
+#if LW_HOSTED
     call->allocation = malloc(bytes);
 #endif
     if (!call->allocation)

@@ -4,7 +4,7 @@
 #ifndef LW_DISPATCH_CALL_FLOAT_MODE_H
 #define LW_DISPATCH_CALL_FLOAT_MODE_H
 
-#include <stdint.h>
+#include "kernels/tiers.h"
 
 #if defined(__SSE__)
 #include <xmmintrin.h>
@@ -59,7 +59,7 @@ static inline void lw_set_float_mode(uintptr_t mode) {
     mode = (mode & LW_FLOAT_CONTROL_BITS) | (lw_get_float_mode() & ~(uintptr_t)LW_FLOAT_CONTROL_BITS);
     __asm__ volatile("vmsr fpscr, %0" : : "r"(mode) : "memory");
 }
-#elif !__STDC_HOSTED__
+#elif !LW_HOSTED
 /* Floats in software have no modes. A port to another floating-point unit adds a branch above. */
 enum { LW_FLOAT_CONTROL_BITS = 0, LW_FLOAT_DEFAULT = 0 };
 

@@ -3,7 +3,7 @@
 #include <lanewise/execute.h>
 
 #include <stdatomic.h>
-#if __STDC_HOSTED__
+#if LW_HOSTED
 #include <stdlib.h>
 #endif
 
@@ -51,7 +51,7 @@ lw_status lw_allowed_tiers(const char *ceiling, lw_tiers *tiers, const lw_report
     *tiers = atomic_load_explicit(&chosen, memory_order_relaxed);
     if (*tiers == 0) {
         *tiers = lw_detect_tiers(NULL, 0) & built_tiers;
-#if __STDC_HOSTED__
+#if LW_HOSTED
         LW_TRY(apply_ceiling(getenv("LANEWISE_ISA"), "LANEWISE_ISA", tiers, report));
 #endif
         atomic_store_explicit(&chosen, *tiers, memory_order_relaxed);

@@ -1,12 +1,21 @@
-/* Architectures without detection. Firmware is built for one CPU, so it has Helium if the compiler says so.
- */
+/* Architectures without detection. Firmware is built for one CPU, so it has the tiers that are built. */
 #include "dispatch/cpu/cpu.h"
 
 #if !defined(__x86_64__) && !defined(__aarch64__) && !defined(__riscv)
-const lw_tiers lw_architecture_tiers = LW_BUILT(HELIUM);
+#if !defined(LW_WITH_DSP)
+#define FEATURES ""
+#elif !defined(LW_WITH_HELIUM)
+#define FEATURES "dsp"
+#elif __ARM_FEATURE_MVE & 2
+#define FEATURES "dsp mve mve.fp"
+#else
+#define FEATURES "dsp mve"
+#endif
+
+const lw_tiers lw_architecture_tiers = LW_BUILT(DSP) ? LW_FEATURES(DSP) | LW_FEATURES(HELIUM) : 0;
 
 lw_tiers lw_detect_tiers(char *features, size_t capacity) {
-    lw_format(features, capacity, "%s", lw_architecture_tiers ? "mve mve.fp" : "");
-    return 1U << LW_TIER_SCALAR | lw_architecture_tiers;
+    lw_format(features, capacity, "%s", FEATURES);
+    return LW_FEATURES(SCALAR) | LW_BUILT(DSP) | LW_BUILT(HELIUM);
 }
 #endif

@@ -87,7 +87,7 @@ static bool is_global(const lw_pool *pool, const parameters *given) {
 static lw_status take_int16(lw_pool *pool) {
     const lw_report *report = &pool->call->report;
     const bool averages = pool->stage.kind != LW_POOL_GREATEST;
-    if (averages && pool->positions > UINT16_MAX)
+    if (averages && pool->positions > (int32_t)UINT16_MAX)
         return LW_FAIL(report, LW_UNSUPPORTED,
                        "window has %d positions, past the limit of 65535 for an average of int16",
                        (int)pool->positions);

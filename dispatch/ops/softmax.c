@@ -1,5 +1,5 @@
 /* SOFTMAX: in float or in fixed point, and the other functions of a whole row. */
-#include "kernels/softmax.h"
+#include "dispatch/rows/softmax.h"
 
 #include "dispatch/convert/pair.h"
 #include "dispatch/ops/ops.h"
@@ -81,10 +81,7 @@ static lw_status take_formats(const lw_call *call, softmax *job) {
             stage->multiplier[0] = INT32_MAX, stage->multiplier[1] = 30;
         return LW_OK;
     }
-    /* The radius keeps exponents above -31. With steps of 16 or more, only the greatest values count. */
-    if (lw_multiplier((double)job->beta * in.scale * (1 << LW_EXPONENT_BITS), stage->multiplier, NULL) ==
-        LW_OK)
-        stage->radius = (31 << LW_EXPONENT_BITS) >> (stage->multiplier[1] > 0 ? stage->multiplier[1] : 0);
+    lw_scale_softmax(stage, job->beta, in.scale);
     return LW_OK;
 }
 

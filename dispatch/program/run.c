@@ -3,9 +3,10 @@
 #include "abi/formats/program/format.h"
 #include "dispatch/call/call.h"
 #include "dispatch/program/blame.h"
+#include "dispatch/program/context.h"
 
-static lw_status prepare(const lw_context *given, const lw_program *program, lw_context *context,
-                         const lw_report *report) {
+lw_status lw_program_context(const lw_context *given, const lw_program *program, lw_context *context,
+                             const lw_report *report) {
     LW_TRY(lw_check_open(program, report));
     for (uint32_t i = 0; i < program->memory_count; i++) {
         lw_memory_record memory;
@@ -25,8 +26,8 @@ lw_status lw_run_commands(const lw_context *context, const lw_program *program, 
                           uint32_t count, lw_error *error) {
     const lw_report report = {error, "program"};
     lw_context own;
-    LW_TRY(prepare(context, program, &own, &report));
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): prepare refuses a NULL program.
+    LW_TRY(lw_program_context(context, program, &own, &report));
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a NULL program was refused.
     if (first > program->command_count || count > program->command_count - first)
         return LW_REFUSE(&report, "first is %u and count %u, but it has %u commands", (unsigned)first,
                          (unsigned)count, (unsigned)program->command_count);
@@ -48,7 +49,7 @@ lw_status lw_query_program(const lw_context *context, const lw_program *program,
                            lw_error *error) {
     const lw_report report = {error, "program"};
     lw_context own;
-    LW_TRY(prepare(context, program, &own, &report));
+    LW_TRY(lw_program_context(context, program, &own, &report));
     lw_info all = {0}, one;
     for (uint32_t i = 0; i < program->command_count; i++) {
         lw_command_record command;

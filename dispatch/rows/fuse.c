@@ -25,7 +25,7 @@ static bool take_ratios(lw_binary_stage *stage) {
     return true;
 }
 
-static bool take_multipliers(lw_binary_stage *stage) {
+bool lw_find_binary_multipliers(lw_binary_stage *stage) {
     const double a = stage->in[0].scale, b = stage->in[1].scale, out = stage->out.scale;
     const double common = 2 * (a > b ? a : b);
     const double reals[3] = {a / common, b / common,
@@ -56,7 +56,7 @@ lw_status lw_prepare_binary(const lw_call *call, uint32_t function, const lw_vie
     LW_PICK(binary->kernel, binary_kernels, call->tiers);
     if (!lw_format_is_known(a) || !lw_format_is_known(b) || !lw_format_is_known(output))
         return LW_OK;
-    if (!(params->requant ? take_multipliers(stage) : take_ratios(stage)))
+    if (!(params->requant ? lw_find_binary_multipliers(stage) : take_ratios(stage)))
         return LW_REFUSE(report, "%s.quant.scale is %g, too small beside %g of %s and %g of %s", output->name,
                          (double)stage->out.scale, (double)stage->in[0].scale, a->name,
                          (double)stage->in[1].scale, b->name);

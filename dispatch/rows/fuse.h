@@ -19,6 +19,9 @@ lw_status lw_prepare_binary(const lw_call *call, uint32_t function, const lw_vie
                             const lw_view *output, const lw_requant_params *params, const char *prefix,
                             lw_binary *binary);
 
+/* The part of that which sets `multipliers` from the kind and the formats. False if one is too large. */
+bool lw_find_binary_multipliers(lw_binary_stage *stage);
+
 static inline void lw_run_binary(const lw_binary *binary, const lw_block *block) {
     binary->kernel->run(block, &binary->stage);
 }

@@ -1,5 +1,7 @@
 /* Quantized addition and multiplication. No float on the way is denormal, so flushing changes nothing. */
 #include "kernels/binary.h"
+
+#ifdef LW_WITH_HELIUM
 #include "kernels/helium/lanes.h"
 
 /* Values less `zero`. */
@@ -24,6 +26,7 @@ LW_INLINE int32x4_t combine_fixed(const lw_binary_stage *stage, int32x4_t a, int
                         : rescale(raw, pairs[2][0], exponent);
 }
 
+#if LW_HELIUM_FLOATS
 /* With the output's zero point. */
 LW_INLINE int32x4_t combine_floats(const lw_binary_stage *stage, int32x4_t a, int32x4_t b) {
     const float32x4_t constant = vdupq_n_f32(stage->constant);
@@ -33,6 +36,9 @@ LW_INLINE int32x4_t combine_floats(const lw_binary_stage *stage, int32x4_t a, in
     return vcvtnq_s32_f32(vfmaq_n_f32(vfmaq_n_f32(constant, vcvtq_f32_s32(b), stage->ratios[1]),
                                       vcvtq_f32_s32(a), stage->ratios[0]));
 }
+#else
+#define combine_floats combine_fixed /* It is never reached. */
+#endif
 
 LW_INLINE void run_row(const lw_block *block, size_t row, const lw_binary_stage *stage, bool fixed) {
     const uint8_t *a = lw_block_in(block, 0, row), *b = lw_block_in(block, 1, row);
@@ -51,13 +57,13 @@ LW_INLINE void run_row(const lw_block *block, size_t row, const lw_binary_stage 
 }
 
 static void run(const lw_block *block, const lw_binary_stage *given) {
-    if (block->in[0].repeated || block->in[1].repeated) {
+    if (block->in[0].repeated || block->in[1].repeated || (!LW_HELIUM_FLOATS && given->kind < LW_ADD_FIXED)) {
         lw_binary_scalar.run(block, given);
         return;
     }
     const lw_binary_stage stage = *given;
     for (size_t row = 0; row < block->rows; row++) {
-        if (stage.kind >= LW_ADD_FIXED)
+        if (!LW_HELIUM_FLOATS || stage.kind >= LW_ADD_FIXED)
             run_row(block, row, &stage, true);
         else
             run_row(block, row, &stage, false);
@@ -65,3 +71,4 @@ static void run(const lw_block *block, const lw_binary_stage *given) {
 }
 
 const lw_binary_kernel lw_binary_helium = {LW_TIER_HELIUM, run};
+#endif

@@ -2,6 +2,7 @@
  * and cannot divide, so rows for which that would show go to the scalar kernels. */
 #include "kernels/convert.h"
 
+#ifdef LW_WITH_HELIUM
 #include "kernels/helium/lanes.h"
 #include "kernels/range.h"
 
@@ -42,6 +43,17 @@ static void copy(const lw_rows *rows, const void *unused) {
                      : "lr", "q0", "cc", "memory");
 }
 
+LW_INLINE int32x4_t load_integers(const uint8_t *source, uint32_t dtype, size_t i, mve_pred16_t live) {
+    if (dtype == LW_INT8)
+        return vldrbq_z_s32((const int8_t *)source + i, live);
+    if (dtype == LW_UINT8)
+        return vreinterpretq_s32_u32(vldrbq_z_u32(source + i, live));
+    if (dtype == LW_INT16)
+        return vldrhq_z_s32((const int16_t *)source + i, live);
+    return vreinterpretq_s32_u32(vldrhq_z_u32((const uint16_t *)source + i, live));
+}
+
+#if LW_HELIUM_FLOATS
 /* Scales from 2^-60 to 2^60, with which nothing that matters is denormal; and halfwords that are aligned. */
 static bool suits_vectors(const lw_rows *rows, const lw_cast *cast, const uint8_t *integers, ptrdiff_t stride,
                           uint32_t dtype) {
@@ -56,16 +68,6 @@ static bool suits_vectors(const lw_rows *rows, const lw_cast *cast, const uint8_
 
 LW_INLINE int32x4_t load_params(const uint8_t *row, bool per_element, size_t i, mve_pred16_t live) {
     return per_element ? lw_load_words(row + 4 * i, live) : vdupq_n_s32(lw_load_i32(row));
-}
-
-LW_INLINE int32x4_t load_integers(const uint8_t *source, uint32_t dtype, size_t i, mve_pred16_t live) {
-    if (dtype == LW_INT8)
-        return vldrbq_z_s32((const int8_t *)source + i, live);
-    if (dtype == LW_UINT8)
-        return vreinterpretq_s32_u32(vldrbq_z_u32(source + i, live));
-    if (dtype == LW_INT16)
-        return vldrhq_z_s32((const int16_t *)source + i, live);
-    return vreinterpretq_s32_u32(vldrhq_z_u32((const uint16_t *)source + i, live));
 }
 
 static void dequantize(const lw_rows *rows, const void *detail) {
@@ -131,6 +133,7 @@ static void quantize(const lw_rows *rows, const void *detail) {
         }
     }
 }
+#endif
 
 /* Either way, in integers. */
 static void cast_bf16(const lw_rows *rows, const void *detail) {
@@ -168,11 +171,14 @@ const lw_convert_kernels lw_convert_helium = {
     LW_TIER_HELIUM,
     {
         [LW_SLOT_COPY] = copy,
+#if LW_HELIUM_FLOATS
         BOTH_WAYS(LW_INT8),
         BOTH_WAYS(LW_UINT8),
         BOTH_WAYS(LW_INT16),
         BOTH_WAYS(LW_UINT16),
+#endif
         [LW_TO_FLOAT(LW_BF16)] = cast_bf16,
         [LW_FROM_FLOAT(LW_BF16)] = cast_bf16,
     },
 };
+#endif

@@ -2,6 +2,7 @@
  * the store interleaves them again. */
 #include "kernels/depthwise_in_place.h"
 
+#ifdef LW_WITH_HELIUM
 #include "kernels/helium/lanes.h"
 
 /* What the loops read from memory. A `next` step leads from the end of an inner loop to its next start. */
@@ -65,3 +66,4 @@ static void run(const lw_in_place_job *job) {
 }
 
 const lw_in_place_kernel lw_depthwise_in_place_helium = {LW_TIER_HELIUM, "depthwise_helium", run};
+#endif

@@ -3,6 +3,7 @@
  * loops, and moves every accumulator through an even register of its own choice. */
 #include "kernels/gemm.h"
 
+#ifdef LW_WITH_HELIUM
 #include <arm_mve.h>
 
 /* Two rows by two columns at a time. Each load overlaps a multiplication, which keeps both halves of a
@@ -148,3 +149,4 @@ static void sum_rows(const lw_byte_rows *given, int32_t *sums) {
 }
 
 const lw_row_sums_kernel lw_row_sums_helium = {LW_TIER_HELIUM, sum_rows};
+#endif

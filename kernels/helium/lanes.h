@@ -7,13 +7,16 @@
 
 #include <arm_mve.h>
 
-/* The predicate register, in a list of clobbers. Clang has no name for it, so it can only lint these kernels.
- */
-#ifdef __clang_analyzer__
+/* The predicate register, in a list of clobbers. Clang has no name for it, so assembly that sets it stands in
+ * a function that is not inlined and has no other predicates. */
+#ifdef __clang__
 #define LW_PREDICATE "cc"
 #else
 #define LW_PREDICATE "p0"
 #endif
+
+/* Whether the vector unit has floats. */
+#define LW_HELIUM_FLOATS (__ARM_FEATURE_MVE & 2)
 
 /* Up to four words, and zeros after them. */
 LW_INLINE int32x4_t lw_load_words(const uint8_t *source, mve_pred16_t live) {

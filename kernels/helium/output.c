@@ -1,6 +1,7 @@
 /* Requantization, four columns at a time: their parameters stay in registers while the rows go by. */
 #include "kernels/output.h"
 
+#ifdef LW_WITH_HELIUM
 #include "kernels/helium/lanes.h"
 
 static void offsets(const lw_offsets_job *given, size_t from, size_t to) {
@@ -68,11 +69,13 @@ static void add_bias(const lw_results *results, const int32_t *bias) {
           [rows] "r"(results->rows), [step] "r"(4 * results->row_step), [stride] "r"(results->row_stride)    \
         : "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", LW_PREDICATE, "memory")
 
-static void finish_columns(const lw_results *results, const lw_stage *stage, size_t line, size_t n) {
+static __attribute__((noinline)) void finish_columns(const lw_results *results, const lw_stage *stage,
+                                                     size_t line, size_t n) {
     const int32_t *sums = lw_results_row(results, line, 0) + n;
     uint8_t *out = lw_results_out(results, line, 0) + n * stage->element_bytes;
     const size_t count = results->columns - n;
     int32x4_t lanes[3];
+#if LW_HELIUM_FLOATS
     if (stage->kind == LW_STAGE_REQUANT) {
         lanes[0] = vldrwq_s32((const int32_t *)stage->scales + n);
         if (stage->element_bytes == 1)
@@ -81,6 +84,7 @@ static void finish_columns(const lw_results *results, const lw_stage *stage, siz
             DOWN_ROWS(BY_FLOAT, "vstrh");
         return;
     }
+#endif
     const int32x4_t exponents = vldrwq_s32(stage->exponents + n);
     lanes[0] = vldrwq_s32(stage->multipliers + n);
     lanes[1] = vminq_s32(exponents, vdupq_n_s32(0));
@@ -106,7 +110,7 @@ static bool suits_vectors(const lw_results *results, const lw_stage *stage) {
     const uintptr_t places =
         (uintptr_t)results->out | (uintptr_t)(results->row_stride | results->line_stride);
     return stage->kind >= LW_STAGE_REQUANT && results->rows && !(places & (stage->element_bytes - 1U)) &&
-           !(stage->kind == LW_STAGE_REQUANT && stage->row_scales) &&
+           !(stage->kind == LW_STAGE_REQUANT && (stage->row_scales || !LW_HELIUM_FLOATS)) &&
            !(stage->kind == LW_STAGE_SINGLE_ROUND && stage->shifts_left);
 }
 
@@ -122,3 +126,4 @@ static void finish(const lw_results *results, const lw_stage *stage) {
 
 const lw_output_kernel lw_output_helium = {LW_TIER_HELIUM,    offsets,  scales,
                                            subtract_products, add_bias, finish};
+#endif

@@ -1,5 +1,7 @@
 /* The pools that work on integers, four channels at a time. */
 #include "kernels/pool.h"
+
+#ifdef LW_WITH_HELIUM
 #include "kernels/helium/lanes.h"
 
 /* The greatest value of a window, or its sum. */
@@ -24,10 +26,14 @@ static int32x4_t reduce(const lw_pool_run *run, const lw_pool_stage *stage, cons
 }
 
 static int32x4_t mean(int32x4_t sums, const lw_pool_stage *stage, int32_t n) {
+#if LW_HELIUM_FLOATS
     if (stage->kind == LW_POOL_MEAN_GLOBAL) {
         const float32x4_t centred = vcvtq_f32_s32(vsubq_n_s32(sums, n * stage->in.zero_point));
         return vqaddq_n_s32(vcvtnq_s32_f32(vmulq_n_f32(centred, stage->ratio)), stage->out.zero_point);
     }
+#else
+    (void)stage;
+#endif
     /* There is no vector division. */
     int32_t lanes[4];
     vstrwq_s32(lanes, sums);
@@ -37,7 +43,7 @@ static int32x4_t mean(int32x4_t sums, const lw_pool_stage *stage, int32_t n) {
 }
 
 static void pool(const lw_pool_run *run, const lw_pool_stage *stage) {
-    if (stage->kind == LW_POOL_MEAN_FLOAT) {
+    if (stage->kind == LW_POOL_MEAN_FLOAT || (!LW_HELIUM_FLOATS && stage->kind == LW_POOL_MEAN_GLOBAL)) {
         lw_pool_scalar.run(run, stage);
         return;
     }
@@ -55,3 +61,4 @@ static void pool(const lw_pool_run *run, const lw_pool_stage *stage) {
 }
 
 const lw_pool_kernel lw_pool_helium = {LW_TIER_HELIUM, pool, NULL};
+#endif

@@ -1,5 +1,6 @@
 #include "kernels/range.h"
 
+#ifdef LW_WITH_HELIUM
 #include "kernels/helium/lanes.h"
 
 static lw_range range(const uint8_t *values, size_t count) {
@@ -14,3 +15,4 @@ static lw_range range(const uint8_t *values, size_t count) {
 }
 
 const lw_range_kernel lw_range_helium = {LW_TIER_HELIUM, range};
+#endif

@@ -12,7 +12,7 @@ static int32_t halved(int32_t value, int shift) {
 
 /* The exponent is whole quarters, each bit of which has its factor, and a rest in [-1/4, 0), for which four
  * terms of the series about -1/8 serve. */
-static int32_t weight(const lw_softmax_stage *stage, int32_t distance) {
+int32_t lw_softmax_weight(const lw_softmax_stage *stage, int32_t distance) {
     if (distance > stage->radius)
         return 0;
     const int32_t exponent = lw_double_round(-distance, stage->multiplier[0], stage->multiplier[1]);
@@ -45,7 +45,7 @@ LW_INLINE uint64_t weigh_row(const uint8_t *in, size_t count, const lw_softmax_s
     for (size_t i = 0; i < count; i++)
         most = (in[i] ^ flip) > most ? in[i] ^ flip : most;
     for (size_t i = 0; i < count; i++)
-        sum += (uint32_t)halved(weight(stage, most - (in[i] ^ flip)), LW_SUM_SHIFT);
+        sum += (uint32_t)halved(lw_softmax_weight(stage, most - (in[i] ^ flip)), LW_SUM_SHIFT);
     *greatest = most;
     return sum;
 }
@@ -57,7 +57,7 @@ static void run(const lw_block *block, const lw_softmax_stage *stage) {
         int32_t greatest;
         const lw_reciprocal by = lw_softmax_reciprocal(weigh_row(in, block->columns, stage, &greatest));
         for (size_t i = 0; i < block->columns; i++) {
-            const int32_t share = lw_times(weight(stage, greatest - (in[i] ^ flip)), by.fraction);
+            const int32_t share = lw_times(lw_softmax_weight(stage, greatest - (in[i] ^ flip)), by.fraction);
             out[i] = (uint8_t)(lw_clamp(halved(share, by.shift), 0, 255) ^ stage->out_flip);
         }
     }
@@ -73,7 +73,8 @@ void lw_softmax_to_int16(const lw_block *block, const lw_softmax_stage *stage) {
         const int spare = __builtin_clz((unsigned)sum);
         const int32_t fraction = lw_half_reciprocal(sum << (spare - 1));
         for (size_t i = 0; i < block->columns; i++) {
-            const int32_t share = lw_times(weight(stage, greatest - (in[i] ^ stage->in_flip)), fraction);
+            const int32_t share =
+                lw_times(lw_softmax_weight(stage, greatest - (in[i] ^ stage->in_flip)), fraction);
             const int16_t result = (int16_t)(lw_clamp(halved(share, 27 - spare), 0, 65535) - 32768);
             memcpy(lw_block_out(block, row) + 2 * i, &result, 2);
         }

@@ -36,7 +36,7 @@ typedef struct subcommand {
 } subcommand;
 
 extern const subcommand convert_command, selftest_command, demo_command, info_command, inspect_command,
-    preprocess_command, run_command, plan_command;
+    preprocess_command, run_command, plan_command, export_command;
 
 /* options.c. Parsing moves the operands to the front of `words`, and exits after --help. */
 arguments parse_arguments(const subcommand *command, int count, char **words);

@@ -5,8 +5,8 @@
 #include <string.h>
 
 static const subcommand *const subcommands[] = {
-    &info_command,       &demo_command,    &selftest_command, &convert_command,
-    &preprocess_command, &inspect_command, &run_command,      &plan_command,
+    &info_command,    &demo_command, &selftest_command, &convert_command, &preprocess_command,
+    &inspect_command, &run_command,  &plan_command,     &export_command,
 };
 
 static void print_help(FILE *stream) {

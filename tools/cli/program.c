@@ -55,13 +55,18 @@ void unload_program(const lw_program *program) {
         free(program->regions[1 + i].local);
 }
 
-void print_commands(const lw_program *program, const double *seconds) {
+const char **output_names(const lw_program *program) {
     const char **outputs = (const char **)allocate((uint64_t)program->command_count * sizeof *outputs);
     for (uint32_t i = 0; i < program->tensor_count; i++) {
         const lw_tensor_info info = tensor_of(program, i);
         if (info.producer != LW_NO_INDEX && info.output_index == 0)
             outputs[info.producer] = info.name;
     }
+    return outputs;
+}
+
+void print_commands(const lw_program *program, const double *seconds) {
+    const char **outputs = output_names(program);
     lw_context context = LW_CONTEXT_INIT;
     context.regions = program->regions;
     context.region_count = 1 + program->memory_count;
@@ -132,8 +137,10 @@ void inspect_program(const input_file *file) {
         printf(" = %lld\n", (long long)symbol.value);
     }
     const lw_info needs = needs_of(&program, file->path);
-    printf("  kernels     %llu bytes of scratch on this CPU, without a budget\n\n",
+    printf("  kernels     %llu bytes of scratch on this CPU, without a budget\n",
            (unsigned long long)needs.scratch_bytes);
+    print_firmware_needs(&program);
+    putchar('\n');
     for (uint32_t i = 0; i < program.tensor_count; i++)
         print_tensor(&program, i);
     putchar('\n');

@@ -11,7 +11,7 @@ if(NOT LANEWISE_MESSAGES)
 endif()
 
 # These reach into other operations. The sources get LW_HAS_<PART>=0 for each that is left out.
-set(parts transposed_conv fusion float_layers int16_layers float_functions integer_functions prepared)
+set(parts transposed_conv fusion float_layers int16_layers float_functions integer_functions prepared routines)
 
 # Nothing refers to an operation that is left out, so the linker drops it with its kernels.
 if(NOT LANEWISE_OPERATIONS STREQUAL all)

@@ -1,9 +1,15 @@
 # The reference firmware. It links no C library, only the compiler's own helpers.
-add_executable(firmware an547.c main.c string.c)
-set(script ${CMAKE_CURRENT_SOURCE_DIR}/an547.ld)
+add_executable(firmware board.c main.c startup.c string.c)
+file(STRINGS boards.txt board REGEX "^${CMAKE_SYSTEM_PROCESSOR} ")
+string(REGEX MATCH "(0x[^ ]+) (0x[^ ]+) (0x[^ ]+)" addresses "${board}")
+set(addresses --defsym=flash_start=${CMAKE_MATCH_1},--defsym=ram_start=${CMAKE_MATCH_2},--defsym=shared_memory=${CMAKE_MATCH_3})
+if(board MATCHES mps2)
+  target_compile_definitions(firmware PRIVATE WINDOW_BYTES=0x80000U)
+endif()
+set(script ${CMAKE_CURRENT_SOURCE_DIR}/board.ld)
 target_compile_options(firmware PRIVATE -ffreestanding -ffunction-sections -fdata-sections)
 target_link_libraries(firmware PRIVATE lanewise_static gcc)
-target_link_options(firmware PRIVATE -nostdlib -T${script} -Wl,--gc-sections)
+target_link_options(firmware PRIVATE -nostdlib -Wl,${addresses} -T${script} -Wl,--gc-sections)
 set_target_properties(firmware PROPERTIES SUFFIX .elf LINK_DEPENDS ${script}
                                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -1,6 +1,5 @@
 /* The reference firmware: it serves a mailbox in shared DDR. */
 #include "board.h"
-#include "protocol.h"
 
 #include <string.h>
 
@@ -35,7 +34,7 @@ static void *locate(firmware_range range) {
     for (uint32_t i = 0; i < WINDOW_COUNT; i++) {
         const uint32_t offset = range.address - window_address(i);
         if (offset <= WINDOW_BYTES && range.bytes <= WINDOW_BYTES - offset)
-            return (void *)range.address;
+            return at_bus_address(range.address);
     }
     return NULL;
 }
@@ -78,10 +77,10 @@ static lw_status run_command(const lw_request *request, uint64_t *values, lw_err
     lw_status status;
     start_meter(float_mode);
     if (request->kind == REQUEST_QUERY)
-        status = lw_query(&context, &body, request->bytes, (lw_info *)INFO_ADDRESS, error);
+        status = lw_query(&context, &body, request->bytes, at_bus_address(INFO_ADDRESS), error);
     else if (request->kind == REQUEST_PACK)
-        status = lw_pack_weights(&context, &body, request->bytes, (void *)window_address(WINDOW_COUNT - 1),
-                                 WINDOW_BYTES, error);
+        status = lw_pack_weights(&context, &body, request->bytes,
+                                 at_bus_address(window_address(WINDOW_COUNT - 1)), WINDOW_BYTES, error);
     else
         status = lw_execute(&context, &body, request->bytes, error);
     stop_meter(&values[VALUE_TICKS], &values[VALUE_STACK_BYTES]);
@@ -120,19 +119,36 @@ static lw_status exchange(const lw_program *program, uint32_t kind, firmware_ran
     return LW_OK;
 }
 
-static lw_status run_program(const firmware_run *run, size_t bytes, uint64_t *values, lw_error *error) {
+/* The prepared program takes what its memories leave of the arena. It is NULL if that is too little. */
+static lw_status load(lw_program *program, firmware_range file, void **prepared, uint64_t *used,
+                      lw_error *error) {
+    TRY(lw_open_program(program, locate(file), file.bytes, error));
+    TRY(attach(program, used, error));
+    const size_t start = ((size_t)*used + 7) & ~(size_t)7;
+    const lw_status status =
+        lw_prepare_program(&context, program, arena + start, sizeof arena - start, NULL, error);
+    *prepared = status == LW_OK ? arena + start : NULL;
+    return status == LW_NO_MEMORY ? LW_OK : status;
+}
+
+static lw_status run_program(const lw_request *request, uint64_t *values, lw_error *error) {
     static lw_program program;
+    const firmware_run *run = &body.run;
+    void *prepared;
     lw_info info;
-    if (bytes != sizeof *run || !locate(run->program))
+    if (request->bytes != sizeof *run || !locate(run->program))
         return refuse(error,
                       "firmware: request.bytes is not that of a run, or run.program lies in no window");
-    TRY(lw_open_program(&program, locate(run->program), run->program.bytes, error));
-    TRY(attach(&program, &values[VALUE_ARENA_BYTES], error));
+    start_meter(float_mode);
+    lw_status status = load(&program, run->program, &prepared, &values[VALUE_ARENA_BYTES], error);
+    stop_meter(&values[VALUE_TICKS], &values[VALUE_STACK_BYTES]);
+    if (status != LW_OK || request->kind == REQUEST_OPEN)
+        return status;
     TRY(lw_query_program(&context, &program, &info, error));
     values[VALUE_SCRATCH_BYTES] = info.scratch_bytes;
     TRY(exchange(&program, LW_TENSOR_INPUT, run->inputs, error));
     start_meter(float_mode);
-    const lw_status status = lw_run_program(&context, &program, error);
+    status = prepared ? lw_run_prepared_program(prepared, error) : lw_run_program(&context, &program, error);
     stop_meter(&values[VALUE_TICKS], &values[VALUE_STACK_BYTES]);
     if (locate(run->dump))
         memcpy(locate(run->dump), arena, run->dump.bytes < sizeof arena ? run->dump.bytes : sizeof arena);
@@ -148,17 +164,19 @@ static lw_status handle(const lw_request *request, uint64_t *values, lw_error *e
     case REQUEST_CONFIGURE:
         return configure(&body.settings, request->bytes, error);
     case REQUEST_RUN:
-        return run_program(&body.run, request->bytes, values, error);
+    case REQUEST_OPEN:
+        return run_program(request, values, error);
     default:
         return refuse(error, "firmware: request.kind is unknown");
     }
 }
 
-void serve(void) {
+int main(void) {
     lw_mailbox mailbox;
     lw_error error;
+    protect_memory();
     if (configure(&body.settings, offsetof(firmware_settings, aliases), &error) != LW_OK ||
-        lw_create_mailbox(&mailbox, (void *)DDR_ADDRESS, MAILBOX_BYTES, sizeof body, &error) != LW_OK)
+        lw_create_mailbox(&mailbox, shared_memory, MAILBOX_BYTES, sizeof body, &error) != LW_OK)
         halt(error.message);
     for (;;) {
         lw_request request;

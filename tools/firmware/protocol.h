@@ -4,13 +4,18 @@
 
 #include <lanewise/lanewise.h>
 
+/* The MPS2 boards share only 16 MiB, and have windows of 512 KiB. */
+#ifndef WINDOW_BYTES
+#define WINDOW_BYTES (16U << 20)
+#endif
+
 /* Shared DDR holds the mailbox, an lw_info after it, and windows for tensors. The MPU forbids the gaps
- * between windows, so an access past the end of one is a fault. */
+ * between windows, so an access past the end of one is a fault. These are bus addresses, and the same on
+ * every board. */
 enum {
     DDR_ADDRESS = 0x60000000,
     MAILBOX_BYTES = 128 << 10,
     INFO_ADDRESS = DDR_ADDRESS + MAILBOX_BYTES,
-    WINDOW_BYTES = 16 << 20,
     WINDOW_COUNT = 13,
     MAX_ALIASES = 200
 };
@@ -26,7 +31,9 @@ enum {
     REQUEST_CONFIGURE = LW_REQUEST_USER, /* firmware_settings, up to its last alias */
     REQUEST_QUERY,                       /* A command. The answer goes to INFO_ADDRESS. */
     REQUEST_PACK,                        /* A command. The weights go to the start of the last window. */
-    REQUEST_RUN                          /* firmware_run */
+    REQUEST_RUN,                         /* firmware_run */
+    REQUEST_OPEN /* The same. It only opens the program, attaches its memories and prepares it, and measures
+                    that. */
 };
 
 /* lw_reply.values. A tick is one of SysTick, and the stack is what the library's calls took. */

@@ -2,6 +2,9 @@
 #include <stdint.h>
 #include <string.h>
 
+typedef uint32_t __attribute__((aligned(1), may_alias)) loose_word;
+
+#ifdef __ARM_FEATURE_MVE
 void *memcpy(void *restrict to, const void *restrict from, size_t bytes) {
     void *next = to;
     __asm__ volatile("wlstp.8 lr, %2, 2f\n"
@@ -27,6 +30,26 @@ void *memset(void *to, int value, size_t bytes) {
                      : "lr", "q0", "memory");
     return to;
 }
+#else
+void *memcpy(void *restrict to, const void *restrict from, size_t bytes) {
+    uint8_t *next = to;
+    const uint8_t *source = from;
+    for (const uint8_t *end = source + (bytes & ~(size_t)3); source != end; source += 4, next += 4)
+        *(loose_word *)next = *(const loose_word *)source;
+    for (bytes &= 3; bytes; bytes--)
+        *next++ = *source++;
+    return to;
+}
+
+void *memset(void *to, int value, size_t bytes) {
+    uint8_t *next = to;
+    for (const uint8_t *end = next + (bytes & ~(size_t)3); next != end; next += 4)
+        *(loose_word *)next = (uint8_t)value * 0x01010101U;
+    for (bytes &= 3; bytes; bytes--)
+        *next++ = (uint8_t)value;
+    return to;
+}
+#endif
 
 void *memmove(void *to, const void *from, size_t bytes) {
     const int forwards = (uintptr_t)to < (uintptr_t)from;
@@ -39,7 +62,10 @@ void *memmove(void *to, const void *from, size_t bytes) {
 
 int memcmp(const void *a, const void *b, size_t bytes) {
     int difference = 0;
-    for (size_t i = 0; i < bytes && !difference; i++)
+    size_t i = 0;
+    while (i + 4 <= bytes && ((const loose_word *)a)[i / 4] == ((const loose_word *)b)[i / 4])
+        i += 4;
+    for (; i < bytes && !difference; i++)
         difference = ((const uint8_t *)a)[i] - ((const uint8_t *)b)[i];
     return difference;
 }

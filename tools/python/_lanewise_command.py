@@ -9,4 +9,5 @@ import sys
 def main() -> None:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.environ.setdefault("LANEWISE_PYTHON", sys.executable)  # For `lanewise export` of a TFLite model.
     os.execv(__file__.removesuffix("_lanewise_command.py") + "lanewise/lanewise", ["lanewise", *sys.argv[1:]])

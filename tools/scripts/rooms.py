@@ -14,8 +14,10 @@ INCLUDE = re.compile(r'^ *# *include *(?:"([^"]+)"|<(lanewise/[^>]+)>)', re.M)
 # A room may include itself, the rooms that it lists, and whatever those may include.
 USES = {
     "tools": ["abi/include"],
+    "tools/cli/export": ["tools", "dispatch/routines"],
     "dispatch/program": ["dispatch"],
-    "dispatch": ["dispatch/ops"],
+    "dispatch": ["dispatch/ops", "dispatch/routines"],
+    "dispatch/routines": ["dispatch/layer"],
     "dispatch/ops": ["dispatch/layer", "dispatch/blocks", "dispatch/preproc"],
     "dispatch/blocks": ["dispatch/layer"],
     "dispatch/layer": ["dispatch/rows"],
@@ -33,10 +35,11 @@ USES = {
     "abi/include": [],
     "kernels/avx512": ["kernels/avxvnni"],
     "kernels/avxvnni": ["kernels/avx2"],
+    "kernels/helium": ["kernels/dsp"],
     "kernels/sve": ["kernels/i8mm"],
     "kernels/i8mm": ["kernels/dotprod"],
     "kernels/dotprod": ["kernels/neon"],
-    **{f"kernels/{tier}": ["kernels/shared"] for tier in ("avx2", "neon", "helium", "highway", "scalar")},
+    **{f"kernels/{tier}": ["kernels/shared"] for tier in ("avx2", "neon", "dsp", "highway", "scalar")},
     "kernels/shared": ["kernels"],
     "kernels": ["abi/include"],
 }

@@ -10,19 +10,30 @@ uint64_t lw_table_offset(const uint32_t counts[LW_TABLES], lw_table table) {
     return offset;
 }
 
-/* zlib's CRC-32, four bits at a time: the table then takes 64 bytes of stack and no flash. */
+/* zlib's CRC-32, a byte at a time. The table takes 1 KiB of stack and no flash. It is linear, so each entry
+ * is the sum of its lowest bit's and an earlier one. */
 uint32_t lw_program_checksum(const uint8_t *file, size_t bytes) {
-    uint32_t table[16], sum = UINT32_MAX;
-    for (uint32_t nibble = 0; nibble < 16; nibble++) {
-        table[nibble] = nibble;
-        for (int bit = 0; bit < 4; bit++)
-            table[nibble] = table[nibble] >> 1 ^ (table[nibble] & 1 ? 0xedb88320U : 0);
+    uint32_t table[256], sum = UINT32_MAX;
+    table[0] = 0;
+    for (uint32_t bit = 128, entry = 1; bit; bit /= 2) {
+        entry = entry >> 1 ^ (entry & 1 ? 0xedb88320U : 0);
+        for (uint32_t higher = 0; higher < 256; higher += 2 * bit)
+            table[higher + bit] = table[higher] ^ entry;
     }
-    for (size_t i = offsetof(lw_program_header, bytes); i < bytes; i++) {
-        sum ^= file[i];
-        sum = sum >> 4 ^ table[sum & 15];
-        sum = sum >> 4 ^ table[sum & 15];
+    size_t i = offsetof(lw_program_header, bytes);
+    for (; i + 16 <= bytes; i += 16) {
+#pragma GCC unroll 4
+        for (size_t j = 0; j < 16; j += 4) {
+            uint32_t word;
+            __builtin_memcpy(&word, file + i + j, sizeof word);
+            sum ^= word;
+#pragma GCC unroll 4
+            for (int byte = 0; byte < 4; byte++)
+                sum = sum >> 8 ^ table[sum & 255];
+        }
     }
+    for (; i < bytes; i++)
+        sum = sum >> 8 ^ table[(sum ^ file[i]) & 255];
     return ~sum;
 }
 

@@ -110,4 +110,15 @@ LW_API lw_status lw_run_program(const lw_context *context, const lw_program *pro
 LW_API lw_status lw_run_commands(const lw_context *context, const lw_program *program, uint32_t first,
                                  uint32_t count, lw_error *error);
 
+/* For firmware, where checking and planning a small layer take longer than its arithmetic. This does both
+ * once, for each command that has a routine, and keeps what it works out in `prepared`, which is aligned to 8
+ * bytes. A command that finds no room there is left to every run, and on a host all are. `wanted_bytes` is
+ * optional, and gets a size in which all find room. With a `prepared` of NULL, nothing else is done.
+ *
+ * The result holds pointers to `program`, its memories and the context's scratch, so none of them may move.
+ */
+LW_API lw_status lw_prepare_program(const lw_context *context, const lw_program *program, void *prepared,
+                                    size_t prepared_bytes, size_t *wanted_bytes, lw_error *error);
+LW_API lw_status lw_run_prepared_program(const void *prepared, lw_error *error);
+
 #endif

@@ -64,7 +64,7 @@ Test(cpu, an_unknown_name_fails_every_call_with_the_list) {
     EXPECT_REFUSED(
         NULL, command, &to, 1, LW_INVALID,
         "LANEWISE_ISA is \"avx3\", but the tiers are scalar, highway, avx2, avxvnni, avx512, neon, "
-        "dotprod, i8mm, sve, helium");
+        "dotprod, i8mm, sve, dsp, helium");
     unsetenv("LANEWISE_ISA");
     lw_context context = LW_CONTEXT_INIT;
     context.isa = "AVX2";
@@ -73,7 +73,7 @@ Test(cpu, an_unknown_name_fails_every_call_with_the_list) {
     context.isa =
         "a name that is far too long to show in full, and would push the list out of the message if "
         "it were, since a message has only 256 bytes and the names of all the tiers need some of them";
-    EXPECT_REFUSED(&context, command, &to, 1, LW_INVALID, "sve, helium");
+    EXPECT_REFUSED(&context, command, &to, 1, LW_INVALID, "sve, dsp, helium");
 }
 
 #if defined(__x86_64__)

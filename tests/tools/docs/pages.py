@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 LANGUAGES = ("c", "cmake", "python", "sh")
-OPTIONS = ("checkout", "continues", "in", "like", "with")
+OPTIONS = ("checkout", "continues", "in", "like", "save", "with")
 BLOCK = re.compile(
     r"^[ >]*(?P<mark>```+|~~~+)(?P<info>[^\n]*)\n(?P<code>.*?)^[ >]*(?P=mark) *$"
     r"|^<!-- (?P<side>before|after)\b\s*?(?P<hidden>.*?)-->",

@@ -85,6 +85,9 @@ class Session:
 
     def c(self, example: Example) -> str:
         name, source = "example.c", example.whole()
+        if "save" in example.options:
+            Path(example.options["save"]).write_text(source)
+            return ""
         if not re.search(r"\bmain\(", source):
             self.statements = (self.statements if "continues" in example.options else "") + source
             includes = "\n".join(INCLUDE.findall(self.statements))

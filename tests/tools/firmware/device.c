@@ -3,13 +3,33 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#define DDR_BYTES ((size_t)2 << 30)
+static struct {
+    char machine[32];
+    unsigned megahertz;
+} board_facts = {"mps3-an547", 32};
+
+static __attribute__((constructor)) void read_board(void) {
+    const char *line = getenv("LANEWISE_TEST_BOARD");
+    if (line && sscanf(line, "%*s %31s", board_facts.machine) == 1)
+        board_facts.megahertz = (unsigned)strtoul(strrchr(line, ' '), NULL, 10);
+}
+
+uint32_t device_window_bytes(void) {
+    return board_facts.machine[3] == '2' ? 512 << 10 : 16 << 20;
+}
+
+uint32_t device_megahertz(void) {
+    return board_facts.megahertz;
+}
+
+#define DDR_BYTES (board_facts.machine[3] == '2' ? (size_t)16 << 20 : (size_t)2 << 30)
 
 static double now(void) {
     struct timespec time;
@@ -18,13 +38,14 @@ static double now(void) {
 }
 
 static _Noreturn void become_qemu(const char *image, int ddr) {
-    char backend[128];
-    snprintf(backend, sizeof backend, "memory-backend-file,id=ddr,size=2G,share=on,mem-path=/proc/self/fd/%d",
-             ddr);
+    char backend[128], machine[64];
+    snprintf(machine, sizeof machine, "%s,memory-backend=ddr", board_facts.machine);
+    snprintf(backend, sizeof backend,
+             "memory-backend-file,id=ddr,size=%zu,share=on,mem-path=/proc/self/fd/%d", DDR_BYTES, ddr);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    execlp("qemu-system-arm", "qemu-system-arm", "-machine", "mps3-an547,memory-backend=ddr", "-object",
-           backend, "-display", "none", "-serial", "none", "-monitor", "none", "-nic", "none", "-icount",
-           "shift=0", "-semihosting-config", "enable=on,target=native", "-kernel", image, (char *)NULL);
+    execlp("qemu-system-arm", "qemu-system-arm", "-machine", machine, "-object", backend, "-display", "none",
+           "-serial", "none", "-monitor", "none", "-nic", "none", "-icount", "shift=0", "-semihosting-config",
+           "enable=on,target=native", "-kernel", image, (char *)NULL);
     perror("qemu-system-arm");
     _exit(1);
 }

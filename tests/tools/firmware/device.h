@@ -2,6 +2,14 @@
 #ifndef LW_TESTS_DEVICE_H
 #define LW_TESTS_DEVICE_H
 
+#include <stdint.h>
+
+/* LANEWISE_TEST_BOARD holds a line of tools/firmware/boards.txt. Without it, the board is the Cortex-M55's.
+ */
+uint32_t device_window_bytes(void);
+uint32_t device_megahertz(void);
+#define WINDOW_BYTES device_window_bytes()
+
 #include "tools/firmware/protocol.h"
 
 #include <stdbool.h>
@@ -31,9 +39,9 @@ lw_reply device_call(device *board, uint32_t kind, const void *data, size_t byte
 lw_reply device_call_with(device *board, const firmware_settings *settings, uint32_t kind, const void *data,
                           size_t bytes);
 
-/* QEMU's clock takes 1 ns for each instruction, and SysTick runs at 32 MHz. */
+/* QEMU's clock takes 1 ns for each instruction. */
 static inline uint64_t instructions_of(const lw_reply *reply) {
-    return reply->values[VALUE_TICKS] * 125 / 4;
+    return reply->values[VALUE_TICKS] * 1000 / device_megahertz();
 }
 
 #endif

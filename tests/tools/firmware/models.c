@@ -1,6 +1,7 @@
 /* firmware_models PROGRAM...: runs each on the host and on the firmware, and fails unless the outputs are
  * equal. Prints a line for each: the file, its multiply-accumulates, the instructions with scalar and with
- * Helium kernels, and the bytes of arena, scratch and stack. */
+ * the core's kernels, the bytes of arena, scratch and stack, and the instructions that open and prepare it.
+ */
 #include "tests/support/random.h"
 #include "tests/tools/firmware/device.h"
 
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RUNS = 4 /* The first on scalar kernels. */, ARENA_BYTES = 1 << 20 };
+enum { RUNS = 4 /* The first on scalar kernels. */, ARENA_BYTES = 512 << 10 };
 
 static lw_error error;
 
@@ -94,10 +95,12 @@ static void check_model(device *board, const char *path) {
                 path, "what the layers left in the arena differs from the host's");
     }
     const uint64_t *values = replies[1].values;
-    printf("%s %lld %llu %llu %u %u %u\n", basename(path), (long long)multiplies(&program),
+    const lw_reply opened = device_call(board, REQUEST_OPEN, &run, sizeof run);
+    require(opened.status == LW_OK, path, opened.error.message);
+    printf("%s %lld %llu %llu %u %u %u %llu\n", basename(path), (long long)multiplies(&program),
            (unsigned long long)instructions_of(&replies[0]), (unsigned long long)instructions_of(&replies[1]),
            (unsigned)values[VALUE_ARENA_BYTES], (unsigned)values[VALUE_SCRATCH_BYTES],
-           (unsigned)values[VALUE_STACK_BYTES]);
+           (unsigned)values[VALUE_STACK_BYTES], (unsigned long long)instructions_of(&opened));
 }
 
 int main(int count, char **arguments) {

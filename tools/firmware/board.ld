@@ -1,7 +1,8 @@
-/* The board has 512 KiB of each. The firmware must make do with half of the RAM. */
+/* Every board has at least 512 KiB of each. The firmware must make do with half of the RAM. The link's options
+ * define flash_start and ram_start, as boards.txt gives them. */
 MEMORY {
-    FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 512K
-    RAM (rw) : ORIGIN = 0x20000000, LENGTH = 256K
+    FLASH (rx) : ORIGIN = flash_start, LENGTH = 512K
+    RAM (rw) : ORIGIN = ram_start, LENGTH = 256K
 }
 
 ENTRY(reset)
@@ -16,7 +17,6 @@ SECTIONS {
 
     /* First, so that an overflow leaves the RAM and faults. */
     .stack (NOLOAD) : {
-        ram_start = .;
         . += 8K;
         stack_top = .;
     } > RAM
