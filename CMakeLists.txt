@@ -45,6 +45,9 @@ endif()
 # These follow a parent project's flags, which therefore cannot change a result or make a warning fatal.
 add_compile_options(-Wall -Wextra -Wshadow -fno-fast-math -ffp-contract=off
                     $<IF:$<BOOL:${LANEWISE_WERROR}>,-Werror,-Wno-error>)
+if(MINGW) # Its gcc would hold C99's formats, which the library prints itself, against those of msvcrt.
+  add_compile_options(-Wno-format)
+endif()
 # A parent that chose neither a build type nor a level would get kernels that are many times slower.
 get_directory_property(inherited_options COMPILE_OPTIONS)
 if(NOT " ${CMAKE_C_FLAGS};${inherited_options}" MATCHES "[ ;]-O")
@@ -117,6 +120,9 @@ if(LANEWISE_FREESTANDING) # Merged into their callers, functions full of 64-bit 
   target_compile_options(lanewise_core PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-inline-functions-called-once>)
 endif()
 include(tools/cmake/size.cmake)
+if(WIN32 AND TARGET lanewise)
+  include(tools/cmake/dll.cmake)
+endif()
 add_subdirectory(kernels)
 
 if(LANEWISE_INSTALL)
@@ -139,7 +145,7 @@ add_feature_info("ready parallel-for" with_pthreadpool "needs pthreadpool (libpt
 if(LANEWISE_TOOLS)
   add_subdirectory(tools)
 endif()
-if(LANEWISE_ONNXRUNTIME)
+if(LANEWISE_ONNXRUNTIME AND NOT WIN32)
   add_subdirectory(tools/onnxruntime)
 endif()
 if(LANEWISE_TOOLS AND CMAKE_SYSTEM_NAME STREQUAL Linux AND (SKBUILD OR NOT CMAKE_CROSSCOMPILING))

@@ -30,6 +30,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND CMAKE_SIZEOF_VOID_P E
   set(highway_needs "Highway 1.0.3 or later (libhwy-dev) and a C++ compiler")
   add_subdirectory(highway)
   set(avx2 -mavx2 -mfma -mf16c -mbmi2)
+  if(WIN32 AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+    # There gcc aligns the stack to 16 bytes only, yet spills wider vectors with aligned moves.
+    list(APPEND avx2 -Wa,-muse-unaligned-vector-move)
+  endif()
   lanewise_add_tier(avx2 ${avx2})
   lanewise_add_tier(avxvnni ${avx2} -mavxvnni)
   lanewise_add_tier(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni -mprfchw)

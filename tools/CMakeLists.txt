@@ -1,6 +1,10 @@
 # The static library gives only the public headers, and the program then runs wherever it is installed.
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(lanewise_cli ${cli_sources} defaults/defaults.c output/output.c)
+add_executable(lanewise_cli ${cli_sources} defaults/defaults.c output/$<IF:$<BOOL:${WIN32}>,windows,output>.c)
+if(WIN32)
+  enable_language(RC)
+  target_sources(lanewise_cli PRIVATE cli/utf8.rc)
+endif()
 target_link_libraries(lanewise_cli PRIVATE lanewise_static)
 file(GLOB export_sources cli/export/*.c) # The exporter shares the library's lowering.
 set_property(SOURCE ${export_sources} PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR})

@@ -11,6 +11,7 @@ need_clang
 need_aarch64_root
 need_firmware_compiler
 need_riscv_compiler
+need_windows_compiler
 headers=$(onnxruntime_headers)
 configure_tests lint -DLANEWISE_BENCH=ON -DCMAKE_PREFIX_PATH="$headers"
 configure_tests lint-emulated -DLANEWISE_EMULATE_X86=ON -DLANEWISE_PLAIN_TESTS=ON -DLANEWISE_HIGHWAY=OFF
@@ -18,8 +19,9 @@ configure_aarch64 lint-aarch64 -DCMAKE_FIND_ROOT_PATH="$aarch64_root"
 configure build/lint-firmware --toolchain tools/toolchains/cortex-m55.cmake \
     -DCMAKE_C_STANDARD_INCLUDE_DIRECTORIES=/usr/include/newlib
 configure build/lint-riscv --toolchain tools/toolchains/riscv64-linux-gnu.cmake
+configure build/lint-windows --toolchain tools/toolchains/x86_64-w64-mingw32.cmake -DLANEWISE_PLAIN_TESTS=ON
 builds=(-p build/lint -p build/lint-emulated=LW_EMULATE_X86 -p build/lint-aarch64=__aarch64__
-    -p 'build/lint-firmware=__arm__|__ARM_|HELIUM|LW_FIRMWARE' -p build/lint-riscv=__riscv)
+    -p 'build/lint-firmware=__arm__|__ARM_|HELIUM|LW_FIRMWARE' -p build/lint-riscv=__riscv -p build/lint-windows=_WIN32)
 
 folders=(abi bench dispatch kernels tests tools)
 failed=()

@@ -43,4 +43,7 @@ void enter_odd_float_mode(unsigned variant) {
 
 void leave_odd_float_mode(void) {
     fesetenv(FE_DFL_ENV);
+#ifdef _WIN32 /* There, that leaves SSE's register as it is. */
+    _mm_setcsr(_MM_MASK_MASK);
+#endif
 }

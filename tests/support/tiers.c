@@ -15,10 +15,10 @@ static void find_tiers(void) {
         fprintf(stderr, "%s\n", error.message);
         abort();
     }
-    char *rest = machine.tiers;
+    char *rest = NULL;
     do
-        names[count] = strsep(&rest, " ");
-    while (strcmp(names[count++], machine.tier) != 0 && rest);
+        names[count] = strtok_r(count ? NULL : machine.tiers, " ", &rest);
+    while (strcmp(names[count++], machine.tier) != 0);
 }
 
 size_t tier_count(void) {

@@ -24,6 +24,14 @@ lw_tensor_info tensor_of(const lw_program *program, uint32_t index) {
     return info;
 }
 
+#ifdef _WIN32
+#include <malloc.h>
+#define aligned_alloc(alignment, bytes) _aligned_malloc(bytes, alignment)
+#define aligned_free _aligned_free
+#else
+#define aligned_free free
+#endif
+
 static lw_memory_info memory_of(const lw_program *program, uint32_t index) {
     lw_memory_info info;
     check(lw_program_memory(program, index, &info, &last_error), NULL);
@@ -41,8 +49,9 @@ lw_info load_program(lw_program *program, const char *path) {
     for (uint32_t i = 0; i < program->memory_count; i++) {
         const lw_memory_info wanted = memory_of(program, i);
         const size_t alignment = wanted.alignment > CACHE_LINE ? wanted.alignment : CACHE_LINE;
-        void *memory;
-        if (wanted.bytes >= SIZE_MAX || posix_memalign(&memory, alignment, (size_t)wanted.bytes + 1) != 0)
+        const size_t bytes = ((size_t)wanted.bytes / alignment + 1) * alignment;
+        void *memory = wanted.bytes < SIZE_MAX - alignment ? aligned_alloc(alignment, bytes) : NULL;
+        if (!memory)
             fail("%s: there is no memory for the %llu bytes of '%s'", path, (unsigned long long)wanted.bytes,
                  wanted.name);
         check(lw_attach_memory(program, i, memory, (size_t)wanted.bytes, &last_error), path);
@@ -52,7 +61,7 @@ lw_info load_program(lw_program *program, const char *path) {
 
 void unload_program(const lw_program *program) {
     for (uint32_t i = 0; i < program->memory_count; i++)
-        free(program->regions[1 + i].local);
+        aligned_free(program->regions[1 + i].local);
 }
 
 const char **output_names(const lw_program *program) {

@@ -6,6 +6,7 @@ set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/lanewise)
 
 install(TARGETS ${libraries} EXPORT lanewise-targets
         LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
+        RUNTIME COMPONENT runtime
         ARCHIVE COMPONENT development
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${public_headers}/lanewise TYPE INCLUDE COMPONENT development)

@@ -39,6 +39,10 @@ need_riscv_compiler() {
         libstdc++-12-dev-riscv64-cross:/usr/riscv64-linux-gnu/include/c++/12/cstddef
 }
 
+need_windows_compiler() {
+    need_compiler gcc-mingw-w64-x86-64-win32:x86_64-w64-mingw32-gcc
+}
+
 sanitizer_flags='-O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all'
 sanitizer_flags+=' -fsanitize-coverage=inline-8bit-counters,pc-table' # For libFuzzer.
 

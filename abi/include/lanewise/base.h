@@ -10,12 +10,12 @@
 #define LW_VERSION_MINOR 0
 #define LW_VERSION_PATCH 0
 
-/* Marks the library's functions. It is for these headers only. */
-#if defined(__cplusplus) && defined(__GNUC__)
+/* Marks the library's functions. It is for these headers only. On Windows, the DLL exports them by a list. */
+#if defined(__cplusplus) && defined(__GNUC__) && !defined(_WIN32)
 #define LW_API extern "C" __attribute__((visibility("default")))
 #elif defined(__cplusplus)
 #define LW_API extern "C"
-#elif defined(__GNUC__)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define LW_API extern __attribute__((visibility("default")))
 #else
 #define LW_API extern

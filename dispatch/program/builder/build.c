@@ -104,7 +104,3 @@ lw_status lw_build_program(const lw_context *context, const lw_builder *builder,
     free(draft.block);
     return status;
 }
-
-void lw_free_program(void *file) {
-    free(file);
-}

@@ -122,6 +122,18 @@ static void write_body(writing *job) {
     }
 }
 
+#ifdef _WIN32
+#include <malloc.h>
+#define aligned_alloc(alignment, bytes) _aligned_malloc(bytes, alignment)
+#define aligned_free _aligned_free
+#else
+#define aligned_free free
+#endif
+
+void lw_free_program(void *file) {
+    aligned_free(file);
+}
+
 static lw_status seal(const writing *job, void **file, size_t *bytes) {
     const lw_report report = {job->draft->error, "program"};
     const size_t size = job->file.size;

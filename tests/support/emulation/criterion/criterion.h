@@ -11,10 +11,25 @@ void plain_add_test(const char *name, void (*body)(void));
 /* Fails the test, and if `fatal` ends it. */
 void plain_fail(bool fatal, const char *file, int line, const char *condition, const char *format, ...);
 
+/* A file has at most one suite with these. */
+typedef struct plain_suite {
+    void (*init)(void), (*fini)(void);
+} plain_suite;
+static plain_suite plain_hooks __attribute__((unused));
+
+#define TestSuite(suite, ...) static plain_suite plain_hooks = {__VA_ARGS__}
+
 #define Test(suite, name)                                                                                    \
     static void suite##_##name##_body(void);                                                                 \
+    static void suite##_##name##_run(void) {                                                                 \
+        if (plain_hooks.init)                                                                                \
+            plain_hooks.init();                                                                              \
+        suite##_##name##_body();                                                                             \
+        if (plain_hooks.fini)                                                                                \
+            plain_hooks.fini();                                                                              \
+    }                                                                                                        \
     __attribute__((constructor)) static void suite##_##name##_add(void) {                                    \
-        plain_add_test(#suite "/" #name, suite##_##name##_body);                                             \
+        plain_add_test(#suite "/" #name, suite##_##name##_run);                                              \
     }                                                                                                        \
     static void suite##_##name##_body(void)
 
@@ -40,6 +55,8 @@ void plain_fail(bool fatal, const char *file, int line, const char *condition, c
 #define cr_expect_fail(...) cr_expect(false, __VA_ARGS__)
 #define cr_expect_eq(a, b, ...) cr_expect((a) == (b), __VA_ARGS__)
 #define cr_expect_neq(a, b, ...) cr_expect((a) != (b), __VA_ARGS__)
+#define cr_expect_geq(a, b, ...) cr_expect((a) >= (b), __VA_ARGS__)
+#define cr_expect_not(condition, ...) cr_expect(!(condition), __VA_ARGS__)
 #define cr_expect_null(a, ...) cr_expect((a) == NULL, __VA_ARGS__)
 #define cr_expect_not_null(a, ...) cr_expect((a) != NULL, __VA_ARGS__)
 #define cr_expect_str_eq(a, b, ...) cr_expect(strcmp(a, b) == 0, __VA_ARGS__)

@@ -1,10 +1,14 @@
-/* Runs each test in a process of its own. An argument is a pattern for the tests' "suite/name". */
+/* Runs each test in a process of its own. An argument is a pattern for the tests' "suite/name",
+ * or on Windows one whole name. */
 #include "tests/support/emulation/criterion/criterion.h"
 
-#include <fnmatch.h>
 #include <stdarg.h>
-#include <sys/wait.h>
+#include <string.h>
 #include <unistd.h>
+#ifndef _WIN32
+#include <fnmatch.h>
+#include <sys/wait.h>
+#endif
 
 static struct {
     const char *name;
@@ -32,23 +36,42 @@ void plain_fail(bool fatal, const char *file, int line, const char *condition, c
         _exit(1);
 }
 
-static bool passes(void (*body)(void)) {
+#ifdef _WIN32
+static bool matches(const char *pattern, const char *name) {
+    return strcmp(pattern, name) == 0;
+}
+
+/* Without fork, the program starts itself for one test. */
+static bool passes(size_t test, int argc, char **argv) {
+    if (argc == 1)
+        return _spawnl(_P_WAIT, argv[0], "test", tests[test].name, NULL) == 0;
+    tests[test].body();
+    _exit(failed);
+}
+#else
+static bool matches(const char *pattern, const char *name) {
+    return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
+}
+
+static bool passes(size_t test, int argc, char **argv) {
+    (void)argc, (void)argv;
     const pid_t child = fork();
     if (child == 0) {
-        body();
+        tests[test].body();
         _exit(failed);
     }
     int status;
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
+#endif
 
 int main(int argc, char **argv) {
     size_t run = 0, failures = 0;
     for (size_t i = 0; i < test_count; i++) {
-        if (argc > 1 && fnmatch(argv[1], tests[i].name, FNM_EXTMATCH) != 0)
+        if (argc > 1 && !matches(argv[1], tests[i].name))
             continue;
         run++;
-        if (!passes(tests[i].body)) {
+        if (!passes(i, argc, argv)) {
             fprintf(stderr, "FAILED %s\n", tests[i].name);
             failures++;
         }
