@@ -8,3 +8,6 @@ export LANEWISE_TEST_COMMAND
 for cpu in cortex-a53 neoverse-n1 max,sve=off sve32; do
     as_aarch64 "$cpu" run_pytest "$venv" tests/tools/python/models/test_programs.py -k 'mlperf_tiny or every_operator'
 done
+for cpu in cortex-a53 max,sve=off; do
+    as_aarch64 "$cpu" run_pytest "$venv" tests/tools/python/models/test_programs.py -k published_and_random
+done

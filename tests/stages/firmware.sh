@@ -32,7 +32,7 @@ build_firmware firmware-m33-clang m33 "${with_routines[@]}" -DCMAKE_C_COMPILER=c
 build_firmware firmware-m55-clang m55 "${with_routines[@]}" -DCMAKE_C_COMPILER=clang-19 \
     -DCMAKE_C_FLAGS_MINSIZEREL='-Os -mcpu=cortex-m55+nomve.fp'
 configure_tests native
-build build/native lanewise_cli lanewise_python firmware_reference firmware_models test_routines test_firmware test_attention test_rows test_blocks test_commands test_convert test_formats test_layers test_preproc
+build build/native lanewise_cli lanewise_python firmware_reference firmware_models firmware_programs test_routines test_firmware test_attention test_rows test_blocks test_commands test_convert test_formats test_layers test_moves test_preproc
 
 # What the whole library leaves undefined, once the compiler's own helpers are linked.
 arm-none-eabi-gcc -mcpu=cortex-m55 -mthumb -mfloat-abi=hard -nostdlib -r -o build/firmware/whole.o \
@@ -67,7 +67,7 @@ expect_reached() {
 }
 
 LANEWISE_TEST_FIRMWARE=$PWD/build/firmware/firmware.elf quietly build/native/tests/firmware/test_firmware
-mirror firmware-all 1 attention rows blocks commands convert layers preproc
+mirror firmware-all 1 attention rows blocks commands convert layers moves preproc
 LANEWISE_ISA=scalar mirror firmware-all 1 formats # With one tier on the host, no sample is left out.
 mirror firmware-core 100000 rows convert layers
 awk '$2 > 4096 { print; over = 1 } END { exit over }' build/firmware-core/calls.log ||
@@ -99,6 +99,12 @@ quietly cmake -S build/firmware-parent -B build/firmware-parent/build -DCMAKE_SY
 build build/firmware-parent/build lanewise_cortex_m
 [[ $(find build/firmware-parent/build -name 'gemm.c.o*' ! -name '*.d' -exec arm-none-eabi-nm {} +) == *lw_gemm_2x2_helium* ]] ||
     fail "a parent project's options did not bring the helium tier"
+
+rm -rf build/firmware-all/programs
+mkdir build/firmware-all/programs
+LANEWISE_LIBRARY=$PWD/build/native/liblanewise.so PYTHONPATH=tools/python \
+    "$(full_venv)/bin/python" tests/tools/python/models/published.py build/firmware-all/programs
+LANEWISE_TEST_FIRMWARE=$PWD/build/firmware-all/firmware.elf build/native/tests/firmware/firmware_programs build/firmware-all/programs/*.lwp
 
 venv=$(python_venv tests/tools/firmware/requirements.txt)
 export LANEWISE_LIBRARY=$PWD/build/native/liblanewise.so PYTHONPATH=$PWD/tools/python LANEWISE_PYTHON=$venv/bin/python

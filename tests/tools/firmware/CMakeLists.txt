@@ -11,5 +11,7 @@ target_link_options(test_criterion INTERFACE -Wl,--wrap=lw_execute,--undefined=_
 # These need QEMU and an image, so ctest does not list them.
 add_executable(test_firmware serving.c)
 target_link_libraries(test_firmware PRIVATE test_criterion)
-add_executable(firmware_models models.c)
-target_link_libraries(firmware_models PRIVATE test_device)
+foreach(name models programs)
+  add_executable(firmware_${name} ${name}.c)
+  target_link_libraries(firmware_${name} PRIVATE test_device)
+endforeach()

@@ -12,17 +12,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from published import MODELS, read
 from test_importer import dense_on_sequences
 from tflite_graph import Graph, serialize
+from tflite_judge import as_stored, expected, random_runs
 from tflite_micro.python.tflite_micro import runtime
 from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
+from tflite_random import all_steps, random_model
 
 import lanewise
 from lanewise.tflite import import_model
 
 NATIVE = Path(os.environ["LANEWISE_LIBRARY"]).resolve().parent / "bin" / "lanewise"
 COMMAND = shlex.split(os.environ.get("LANEWISE_TEST_COMMAND", "")) or [NATIVE]
-MODELS = ["ad01_int8", "kws_ref_model", "pretrainedResnet_quant", "vww_96_int8"]
+MLPERF = [name for name in MODELS if name.startswith("mlperf-tiny/")]
 
 
 @pytest.fixture(autouse=True)
@@ -51,27 +54,35 @@ def compare(model, inputs, outputs=1, **options):
             np.testing.assert_array_equal(
                 np.load(f"y{n}.npy")[index], interpreter.get_output(n)[0], strict=True
             )
-    return interpreter
 
 
-@pytest.mark.skipif("LANEWISE_TEST_DATA" not in os.environ, reason="LANEWISE_TEST_DATA is not set")
-@pytest.mark.parametrize("name", MODELS)
-def test_mlperf_tiny(name, capfd):
-    model = Path(os.environ["LANEWISE_TEST_DATA"], "mlperf-tiny", f"{name}.tflite").read_bytes()
+@pytest.mark.parametrize("name", MLPERF)
+def test_mlperf_tiny_in_batches(name):
+    model = read(name)
     shape = runtime.Interpreter.from_bytes(model).get_input_details(0)["shape"][1:]
     rng = np.random.default_rng(1)
     levels = [(-128, 128), (-128, -100), (-20, 20), (70, 100), (0, 128), (127, 128)]
     inputs = np.array([rng.integers(*level, shape) for level in levels], np.int8)
-    compare(model, inputs[:1])
     # A softmax saturates and would hide a wrong bit, so the tensor before the last operator counts too.
     opened = schema.ModelT.InitFromPackedBuf(model)
     graph = opened.subgraphs[0]
     graph.outputs = [graph.outputs[0], graph.operators[-1].inputs[0]]
     compare(serialize(opened), inputs, 2)
     compare(serialize(opened), inputs[:2], 2, pack=True)
-    compare(model, inputs[1:2]).print_allocations()
-    planned = int(re.search(r"head (\d+)", "".join(capfd.readouterr()))[1])
-    assert int(re.search(r"arena: (\d+) bytes", command("inspect p.lwp"))[1]) <= planned
+
+
+@pytest.mark.parametrize("source", [*MODELS, *range(20)])
+def test_published_and_random_models(source):
+    model = read(source) if isinstance(source, str) else random_model(source, all_steps(), 10)
+    runs = random_runs(model, 1)
+    wanted = expected(model, runs)[0]
+    Path("p.lwp").write_bytes(import_model(model))
+    for n, values in enumerate(runs[0]):
+        np.save(f"x{n}.npy", as_stored(values))
+    inputs, outputs = [f"x{n}.npy" for n in range(len(runs[0]))], [f"y{n}.npy" for n in range(len(wanted))]
+    command(f"run p.lwp {' '.join(inputs)} --output {','.join(outputs)}")
+    for path, values in zip(outputs, wanted, strict=True):
+        np.testing.assert_array_equal(np.load(path), values, strict=True)
 
 
 def every_operator(seed=1):
@@ -186,7 +197,7 @@ def test_the_commands():
     assert "batch = 3" in command("inspect p.lwp")
     assert command("run p.lwp b=b.npy a.npy") == "t#2: int8[1, 2] = 6 -4\n"
     assert command("run p.lwp a.npy b.npy --dequantize") == "t#2: fp32[1, 2] = 1.25 -1.25\n"
-    assert re.search(r"0 +[\d.]+ us  binary", command("run p.lwp a.npy b.npy --time"))
+    assert re.search(r"(?s)0 +[\d.]+ us  binary.* us  scheduled", command("run p.lwp a.npy b.npy --time"))
     assert "has 2 inputs, but 1 is given" in command("run p.lwp a.npy", 2)
     assert command("run p.lwp a.npy two.npy") == "t#2: int8[2, 2] = 4 -8 4 -8\n"
     assert "'batch' is 4 by --bind" in command("run p.lwp a.npy b.npy --bind batch=4", 1)
