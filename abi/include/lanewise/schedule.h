@@ -54,9 +54,10 @@ LW_API lw_status lw_add_instruction(lw_schedule *schedule, const lw_instruction 
  * then only be freed. */
 LW_API lw_status lw_finish_schedule(const lw_context *context, lw_schedule *schedule, lw_error *error);
 
-/* Makes the finished schedule of a stored program, whose file it borrows. Instruction i is command i, and the
- * caller's buffers are the program's memories, once lw_attach_memory has filled them. Scratch tensors move to
- * the schedule's arena, unless they have a fixed offset or share their storage with another kind. */
+/* Makes the finished schedule of a stored program, whose file it borrows, and packs copies of the weights
+ * that are not packed for this CPU. Instruction i is command i, and the caller's buffers are the program's
+ * memories, once lw_attach_memory has filled them. Scratch tensors move to the schedule's arena, unless they
+ * have a fixed offset or share their storage with another kind. */
 LW_API lw_status lw_schedule_program(const lw_context *context, const lw_program *program,
                                      lw_schedule **schedule, lw_error *error);
 

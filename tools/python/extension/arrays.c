@@ -1,6 +1,8 @@
 /* Arrays of any kind as descriptors, and new ones for outputs. numpy is read without its headers. */
 #include "call.h"
 
+#include <string.h>
+
 /* What numpy's __array_struct__ points at. */
 typedef struct array_interface {
     int two, rank;
@@ -10,7 +12,7 @@ typedef struct array_interface {
     void *data;
 } array_interface;
 
-enum { NUMPY_WRITEABLE = 0x400 };
+enum { NUMPY_DENSE = 1, NUMPY_NATIVE_ORDER = 0x200, NUMPY_WRITEABLE = 0x400 };
 
 static const lw_tensor absent;
 
@@ -48,6 +50,32 @@ static lw_tensor from_numpy(call *self, const char *name, object array, bool wri
         strides[axis] = found->strides[axis];
     }
     return lw_strided(dtype, found->data, (uint32_t)found->rank, sizes, strides);
+}
+
+static bool copy_elements(const array_interface *from, const array_interface *to) {
+    const int wanted = NUMPY_DENSE | NUMPY_NATIVE_ORDER;
+    if ((from->flags & to->flags & wanted) != wanted || from->kind != to->kind ||
+        from->item_bytes != to->item_bytes || from->rank != to->rank)
+        return false;
+    size_t bytes = (size_t)to->item_bytes;
+    for (int axis = 0; axis < to->rank; axis++) {
+        if (from->shape[axis] != to->shape[axis])
+            return false;
+        bytes *= (size_t)to->shape[axis];
+    }
+    memcpy(to->data, from->data, bytes);
+    return true;
+}
+
+bool copy_if_alike(object source, object target) {
+    if (!source || !target || Py_TYPE(source) != (PyTypeObject *)package.ndarray)
+        return false;
+    object from = PyObject_GetAttr(source, package.array_struct),
+           to = from ? PyObject_GetAttr(target, package.array_struct) : NULL;
+    const bool copied = to && copy_elements(PyCapsule_GetPointer(from, NULL), PyCapsule_GetPointer(to, NULL));
+    Py_DecRef(from);
+    Py_DecRef(to);
+    return copied;
 }
 
 static lw_tensor describe(call *self, const char *name, object array, bool writing) {

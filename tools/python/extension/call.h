@@ -132,6 +132,8 @@ output new_output(call *self, object like, uint32_t dtype, uint32_t rank, const 
 output read_output(call *self, object out, object dtype, object like, uint32_t usual, uint32_t rank,
                    const int64_t *sizes);
 void *first_element(const lw_tensor *tensor);
+/* Copies `source` into a numpy array, unless it is anything but a dense one of that dtype and shape. */
+bool copy_if_alike(object source, object target);
 
 /* dlpack.c */
 lw_tensor from_dlpack(call *self, const char *name, object array, bool writing);

@@ -23,7 +23,7 @@ PLAIN_FUNCTION(version) {
     X(load_program) X(program_symbols) X(program_tensors) X(program_tensor) X(bind_program)                  \
     X(fill_input) X(run_program) X(fetch_output) X(reset_program)                                            \
     X(operation) X(new_builder) X(add_symbol) X(add_tensor) X(add_command) X(build_program)                  \
-    X(tensor_bytes) X(add_formula) X(add_condition) X(gather) X(resize)
+    X(tensor_bytes) X(run_as_given) X(add_formula) X(add_condition) X(gather) X(resize)
 /* clang-format on */
 #define DECLARE(name) extern const function name##_function;
 #define ADDRESS(name) &name##_function,

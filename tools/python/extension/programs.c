@@ -228,6 +228,24 @@ FUNCTION(run_program, program) {
     return Py_None;
 }
 
+/* A whole run in one call, which small models need. `inputs` are arrays on the program's own bytes, and each
+ * of `outputs` gives a copy of one. It gives None, without running, if an array would have to be converted.
+ */
+FUNCTION(run_as_given, program, arrays, inputs, outputs) {
+    loaded *held = PyCapsule_GetPointer(given->program, CAPSULE);
+    const Py_ssize_t inputs = PyTuple_Size(given->inputs), outputs = PyTuple_Size(given->outputs);
+    if (outputs <= 0 || PyTuple_Size(given->arrays) != inputs)
+        return Py_None;
+    for (Py_ssize_t i = 0; i < inputs; i++)
+        if (!copy_if_alike(PyTuple_GetItem(given->arrays, i), PyTuple_GetItem(given->inputs, i)))
+            return Py_None;
+    WITHOUT_GIL(run_loaded(context, held, &error))
+    object results = failed() ? NULL : hold(self, PyList_New(outputs));
+    for (Py_ssize_t i = 0; i < outputs && !failed(); i++)
+        PyList_SetItem(results, i, PyObject_CallFunctionObjArgs(PyTuple_GetItem(given->outputs, i), NULL));
+    return results;
+}
+
 FUNCTION(reset_program, program) {
     const lw_program *program = program_of(given->program);
     WITHOUT_GIL(lw_reset_program(program, &error))

@@ -96,6 +96,10 @@ int PyUnicode_CompareWithASCIIString(PyObject *text, const char *other);
 
 PyObject *PyTuple_New(Py_ssize_t size);
 int PyTuple_SetItem(PyObject *tuple, Py_ssize_t index, PyObject *item);
+Py_ssize_t PyTuple_Size(PyObject *tuple);
+PyObject *PyTuple_GetItem(PyObject *tuple, Py_ssize_t index);
+PyObject *PyList_New(Py_ssize_t size);
+int PyList_SetItem(PyObject *list, Py_ssize_t index, PyObject *item);
 int PyList_Append(PyObject *list, PyObject *item);
 PyObject *PyDict_GetItem(PyObject *dictionary, PyObject *key);
 Py_ssize_t PySequence_Size(PyObject *sequence);

@@ -2,10 +2,10 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from ._files import write_files
 from ._operands import PICKLE_FORMAT, Quant, pickled_values
 
 _KEPT_BINDINGS = 4
-_COPY = np.ndarray.copy
 
 
 @dataclass(frozen=True)
@@ -35,43 +34,25 @@ def _text(name: bytes) -> str:
     return name.decode(errors="backslashreplace")
 
 
-class _Instance:
-    """A loaded file with memories of its own, for one run at a time."""
+class _Instance(NamedTuple):
+    """A loaded file with memories of its own, for one run at a time. The rest is as run_as_given takes it."""
 
-    __slots__ = ("_inputs", "_outputs", "loaded")
+    loaded: object
+    inputs: tuple[Array, ...] = ()
+    outputs: tuple[Callable[[], Array], ...] = ()
 
-    def __init__(self, file: bytes) -> None:
-        self.loaded = _core.load_program(file)
-        self._inputs = self._outputs = list[Array]()
 
-    def _array(self, index: int) -> Array | None:
-        _, code, shape, _, _ = _core.program_tensor(self.loaded, index)
-        memory = _core.tensor_bytes(self.loaded, index)
-        return np.ndarray(shape, numpy_dtype(code), memory) if memory and code != BFLOAT16 else None
+def _array_on(loaded: object, index: int) -> Array | None:
+    _, code, shape, _, _ = _core.program_tensor(loaded, index)
+    memory = _core.tensor_bytes(loaded, index)
+    return np.ndarray(shape, numpy_dtype(code), memory) if memory and code != BFLOAT16 else None
 
-    def map_ends(self, inputs: list[int], outputs: list[int]) -> None:
-        arrays = [array for array in map(self._array, inputs + outputs) if array is not None]
-        if len(arrays) == len(inputs + outputs):
-            self._inputs, self._outputs = arrays[: len(inputs)], arrays[len(inputs) :]
 
-    def run_as_given(self, arrays: Sequence[Any]) -> list[Any] | None:
-        """The usual run, which must be quick: on numpy arrays of just the inputs' dtypes and shapes.
-
-        It gives None for any other, without running.
-        """
-        if len(arrays) != len(self._inputs) or not self._outputs:
-            return None
-        for n, target in enumerate(self._inputs):
-            array = arrays[n]
-            if (
-                type(array) is not np.ndarray
-                or array.dtype is not target.dtype
-                or array.shape != target.shape
-            ):
-                return None
-            target[...] = array
-        _core.run_program(self.loaded)
-        return list(map(_COPY, self._outputs))
+def _instance(loaded: object, inputs: list[int], outputs: list[int]) -> _Instance:
+    arrays = [array for index in inputs + outputs if (array := _array_on(loaded, index)) is not None]
+    if len(arrays) < len(inputs + outputs):
+        return _Instance(loaded)
+    return _Instance(loaded, tuple(arrays[: len(inputs)]), tuple(each.copy for each in arrays[len(inputs) :]))
 
 
 class Program:
@@ -89,8 +70,7 @@ class Program:
         self._file = file if type(file) is bytes else bytes(memoryview(file))
         if self._file[4:8] == b"TFL3":
             raise Error("this is a TFLite model: lanewise.tflite.import_model turns it into a program")
-        self._first = _Instance(self._file)
-        self._loaded = loaded = self._first.loaded
+        self._loaded = loaded = _core.load_program(self._file)
         symbols = _core.program_symbols(loaded)
         self._names = tuple(_text(name) for name, _ in symbols)
         self._values = tuple(value for _, value in symbols)
@@ -99,8 +79,7 @@ class Program:
         # For each input, the symbol of each axis, or -1.
         self._axes = [_core.program_tensor(loaded, index)[3] for index in self._inputs]
         # A run borrows memory that is bound to its symbols' values, so runs can overlap. State forbids that.
-        self._first.map_ends(self._inputs, self._outputs)
-        self._latest = [self._first]  # Those for the values of the last run.
+        self._latest = [_instance(loaded, self._inputs, self._outputs)]  # For the last run's values.
         self._idle = {self._values: self._latest}
         self._turn = threading.Lock() if _core.program_tensors(loaded, "persistent") else None
 
@@ -138,8 +117,26 @@ class Program:
         stored values, or float32 with `dequantize`. Symbols follow the inputs' sizes, unless the program has
         persistent tensors: use `bind` then.
         """
-        if out is None and not dequantize and (results := self._run_as_given(inputs)):
-            return results
+        if out is not None or dequantize:
+            results = None
+        elif self._turn:
+            with self._turn:
+                loaded, targets, copiers = self._latest[0]
+                results = _core.run_as_given(loaded, inputs, targets, copiers)
+        else:
+            idle = self._latest
+            try:
+                loaded, targets, copiers = instance = idle.pop()
+            except IndexError:
+                results = None
+            else:
+                results = _core.run_as_given(loaded, inputs, targets, copiers)
+                idle.append(instance)
+        return results or self._convert_and_run(inputs, dequantize, out)
+
+    def _convert_and_run(
+        self, inputs: Sequence[Any], dequantize: bool, out: Sequence[Tensor] | None
+    ) -> list[Any]:
         arrays: Sequence[object] = inputs
         if len(inputs) == 1 and type(inputs[0]) is not np.ndarray and isinstance(inputs[0], Mapping):
             arrays = self._by_name(inputs[0])
@@ -163,29 +160,13 @@ class Program:
         try:
             instance = idle.pop()
         except IndexError:
-            instance = _Instance(
-                self._file if values == self._values else _core.bind_program(self._loaded, values)
-            )
-            instance.map_ends(self._inputs, self._outputs)
+            file = self._file if values == self._values else _core.bind_program(self._loaded, values)
+            instance = _instance(_core.load_program(file), self._inputs, self._outputs)
         try:
             return self._run(instance.loaded, arrays, dequantize, out)
         finally:
             idle.append(instance)
             self._latest = idle
-
-    def _run_as_given(self, arrays: Sequence[object]) -> list[Any] | None:
-        if self._turn:
-            with self._turn:
-                return self._first.run_as_given(arrays)
-        idle = self._latest
-        try:
-            instance = idle.pop()
-        except IndexError:
-            return None
-        try:
-            return instance.run_as_given(arrays)
-        finally:
-            idle.append(instance)
 
     def reset(self) -> None:
         """Gives the persistent tensors their first values again, as between two recordings."""
