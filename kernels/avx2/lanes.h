@@ -46,6 +46,14 @@ LW_INLINE bytes min_bytes(bytes a, bytes b) {
     return (bytes)_mm256_min_epu8((__m256i)a, (__m256i)b);
 }
 
+#define HAS_HALVES_BELOW
+LW_INLINE bool has_halves_below(const ints parts[4], int32_t limit) {
+    const __m256i least = _mm256_min_epu16(_mm256_min_epu16((__m256i)parts[0], (__m256i)parts[1]),
+                                           _mm256_min_epu16((__m256i)parts[2], (__m256i)parts[3]));
+    const __m256i shortfall = _mm256_subs_epu16(_mm256_set1_epi32(limit), least);
+    return !_mm256_testz_si256(shortfall, shortfall);
+}
+
 LW_INLINE ints times(ints a, ints b) {
     const __m256i half = _mm256_set1_epi64x(1 << 30);
     const __m256i even = _mm256_add_epi64(_mm256_mul_epi32((__m256i)a, (__m256i)b), half);

@@ -38,6 +38,14 @@ LW_INLINE bytes min_bytes(bytes a, bytes b) {
     return (bytes)_mm512_min_epu8((__m512i)a, (__m512i)b);
 }
 
+#define HAS_HALVES_BELOW
+LW_INLINE bool has_halves_below(const ints parts[4], int32_t limit) {
+    const __m512i least = _mm512_min_epu16(_mm512_min_epu16((__m512i)parts[0], (__m512i)parts[1]),
+                                           _mm512_min_epu16((__m512i)parts[2], (__m512i)parts[3]));
+    const __m512i shortfall = _mm512_subs_epu16(_mm512_set1_epi32(limit), least);
+    return _mm512_test_epi32_mask(shortfall, shortfall) != 0;
+}
+
 LW_INLINE ints times(ints a, ints b) {
     const __m512i half = _mm512_set1_epi64(1 << 30);
     const __m512i even = _mm512_add_epi64(_mm512_mul_epi32((__m512i)a, (__m512i)b), half);

@@ -1,4 +1,6 @@
-/* The vector form of kernels/scalar/binary.c. Include a tier's lanes.h first. */
+/* The vector form of kernels/scalar/binary.c. Include a tier's lanes.h first.
+ * If it defines HAS_HALVES_BELOW, it has bool has_halves_below(ints parts[4], limit), for the lanes' low 16
+ * bits. */
 #include "kernels/binary.h"
 #include "kernels/shared/join_rows.h"
 
@@ -100,6 +102,63 @@ LW_INLINE bytes add_fixed(bytes a, bytes b, const void *constants) {
     return combine(a, b, constants, LW_ADD_FIXED);
 }
 
+#ifdef HAS_HALVES_BELOW
+/* A fixed-point sum takes four times the instructions of one in floats, and nearly always rounds as that
+ * does. So it is estimated in 65536ths of a step, and worked out only for a vector that comes near a tie. */
+typedef struct estimate {
+    floats ratios[2], constant;
+    int32_t doubt;
+    centred exact;
+} estimate;
+
+LW_OUTLINE bytes add_exactly(bytes a, bytes b, const centred *by) {
+    return add_fixed(a, b, by);
+}
+
+LW_INLINE bytes add_estimated(bytes a, bytes b, const void *constants) {
+    const estimate *sum = constants;
+    const centred *by = &sum->exact;
+    ints parts[4];
+    FOR_PARTS (part) {
+        const floats x = to_floats(widen(a ^ by->flips[0], part)),
+                     y = to_floats(widen(b ^ by->flips[1], part));
+        parts[part] =
+            round_even(multiply_add(x, sum->ratios[0], multiply_add(y, sum->ratios[1], sum->constant)));
+    }
+    if (__builtin_expect(has_halves_below(parts, sum->doubt), 0))
+        return add_exactly(a, b, by);
+    FOR_PARTS (part)
+        parts[part] >>= 16;
+    return limited(narrow(parts, by->offset), &by->limits);
+}
+
+static double value_of(const int32_t multiplier[2]) {
+    return multiplier[0] * 0x1p-31 / (double)((int64_t)1 << -multiplier[1]);
+}
+
+/* With a last exponent of -15 or less, the fixed point's own roundings move a sum by at most 5/65536. Each
+ * ratio is then at most 32, so nothing overflows, and the floats' roundings add less than 1 + 4 * (sum of the
+ * ratios) 65536ths. The estimate is raised by that margin and by a half, so it is right unless its fraction
+ * is below two margins. Other exponents leave it at 0, which is always in doubt. */
+static void run_estimated(const lw_block *block, const lw_binary_stage *stage, const centred *exact) {
+    estimate sum = {.doubt = 1, .exact = *exact};
+    if (stage->multipliers[2][1] <= -15) {
+        double constant = 0x1p15, margin = 7;
+        for (unsigned i = 0; i < 2; i++) {
+            const double ratio =
+                value_of(stage->multipliers[i]) * value_of(stage->multipliers[2]) * (1 << LW_ADD_HEADROOM);
+            const float scaled = (float)(ratio * 0x1p16);
+            sum.ratios[i] = spread(scaled);
+            constant -= (double)scaled * exact->zeros[i][0];
+            margin += 4 * ratio;
+        }
+        sum.constant = spread((float)(constant + margin));
+        sum.doubt = (int32_t)(2 * margin) + 1;
+    }
+    map_block(block, ANY_TWO, add_estimated, &sum);
+}
+#endif
+
 static void run_centred(const lw_block *block, const lw_binary_stage *stage) {
     const lw_byte_format *a = &stage->in[0], *b = &stage->in[1];
     const centred by = {{spread_byte(a->flip), spread_byte(b->flip)},
@@ -115,7 +174,11 @@ static void run_centred(const lw_block *block, const lw_binary_stage *stage) {
     else if (stage->kind == LW_MULTIPLY_FIXED)
         map_block(block, ANY_TWO, multiply_fixed, &by);
     else
+#ifdef HAS_HALVES_BELOW
+        run_estimated(block, stage, &by);
+#else
         map_block(block, ANY_TWO, add_fixed, &by);
+#endif
 }
 
 static void run_kind(const lw_block *block, const void *given) {
