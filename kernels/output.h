@@ -46,7 +46,9 @@ typedef enum lw_stage_kind {
 typedef struct lw_stage {
     lw_stage_kind kind;
     uint8_t element_bytes;
-    bool shifts_left;        /* Some exponent is above 0. */
+    bool shifts_left; /* Some exponent is above 0. */
+    /* No tie that matters is below 0, and each exponent is negative unless its multiplier is 0. */
+    bool rounds_up;
     const float *scales;     /* The whole product or quotient; or, with row_scales, the weights' scales. */
     const float *row_scales; /* NULL, or the input's scale for each row. */
     float output_scale;      /* With row_scales; 1 for a float output. */

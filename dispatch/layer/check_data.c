@@ -68,7 +68,7 @@ static lw_status check_multipliers(lw_layer *layer) {
     const size_t rows = (size_t)layer->multipliers.sizes[0],
                  step = lw_entries_are_dense(&layer->multipliers) ? rows : CHUNK / 2;
     int32_t buffer[CHUNK];
-    bool shifts_left = false;
+    bool shifts_left = false, shifts_right = true;
     for (size_t first = 0; first < rows; first += step) {
         const size_t count = lw_min_size(step, rows - first);
         const uint8_t *pairs = lw_read_entries(layer, &layer->multipliers, first, count, buffer);
@@ -79,9 +79,12 @@ static lw_status check_multipliers(lw_layer *layer) {
                                  "multipliers[%zu] is (%d, %d), but needs 0 <= M < 2^31 and -31 <= e <= 30",
                                  first + i, (int)multiplier, (int)exponent);
             shifts_left |= exponent > 0;
+            shifts_right &= exponent < 0 || !multiplier;
         }
     }
     layer->stage.shifts_left = shifts_left;
+    if (!LW_FIRMWARE)
+        layer->stage.rounds_up = shifts_right;
     return LW_OK;
 }
 
@@ -130,6 +133,9 @@ static lw_status settle(lw_layer *layer) {
     const bool stores_bytes = output->type->bytes == 1 && !layer->per_row;
     layer->fits_sink = stores_bytes && layer->stage.kind == LW_STAGE_REQUANT && bound <= INT32_MAX &&
                        (float)(int32_t)bound * largest < 0x1p31F;
+    if (!LW_FIRMWARE && layer->stage.kind == LW_STAGE_DOUBLE_ROUND &&
+        layer->stage.low < layer->stage.zero_point)
+        layer->stage.rounds_up = false;
     layer->fits_fixed_sink = !LW_FIRMWARE && stores_bytes && layer->stage.kind > LW_STAGE_REQUANT &&
                              !layer->stage.shifts_left && bound < 1 << 30;
     return LW_OK;

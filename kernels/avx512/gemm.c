@@ -160,7 +160,7 @@ static __attribute__((noinline)) void multiply_four(strip *at) {
 static __attribute__((noinline)) void open_fixed_point(strip *at, size_t panels) {
     for (size_t p = 0; p < panels; p++)
         at->fixed[p] = lw_open_fixed(_mm512_loadu_si512(at->stage.multipliers + 16 * p),
-                                     _mm512_loadu_si512(at->stage.exponents + 16 * p), at->stage.kind);
+                                     _mm512_loadu_si512(at->stage.exponents + 16 * p), &at->stage);
 }
 
 static inline void open_stage(strip *at, size_t panels) {
@@ -196,7 +196,7 @@ static void multiply_eight(strip *at) {
     LW_UNROLL
     for (int half = 0; half < 2; half++) {
         open_stage(at, MAX_PANELS);
-        store_any_tile(at, &sums[half], 0, 1, 1, MAX_PANELS);
+        store_tile(at, &sums[half], 0, 1, 1, MAX_PANELS);
         skip_columns(at, 16 * (size_t)MAX_PANELS, MAX_PANELS);
     }
 }

@@ -22,9 +22,11 @@ typedef struct strip {
     lw_lookahead ahead;
 } strip;
 
+typedef enum scaling { BY_FLOATS, BY_FIXED_POINT, ROUNDING_UP } scaling;
+
 /* A vector of bytes holds one row of three or four panels, two rows of two, or four rows of one. */
 LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t *out, size_t count, int rows,
-                           int panels, bool is_fixed) {
+                           int panels, scaling how) {
     const int joined = 4 / panels;
     const ptrdiff_t stride = at->job.sink.stride;
     const __mmask64 mask = at->mask;
@@ -43,8 +45,9 @@ LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t 
         for (int v = 0; v < 4; v++) {
             if (v >= joined * panels)
                 scaled[v] = scaled[v - 1];
-            else if (is_fixed)
-                scaled[v] = lw_scale_fixed(sums[row + v / panels][v % panels], &at->fixed[v % panels]);
+            else if (how != BY_FLOATS)
+                scaled[v] = lw_scale_fixed(sums[row + v / panels][v % panels], &at->fixed[v % panels],
+                                           how == ROUNDING_UP);
             else
                 scaled[v] = lw_scale_sums(sums[row + v / panels][v % panels], scales[v % panels]);
         }
@@ -126,10 +129,12 @@ LW_INLINE void store_any_tile(const strip *at, __m512i sums[][MAX_PANELS], size_
                     _mm512_mullo_epi32(row_sum, _mm512_loadu_si512(at->job.weight_zeros + 16 * p)));
         }
     }
-    if (at->job.sink.scales && at->job.stage)
-        store_bytes(at, sums, out, count, rows, panels, true);
+    if (at->job.sink.scales && at->job.stage && at->stage.rounds_up)
+        store_bytes(at, sums, out, count, rows, panels, ROUNDING_UP);
+    else if (at->job.sink.scales && at->job.stage)
+        store_bytes(at, sums, out, count, rows, panels, BY_FIXED_POINT);
     else if (at->job.sink.scales)
-        store_bytes(at, sums, out, count, rows, panels, false);
+        store_bytes(at, sums, out, count, rows, panels, BY_FLOATS);
     else if (at->job.stage)
         store_floats(at, sums, out, count, rows, panels);
     else
@@ -152,17 +157,23 @@ LW_OUTLINE void store_spilled_tile(const strip *at, __m512i spilled[][MAX_PANELS
     }
 }
 
-/* Only the usual epilogues are unrolled for every shape of tile. The others take far more code, and so much
- * time that a trip through memory adds little. */
+/* Only the usual epilogues are unrolled for every shape of tile, and fixed point for the narrow ones, whose
+ * layers have few terms. The others take far more code, and so much time that a trip through memory adds
+ * little. */
 LW_INLINE void store_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count,
                           int rows, int panels) {
     uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * at->job.sink.stride;
-    if (at->job.row_sums || at->job.stage) {
+    const bool is_fixed = at->job.stage && at->job.sink.scales && !at->job.row_sums && count == (size_t)rows;
+    if (panels < MAX_PANELS && is_fixed && at->stage.rounds_up) {
+        store_bytes(at, sums, out, (size_t)rows, rows, panels, ROUNDING_UP);
+    } else if (panels < 3 && is_fixed && at->dense) {
+        store_bytes(at, sums, out, (size_t)rows, rows, panels, BY_FIXED_POINT);
+    } else if (at->job.row_sums || at->job.stage) {
         __m512i spilled[LW_MOST_TILE_ROWS][MAX_PANELS];
         store_sums(sums, (uint8_t *)spilled, sizeof *spilled, (size_t)rows, rows, panels);
         store_spilled_tile(at, spilled, first_row, count, panels);
     } else if (at->job.sink.scales) {
-        store_bytes(at, sums, out, count, rows, panels, false);
+        store_bytes(at, sums, out, count, rows, panels, BY_FLOATS);
     } else {
         store_sums(sums, out, at->job.sink.stride, count, rows, panels);
     }

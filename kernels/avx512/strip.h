@@ -26,6 +26,7 @@ typedef struct lw_strip_block {
         __m512 scales[4];
         lw_fixed512 fixed[4];
     };
+    bool rounds_up;
     __m512i steps[][4];
 } lw_strip_block;
 
@@ -171,10 +172,14 @@ LW_INLINE void lw_pick_elements(const __m512i from[4], int by_a, int by_b, int b
 LW_INLINE __m512i lw_finish_sums(const lw_bounds512 *bounds, const lw_strip_block *block,
                                  const __m512i sums[4], bool is_fixed) {
     __m512i scaled[4];
-    if (__builtin_expect(is_fixed, 0)) {
+    if (__builtin_expect(is_fixed, 0) && block->rounds_up) {
         LW_UNROLL
         for (int v = 0; v < 4; v++)
-            scaled[v] = lw_scale_fixed(sums[v], &block->fixed[v]);
+            scaled[v] = lw_scale_fixed(sums[v], &block->fixed[v], true);
+    } else if (__builtin_expect(is_fixed, 0)) {
+        LW_UNROLL
+        for (int v = 0; v < 4; v++)
+            scaled[v] = lw_scale_fixed(sums[v], &block->fixed[v], false);
     } else {
         LW_UNROLL
         for (int v = 0; v < 4; v++)

@@ -35,7 +35,8 @@ LW_INLINE void write_stage(const source *from, const lw_stage *stage, bool group
     arrange_columns(from, stage->multipliers, grouped, multipliers);
     arrange_columns(from, stage->exponents, grouped, exponents);
     for (int v = 0; v < 4; v++)
-        block->fixed[v] = lw_open_fixed(multipliers[v], exponents[v], stage->kind);
+        block->fixed[v] = lw_open_fixed(multipliers[v], exponents[v], stage);
+    block->rounds_up = stage->rounds_up;
 }
 
 /* One step, from `count` rows of the panels that lie `k_step` apart from row `k` on; or from the zero points

@@ -218,8 +218,20 @@ static void call_once(const lw_call *call, const lw_layer *layer, const lw_layer
     tiles.input_stride = packs ? (ptrdiff_t)plan->packed_stride : rows.stride;
     tiles.row_sums = row_sums;
     tiles.work = scratch + plan->at.work;
-    tiles.sink.data = output;
+    const bool is_raw = !tiles.sink.data;
+    tiles.sink.data = is_raw ? scratch + plan->at.sums : output;
     kernel->multiply(&tiles);
+    if (!is_raw)
+        return;
+    const lw_channel_params *columns = layer->kept_columns;
+    const lw_results results = {.sums = (int32_t *)tiles.sink.data,
+                                .row_step = (size_t)tiles.sink.stride / 4,
+                                .out = output,
+                                .row_stride = layer->output.stride[LW_X],
+                                .lines = 1,
+                                .rows = tiles.rows,
+                                .columns = tiles.columns};
+    columns->kernel->finish(&results, &columns->stage);
 }
 
 const lw_channel_params *lw_keep_matmul(lw_layer_plan *common, uint8_t *memory) {
@@ -234,13 +246,19 @@ const lw_channel_params *lw_keep_matmul(lw_layer_plan *common, uint8_t *memory) 
         plan->common.tasks == 1 && layer->groups == 1 &&
         layer->rows <=
             (int64_t)(columns->count <= plan->columns ? plan->block_rows : plan->kernel->tile_rows);
+    const size_t row_step = lw_align(columns->count, LW_COLUMN_PAD);
+    const bool finishes_apart = !layer->has_weight_zeros && !layer->per_row && !layer->late_bias &&
+                                (size_t)layer->rows * row_step <= plan->sum_count;
     if (is_one_block && layer->pointwise && layer->input.flat && !plan->corrections.list && !layer->fused &&
-        !layer->deep && layer->output.flat && finishes_in_kernel(plan)) {
+        !layer->deep && layer->output.flat && (finishes_in_kernel(plan) || finishes_apart)) {
         lw_gemm_job *tiles = (lw_gemm_job *)(memory + lw_columns_bytes(columns->capacity));
         const lw_row_block rows = {.at.count = (size_t)layer->rows};
         *tiles = start_job(layer, &rows, columns, NULL);
-        tiles->sink = lw_raw_sink(columns, NULL, 0);
-        add_stage(&rows, columns, &(destination){TO_OUTPUT, memory, layer->output.stride[LW_X]}, 0, tiles);
+        tiles->sink =
+            lw_raw_sink(columns, NULL, row_step); /* Its data stays NULL unless the kernel finishes. */
+        if (finishes_in_kernel(plan))
+            add_stage(&rows, columns, &(destination){TO_OUTPUT, memory, layer->output.stride[LW_X]}, 0,
+                      tiles);
         plan->only_call = tiles;
         common->driver = &one_call;
     }

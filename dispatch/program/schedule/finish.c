@@ -14,6 +14,8 @@ static lw_status prepare_commands(const lw_context *context, lw_schedule *schedu
                                        instruction->block_bytes, instruction->function ? NULL : error);
             LW_TRY(instruction->function ? LW_OK : lw_blame_command(status, i, error));
         }
+        if (instruction->prepared && schedule->regions[LW_FILE_REGION].bytes)
+            lw_find_shortcut(schedule, instruction);
         if (instruction->info.command.scratch_bytes > schedule->kernel_scratch_bytes)
             schedule->kernel_scratch_bytes = instruction->info.command.scratch_bytes;
     }
