@@ -112,10 +112,8 @@ LW_INLINE void store_sums(__m512i sums[][MAX_PANELS], uint8_t *out, ptrdiff_t st
 }
 
 /* Here and below, a tile has `rows` rows, of which `count` exist. */
-LW_INLINE void store_any_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count,
-                              int rows, int panels) {
-    const ptrdiff_t stride = at->job.sink.stride;
-    uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * stride;
+LW_INLINE void subtract_row_sums(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count,
+                                 int rows, int panels) {
     if (__builtin_expect(at->job.row_sums != NULL, 0)) {
         LW_UNROLL
         for (size_t row = 0; row < (size_t)rows; row++) {
@@ -129,11 +127,13 @@ LW_INLINE void store_any_tile(const strip *at, __m512i sums[][MAX_PANELS], size_
                     _mm512_mullo_epi32(row_sum, _mm512_loadu_si512(at->job.weight_zeros + 16 * p)));
         }
     }
-    if (at->job.sink.scales && at->job.stage && at->stage.rounds_up)
-        store_bytes(at, sums, out, count, rows, panels, ROUNDING_UP);
-    else if (at->job.sink.scales && at->job.stage)
-        store_bytes(at, sums, out, count, rows, panels, BY_FIXED_POINT);
-    else if (at->job.sink.scales)
+}
+
+LW_INLINE void store_unless_fixed(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count,
+                                  int rows, int panels) {
+    const ptrdiff_t stride = at->job.sink.stride;
+    uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * stride;
+    if (at->job.sink.scales)
         store_bytes(at, sums, out, count, rows, panels, BY_FLOATS);
     else if (at->job.stage)
         store_floats(at, sums, out, count, rows, panels);
@@ -141,9 +141,47 @@ LW_INLINE void store_any_tile(const strip *at, __m512i sums[][MAX_PANELS], size_
         store_sums(sums, out, stride, count, rows, panels);
 }
 
-/* For sums that lie in memory, in steps of the rows that fill one vector of bytes. */
+LW_INLINE void store_any_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count,
+                              int rows, int panels) {
+    uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * at->job.sink.stride;
+    subtract_row_sums(at, sums, first_row, count, rows, panels);
+    if (!at->job.sink.scales || !at->job.stage)
+        store_unless_fixed(at, sums, first_row, count, rows, panels);
+    else if (at->stage.rounds_up)
+        store_bytes(at, sums, out, count, rows, panels, ROUNDING_UP);
+    else
+        store_bytes(at, sums, out, count, rows, panels, BY_FIXED_POINT);
+}
+
+/* The next three are for sums that lie in memory, in steps of the rows that fill one vector of bytes. This
+ * one keeps its constants in registers, since narrow layers in fixed point spend much of their time here. */
+LW_INLINE void store_fixed_rows(const strip *at, __m512i spilled[][MAX_PANELS], uint8_t *out, size_t count,
+                                int panels, scaling how) {
+    const int joined = 4 / panels;
+    strip copy;
+    copy.bounds = at->bounds, copy.mask = at->mask, copy.dense = at->dense, copy.job.sink = at->job.sink;
+    LW_UNROLL
+    for (int p = 0; p < panels; p++)
+        copy.fixed[p] = at->fixed[p];
+    for (size_t row = 0; row < count; row += (size_t)joined, out += joined * copy.job.sink.stride)
+        store_bytes(&copy, spilled + row, out, count - row, joined, panels, how);
+}
+
+LW_OUTLINE void store_fixed_tile(const strip *at, __m512i spilled[][MAX_PANELS], size_t first_row,
+                                 size_t count, int panels) {
+    uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * at->job.sink.stride;
+    LW_UNROLL
+    for (int width = 1; width <= MAX_PANELS; width++) {
+        if (width == panels && at->stage.rounds_up)
+            store_fixed_rows(at, spilled, out, count, width, ROUNDING_UP);
+        else if (width == panels)
+            store_fixed_rows(at, spilled, out, count, width, BY_FIXED_POINT);
+    }
+}
+
 LW_OUTLINE void store_spilled_tile(const strip *at, __m512i spilled[][MAX_PANELS], size_t first_row,
                                    size_t count, int panels) {
+    const bool is_fixed = at->job.sink.scales && at->job.stage;
     LW_UNROLL
     for (int width = 1; width <= MAX_PANELS; width++) {
         const int joined = 4 / width;
@@ -152,26 +190,27 @@ LW_OUTLINE void store_spilled_tile(const strip *at, __m512i spilled[][MAX_PANELS
             LW_UNROLL
             for (int i = 0; i < joined * width; i++)
                 sums[i / width][i % width] = spilled[row + (size_t)(i / width)][i % width];
-            store_any_tile(at, sums, first_row + row, count - row, joined, width);
+            subtract_row_sums(at, sums, first_row + row, count - row, joined, width);
+            if (is_fixed)
+                store_sums(sums, (uint8_t *)spilled[row], sizeof *spilled, (size_t)joined, joined, width);
+            else
+                store_unless_fixed(at, sums, first_row + row, count - row, joined, width);
         }
     }
+    if (is_fixed)
+        store_fixed_tile(at, spilled, first_row, count, panels);
 }
 
-/* Only the usual epilogues are unrolled for every shape of tile, and fixed point for the narrow ones, whose
- * layers have few terms. The others take far more code, and so much time that a trip through memory adds
- * little. */
+/* Only the usual epilogues are unrolled for every shape of tile. The others take far more code, and so much
+ * time that a trip through memory adds little. */
 LW_INLINE void store_tile(const strip *at, __m512i sums[][MAX_PANELS], size_t first_row, size_t count,
                           int rows, int panels) {
     uint8_t *out = at->job.sink.data + (ptrdiff_t)first_row * at->job.sink.stride;
-    const bool is_fixed = at->job.stage && at->job.sink.scales && !at->job.row_sums && count == (size_t)rows;
-    if (panels < MAX_PANELS && is_fixed && at->stage.rounds_up) {
-        store_bytes(at, sums, out, (size_t)rows, rows, panels, ROUNDING_UP);
-    } else if (panels < 3 && is_fixed && at->dense) {
-        store_bytes(at, sums, out, (size_t)rows, rows, panels, BY_FIXED_POINT);
-    } else if (at->job.row_sums || at->job.stage) {
+    if (at->job.row_sums || at->job.stage) {
         __m512i spilled[LW_MOST_TILE_ROWS][MAX_PANELS];
         store_sums(sums, (uint8_t *)spilled, sizeof *spilled, (size_t)rows, rows, panels);
-        store_spilled_tile(at, spilled, first_row, count, panels);
+        (at->job.sink.scales && !at->job.row_sums ? store_fixed_tile : store_spilled_tile)(
+            at, spilled, first_row, count, panels);
     } else if (at->job.sink.scales) {
         store_bytes(at, sums, out, count, rows, panels, BY_FLOATS);
     } else {

@@ -29,7 +29,7 @@ list(FILTER cold_sources INCLUDE REGEX "/abi/(describe|interop|formats/program)/
 list(FILTER cold_sources EXCLUDE REGEX "/(describe|dlpack|sparse|format|bytes|skyline|search|schedule/run)\\.c$")
 # These run once for a block of work, which takes microseconds.
 foreach(name layer/floats/depthwise layer/floats/epilogue layer/int16/layer preproc/check preproc/plan
-             rows/elementwise ops/reduce ops/lstm ops/recurrent/tensors)
+             rows/elementwise ops/gather ops/reduce ops/lstm ops/recurrent/tensors)
   list(APPEND cold_sources ${PROJECT_SOURCE_DIR}/dispatch/${name}.c)
 endforeach()
 if(NOT LANEWISE_COVERAGE)
