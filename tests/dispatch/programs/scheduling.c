@@ -1,4 +1,5 @@
 #include "common.h"
+#include "tests/support/tiers.h"
 
 enum { ROWS = 5, COLUMNS = 32, BYTES = ROWS * COLUMNS };
 
@@ -306,9 +307,50 @@ Test(scheduling, a_stored_program_is_fused_with_the_bits_of_its_commands) {
     lw_schedule *schedule;
     must(lw_schedule_program(NULL, &made.program, &schedule, &said));
     cr_expect_eq(count_fused(schedule), 2);
+    for (uint32_t i = 1; i < 4; i += 2) {
+        lw_instruction_info info;
+        must(lw_query_instruction(schedule, i, &info, &said));
+        cr_expect(info.command.packed_bytes && !(info.command.flags & LW_INFO_WEIGHTS_PLAIN));
+    }
     must(lw_run_schedule(NULL, schedule, &made.program.regions[1].local, 1, NULL, &said));
     cr_expect_arr_eq(data_of(&made, "y"), wanted, BYTES);
     lw_free_schedule(schedule);
+    unload(&made);
+}
+
+/* A copy and a layer in fixed point, between tensors of the caller's. */
+Test(scheduling, small_commands_skip_their_checks_unless_buffers_overlap) {
+    fill(*weights, sizeof weights, 1);
+    lw_builder *builder = lw_new_builder();
+    const lw_tensor row = scaled(DENSE(LW_INT8, NULL, 1, COLUMNS), 0.1F, 3);
+    const lw_tensor x = ADD(builder, row, "x", .kind = LW_TENSOR_INPUT),
+                    copied = ADD(builder, row, "copied", .kind = LW_TENSOR_OUTPUT, .memory = "other");
+    const lw_tensor right =
+        ADD(builder, DENSE(LW_INT8, weights, COLUMNS, COLUMNS), "w", .kind = LW_TENSOR_CONSTANT);
+    const lw_tensor y = ADD(builder, row, "y", .kind = LW_TENSOR_OUTPUT);
+    lw_gemm_command gemm = lw_make_gemm(&copied, &right, NULL, &y);
+    gemm.multipliers =
+        ADD(builder, DENSE(LW_INT32, ((int32_t[]){1 << 30, -8}), 1, 2), "m", .kind = LW_TENSOR_CONSTANT);
+    gemm.requant = LW_REQUANT_DOUBLE_ROUND;
+    append_copy(builder, &x, &copied);
+    APPEND(builder, gemm);
+    loaded made = finish(builder);
+    int8_t wanted[COLUMNS];
+    fill(data_of(&made, "x"), COLUMNS, 3);
+    must(lw_run_program(NULL, &made.program, &said));
+    memcpy(wanted, data_of(&made, "y"), COLUMNS);
+    FOR_EACH_TIER (context) {
+        lw_schedule *schedule;
+        must(lw_schedule_program(&context, &made.program, &schedule, &said));
+        memset(data_of(&made, "copied"), 0, COLUMNS);
+        fill(data_of(&made, "x"), COLUMNS, 3);
+        must(run_scheduled(&context, &made.program, schedule));
+        cr_expect_arr_eq(data_of(&made, "y"), wanted, COLUMNS);
+        int8_t shared[2 * COLUMNS + 1] = {0};
+        EXPECT_FAILURE(lw_run_schedule(&context, schedule, (void *[]){shared, shared + 1}, 2, NULL, &said),
+                       said, LW_INVALID, "overlaps");
+        lw_free_schedule(schedule);
+    }
     unload(&made);
 }
 

@@ -13,6 +13,9 @@ PAGE = Path(__file__).parents[4] / "docs" / "tflite.md"
 
 def in_words(types):
     """Entries that differ in only one type, wherever it stands, are joined."""
+    sources, targets = (dict.fromkeys(each.split(" -> ")[side] for each in types) for side in (0, 1))
+    if len(types) == len(sources) * len(targets) and len(targets) > 1 and "," not in "".join(sources):
+        return f"{' or '.join(sources)} → {' or '.join(targets)}"
     left, parts = list(types), []
     while left:
         options = []
