@@ -1,5 +1,5 @@
-/* FP32 rows times block-quantized weights. docs/blocks.md has the arithmetic, whose letters are used here:
- * a stored value v stands for d * c * (T[v] - z) + e * m. */
+/* FP32 rows times block-quantized weights. docs/reference/blocks.md has the arithmetic, whose letters are
+ * used here: a stored value v stands for d * c * (T[v] - z) + e * m. */
 #ifndef LW_KERNELS_BLOCKS_H
 #define LW_KERNELS_BLOCKS_H
 

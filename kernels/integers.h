@@ -1,4 +1,5 @@
-/* Fixed-point functions of each element, on integers of 8, 16 and 32 bits. docs/integers.md has the formulas.
+/* Fixed-point functions of each element, on integers of 8, 16 and 32 bits. docs/reference/integers.md has the
+ * formulas.
  */
 #ifndef LW_KERNELS_INTEGERS_H
 #define LW_KERNELS_INTEGERS_H

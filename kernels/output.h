@@ -42,7 +42,7 @@ typedef enum lw_stage_kind {
     LW_STAGE_SINGLE_ROUND
 } lw_stage_kind;
 
-/* Any output stage. docs/arithmetic.md has the formulas. */
+/* Any output stage. docs/reference/arithmetic.md has the formulas. */
 typedef struct lw_stage {
     lw_stage_kind kind;
     uint8_t element_bytes;

@@ -1,4 +1,5 @@
-/* The rows that binary, activation, pool and softmax kernels work on. docs/operations.md has the formulas. */
+/* The rows that binary, activation, pool and softmax kernels work on. docs/reference/operations.md has the
+ * formulas. */
 #ifndef LW_KERNELS_ROWS_H
 #define LW_KERNELS_ROWS_H
 

@@ -1,4 +1,5 @@
-/* The two fixed-point roundings of docs/arithmetic.md, with a multiplier and an exponent in each lane. */
+/* The two fixed-point roundings of docs/reference/arithmetic.md, with a multiplier and an exponent in each
+ * lane. */
 #ifndef LW_KERNELS_HIGHWAY_FIXED_POINT_H
 #define LW_KERNELS_HIGHWAY_FIXED_POINT_H
 

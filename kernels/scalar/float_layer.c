@@ -1,4 +1,4 @@
-/* Float layers, as docs/arithmetic.md states them. */
+/* Float layers, as docs/reference/arithmetic.md states them. */
 #include "kernels/float_layer.h"
 
 #include "kernels/scalar/floats.h"

@@ -1,4 +1,4 @@
-/* The output stage, as docs/arithmetic.md states it. */
+/* The output stage, as docs/reference/arithmetic.md states it. */
 #include "kernels/output.h"
 
 #include "kernels/shared/convert_number.h"

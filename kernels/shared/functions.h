@@ -1,5 +1,5 @@
-/* Lanewise's own functions, which docs/functions.md specifies to the bit. Include a tier's floats.h first.
- * tools/scripts/fit_functions.py makes the coefficients. A NaN gives a NaN. */
+/* Lanewise's own functions, which docs/reference/functions.md specifies to the bit. Include a tier's floats.h
+ * first. tools/scripts/fit_functions.py makes the coefficients. A NaN gives a NaN. */
 #ifndef LW_KERNELS_SHARED_FUNCTIONS_H
 #define LW_KERNELS_SHARED_FUNCTIONS_H
 

@@ -1,4 +1,4 @@
-/* The roundings of docs/arithmetic.md, one value at a time. */
+/* The roundings of docs/reference/arithmetic.md, one value at a time. */
 #ifndef LW_KERNELS_SHARED_ROUNDING_H
 #define LW_KERNELS_SHARED_ROUNDING_H
 

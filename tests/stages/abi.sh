@@ -2,7 +2,7 @@
 # The functions, structs, constants and flags that the released manual shows, against tests/abi/interface.
 source tools/scripts/abi.sh
 prepare_abi_tools
-with_baseline check abi/include || fail "keep these, or give the upgrade step in CHANGELOG.md; see docs/versions.md"
+with_baseline check abi/include || fail "keep these, or give the upgrade step in CHANGELOG.md; see docs/reference/versions.md"
 
 # The check must notice headers that were changed on purpose.
 changed=build/abi/changed

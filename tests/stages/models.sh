@@ -3,4 +3,4 @@
 venv=$(full_venv)
 run_pytest "$venv" --capture=no tests/tools/python/models
 export PYTHONPATH=$PWD/tools/python LANEWISE_LIBRARY=$PWD/build/native/liblanewise.so
-run_examples models "$venv" docs/blocks.md
+run_examples models "$venv" docs/reference/blocks.md

@@ -75,7 +75,7 @@ typedef struct batch {
     float *terms, *sums, *result;
 } batch;
 
-/* What is left of a block after the rounding of docs/blocks.md. */
+/* What is left of a block after the rounding of docs/reference/blocks.md. */
 EP_INLINE void find_rest(const float *x, int64_t count, float *restrict rest) {
     int32_t most = 0; /* Magnitudes order as their bits do. */
     for (int64_t i = 0; i < count; i++) {

@@ -1,5 +1,5 @@
-/* The general path's formulas, which follow docs/arithmetic.md and docs/operations.md. Where those refuse a
- * scale, they follow ONNX's definition in real numbers. */
+/* The general path's formulas, which follow docs/reference/arithmetic.md and docs/reference/operations.md.
+ * Where those refuse a scale, they follow ONNX's definition in real numbers. */
 #include "general.h"
 
 #include <math.h>

@@ -152,7 +152,7 @@ static lw_status put_channels_last(lw_tensor *filters, void *room, lw_error *err
 }
 
 /* Cuts off the room that the appendices did not need, and returns the new size. The offsets are those of
- * docs/packed-weights.md. */
+ * docs/reference/packed-weights.md. */
 static size_t trim(uint8_t *packed, const lw_packed_info *info) {
     enum { SIZE_OF_ALL = 32, SIZE_OF_APPENDIX = 8, APPENDIX_HEADER = 64 };
     uint64_t used = info->bytes - info->appendix_bytes;

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fits the polynomials of docs/functions.md, and prints their coefficients, lowest first. Needs NumPy."""
+"""Fits the polynomials of docs/reference/functions.md. Prints the coefficients, lowest first. Needs NumPy."""
 
 import math
 

@@ -1,4 +1,5 @@
-/* Scaled dot-product attention. The rules of command.h hold, and docs/attention.md has the arithmetic. */
+/* Scaled dot-product attention. The rules of command.h hold, and docs/reference/attention.md has the
+ * arithmetic. */
 #ifndef LANEWISE_ATTENTION_H
 #define LANEWISE_ATTENTION_H
 

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Of these headers; lw_query_machine gives the library's. docs/versions.md has the rule. */
+/* Of these headers; lw_query_machine gives the library's. docs/reference/versions.md has the rule. */
 #define LW_VERSION_MAJOR 1
 #define LW_VERSION_MINOR 0
 #define LW_VERSION_PATCH 0

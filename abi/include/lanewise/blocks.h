@@ -1,5 +1,5 @@
 /* Block-quantized weights, as GGUF files and ONNX's MatMulNBits store them: a product with FP32 rows, and the
- * lookup of rows. The rules of command.h hold. docs/blocks.md has the arithmetic. */
+ * lookup of rows. The rules of command.h hold. docs/reference/blocks.md has the arithmetic. */
 #ifndef LANEWISE_BLOCKS_H
 #define LANEWISE_BLOCKS_H
 

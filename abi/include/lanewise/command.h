@@ -53,7 +53,7 @@ enum {
     LW_ROUND_HALF_AWAY = 128
 };
 
-/* requant: how an accumulator becomes a quantized output. docs/arithmetic.md has the formulas. */
+/* requant: how an accumulator becomes a quantized output. docs/reference/arithmetic.md has the formulas. */
 enum {
     LW_REQUANT_FLOAT = 0,        /* By the scales, as ONNX Runtime does. */
     LW_REQUANT_DOUBLE_ROUND = 1, /* By the multipliers, as TFLite Micro and CMSIS-NN do. */

@@ -103,8 +103,8 @@ typedef struct lw_info {
     char kernel[48];        /* The kernel that would run. The name ends in its tier. */
     uint32_t flags;
     uint32_t reserved0;
-    /* Multiply-accumulates, or for most other operations the output's elements; docs/abi.md has the rule. It
-     * is at most 2^48, and the same on every tier and in every release. */
+    /* Multiply-accumulates, or for most other operations the output's elements; docs/reference/abi.md has the
+     * rule. It is at most 2^48, and the same on every tier and in every release. */
     uint64_t work;
     uint64_t prepared_bytes; /* What lw_prepare writes. */
     uint32_t reserved[10];

@@ -1,5 +1,5 @@
 /* GEMM and CONV with a residual addition and a table fused on, and transposed convolution.
- * docs/engines.md has the arithmetic. */
+ * docs/reference/arithmetic.md has the arithmetic. */
 #ifndef LANEWISE_LAYERS_H
 #define LANEWISE_LAYERS_H
 

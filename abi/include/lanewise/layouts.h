@@ -1,4 +1,4 @@
-/* Layouts by name. docs/layouts.md gives each one's index formula. */
+/* Layouts by name. docs/reference/layouts.md gives each one's index formula. */
 #ifndef LANEWISE_LAYOUTS_H
 #define LANEWISE_LAYOUTS_H
 

@@ -21,7 +21,7 @@ typedef struct lw_gather_command {
 } lw_gather_command;
 
 /* [batch, H, W, C] to the output's height and width, as TFLite Micro; 1 input, 1 output. Axes and tags are as
- * in lw_conv_command. A side has at most 2^20 pixels. docs/operations.md has the arithmetic. */
+ * in lw_conv_command. A side has at most 2^20 pixels. docs/reference/operations.md has the arithmetic. */
 typedef struct lw_resize_command {
     lw_header header;
     lw_tensor input;

@@ -1,5 +1,5 @@
-/* Command blocks for what lies between a network's layers. docs/operations.md and docs/integers.md have the
- * arithmetic.
+/* Command blocks for what lies between a network's layers. docs/reference/operations.md and
+ * docs/reference/integers.md have the arithmetic.
  *
  * The rules of command.h hold. Any tensor may have any strides or be tiled; what the kernels cannot take as
  * it lies is copied through scratch, block by block. An 8-bit tensor is INT8 or UINT8 and quantized per

@@ -1,4 +1,4 @@
-/* Looking inside what lw_pack_weights wrote. docs/packed-weights.md gives the bytes. */
+/* Looking inside what lw_pack_weights wrote. docs/reference/packed-weights.md gives the bytes. */
 #ifndef LANEWISE_PACKED_H
 #define LANEWISE_PACKED_H
 

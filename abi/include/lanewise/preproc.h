@@ -1,5 +1,6 @@
-/* PREPROC: a camera frame or picture becomes a network's input, in one pass. docs/preprocessing.md has the
- * arithmetic. The steps are crop, colour, resize, centring on the output, normalization and conversion. */
+/* PREPROC: a camera frame or picture becomes a network's input, in one pass. docs/reference/preprocessing.md
+ * has the arithmetic. The steps are crop, colour, resize, centring on the output, normalization and
+ * conversion. */
 #ifndef LANEWISE_PREPROC_H
 #define LANEWISE_PREPROC_H
 

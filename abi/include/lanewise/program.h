@@ -1,5 +1,5 @@
 /* Running programs: lists of commands over named tensors, each in one file. builder.h makes them, and
- * docs/programs.md gives the bytes.
+ * docs/reference/programs.md gives the bytes.
  *
  * Nothing here allocates. The file is read in place, at any address and alignment, and is never trusted: a
  * damaged or hostile one reaches nothing but itself and the memories that the caller attached. */

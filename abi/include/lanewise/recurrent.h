@@ -1,6 +1,6 @@
 /* Command blocks of integer layers that keep state, with the bits of TFLite Micro. The rules of command.h
  * hold. Tensors may have any strides, but no tiles, and nothing that is written may overlap anything else.
- * docs/recurrent.md has the arithmetic. */
+ * docs/reference/recurrent.md has the arithmetic. */
 #ifndef LANEWISE_RECURRENT_H
 #define LANEWISE_RECURRENT_H
 

@@ -1,4 +1,4 @@
-/* What lies between a transformer's matrix products. docs/functions.md has the arithmetic.
+/* What lies between a transformer's matrix products. docs/reference/functions.md has the arithmetic.
  *
  * The rules of command.h hold. Every tensor is FP32 unless its field says otherwise, and may have any strides
  * or be tiled. Rows that are not contiguous are copied through scratch. */

@@ -18,7 +18,7 @@ static glob_t find_samples(const char *pattern) {
     return found;
 }
 
-/* Each of the two may be off by its bound in docs/operations.md. */
+/* Each of the two may be off by its bound in docs/reference/operations.md. */
 static bool within_bounds(const sample *command) {
     for (size_t i = 0; i < command->header.output_bytes; i += sizeof(float)) {
         const float found = lw_load_f32(command->outputs + i), wanted = lw_load_f32(command->expected + i);

@@ -62,7 +62,7 @@ def main(action, path):
     if action == "record":
         pages = [
             ROOT / "README.md",
-            *(page for page in ROOT.glob("docs/*.md") if page.name not in FOR_DEVELOPERS),
+            *(page for page in ROOT.glob("docs/**/*.md") if page.name not in FOR_DEVELOPERS),
         ]
         kept = shown(facts, "\n".join(page.read_text() for page in pages))
         write_files = runpy.run_path(str(ROOT / "tools/python/lanewise/_files.py"))["write_files"]

@@ -22,8 +22,8 @@ typedef struct problem {
     operand caches_before[2];
 } problem;
 
-/* Fills in the output and the caches by the text of docs/attention.md, one query at a time. Stops the test if
- * that is further from double precision than the page allows. */
+/* Fills in the output and the caches by the text of docs/reference/attention.md, one query at a time. Stops
+ * the test if that is further from double precision than the page allows. */
 void solve(problem *drawn);
 
 /* A float tensor's values as FP32, in memory to be freed; and the way back. */

@@ -1,5 +1,5 @@
-/* The arithmetic of docs/blocks.md in plain loops. It reads the source formats one value at a time, and
- * shares no code with the library. */
+/* The arithmetic of docs/reference/blocks.md in plain loops. It reads the source formats one value at a time,
+ * and shares no code with the library. */
 #ifndef LW_TESTS_BLOCKS_REFERENCE_H
 #define LW_TESTS_BLOCKS_REFERENCE_H
 

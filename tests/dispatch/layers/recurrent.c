@@ -1,4 +1,4 @@
-/* LSTM against the commands that docs/recurrent.md says it equals, and SVDF against its formula. */
+/* LSTM against the commands that docs/reference/recurrent.md says it equals, and SVDF against its formula. */
 #include "tests/support/expect.h"
 #include "tests/support/parallel.h"
 #include "tests/support/site.h"

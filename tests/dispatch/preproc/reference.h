@@ -1,4 +1,5 @@
-/* PREPROC written a second time, from docs/preprocessing.md: one output element at a time, with no tables. */
+/* PREPROC written a second time, from docs/reference/preprocessing.md: one output element at a time, with no
+ * tables. */
 #ifndef LW_TESTS_PREPROC_REFERENCE_H
 #define LW_TESTS_PREPROC_REFERENCE_H
 

@@ -63,7 +63,7 @@ static void activate(const lw_context *context, uint32_t function, const float *
     ASSERT_RUNS(context, command);
 }
 
-/* The error over the bound of docs/operations.md. */
+/* The error over the bound of docs/reference/operations.md. */
 static double share_of_bound(uint32_t function, float x, float y) {
     const double wanted = exact(function, x);
     if (isinf(y) || !isfinite(wanted))

@@ -1,4 +1,4 @@
-/* Sums and products against docs/operations.md, worked out with libm and doubles. */
+/* Sums and products against docs/reference/operations.md, worked out with libm and doubles. */
 #include "kernels/shared/fma.h"
 #include "kernels/shared/rounding.h"
 #include "tests/dispatch/rows/trial.h"

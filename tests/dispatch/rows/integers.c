@@ -1,6 +1,6 @@
-/* BINARY, ACTIVATION and SOFTMAX beyond 8-bit sums and products, against docs/integers.md. The functions that
- * TFLite defines by a long recipe are held to the scalar tier here, and to the real function within a bound;
- * the tests of imported models hold the scalar tier to TFLite Micro. */
+/* BINARY, ACTIVATION and SOFTMAX beyond 8-bit sums and products, against docs/reference/integers.md. The
+ * functions that TFLite defines by a long recipe are held to the scalar tier here, and to the real function
+ * within a bound; the tests of imported models hold the scalar tier to TFLite Micro. */
 #include "kernels/integers.h"
 #include "tests/dispatch/rows/trial.h"
 #include "tests/support/tiers.h"

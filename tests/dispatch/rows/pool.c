@@ -1,4 +1,4 @@
-/* Pools against docs/operations.md, one window position at a time. */
+/* Pools against docs/reference/operations.md, one window position at a time. */
 #include "tests/dispatch/rows/trial.h"
 
 #include <math.h>

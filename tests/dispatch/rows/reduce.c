@@ -1,4 +1,4 @@
-/* REDUCE against docs/integers.md, one element at a time. */
+/* REDUCE against docs/reference/integers.md, one element at a time. */
 #include "tests/dispatch/rows/trial.h"
 
 #include <float.h>

@@ -1,5 +1,5 @@
-/* Norms, rotary embedding and the gate, against the formulas of docs/functions.md. Each reference works on
- * one row at a time, so a row's bits cannot depend on the batch. */
+/* Norms, rotary embedding and the gate, against the formulas of docs/reference/functions.md. Each reference
+ * works on one row at a time, so a row's bits cannot depend on the batch. */
 #include "tests/dispatch/rows/trial.h"
 #include "tests/support/tiers.h"
 

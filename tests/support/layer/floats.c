@@ -1,4 +1,4 @@
-/* Float layers as docs/arithmetic.md states them, on the C library's fmaf. */
+/* Float layers as docs/reference/arithmetic.md states them, on the C library's fmaf. */
 #include "tests/support/layer/floats.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* GEMM and convolution as docs/arithmetic.md states them. It shares no code with the library. */
+/* GEMM and convolution as docs/reference/arithmetic.md states them. It shares no code with the library. */
 #include "tests/support/layer/layer.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-"""Reads a page of the manual into its prose and its examples. docs/testing.md has the conventions."""
+"""Reads a page of the manual into prose and examples. docs/contributing/testing.md has the conventions."""
 
 import re
 import textwrap

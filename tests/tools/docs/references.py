@@ -44,7 +44,7 @@ def page_faults(page: Path) -> Iterator[str]:
 
 
 def project_faults() -> Iterator[str]:
-    readme, testing = (ROOT / "README.md").read_text(), (ROOT / "docs/testing.md").read_text()
+    readme, testing = (ROOT / "README.md").read_text(), (ROOT / "docs/contributing/testing.md").read_text()
     for page in all_pages()[1:]:
         if f"({page.relative_to(ROOT)})" not in readme:
             yield f"README.md: it has no link to {page.name}"
@@ -52,6 +52,6 @@ def project_faults() -> Iterator[str]:
         if f"| `{stage.stem}` |" not in testing:
             yield f"testing.md: its table lacks the stage {stage.stem}"
     for file, text in sources().items():
-        for name in re.findall(r"\bdocs/[\w-]+\.md", text):
+        for name in re.findall(r"\bdocs/[\w/-]+\.md", text):
             if not (ROOT / name).exists():
                 yield f"{file.relative_to(ROOT)}: there is no {name}"

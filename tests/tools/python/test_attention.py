@@ -8,7 +8,7 @@ from onnx import helper
 
 import lanewise
 
-BOUND = 1e-5  # Of the largest value, as docs/attention.md says.
+BOUND = 1e-5  # Of the largest value, as docs/reference/attention.md says.
 
 
 def normal(seed, *shapes):

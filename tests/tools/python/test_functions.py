@@ -1,4 +1,4 @@
-"""The formulas and the coefficients of docs/functions.md give the library's bits."""
+"""The formulas and the coefficients of docs/reference/functions.md give the library's bits."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 
 import lanewise
 
-PAGE = (Path(__file__).parents[3] / "docs/functions.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/reference/functions.md").read_text()
 
 
 def constants(name):

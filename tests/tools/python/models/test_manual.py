@@ -8,7 +8,7 @@ from lanewise.tflite._folding import FOLDABLE
 from lanewise.tflite._operators import RULES
 from lanewise.tflite._rules import EVERY_TYPE
 
-PAGE = Path(__file__).parents[4] / "docs" / "tflite.md"
+PAGE = Path(__file__).parents[4] / "docs/guides/tflite.md"
 
 
 def in_words(types):

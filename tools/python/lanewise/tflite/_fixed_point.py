@@ -51,7 +51,7 @@ def _fraction(real: float, bits: int = 31) -> int:
 
 
 def exp_of_negative(x: Array, bits: int) -> Array:
-    """Of values with `bits` after the point. docs/operations.md gives the steps, under SOFTMAX."""
+    """Of values with `bits` after the point. docs/reference/operations.md gives the steps, under SOFTMAX."""
     quarter = 1 << bits - 2
     rest = x % quarter - quarter
     u = (rest << 31 - bits) + (1 << 28)
