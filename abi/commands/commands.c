@@ -51,12 +51,20 @@ lw_block_lookup_command lw_make_block_lookup(uint32_t format, const lw_tensor *i
 lw_lstm_command lw_make_lstm(const lw_tensor *input, const lw_tensor *input_weights,
                              const lw_tensor *recurrent_weights, const lw_tensor *bias,
                              const lw_tensor *output, const lw_tensor *hidden, const lw_tensor *cell) {
-    return (lw_lstm_command){HEADER(LW_OP_LSTM, 4, 3), GIVEN(input), GIVEN(input_weights), GIVEN(recurrent_weights), GIVEN(bias), GIVEN(output), GIVEN(hidden), GIVEN(cell)};
+    return (lw_lstm_command){HEADER(LW_OP_LSTM, 4, 3),
+                             GIVEN(input),
+                             GIVEN(input_weights),
+                             GIVEN(recurrent_weights),
+                             GIVEN(bias),
+                             GIVEN(output),
+                             GIVEN(hidden),
+                             GIVEN(cell)};
 }
 
 lw_svdf_command lw_make_svdf(const lw_tensor *features, const lw_tensor *weights, const lw_tensor *bias,
                              const lw_tensor *output, const lw_tensor *state) {
-    return (lw_svdf_command){HEADER(LW_OP_SVDF, 3, 2), GIVEN(features), GIVEN(weights), GIVEN(bias), GIVEN(output), GIVEN(state)};
+    return (lw_svdf_command){
+        HEADER(LW_OP_SVDF, 3, 2), GIVEN(features), GIVEN(weights), GIVEN(bias), GIVEN(output), GIVEN(state)};
 }
 
 lw_gather_command lw_make_gather(const lw_tensor *input, uint32_t axis, const lw_tensor *indices,

@@ -43,7 +43,8 @@ static void run_commands(device *board, const lw_program *program, const firmwar
 }
 
 static void check_program(device *board) {
-    static _Alignas(64) uint8_t arena[WINDOW_BYTES];
+    uint8_t *arena = aligned_alloc(64, WINDOW_BYTES);
+    require(arena, "has no memory for its arena");
     static firmware_settings settings = {.alias_count = 2};
     uint8_t *file = device_memory(board, window_address(0)),
             *shared = device_memory(board, window_address(1));
@@ -54,7 +55,7 @@ static void check_program(device *board) {
     lw_program program;
     lw_info info;
     require(lw_open_program(&program, file, bytes, &error) == LW_OK &&
-                lw_attach_memory(&program, 0, arena, sizeof arena, &error) == LW_OK &&
+                lw_attach_memory(&program, 0, arena, WINDOW_BYTES, &error) == LW_OK &&
                 lw_query_program(NULL, &program, &info, &error) == LW_OK,
             error.message);
     for (uint32_t i = 0; i < 2; i++)
@@ -69,6 +70,7 @@ static void check_program(device *board) {
         run_commands(board, &program, &settings);
         require(memcmp(shared, arena, used) == 0, "the firmware's arena differs from the host's");
     }
+    free(arena);
 }
 
 int main(int count, char **arguments) {
