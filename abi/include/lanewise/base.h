@@ -7,7 +7,7 @@
 
 /* Of these headers; lw_query_machine gives the library's. docs/reference/versions.md has the rule. */
 #define LW_VERSION_MAJOR 1
-#define LW_VERSION_MINOR 0
+#define LW_VERSION_MINOR 1
 #define LW_VERSION_PATCH 0
 
 /* Marks the library's functions. It is for these headers only. On Windows, the DLL exports them by a list. */
