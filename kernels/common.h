@@ -26,6 +26,13 @@
 #define LW_UNROLL /* Unrolled kernels that are full of checks take minutes to compile. */
 #endif
 #endif
+#if !defined(LW_UNROLL) && defined(__clang__) && defined(__x86_64__)
+/* Given a count, clang may unroll a shared body before it is inlined, while the bound is unknown. The loop that
+ * takes the remainder then stays a loop, and its sums stay in memory. Without a count it waits for the bound,
+ * and leaves alone a loop whose bound never becomes a constant. */
+#define LW_UNROLL _Pragma("clang loop unroll(full)")
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
 #ifndef LW_UNROLL
 #define LW_UNROLL _Pragma("GCC unroll 16")
 #endif
