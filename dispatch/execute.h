@@ -2,8 +2,8 @@
 #ifndef LW_DISPATCH_EXECUTE_H
 #define LW_DISPATCH_EXECUTE_H
 
-#include "dispatch/call/float_mode.h"
 #include "dispatch/call/scratch.h"
+#include "kernels/float_mode.h"
 
 #if LW_HOSTED
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "dispatch/call/tasks.h"
 
 #include "abi/base/checked.h"
-#include "dispatch/call/float_mode.h"
+#include "kernels/float_mode.h"
 
 #include <stdatomic.h>
 

@@ -1,8 +1,8 @@
 /* Results must not depend on the caller's rounding mode or flush-to-zero setting, so every entry point and
  * every task runs between these two. Writing the register is slow, and is skipped when it is already right.
  */
-#ifndef LW_DISPATCH_CALL_FLOAT_MODE_H
-#define LW_DISPATCH_CALL_FLOAT_MODE_H
+#ifndef LW_KERNELS_FLOAT_MODE_H
+#define LW_KERNELS_FLOAT_MODE_H
 
 #include "kernels/tiers.h"
 
