@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Every example in the README and docs/, their stated outputs, and their links, files and names.
+# Every example in the README and docs/, their stated outputs, their links, files and names, and the index.
 [ -d "${LANEWISE_TEST_DATA:-}/mlperf-tiny" ] ||
     fail "LANEWISE_TEST_DATA must name a folder that holds MLPerf Tiny's models in mlperf-tiny/"
 need dpkg-dev:dpkg-shlibdeps file:file

@@ -25,7 +25,7 @@ mkdir -p "$work/full${site#"$venv"}"
 echo "$site" >"$work/full${site#"$venv"}/tests.pth"
 pip_in "$work/full" "${wheels[0]}[bfloat16,onnxruntime,tflite,tvm]" --constraint tests/tools/python/wheel/constraints.txt
 PATH=$work/full/bin:$PATH python -m pytest -o pythonpath=tests/tools/python tests/tools/python/wheel tests/tools/python/test_pickles.py
-run_examples wheel "$work/full" docs/guides/python.md
+run_examples wheel "$work/full" docs/reference/python.md
 
 # CMake finds nothing, and a source that includes an optional header all the same fails.
 for header in Python.h sleef.h png.h jpeglib.h pthreadpool.h dlpack/dlpack.h hwy/highway.h onnxruntime_c_api.h; do

@@ -1,5 +1,5 @@
 /* Conversion, GEMM and convolution as a TVM-FFI module. As TVM's own kernels do, each writes an output that
- * the caller has allocated. docs/guides/python.md gives the arguments. */
+ * the caller has allocated. docs/reference/python.md gives the arguments. */
 #include "arguments.h"
 
 #include "../defaults/defaults.h"

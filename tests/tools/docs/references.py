@@ -44,10 +44,14 @@ def page_faults(page: Path) -> Iterator[str]:
 
 
 def project_faults() -> Iterator[str]:
-    readme, testing = (ROOT / "README.md").read_text(), (ROOT / "docs/contributing/testing.md").read_text()
-    for page in all_pages()[1:]:
-        if f"({page.relative_to(ROOT)})" not in readme:
-            yield f"README.md: it has no link to {page.name}"
+    start, testing = (
+        (ROOT / "docs/README.md").read_text(),
+        (ROOT / "docs/contributing/testing.md").read_text(),
+    )
+    for page in all_pages():
+        if page.name != "README.md" and f"({page.relative_to(ROOT / 'docs')})" not in start:
+            yield f"docs/README.md: it has no link to {page.name}"
+    yield from page_faults(ROOT / "CHANGELOG.md")
     for stage in sorted(ROOT.glob("tests/stages/*.sh")):
         if f"| `{stage.stem}` |" not in testing:
             yield f"testing.md: its table lacks the stage {stage.stem}"
