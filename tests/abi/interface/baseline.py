@@ -2,6 +2,8 @@
 
 usage: baseline.py check BASELINE < FACTS     lists the breaks that lack an upgrade step
        baseline.py record BASELINE < FACTS    without any, keeps the facts that the manual shows
+
+A baseline's first line names its release.
 """
 
 import re
@@ -10,7 +12,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
-FOR_DEVELOPERS = ("architecture.md", "extending.md", "testing.md")
+FOR_DEVELOPERS = ("architecture.md", "extending.md", "internals.md", "testing.md")
 MODULES = ("onnxruntime", "tflite", "tvm")
 C_NAME = re.compile(r"\b(?:lw|LW)_\w+")
 
@@ -22,17 +24,18 @@ def names_in(fact):
     return names[:1] if kind == "macro" else [name for name in names if name not in ("lanewise", "VALUE")]
 
 
-def upgrade_steps(changelog):
-    """The names in code type, for each item under Upgrading in the unreleased changes."""
-    unreleased = changelog.partition("\n## Unreleased\n")[2].partition("\n## ")[0]
-    section = unreleased.partition("\n### Upgrading\n")[2].partition("\n### ")[0]
-    items = re.split(r"^(?=[-|])", section, flags=re.MULTILINE)
+def upgrade_steps(changelog, release):
+    """The names in code type, for each item under Upgrading in the changes since that release."""
+    later = changelog[: changelog.index(f"\n## {release}\n")]
+    sections = re.findall(r"^### Upgrading\n(.*?)(?=^##|\Z)", later, flags=re.MULTILINE | re.DOTALL)
+    items = re.split(r"^(?=[-|])", "".join(sections), flags=re.MULTILINE)
     return [set(re.findall(r"\w[\w-]*", " ".join(re.findall(r"`(.*?)`", item)))) for item in items]
 
 
 def breaks(baseline, facts, changelog):
-    steps, holding = upgrade_steps(changelog), set(facts)
-    lost = [fact for fact in baseline if fact not in holding]
+    title, *promised = baseline
+    steps, holding = upgrade_steps(changelog, title.removeprefix("release ")), set(facts)
+    lost = [fact for fact in promised if fact not in holding]
     return [fact for fact in lost if not any(step.issuperset(names_in(fact)) for step in steps)]
 
 
@@ -66,7 +69,10 @@ def main(action, path):
         ]
         kept = shown(facts, "\n".join(page.read_text() for page in pages))
         write_files = runpy.run_path(str(ROOT / "tools/python/lanewise/_files.py"))["write_files"]
-        write_files({baseline: "".join(f"{fact}\n" for fact in kept)})
+        version = re.findall(
+            r"define LW_VERSION_\w+ (\d+)", (ROOT / "abi/include/lanewise/base.h").read_text()
+        )
+        write_files({baseline: "".join(f"{line}\n" for line in [f"release {'.'.join(version)}", *kept])})
 
 
 if __name__ == "__main__":
