@@ -12,8 +12,8 @@ endif()
 target_compile_options(lanewise_core PRIVATE ${size_options}
                        "$<${gcc_release}:-falign-functions=1;-falign-jumps=1;-falign-loops=1>")
 
-# Outside the kernels, only the sources that make up the fixed cost of a layer's call gain from more inlining, or from a
-# second copy of a loop's test.
+# Outside the kernels, only the sources that make up the fixed cost of a layer's call gain from more inlining, or from
+# second copies of a loop's test and of short blocks.
 set(warm_sources ${core_sources})
 foreach(hot base/dtype "tensor/(view|view_quant|address)" "commands/(clamp|spatial)" formats/packed dispatch/execute call/call cpu/cpu
             "ops/(gemm|conv)" "layer/(area|check|check_data|channel_params|policy|steps|weights)"
@@ -21,7 +21,8 @@ foreach(hot base/dtype "tensor/(view|view_quant|address)" "commands/(clamp|spati
   list(FILTER warm_sources EXCLUDE REGEX "/${hot}\\.c$")
 endforeach()
 set_property(SOURCE ${warm_sources} APPEND PROPERTY COMPILE_OPTIONS
-             $<${gcc_release}:-fno-tree-ch> $<${gcc_release}:-fno-inline-functions>)
+             $<${gcc_release}:-fno-tree-ch> $<${gcc_release}:-fno-inline-functions>
+             $<${gcc_release}:-freorder-blocks-algorithm=simple>)
 
 # These sources run once for a model or a buffer, not for every call or element.
 set(cold_sources ${core_sources})
@@ -29,7 +30,9 @@ list(FILTER cold_sources INCLUDE REGEX "/abi/(describe|interop|formats/program)/
 list(FILTER cold_sources EXCLUDE REGEX "/(describe|dlpack|sparse|format|bytes|skyline|search|schedule/run)\\.c$")
 # These run once for a block of work, which takes microseconds.
 foreach(name layer/floats/depthwise layer/floats/epilogue layer/int16/layer preproc/check preproc/plan
-             rows/elementwise ops/gather ops/reduce ops/lstm ops/recurrent/tensors)
+             rows/elementwise ops/gather ops/reduce ops/lstm ops/recurrent/tensors ops/attention ops/attention/plan
+             ops/pool ops/preproc ops/detessdequant blocks/weights preproc/geometry layer/pack layer/phases
+             layer/floats/layer layer/floats/plan layer/drivers/winograd_plan)
   list(APPEND cold_sources ${PROJECT_SOURCE_DIR}/dispatch/${name}.c)
 endforeach()
 if(NOT LANEWISE_COVERAGE)
