@@ -14,6 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[3]
 FOR_DEVELOPERS = ("architecture.md", "extending.md", "internals.md", "testing.md")
 MODULES = ("onnxruntime", "tflite", "tvm")
+MOST_ARGUMENTS = 32
 C_NAME = re.compile(r"\b(?:lw|LW)_\w+")
 
 
@@ -32,9 +33,18 @@ def upgrade_steps(changelog, release):
     return [set(re.findall(r"\w[\w-]*", " ".join(re.findall(r"`(.*?)`", item)))) for item in items]
 
 
+def implied(fact):
+    """A function still takes its old calls if an argument that was required has gained a default."""
+    yield from (fact, fact.partition(", by default ")[0])
+    if fact.startswith("required "):
+        function, _, count = fact.partition(" = ")
+        yield from (f"{function} = {more}" for more in range(int(count), MOST_ARGUMENTS))
+
+
 def breaks(baseline, facts, changelog):
     title, *promised = baseline
-    steps, holding = upgrade_steps(changelog, title.removeprefix("release ")), set(facts)
+    steps = upgrade_steps(changelog, title.removeprefix("release "))
+    holding = {each for fact in facts for each in implied(fact)}
     lost = [fact for fact in promised if fact not in holding]
     return [fact for fact in lost if not any(step.issuperset(names_in(fact)) for step in steps)]
 

@@ -39,7 +39,10 @@ def facts(name, value):
 
 
 def interface():
-    modules = ["lanewise", *sorted(f"lanewise.{file.stem}" for file in PACKAGE.glob("[a-z]*.py"))]
+    names = {file.stem for file in PACKAGE.glob("[a-z]*.py")}
+    names |= {file.parent.name for file in PACKAGE.glob("[a-z]*/__init__.py")}
+    names.remove("torch")  # It cannot be imported, since this environment has no PyTorch.
+    modules = ["lanewise", *sorted(f"lanewise.{name}" for name in names)]
     for module in modules:
         loaded = getattr(lanewise, module.partition(".")[2]) if "." in module else lanewise
         for name in sorted(loaded.__all__):
@@ -61,6 +64,12 @@ def test_a_changed_default_is_noticed():
     done = check(fact.replace("at 1, by default -1", "at 1, by default 0") for fact in interface())
     assert done.returncode == 1
     assert "lanewise.softmax.axis" in done.stderr
+
+
+def test_a_new_required_argument_is_noticed():
+    done = check(fact.replace("lanewise.set_threads = 1", "lanewise.set_threads = 2") for fact in interface())
+    assert done.returncode == 1
+    assert "required lanewise.set_threads" in done.stderr
 
 
 def test_importing_shows_only_public_names_and_loads_no_optional_package():
