@@ -30,11 +30,15 @@ def anchors(page: Path) -> set[str]:
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def page_faults(page: Path) -> Iterator[str]:
+def link_faults(page: Path) -> Iterator[str]:
     for link in LINK.finditer(prose(page)):
         target = page.parent / link[1] if link[1] else page
         if not target.exists() or (link[2] and link[2] not in anchors(target)):
             yield f"{page.name}: the link {link[0][1:]} leads nowhere"
+
+
+def page_faults(page: Path) -> Iterator[str]:
+    yield from link_faults(page)
     text = page.read_text()
     for file in sorted(set(FILE.findall(text))):
         if not (ROOT / file).exists():
@@ -51,7 +55,7 @@ def project_faults() -> Iterator[str]:
     for page in all_pages():
         if page.name != "README.md" and f"({page.relative_to(ROOT / 'docs')})" not in start:
             yield f"docs/README.md: it has no link to {page.name}"
-    yield from page_faults(ROOT / "CHANGELOG.md")
+    yield from link_faults(ROOT / "CHANGELOG.md")  # It may name what no longer exists.
     for stage in sorted(ROOT.glob("tests/stages/*.sh")):
         if f"| `{stage.stem}` |" not in testing:
             yield f"testing.md: its table lacks the stage {stage.stem}"
