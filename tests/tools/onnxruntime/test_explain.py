@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import onnx
@@ -23,7 +24,8 @@ def model(tmp_path):
     g.name = lambda stem, name=g.name: next(given) if stem == "x" else name(stem)
     x, shift = g.feed(np.ones((2, 64), np.float32), ["rows", 64]), g.feed(np.ones(2, np.int32), ["rows"])
     bytes_, _, zero = g.node("DynamicQuantizeLinear", [x], 3)
-    sums = g.node("MatMulInteger", [bytes_, g.constant(np.full((64, 8), 127, np.int8)), zero])
+    weights = g.constant(np.full((64, 8), 127, np.int8))
+    sums = g.node("MatMulInteger", [bytes_, weights, zero, g.constant(np.int8(0))])
     tangent = g.node("Tan", [x])
     g.nodes[-1].name = 'a "name"\x1b[2J'
     onnx.save(g.model(sums, tangent, g.node("Neg", [shift])), tmp_path / "model.onnx")
@@ -88,10 +90,19 @@ def test_the_text(explain):
 def test_saturation(model):
     """The stage `onnxruntime` runs this on an emulated Haswell too."""
     trial, feeds = _trial.Trial(model, 1, {}), {"x": np.ones((2, 64), np.float32), "shift": np.int32([0, 0])}
-    default = trial.create("onnxruntime").run(None, feeds)
+    default, ours = (dict(enumerate(trial.create(name).run(None, feeds))) for name in _trial.CONTESTANTS)
     is_wrong = bool(default[0][0, 0] != 64 * 255 * 127)
     assert is_wrong or not os.environ.get("LANEWISE_TEST_SATURATING_CPU")
-    assert _trial._saturation(trial, feeds, default)["saturates"] == is_wrong
+    assert _trial._saturation(trial, feeds, default, ours)["saturates"] == is_wrong
+
+
+def test_it_outlives_a_crash_of_the_exact_kernels(model, explain):
+    """On a CPU without VNNI they cannot take weights that have no zero point."""
+    changed = onnx.load(model)
+    del changed.graph.node[1].input[3]
+    onnx.save(changed, model)
+    result = json.loads(explain("--json"))
+    assert result["saturates"] is (False if result["outputs"][0]["equal"] else None)
 
 
 def test_inputs_by_name_and_from_an_archive(model, tmp_path):
@@ -107,6 +118,30 @@ def test_inputs_by_name_and_from_an_archive(model, tmp_path):
     )
 
 
+def test_an_archive_without_names_is_read_in_order(model, tmp_path):
+    np.savez(tmp_path / "both.npz", np.ones((64, 2)).T, [5, 6])
+    feeds, _ = _inputs.gather(onnxruntime.InferenceSession(model).get_inputs(), [f"{tmp_path}/both.npz"], {})
+    assert (feeds["x"].shape, feeds["x"].flags.c_contiguous, feeds["shift"].tolist()) == (
+        (2, 64),
+        True,
+        [5, 6],
+    )
+
+
+def test_random_outputs_and_lists_are_no_sign_of_saturation(explain, tmp_path):
+    g = Graph()
+    x = g.feed(np.ones(9, np.float32))
+    outputs = (
+        g.node("RandomNormalLike", [x]),
+        g.node("SequenceConstruct", [g.node("Log", [g.node("Neg", [x])])]),
+    )
+    onnx.save(g.model(*outputs), tmp_path / "odd.onnx")
+    text = explain(path="odd.onnx")
+    assert f"{outputs[0]}: changes from run to run" in text
+    assert f"{outputs[1]}: equal" in text
+    assert "saturates" not in text
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -116,12 +151,21 @@ def test_inputs_by_name_and_from_an_archive(model, tmp_path):
         (["shift=half.npy"], "'shift' holds float64 values that int32 cannot hold"),
         (["half.npy"], "cannot run the model on these inputs.*Invalid rank"),
         (["half.npy"] * 3, "one input too many"),
+        (["half.npy", "x=half.npy"], "gives the input 'x' a second time"),
+        (["huge.npy"], "'x' holds float64 values that float32 cannot hold"),
+        (["x=two.npz"], "holds 2 arrays, but 'x' is one input"),
+        (["two.npz"], "no input 'y'"),
+        (["weights.pt"], "weights.pt is no whole"),
         (["--size=columns=3"], "no open size 'columns'; it has rows"),
         (["--reproducible"], r'the Tan node "a "name" \[2J"'),
     ],
 )
 def test_refusals(explain, arguments, message):
     np.save("half.npy", [0.5])
+    np.save("huge.npy", [1e300])
+    np.savez("two.npz", x=[1], y=[2])
+    with zipfile.ZipFile("weights.pt", "w") as archive:
+        archive.writestr("x", "no array")
     with pytest.raises(SystemExit, match=message):
         explain(*arguments)
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -36,6 +37,8 @@ def _some(lines: Sequence[str]) -> Iterator[str]:
 
 
 def _difference(output: dict[str, Any]) -> str:
+    if output["random"]:
+        return "changes from run to run without Lanewise too"
     if output["relative"] is None and not output["equal"]:
         return "differs in its shape, its NaNs or its text"
     amounts = "differs by at most {largest:.3g}, and by {relative:.2g} of its norm"
@@ -57,7 +60,7 @@ def _lines(result: dict[str, Any]) -> Iterator[str]:
         yield "  ONNX Runtime's default saturates on this model and CPU, and Lanewise does not."
         yield f"  That puts ONNX Runtime off by {result['saturation_error']:.2g} of an output's norm."
     elif result["saturates"] is None:
-        yield "  Whether ONNX Runtime's default saturates is unknown: its exact kernels refuse this model."
+        yield "  Whether ONNX Runtime's default saturates is unknown: its exact kernels fail on this model."
     for name, title in ("lanewise", "with"), ("onnxruntime", "without"):
         yield from ("", f"Where the time goes {title} Lanewise")
         yield from _some(
@@ -133,6 +136,8 @@ def main() -> None:
         result = _explain(options, show)
     except Exception as error:  # ONNX Runtime's errors have no class in common.
         sys.exit(f"lanewise: {_printable(str(error))}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     finally:
         show("")
     print(json.dumps(result, indent=2) if options.json else "\n".join(map(_printable, _lines(result))))

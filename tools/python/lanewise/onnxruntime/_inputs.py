@@ -1,6 +1,6 @@
 """A model's inputs for a trial: from the user's files, and otherwise made up."""
 
-import zipfile
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -53,32 +53,56 @@ def _make_up(wanted: onnxruntime.NodeArg, sizes: Mapping[str, int]) -> Array:
     return np.asarray(random.integers(0, 100 if "input_ids" in wanted.name else 1, shape), dtype)
 
 
-def _read(argument: str, names: Sequence[str], unfilled: Sequence[str]) -> dict[str, Array]:
-    name = next((name for name in names if argument.startswith(f"{name}=")), None)
-    path = Path(argument if name is None else argument[len(name) + 1 :])
-    if name is None and "=" in argument and not path.exists():
-        raise Error(f"the model has no input {argument.partition('=')[0]!r}; it has {', '.join(names)}")
+def _load(path: Path) -> list[tuple[str | None, Array]]:
+    """The file's arrays, with their names."""
     try:
-        loaded = np.load(path)
-        if not isinstance(loaded, np.ndarray):
-            return dict(loaded)
+        with path.open("rb") as file:
+            loaded = np.load(file)
+            found = [(None, loaded)] if isinstance(loaded, np.ndarray) else list(loaded.items())
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, EOFError, zipfile.BadZipFile):
-        raise Error(f"{path} is no whole .npy or .npz file of numbers") from None
-    if name is None and not unfilled:
-        raise Error(f"{path} is one input too many")
-    return {name or unfilled[0]: loaded}
+    except Exception:  # numpy passes on what zipfile, zlib and Python's parser raise.
+        found = []
+    if not found or not all(isinstance(array, np.ndarray) for _, array in found):
+        raise Error(f"{path} is no whole .npy or .npz file of numbers or text, as np.save and np.savez write")
+    return found
+
+
+def _read(argument: str, names: Sequence[str], given: dict[str, Array]) -> None:
+    chosen = next((name for name in names if argument.startswith(f"{name}=")), None)
+    path = Path(argument if chosen is None else argument[len(chosen) + 1 :])
+    if chosen is None and "=" in argument and not path.exists():
+        raise Error(f"the model has no input {argument.partition('=')[0]!r}; it has {', '.join(names)}")
+    found = _load(path)
+    if chosen is not None and len(found) > 1:
+        raise Error(f"{path} holds {len(found)} arrays, but {chosen!r} is one input")
+    for stored, array in found:
+        name = chosen or stored
+        # np.savez numbers the arrays that it is given no names for.
+        if name is None or (name not in names and re.fullmatch(r"arr_\d+", name)):
+            name = next((name for name in names if name not in given), None)
+        if name is None:
+            raise Error(f"{path} is one input too many")
+        if name not in names:
+            raise Error(f"the model has no input {name!r}; it has {', '.join(names)}")
+        if name in given:
+            raise Error(f"{path} gives the input {name!r} a second time")
+        given[name] = array
 
 
 def _converted(wanted: onnxruntime.NodeArg, given: Array) -> Array:
     """numpy's usual float64 and int64 serve narrower inputs too."""
     dtype = _dtype(wanted)
-    with np.errstate(invalid="ignore"):
-        converted = given.astype(dtype) if given.dtype.kind in "biuf" or dtype.kind == "O" else None
-    if converted is None or (dtype.kind in "biu" and (converted != given).any()):
-        raise Error(f"the input {wanted.name!r} holds {given.dtype} values that {dtype} cannot hold")
-    return converted
+    if dtype.kind == "O" and given.dtype.kind in "SU":
+        return (np.char.decode(given, "utf-8") if given.dtype.kind == "S" else given).astype(dtype)
+    if dtype.kind != "O" and given.dtype.kind in "biuf":
+        with np.errstate(invalid="ignore", over="ignore"):
+            converted = given.astype(dtype, order="C")  # Or every timed run would make a copy.
+        is_changed = np.isinf(converted) != np.isinf(given) if dtype.kind == "f" else converted != given
+        if not np.any(is_changed):
+            return converted
+    kind = "text" if dtype.kind == "O" else dtype
+    raise Error(f"the input {wanted.name!r} holds {given.dtype} values that {kind} cannot hold")
 
 
 def gather(
@@ -87,9 +111,7 @@ def gather(
     """All inputs, and the names of those that are made up. These share the open sizes of the given ones."""
     by_name, given = {wanted.name: wanted for wanted in inputs}, dict[str, Array]()
     for argument in files:
-        given |= _read(argument, list(by_name), [name for name in by_name if name not in given])
-    for name in given.keys() - by_name.keys():
-        raise Error(f"the model has no input {name!r}; it has {', '.join(by_name)}")
+        _read(argument, list(by_name), given)
     symbols = {size for wanted in inputs for size in wanted.shape if isinstance(size, str)}
     for name in sizes.keys() - symbols:
         raise Error(f"the model has no open size {name!r}; it has {', '.join(sorted(symbols)) or 'none'}")

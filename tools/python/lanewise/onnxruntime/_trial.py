@@ -1,16 +1,17 @@
 """Runs a model with and without Lanewise, and gathers the figures of the explanation."""
 
 import multiprocessing
+import os
 import re
 import statistics
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import onnxruntime
@@ -21,6 +22,8 @@ from ._options import CPU, PROVIDER
 from ._sessions import reasons, session
 
 Feeds = Mapping[str, Array]
+Outputs = Mapping[int, Any]  # By their places among the model's.
+_Result = TypeVar("_Result")
 Progress = Callable[[str], None]
 
 CONTESTANTS = ("onnxruntime", "lanewise")
@@ -66,14 +69,20 @@ def _seconds(
     return times
 
 
+def _is_equal(found: Any, wanted: Any) -> bool:
+    """An output may also be a list of arrays or of dictionaries, or None."""
+    if isinstance(found, list) and isinstance(wanted, list):
+        return len(found) == len(wanted) and all(map(_is_equal, found, wanted))
+    return np.array_equal(found, wanted, equal_nan=np.asarray(found).dtype.kind == "f")
+
+
 def _difference(found: Any, wanted: Any) -> dict[str, Any]:
     """A figure is None if it is not finite, or if the outputs are not numbers of one shape."""
     is_numeric = all(
         isinstance(array, np.ndarray) and array.dtype.kind in "biuf" for array in (found, wanted)
     )
     if not is_numeric or found.shape != wanted.shape:
-        is_equal = not is_numeric and len(found) == len(wanted) and all(map(np.array_equal, found, wanted))
-        return {"equal": is_equal, "largest": None, "relative": None}
+        return {"equal": _is_equal(found, wanted), "largest": None, "relative": None}
     differs = (found != wanted) & ((found == found) | (wanted == wanted))
     errors, size = (
         found[differs].astype(float) - wanted[differs],
@@ -85,14 +94,32 @@ def _difference(found: Any, wanted: Any) -> dict[str, Any]:
     }
 
 
-def _saturation(trial: Trial, feeds: Feeds, default: Sequence[Any]) -> dict[str, Any]:
-    """ONNX Runtime's exact configuration changes nothing but the kernels that can saturate."""
+def _in_new_process(function: Callable[..., _Result], *arguments: object) -> _Result:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        return fresh.submit(function, *arguments).result()
+
+
+def _run_exactly(trial: Trial, feeds: Feeds) -> list[Any]:
+    """Where weights have no zero point, ONNX Runtime damages its heap here, and libc may report that."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    return list(trial.create("exact").run(None, feeds))
+
+
+def _saturation(trial: Trial, feeds: Feeds, default: Outputs, ours: Outputs) -> dict[str, Any]:
+    """ONNX Runtime's exact configuration changes nothing but the kernels that can saturate. It rewrites the
+    weights, which on some models fails, crashes, or gives results that are further off than the default's."""
+
+    def distance(found: Outputs, wanted: Outputs) -> float:
+        return max((_difference(found[i], wanted[i])["relative"] or 0 for i in default), default=0)
+
+    unknown = {"saturates": None, "saturation_error": None}
     try:
-        exact = trial.create("exact").run(None, feeds)
-    except Exception:  # It rewrites the weights, and that fails on some models.
-        return {"saturates": None, "saturation_error": None}
-    errors = [_difference(*pair)["relative"] or 0 for pair in zip(default, exact, strict=True)]
-    return {"saturates": max(errors, default=0) > 0, "saturation_error": max(errors, default=0)}
+        exact = dict(enumerate(_in_new_process(_run_exactly, trial, feeds)))
+    except Exception:
+        return unknown
+    if distance(exact, ours) > 2 * distance(default, ours):
+        return unknown
+    return {"saturates": distance(default, exact) > 0, "saturation_error": distance(default, exact)}
 
 
 def _peak_bytes(trial: Trial, contestant: str, feeds: Feeds) -> int:
@@ -128,8 +155,9 @@ def _compare(
 ) -> dict[str, Any]:
     show("Running the model")
     wanted = default.run(None, feeds)
+    steady = {i: again for i, again in enumerate(default.run(None, feeds)) if _is_equal(again, wanted[i])}
     ours = trial.create("lanewise")
-    outputs = zip(default.get_outputs(), ours.run(None, feeds), wanted, strict=True)
+    found = dict(enumerate(ours.run(None, feeds)))
     times = _seconds({"onnxruntime": default, "lanewise": ours}, feeds, budget, show)
     nodes = Counter((node.op_type, reason) for node, reason in reasons(ours))
     show("Looking for saturation")
@@ -138,14 +166,17 @@ def _compare(
             a / b for a, b in zip(times["onnxruntime"], times["lanewise"], strict=True)
         ),
         "seconds": {name: statistics.median(taken) for name, taken in times.items()},
-        "outputs": [{"name": output.name} | _difference(*pair) for output, *pair in outputs],
+        "outputs": [
+            {"name": output.name, "random": i not in steady} | _difference(found[i], wanted[i])
+            for i, output in enumerate(default.get_outputs())
+        ],
         "nodes_taken": sum(count for (_, reason), count in nodes.items() if not reason),
         "nodes_left": [
             {"op_type": op, "count": count, "reason": reason}
             for (op, reason), count in nodes.most_common()
             if reason
         ],
-    } | _saturation(trial, feeds, wanted)
+    } | _saturation(trial, feeds, steady, found)
 
 
 def measure(
@@ -158,6 +189,5 @@ def measure(
         show(f"Profiling {name}")
         shares[name] = _shares(trial, name, feeds)
         show(f"Measuring the memory of {name}")
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            peaks[name] = fresh.submit(_peak_bytes, trial, name, feeds).result()
+        peaks[name] = _in_new_process(_peak_bytes, trial, name, feeds)
     return result | {"peak_bytes": peaks, "time_by_operator": shares}
