@@ -20,6 +20,9 @@ enum { EP_API_VERSION = 24 };
     X(10, OrtStatus *, CreateSessionOptions, OrtSessionOptions **)                                           \
     X(12, OrtStatus *, CloneSessionOptions, const OrtSessionOptions *, OrtSessionOptions **)                 \
     X(24, OrtStatus *, SetIntraOpNumThreads, OrtSessionOptions *, int)                                       \
+    X(39, OrtStatus *, CreateRunOptions, OrtRunOptions **)                                                   \
+    X(46, OrtStatus *, RunOptionsSetTerminate, OrtRunOptions *)                                              \
+    X(47, OrtStatus *, RunOptionsUnsetTerminate, OrtRunOptions *)                                            \
     X(49, OrtStatus *, CreateTensorWithDataAsOrtValue, const OrtMemoryInfo *, void *, size_t,                \
       const int64_t *, size_t, ONNXTensorElementDataType, OrtValue **)                                       \
     X(51, OrtStatus *, GetTensorMutableData, OrtValue *, void **)                                            \
@@ -38,6 +41,7 @@ enum { EP_API_VERSION = 24 };
     X(94, void, ReleaseMemoryInfo, OrtMemoryInfo *)                                                          \
     X(95, void, ReleaseSession, OrtSession *)                                                                \
     X(96, void, ReleaseValue, OrtValue *)                                                                    \
+    X(97, void, ReleaseRunOptions, OrtRunOptions *)                                                          \
     X(100, void, ReleaseSessionOptions, OrtSessionOptions *)                                                 \
     X(130, OrtStatus *, AddSessionConfigEntry, OrtSessionOptions *, const char *, const char *)              \
     X(132, void, ReleaseAllocator, OrtAllocator *)                                                           \
@@ -130,7 +134,8 @@ enum { EP_API_VERSION = 24 };
     X(4, void, ReleaseNodeComputeInfos, OrtEp *, OrtNodeComputeInfo **, size_t)                              \
     UNUSED(5, 7)                                                                                             \
     X(8, OrtStatus *, OnRunStart, OrtEp *, const OrtRunOptions *)                                            \
-    UNUSED(9, 12)                                                                                            \
+    X(9, OrtStatus *, OnRunEnd, OrtEp *, const OrtRunOptions *, bool)                                        \
+    UNUSED(10, 12)                                                                                           \
     X(13, OrtStatus *, GetKernelRegistry, OrtEp *, const OrtKernelRegistry **)                               \
     UNUSED(14, 14)
 

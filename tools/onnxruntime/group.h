@@ -116,6 +116,9 @@ lw_status ep_run_step(const lw_instruction_call *call);
 OrtStatus *ep_perform(const ep_tensors *tensors, const ep_step *step, const ep_bound_step *bound,
                       struct ep_twins *twins, const lw_instruction_call *call);
 
+/* The watcher of every schedule. */
+lw_status ep_check_terminate(const lw_instruction_call *call);
+
 /* Forgets the commands that deferred steps share. It allocates `*twins` if that is NULL, and may fail. */
 bool ep_clear_twins(struct ep_twins **twins);
 

@@ -3,6 +3,7 @@
 #include "originals.h"
 #include "report.h"
 #include "reproducible.h"
+#include "terminate.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -35,10 +36,17 @@ static OrtStatus *repeat_failure(const provider *self) {
 }
 
 static OrtStatus *start_run(OrtEp *ep, const OrtRunOptions *options) {
-    (void)options;
     const provider *self = (const provider *)ep;
     EP_TRY(repeat_failure(self));
-    return ep_check_singles(&self->singles);
+    EP_TRY(ep_check_singles(&self->singles));
+    ep_enter_run(&self->session, options);
+    return NULL;
+}
+
+static OrtStatus *end_run(OrtEp *ep, const OrtRunOptions *options, bool synchronizes) {
+    (void)ep, (void)options, (void)synchronizes;
+    ep_leave_run();
+    return NULL;
 }
 
 /* Kernels and spare initializers are found by name, and only the main graph's names are sure to be unique. */
@@ -212,7 +220,9 @@ static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice
                        .Compile = compile,
                        .ReleaseNodeComputeInfos = release_groups,
                        .OnRunStart = start_run,
+                       .OnRunEnd = end_run,
                        .GetKernelRegistry = get_registry};
+    ep_locate_terminate();
     OrtStatus *status = read_session(options, &self->session);
     if (!status)
         status = ep_register_singles(&self->singles);

@@ -2,6 +2,7 @@
  * allocator. */
 #include "group.h"
 #include "nested.h"
+#include "terminate.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,7 @@ typedef struct run {
     ep_group *group;
     OrtKernelContext *kernel;
     lw_context context;
+    ep_terminate_flag *terminate;
     ep_binding *binding;
     uint64_t key; /* A hash of the inputs' shapes. */
     feed *feeds;
@@ -292,6 +294,15 @@ lw_status ep_run_step(const lw_instruction_call *call) {
     return self->failure ? LW_INVALID : LW_OK;
 }
 
+/* The words are ONNX Runtime's own, which programs look for. */
+lw_status ep_check_terminate(const lw_instruction_call *call) {
+    run *self = call->user;
+    if (!*self->terminate)
+        return LW_OK;
+    self->failure = ep_fail(ORT_FAIL, "Exiting due to terminate flag being set to true.");
+    return LW_INVALID;
+}
+
 static OrtStatus *run_schedule(run *self, void *scratch) {
     const ep_group *group = self->group;
     const size_t count = group->input_count + group->output_count;
@@ -323,7 +334,7 @@ OrtStatus *ep_run(ep_group *group, OrtKernelContext *kernel) {
     if (group->nested)
         return ep_run_nested(&group->graph, group->nested, group->inputs, group->input_count,
                              group->output_count, kernel);
-    run self = {group, kernel, .context = LW_CONTEXT_INIT};
+    run self = {group, kernel, .context = LW_CONTEXT_INIT, .terminate = ep_find_terminate(group->session)};
     self.context.parallel_for = parallel_for;
     self.context.parallel_user = kernel;
     self.context.threads = group->session->threads;

@@ -129,7 +129,7 @@ OrtStatus *ep_schedule_steps(const ep_group *group, const lw_context *context, e
     binding->order_count = 0;
     lw_schedule_info info = {0};
     lw_error error;
-    lw_status status = LW_OK;
+    lw_status status = lw_watch_schedule(binding->schedule, ep_check_terminate, &error);
     for (int i = 0; i < group->steps.count && status == LW_OK; i++) {
         if (binding->steps[i].is_skipped)
             continue;

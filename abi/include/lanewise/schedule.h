@@ -50,6 +50,11 @@ typedef struct lw_instruction {
 LW_API lw_status lw_add_instruction(lw_schedule *schedule, const lw_instruction *instruction,
                                     lw_error *error);
 
+/* Every run will call `watcher` before each instruction, with `prepared` NULL. Any status but LW_OK ends the
+ * run, which is how a caller cancels one. Give it before the schedule is finished. */
+LW_API lw_status lw_watch_schedule(lw_schedule *schedule,
+                                   lw_status (*watcher)(const lw_instruction_call *call), lw_error *error);
+
 /* The context is that of lw_prepare. It fails on a refused command that has no function, and the schedule can
  * then only be freed. */
 LW_API lw_status lw_finish_schedule(const lw_context *context, lw_schedule *schedule, lw_error *error);

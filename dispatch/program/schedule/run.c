@@ -57,11 +57,13 @@ static lw_status run_in(uint8_t *scratch, lw_context *context, const lw_schedule
             buffers[i] = lw_is_in_arena(schedule, uses[i]) ? arena + schedule->buffers[uses[i]].offset
                          : uses[i] == LW_NO_INDEX          ? NULL
                                                            : callers[uses[i]];
+        lw_instruction_call call = {context, NULL, buffers, index, user, error};
+        if (schedule->watcher)
+            LW_TRY(schedule->watcher(&call));
         if (takes_shortcuts && instruction->shortcut.to.bytes)
             lw_take_shortcut(instruction, buffers, context->scratch);
         else
-            LW_TRY(run_instruction(instruction,
-                                   &(lw_instruction_call){context, NULL, buffers, index, user, error}));
+            LW_TRY(run_instruction(instruction, &call));
     }
     return LW_OK;
 }

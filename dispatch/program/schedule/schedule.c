@@ -150,6 +150,13 @@ lw_status lw_add_instruction(lw_schedule *schedule, const lw_instruction *instru
     return lw_blame_command(add(schedule, instruction, &report), index, error);
 }
 
+lw_status lw_watch_schedule(lw_schedule *schedule, lw_status (*watcher)(const lw_instruction_call *call),
+                            lw_error *error) {
+    LW_TRY(lw_check_schedule(schedule, LW_SCHEDULE_OPEN, &(lw_report){error, "schedule"}));
+    schedule->watcher = watcher;
+    return LW_OK;
+}
+
 lw_status lw_prepare_instruction(const lw_context *context, lw_scheduled *instruction, const void *block,
                                  size_t bytes, lw_error *error) {
     lw_info info;

@@ -52,6 +52,7 @@ struct lw_schedule {
     lw_bytes instructions, uses; /* Of lw_scheduled, and of buffers' indices. */
     lw_bytes blocks;             /* Freed once the commands are prepared. */
     lw_region regions[2];        /* Of a stored program; otherwise they have no bytes. */
+    lw_status (*watcher)(const lw_instruction_call *call);
     uint64_t arena_bytes, kernel_scratch_bytes;
     uint32_t instruction_count, buffer_count, callers_buffers;
     lw_scheduled_buffer buffers[];

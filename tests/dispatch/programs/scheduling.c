@@ -235,6 +235,28 @@ Test(scheduling, functions_wrap_commands_or_stand_in_for_them) {
     lw_free_schedule(schedule);
 }
 
+static lw_status stop_at(const lw_instruction_call *call) {
+    return call->index == *(const uint32_t *)call->user ? LW_UNSUPPORTED : LW_OK;
+}
+
+Test(scheduling, a_watcher_ends_a_run_between_instructions) {
+    static chain copies;
+    copy(&copies, X, Y);
+    lw_schedule *schedule = new_schedule();
+    must(add_listed(schedule, &copies, 0, (lw_instruction){0}));
+    must(lw_add_instruction(schedule, &(lw_instruction){0}, &said));
+    must(lw_watch_schedule(schedule, stop_at, &said));
+    must(lw_finish_schedule(NULL, schedule, &said));
+    EXPECT_FAILURE(lw_watch_schedule(schedule, NULL, &said), said, LW_INVALID, "is already finished");
+    for (uint32_t last = 0; last < 3; last++) {
+        int8_t x[BYTES] = {78}, y[BYTES] = {0};
+        cr_expect_eq(lw_run_schedule(NULL, schedule, (void *[]){x, y}, 2, &last, &said),
+                     last < 2 ? LW_UNSUPPORTED : LW_OK);
+        cr_expect_eq(y[0], last ? (78 + 2) / 2 - 1 : 0);
+    }
+    lw_free_schedule(schedule);
+}
+
 Test(scheduling, refusals) {
     static chain copies;
     const lw_instruction plain = {0};
