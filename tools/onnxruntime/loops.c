@@ -1,7 +1,6 @@
 /* Sharing a loop among threads, and cutting tensors into blocks of rows. */
 #include "loops.h"
-
-#include <fenv.h>
+#include "float_mode.h"
 
 enum { ELEMENTS_PER_TASK = 1 << 14, SHARES_PER_TASK = 4 };
 
@@ -13,23 +12,16 @@ typedef struct sharing {
     atomic_bool failed;
 } sharing;
 
-/* Whether the thread rounds to nearest and keeps denormals. It is quicker to try than to read the mode. */
-static bool has_default_mode(void) {
-    volatile float one = 1, tiny = 0x1p-149F;
-    return one + 0x1p-26F == one - 0x1p-26F && tiny + tiny != 0;
-}
-
 static void take_shares(void *argument, size_t task) {
     sharing *self = argument;
-    fenv_t mode;
-    const bool resets = !has_default_mode() && fegetenv(&mode) == 0 && fesetenv(FE_DFL_ENV) == 0;
+    ep_float_mode mode;
+    ep_reset_float_mode(&mode);
     (void)task;
     for (int64_t first = 0; (first = atomic_fetch_add(&self->next, self->share)) < self->items;)
         if (!self->run(self->job, first,
                        first + self->share < self->items ? first + self->share : self->items))
             self->failed = true;
-    if (resets)
-        (void)fesetenv(&mode);
+    ep_restore_float_mode(&mode);
 }
 
 OrtStatus *ep_share(const lw_context *context, int64_t elements, int64_t items, ep_items_fn run,

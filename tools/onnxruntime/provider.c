@@ -1,11 +1,13 @@
 /* What ONNX Runtime calls: the library's two entry points, the factory, and a session's provider. */
 #include "claim.h"
+#include "float_mode.h"
 #include "originals.h"
 #include "report.h"
 #include "reproducible.h"
 #include "terminate.h"
 
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -79,7 +81,10 @@ static OrtStatus *claim_graph(provider *self, const OrtGraph *source, ep_graph *
 static OrtStatus *get_capability(OrtEp *ep, const OrtGraph *source, OrtEpGraphSupportInfo *support) {
     provider *self = (provider *)ep;
     ep_graph graph;
+    ep_float_mode mode;
+    ep_reset_float_mode(&mode);
     OrtStatus *status = claim_graph(self, source, &graph, support);
+    ep_restore_float_mode(&mode);
     if (status && !self->failure)
         self->failure = status;
     else
@@ -110,11 +115,14 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **no
     ep_group **made = (ep_group **)calloc(count + 1, sizeof(ep_group *));
     if (!made)
         return ep_no_memory();
+    ep_float_mode mode;
+    ep_reset_float_mode(&mode);
     OrtStatus *status = NULL;
     for (size_t i = 0; i < count && !status; i++)
         status = ep_compile(graphs[i], nodes[i], &self->session, &made[i]);
     if (count && !status)
         status = ep_pack_weights(made, count, NULL, &made[0]->packed);
+    ep_restore_float_mode(&mode);
     for (size_t i = 0; i < count; i++)
         groups[i] = (OrtNodeComputeInfo *)made[i];
     if (status)
@@ -301,14 +309,29 @@ static long release_number(const char *text) {
     return number;
 }
 
+/* A process may hold several copies of ONNX Runtime, as Python's package and onnxruntime-genai do. The
+ * provider has one table of functions for all, so they must be of one release. */
+static OrtStatus *adopt_runtime(const OrtApiBase *base) {
+    static long adopted;
+    const char *release = base->GetVersionString();
+    const long number = release_number(release);
+    const char *wanted = number < release_number(OLDEST_RUNTIME) ? OLDEST_RUNTIME " or later is needed"
+                         : adopted && adopted != number ? "another release in this process has the provider"
+                                                        : NULL;
+    if (wanted) {
+        char message[128];
+        (void)snprintf(message, sizeof message, "Lanewise: ONNX Runtime is %s, but %s", release, wanted);
+        return base->GetApi(1)->CreateStatus(ORT_FAIL, message);
+    }
+    adopted = number;
+    ort = base->GetApi(EP_API_VERSION);
+    return NULL;
+}
+
 EP_EXPORT OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base, const OrtLogger *logger,
                                        OrtEpFactory **factories, size_t room, size_t *count) {
     (void)name, (void)logger;
-    const bool too_old = release_number(base->GetVersionString()) < release_number(OLDEST_RUNTIME);
-    ort = base->GetApi(too_old ? 1 : EP_API_VERSION); /* Version 1 is enough to fail with. */
-    if (too_old)
-        return ep_fail(ORT_FAIL, "ONNX Runtime is %s, but " OLDEST_RUNTIME " or later is needed",
-                       base->GetVersionString());
+    EP_TRY(adopt_runtime(base));
     *count = room ? 1 : 0;
     if (room)
         factories[0] = &the_factory;

@@ -1,5 +1,6 @@
 /* One run of a group. All that it writes is its own: a table of addresses, and memory from the session's
  * allocator. */
+#include "float_mode.h"
 #include "group.h"
 #include "nested.h"
 #include "terminate.h"
@@ -344,9 +345,12 @@ OrtStatus *ep_run(ep_group *group, OrtKernelContext *kernel) {
         return ep_no_memory();
     self.data = (void **)(self.feeds + group->input_count);
     self.ends = self.data + values;
+    ep_float_mode mode;
+    ep_reset_float_mode(&mode);
     OrtStatus *status = find_ends(&self);
     if (!status)
         status = run_with_scratch(&self);
+    ep_restore_float_mode(&mode);
     for (size_t i = 0; i < group->input_count; i++)
         free(self.feeds[i].copy);
     leave_binding(&self, status != NULL);
