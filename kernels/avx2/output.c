@@ -183,4 +183,91 @@ LW_INLINE void finish_row(const strip *all, const int32_t *sums, float row_scale
 
 #include "kernels/shared/finish_template.h"
 
-const lw_output_kernel lw_output_avx2 = {LW_TIER_AVX2, LW_COLUMN_STEPS(avx2), finish};
+/* A fixed-point stage that rounds up, as one with a ReLU does, has a shorter way to bytes. With r =
+ * -exponent, both roundings are one nudge, and the result is the high half of sum * M + nudge, shifted by r
+ * - 1. Nothing wraps, since each term is below 2^62. The high halves come in the order 0, 2, 1, 3. */
+typedef struct rising {
+    __m256i multiplier[2], nudge[2], right;
+} rising;
+
+LW_INLINE rising open_rising(const lw_stage *stage, size_t column) {
+    const __m256i zero = _mm256_setzero_si256(), half = _mm256_set1_epi64x(1 << 30);
+    const __m256i right = _mm256_sub_epi32(zero, lw_load32(stage->exponents + column)),
+                  first = stage->kind == LW_STAGE_DOUBLE_ROUND ? half : zero,
+                  multipliers = lw_load32(stage->multipliers + column);
+    return (rising){{multipliers, _mm256_srli_epi64(multipliers, 32)},
+                    {_mm256_sllv_epi64(half, _mm256_blend_epi32(right, zero, 0xaa)) | first,
+                     _mm256_sllv_epi64(half, _mm256_srli_epi64(right, 32)) | first},
+                    _mm256_shuffle_epi32(_mm256_add_epi32(right, _mm256_set1_epi32(-1)), 0xd8)};
+}
+
+LW_INLINE __m256i round_up(const rising *columns, const int32_t *sums, const int32_t *again) {
+    const __m256i even = _mm256_mul_epi32(lw_load32(sums), columns->multiplier[0]),
+                  odd = _mm256_mul_epi32(odd_lanes(lw_load32(again)), columns->multiplier[1]);
+    const __m256 high =
+        _mm256_shuffle_ps(_mm256_castsi256_ps(_mm256_add_epi64(even, columns->nudge[0])),
+                          _mm256_castsi256_ps(_mm256_add_epi64(odd, columns->nudge[1])), 0xdd);
+    return _mm256_srav_epi32(_mm256_castps_si256(high), columns->right);
+}
+
+LW_INLINE __m256i round_row_up(const rising columns[2], const int32_t *sums, __m256i zero_point) {
+    const int32_t *again = sums;
+    __asm__("" : "+r"(again));
+    return _mm256_adds_epi16(
+        _mm256_packs_epi32(round_up(&columns[0], sums, again), round_up(&columns[1], sums + 8, again + 8)),
+        zero_point);
+}
+
+LW_INLINE void store_row(uint8_t *out, __m128i bytes, size_t columns) {
+    if (__builtin_expect(columns >= 16, 1))
+        lw_store16(out, bytes);
+    else if (columns == 8)
+        _mm_storeu_si64(out, bytes);
+    else
+        lw_store_some(out, bytes, columns);
+}
+
+/* Two rows share their last steps. Bytes are clamped as int8, so a range that needs uint8 is lowered by 128.
+ */
+static __attribute__((noinline)) void finish_rising(const lw_results *shared, const lw_stage *stage) {
+    const lw_results results = *shared;
+    const int32_t lowering = stage->high > INT8_MAX ? 128 : 0;
+    const __m256i zero_point = _mm256_set1_epi16((int16_t)(stage->zero_point - lowering)),
+                  low = _mm256_set1_epi8((char)(stage->low - lowering)),
+                  high = _mm256_set1_epi8((char)(stage->high - lowering)),
+                  flip = _mm256_set1_epi8((char)lowering),
+                  order = _mm256_broadcastsi128_si256(
+                      _mm_setr_epi8(0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15));
+    const bool adjusts = lowering || stage->low > INT8_MIN || stage->high < INT8_MAX;
+    for (size_t column = 0; column < results.columns; column += 16) {
+        const rising columns[] = {open_rising(stage, column), open_rising(stage, column + 8)};
+        for (size_t line = 0; line < results.lines; line++) {
+            const int32_t *sums = lw_results_row(&results, line, 0) + column;
+            uint8_t *out = lw_results_out(&results, line, 0) + column;
+            for (size_t row = 0; row < results.rows; row += 2) {
+                const bool has_second = row + 1 < results.rows;
+                const __m256i first = round_row_up(columns, sums + row * results.row_step, zero_point);
+                __m256i bytes = _mm256_packs_epi16(
+                    first, has_second ? round_row_up(columns, sums + (row + 1) * results.row_step, zero_point)
+                                      : first);
+                if (adjusts)
+                    bytes = _mm256_min_epi8(_mm256_max_epi8(bytes, low), high) ^ flip;
+                bytes = _mm256_shuffle_epi8(bytes, order);
+                const __m128i even = _mm256_castsi256_si128(bytes), odd = _mm256_extracti128_si256(bytes, 1);
+                store_row(out + (ptrdiff_t)row * results.row_stride, _mm_unpacklo_epi32(even, odd),
+                          results.columns - column);
+                if (has_second)
+                    store_row(out + (ptrdiff_t)(row + 1) * results.row_stride, _mm_unpackhi_epi32(even, odd),
+                              results.columns - column);
+            }
+        }
+    }
+}
+
+static void finish_any(const lw_results *results, const lw_stage *stage) {
+    const bool rises = stage->kind > LW_STAGE_REQUANT && stage->element_bytes == 1 && stage->rounds_up &&
+                       !stage->shifts_left;
+    (rises ? finish_rising : finish)(results, stage);
+}
+
+const lw_output_kernel lw_output_avx2 = {LW_TIER_AVX2, LW_COLUMN_STEPS(avx2), finish_any};

@@ -149,8 +149,3 @@ bool lw_plan_depthwise(const lw_layer *layer, const lw_offer *offer, lw_driver_p
     }
     return false;
 }
-
-const lw_channel_params *lw_keep_depthwise(lw_layer_plan *common, uint8_t *memory) {
-    return lw_keep_columns(common->layer, &common->format,
-                           ((const lw_depthwise_plan *)common)->kernel->signed_input, memory);
-}

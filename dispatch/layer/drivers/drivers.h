@@ -201,6 +201,11 @@ lw_run_fn lw_run_sliding, lw_run_depthwise, lw_run_matmul, lw_run_winograd, lw_r
 lw_keep_fn lw_keep_sliding, lw_keep_depthwise, lw_keep_matmul;
 extern const lw_appendix_writer lw_clipped_appendix;
 
+/* A prepared GEMM of one row and a few columns keeps those without their panel's padding, after the channels'
+ * constants. The first gives their bytes, or 0 for any other layer. */
+size_t lw_thin_columns_bytes(const lw_layer *layer);
+void lw_keep_thin_columns(lw_layer_plan *common, const lw_channel_params *columns, uint8_t *memory);
+
 /* Plans the layer with the cheapest driver that fits the budget. If none does, the plan still says how the
  * weights are to lie, and what its smallest blocks take. */
 bool lw_choose_driver(const lw_layer *layer, lw_driver_plan *plan);

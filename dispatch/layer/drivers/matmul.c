@@ -251,7 +251,12 @@ const lw_channel_params *lw_keep_matmul(lw_layer_plan *common, uint8_t *memory) 
                                 (size_t)layer->rows * row_step <= plan->sum_count;
     if (is_one_block && layer->pointwise && layer->input.flat && !plan->corrections.list && !layer->fused &&
         !layer->deep && layer->output.flat && (finishes_in_kernel(plan) || finishes_apart)) {
-        lw_gemm_job *tiles = (lw_gemm_job *)(memory + lw_columns_bytes(columns->capacity));
+        uint8_t *kept = memory + lw_columns_bytes(columns->capacity);
+        if (finishes_apart && !columns->signed_input && lw_thin_columns_bytes(layer)) {
+            lw_keep_thin_columns(common, columns, kept);
+            return columns;
+        }
+        lw_gemm_job *tiles = (lw_gemm_job *)kept;
         const lw_row_block rows = {.at.count = (size_t)layer->rows};
         *tiles = start_job(layer, &rows, columns, NULL);
         tiles->sink =

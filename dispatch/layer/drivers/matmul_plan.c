@@ -131,7 +131,7 @@ bool lw_plan_matmul_with(const lw_layer *layer, const lw_gemm_kernel *kernel, lw
         .layer = layer,
         .name = kernel->name,
         .format = {kernel->panel_columns, kernel->k_group, (uint32_t)layer->group_columns},
-        .job_bytes = sizeof(lw_gemm_job),
+        .job_bytes = (uint16_t)(sizeof(lw_gemm_job) + lw_thin_columns_bytes(layer)),
         .tasks = lw_tasks_for(layer, macs, lw_min(kernel->macs_per_ns, SMALL_LAYER_MACS_PER_NS))};
     for (unsigned halvings = 0;;) {
         size_blocks(plan, rows, halvings);

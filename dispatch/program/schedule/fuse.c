@@ -205,12 +205,21 @@ static bool try_to_fuse(const lw_context *context, lw_schedule *schedule, uint32
     return true;
 }
 
+/* A layer with so few results is quicker as one call of its kernel, which a fused one never is. */
+static bool has_few_elements(const lw_tensor *tensor) {
+    enum { MOST = 4 };
+    uint64_t count = 1;
+    for (uint32_t axis = 0; is_strided(tensor) && axis < tensor->logical.rank && count <= MOST; axis++)
+        count *= (uint64_t)tensor->logical.sizes[axis];
+    return count <= MOST;
+}
+
 static void fuse_follower(const lw_context *context, lw_schedule *schedule, uint32_t index) {
     const lw_scheduled *instruction = lw_instruction_at(schedule, index);
     const uint32_t operation = operation_of(schedule, instruction);
     if (operation == LW_OP_ACTIVATION) {
         const lw_activation_command *lookup = lw_block_of(schedule, instruction);
-        if (lookup->function == LW_FUNCTION_TABLE)
+        if (lookup->function == LW_FUNCTION_TABLE && !has_few_elements(&lookup->input))
             try_to_fuse(context, schedule, index,
                         &(follower){&lookup->input, &lookup->table, &lookup->output, NULL});
     } else if (operation == LW_OP_BINARY) {

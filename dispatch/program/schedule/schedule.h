@@ -8,14 +8,14 @@
 
 #include <lanewise/schedule.h>
 
-typedef struct lw_dense_place {
+typedef struct lw_buffer_place {
     uint64_t offset, bytes;
     uint32_t use; /* In the instruction's list of buffers. */
-} lw_dense_place;
+} lw_buffer_place;
 
 /* See shortcut.c. Without one, `to` has no bytes. */
 typedef struct lw_shortcut {
-    lw_dense_place from, to;
+    lw_buffer_place from, to;
     bool is_copy;
 } lw_shortcut;
 

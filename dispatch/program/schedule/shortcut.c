@@ -10,20 +10,20 @@
 /* From here on, a copy gains from threads and streaming stores. */
 enum { MOST_COPIED_BYTES = 64 << 10 };
 
-/* Where a tensor lies in its instruction's buffers, if it is dense and its quantization is in its descriptor.
- */
-static bool locate(const lw_tensor *tensor, lw_dense_place *place) {
+/* Where a tensor lies in its instruction's buffers, if its first element is its lowest and its quantization
+ * is in its descriptor. */
+static bool locate(const lw_tensor *tensor, bool needs_dense, lw_buffer_place *place) {
     lw_view view;
     if (lw_view_open(&view, tensor, "", LW_VIEW_INPUT, &(lw_report){0}) != LW_OK || view.kind != LW_STRIDED ||
-        view.padded || view.quant.count || !view.elements)
+        view.padded || view.quant.count || !view.elements || view.low)
         return false;
     int64_t bytes = view.type->bytes;
-    for (uint32_t axis = view.rank; axis-- > 0; bytes *= view.sizes[axis])
+    for (uint32_t axis = view.rank; needs_dense && axis-- > 0; bytes *= view.sizes[axis])
         if (view.sizes[axis] != 1 && view.strides[axis] != bytes)
             return false;
-    *place = (lw_dense_place){tensor->storage.addr % LW_BUFFER_SPAN +
-                                  (uint64_t)tensor->storage.storage_offset_bytes,
-                              (uint64_t)bytes, lw_use_at(tensor->storage.addr)};
+    *place = (lw_buffer_place){tensor->storage.addr % LW_BUFFER_SPAN +
+                                   (uint64_t)tensor->storage.storage_offset_bytes,
+                               (uint64_t)view.high, lw_use_at(tensor->storage.addr)};
     return place->use != LW_NO_INDEX;
 }
 
@@ -42,9 +42,9 @@ void lw_find_shortcut(const lw_schedule *schedule, lw_scheduled *instruction) {
     const lw_byte_layer *job = (const lw_byte_layer *)prepared->plan;
     const bool is_layer = (op_type == LW_OP_GEMM || op_type == LW_OP_CONV) && prepared->needs.run_in_place &&
                           prepared->policy == LW_POLICY_SILENT && job->layer.stage.kind > LW_STAGE_REQUANT;
-    lw_dense_place from, to;
-    if (!(is_copy || is_layer) || !locate(&copy->input, &from) ||
-        !locate(is_copy ? &copy->output : &((const lw_gemm_command *)copy)->output, &to))
+    lw_buffer_place from, to;
+    if (!(is_copy || is_layer) || !locate(&copy->input, is_copy, &from) ||
+        !locate(is_copy ? &copy->output : &((const lw_gemm_command *)copy)->output, is_copy, &to))
         return;
     const bool meet = uses[from.use] == uses[to.use] && from.offset < to.offset + to.bytes &&
                       to.offset < from.offset + from.bytes;
@@ -71,7 +71,8 @@ void lw_take_shortcut(const lw_scheduled *instruction, void *const *buffers, uin
     const uint8_t *from = (const uint8_t *)buffers[shortcut->from.use] + shortcut->from.offset;
     uint8_t *to = (uint8_t *)buffers[shortcut->to.use] + shortcut->to.offset;
     if (shortcut->is_copy) {
-        memcpy(to, from, (size_t)shortcut->to.bytes);
+        /* Optimizing for size, GCC makes a memcpy `rep movsb`, which is slow to start. */
+        memmove(to, from, (size_t)shortcut->to.bytes);
         return;
     }
     const lw_prepared *prepared = instruction->prepared;

@@ -62,8 +62,8 @@ int64_t float_bits(double value, int exponent_bits, int fraction_bits);
 /* Kinds of shape, each of which the library may have a path of its own for. */
 typedef layer_shape shape_source(rng *random);
 shape_source small_gemm, batched_gemm, few_rows_gemm, large_gemm, deep_gemm;
-shape_source any_conv, pointwise_conv, grouped_conv, depthwise_conv, first_conv, long_window_conv,
-    sparse_window_conv, winograd_conv, large_conv;
+shape_source any_conv, pointwise_conv, grouped_conv, depthwise_conv, first_conv, one_window_conv,
+    long_window_conv, sparse_window_conv, winograd_conv, large_conv;
 shape_source deep_conv, sliced_gemm, sliced_conv, empty_layer;
 
 /* Appends one line's worth of description. */

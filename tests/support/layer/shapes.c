@@ -31,6 +31,10 @@ layer_shape small_gemm(rng *random) {
 }
 
 layer_shape few_rows_gemm(rng *random) {
+    if (rng_chance(random, 20)) { /* The last layer of a detector. */
+        const int64_t n = rng_between(random, 1, 5);
+        return gemm_shape(1, n, rng_between(random, 250, 3000));
+    }
     if (rng_chance(random, 5)) { /* One row, and weights that are streamed. */
         const int64_t n = rng_between(random, 130, 600);
         return gemm_shape(1, n, rng_between(random, 700, 1600));
@@ -189,6 +193,18 @@ static layer_shape draw_long_window(rng *random) {
     return shape;
 }
 
+/* Depthwise with one output pixel, as in a streaming model. */
+static layer_shape draw_one_window(rng *random) {
+    layer_shape shape = conv_of(size_up_to(140, random) + 1, 1, 1, random);
+    shape.batch[0] = 1;
+    shape.spatial_rank = (uint32_t)RNG_PICK(random, 1, 2, 2);
+    for (uint32_t i = 0; i < shape.spatial_rank; i++) {
+        const int64_t size = rng_between(random, 1, i ? 2 : 24);
+        shape.axes[i] = (window){size, size, 1, 1, 0, 0};
+    }
+    return shape;
+}
+
 /* Small images in a batch, with strides that pass the window: a block of rows spans lines and images. */
 static layer_shape draw_sparse_window(rng *random) {
     layer_shape shape = conv_up_to(12, 20, random);
@@ -261,6 +277,7 @@ layer_shape sliced_conv(rng *random) {
 BOUNDED(any_conv, draw_any, 1500000)
 BOUNDED(grouped_conv, draw_grouped, 1000000)
 BOUNDED(depthwise_conv, draw_depthwise, 500000)
+BOUNDED(one_window_conv, draw_one_window, 500000)
 BOUNDED(long_window_conv, draw_long_window, 2000000)
 BOUNDED(sparse_window_conv, draw_sparse_window, 500000)
 BOUNDED(first_conv, draw_first, 1500000)
