@@ -3,6 +3,7 @@ A run takes an array and gives new ones."""
 
 import argparse
 import os
+import subprocess
 import sys
 import timeit
 from collections.abc import Callable
@@ -38,6 +39,17 @@ def _litert(model: Path, threads: int, inputs: list[NDArray[np.generic]]) -> Cal
     return run
 
 
+def _runs_in_litert(model: Path) -> bool:
+    """Tried in a child, since LiteRT overruns its buffers on some models that only TFLite Micro takes."""
+    trial = (
+        "import sys; from ai_edge_litert.interpreter import Interpreter;"
+        "each = Interpreter(sys.argv[1]); each.allocate_tensors(); each.invoke(); del each"
+    )
+    return not subprocess.run(
+        [sys.executable, "-c", trial, model], capture_output=True, check=False
+    ).returncode
+
+
 def _timer(run: Callable[[], object]) -> Callable[[], float]:
     """It gives milliseconds, so that the contest's cells are microseconds."""
     timer = timeit.Timer(run)
@@ -49,10 +61,9 @@ def cells_of(model: Path, threads: int, rounds: int) -> list[str]:
     program, rng = lanewise.Program(import_model(model)), np.random.default_rng(1)
     inputs = [rng.integers(-128, 128, each.shape).astype(each.dtype) for each in program.inputs]
     ours = _timer(lambda: program.run(*inputs))
-    try:
-        theirs = _timer(_litert(model, threads, inputs))
-    except (RuntimeError, ValueError):
+    if not _runs_in_litert(model):
         return [f"{median(ours() for _ in range(rounds)) * 1e3:.2f}", "fails"]
+    theirs = _timer(_litert(model, threads, inputs))
     return contest_of_times({"lanewise": ours, "litert": theirs}, rounds).cells
 
 
