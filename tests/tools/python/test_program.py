@@ -83,3 +83,16 @@ def test_the_stored_sample_equals_its_layers():
 def test_bad_calls_name_the_cause(call, kind, message):
     with pytest.raises(kind, match=message):
         call(gemm_program(W))
+
+
+def test_a_stored_program_with_formulas_a_condition_and_int16_state():
+    """Release 1.1.0 imported it: a convolution of any width, and a running total of its second pixel.
+    The values are TFLite Micro's."""
+    stored = Program(SAMPLE.with_name("streaming.lwp"))
+    program, x = stored.bind(width=4), (np.arange(8, dtype=np.int16) ** 2 * 10).reshape(1, 1, 4, 2)
+    for total in [-45, 143], [-190, 386]:
+        assert [each.ravel().tolist() for each in program.run(x)] == [[-105, 93, -145, 243, -105, 513], total]
+    program.reset()
+    assert program.run(x)[1].ravel().tolist() == [-45, 143]
+    with pytest.raises(lanewise.Error, match=r"do not suit operator \d \(SLICE\)"):
+        stored.bind(width=2)

@@ -96,6 +96,18 @@ def depthwise_conv(m, x):
     return m.add("DEPTHWISE_CONV_2D", inputs, output, **options)
 
 
+def one_window(m, x):
+    """A depthwise layer that takes in the whole image, as in a streaming model."""
+    if not _suits(m, x, 4):
+        return None
+    batch, *image, count = m.shape(x)
+    weights = _weights(m, x, [1, *image, count], 3)
+    bias = [each for each in _bias(m, x, weights, count, ["INT64"]) if each >= 0]
+    options = {"strideH": 1, "strideW": 1, "depthMultiplier": 1, "fusedActivationFunction": m.between(0, 3)}
+    output = m.result([batch, 1, 1, count], m.dtype(x))
+    return m.add("DEPTHWISE_CONV_2D", [x, weights, *bias], output, padding=VALID, **options)
+
+
 def transposed_conv(m, x):
     if not _suits(m, x, 4):
         return None
@@ -142,4 +154,4 @@ def batch_matmul(m, x):
     return m.add("BATCH_MATMUL", [x, y], output, adjX=adjoint[0], adjY=adjoint[1])
 
 
-STEPS = [conv, depthwise_conv, transposed_conv, fully_connected, batch_matmul]
+STEPS = [conv, depthwise_conv, one_window, transposed_conv, fully_connected, batch_matmul]

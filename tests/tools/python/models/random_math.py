@@ -63,6 +63,16 @@ def add_sub_mul(m, x):
     return None
 
 
+def crossed(m, x):
+    """Both operands are broadcast."""
+    if not _takes(m, x, NUMBERS) or math.prod(m.shape(x)) > 500:
+        return None
+    shape = [m.between(1, 3) if size == 1 else m.pick([1, size]) for size in [1, *m.shape(x)]]
+    inputs = m.rng.permutation([x, m.other(x, shape)]).tolist()
+    y = _result(m, x, np.broadcast_shapes(shape, m.shape(x)), times=2)
+    return m.add(m.pick(["ADD", "SUB", "MUL", "MAXIMUM"]), inputs, y) if _takes_all(m, inputs) else None
+
+
 def squared_difference(m, x):
     if _takes(m, x, NUMBERS, 4) and _takes_all(m, inputs := _pair(m, x)):
         y = _result(m, x)
@@ -144,15 +154,17 @@ def exact_float(m, x):
     return m.add(name, [m.add("ABS", [x], m.like(x)) if name == "SQRT" else x], m.like(x))
 
 
-def float_of_bytes(m, x):
-    if not _takes(m, x, ("int8",)):
+def float_of_integers(m, x):
+    if not _takes(m, x, QUANTIZED):
         return None
     reals = m.add("DEQUANTIZE", [x], m.result(m.shape(x), "float32"))
-    return m.add(m.pick(["LOGISTIC", "TANH", "SIN", "COS"]), [reals], m.like(reals))
+    if m.dtype(x) == "int8" and m.shape(x) and m.rng.random() < 0.4:
+        return m.add("SOFTMAX", [reals], m.like(reals), beta=m.pick([1, 0.6]))
+    return m.add(m.pick(["LOGISTIC", "TANH", "SIN", "COS", "ELU"]), [reals], m.like(reals))
 
 
 def pool(m, x):
-    if not _takes(m, x, QUANTIZED) or len(m.shape(x)) != 4:
+    if not _takes(m, x, (*QUANTIZED, "float32")) or len(m.shape(x)) != 4:
         return None
     batch, *image, channels = m.shape(x)
     window, strides = [m.between(1, size) for size in image], [m.between(1, 3) for _ in image]
@@ -167,7 +179,8 @@ def pool(m, x):
         "strideW": strides[1],
     }
     y = m.like(x, [batch, *sizes, channels])
-    return m.add(m.pick(["MAX_POOL_2D", "AVERAGE_POOL_2D"]), [x], y, padding=valid, **options, **_fused(m))
+    names = ["MAX_POOL_2D", "AVERAGE_POOL_2D", *["L2_POOL_2D"] * (m.dtype(x) == "float32")]
+    return m.add(m.pick(names), [x], y, padding=valid, **options, **_fused(m))
 
 
 def softmax(m, x):
@@ -266,8 +279,8 @@ def cast(m, x):
 
 
 STEPS = [
-    *(add_sub_mul, squared_difference, divide, extreme, prelu, add_n),
-    *(relu, sigmoid_tanh, hard_swish_elu, rsqrt, exact_float, float_of_bytes),
+    *(add_sub_mul, crossed, squared_difference, divide, extreme, prelu, add_n),
+    *(relu, sigmoid_tanh, hard_swish_elu, rsqrt, exact_float, float_of_integers),
     *(pool, softmax, log_softmax, l2_normalize, reduce, index_of_extreme, cumsum),
     *(compare, select, quantize, cast),
 ]

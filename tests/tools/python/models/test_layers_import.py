@@ -126,3 +126,42 @@ def test_int4_weights_of_the_wrong_length_are_refused():
     )
     with pytest.raises(lanewise.Error, match="has 7 bytes of values, but holds 15 of int4"):
         import_model(g.file([x], [y]))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "weights_shape", "options"),
+    [
+        *(("FULLY_CONNECTED", dtype, [4, 6], {"keepNumDims": True}) for dtype in ("int8", "int16")),
+        *(("CONV_2D", dtype, [4, 3, 3, 3], {}) for dtype in ("int8", "int16")),
+        ("DEPTHWISE_CONV_2D", "int8", [1, 3, 3, 12], {"depthMultiplier": 2}),
+        ("TRANSPOSE_CONV", "int8", [4, 3, 3, 6], {}),
+    ],
+)
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_bias_at_the_end_of_its_range_wraps(name, dtype, weights_shape, options, packed):
+    g, axis = Graph(), 3 * ("DEPTHWISE" in name)
+    count, zero = weights_shape[axis], 9 * (dtype == "int8")
+    x, y = g.fixed([1, 5, 5, 6], 0.05, zero, dtype), g.fixed([1, 5, 5, count], 0.1, zero, dtype)
+    scales, biases = np.resize([0.002, 3e-8, 5e-8], count), np.resize([77, 2**31 - 1, -(2**31)], count)
+    weights = g.constant(g.rng.integers(-127, 128, weights_shape), scales, axis=axis)
+    inputs = [g.integers(g.shape(y)), weights, x] if "TRANSPOSE" in name else [x, weights]
+    strides = {"strideH": 1, "strideW": 1} if "CONV" in name else {}
+    g.add(name, [*inputs, g.constant(biases, scales * 0.05, "INT32")], y, **options, **strides)
+    model = g.file([x], [y])
+    (found,) = check(model, pack=packed).run(*random_runs(model, 1)[0])
+    assert found[..., 1].min() < 0 < found[..., 1].max()
+
+
+def test_an_output_whose_stored_shape_would_change_the_sums_is_refused():
+    g = Graph()
+    model = dense_layer(g, g.fixed([3, 4], 0.1), g.fixed([6], 0.1), np.ones((2, 4)), 0.1)
+    with pytest.raises(lanewise.Error, match=r"gives the shape \[3, 2\], but the file has \[6\]"):
+        import_model(model)
+
+
+@pytest.mark.parametrize(("count", "depth"), [(1, 256), (1, 7105), (2, 271), (3, 1000), (4, 4000), (5, 300)])
+def test_one_row_times_a_few_columns(count, depth):
+    g = Graph(depth)
+    x, y = g.fixed([1, depth], 0.05, 11), g.fixed([1, count], 0.02 * depth**0.5, -3)
+    weights, bias = g.rng.integers(-128, 128, (count, depth)), g.rng.integers(-9999, 9999, count)
+    check(dense_layer(g, x, y, weights, 0.004, bias), 20)

@@ -112,6 +112,7 @@ def test_a_quantize_that_overflows_wraps():
     [
         *((name, {}, lambda y, n: abs(y) * 2**-20) for name in ("TANH", "EXP", "LOG", "SIN", "COS")),
         ("LOGISTIC", {}, lambda y, n: y * 2**-20 + 2**-25),
+        ("ELU", {}, lambda y, n: 2**-20),
         ("SOFTMAX", {"beta": 0.7}, lambda y, n: y * (n + 32) * 2**-23),
         ("LOG_SOFTMAX", {}, lambda y, n: (n + 32) * 2**-23 + abs(y) * 2**-20),
     ],
@@ -126,12 +127,40 @@ def test_floats_keep_their_bounds(name, options, allowed):
     assert (abs(found - wanted) <= allowed(wanted, shape[1]) + 2**-120).all()
 
 
-@pytest.mark.parametrize("name", ["LOGISTIC", "TANH", "EXP", "LOG", "SIN", "COS"])
-def test_floats_of_bytes_are_exact(name):
+@pytest.mark.parametrize(
+    ("dtype", "quant"), [("int8", (0.17, -9)), ("uint8", (0.17, 99)), ("int16", (7e-4, 0))]
+)
+@pytest.mark.parametrize("name", ["LOGISTIC", "TANH", "EXP", "LOG", "SIN", "COS", "ELU"])
+def test_floats_of_integers_are_exact(name, dtype, quant):
+    graph, values = Graph(), every_value(dtype)
+    x = graph.fixed(values.shape, *quant, dtype)
+    reals = graph.add("DEQUANTIZE", [x], graph.fixed(values.shape, dtype="float32"))
+    check(graph.file([x], [graph.add(name, [reals], graph.like(reals))]), [[values]])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_a_softmax_of_dequantized_bytes_is_exact(dtype):
+    graph, values = Graph(), every_value(dtype)
+    x = graph.fixed([256, 256], 0.083, 21, dtype)
+    reals = graph.add("DEQUANTIZE", [x], graph.fixed([256, 256], dtype="float32"))
+    model = graph.file([x], [graph.add("SOFTMAX", [reals], graph.like(reals), beta=0.9)])
+    check(model, [[np.minimum.outer(values, values)]])
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "function"),
+    [
+        ("HARD_SWISH", 2e-4, lambda x: x * np.clip(x + 3, 0, 6) / 6),
+        ("LOG_SOFTMAX", 5e-4, lambda x: x - np.log(np.exp(x).sum(-1, keepdims=True))),
+        ("L2_NORMALIZATION", 2**-15, lambda x: x / np.linalg.norm(x, axis=-1, keepdims=True)),
+    ],
+)
+def test_what_tflite_micro_lacks_on_int16_is_rounded_from_floats(name, scale, function):
     graph = Graph()
-    x = graph.fixed([256], 0.17, -9)
-    reals = graph.add("DEQUANTIZE", [x], graph.fixed([256], dtype="float32"))
-    check(graph.file([x], [graph.add(name, [reals], graph.like(reals))]), [[every_value("int8")]])
+    x, y = graph.fixed([40, 25], 2e-4, 0, "int16"), graph.fixed([40, 25], scale, 0, "int16")
+    values = graph.rng.integers(-32000, 32000, (40, 25), np.int16)
+    (found,) = lanewise.Program(import_model(single(graph, name, [x], y))).run(values)
+    assert abs(found - function(values * 2e-4) / scale).max() < 0.52
 
 
 @pytest.mark.parametrize(

@@ -197,10 +197,10 @@ def test_the_stored_shape_counts():
 def test_what_cannot_be_exact_is_refused():
     g = Graph()
     x, begins = g.fixed([1, 1, 1, 1], 1), g.fixed([4], dtype="INT32")
-    y = g.add("SLICE", [x, begins, g.integers([1] * 4)], g.like(x))
-    g.subgraph().add("WHILE", [], [])
+    y = g.add("SLICE", [x, g.integers([0] * 4), begins], g.like(x))
+    g.subgraph().add("UNIQUE", [], [])
     with pytest.raises(
-        lanewise.Error, match="SLICE with sizes or axes that are known only when it runs\n  1 x WHILE"
+        lanewise.Error, match="SLICE with sizes or axes that are known only when it runs\n  1 x UNIQUE"
     ):
         import_model(g.file([x, begins], [y]))
     g = Graph()
@@ -234,3 +234,9 @@ def test_call_once_may_compute_and_a_variable_may_be_swapped():
     g.add("ASSIGN_VARIABLE", [handles[0], b], [])
     g.add("ASSIGN_VARIABLE", [handles[1], g.add("ADD", [a, x], g.like(x), "Add")], [])
     check(g.file([x], [a, b]), 5)
+
+
+def test_an_empty_constant_can_be_joined():
+    g = Graph()
+    x = g.fixed([2, 3], 1)
+    check(g.file([x], [g.add("CONCATENATION", [g.constant(np.zeros((2, 0)), 1), x], g.like(x), axis=1)]))

@@ -150,9 +150,9 @@ def test_all_unsupported_operators_are_listed_at_once():
     x, wide = g.activation(4), g.tensor([1, 4], dtype="FLOAT32")
     for name in ("TOPK_V2", "RFFT2D", "TOPK_V2"):
         g.add(name, [x], g.activation(4))
-    g.add("CONV_2D", [wide, wide], wide)
+    g.add("CONV_2D", [wide, x], wide)
     with pytest.raises(
-        lanewise.Error, match=r"1 x CONV_2D on float32, float32.* -> float32\n  1 x RFFT2D\n  2 x TOPK_V2"
+        lanewise.Error, match=r"1 x CONV_2D on float32, int8 -> float32\n  1 x RFFT2D\n  2 x TOPK_V2"
     ):
         import_model(g.file([x], [wide]))
 

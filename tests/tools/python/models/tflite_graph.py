@@ -24,6 +24,7 @@ class Graph:
         self.rng = np.random.default_rng(seed)
         self.tensors, self.operators, self.codes, self.buffers = [], [], [], [table("Buffer")]
         self.once = None  # The subgraph that CALL_ONCE runs.
+        self.called = []  # Each subgraph after the first, with its inputs and outputs.
 
     def tensor(self, shape, scale=None, zero=0, values=None, dtype="INT8", axis=0):
         scales = np.atleast_1d(scale).tolist()
@@ -82,11 +83,20 @@ class Graph:
             self.once.add("ASSIGN_VARIABLE", [handle_in(self.once), values], [])
         return handle_in(self)
 
+    def child(self):
+        graph = Graph()
+        graph.rng, graph.codes, graph.buffers, graph.called = self.rng, self.codes, self.buffers, self.called
+        return graph
+
+    def number_of(self, child, inputs, outputs):
+        """Makes it one of the model's subgraphs."""
+        self.called.append((child, inputs, outputs))
+        return len(self.called)
+
     def subgraph(self):
         if not self.once:
-            self.once = Graph()
-            self.once.codes, self.once.buffers = self.codes, self.buffers
-            self.add("CALL_ONCE", [], [], initSubgraphIndex=1)
+            self.once = self.child()
+            self.add("CALL_ONCE", [], [], initSubgraphIndex=self.number_of(self.once, [], []))
             self.operators.insert(0, self.operators.pop())
         return self.once
 
@@ -137,7 +147,7 @@ class Graph:
         )
 
     def file(self, inputs, outputs):
-        graphs = [self._table(inputs, outputs), *([self.once._table([], [])] if self.once else [])]
+        graphs = [self._table(inputs, outputs), *(child._table(*ends) for child, *ends in self.called)]
         return serialize(
             table("Model", version=3, operatorCodes=self.codes, subgraphs=graphs, buffers=self.buffers)
         )

@@ -71,6 +71,9 @@ def random_model(seed, steps, length):
         _grow(m, steps, length)
     read = {index for operator in m.operators for index in operator.inputs}
     outputs = [each for each in m.made if each not in read or m.rng.random() < 0.2]
+    for code in m.codes:  # Old files have only the field of one byte, and some new ones only the other.
+        if code.builtinCode < 127 and m.rng.random() < 0.3:
+            setattr(code, m.pick(["builtinCode", "deprecatedBuiltinCode"]), 0)
     return m.file(m.inputs, outputs or m.made[-1:])
 
 

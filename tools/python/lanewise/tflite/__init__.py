@@ -16,9 +16,10 @@ from .._error import Error
 from .._program import Program
 from ._aliases import elide_copies
 from ._axes import Openness, find_graph
+from ._control import flatten
 from ._declare import build_program
 from ._folding import folded_operators, is_known
-from ._model import Model, ModelTensor, about, read_model
+from ._model import Model, ModelTensor, about, read_model, with_own_outputs
 from ._operators import RULES
 from ._paddings import absorb_paddings
 from ._rules import EVERY_TYPE, objection
@@ -48,6 +49,7 @@ def _build(model: Model, first: Mapping[ModelTensor, Array], batch: int | None, 
         with np.errstate(all="ignore"):  # A damaged file can hold any float.
             graph = find_graph(model, first, openness, values, batch is not None)
             absorb_paddings(graph)
+            graph.drop_unread()
             elide_copies(graph)
             return build_program(graph, pack)
 
@@ -71,7 +73,7 @@ def import_model(
     Firmware reads plain weights in place, and a host packs them as it loads; `pack` does that beforehand.
     """
     file = Path(model).read_bytes() if isinstance(model, str | os.PathLike) else bytes(memoryview(model))
-    main, once, variables = split_state(read_model(file))
+    main, once, variables = split_state(with_own_outputs(flatten(read_model(file))))
     if found := Counter([*_unsupported(main), *_unsupported(once)]):
         listed = "".join(f"\n  {count} x {what}" for what, count in sorted(found.items()))
         raise Error(f"these parts of the model are not supported:{listed}")

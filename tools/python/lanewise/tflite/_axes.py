@@ -55,6 +55,16 @@ def _input_shapes(model: Model, openness: Openness, values: dict[str, int]) -> d
     return shapes
 
 
+def _may_be_reshaped(operator: Operator, sizes: list[int]) -> bool:
+    """Whether TFLite Micro writes the same bytes for the stored shape as for these sizes."""
+    stored = operator.output.shape
+    if operator.name in ("RESHAPE", "SQUEEZE", "EXPAND_DIMS"):
+        return math.prod(stored) == math.prod(sizes)
+    if operator.name == "FULLY_CONNECTED":
+        return math.prod(stored) == math.prod(sizes) and list(stored[-1:]) == sizes[-1:]
+    return [size for size in stored if size != 1] == [size for size in sizes if size != 1]
+
+
 def _as_stored(operator: Operator, found: Shape) -> list[Operator]:
     """TFLite Micro goes by the shapes that the file stores. Where one differs, a reshape follows."""
     output, sizes = operator.output, present(found)
@@ -66,7 +76,7 @@ def _as_stored(operator: Operator, found: Shape) -> list[Operator]:
         or (not is_certain and len(sizes) == len(output.shape))
     ):
         return [operator]
-    if math.prod(output.shape) != math.prod(sizes):
+    if not _may_be_reshaped(operator, sizes):
         if is_certain:
             raise Error(
                 f"it gives the shape {sizes}, but the file has {list(output.shape)} for '{output.name}'"

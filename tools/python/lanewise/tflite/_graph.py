@@ -9,6 +9,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._error import Error
+from ._commands import written_fields
 from ._model import Model, ModelTensor, Operator, values_of
 from ._shapes import Shapes
 from ._sizes import Size, present
@@ -116,7 +117,9 @@ class Graph:
         if tensor in self.shapes.folded:
             values = np.array(self.shapes.fixed_integers(tensor), dtype).reshape(present(shape))
             return new_view(tensor.name, CONSTANT, dtype, shape, quant, values)
-        if tensor.data is not None:
+        if tensor.data is not None or (
+            tensor.is_constant and tensor not in self._kinds and not self.writer_of(tensor)
+        ):
             return new_view(tensor.name, CONSTANT, dtype, shape, quant, values_of(tensor).view(dtype))
         return new_view(tensor.name, self._kinds.get(tensor, SCRATCH), dtype, shape, quant)
 
@@ -172,3 +175,14 @@ class Graph:
     def fill(self, value: View, target: View) -> None:
         """`value` has one element."""
         self.copy(value.reshape(()).broadcast_to(target.shape), target)
+
+    def drop_unread(self) -> None:
+        """Drops the commands whose results nothing needs, such as a DEQUANTIZE that tables have replaced."""
+        needed, kept = {end.view.storage for end in self.ends}, []
+        for command in reversed(self.commands):
+            views = command.views()
+            written = [views[name].storage for name in written_fields(command.operation) if name in views]
+            if any(storage.lasts or storage in needed for storage in written):
+                needed.update(view.storage for view in views.values())
+                kept.append(command)
+        self.commands = kept[::-1]

@@ -18,7 +18,7 @@ try:
 except ImportError as error:
     raise ImportError("reading .tflite files needs their schema: pip install tflite") from error
 
-_MOST_ENTRIES, _MOST_CALLS = 65536, 8
+_MOST_ENTRIES, _MOST_CALLS, _MOST_DEPTH = 65536, 8, 8
 COPY = "a copy"  # The name of an operator that no file has: a reshape to the same shape.
 
 
@@ -35,6 +35,12 @@ _OPTIONS_NAMES = {
     **dict.fromkeys(("MAX_POOL_2D", "AVERAGE_POOL_2D", "L2_POOL_2D"), "POOL2D"),
     **dict.fromkeys(("MEAN", "SUM", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ALL"), "REDUCER"),
     "L2_NORMALIZATION": "L2NORM",
+}
+# The options that name an operator's subgraphs.
+_CALLED = {
+    "CALL_ONCE": ("InitSubgraphIndex",),
+    "IF": ("ThenSubgraphIndex", "ElseSubgraphIndex"),
+    "WHILE": ("CondSubgraphIndex", "BodySubgraphIndex"),
 }
 
 
@@ -55,7 +61,7 @@ class ModelTensor:
     @property
     def is_constant(self) -> bool:
         """Unless it is an input, or an operator writes it."""
-        return self.data is not None or (self.is_integer and 0 in self.shape)
+        return self.data is not None or 0 in self.shape
 
     @property
     def is_integer(self) -> bool:
@@ -78,7 +84,7 @@ class Operator:
     options: dict[str, Any]  # By the schema's names, such as StrideH. Empty if the file has none.
     activation: str
     place: str  # For messages.
-    subgraph: tuple["Operator", ...] = ()  # What a CALL_ONCE runs.
+    subgraphs: tuple["Model", ...] = ()  # What a CALL_ONCE, an IF or a WHILE runs.
 
     @property
     def output(self) -> ModelTensor:
@@ -201,7 +207,7 @@ def _operator(codes: list[Any], tensors: dict[int, ModelTensor], place: str, tab
     )
 
 
-def _with_own_outputs(model: Model) -> Model:
+def with_own_outputs(model: Model) -> Model:
     """An output becomes a copy if it is a constant, a variable, another end, or integers, which may fold."""
     if len(set(model.inputs)) != len(model.inputs):
         raise Error("a tensor is listed twice among the model's inputs")
@@ -215,36 +221,50 @@ def _with_own_outputs(model: Model) -> Model:
     return Model(model.inputs, outputs, operators)
 
 
-def _subgraph(file: bytes, root: Any, number: int) -> Model:
-    graph, buffers, codes = (
-        _entries(root, "Subgraphs")[number],
-        _entries(root, "Buffers"),
-        _entries(root, "OperatorCodes"),
-    )
-    tensors = {i: _tensor(file, buffers, i, table) for i, table in enumerate(_entries(graph, "Tensors"))}
-    for i in _entries(graph, "Inputs"):
-        tensors[i] = replace(tensors[i], data=None)
-    where = f"subgraph {number}, " if number else ""
-    tables = enumerate(_entries(graph, "Operators"))
-    return Model(
-        inputs=[tensors[i] for i in _entries(graph, "Inputs")],
-        outputs=[tensors[i] for i in _entries(graph, "Outputs")],
-        operators=[_operator(codes, tensors, f"{where}operator {i}", table) for i, table in tables],
-    )
+class _Reader:
+    """Reads each subgraph once, and only those that are called."""
+
+    def __init__(self, file: bytes) -> None:
+        root = tflite.Model.GetRootAs(file)
+        self._file, self._models = file, dict[int, Model]()
+        self._graphs, self._buffers, self._codes = (
+            _entries(root, field) for field in ("Subgraphs", "Buffers", "OperatorCodes")
+        )
+
+    def _with_subgraphs(self, operator: Operator, depth: int) -> Operator:
+        numbers = [operator.options.get(field, 0) for field in _CALLED.get(operator.name, ())]
+        for number in numbers:
+            if not 0 < number < len(self._graphs):
+                raise Error(
+                    f"{operator.place}: it calls subgraph {number}, of {len(self._graphs)} in the model"
+                )
+        if numbers and depth == _MOST_DEPTH:
+            raise Error(f"{operator.place}: subgraphs call each other past the limit of {_MOST_DEPTH} levels")
+        return replace(operator, subgraphs=tuple(self.subgraph(number, depth + 1) for number in numbers))
+
+    def subgraph(self, number: int, depth: int) -> Model:
+        if number in self._models:
+            return self._models[number]
+        graph, where = self._graphs[number], f"subgraph {number}, " if number else ""
+        tables = enumerate(_entries(graph, "Tensors"))
+        tensors = {i: _tensor(self._file, self._buffers, i, table) for i, table in tables}
+        for i in _entries(graph, "Inputs"):
+            tensors[i] = replace(tensors[i], data=None)
+        operators = [
+            self._with_subgraphs(_operator(self._codes, tensors, f"{where}operator {i}", table), depth)
+            for i, table in enumerate(_entries(graph, "Operators"))
+        ]
+        calls = sum(each.name == "CALL_ONCE" for each in operators)
+        if calls > (most := 0 if number else _MOST_CALLS):
+            raise Error(f"subgraph {number} has {calls} CALL_ONCE operators, but its limit is {most}")
+        inputs, outputs = ([tensors[i] for i in _entries(graph, field)] for field in ("Inputs", "Outputs"))
+        return self._models.setdefault(number, Model(inputs, outputs, operators))
 
 
 def read_model(file: bytes) -> Model:
     if file[4:8] != b"TFL3":
         raise Error("the file is no TFLite model: its bytes 4 to 7 are not TFL3")
     try:
-        root = tflite.Model.GetRootAs(file)
-        model = _subgraph(file, root, 0)
-        calls = [index for index, each in enumerate(model.operators) if each.name == "CALL_ONCE"]
-        if len(calls) > _MOST_CALLS:
-            raise Error(f"the model has {len(calls)} CALL_ONCE operators, but the limit is {_MOST_CALLS}")
-        for index in calls:
-            called = _subgraph(file, root, model.operators[index].options.get("InitSubgraphIndex", 0))
-            model.operators[index] = replace(model.operators[index], subgraph=tuple(called.operators))
+        return _Reader(file).subgraph(0, 0)
     except (struct.error, LookupError, TypeError, ValueError, OverflowError) as error:
         raise Error("the model is damaged or cut short: a table points outside the file") from error
-    return _with_own_outputs(model)

@@ -42,7 +42,7 @@ def objection(
 ) -> str | None:
     """What rules the operator out, as words to follow its name. None if it is supported."""
     if not rule:
-        return ""
+        return "whose number of turns is known only when it runs" if operator.name == "WHILE" else ""
     if not all(tensor.is_plain for tensor in (*operator.inputs, *operator.outputs) if tensor):
         return "on a tensor that is sparse, or has a custom quantization"
     if not any(types == _types_of(operator, types) for types in rule.types):

@@ -37,6 +37,10 @@ class Shapes:
             raise Error(f"tensor '{tensor.name}' is read, but nothing has written it")
         return as_shape(tensor.shape)
 
+    def has_values(self, tensor: ModelTensor) -> bool:
+        """Whether they are known while importing."""
+        return tensor in self.folded or (tensor.is_constant and tensor not in self._shapes)
+
     def integers(self, tensor: ModelTensor) -> Array:
         """An array of Size."""
         if tensor in self.folded:

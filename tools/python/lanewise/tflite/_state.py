@@ -31,7 +31,7 @@ def split_state(model: Model) -> tuple[Model, Model, list[ModelTensor]]:
     main: list[Operator] = []
     for operator in model.operators:
         if operator.name == "CALL_ONCE" and not any(each.name in _USES for each in main):
-            once += operator.subgraph
+            once += operator.subgraphs[0].operators
         else:
             main.append(operator)
     names, variables = _names(main + once), dict[bytes, ModelTensor]()

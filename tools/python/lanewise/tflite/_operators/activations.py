@@ -39,6 +39,8 @@ def _int16(operator: Operator, graph: Graph) -> None:
         _relu6(operator, graph)
     elif operator.name in ("RELU", "LEAKY_RELU", "ABS"):
         _sloped(operator, graph)
+    elif operator.name == "HARD_SWISH":
+        floats.by_way_of_floats(floats.hard_swish, operator, graph)
     else:
         x, output = graph.quantized(operator.operand(0)), graph.quantized(operator.output)
         function = "sigmoid" if operator.name == "LOGISTIC" else operator.name.lower()
@@ -63,8 +65,8 @@ def _translate(operator: Operator, graph: Graph) -> None:
         _check_root(operator)
 
 
-_ON_INT16 = ("LOGISTIC", "TANH", "RELU", "RELU6", "LEAKY_RELU", "ABS", "RSQRT")
-_NAMES = {"int8": (*_ON_INT16, "HARD_SWISH", "ELU"), "int16": _ON_INT16, "float32": floats.NAMES}
+_ON_INT16 = ("LOGISTIC", "TANH", "RELU", "RELU6", "LEAKY_RELU", "ABS", "RSQRT", "HARD_SWISH")
+_NAMES = {"int8": (*_ON_INT16, "ELU"), "int16": _ON_INT16, "float32": floats.NAMES}
 RULES = {
     name: Rule(_translate, types=same_types([dtype for dtype in _NAMES if name in _NAMES[dtype]]))
     for names in _NAMES.values()

@@ -84,9 +84,8 @@ def _add_all(operator: Operator, graph: Graph) -> None:
         if term.dtype != output.dtype or (exact and quant_of(term) != quant_of(terms[0])):
             raise Error(f"tensor '{term.name}' differs from the first input in its type or quantization")
     total = centred(graph, terms[0]) if exact else graph[terms[0]]
-    for count, term in enumerate(terms[1:], 2):
-        is_result = count == len(terms) and not exact
-        target = graph[output] if is_result else graph.temporary("sum", total.dtype, total.shape)
+    target = total if exact else graph[output]
+    for term in terms[1:]:
         graph.emit("binary", a=total, b=centred(graph, term) if exact else graph[term], output=target)
         total = target
     if exact:

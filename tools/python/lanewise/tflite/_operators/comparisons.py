@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from ..._error import Error
 from .._graph import Graph
 from .._model import Operator
 from .._rules import Rule, same_types
@@ -36,20 +37,28 @@ def _selected(operator: Operator, shapes: Shapes) -> Shape:
     return broadcast_shapes(broadcast(operator, shapes), shapes[operator.operand(2)])
 
 
-def _select(operator: Operator, graph: Graph) -> None:
+def select(graph: Graph, chosen: View, first: View, second: View, output: View) -> None:
     """On the bits as integers: each choice is multiplied by 1 or 0, and the two are added."""
-    chosen, output = graph[operator.operand(0)], graph[operator.output]
+    if output.itemsize > 4:
+        raise Error(f"it cannot choose between values of {output.dtype}")
     dtype = f"int{8 * output.itemsize}"
     others = compare_with_zero(graph, "equal", chosen, graph.temporary("not", "bool", chosen.shape))
-    parts = []
-    for index, mask in ((1, chosen), (2, others)):
+    parts: list[View] = []
+    for choice, mask in ((first, chosen), (second, others)):
         factor = graph.temporary("mask", dtype, mask.shape) if dtype == "int32" else mask
         if factor is not mask:
             graph.emit("convert", input=mask, output=factor)
-        values = graph[operator.operand(index)].with_dtype(dtype)
-        part = graph.temporary("part", dtype, broadcast_shapes(values.shape, mask.shape))
+        values = choice.with_dtype(dtype)
+        shape = broadcast_shapes(values.shape, mask.shape)
+        is_whole = not parts and shape == output.shape
+        part = output.with_dtype(dtype) if is_whole else graph.temporary("part", dtype, shape)
         parts.append(_emit(graph, "multiply", values, factor, part))
     _emit(graph, "add", parts[0], parts[1], output.with_dtype(dtype))
+
+
+def _select(operator: Operator, graph: Graph) -> None:
+    chosen, first, second = (graph[operator.operand(index)] for index in range(3))
+    select(graph, chosen, first, second, graph[operator.output])
 
 
 # TFLite Micro compares int16 with multipliers that it never sets.
@@ -65,6 +74,8 @@ RULES = {
     "GREATER_EQUAL": Rule(partial(_compare, "less or equal", 1), broadcast, _ORDERED),
     "LOGICAL_NOT": Rule(_not, types=same_types(["bool"])),
     "SELECT_V2": Rule(
-        _select, _selected, tuple(f"bool, {types}" for types in same_types([*_NUMBERS, "int16"], 2))
+        _select,
+        _selected,
+        tuple(f"bool, {types}" for types in same_types([*_NUMBERS, "uint8", "int16", "bool"], 2)),
     ),
 }

@@ -1,7 +1,7 @@
 """Functions of one float tensor, which stand at the ends of some integer models.
 
 Most are exact. For the rest TFLite Micro calls the C library, which Lanewise's functions follow only within a
-bound. But straight after a DEQUANTIZE of 8 bits there are only 256 inputs, and a table is exact.
+bound. But straight after a DEQUANTIZE the inputs are few enough to list, and a table is exact.
 """
 
 import ctypes
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._arrays import Array
 from .._graph import Field, Graph, quant_of
-from .._model import Operator
+from .._model import ModelTensor, Operator
 from .._views import View
 
 
@@ -37,6 +37,7 @@ _INEXACT: dict[str, tuple[str, Callable[[Array], Array]]] = {
     "LOG": ("log", lambda x: libm("logf", x)),
     "SIN": ("sin", lambda x: libm("sinf", x)),
     "COS": ("cos", lambda x: libm("cosf", x)),
+    "ELU": ("exp", lambda x: np.where(x < 0, libm("expm1f", x), x)),
 }
 _EXACT = ("RSQRT", "SQRT", "ABS", "FLOOR", "CEIL", "ROUND")
 NAMES = (*_INEXACT, *_EXACT, "NEG", "SQUARE", "RELU", "RELU6", "LEAKY_RELU", "HARD_SWISH")
@@ -53,20 +54,48 @@ def combine(
     return target
 
 
-def _inexact(operator: Operator, graph: Graph) -> None:
-    name, function = _INEXACT[operator.name]
-    writer, output = graph.writer_of(operator.operand(0)), graph[operator.output]
-    stored = writer.operand(0) if writer and writer.name == "DEQUANTIZE" else None
-    if not stored or stored.dtype not in ("int8", "uint8") or stored.is_variable:
-        graph.emit("activation", input=graph[operator.operand(0)], output=output, function=name)
-        return
-    scale, zero_point, _ = quant_of(stored)
-    steps = np.arange(256).astype(stored.dtype).astype(np.float64) - zero_point
-    with np.errstate(over="ignore"):
-        table = graph.constant("table", function((steps * scale).astype(np.float32)))
-    indices = graph.temporary("indices", "int32", output.shape)
-    graph.emit("convert", input=graph[stored].with_dtype("uint8"), output=indices)
+def dequantized(graph: Graph, tensor: ModelTensor) -> tuple[View, Array] | None:
+    """If a DEQUANTIZE writes the tensor: its input, and its result for each value of that, from the least."""
+    writer = graph.writer_of(tensor)
+    if not writer or writer.name != "DEQUANTIZE" or writer.operand(0).is_variable:
+        return None
+    stored = writer.operand(0)
+    limits, (scale, zero_point, _) = np.iinfo(stored.dtype), quant_of(stored)
+    steps = np.arange(limits.min, limits.max + 1, dtype=np.float64) - zero_point
+    return graph[stored].with_quant(None), (steps * scale).astype(np.float32)
+
+
+def look_up(graph: Graph, entries: Array, stored: View, output: View) -> None:
+    """`entries` start with that of the least stored value. A negative index counts from the table's end."""
+    indices = graph.temporary("indices", "int32", stored.shape)
+    graph.emit("convert", input=stored, output=indices)
+    table = graph.constant("table", np.roll(entries, np.iinfo(stored.dtype).min))
     graph.emit("gather", input=table, indices=indices, output=output)
+
+
+def _inexact(operator: Operator, graph: Graph) -> None:
+    (name, function), x, output = _INEXACT[operator.name], graph[operator.operand(0)], graph[operator.output]
+    if found := dequantized(graph, operator.operand(0)):
+        look_up(graph, function(found[1]), found[0], output)
+    elif operator.name == "ELU":
+        graph.emit("activation", input=combine(graph, "minimum", x, 0, output), output=output, function=name)
+        combine(graph, "maximum", combine(graph, "subtract", output, 1, output), x, output)
+    else:
+        graph.emit("activation", input=x, output=output, function=name)
+
+
+def hard_swish(graph: Graph, x: View, output: View) -> None:
+    gate = combine(graph, "add", x, 3, output, min=0, max=6)
+    combine(graph, "divide", combine(graph, "multiply", x, gate, output), 6, output)
+
+
+def by_way_of_floats(function: Callable[[Graph, View, View], None], operator: Operator, graph: Graph) -> None:
+    """For operators that TFLite Micro lacks on int16, so that it has no bits to follow."""
+    source = graph.quantized(operator.operand(0))
+    x, y = (graph.temporary(role, "float32", source.shape) for role in ("real input", "real output"))
+    graph.emit("convert", input=source, output=x)
+    function(graph, x, y)
+    graph.emit("convert", input=y, output=graph.quantized(operator.output), round_mode="half away from zero")
 
 
 def translate(operator: Operator, graph: Graph) -> None:
@@ -82,5 +111,4 @@ def translate(operator: Operator, graph: Graph) -> None:
     elif name == "LEAKY_RELU":
         combine(graph, "PReLU", x, operator.options.get("Alpha", 0), output)
     else:
-        gate = combine(graph, "add", x, 3, "gate", min=0, max=6)
-        combine(graph, "divide", combine(graph, "multiply", x, gate, "product"), 6, output)
+        hard_swish(graph, x, output)

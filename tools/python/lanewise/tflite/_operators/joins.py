@@ -8,6 +8,7 @@ from .._model import Operator
 from .._rules import EVERY_TYPE, Rule, same_types
 from .._shapes import Shapes, checked_axis, like_input
 from .._sizes import Shape, Size, as_shape, as_size, maximum, minimum, present
+from .places import update_at
 
 
 def _input_shapes(operator: Operator, shapes: Shapes) -> list[Shape]:
@@ -68,6 +69,9 @@ def _update(operator: Operator, graph: Graph) -> None:
     source, update, output = map(
         graph.__getitem__, (operator.operand(0), operator.operand(1), operator.output)
     )
+    if not graph.shapes.has_values(operator.operand(2)):
+        update_at(graph, source, update, operator.operand(2), output)
+        return
     starts, part = graph.shapes.integers(operator.operand(2)).flat, output
     for axis, (size, count, start) in enumerate(zip(source.shape, update.shape, starts, strict=True)):
         graph.shapes.require_at_least(size, count, f"an update of {present(update.shape)} is too large")
@@ -83,5 +87,5 @@ RULES = {
     "PACK": Rule(_pack, _packed, _TYPES, only_copies=True),
     "FILL": Rule(_fill, _filled, _FILLS, known=(0,), only_copies=True),
     "ZEROS_LIKE": Rule(_zeros, like_input, _TYPES, only_copies=True),
-    "DYNAMIC_UPDATE_SLICE": Rule(_update, like_input, _TYPES, known=(2,), only_copies=True),
+    "DYNAMIC_UPDATE_SLICE": Rule(_update, like_input, _TYPES, only_copies=True),
 }

@@ -11,6 +11,7 @@ from .._sizes import Shape, Size, as_shape, maximum, present, product
 from .._views import View
 from .weighted import bias_dtypes, bias_objection, layer_fields, operand_view, weights_objection, weights_view
 from .windows import SAME_PADDING, VALID_PADDING, pooled, window_fields, window_of
+from .wrapping import emit_layer
 
 
 def _image(graph: Graph, tensor: ModelTensor) -> View:
@@ -40,17 +41,13 @@ def _conv(order: tuple[int, ...], operator: Operator, graph: Graph) -> None:
     source, weights = _image(graph, operator.operand(0)), _filters(operator, graph, order)
     output, window = _image(graph, operator.output), window_fields(operator, graph.shapes)
     fields = layer_fields(operator, graph, operator.operand(0), operator.optional(2))
+    emit = partial(emit_layer, operator, graph, operator.operand(0), operator.optional(2))
     is_one_window = source.shape[1:] == weights.shape[1:] and operator.options["Padding"] == VALID_PADDING
     if is_one_window and weights.is_dense and output.shape[1:3] == as_shape((1, 1)):
         # As in a streaming model. A product has no rows to gather.
         batch, columns, depth = source.shape[0], weights.shape[0], product(source.shape[1:])
-        quant = (
-            weights.quant._replace(axis=1)
-            if weights.quant and weights.quant.axis is not None
-            else weights.quant
-        )
-        matrix = weights.reshape((columns, depth)).transpose((1, 0)).with_quant(quant)
-        graph.emit(
+        matrix = weights.reshape((columns, depth)).transpose((1, 0))
+        emit(
             "gemm",
             input=source.reshape((batch, depth)),
             weights=matrix,
@@ -59,7 +56,7 @@ def _conv(order: tuple[int, ...], operator: Operator, graph: Graph) -> None:
         )
     else:
         groups = source.shape[3].value // max(weights.shape[3].value, 1)
-        graph.emit("conv", input=source, weights=weights, output=output, groups=groups, **fields, **window)
+        emit("conv", input=source, weights=weights, output=output, groups=groups, **fields, **window)
 
 
 def _spread(operator: Operator, shapes: Shapes) -> Shape:
@@ -95,7 +92,11 @@ def _transposed_conv(operator: Operator, graph: Graph) -> None:
     fields = layer_fields(operator, graph, operator.operand(2), bias)
     if bias and bias.dtype == "int16":
         fields["bias"] = graph.constant("bias", values_of(bias).ravel().astype("int32"))
-    graph.emit(
+    emit_layer(
+        operator,
+        graph,
+        operator.operand(2),
+        bias,
         "transposed_conv",
         input=source,
         weights=_filters(operator, graph, (0, 1, 2, 3)),

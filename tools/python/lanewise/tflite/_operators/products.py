@@ -18,6 +18,7 @@ from .weighted import (
     weights_of,
     weights_view,
 )
+from .wrapping import emit_layer
 
 
 def _rows_and_columns(operator: Operator, shapes: Shapes) -> Shape:
@@ -45,8 +46,18 @@ def _fully_connected(operator: Operator, graph: Graph) -> None:
         # The library's int16 inputs are symmetric, so the zero point's products go into the bias.
         offsets = -quant.zero_point * weights_of(operator.operand(1)).sum(axis=1, dtype=np.int64)
         fields["bias"] = graph.constant("bias", offsets + values_of(bias).ravel() if bias else offsets)
-        source = source.with_quant(quant._replace(zero_point=0))
-    graph.emit("gemm", input=source, weights=weights, output=output, **fields)
+        source, bias = source.with_quant(quant._replace(zero_point=0)), None
+    emit_layer(
+        operator,
+        graph,
+        operator.operand(0),
+        bias,
+        "gemm",
+        input=source,
+        weights=weights,
+        output=output,
+        **fields,
+    )
 
 
 def _objection_to_fully_connected(operator: Operator) -> str | None:

@@ -1,6 +1,7 @@
 """Operators whose outputs are strided views of their input."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from .._rules import EVERY_TYPE, Rule
 from .._shapes import Shapes, checked_axis
 from .._sizes import Shape, Size, as_shape, maximum, minimum, present
 from .._views import SCRATCH, View, new_view
+from .places import slice_at
 
 
 class Piece(NamedTuple):
@@ -196,8 +198,28 @@ def _tile(operator: Operator, shapes: Shapes, source: View) -> list[Piece]:
     return [Piece(source.strided(sizes, strides), as_shape(map(Size.__mul__, repeats, source.shape)))]
 
 
+_FIXED_SLICE = _rule(_slice, known=(2,))
+
+
+def _sliced(operator: Operator, shapes: Shapes) -> Shape | list[Shape]:
+    if shapes.has_values(operator.operand(1)):
+        return _FIXED_SLICE.shape(operator, shapes)
+    # A count of -1 follows from the start, so it is taken from the shape that the output is stored with.
+    counts = _list(operator, shapes, 2, len(operator.output.shape))
+    return as_shape(
+        size if count == -1 else count for count, size in zip(counts, operator.output.shape, strict=True)
+    )
+
+
+def _slice_anywhere(operator: Operator, graph: Graph) -> None:
+    if graph.shapes.has_values(operator.operand(1)):
+        _FIXED_SLICE.translate(operator, graph)
+    else:
+        slice_at(graph, graph[operator.operand(0)], operator.operand(1), graph[operator.output])
+
+
 RULES = {
-    "SLICE": _rule(_slice, known=(1, 2)),
+    "SLICE": replace(_FIXED_SLICE, translate=_slice_anywhere, shape=_sliced),
     "STRIDED_SLICE": _rule(_strided_slice, known=(1, 2, 3)),
     "SPLIT": _rule(_split, known=(0,), data=1),
     "SPLIT_V": _rule(_split_by_sizes, known=(1, 2)),
