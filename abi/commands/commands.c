@@ -10,7 +10,7 @@
         .abi_version = LW_ABI_VERSION, .op_type = (type), .num_inputs = (inputs), .num_outputs = (outputs)}
 
 /* Fills the field that has the argument's name. */
-#define GIVEN(tensor) .tensor = *((tensor) ? (tensor) : &absent)
+#define GIVEN(tensor) .tensor = *((tensor) ? (tensor) : &absent) // NOLINT(bugprone-macro-parentheses)
 static const lw_tensor absent;
 
 lw_convert_command lw_make_convert(const lw_tensor *input, const lw_tensor *output) {

@@ -16,6 +16,6 @@ const lw_tiers lw_architecture_tiers = LW_BUILT(DSP) ? LW_FEATURES(DSP) | LW_FEA
 
 lw_tiers lw_detect_tiers(char *features, size_t capacity) {
     lw_format(features, capacity, "%s", FEATURES);
-    return LW_FEATURES(SCALAR) | LW_BUILT(DSP) | LW_BUILT(HELIUM);
+    return LW_FEATURES(SCALAR) + LW_BUILT(DSP) + LW_BUILT(HELIUM);
 }
 #endif

@@ -128,9 +128,9 @@ static lw_status bind(lw_call *call, void *memory) {
         LW_TRY(lw_bind_data(call, &job->views[i]));
     for (unsigned i = 0; i < OUTPUT; i++)
         LW_TRY(lw_check_apart(&job->views[OUTPUT], &job->views[i], false, &call->report));
+    unsigned along = job->axis;
     for (int64_t place = 0; place < indices->elements; place++) {
         int64_t rest = place, offset = 0;
-        const unsigned along = job->axis + (unsigned)lw_take_digit(&(int64_t){place}, job->depth);
         for (unsigned axis = indices->rank; axis-- > 0;)
             offset += lw_take_digit(&rest, indices->sizes[axis]) * indices->strides[axis];
         const int64_t index = index_at(indices, offset), size = job->views[INPUT].sizes[along];
@@ -138,6 +138,7 @@ static lw_status bind(lw_call *call, void *memory) {
             return LW_REFUSE(&call->report,
                              "indices has %lld as its element %lld, but input.sizes[%u] is %lld",
                              (long long)index, (long long)place, along, (long long)size);
+        along = along + 1 < job->axis + job->depth ? along + 1 : job->axis;
     }
     return LW_OK;
 }

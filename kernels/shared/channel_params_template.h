@@ -3,6 +3,8 @@
  * fields. */
 #include "kernels/output.h"
 
+// NOLINTBEGIN(misc-definitions-in-headers): one file of each tier includes it.
+
 LW_INLINE ints load_ints(const void *source, size_t count) {
     return bits_of(load_floats(source, count));
 }
@@ -89,3 +91,4 @@ void LW_OF_TIER(lw_subtract_products, TIER)(const lw_results *results, const int
 void LW_OF_TIER(lw_add_bias, TIER)(const lw_results *results, const int32_t *bias) {
     correct(results, NULL, bias, false);
 }
+// NOLINTEND(misc-definitions-in-headers)

@@ -234,13 +234,20 @@ static void map_any(const lw_block *block, const void *given) {
         map_vectors(block, stage);
 }
 
-static void map_integers(const lw_block *block, const lw_integer_stage *stage) {
+static void map_with_second(const lw_block *block, const lw_integer_stage *stage) {
     const size_t widths[] = {lw_integer_bytes(stage->in[0].dtype), lw_integer_bytes(stage->in[1].dtype),
                              lw_integer_bytes(stage->out.dtype)};
+    if (block->columns <= 128 && lw_can_join_rows(block, widths))
+        lw_run_joined(block, widths, map_any, stage);
+    else
+        map_any(block, stage);
+}
+
+static void map_integers(const lw_block *block, const lw_integer_stage *stage) {
     if (stage->kind > LW_INTEGER_SHARE)
         lw_integers_scalar.run(block, stage);
-    else if (!LW_FIRMWARE && block->in[1].data && block->columns <= 128 && lw_can_join_rows(block, widths))
-        lw_run_joined(block, widths, map_any, stage);
+    else if (!LW_FIRMWARE && block->in[1].data)
+        map_with_second(block, stage);
     else
         map_any(block, stage);
 }

@@ -19,7 +19,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 FOLDERS = ("abi", "bench", "dispatch", "kernels", "tests", "tools")
 NOISE = re.compile(r"^\d+ warnings? generated\.\n", re.M)
-GCC_ONLY = re.compile(r" -(fno-tree-ch|falign-jumps=1|mstringop-strategy=libcall)\b")
+GCC_ONLY = re.compile(
+    r" -(fno-tree-ch|falign-jumps=1|mstringop-strategy=libcall|freorder-blocks-algorithm=simple)\b"
+)
 
 
 def sources() -> list[Path]:

@@ -128,11 +128,11 @@ static void multiply(const lw_product_job *job) {
     for (tile.column = job->first_column; tile.column < end; tile.column += tile.columns) {
         tile.columns = lw_min_size(is_wide ? MOST_COLUMNS : USUAL_COLUMNS, end - tile.column);
         tile.row_step = ((tile.columns - 1) | (LW_COLUMN_PAD - 1)) + 1;
-        lw_load_stage(columns, tile.column, tile.columns);
-        const bool has_small_bias = load_start(&tile, start);
         const size_t room = (job->work_bytes - at.sums) / 4 / tile.row_step,
                      tile_rows = tile.method.kernel->tile_rows;
         const size_t step = rows <= room || room < tile_rows ? room : room - room % tile_rows;
+        lw_load_stage(columns, tile.column, tile.columns);
+        const bool has_small_bias = load_start(&tile, start);
         for (tile.row = 0; tile.row < rows; tile.row += tile.rows) {
             tile.rows = lw_min_size(step, rows - tile.row);
             if (has_small_bias && lw_sum_narrow(&tile, start, sums))
