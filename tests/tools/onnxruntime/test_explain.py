@@ -156,6 +156,7 @@ def test_random_outputs_and_lists_are_no_sign_of_saturation(explain, tmp_path):
         (["x=two.npz"], "holds 2 arrays, but 'x' is one input"),
         (["two.npz"], "no input 'y'"),
         (["weights.pt"], "weights.pt is no whole"),
+        ([f"--size=rows={10**30}"], "'x' would have the shape .* too large"),
         (["--size=columns=3"], "no open size 'columns'; it has rows"),
         (["--reproducible"], r'the Tan node "a "name" \[2J"'),
     ],
@@ -170,7 +171,10 @@ def test_refusals(explain, arguments, message):
         explain(*arguments)
 
 
-def test_a_file_that_is_no_model(explain, tmp_path):
+def test_a_file_that_is_no_model(explain, model, tmp_path):
+    (tmp_path / "damaged.onnx").write_bytes(model.read_bytes().replace(b"Neg", b"N\xffg"))
+    with pytest.raises(SystemExit, match=r"damaged\.onnx or an input holds text that is not UTF-8: .*No Op"):
+        explain(path="damaged.onnx")
     (tmp_path / "text.onnx").write_text("version https://git-lfs.github.com/spec/v1")
     with pytest.raises(SystemExit, match=r"text\.onnx failed.*parsing"):
         explain(path="text.onnx")

@@ -111,8 +111,12 @@ def _explain(options: argparse.Namespace, show: _Progress) -> dict[str, Any]:
     choices = {"reproducible": options.reproducible, "quantize_by_row": options.quantize_by_row}
     trial = _trial.Trial(options.model, options.threads, choices)
     show("Loading the model")
-    default = trial.create("onnxruntime")
-    feeds, made_up = _inputs.gather(default.get_inputs(), options.inputs, dict(options.size))
+    try:
+        default = trial.create("onnxruntime")
+        feeds, made_up = _inputs.gather(default.get_inputs(), options.inputs, dict(options.size))
+    except UnicodeDecodeError as error:
+        text = error.object.decode(errors="replace")[:1000]
+        raise Error(f"{options.model} or an input holds text that is not UTF-8: {text}") from None
     try:
         default.run(None, feeds)
     except Exception as error:

@@ -1,5 +1,6 @@
 """A model's inputs for a trial: from the user's files, and otherwise made up."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from .._error import Error
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 _SIDE, _LENGTH = 224, 128
+_MOST_MADE_UP = 1 << 30  # Elements.
 
 
 def _dtype(wanted: onnxruntime.NodeArg) -> np.dtype[Any]:
@@ -39,6 +41,8 @@ def _size(wanted: onnxruntime.NodeArg, axis: int, sizes: Mapping[str, int]) -> i
 def _make_up(wanted: onnxruntime.NodeArg, sizes: Mapping[str, int]) -> Array:
     """Integers are mostly indices, so they get values that any table has."""
     shape, dtype = [_size(wanted, axis, sizes) for axis in range(len(wanted.shape))], _dtype(wanted)
+    if math.prod(max(size, 1) for size in shape) > _MOST_MADE_UP:
+        raise Error(f"the input {wanted.name!r} would have the shape {shape}, which is too large to make up")
     random = np.random.default_rng(0)
     if dtype.kind == "O":
         return np.full(shape, "text", dtype)
