@@ -34,6 +34,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND CMAKE_SIZEOF_VOID_P E
     # There gcc aligns the stack to 16 bytes only, yet spills wider vectors with aligned moves.
     list(APPEND avx2 -Wa,-muse-unaligned-vector-move)
   endif()
+  if(CMAKE_C_COMPILER_ID STREQUAL Clang AND CMAKE_C_COMPILER_VERSION MATCHES "^14\\.")
+    # It forgets that a loop is to be unrolled when it splits the loop's last edge, and sums then stay in memory.
+    list(APPEND avx2 -mllvm -enable-split-backedge-in-load-pre=false)
+  endif()
   lanewise_add_tier(avx2 ${avx2})
   lanewise_add_tier(avxvnni ${avx2} -mavxvnni)
   lanewise_add_tier(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni -mprfchw)

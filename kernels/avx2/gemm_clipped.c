@@ -5,6 +5,7 @@
 #include "kernels/avx2/clipped.h"
 #include "kernels/avx2/lookahead.h"
 #include "kernels/avx2/sink.h"
+#include "kernels/shared/twice.h"
 
 enum { UNIT = 64, TILE_ROWS = 4 };
 
@@ -313,8 +314,9 @@ LW_INLINE void multiply_unit(const lw_outlet *outlet, uint8_t *out, lw_sums32 st
                           ahead);
 }
 
-static __attribute__((noinline)) void multiply_panel(const lw_gemm_job *job, const lw_outlet *outlet,
-                                                     size_t index, size_t step) {
+LW_SIMPLIFIED_TWICE(static __attribute__((noinline)), multiply_panel,
+                    (const lw_gemm_job *job, const lw_outlet *outlet, size_t index, size_t step),
+                    (job, outlet, index, step)) {
     const size_t k = job->k;
     const uint8_t *list, *weights = job->panels + index * job->panel_bytes;
     const size_t count = find_corrections(job->corrections, index, k, &list);

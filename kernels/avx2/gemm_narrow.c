@@ -2,6 +2,7 @@
 #include "kernels/shared/gemm_tile.h"
 
 #include "kernels/avx2/nibbles.h"
+#include "kernels/shared/twice.h"
 
 /* The quad that joins two runs becomes two steps, each with zeros for the other's weights. So there are fewer
  * than two steps for four k, and each takes a place and four vectors. */
@@ -69,7 +70,7 @@ LW_INLINE void multiply_rows(const lw_gemm_job *shared, const lw_outlet *shared_
     }
 }
 
-static void multiply(const lw_gemm_job *job) {
+LW_SIMPLIFIED_TWICE(static, multiply, (const lw_gemm_job *job), (job)) {
     const size_t most_steps = (job->k + 3) / 4 * 2;
     builder work = {(__m256i(*)[2])job->work, most_steps,
                     (uint32_t *)(job->work + most_steps * 4 * sizeof(__m256i)), 0, 0};

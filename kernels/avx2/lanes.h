@@ -54,11 +54,22 @@ LW_INLINE bool has_halves_below(const ints parts[4], int32_t limit) {
     return !_mm256_testz_si256(shortfall, shortfall);
 }
 
+/* clang moves a constant factor's sign extension out of a loop, and then takes three multiplies for one. */
+LW_INLINE __m256i multiply_even(__m256i a, __m256i b) {
+#ifdef __clang__
+    __m256i product;
+    __asm__("vpmuldq %2, %1, %0" : "=x"(product) : "x"(a), "x"(b));
+    return product;
+#else
+    return _mm256_mul_epi32(a, b);
+#endif
+}
+
 LW_INLINE ints times(ints a, ints b) {
     const __m256i half = _mm256_set1_epi64x(1 << 30);
-    const __m256i even = _mm256_add_epi64(_mm256_mul_epi32((__m256i)a, (__m256i)b), half);
+    const __m256i even = _mm256_add_epi64(multiply_even((__m256i)a, (__m256i)b), half);
     const __m256i odd = _mm256_add_epi64(
-        _mm256_mul_epi32(_mm256_srli_epi64((__m256i)a, 32), _mm256_srli_epi64((__m256i)b, 32)), half);
+        multiply_even(_mm256_srli_epi64((__m256i)a, 32), _mm256_srli_epi64((__m256i)b, 32)), half);
     return (ints)_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xaa);
 }
 

@@ -1,5 +1,6 @@
 /* GEMM on vpdpbusd, which wraps and so is exact. Rows are read where they lie, and panels as bytes. */
 #include "kernels/avx512/gemm_strip.h"
+#include "kernels/shared/twice.h"
 
 enum { WIDE_ROWS = 6, STREAM_BYTES = 192 << 10 };
 
@@ -137,7 +138,7 @@ LW_INLINE void clear_rows(__m512i sums[][MAX_PANELS], int from, int to) {
 
 /* The last two tiles share their rows evenly: a tile of one or two would wait for its sums and its weights.
  */
-static __attribute__((noinline)) void multiply_four(strip *at) {
+LW_SIMPLIFIED_TWICE(static __attribute__((noinline)), multiply_four, (strip * at), (at)) {
     __m512i sums[LW_MOST_TILE_ROWS][MAX_PANELS];
     size_t row = 0, left = at->job.rows;
     for (; left >= WIDE_ROWS + 4 || left == WIDE_ROWS; left -= WIDE_ROWS, row += WIDE_ROWS) {
@@ -256,7 +257,7 @@ LW_INLINE void multiply_narrow(strip *at, int halves) {
 }
 
 #define NARROW(name, halves)                                                                                 \
-    static __attribute__((noinline)) void name(strip *at) {                                                  \
+    LW_SIMPLIFIED_TWICE(static __attribute__((noinline)), name, (strip * at), (at)) {                        \
         multiply_narrow(at, halves);                                                                         \
     }
 NARROW(multiply_half, 1)

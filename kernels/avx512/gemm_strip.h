@@ -39,7 +39,7 @@ LW_INLINE void store_bytes(const strip *at, __m512i sums[][MAX_PANELS], uint8_t 
     LW_UNROLL
     for (int row = 0; row < rows; row += joined) {
         if ((size_t)row >= count)
-            return;
+            continue; /* clang would make a return part of the loop's bound, and then not unroll it. */
         __m512i scaled[4];
         LW_UNROLL
         for (int v = 0; v < 4; v++) {

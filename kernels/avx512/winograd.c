@@ -9,6 +9,7 @@
 #include "kernels/avx512/sink.h"
 
 #define VECTOR_BYTES 64
+#include "kernels/shared/twice.h"
 #include "kernels/shared/winograd_template.h"
 
 enum {
@@ -144,7 +145,8 @@ LW_INLINE void multiply_position_as(const pass *at, size_t left, int panels) {
     }
 }
 
-static __attribute__((noinline)) void multiply_position(const pass *at, size_t tiles, size_t panels) {
+LW_SIMPLIFIED_TWICE(static __attribute__((noinline)), multiply_position,
+                    (const pass *at, size_t tiles, size_t panels), (at, tiles, panels)) {
     if (panels == PANELS)
         multiply_position_as(at, tiles, PANELS);
     else

@@ -4,6 +4,7 @@
 
 #include "kernels/avx2/sink.h"
 #include "kernels/avxvnni/dot.h"
+#include "kernels/shared/twice.h"
 
 enum { MAX_ROWS = 6, MAX_PANELS = 4 };
 
@@ -58,8 +59,10 @@ LW_INLINE void multiply_tile(const lw_gemm_job *job, const lw_run *whole_row, lw
 }
 
 /* It works on copies, which no store can change. */
-static void multiply_panel(const lw_gemm_job *shared_job, const lw_run *whole_row,
-                           const lw_outlet *shared_outlet, const uint8_t *panel) {
+LW_SIMPLIFIED_TWICE(static, multiply_panel,
+                    (const lw_gemm_job *shared_job, const lw_run *whole_row, const lw_outlet *shared_outlet,
+                     const uint8_t *panel),
+                    (shared_job, whole_row, shared_outlet, panel)) {
     const lw_gemm_job copy = *shared_job, *job = &copy;
     lw_outlet own = *shared_outlet, *outlet = &own;
     size_t row = 0;

@@ -7,6 +7,7 @@
  * Before this, a tier defines BLOCK_BYTES, the size of a block's prepared weights, and SPECIALISE_FLIPS, as
  * true if an input without a flip deserves code of its own. After it, it defines prepare_block and
  * multiply_tile. */
+#include "kernels/shared/twice.h"
 
 enum {
     LW_SLIDING_BLOCK = LW_SLIDING_PANEL,
@@ -120,7 +121,7 @@ LW_INLINE void run_lines(const lw_sliding_job *job, int stride) {
     }
 }
 
-static void multiply(const lw_sliding_job *shared) {
+LW_SIMPLIFIED_TWICE(static, multiply, (const lw_sliding_job *shared), (shared)) {
     const lw_sliding_job job = *shared;
     if (job.shape.x_stride == 1)
         run_lines(&job, 1);

@@ -8,6 +8,7 @@
  *   outlet                        with open_outlet(sink, channels) and store_pixels(outlet, out, sums,
  * pixels) */
 #include "kernels/shared/staging_template.h"
+#include "kernels/shared/twice.h"
 
 LW_INLINE void add_tap(position *sums, const uint8_t *staged, size_t pixel_step, position weights,
                        int pixels) {
@@ -55,7 +56,7 @@ LW_INLINE void multiply_tiles(const lw_depthwise_job *job, const outlet *to, con
                         pixel_step, PIXEL_TILE);
 }
 
-static void multiply(const lw_depthwise_job *shared) {
+LW_SIMPLIFIED_TWICE(static, multiply, (const lw_depthwise_job *shared), (shared)) {
     const lw_depthwise_job job = *shared;
     prepare_weights(shared);
     const outlet to = open_outlet(&job.sink, job.channels);
