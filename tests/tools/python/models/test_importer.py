@@ -1,5 +1,9 @@
 """Unusual TFLite models, against values that are written out and against LiteRT's reference kernels."""
 
+import gzip
+import io
+import zipfile
+
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
@@ -312,6 +316,31 @@ def test_a_model_may_be_any_buffer():
     x = g.open([2])
     model = g.file([x], [g.add("ADD", [x, x], g.tensor([2], 1), "Add")])
     assert import_model(bytearray(model)) == import_model(memoryview(model)) == import_model(model)
+
+
+def test_a_model_may_have_an_archive_of_metadata_after_it():
+    g, archive = Graph(), io.BytesIO()
+    x = g.open([2])
+    model = g.file([x], [g.add("ADD", [x, x], g.tensor([2], 1), "Add")])
+    with zipfile.ZipFile(archive, "w") as labels:
+        labels.writestr("labels.txt", "yes\nno\n")
+    assert import_model(model + archive.getvalue()) == import_model(model)
+
+
+@pytest.mark.parametrize(
+    ("file", "cause"),
+    [
+        (b"", "it is empty"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:12\nsize 34\n", "git lfs pull"),
+        (gzip.compress(b"\x1c\0\0\0TFL3", mtime=0), "must be unpacked"),
+        (b"const unsigned char model[] = {0x1c, 0x00, 0x00, 0x00, 0x54, 0x46, 0x4c, 0x33};", "it is text"),
+        (bytes(100), "are not TFL3"),
+        (b"\x1c\0\0\0TFL3", "damaged or cut short"),
+    ],
+)
+def test_what_is_saved_in_place_of_a_model_is_named(file, cause):
+    with pytest.raises(lanewise.Error, match=cause):
+        import_model(file)
 
 
 def test_ten_thousand_tensors_of_one_name():

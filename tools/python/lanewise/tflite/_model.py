@@ -261,9 +261,21 @@ class _Reader:
         return self._models.setdefault(number, Model(inputs, outputs, operators))
 
 
+def _instead_of_a_model(file: bytes) -> str:
+    if not file:
+        return "it is empty"
+    if file.startswith(b"version https://git-lfs"):
+        return "it is a pointer of Git LFS, which `git lfs pull` replaces with the model"
+    if file.startswith((b"PK\3\4", b"\x1f\x8b")):
+        return "it is a ZIP or gzip archive, which must be unpacked first"
+    if b"\0" not in file[:64]:
+        return "it is text, such as a web page or a C array, and not the model's bytes"
+    return "its bytes 4 to 7 are not TFL3"
+
+
 def read_model(file: bytes) -> Model:
     if file[4:8] != b"TFL3":
-        raise Error("the file is no TFLite model: its bytes 4 to 7 are not TFL3")
+        raise Error(f"the file is no TFLite model: {_instead_of_a_model(file)}")
     try:
         return _Reader(file).subgraph(0, 0)
     except (struct.error, LookupError, TypeError, ValueError, OverflowError) as error:
