@@ -61,14 +61,14 @@ static void copy_box(lw_conversion *conversion, const lw_view *view, const lw_bo
 
 void lw_read_box(lw_tiers tiers, const lw_view *view, const lw_box *box, void *block) {
     if (LW_FIRMWARE)
-        lw_copy_small_box(tiers, view, box, block, false);
+        lw_copy_box_in_firmware(tiers, view, box, block, false);
     else if (!move_at_once(tiers, view, box, block, LW_FROM))
         copy_box(&(lw_conversion){.tiers = tiers, .source = view->data, .target = block}, view, box, LW_FROM);
 }
 
 void lw_write_box(lw_tiers tiers, const lw_view *view, const lw_box *box, const void *block) {
     if (LW_FIRMWARE)
-        lw_copy_small_box(tiers, view, box, (uint8_t *)block, true);
+        lw_copy_box_in_firmware(tiers, view, box, (uint8_t *)block, true);
     else if (!move_at_once(tiers, view, box, (uint8_t *)block, LW_TO))
         copy_box(&(lw_conversion){.tiers = tiers, .source = block, .target = view->data}, view, box, LW_TO);
 }

@@ -41,7 +41,8 @@ typedef struct lw_box_writer {
 void lw_convert_box(const lw_box_writer *writer, const lw_box *box, const void *block);
 
 /* Firmware's way to do either, and to copy `count` runs of bytes. */
-void lw_copy_small_box(lw_tiers tiers, const lw_view *view, const lw_box *box, uint8_t *block, bool writing);
+void lw_copy_box_in_firmware(lw_tiers tiers, const lw_view *view, const lw_box *box, uint8_t *block,
+                             bool writing);
 void lw_copy_runs(lw_tiers tiers, uint8_t *to, ptrdiff_t to_stride, const uint8_t *from,
                   ptrdiff_t from_stride, size_t count, size_t bytes);
 

@@ -1,7 +1,7 @@
 /* GATED: a function of one tensor, times another. */
 #include "dispatch/convert/pair.h"
 #include "dispatch/ops/ops.h"
-#include "dispatch/rows/side_rows.h"
+#include "dispatch/rows/auxiliary.h"
 
 #include <lanewise/transformer.h>
 

@@ -3,7 +3,7 @@
 #include "dispatch/convert/box.h"
 #include "dispatch/convert/pair.h"
 #include "dispatch/ops/ops.h"
-#include "dispatch/rows/side_rows.h"
+#include "dispatch/rows/auxiliary.h"
 #include "kernels/transformer.h"
 
 #include <lanewise/transformer.h>
@@ -13,11 +13,11 @@
 static const lw_norm_kernel *const kernels[] = {LW_NORM_KERNELS(LW_ROW)};
 
 enum { OUTPUT, INPUT, RESIDUAL };
-enum { BIAS, GAIN, BETA, SUM, SIDES };
+enum { BIAS, GAIN, BETA, SUM, AUXILIARIES };
 
 typedef struct norm {
     lw_sweep sweep;
-    lw_side_rows sides[SIDES];
+    lw_auxiliary auxiliaries[AUXILIARIES];
     lw_norm_stage stage; /* Without its pointers. */
     const lw_norm_kernel *kernel;
     lw_tiers tiers;
@@ -58,13 +58,13 @@ static lw_status open_command(const lw_call *call, norm *job) {
         return LW_REFUSE(report, "input.rank is 0, but a norm needs an axis");
     LW_TRY(open_like(call, offsetof(lw_norm_command, residual), "residual", LW_VIEW_OPTIONAL, input,
                      &job->sweep.views[RESIDUAL]));
-    LW_TRY(open_vector(call, offsetof(lw_norm_command, bias), "bias", input, &job->sides[BIAS].view));
-    LW_TRY(open_vector(call, offsetof(lw_norm_command, gain), "gain", input, &job->sides[GAIN].view));
-    LW_TRY(open_vector(call, offsetof(lw_norm_command, beta), "beta", input, &job->sides[BETA].view));
+    LW_TRY(open_vector(call, offsetof(lw_norm_command, bias), "bias", input, &job->auxiliaries[BIAS].view));
+    LW_TRY(open_vector(call, offsetof(lw_norm_command, gain), "gain", input, &job->auxiliaries[GAIN].view));
+    LW_TRY(open_vector(call, offsetof(lw_norm_command, beta), "beta", input, &job->auxiliaries[BETA].view));
     LW_TRY(open_like(call, offsetof(lw_norm_command, output), "output", LW_VIEW_OUTPUT, input,
                      &job->sweep.views[OUTPUT]));
     LW_TRY(open_like(call, offsetof(lw_norm_command, sum), "sum", LW_VIEW_OUTPUT | LW_VIEW_OPTIONAL, input,
-                     &job->sides[SUM].view));
+                     &job->auxiliaries[SUM].view));
     job->stage = (lw_norm_stage){.epsilon = given.epsilon, .centres = given.kind == LW_NORM_LAYER};
     job->tiers = call->tiers;
     LW_PICK(job->kernel, kernels, call->tiers);
@@ -72,13 +72,13 @@ static lw_status open_command(const lw_call *call, norm *job) {
 }
 
 static const uint8_t *read_vector(const norm *job, unsigned which, uint8_t *spare) {
-    lw_copy_side_row(job->tiers, &job->sides[which], 0, spare);
-    return lw_side_row(&job->sides[which], 0, spare);
+    lw_copy_auxiliary_row(job->tiers, &job->auxiliaries[which], 0, spare);
+    return lw_auxiliary_row(&job->auxiliaries[which], 0, spare);
 }
 
 static void run_block(const lw_block *block, const void *plan, const lw_block_place *place) {
     const norm *job = plan;
-    const lw_side_rows *sum = &job->sides[SUM];
+    const lw_auxiliary *sum = &job->auxiliaries[SUM];
     lw_norm_stage stage = job->stage;
     stage.bias = read_vector(job, BIAS, place->spare);
     stage.gain = read_vector(job, GAIN, place->spare);
@@ -89,14 +89,14 @@ static void run_block(const lw_block *block, const void *plan, const lw_block_pl
     }
     for (size_t row = 0; row < block->rows; row++) {
         const lw_block one = lw_rows_of_block(block, row, 1);
-        job->kernel->run(&one, &stage, lw_side_row(sum, place->first_row + row, place->spare));
-        lw_copy_side_row(job->tiers, sum, place->first_row + row, place->spare);
+        job->kernel->run(&one, &stage, lw_auxiliary_row(sum, place->first_row + row, place->spare));
+        lw_copy_auxiliary_row(job->tiers, sum, place->first_row + row, place->spare);
     }
 }
 
 static lw_status plan(const lw_call *call, void *memory) {
     norm *job = memory;
-    const lw_view *views = job->sweep.views, *sum = &job->sides[SUM].view;
+    const lw_view *views = job->sweep.views, *sum = &job->auxiliaries[SUM].view;
     LW_TRY(open_command(call, job));
     lw_name_kernel(call, job->stage.centres ? "layer_norm" : "rms_norm", job->kernel->tier);
     job->sweep.kind = (lw_sweep_kind){run_block,
@@ -105,15 +105,15 @@ static lw_status plan(const lw_call *call, void *memory) {
                                       .whole_rows = true,
                                       .row_axis = views[INPUT].rank - 1,
                                       .other_work = sum->elements ? lw_work_of(sum, 1) : 0};
-    return lw_plan_sweep_with_sides(call, &job->sweep, job->sides, SIDES);
+    return lw_plan_sweep_with_auxiliaries(call, &job->sweep, job->auxiliaries, AUXILIARIES);
 }
 
 static lw_status bind(lw_call *call, void *memory) {
     norm *job = memory;
-    const lw_view *views = job->sweep.views, *sum = &job->sides[SUM].view;
+    const lw_view *views = job->sweep.views, *sum = &job->auxiliaries[SUM].view;
     LW_TRY(lw_bind_sweep(call, job));
-    for (unsigned i = SIDES; i-- > 0;) {
-        lw_view *view = &job->sides[i].view;
+    for (unsigned i = AUXILIARIES; i-- > 0;) {
+        lw_view *view = &job->auxiliaries[i].view;
         if (view->dtype == LW_ABSENT)
             continue;
         LW_TRY(lw_bind_data(call, view));
@@ -128,7 +128,7 @@ static lw_status bind(lw_call *call, void *memory) {
 }
 
 static void run(const lw_call *call, void *memory) {
-    const lw_view *sum = &((const norm *)memory)->sides[SUM].view;
+    const lw_view *sum = &((const norm *)memory)->auxiliaries[SUM].view;
     lw_run_sweep(call, memory);
     if (sum->elements)
         lw_zero_padding(sum);

@@ -4,7 +4,7 @@
 #include "dispatch/convert/box.h"
 #include "dispatch/convert/pair.h"
 #include "dispatch/ops/ops.h"
-#include "dispatch/rows/side_rows.h"
+#include "dispatch/rows/auxiliary.h"
 #include "kernels/transformer.h"
 
 #include <lanewise/transformer.h>
@@ -16,7 +16,7 @@ enum { COS, SIN, TABLES };
 
 typedef struct rotary {
     lw_sweep sweep; /* Of the output and the input. The positions take the place of a third view. */
-    lw_side_rows tables[TABLES];
+    lw_auxiliary tables[TABLES];
     int64_t batches, heads, tokens;
     bool listed;          /* Each token has its own element of `positions`. */
     bool heads_are_inner; /* The sweep takes all heads of a token, and then the next token. */
@@ -166,10 +166,10 @@ static lw_status check_positions(const lw_call *call, const rotary *job) {
 }
 
 static lw_source table_rows(const rotary *job, unsigned which, size_t position, bool steps, uint8_t *spare) {
-    const lw_side_rows *table = &job->tables[which];
-    lw_copy_side_row(job->tiers, table, position, spare);
-    return (lw_source){lw_side_row(table, position, spare), steps ? (ptrdiff_t)table->view.strides[0] : 0,
-                       false};
+    const lw_auxiliary *table = &job->tables[which];
+    lw_copy_auxiliary_row(job->tiers, table, position, spare);
+    return (lw_source){lw_auxiliary_row(table, position, spare),
+                       steps ? (ptrdiff_t)table->view.strides[0] : 0, false};
 }
 
 /* A kernel takes the heads of one token, or else tokens whose angles lie at even steps. */
@@ -202,7 +202,7 @@ static lw_status plan(const lw_call *call, void *memory) {
     follow_memory(job);
     job->sweep.kind = (lw_sweep_kind){run_block, 2, .picoseconds = 120, .whole_rows = true,
                                       .row_axis = views[INPUT].rank - 1};
-    LW_TRY(lw_plan_sweep_with_sides(call, &job->sweep, job->tables, TABLES));
+    LW_TRY(lw_plan_sweep_with_auxiliaries(call, &job->sweep, job->tables, TABLES));
     return job->sweep.items && views[POSITIONS].dtype == LW_ABSENT ? check_positions(call, job) : LW_OK;
 }
 

@@ -36,6 +36,20 @@ static inline bool lw_is_int16_pool(const lw_pool *pool) {
     return LW_HAS_INTEGER_FUNCTIONS && pool->views[1].dtype == LW_INT16;
 }
 
+static inline ptrdiff_t lw_pool_element_bytes(const lw_pool *pool) {
+    return lw_is_int16_pool(pool) ? 2 : 1;
+}
+
+static inline ptrdiff_t lw_pool_stride(const lw_pool *pool, unsigned side, unsigned axis) {
+    const unsigned own = pool->axes[axis].own[side];
+    return own < LW_MAX_RANK && pool->views[side].elements ? (ptrdiff_t)pool->views[side].strides[own] : 0;
+}
+
+/* How far the windows of `count` outputs reach. */
+static inline int64_t lw_pool_reach(const lw_pool_axis *axis, int64_t count) {
+    return (count - 1) * axis->stride + (axis->window - 1) * axis->dilation + 1;
+}
+
 /* Chooses the kernel and the blocks for the stage. */
 lw_status lw_plan_pool(lw_pool *pool);
 

@@ -15,9 +15,9 @@ target_compile_options(lanewise_core PRIVATE ${size_options}
 # Outside the kernels, only the sources that make up the fixed cost of a layer's call gain from more inlining, or from
 # second copies of a loop's test and of short blocks.
 set(warm_sources ${core_sources})
-foreach(hot base/dtype "tensor/(view|view_quant|address)" "commands/(clamp|spatial)" formats/packed dispatch/execute call/call cpu/cpu
-            "ops/(gemm|conv)" "layer/(area|check|check_data|channel_params|policy|steps|weights)"
-            "drivers/(choose|clipped|matmul|matmul_plan|row_block|depthwise_sliding)")
+foreach(hot base/dtype "tensor/(view|view_quant|address)" "commands/(clamp|spatial)" formats/packed dispatch/execute "call/(call|scratch)" cpu/cpu
+            "ops/(gemm|conv)" "layer/(area|check|check_data|check_weights|channel_params|policy|steps|weights|int8/layer)"
+            "drivers/(choose|clipped|matmul|matmul_plan|row_block|depthwise_sliding|depthwise_sliding_plan)")
   list(FILTER warm_sources EXCLUDE REGEX "/${hot}\\.c$")
 endforeach()
 set_property(SOURCE ${warm_sources} APPEND PROPERTY COMPILE_OPTIONS
@@ -31,7 +31,7 @@ list(FILTER cold_sources EXCLUDE REGEX "/(describe|dlpack|sparse|format|bytes|sk
 # These run once for a block of work, which takes microseconds.
 foreach(name layer/floats/depthwise layer/floats/epilogue layer/int16/layer preproc/check preproc/plan
              rows/elementwise ops/gather ops/reduce ops/lstm ops/recurrent/tensors ops/attention ops/attention/plan
-             ops/pool ops/preproc ops/detessdequant blocks/weights preproc/geometry layer/pack layer/phases
+             ops/pool ops/preproc ops/detessdequant blocks/weights preproc/geometry layer/pack rows/pool_plan
              layer/floats/layer layer/floats/plan layer/drivers/winograd_plan)
   list(APPEND cold_sources ${PROJECT_SOURCE_DIR}/dispatch/${name}.c)
 endforeach()

@@ -44,7 +44,8 @@ static ptrdiff_t stride_of(const lw_view *view, const lw_box *box, unsigned axis
 
 /* Each call of the kernel takes a strided view's longest axis, or the bytes of one element of a tiled view.
  */
-void lw_copy_small_box(lw_tiers tiers, const lw_view *view, const lw_box *box, uint8_t *block, bool writing) {
+void lw_copy_box_in_firmware(lw_tiers tiers, const lw_view *view, const lw_box *box, uint8_t *block,
+                             bool writing) {
     const bool tiled = view->kind == LW_TILED;
     unsigned longest = LW_MAX_RANK;
     size_t count = 1, bytes = view->type->bytes;
