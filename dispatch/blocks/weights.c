@@ -3,6 +3,7 @@
 
 #include "abi/base/checked.h"
 #include "abi/formats/packed.h"
+#include "abi/tensor/checks.h"
 
 enum { MOST_ROWS = 1 << 30, MOST_K = 1 << 23 };
 
@@ -46,12 +47,8 @@ static void complete_layout(lw_block_weights *weights, unsigned float_bytes, lw_
 }
 
 static lw_status check_matrix(const lw_view *view, const lw_report *report) {
-    if (view->rank != 2)
-        return LW_REFUSE(report, "%s.rank is %u, but must be 2", view->name, (unsigned)view->rank);
-    if (view->kind == LW_TILED)
-        return LW_FAIL(report, LW_UNSUPPORTED, "%s.physical_kind is 1 (tiled), but it must be strided",
-                       view->name);
-    return LW_OK;
+    LW_TRY(lw_check_rank(view, 2, report));
+    return view->kind == LW_OPAQUE ? LW_OK : lw_check_strided(view, report);
 }
 
 static lw_status check_data(lw_block_weights *weights, const lw_report *report) {

@@ -78,6 +78,9 @@ size_t lw_first_set_byte(const void *bytes, size_t from, size_t to);
 lw_status lw_open_tensor(const lw_call *call, size_t offset, const char *name, unsigned options,
                          lw_view *view);
 
+/* The offset and the name of a tensor in the struct lw_<op>_command, as two arguments of such a function. */
+#define LW_MEMBER(op, member) offsetof(lw_##op##_command, member), #member
+
 /* The extremes of a tensor's quantization parameters, as stored. */
 typedef struct lw_quant_bounds {
     float least_scale, most_scale;

@@ -126,3 +126,31 @@ void lw_zero_padding(const lw_view *view) {
     if (view->padded)
         lw_zero_other_padding(1U << LW_TIER_SCALAR, view, LW_NO_AXIS);
 }
+
+void lw_read_vector(lw_tiers tiers, const lw_view *view, size_t first, size_t count, void *block) {
+    lw_box box;
+    lw_box_init(&box);
+    box.origin[0] = (int64_t)first;
+    box.extent[0] = (int64_t)count;
+    box.strides[0] = view->type->bytes;
+    lw_read_box(tiers, view, &box, block);
+}
+
+int64_t lw_read_integer(lw_tiers tiers, const lw_view *view, const int64_t *position) {
+    uint8_t copy[sizeof(int64_t)];
+    const uint8_t *element = view->data;
+    if (view->kind == LW_STRIDED) {
+        for (unsigned axis = 0; axis < view->rank; axis++)
+            element += (ptrdiff_t)(position[axis] * view->strides[axis]);
+    } else {
+        lw_box box;
+        lw_box_init(&box);
+        memcpy(box.origin, position, view->rank * sizeof *position);
+        lw_read_box(tiers, view, &box, copy);
+        element = copy;
+    }
+    int64_t value = lw_load_i32(element);
+    if (view->dtype == LW_INT64)
+        memcpy(&value, element, sizeof value);
+    return value;
+}

@@ -25,6 +25,12 @@ static inline void lw_box_init(lw_box *box) {
 /* This and lw_write_box copy bits unchanged. */
 void lw_read_box(lw_tiers tiers, const lw_view *view, const lw_box *box, void *block);
 
+/* lw_read_box for consecutive elements of a view of rank 1. */
+void lw_read_vector(lw_tiers tiers, const lw_view *view, size_t first, size_t count, void *block);
+
+/* The element of an INT32 or INT64 view at a position, which has an index for each axis. */
+int64_t lw_read_integer(lw_tiers tiers, const lw_view *view, const int64_t *position);
+
 /* Touches only the box's elements, so that tasks may write different boxes of a view at once. */
 void lw_write_box(lw_tiers tiers, const lw_view *view, const lw_box *box, const void *block);
 

@@ -79,8 +79,9 @@ void lw_clip(int64_t start, int64_t step, size_t count, int64_t size, size_t *be
     *end = (size_t)lw_max(to, (int64_t)*begin);
 }
 
-void lw_area_box(const lw_operand *operand, const lw_area *area, int64_t line_stride, int64_t pixel_stride,
-                 lw_box *box) {
+/* The box of an area that lies inside an operand, for a block with these strides. */
+static void area_box(const lw_operand *operand, const lw_area *area, int64_t line_stride,
+                     int64_t pixel_stride, lw_box *box) {
     const int64_t origin[] = {area->z, area->y, area->x}, step[] = {1, area->y_step, area->x_step};
     const int64_t extent[] = {1, (int64_t)area->lines, (int64_t)area->pixels},
                   strides[] = {0, line_stride, pixel_stride};
@@ -104,6 +105,13 @@ __attribute__((noinline)) void lw_convert_area(const lw_layer *layer, const lw_o
                                                const lw_area *area, uint8_t *block, size_t line_stride,
                                                size_t pixel_stride) {
     lw_box box;
-    lw_area_box(operand, area, (int64_t)line_stride, (int64_t)pixel_stride, &box);
+    area_box(operand, area, (int64_t)line_stride, (int64_t)pixel_stride, &box);
     lw_read_box(layer->call->tiers, &operand->view, &box, block);
+}
+
+__attribute__((noinline)) void lw_store_area(const lw_layer *layer, const lw_area *area, const uint8_t *block,
+                                             ptrdiff_t line_stride, ptrdiff_t pixel_stride) {
+    lw_box box;
+    area_box(&layer->output, area, line_stride, pixel_stride, &box);
+    lw_write_box(layer->call->tiers, &layer->output.view, &box, block);
 }

@@ -36,15 +36,15 @@ uint8_t *lw_rows_in_place(const lw_layer *layer, const lw_operand *operand, int6
 /* The i in [*begin, *end), below `count`, for which start + i * step lies in [0, size). */
 void lw_clip(int64_t start, int64_t step, size_t count, int64_t size, size_t *begin, size_t *end);
 
-/* The box of an area that lies inside an operand, for a block with these strides. */
-void lw_area_box(const lw_operand *operand, const lw_area *area, int64_t line_stride, int64_t pixel_stride,
-                 lw_box *box);
-
 /* Points `out` and the strides of `results` at an area of a direct operand. */
 void lw_aim_results(const lw_operand *operand, const lw_area *area, lw_results *results);
 
 /* Copies an area that lies inside an operand, through the converter. */
 void lw_convert_area(const lw_layer *layer, const lw_operand *operand, const lw_area *area, uint8_t *block,
                      size_t line_stride, size_t pixel_stride);
+
+/* Copies a block to an area of the output, through the converter. */
+void lw_store_area(const lw_layer *layer, const lw_area *area, const uint8_t *block, ptrdiff_t line_stride,
+                   ptrdiff_t pixel_stride);
 
 #endif

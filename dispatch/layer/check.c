@@ -1,6 +1,7 @@
 /* The checks of a layer that need only its descriptors. */
 #include "abi/base/checked.h"
 #include "abi/commands/clamp.h"
+#include "abi/tensor/checks.h"
 #include "dispatch/layer/area.h"
 
 #define MAX_COLUMNS ((int64_t)1 << 30)
@@ -51,14 +52,12 @@ static lw_status take_clamp(lw_layer *layer, const lw_report *report) {
 static lw_status open_tensors(lw_layer *layer, const lw_call *call) {
     const unsigned scales = layer->params.requant == LW_REQUANT_FLOAT ? 0 : LW_VIEW_IGNORE_SCALES;
     const unsigned optional = LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT;
-    LW_TRY(lw_open_tensor(call, offsetof(lw_gemm_command, input), "input", scales, &layer->input.view));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_gemm_command, weights), "weights", scales | LW_VIEW_MAY_BE_PACKED,
-                          &layer->weights.view));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_gemm_command, bias), "bias", optional, &layer->bias));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_gemm_command, multipliers), "multipliers", optional,
-                          &layer->multipliers));
-    return lw_open_tensor(call, offsetof(lw_gemm_command, output), "output", scales | LW_VIEW_OUTPUT,
-                          &layer->output.view);
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(gemm, input), scales, &layer->input.view));
+    LW_TRY(
+        lw_open_tensor(call, LW_MEMBER(gemm, weights), scales | LW_VIEW_MAY_BE_PACKED, &layer->weights.view));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(gemm, bias), optional, &layer->bias));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(gemm, multipliers), optional, &layer->multipliers));
+    return lw_open_tensor(call, LW_MEMBER(gemm, output), scales | LW_VIEW_OUTPUT, &layer->output.view);
 }
 
 lw_status lw_check_layer_float(const lw_view *view, const lw_report *report) {
@@ -134,8 +133,7 @@ lw_status lw_check_layer_width(const lw_layer *layer) {
                        layer->weights.column_axis, (long long)layer->n);
     if (bias->dtype == LW_ABSENT)
         return LW_OK;
-    if (bias->rank != 1)
-        return LW_REFUSE(report, "bias.rank is %u, but must be 1", (unsigned)bias->rank);
+    LW_TRY(lw_check_rank(bias, 1, report));
     if (bias->sizes[0] != layer->n)
         return LW_REFUSE(report, "bias.sizes[0] is %lld, but there are %lld output channels",
                          (long long)bias->sizes[0], (long long)layer->n);
@@ -155,8 +153,7 @@ static lw_status check_multipliers(const lw_layer *layer, const lw_report *repor
     if (multipliers->dtype != LW_INT32)
         return LW_REFUSE(report, "multipliers.dtype is %s, but requant %u needs int32 multipliers",
                          multipliers->dtype ? multipliers->type->name : "0 (absent)", requant);
-    if (multipliers->rank != 2)
-        return LW_REFUSE(report, "multipliers.rank is %u, but must be 2", (unsigned)multipliers->rank);
+    LW_TRY(lw_check_rank(multipliers, 2, report));
     if ((multipliers->sizes[0] != 1 && multipliers->sizes[0] != layer->n) || multipliers->sizes[1] != 2)
         return LW_REFUSE(report, "multipliers.sizes are [%lld, %lld], but must be [%lld, 2] or [1, 2]",
                          (long long)multipliers->sizes[0], (long long)multipliers->sizes[1],
@@ -212,13 +209,9 @@ void lw_measure_layer(lw_layer *layer) {
 lw_status lw_check_residual(const lw_layer *layer, lw_operand *residual) {
     const lw_call *call = layer->call;
     const lw_view *view = &residual->view, *output = &layer->output.view;
-    if (view->rank != output->rank)
-        return LW_REFUSE(&call->report, "residual.rank is %u, but the output's is %u", (unsigned)view->rank,
-                         (unsigned)output->rank);
+    LW_TRY(lw_check_same_rank(view, output, &call->report));
     for (unsigned axis = 0; axis < view->rank; axis++)
-        if (view->sizes[axis] != output->sizes[axis])
-            return LW_REFUSE(&call->report, "residual.sizes[%u] is %lld, but the output's is %lld", axis,
-                             (long long)view->sizes[axis], (long long)output->sizes[axis]);
+        LW_TRY(lw_check_size(view, axis, output->sizes[axis], "the output's", &call->report));
     lw_classify_operand(residual);
     return LW_OK;
 }

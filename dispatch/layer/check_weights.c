@@ -58,3 +58,9 @@ lw_status lw_open_layer_weights(lw_layer *layer) {
     count_matrices(layer);
     return check_packed_shape(layer, &call->report);
 }
+
+lw_status lw_open_integer_weights(lw_layer *layer) {
+    lw_measure_layer(layer);
+    LW_TRY(lw_check_layer_columns(layer));
+    return lw_open_layer_weights(layer);
+}

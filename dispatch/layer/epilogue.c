@@ -2,13 +2,6 @@
 
 #include "dispatch/layer/phases.h"
 
-static __attribute__((noinline)) void convert_results(const lw_layer *layer, const lw_area *area,
-                                                      const lw_results *results) {
-    lw_box box;
-    lw_area_box(&layer->output, area, results->line_stride, results->row_stride, &box);
-    lw_write_box(layer->call->tiers, &layer->output.view, &box, results->out);
-}
-
 LW_INLINE void pass_on(const lw_layer *layer, const lw_area *place, const lw_results *results) {
     if (LW_HAS_FUSION && layer->fused) {
         lw_results target = *results;
@@ -17,7 +10,7 @@ LW_INLINE void pass_on(const lw_layer *layer, const lw_area *place, const lw_res
         lw_run_post_ops(layer, place, results, &target);
     }
     if (!layer->output.direct)
-        convert_results(layer, place, results);
+        lw_store_area(layer, place, results->out, results->line_stride, results->row_stride);
 }
 
 void lw_write_area(const lw_channel_params *columns, size_t column, const float *row_scales,

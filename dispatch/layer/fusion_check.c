@@ -55,7 +55,7 @@ static bool reads_scale(const lw_post_ops *ops) {
 
 static __attribute__((noinline)) lw_status open_output_quant(const lw_call *call, lw_post_ops *ops) {
     lw_view output;
-    LW_TRY(lw_open_tensor(call, offsetof(lw_gemm_command, output), "output",
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(gemm, output),
                           LW_VIEW_OUTPUT | (reads_scale(ops) ? 0 : LW_VIEW_IGNORE_SCALES), &output));
     ops->output_quant = output.quant;
     return LW_OK;

@@ -146,6 +146,7 @@ static inline int64_t lw_layer_work(const lw_layer *layer) {
 void lw_measure_layer(lw_layer *layer);
 lw_status lw_check_layer_columns(const lw_layer *layer);
 lw_status lw_open_layer_weights(lw_layer *layer);
+lw_status lw_open_integer_weights(lw_layer *layer); /* Those three in turn. */
 lw_status lw_check_layer_limits(lw_layer *layer, int64_t work);
 
 /* Refuses too long a K and too much work. */

@@ -2,17 +2,10 @@
 #ifndef LW_DISPATCH_LAYER_STEPS_H
 #define LW_DISPATCH_LAYER_STEPS_H
 
-#include "dispatch/layer/drivers/drivers.h"
 #include "dispatch/layer/floats/steps.h"
-#include "dispatch/layer/fusion.h"
+#include "dispatch/layer/int8/layer.h"
 
-typedef struct lw_byte_layer {
-    lw_layer layer;
-    lw_driver_plan driver;
-    lw_post_ops fusion; /* Last, since most layers leave it out. */
-} lw_byte_layer;
-
-/* Either kind of plan starts with the layer. A build need not have room for what it leaves out. */
+/* Every kind of plan starts with the layer. A build need not have room for what it leaves out. */
 #define LW_AT_LEAST_FLOAT_PLAN(bytes)                                                                        \
     ((LW_HAS_FLOAT_LAYERS || LW_HAS_INT16_LAYERS) && sizeof(lw_float_layer) > (bytes)                        \
          ? sizeof(lw_float_layer)                                                                            \

@@ -21,6 +21,13 @@ bool lw_is_packed_as(const lw_layer *layer, const lw_panel_format *format) {
            header->k_group == format->k_group && header->section_columns == format->section_columns;
 }
 
+uint32_t lw_weights_flags(const lw_layer *layer, const lw_panel_format *format, bool in_place) {
+    const lw_view *weights = &layer->weights.view;
+    if (layer->packed)
+        return lw_is_packed_as(layer, format) ? 0 : LW_INFO_WEIGHTS_STALE;
+    return weights->elements && weights->kind != LW_OPAQUE && !in_place ? LW_INFO_WEIGHTS_PLAIN : 0;
+}
+
 lw_packed_layout lw_packed_layout_of(const lw_layer *layer, const lw_panel_format *format) {
     lw_packed_layout layout = {
         .header = {.version = lw_is_float_layer(layer) ? LW_PACKED_FLOATS_VERSION : LW_PACKED_BYTES_VERSION,

@@ -23,6 +23,10 @@ size_t lw_panel_bytes(const lw_panel_format *format, size_t k);
 /* Whether the weights are packed, in just this format. */
 bool lw_is_packed_as(const lw_layer *layer, const lw_panel_format *format);
 
+/* LW_INFO_WEIGHTS_PLAIN or LW_INFO_WEIGHTS_STALE, if a kernel that reads this format needs a copy of the
+ * weights. With `in_place` it reads plain ones where they lie. */
+uint32_t lw_weights_flags(const lw_layer *layer, const lw_panel_format *format, bool in_place);
+
 /* How the weights lie once they are packed in this format, without an appendix. */
 lw_packed_layout lw_packed_layout_of(const lw_layer *layer, const lw_panel_format *format);
 

@@ -130,11 +130,10 @@ static lw_status plan(const lw_call *call, void *memory) {
     const unsigned options = given.function == LW_FUNCTION_TABLE ? LW_VIEW_IGNORE_QUANT : 0;
     activation *job = memory;
     lw_view *output = &job->sweep.views[0], *input = output + 1, *table = output + 2;
-    LW_TRY(lw_open_tensor(call, offsetof(lw_activation_command, input), "input", options, input));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_activation_command, table), "table",
-                          LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT, table));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_activation_command, output), "output", options | LW_VIEW_OUTPUT,
-                          output));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(activation, input), options, input));
+    LW_TRY(
+        lw_open_tensor(call, LW_MEMBER(activation, table), LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT, table));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(activation, output), options | LW_VIEW_OUTPUT, output));
     job->function = given.function;
     if (!is_int16(job))
         LW_TRY(lw_check_floats_or_bytes(input, output, report));

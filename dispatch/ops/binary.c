@@ -76,10 +76,9 @@ static lw_status plan(const lw_call *call, void *memory) {
                          LAST);
     if (job->given.reserved)
         return LW_REFUSE(report, "reserved is not zero");
-    LW_TRY(lw_open_tensor(call, offsetof(lw_binary_command, a), "a", LW_VIEW_INPUT, &views[A]));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_binary_command, b), "b", LW_VIEW_INPUT, &views[B]));
-    LW_TRY(
-        lw_open_tensor(call, offsetof(lw_binary_command, output), "output", LW_VIEW_OUTPUT, &views[OUTPUT]));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(binary, a), LW_VIEW_INPUT, &views[A]));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(binary, b), LW_VIEW_INPUT, &views[B]));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(binary, output), LW_VIEW_OUTPUT, &views[OUTPUT]));
     LW_TRY(check_broadcast(&views[A], &views[OUTPUT], report));
     LW_TRY(check_broadcast(&views[B], &views[OUTPUT], report));
     LW_TRY(take_formats(call, job));

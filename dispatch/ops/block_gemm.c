@@ -108,12 +108,9 @@ static lw_status plan(const lw_call *call, void *memory) {
     lw_read_params(call, offsetof(lw_block_gemm_command, activation), &given, sizeof given);
     layer->params = (lw_layer_params){LW_REQUANT_FLOAT, given.activation, given.min, given.max};
     LW_TRY(open_weights(call, job));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_block_gemm_command, input), "input", LW_VIEW_INPUT,
-                          &layer->input.view));
-    LW_TRY(
-        lw_open_tensor(call, offsetof(lw_block_gemm_command, bias), "bias", LW_VIEW_OPTIONAL, &layer->bias));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_block_gemm_command, output), "output", LW_VIEW_OUTPUT,
-                          &layer->output.view));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(block_gemm, input), LW_VIEW_INPUT, &layer->input.view));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(block_gemm, bias), LW_VIEW_OPTIONAL, &layer->bias));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(block_gemm, output), LW_VIEW_OUTPUT, &layer->output.view));
     LW_TRY(lw_state_product(layer, job->weights.n));
     LW_TRY(lw_check_block_k(&job->weights, &layer->input.view, &call->report));
     LW_TRY(lw_open_epilogue(&job->floats.epilogue, layer, offsetof(lw_block_gemm_command, residual),

@@ -1,5 +1,6 @@
 /* BLOCK_LOOKUP: dequantizes the rows that some indices name. It needs no scratch. */
 #include "abi/base/checked.h"
+#include "abi/tensor/checks.h"
 #include "abi/tensor/overlap.h"
 #include "dispatch/blocks/weights.h"
 #include "dispatch/call/tasks.h"
@@ -18,33 +19,22 @@ typedef struct lookup {
 
 static lw_status check_tensors(const lookup *job, const lw_report *report) {
     const lw_view *indices = &job->indices, *output = &job->output;
-    if (indices->dtype != LW_INT32 && indices->dtype != LW_INT64)
-        return LW_REFUSE(report, "indices.dtype is %s, but must be int32 or int64", indices->type->name);
-    if (indices->kind != LW_STRIDED)
-        return LW_FAIL(report, LW_UNSUPPORTED, "indices.physical_kind is 1 (tiled), but it must be strided");
-    if (output->dtype != LW_FP32)
-        return LW_REFUSE(report, "output.dtype is %s, but must be fp32", output->type->name);
+    LW_TRY(lw_check_dtype(indices, LW_INT32, LW_INT64, report));
+    LW_TRY(lw_check_strided(indices, report));
+    LW_TRY(lw_check_dtype(output, LW_FP32, LW_FP32, report));
     if (output->rank != indices->rank + 1)
         return LW_REFUSE(report, "output.rank is %u, but must be one more than the indices' rank, %u",
                          (unsigned)output->rank, (unsigned)indices->rank);
     for (unsigned axis = 0; axis < indices->rank; axis++)
-        if (output->sizes[axis] != indices->sizes[axis])
-            return LW_REFUSE(report, "output.sizes[%u] is %lld, but the indices' is %lld", axis,
-                             (long long)output->sizes[axis], (long long)indices->sizes[axis]);
+        LW_TRY(lw_check_size(output, axis, indices->sizes[axis], "the indices'", report));
     return lw_check_block_k(&job->weights, output, report);
 }
 
 /* The index at a place in row-major order. `position` gets its coordinates. */
-static int64_t index_at(const lw_view *indices, int64_t place, int64_t *position) {
-    const uint8_t *element = indices->data;
-    for (unsigned axis = indices->rank; axis-- > 0;) {
-        position[axis] = lw_take_digit(&place, indices->sizes[axis]);
-        element += position[axis] * indices->strides[axis];
-    }
-    int64_t index = lw_load_i32(element);
-    if (indices->dtype == LW_INT64)
-        memcpy(&index, element, sizeof index);
-    return index;
+static int64_t index_at(const lookup *job, int64_t place, int64_t *position) {
+    for (unsigned axis = job->indices.rank; axis-- > 0;)
+        position[axis] = lw_take_digit(&place, job->indices.sizes[axis]);
+    return lw_read_integer(job->tiers, &job->indices, position);
 }
 
 static lw_status bind(lw_call *call, void *memory) {
@@ -58,7 +48,7 @@ static lw_status bind(lw_call *call, void *memory) {
     for (size_t i = 0; i < LW_COUNT_OF(inputs); i++)
         LW_TRY(lw_check_apart(&job->output, inputs[i], false, report));
     for (int64_t place = 0, position[LW_MAX_RANK]; place < job->indices.elements; place++) {
-        const int64_t index = index_at(&job->indices, place, position);
+        const int64_t index = index_at(job, place, position);
         if (index < -job->weights.n || index >= job->weights.n)
             return LW_REFUSE(report, "indices has %lld as its element %lld, but the weights have %lld rows",
                              (long long)index, (long long)place, (long long)job->weights.n);
@@ -75,7 +65,7 @@ static void run_row(const void *argument, size_t task, size_t place) {
     lw_box box;
     lw_box_init(&box);
     box.strides[last] = sizeof(float);
-    const int64_t index = index_at(&job->indices, (int64_t)place, box.origin);
+    const int64_t index = index_at(job, (int64_t)place, box.origin);
     const size_t row = (size_t)(index < 0 ? index + weights->n : index), length = weights->layout.k;
     uint8_t *direct =
         output->kind == LW_STRIDED && output->strides[last] == sizeof(float) ? output->data : NULL;
@@ -104,10 +94,8 @@ static lw_status plan(const lw_call *call, void *memory) {
     lookup *job = memory;
     job->tiers = call->tiers;
     LW_TRY(open_weights(call, job));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_block_lookup_command, indices), "indices", LW_VIEW_IGNORE_QUANT,
-                          &job->indices));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_block_lookup_command, output), "output", LW_VIEW_OUTPUT,
-                          &job->output));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(block_lookup, indices), LW_VIEW_IGNORE_QUANT, &job->indices));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(block_lookup, output), LW_VIEW_OUTPUT, &job->output));
     LW_TRY(check_tensors(job, &call->report));
     lw_name_kernel(call, "block_lookup", job->weights.kernel->tier);
     return lw_admit_work(call, lw_max(lw_work_of(&job->output, 1), job->indices.elements));

@@ -1,6 +1,7 @@
 /* CONV and its transpose: checks the shapes, and states them as a layer. */
 #include "abi/base/checked.h"
 #include "abi/commands/spatial.h"
+#include "abi/tensor/checks.h"
 #include "dispatch/layer/steps.h"
 #include "dispatch/ops/ops.h"
 
@@ -13,10 +14,10 @@ typedef struct geometry {
     uint32_t output_padding[3], last_reserved; /* Only if transposed. */
 } geometry;
 
-static lw_status name_axes(lw_operand *operand, unsigned rank, bool is_weights, const lw_report *report) {
-    if (operand->view.rank != rank)
-        return LW_REFUSE(report, "%s.rank is %u, but the input's is %u", operand->view.name,
-                         (unsigned)operand->view.rank, rank);
+static lw_status name_axes(lw_operand *operand, const lw_view *input, bool is_weights,
+                           const lw_report *report) {
+    const unsigned rank = input->rank;
+    LW_TRY(lw_check_same_rank(&operand->view, input, report));
     uint8_t order[LW_MAX_RANK] = {0};
     LW_TRY(lw_order_axes(&operand->view, order, report));
     operand->batch_axis = operand->column_axis = order[0];
@@ -41,9 +42,7 @@ static lw_status check_channels(lw_layer *layer, const lw_report *report) {
         return LW_REFUSE(report, "weights.sizes[%u] is %lld, but the input has %lld channels in %lld group%s",
                          weights->channel_axis, (long long)weights->view.sizes[weights->channel_axis],
                          channels, groups, groups == 1 ? "" : "s");
-    if (output->view.sizes[output->batch_axis] != batch)
-        return LW_REFUSE(report, "output.sizes[%u] is %lld, but the input's batch size is %lld",
-                         output->batch_axis, (long long)output->view.sizes[output->batch_axis], batch);
+    LW_TRY(lw_check_size(&output->view, output->batch_axis, batch, "the input's batch size", report));
     if (output->view.sizes[output->channel_axis] != n)
         return LW_REFUSE(report, "output.sizes[%u] is %lld, but the weights have %lld output channels",
                          output->channel_axis, (long long)output->view.sizes[output->channel_axis], n);
@@ -104,9 +103,9 @@ static lw_status state_layer(const lw_call *call, lw_layer *layer) {
     if (layer->per_row)
         return LW_REFUSE(report, "input.quant.scheme is %u, but the input must be quantized per tensor",
                          (unsigned)layer->input.view.quant.scheme);
-    LW_TRY(name_axes(&layer->input, rank, false, report));
-    LW_TRY(name_axes(&layer->weights, rank, true, report));
-    LW_TRY(name_axes(&layer->output, rank, false, report));
+    LW_TRY(name_axes(&layer->input, &layer->input.view, false, report));
+    LW_TRY(name_axes(&layer->weights, &layer->input.view, true, report));
+    LW_TRY(name_axes(&layer->output, &layer->input.view, false, report));
     layer->groups = lw_max(given.groups, 1);
     LW_TRY(check_channels(layer, report));
     for (unsigned entry = 0; entry + 2 < rank; entry++)

@@ -1,4 +1,5 @@
 /* CONVERT, and the operations that are CONVERT with something more checked. */
+#include "abi/tensor/checks.h"
 #include "dispatch/convert/pair.h"
 #include "dispatch/ops/ops.h"
 
@@ -17,18 +18,16 @@ static lw_status plan(const lw_call *call, void *memory) {
     const unsigned options = copies_bits ? LW_VIEW_IGNORE_QUANT : 0;
     pair *job = memory;
     lw_view *input = &job->input, *output = &job->output;
-    LW_TRY(lw_open_tensor(call, offsetof(lw_convert_command, input), "input", options, input));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_convert_command, output), "output", options | LW_VIEW_OUTPUT,
-                          output));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(convert, input), options, input));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(convert, output), options | LW_VIEW_OUTPUT, output));
     params given;
     lw_read_params(call, offsetof(lw_convert_command, round_mode), &given, sizeof given);
     if (given.saturate_mode > 1)
         return LW_REFUSE(report, "saturate_mode is %u, but must be 0 or 1", (unsigned)given.saturate_mode);
     if (given.reserved[0] | given.reserved[1])
         return LW_REFUSE(report, "reserved is not zero");
-    if (copies_bits && input->dtype != output->dtype)
-        return LW_REFUSE(report, "output.dtype is %s, but must be that of input, %s", output->type->name,
-                         input->type->name);
+    if (copies_bits)
+        LW_TRY(lw_check_same_dtype(output, input, report));
     LW_TRY(lw_check_conversion_kind(call, input, output));
     LW_TRY(lw_check_pair(call, input, output, given.round_mode, "round_mode"));
     job->round_mode = given.round_mode;

@@ -1,4 +1,5 @@
 /* DYNAMIC_QUANTIZE: finds the range of a tensor or of each row, and quantizes to it. */
+#include "abi/tensor/checks.h"
 #include "abi/tensor/overlap.h"
 #include "dispatch/convert/pair.h"
 #include "dispatch/convert/stage.h"
@@ -93,8 +94,7 @@ static void run_per_tensor(const lw_block *block, const void *job, const lw_bloc
 static lw_status check_tensors(const lw_call *call, const lw_view *input, const lw_view *output) {
     const lw_report *report = &call->report;
     const lw_view_quant *quant = &output->quant;
-    if (input->dtype != LW_FP32)
-        return LW_REFUSE(report, "input.dtype is %s, but must be fp32", input->type->name);
+    LW_TRY(lw_check_dtype(input, LW_FP32, LW_FP32, report));
     LW_TRY(lw_check_8_bit(output, report));
     if (quant->scheme != LW_QUANT_PER_ROW && (quant->scheme != LW_QUANT_PER_TENSOR || quant->count != 1))
         return LW_REFUSE(
@@ -152,9 +152,8 @@ static void quantize_tensor(const lw_call *call, quantizer *job) {
 static lw_status plan(const lw_call *call, void *memory) {
     quantizer *job = memory;
     lw_view *output = &job->sweep.views[0], *input = output + 1;
-    LW_TRY(lw_open_tensor(call, offsetof(lw_dynamic_quantize_command, input), "input", LW_VIEW_INPUT, input));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_dynamic_quantize_command, output), "output", LW_VIEW_OUTPUT,
-                          output));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(dynamic_quantize, input), LW_VIEW_INPUT, input));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(dynamic_quantize, output), LW_VIEW_OUTPUT, output));
     LW_TRY(check_tensors(call, input, output));
     job->quantize = lw_find_kernel(call->tiers, LW_FROM_FLOAT(output->dtype)).run;
     job->dtype = (uint8_t)output->dtype;

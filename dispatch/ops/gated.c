@@ -29,9 +29,9 @@ static lw_status plan(const lw_call *call, void *memory) {
         return LW_REFUSE(report, "reserved is not zero");
     gated *job = memory;
     lw_view *output = &job->sweep.views[0], *gate = output + 1, *up = output + 2;
-    LW_TRY(lw_open_floats(call, offsetof(lw_gated_command, gate), "gate", LW_VIEW_INPUT, gate));
-    LW_TRY(lw_open_floats(call, offsetof(lw_gated_command, up), "up", LW_VIEW_INPUT, up));
-    LW_TRY(lw_open_floats(call, offsetof(lw_gated_command, output), "output", LW_VIEW_OUTPUT, output));
+    LW_TRY(lw_open_floats(call, LW_MEMBER(gated, gate), LW_VIEW_INPUT, gate));
+    LW_TRY(lw_open_floats(call, LW_MEMBER(gated, up), LW_VIEW_INPUT, up));
+    LW_TRY(lw_open_floats(call, LW_MEMBER(gated, output), LW_VIEW_OUTPUT, output));
     LW_TRY(lw_check_pair(call, gate, up, LW_ROUND_DEFAULT, ""));
     LW_TRY(lw_check_pair(call, gate, output, LW_ROUND_DEFAULT, ""));
 

@@ -1,5 +1,6 @@
 /* GATHER: copies the parts of a tensor that some indices name. It needs no scratch. */
 #include "abi/base/checked.h"
+#include "abi/tensor/checks.h"
 #include "abi/tensor/overlap.h"
 #include "dispatch/call/tasks.h"
 #include "dispatch/convert/box.h"
@@ -32,11 +33,8 @@ static lw_status check_params(const gather *job, const params *given, const lw_r
     const lw_view *input = &job->views[INPUT], *indices = &job->views[INDICES], *output = &job->views[OUTPUT];
     if (given->reserved)
         return LW_REFUSE(report, "reserved is not zero");
-    if (indices->dtype != LW_INT32 && indices->dtype != LW_INT64)
-        return LW_REFUSE(report, "indices.dtype is %s, but must be int32 or int64", indices->type->name);
-    if (output->dtype != input->dtype)
-        return LW_REFUSE(report, "output.dtype is %s, but must be that of input, %s", output->type->name,
-                         input->type->name);
+    LW_TRY(lw_check_dtype(indices, LW_INT32, LW_INT64, report));
+    LW_TRY(lw_check_same_dtype(output, input, report));
     if ((uint64_t)given->axis + job->depth > input->rank)
         return LW_REFUSE(report, "axis is %u and coordinates %u, but input has rank %u",
                          (unsigned)given->axis, (unsigned)given->coordinates, (unsigned)input->rank);
@@ -47,10 +45,7 @@ static lw_status check_params(const gather *job, const params *given, const lw_r
     if (given->batch_axes > given->axis || given->batch_axes > index_axes)
         return LW_REFUSE(report, "batch_axes is %u, but axis is %u and indices has rank %u",
                          (unsigned)given->batch_axes, (unsigned)given->axis, (unsigned)indices->rank);
-    const uint32_t rank = input->rank - job->depth + index_axes - given->batch_axes;
-    if (output->rank != rank)
-        return LW_REFUSE(report, "output.rank is %u, but must be %u", (unsigned)output->rank, (unsigned)rank);
-    return LW_OK;
+    return lw_check_rank(output, input->rank - job->depth + index_axes - given->batch_axes, report);
 }
 
 /* An axis of the output runs along one of another tensor. */
@@ -98,9 +93,7 @@ static lw_status plan(const lw_call *call, void *memory) {
     for (unsigned i = 0; i < TENSORS; i++) {
         LW_TRY(lw_open_tensor(call, sizeof(lw_header) + i * sizeof(lw_tensor), names[i],
                               LW_VIEW_IGNORE_QUANT | (i == OUTPUT ? LW_VIEW_OUTPUT : 0), &job->views[i]));
-        if (job->views[i].kind != LW_STRIDED)
-            return LW_FAIL(&call->report, LW_UNSUPPORTED,
-                           "%s.physical_kind is 1 (tiled), but it must be strided", names[i]);
+        LW_TRY(lw_check_strided(&job->views[i], &call->report));
     }
     params given;
     lw_read_params(call, offsetof(lw_gather_command, axis), &given, sizeof given);

@@ -1,4 +1,5 @@
 /* GEMM: checks the shapes, and states them as a layer. */
+#include "abi/tensor/checks.h"
 #include "dispatch/layer/steps.h"
 #include "dispatch/ops/ops.h"
 
@@ -8,31 +9,20 @@ static lw_status check_ranks(const lw_layer *layer, const lw_report *report) {
         return LW_REFUSE(report, "input.rank is %u, but [..., M, K] needs at least 2", rank);
     if (weights != 2 && weights != rank)
         return LW_REFUSE(report, "weights.rank is %u, but must be 2 or the input's rank, %u", weights, rank);
-    if (layer->output.view.rank != rank)
-        return LW_REFUSE(report, "output.rank is %u, but the input's is %u",
-                         (unsigned)layer->output.view.rank, rank);
-    return LW_OK;
-}
-
-static lw_status check_size(const lw_view *view, unsigned axis, int64_t wanted, const char *source,
-                            const lw_report *report) {
-    if (view->sizes[axis] == wanted)
-        return LW_OK;
-    return LW_REFUSE(report, "%s.sizes[%u] is %lld, but %s is %lld", view->name, axis,
-                     (long long)view->sizes[axis], source, (long long)wanted);
+    return lw_check_same_rank(&layer->output.view, &layer->input.view, report);
 }
 
 static lw_status check_sizes(const lw_layer *layer, const lw_report *report) {
     const lw_view *input = &layer->input.view, *weights = &layer->weights.view, *output = &layer->output.view;
     const unsigned last = input->rank - 1;
-    LW_TRY(check_size(weights, weights->rank - 2, input->sizes[last], "the input's K", report));
+    LW_TRY(lw_check_size(weights, weights->rank - 2, input->sizes[last], "the input's K", report));
     for (unsigned axis = 0; axis + 1 < last; axis++) {
         if (weights->rank > 2)
-            LW_TRY(check_size(weights, axis, input->sizes[axis], "the input's batch size", report));
-        LW_TRY(check_size(output, axis, input->sizes[axis], "the input's batch size", report));
+            LW_TRY(lw_check_size(weights, axis, input->sizes[axis], "the input's batch size", report));
+        LW_TRY(lw_check_size(output, axis, input->sizes[axis], "the input's batch size", report));
     }
-    LW_TRY(check_size(output, last - 1, input->sizes[last - 1], "the input's M", report));
-    return check_size(output, last, weights->sizes[weights->rank - 1], "the weights' N", report);
+    LW_TRY(lw_check_size(output, last - 1, input->sizes[last - 1], "the input's M", report));
+    return lw_check_size(output, last, weights->sizes[weights->rank - 1], "the weights' N", report);
 }
 
 static void name_axes(lw_operand *operand, bool is_weights) {

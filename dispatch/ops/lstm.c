@@ -24,7 +24,7 @@ static lw_status check_tensors(const lw_view *views, const lw_report *report) {
     const int64_t sizes[][3] = {{batch, input->sizes[1], depth}, {4 * h, depth}, {4 * h, h}, {4 * h},
                                 {batch, input->sizes[1], h},     {batch, h},     {batch, h}};
     for (size_t i = 0; i < LW_LSTM_TENSORS; i++) {
-        LW_TRY(lw_require_dtype(&views[i], dtypes[i][0], dtypes[i][1], report));
+        LW_TRY(lw_check_dtype(&views[i], dtypes[i][0], dtypes[i][1], report));
         LW_TRY(lw_require_sizes(&views[i], sizes[i], report));
     }
     return LW_OK;

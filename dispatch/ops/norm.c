@@ -52,18 +52,15 @@ static lw_status open_command(const lw_call *call, norm *job) {
     if (!(given.epsilon >= 0 && given.epsilon <= FLT_MAX))
         return LW_REFUSE(report, "epsilon is %g, but must be finite and not negative", (double)given.epsilon);
     const lw_view *input = &job->sweep.views[INPUT];
-    LW_TRY(lw_open_floats(call, offsetof(lw_norm_command, input), "input", LW_VIEW_INPUT,
-                          &job->sweep.views[INPUT]));
+    LW_TRY(lw_open_floats(call, LW_MEMBER(norm, input), LW_VIEW_INPUT, &job->sweep.views[INPUT]));
     if (input->rank == 0)
         return LW_REFUSE(report, "input.rank is 0, but a norm needs an axis");
-    LW_TRY(open_like(call, offsetof(lw_norm_command, residual), "residual", LW_VIEW_OPTIONAL, input,
-                     &job->sweep.views[RESIDUAL]));
-    LW_TRY(open_vector(call, offsetof(lw_norm_command, bias), "bias", input, &job->auxiliaries[BIAS].view));
-    LW_TRY(open_vector(call, offsetof(lw_norm_command, gain), "gain", input, &job->auxiliaries[GAIN].view));
-    LW_TRY(open_vector(call, offsetof(lw_norm_command, beta), "beta", input, &job->auxiliaries[BETA].view));
-    LW_TRY(open_like(call, offsetof(lw_norm_command, output), "output", LW_VIEW_OUTPUT, input,
-                     &job->sweep.views[OUTPUT]));
-    LW_TRY(open_like(call, offsetof(lw_norm_command, sum), "sum", LW_VIEW_OUTPUT | LW_VIEW_OPTIONAL, input,
+    LW_TRY(open_like(call, LW_MEMBER(norm, residual), LW_VIEW_OPTIONAL, input, &job->sweep.views[RESIDUAL]));
+    LW_TRY(open_vector(call, LW_MEMBER(norm, bias), input, &job->auxiliaries[BIAS].view));
+    LW_TRY(open_vector(call, LW_MEMBER(norm, gain), input, &job->auxiliaries[GAIN].view));
+    LW_TRY(open_vector(call, LW_MEMBER(norm, beta), input, &job->auxiliaries[BETA].view));
+    LW_TRY(open_like(call, LW_MEMBER(norm, output), LW_VIEW_OUTPUT, input, &job->sweep.views[OUTPUT]));
+    LW_TRY(open_like(call, LW_MEMBER(norm, sum), LW_VIEW_OUTPUT | LW_VIEW_OPTIONAL, input,
                      &job->auxiliaries[SUM].view));
     job->stage = (lw_norm_stage){.epsilon = given.epsilon, .centres = given.kind == LW_NORM_LAYER};
     job->tiers = call->tiers;

@@ -3,6 +3,7 @@
 
 #include "abi/base/checked.h"
 #include "abi/commands/spatial.h"
+#include "abi/tensor/checks.h"
 #include "dispatch/ops/ops.h"
 
 /* This many bytes sum to less than 2^31. */
@@ -39,8 +40,7 @@ static lw_status take_axes(lw_pool *pool, const parameters *given) {
     const unsigned rank = input->rank;
     if (rank < 3 || rank > 5)
         return LW_REFUSE(report, "input.rank is %u, but [batch, spatial..., C] has 3 to 5 axes", rank);
-    if (output->rank != rank)
-        return LW_REFUSE(report, "output.rank is %u, but the input's is %u", (unsigned)output->rank, rank);
+    LW_TRY(lw_check_same_rank(output, input, report));
     uint8_t out_order[LW_MAX_RANK], in_order[LW_MAX_RANK];
     LW_TRY(lw_order_axes(input, in_order, report));
     LW_TRY(lw_order_axes(output, out_order, report));
@@ -148,8 +148,8 @@ static lw_status plan(const lw_call *call, void *memory) {
         return LW_REFUSE(report,
                          "function is %u, but must be 0 (max), 1 (average) or 2 (average with padding)",
                          (unsigned)given->function);
-    LW_TRY(lw_open_tensor(call, offsetof(lw_pool_command, input), "input", LW_VIEW_INPUT, input));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_pool_command, output), "output", LW_VIEW_OUTPUT, output));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(pool, input), LW_VIEW_INPUT, input));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(pool, output), LW_VIEW_OUTPUT, output));
     for (unsigned i = 2; i-- > 0;)
         LW_TRY(lw_is_int16_pool(pool) ? lw_check_per_tensor(&pool->views[i], report)
                                       : lw_check_byte_tensor(&pool->views[i], report));

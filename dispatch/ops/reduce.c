@@ -1,5 +1,6 @@
 /* REDUCE: sums, means, extremes and their indices, over any axes. */
 #include "abi/base/checked.h"
+#include "abi/tensor/checks.h"
 #include "dispatch/call/tasks.h"
 #include "dispatch/convert/box.h"
 #include "dispatch/ops/ops.h"
@@ -57,11 +58,8 @@ static lw_status check_sizes(reduce *job, const lw_report *report) {
                              (long long)output->sizes[own], (long long)wanted);
         own++;
     }
-    for (unsigned side = OUT; side <= IN; side++)
-        if (job->views[side].kind != LW_STRIDED)
-            return LW_FAIL(report, LW_UNSUPPORTED, "%s.physical is tiled, but must be strided",
-                           job->views[side].name);
-    return LW_OK;
+    LW_TRY(lw_check_strided(output, report));
+    return lw_check_strided(input, report);
 }
 
 static lw_status check_terms(const reduce *job, int64_t most, const lw_report *report) {
@@ -178,8 +176,8 @@ static lw_status plan(const lw_call *call, void *memory) {
     const uint32_t function = job->given.function;
     if (function > LW_REDUCE_ARG_MIN)
         return LW_REFUSE(report, "function is %u, but must be from 0 to 5", (unsigned)function);
-    LW_TRY(lw_open_tensor(call, offsetof(lw_reduce_command, input), "input", LW_VIEW_INPUT, input));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_reduce_command, output), "output", LW_VIEW_OUTPUT, output));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(reduce, input), LW_VIEW_INPUT, input));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(reduce, output), LW_VIEW_OUTPUT, output));
     LW_TRY(check_sizes(job, report));
     LW_TRY(check_terms(job, INT32_MAX, report));
     LW_TRY(take_formats(call, job));

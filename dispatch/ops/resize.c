@@ -1,6 +1,7 @@
 /* RESIZE, with TFLite Micro's arithmetic. It needs no scratch. */
 #include "abi/base/checked.h"
 #include "abi/commands/spatial.h"
+#include "abi/tensor/checks.h"
 #include "abi/tensor/overlap.h"
 #include "dispatch/call/tasks.h"
 #include "dispatch/convert/box.h"
@@ -34,11 +35,8 @@ static lw_status open_image(const lw_call *call, size_t offset, const char *name
     const lw_view *view = &opened->view;
     uint8_t order[LW_MAX_RANK];
     LW_TRY(lw_open_tensor(call, offset, name, options | LW_VIEW_IGNORE_QUANT, &opened->view));
-    if (view->rank != AXES)
-        return LW_REFUSE(&call->report, "%s.rank is %u, but must be 4", name, (unsigned)view->rank);
-    if (view->kind != LW_STRIDED)
-        return LW_FAIL(&call->report, LW_UNSUPPORTED, "%s.physical_kind is 1 (tiled), but it must be strided",
-                       name);
+    LW_TRY(lw_check_rank(view, AXES, &call->report));
+    LW_TRY(lw_check_strided(view, &call->report));
     LW_TRY(lw_order_axes(view, order, &call->report));
     for (unsigned axis = 0; axis < AXES; axis++) {
         opened->sizes[axis] = view->sizes[order[axis]];
@@ -58,9 +56,7 @@ static lw_status check(const resize *job, const lw_report *report) {
         (job->blends & given->align_corners & given->half_pixel_centers))
         return LW_REFUSE(report,
                          "align_corners and half_pixel_centers must be 0 or 1, and bilinear takes only one");
-    if (output->dtype != input->dtype)
-        return LW_REFUSE(report, "output.dtype is %s, but must be that of input, %s", output->type->name,
-                         input->type->name);
+    LW_TRY(lw_check_same_dtype(output, input, report));
     if (job->blends && input->dtype != LW_INT8 && input->dtype != LW_UINT8 && input->dtype != LW_INT16)
         return LW_REFUSE(report, "input.dtype is %s, but bilinear needs int8, uint8 or int16",
                          input->type->name);
@@ -76,8 +72,8 @@ static lw_status check(const resize *job, const lw_report *report) {
 
 static lw_status plan(const lw_call *call, void *memory) {
     resize *job = memory;
-    LW_TRY(open_image(call, offsetof(lw_resize_command, input), "input", 0, &job->input));
-    LW_TRY(open_image(call, offsetof(lw_resize_command, output), "output", LW_VIEW_OUTPUT, &job->output));
+    LW_TRY(open_image(call, LW_MEMBER(resize, input), 0, &job->input));
+    LW_TRY(open_image(call, LW_MEMBER(resize, output), LW_VIEW_OUTPUT, &job->output));
     lw_read_params(call, offsetof(lw_resize_command, interpolation), &job->given, sizeof job->given);
     job->blends = job->given.interpolation == LW_RESIZE_BILINEAR;
     LW_TRY(check(job, &call->report));

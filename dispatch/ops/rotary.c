@@ -1,5 +1,6 @@
 /* ROTARY: turns pairs of each row's elements by the angles of the row's position. */
 #include "abi/base/checked.h"
+#include "abi/tensor/checks.h"
 #include "abi/tensor/overlap.h"
 #include "dispatch/convert/box.h"
 #include "dispatch/convert/pair.h"
@@ -29,8 +30,8 @@ typedef struct rotary {
 static lw_status open_tables(const lw_call *call, rotary *job) {
     const lw_view *input = &job->sweep.views[INPUT];
     lw_view *cos = &job->tables[COS].view, *sin = &job->tables[SIN].view;
-    LW_TRY(lw_open_floats(call, offsetof(lw_rotary_command, cos), "cos", LW_VIEW_INPUT, cos));
-    LW_TRY(lw_open_floats(call, offsetof(lw_rotary_command, sin), "sin", LW_VIEW_INPUT, sin));
+    LW_TRY(lw_open_floats(call, LW_MEMBER(rotary, cos), LW_VIEW_INPUT, cos));
+    LW_TRY(lw_open_floats(call, LW_MEMBER(rotary, sin), LW_VIEW_INPUT, sin));
     if (cos->rank != 2)
         return LW_REFUSE(&call->report, "cos.rank is %u, but must be 2: [positions, pairs]",
                          (unsigned)cos->rank);
@@ -45,11 +46,10 @@ static lw_status open_tables(const lw_call *call, rotary *job) {
 static lw_status open_positions(const lw_call *call, rotary *job) {
     const lw_report *report = &call->report;
     lw_view *positions = &job->sweep.views[POSITIONS];
-    LW_TRY(lw_open_tensor(call, offsetof(lw_rotary_command, positions), "positions",
-                          LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT, positions));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(rotary, positions), LW_VIEW_OPTIONAL | LW_VIEW_IGNORE_QUANT,
+                          positions));
     job->listed = positions->dtype != LW_ABSENT && positions->rank > 0;
-    if (positions->dtype != LW_ABSENT && positions->dtype != LW_INT32 && positions->dtype != LW_INT64)
-        return LW_REFUSE(report, "positions.dtype is %s, but must be int32 or int64", positions->type->name);
+    LW_TRY(lw_check_dtype(positions, LW_INT32, LW_INT64, report));
     if (!job->listed)
         return LW_OK;
     if (positions->rank > 2)
@@ -74,8 +74,7 @@ static lw_status open_command(const lw_call *call, rotary *job) {
         return LW_REFUSE(&call->report, "pairing is %u, but must be 0 (halves) or 1 (interleaved)",
                          (unsigned)given.pairing);
     const lw_view *input = &job->sweep.views[INPUT];
-    LW_TRY(lw_open_floats(call, offsetof(lw_rotary_command, input), "input", LW_VIEW_INPUT,
-                          &job->sweep.views[INPUT]));
+    LW_TRY(lw_open_floats(call, LW_MEMBER(rotary, input), LW_VIEW_INPUT, &job->sweep.views[INPUT]));
     if (input->rank < 2 || input->rank > 4)
         return LW_REFUSE(&call->report,
                          "input.rank is %u, but must be from 2 to 4: [batch, heads, sequence, size]",
@@ -85,8 +84,7 @@ static lw_status open_command(const lw_call *call, rotary *job) {
     job->batches = input->rank > 3 ? input->sizes[0] : 1;
     LW_TRY(open_tables(call, job));
     LW_TRY(open_positions(call, job));
-    LW_TRY(lw_open_floats(call, offsetof(lw_rotary_command, output), "output", LW_VIEW_OUTPUT,
-                          &job->sweep.views[OUTPUT]));
+    LW_TRY(lw_open_floats(call, LW_MEMBER(rotary, output), LW_VIEW_OUTPUT, &job->sweep.views[OUTPUT]));
     job->interleaved = given.pairing == LW_ROTARY_INTERLEAVED;
     job->offset = given.offset;
     job->tiers = call->tiers;
@@ -124,23 +122,7 @@ static int64_t stored_position(const rotary *job, int64_t batch, int64_t token) 
     if (view->dtype == LW_ABSENT)
         return 0;
     const int64_t index[2] = {view->rank == 2 ? batch : token, token};
-    uint8_t copy[8];
-    const uint8_t *element = view->data;
-    if (view->kind == LW_STRIDED) {
-        for (unsigned axis = 0; axis < view->rank && axis < 2; axis++)
-            element += (ptrdiff_t)(index[axis] * view->strides[axis]);
-    } else {
-        lw_box box;
-        lw_box_init(&box);
-        memcpy(box.origin, index, view->rank * sizeof *index);
-        lw_read_box(job->tiers, view, &box, copy);
-        element = copy;
-    }
-    if (view->dtype == LW_INT32)
-        return lw_load_i32(element);
-    int64_t position;
-    memcpy(&position, element, sizeof position);
-    return position;
+    return lw_read_integer(job->tiers, view, index);
 }
 
 static lw_status check_positions(const lw_call *call, const rotary *job) {

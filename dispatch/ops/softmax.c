@@ -104,8 +104,8 @@ static lw_status plan(const lw_call *call, void *memory) {
     softmax *job = memory;
     lw_view *output = &job->sweep.views[0], *input = output + 1;
     lw_read_params(call, offsetof(lw_softmax_command, axis_from_last), &given, sizeof given);
-    LW_TRY(lw_open_tensor(call, offsetof(lw_softmax_command, input), "input", LW_VIEW_INPUT, input));
-    LW_TRY(lw_open_tensor(call, offsetof(lw_softmax_command, output), "output", LW_VIEW_OUTPUT, output));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(softmax, input), LW_VIEW_INPUT, input));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(softmax, output), LW_VIEW_OUTPUT, output));
     if (given.function > (LW_HAS_INTEGER_FUNCTIONS ? LW_ROW_L2_NORMALIZE : LW_ROW_SOFTMAX) || given.reserved)
         return LW_REFUSE(
             report,

@@ -26,9 +26,9 @@ static lw_status plan(const lw_call *call, void *memory) {
     const uint32_t dtype = views[STATE].dtype, dtypes[] = {dtype, dtype, LW_INT32, LW_INT8};
     const int64_t *sizes = views[STATE].sizes, units = views[OUTPUT].sizes[1];
     const int64_t wanted[][2] = {{sizes[0], sizes[1]}, {sizes[1], sizes[2]}, {units}, {sizes[0], units}};
-    LW_TRY(lw_require_dtype(&views[STATE], LW_INT8, LW_INT16, report));
+    LW_TRY(lw_check_dtype(&views[STATE], LW_INT8, LW_INT16, report));
     for (size_t i = 0; i < STATE; i++) {
-        LW_TRY(lw_require_dtype(&views[i], dtypes[i], dtypes[i], report));
+        LW_TRY(lw_check_dtype(&views[i], dtypes[i], dtypes[i], report));
         LW_TRY(lw_require_sizes(&views[i], wanted[i], report));
     }
     if (!sizes[1] || !sizes[2])

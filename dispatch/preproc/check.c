@@ -165,8 +165,7 @@ static lw_status open_output(const lw_call *call, lw_preproc *preproc) {
     const lw_report *report = &call->report;
     lw_preproc_params *params = &preproc->params;
     lw_picture *output = &preproc->output;
-    LW_TRY(
-        lw_open_tensor(call, offsetof(lw_preproc_command, output), "output", LW_VIEW_OUTPUT, &output->view));
+    LW_TRY(lw_open_tensor(call, LW_MEMBER(preproc, output), LW_VIEW_OUTPUT, &output->view));
     LW_TRY(name_axes(output, report));
     LW_TRY(settle_color(output, "color_out", &params->color_out, report));
     LW_TRY(check_frames(output, preproc->inputs, report));

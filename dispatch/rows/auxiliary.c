@@ -1,15 +1,14 @@
 #include "dispatch/rows/auxiliary.h"
 
 #include "abi/base/checked.h"
+#include "abi/tensor/checks.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/convert/box.h"
 
 lw_status lw_open_floats(const lw_call *call, size_t offset, const char *name, unsigned options,
                          lw_view *view) {
     LW_TRY(lw_open_tensor(call, offset, name, options, view));
-    if (view->dtype != LW_FP32 && view->dtype != LW_ABSENT)
-        return LW_REFUSE(&call->report, "%s.dtype is %s, but must be fp32", name, view->type->name);
-    return LW_OK;
+    return lw_check_dtype(view, LW_FP32, LW_FP32, &call->report);
 }
 
 static lw_status reserve_row(const lw_call *call, lw_sweep *sweep, lw_auxiliary *auxiliary) {

@@ -1,6 +1,7 @@
 #include "dispatch/rows/elementwise.h"
 
 #include "abi/commands/clamp.h"
+#include "abi/tensor/checks.h"
 #include "kernels/shared/fma.h"
 
 #include <lanewise/describe.h>
@@ -17,9 +18,7 @@ lw_status lw_check_integer_tensor(const lw_view *view, const lw_report *report) 
 /* Converters leave scales that should be equal slightly apart. */
 lw_status lw_check_same_format(const lw_view *input, const lw_view *output, const lw_report *report) {
     const lw_byte_format in = lw_byte_format_of(input), out = lw_byte_format_of(output);
-    if (input->dtype != output->dtype)
-        return LW_REFUSE(report, "output.dtype is %s, but must be that of %s, %s", output->type->name,
-                         input->name, input->type->name);
+    LW_TRY(lw_check_same_dtype(output, input, report));
     if (!input->quant.scheme || !output->quant.scheme || !lw_format_is_known(input) ||
         !lw_format_is_known(output))
         return LW_OK;
@@ -193,8 +192,7 @@ lw_status lw_prepare_int16_function(const lw_call *call, uint32_t function, cons
     if (function != LW_FUNCTION_SIGMOID && function != LW_FUNCTION_TANH && function != LW_FUNCTION_RSQRT)
         return LW_REFUSE(report, "function is %u, but on int16 must be 1 (sigmoid), 2 (tanh) or 13 (rsqrt)",
                          (unsigned)function);
-    if (output->dtype != LW_INT16)
-        return LW_REFUSE(report, "output.dtype is %s, but must be that of input, int16", output->type->name);
+    LW_TRY(lw_check_same_dtype(output, input, report));
     LW_TRY(lw_check_per_tensor(input, report));
     LW_TRY(lw_check_per_tensor(output, report));
     *stage = lw_stage_for(function == LW_FUNCTION_SIGMOID ? LW_INTEGER_SIGMOID

@@ -1,5 +1,6 @@
 #include "dispatch/rows/fuse.h"
 
+#include "abi/tensor/checks.h"
 #include "abi/tensor/overlap.h"
 #include "dispatch/convert/box.h"
 #include "kernels/shared/fma.h"
@@ -73,23 +74,13 @@ const lw_lookup_kernel *lw_find_lookup(lw_tiers tiers) {
     return kernel;
 }
 
-static __attribute__((noinline)) void copy_table(lw_tiers tiers, const lw_view *table, uint8_t *copy) {
-    lw_box box;
-    lw_box_init(&box);
-    box.extent[0] = LW_TABLE_BYTES;
-    box.strides[0] = 1;
-    lw_read_box(tiers, table, &box, copy);
-}
-
 lw_status lw_plan_lookup(const lw_call *call, const lw_view *table, const lw_view *output,
                          lw_lookup *lookup) {
     const lw_report *report = &call->report;
     if (output->type->bytes != 1)
         return LW_REFUSE(report, "%s.dtype is %s, but with a table must be int8 or uint8", output->name,
                          output->type->name);
-    if (table->dtype != output->dtype)
-        return LW_REFUSE(report, "%s.dtype is %s, but must be that of %s, %s", table->name,
-                         table->dtype ? table->type->name : "0 (absent)", output->name, output->type->name);
+    LW_TRY(lw_check_same_dtype(table, output, report));
     if (table->rank != 1 || table->elements != LW_TABLE_BYTES)
         return LW_REFUSE(report, "%s.sizes give %lld elements on %u axes, but must be [256]", table->name,
                          (long long)table->elements, (unsigned)table->rank);
@@ -102,7 +93,7 @@ lw_status lw_bind_lookup(const lw_call *call, lw_view *table, const lw_view *out
     LW_TRY(lw_check_apart(output, table, false, &call->report));
     lookup->table = table->data;
     if (table->kind != LW_STRIDED || table->strides[0] != 1) {
-        copy_table(call->tiers, table, lookup->copy);
+        lw_read_vector(call->tiers, table, 0, LW_TABLE_BYTES, lookup->copy);
         lookup->table = lookup->copy;
     }
     return LW_OK;

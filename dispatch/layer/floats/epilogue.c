@@ -4,9 +4,9 @@
 #include "dispatch/call/scratch.h"
 #include "dispatch/convert/stage.h"
 #include "dispatch/rows/fuse.h"
+#include "dispatch/rows/operands.h"
 
 static const lw_float_layer_kernel *const kernels[] = {LW_FLOAT_LAYER_KERNELS(LW_ROW)};
-static const lw_float_kernel *const function_kernels[] = {LW_FLOAT_KERNELS(LW_ROW)};
 
 const lw_float_layer_kernel *lw_find_layer_kernel(lw_tiers tiers) {
     const lw_float_layer_kernel *kernel;
@@ -48,8 +48,8 @@ lw_status lw_open_epilogue(lw_epilogue *epilogue, const lw_layer *layer, size_t 
                               .max = bounds.max,
                               .sum_min = -__builtin_inff(),
                               .sum_max = __builtin_inff(),
-                              .function = function};
-    LW_PICK(epilogue->functions, function_kernels, call->tiers);
+                              .function = function,
+                              .functions = lw_pick_float_kernel(call->tiers)};
     lw_view *residual = &epilogue->residual.view;
     LW_TRY(lw_open_tensor(call, residual_offset, "residual", LW_VIEW_OPTIONAL, residual));
     if (residual->dtype == LW_ABSENT) {
@@ -81,12 +81,7 @@ static const uint8_t *read_bias(const lw_layer *layer, const lw_area *area, uint
     const lw_view *bias = &layer->bias;
     if (has_plain_bias(layer))
         return bias->elements ? bias->data + 4 * area->channel : NULL;
-    lw_box box;
-    lw_box_init(&box);
-    box.origin[0] = (int64_t)area->channel;
-    box.extent[0] = (int64_t)area->channels;
-    box.strides[0] = bias->type->bytes;
-    lw_read_box(layer->call->tiers, bias, &box, stored);
+    lw_read_vector(layer->call->tiers, bias, area->channel, area->channels, stored);
     lw_cast_float_rows(layer->call->tiers, bias->dtype, LW_FP32,
                        &(lw_rows){stored, widened, .rows = 1, .count = area->channels});
     return widened;
@@ -127,11 +122,8 @@ static void store(const lw_layer *layer, const lw_area *area, const uint8_t *flo
         floats = stored;
         stride = rows.target_stride;
     }
-    if (!output->direct) {
-        lw_box box;
-        lw_area_box(output, area, 0, stride, &box);
-        lw_write_box(layer->call->tiers, &output->view, &box, floats);
-    }
+    if (!output->direct)
+        lw_store_area(layer, area, floats, 0, stride);
 }
 
 void lw_run_epilogue(const lw_layer *layer, const lw_epilogue *epilogue, const lw_area *area, uint8_t *sums,

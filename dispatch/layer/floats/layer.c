@@ -38,28 +38,27 @@ static lw_status open_fusion(const lw_layer *layer, size_t offset, lw_epilogue *
     return LW_OK;
 }
 
-static uint32_t weights_flags(const lw_layer *layer) {
-    if (layer->packed)
-        return layer->stored.header.section_columns == lw_float_section_columns(layer)
-                   ? 0
-                   : LW_INFO_WEIGHTS_STALE;
-    return layer->weights.view.elements && layer->weights.view.kind != LW_OPAQUE ? LW_INFO_WEIGHTS_PLAIN : 0;
-}
-
-lw_status lw_plan_float_layer(lw_float_layer *job, size_t fusion_offset) {
-    lw_layer *layer = &job->layer;
+lw_status lw_plan_float_layer(lw_layer *layer, size_t fusion_offset) {
+    lw_float_layer *job = (lw_float_layer *)layer;
     lw_measure_layer(layer);
     LW_TRY(open_fusion(layer, fusion_offset, &job->epilogue));
     LW_TRY(lw_open_layer_weights(layer));
+    const lw_panel_format format = lw_float_format(layer);
     job->arithmetic =
         lw_has_narrow_groups(layer) ? lw_depthwise_arithmetic(layer) : lw_gemm_arithmetic(layer);
-    job->arithmetic.weights_flags = weights_flags(layer);
+    job->arithmetic.weights_flags = lw_weights_flags(layer, &format, false);
     layer->call->needs->plan_bytes = sizeof *job;
     return lw_plan_arithmetic(job);
 }
 
-lw_status lw_pack_float_layer(lw_float_layer *job) {
-    lw_layer *layer = &job->layer;
+const char *lw_describe_float_layer(const lw_layer *layer, int64_t *packed_bytes) {
+    *packed_bytes = lw_packed_floats_size(layer);
+    return ((const lw_float_layer *)layer)->arithmetic.name;
+}
+
+lw_status lw_pack_float_layer(lw_layer *layer, size_t fusion_offset) {
+    lw_float_layer *job = (lw_float_layer *)layer;
+    (void)fusion_offset;
     lw_measure_layer(layer);
     LW_TRY(open_fusion(layer, 0, &job->epilogue));
     LW_TRY(lw_open_layer_weights(layer));

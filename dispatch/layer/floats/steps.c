@@ -1,6 +1,7 @@
 #include "dispatch/layer/floats/steps.h"
 
 #include "abi/base/checked.h"
+#include "abi/tensor/checks.h"
 #include "abi/tensor/overlap.h"
 #include "dispatch/layer/phases.h"
 
@@ -22,17 +23,12 @@ lw_status lw_state_product(lw_layer *layer, int64_t n) {
     LW_TRY(lw_check_layer_float(input, report));
     if (input->rank == 0)
         return LW_REFUSE(report, "input.rank is 0, but [..., K] needs at least 1");
-    if (output->rank != input->rank)
-        return LW_REFUSE(report, "output.rank is %u, but the input's is %u", (unsigned)output->rank,
-                         (unsigned)input->rank);
+    LW_TRY(lw_check_same_rank(output, input, report));
     const unsigned last = input->rank - 1;
     layer->batches = layer->rows = 1;
     for (unsigned axis = 0; axis <= last; axis++) {
         const int64_t wanted = axis < last ? input->sizes[axis] : n;
-        if (output->sizes[axis] != wanted)
-            return LW_REFUSE(report, "output.sizes[%u] is %lld, but %s is %lld", axis,
-                             (long long)output->sizes[axis], axis < last ? "the input's" : "the weights' N",
-                             (long long)wanted);
+        LW_TRY(lw_check_size(output, axis, wanted, axis < last ? "the input's" : "the weights' N", report));
         if (axis < last) {
             layer->batches = layer->rows;
             layer->rows = lw_product(layer->rows, wanted);

@@ -19,8 +19,10 @@ bool lw_has_narrow_groups(const lw_layer *layer) {
            !layer->params.requant;
 }
 
-uint32_t lw_float_section_columns(const lw_layer *layer) {
-    return (uint32_t)lw_max(lw_has_narrow_groups(layer) ? layer->n : layer->group_columns, 1);
+lw_panel_format lw_float_format(const lw_layer *layer) {
+    return (lw_panel_format){
+        LW_FLOAT_PANEL, 1,
+        (uint32_t)lw_max(lw_has_narrow_groups(layer) ? layer->n : layer->group_columns, 1)};
 }
 
 /* Where a column's panel starts in packed weights. Panels have no padding, so the columns before it tell. */
@@ -80,7 +82,8 @@ typedef struct packing {
 } packing;
 
 static lw_packed_layout lay_out(const lw_layer *layer) {
-    return lw_packed_layout_of(layer, &(lw_panel_format){LW_FLOAT_PANEL, 1, lw_float_section_columns(layer)});
+    const lw_panel_format format = lw_float_format(layer);
+    return lw_packed_layout_of(layer, &format);
 }
 
 int64_t lw_packed_floats_size(const lw_layer *layer) {

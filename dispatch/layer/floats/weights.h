@@ -7,8 +7,8 @@
 /* Whether the groups are so narrow that a vector should hold several, as it does for a depthwise layer. */
 bool lw_has_narrow_groups(const lw_layer *layer);
 
-/* The columns in a section of weights that are packed for this layer. */
-uint32_t lw_float_section_columns(const lw_layer *layer);
+/* How weights are packed for this layer. */
+lw_panel_format lw_float_format(const lw_layer *layer);
 
 /* Finds as many of a part's first columns as kernels can read where they lie. That is none if the weights are
  * plain, and their columns do not lie side by side. */

@@ -39,12 +39,7 @@ int64_t lw_integer_bias(const lw_layer *layer, size_t column) {
     const lw_view *bias = &layer->bias;
     if (bias->kind == LW_STRIDED)
         return lw_load_bias(bias->dtype, bias->data + (int64_t)column * bias->strides[0]);
-    int64_t value;
-    lw_box box;
-    lw_box_init(&box);
-    box.origin[0] = (int64_t)column;
-    lw_read_box(layer->call->tiers, bias, &box, &value);
-    return lw_load_bias(bias->dtype, &value);
+    return lw_read_integer(layer->call->tiers, bias, &(int64_t){(int64_t)column});
 }
 
 static int64_t bias_of(const lw_int16_tile *tile, size_t n) {
@@ -87,11 +82,8 @@ static void store(const lw_int16_tile *tile, const lw_output_kernel *kernel, con
         if (output->direct)
             lw_aim_results(output, &area, &results);
         kernel->finish(&results, stage);
-        if (!output->direct) {
-            lw_box box;
-            lw_area_box(output, &area, 0, results.row_stride, &box);
-            lw_write_box(layer->call->tiers, &output->view, &box, results.out);
-        }
+        if (!output->direct)
+            lw_store_area(layer, &area, results.out, 0, results.row_stride);
         done += area.pixels;
     }
 }
@@ -147,13 +139,6 @@ lw_panel_format lw_int16_panel_format(const lw_layer *layer) {
     return lw_choose_int16_method(layer).format;
 }
 
-static uint32_t weights_flags(const lw_layer *layer, const lw_int16_method *method) {
-    const lw_view *weights = &layer->weights.view;
-    if (layer->packed)
-        return method->packed ? 0 : LW_INFO_WEIGHTS_STALE;
-    return weights->elements && weights->kind != LW_OPAQUE && !method->in_place ? LW_INFO_WEIGHTS_PLAIN : 0;
-}
-
 lw_arithmetic lw_int16_arithmetic(const lw_layer *layer) {
     const lw_int16_method method = lw_choose_int16_method(layer);
     const lw_int16_layer_kernel *kernel = method.kernel;
@@ -177,6 +162,6 @@ lw_arithmetic lw_int16_arithmetic(const lw_layer *layer) {
                            .least_work_bytes = fixed + sizeof(int32_t[WIDE_ROOM]) * columns,
                            .reads_input = method.depthwise,
                            .int16_k_group = method.format.k_group,
-                           .weights_flags = weights_flags(layer, &method),
+                           .weights_flags = lw_weights_flags(layer, &method.format, method.in_place),
                            .multiply = multiply};
 }

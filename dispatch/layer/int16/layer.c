@@ -27,13 +27,11 @@ static lw_status open_weights(lw_layer *layer) {
     if (weights->dtype != LW_INT8 && weights->dtype != LW_INT16)
         return LW_REFUSE(report, "weights.dtype is %s, but with an int16 input it must be int8 or int16",
                          weights->type->name);
-    lw_measure_layer(layer);
-    LW_TRY(lw_check_layer_columns(layer));
-    return lw_open_layer_weights(layer);
+    return lw_open_integer_weights(layer);
 }
 
-lw_status lw_plan_int16_layer(lw_float_layer *job, size_t fusion_offset) {
-    lw_layer *layer = &job->layer;
+lw_status lw_plan_int16_layer(lw_layer *layer, size_t fusion_offset) {
+    lw_float_layer *job = (lw_float_layer *)layer;
     const lw_call *call = layer->call;
     const size_t end = lw_min_size(call->command_bytes, fusion_offset + sizeof(lw_fusion));
     if (fusion_offset && end > fusion_offset && lw_first_set_byte(call->command, fusion_offset, end) < end)
@@ -67,8 +65,13 @@ static lw_status check_wide_bias(const lw_layer *layer) {
     return LW_OK;
 }
 
-lw_status lw_bind_int16_layer(lw_call *call, lw_float_layer *job) {
-    lw_layer *layer = &job->layer;
+lw_status lw_keep_int16_layer(const lw_call *call, void *plan, uint8_t *memory) {
+    (void)call, (void)memory;
+    return lw_keep_layer_data(plan);
+}
+
+lw_status lw_bind_int16_layer(lw_call *call, void *plan) {
+    lw_layer *layer = plan;
     const lw_view *const views[] = {&layer->input.view, &layer->weights.view, &layer->bias,
                                     &layer->multipliers, &layer->output.view};
     layer->call = call;
@@ -90,12 +93,14 @@ static lw_layer_plan packing_plan(const lw_layer *layer) {
     return (lw_layer_plan){.layer = layer, .driver = &plain, .format = lw_int16_panel_format(layer)};
 }
 
-int64_t lw_packed_int16_size(const lw_layer *layer) {
+const char *lw_describe_int16_layer(const lw_layer *layer, int64_t *packed_bytes) {
     const lw_layer_plan plan = packing_plan(layer);
-    return layer->weights.view.dtype == LW_INT8 ? lw_packed_size(&plan) : 0;
+    *packed_bytes = layer->weights.view.dtype == LW_INT8 ? lw_packed_size(&plan) : 0;
+    return ((const lw_float_layer *)layer)->arithmetic.name;
 }
 
-lw_status lw_pack_int16_layer(lw_layer *layer) {
+lw_status lw_pack_int16_layer(lw_layer *layer, size_t fusion_offset) {
+    (void)fusion_offset;
     LW_TRY(open_weights(layer));
     if (layer->weights.view.dtype != LW_INT8)
         return LW_FAIL(&layer->call->report, LW_UNSUPPORTED,

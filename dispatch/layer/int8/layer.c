@@ -1,9 +1,7 @@
-#include "dispatch/layer/steps.h"
+#include "dispatch/layer/int8/layer.h"
 
 #include "abi/tensor/overlap.h"
 #include "dispatch/call/scratch.h"
-#include "dispatch/layer/floats/layer.h"
-#include "dispatch/layer/int16/layer.h"
 
 /* Sets the pointers into a plan. */
 static lw_byte_layer *link(const lw_call *call, void *plan) {
@@ -15,31 +13,12 @@ static lw_byte_layer *link(const lw_call *call, void *plan) {
     return job;
 }
 
-static uint32_t weights_flags(const lw_layer_plan *plan) {
-    const lw_layer *layer = plan->layer;
-    if (layer->packed)
-        return lw_is_packed_as(layer, &plan->format) ? 0 : LW_INFO_WEIGHTS_STALE;
-    return layer->weights.view.elements && layer->weights.view.kind != LW_OPAQUE && !plan->in_place
-               ? LW_INFO_WEIGHTS_PLAIN
-               : 0;
-}
-
-static lw_status open_weights(lw_layer *layer) {
-    lw_measure_layer(layer);
-    LW_TRY(lw_check_layer_columns(layer));
-    return lw_open_layer_weights(layer);
-}
-
 static lw_status find_fusion(const lw_call *call, size_t offset, bool *found) {
     *found = false;
     return offset && call->command_bytes > offset ? lw_find_fusion(call, offset, found) : LW_OK;
 }
 
-lw_status lw_plan_layer(lw_layer *layer, size_t fusion_offset) {
-    if (lw_is_float_layer(layer))
-        return lw_plan_float_layer((lw_float_layer *)layer, fusion_offset);
-    if (lw_is_int16_layer(layer))
-        return lw_plan_int16_layer((lw_float_layer *)layer, fusion_offset);
+lw_status lw_plan_int8_layer(lw_layer *layer, size_t fusion_offset) {
     const lw_call *call = layer->call;
     lw_needs *needs = call->needs;
     lw_byte_layer *job = (lw_byte_layer *)layer;
@@ -48,7 +27,7 @@ lw_status lw_plan_layer(lw_layer *layer, size_t fusion_offset) {
     LW_TRY(find_fusion(call, fusion_offset, &is_fused));
     if (LW_HAS_FUSION && is_fused)
         LW_TRY(lw_plan_fusion(layer, fusion_offset, &job->fusion));
-    LW_TRY(open_weights(layer));
+    LW_TRY(lw_open_integer_weights(layer));
     LW_TRY(lw_check_layer_limits(layer, lw_layer_work(layer)));
     const bool fits = lw_choose_driver(layer, &job->driver);
     needs->plan_bytes = is_fused ? sizeof *job : offsetof(lw_byte_layer, fusion);
@@ -60,31 +39,22 @@ lw_status lw_plan_layer(lw_layer *layer, size_t fusion_offset) {
     const size_t kept = !LW_FIRMWARE && plan->driver->keep ? lw_kept_columns_bytes(layer, &plan->format) : 0;
     if (kept)
         needs->kept_bytes = kept + plan->job_bytes;
-    return lw_note_copies(layer, weights_flags(plan),
+    return lw_note_copies(layer, lw_weights_flags(layer, &plan->format, plan->in_place),
                           LW_HAS_FUSION && is_fused ? &job->fusion.residual : NULL);
 }
 
-void lw_describe_layer(const lw_call *call, void *plan, lw_info *info) {
-    (void)call;
-    const lw_byte_layer *job = plan;
-    const bool floats = lw_is_float_layer(&job->layer), shorts = lw_is_int16_layer(&job->layer);
-    info->packed_bytes = (uint64_t)(floats   ? lw_packed_floats_size(&job->layer)
-                                    : shorts ? lw_packed_int16_size(&job->layer)
-                                             : lw_packed_size(&job->driver.common));
-    lw_format(info->kernel, sizeof info->kernel, "%s",
-              floats || shorts ? ((const lw_float_layer *)plan)->arithmetic.name : job->driver.common.name);
+const char *lw_describe_int8_layer(const lw_layer *layer, int64_t *packed_bytes) {
+    const lw_layer_plan *plan = &((const lw_byte_layer *)layer)->driver.common;
+    *packed_bytes = lw_packed_size(plan);
+    return plan->name;
 }
 
 /* It reads only the weights, and any plan says how they are to lie. */
-lw_status lw_pack_layer(lw_layer *layer, size_t fusion_offset) {
-    if (lw_is_float_layer(layer))
-        return lw_pack_float_layer((lw_float_layer *)layer);
-    if (lw_is_int16_layer(layer))
-        return lw_pack_int16_layer(layer);
+lw_status lw_pack_int8_layer(lw_layer *layer, size_t fusion_offset) {
     lw_driver_plan *driver = &((lw_byte_layer *)layer)->driver;
     bool is_fused;
     LW_TRY(find_fusion(layer->call, fusion_offset, &is_fused));
-    LW_TRY(open_weights(layer));
+    LW_TRY(lw_open_integer_weights(layer));
     if (!layer->packed)
         LW_TRY(lw_bind_data(layer->call, &layer->weights.view));
     LW_TRY(lw_check_layer_limits(layer, lw_packing_work(layer)));
@@ -126,14 +96,10 @@ static bool call_once(const lw_call *call, const void *plan) {
     return true;
 }
 
-lw_status lw_keep_layer(const lw_call *call, void *plan, uint8_t *memory) {
+lw_status lw_keep_int8_layer(const lw_call *call, void *plan, uint8_t *memory) {
     lw_byte_layer *job = plan;
     lw_layer *layer = &job->layer;
-    if (lw_is_float_layer(layer))
-        return LW_OK;
     LW_TRY(lw_keep_layer_data(layer));
-    if (lw_is_int16_layer(layer))
-        return LW_OK;
     if (!LW_FIRMWARE && memory && layer->is_settled && lw_is_packed_as(layer, &job->driver.common.format))
         layer->kept_columns = job->driver.common.driver->keep(&job->driver.common, memory);
     if (!LW_FIRMWARE && job->driver.common.driver->call_once && !layer->output.view.padded)
@@ -141,11 +107,7 @@ lw_status lw_keep_layer(const lw_call *call, void *plan, uint8_t *memory) {
     return LW_OK;
 }
 
-lw_status lw_bind_layer(lw_call *call, void *plan) {
-    if (lw_is_float_layer(plan))
-        return lw_bind_float_layer(call, plan);
-    if (lw_is_int16_layer(plan))
-        return lw_bind_int16_layer(call, plan);
+lw_status lw_bind_int8_layer(lw_call *call, void *plan) {
     lw_byte_layer *job = link(call, plan);
     lw_layer *layer = &job->layer;
     lw_post_ops *fusion = LW_HAS_FUSION && layer->fused ? &job->fusion : NULL;
@@ -167,11 +129,7 @@ lw_status lw_bind_layer(lw_call *call, void *plan) {
     return lw_apply_policy(layer, call->needs->flags, views[5], fusion ? fusion->offset : 0);
 }
 
-void lw_run_layer(const lw_call *call, void *plan) {
-    if (lw_is_float_layer(plan) || lw_is_int16_layer(plan)) {
-        lw_run_float_layer(call, plan);
-        return;
-    }
+void lw_run_int8_layer(const lw_call *call, void *plan) {
     lw_byte_layer *job = link(call, plan);
     const lw_view *output = &job->layer.output.view;
     if (output->elements == 0)

@@ -2,11 +2,11 @@
 #include "abi/base/checked.h"
 #include "dispatch/call/scratch.h"
 #include "dispatch/call/tasks.h"
+#include "dispatch/layer/floats/epilogue.h"
 #include "dispatch/ops/attention/attention.h"
 #include "dispatch/rows/operands.h"
 
 static const lw_attention_kernel *const kernels[] = {LW_ATTENTION_KERNELS(LW_ROW)};
-static const lw_float_layer_kernel *const gemm_kernels[] = {LW_FLOAT_LAYER_KERNELS(LW_ROW)};
 
 enum {
     UNIT_ROWS = 48,        /* A multiple of every microkernel's rows. */
@@ -152,7 +152,7 @@ lw_status lw_plan_attention(const lw_call *call, lw_attention_plan *plan) {
     LW_TRY(lw_admit_work(call, work));
     plan->tiers = call->tiers;
     LW_PICK(plan->kernel, kernels, call->tiers);
-    LW_PICK(plan->gemm, gemm_kernels, call->tiers);
+    plan->gemm = lw_find_layer_kernel(call->tiers);
 
     allowance allowed = {STORE_BYTES, UNIT_ROWS, lw_task_count(call, work / plan->gemm->macs_per_ns),
                          LW_FLOAT_STRIP};

@@ -86,19 +86,5 @@ void lw_write_slab(lw_tiers tiers, const lw_slab *slab, const lw_float_rows *flo
 int64_t lw_read_length(lw_tiers tiers, const lw_view *lengths, int64_t batch, int64_t otherwise) {
     if (lengths->dtype == LW_ABSENT)
         return otherwise;
-    const lw_slab slab = {lengths, {0, 0, 0, batch}, 1, 1};
-    int64_t length = 0;
-    const void *stored = &length;
-    if (lengths->kind == LW_STRIDED) {
-        stored = lw_slab_in_place(&slab).data;
-    } else {
-        lw_box box;
-        make_box(&slab, 0, 0, &box);
-        lw_read_box(tiers, lengths, &box, &length);
-    }
-    if (lengths->dtype == LW_INT32)
-        return lw_load_i32(stored);
-    int64_t wide;
-    memcpy(&wide, stored, sizeof wide);
-    return wide;
+    return lw_read_integer(tiers, lengths, &(int64_t){lengths->elements > 1 ? batch : 0});
 }

@@ -14,12 +14,8 @@ lw_status lw_open_roles(const lw_call *call, const lw_tensor_role *roles, size_t
                               roles[i].options, view));
         if (view->dtype == LW_ABSENT)
             continue;
-        if (view->kind != LW_STRIDED)
-            return LW_FAIL(report, LW_UNSUPPORTED, "%s.physical_kind is %u, but it must be strided",
-                           view->name, (unsigned)view->kind);
-        if (view->rank != roles[i].rank)
-            return LW_REFUSE(report, "%s.rank is %u, but must be %u", view->name, (unsigned)view->rank,
-                             roles[i].rank);
+        LW_TRY(lw_check_strided(view, report));
+        LW_TRY(lw_check_rank(view, roles[i].rank, report));
         const lw_view_quant *quant = &view->quant;
         const bool by_rows =
             roles[i].options & LW_VIEW_MAY_BE_PACKED && quant->scheme == LW_QUANT_PER_AXIS && !quant->axis;
@@ -37,14 +33,6 @@ lw_status lw_require_sizes(const lw_view *view, const int64_t *sizes, const lw_r
             return LW_REFUSE(report, "%s.sizes[%u] is %lld, but the other tensors call for %lld", view->name,
                              axis, (long long)view->sizes[axis], (long long)sizes[axis]);
     return LW_OK;
-}
-
-lw_status lw_require_dtype(const lw_view *view, uint32_t dtype, uint32_t other, const lw_report *report) {
-    if (view->dtype == LW_ABSENT || view->dtype == dtype || view->dtype == other)
-        return LW_OK;
-    return LW_REFUSE(report, "%s.dtype is %s, but must be %s%s%s", view->name, view->type->name,
-                     lw_find_dtype(dtype)->name, dtype == other ? "" : " or ",
-                     dtype == other ? "" : lw_find_dtype(other)->name);
 }
 
 lw_status lw_bind_symmetric(const lw_call *call, lw_view *view) {

@@ -2,6 +2,7 @@
 #ifndef LW_DISPATCH_OPS_RECURRENT_TENSORS_H
 #define LW_DISPATCH_OPS_RECURRENT_TENSORS_H
 
+#include "abi/tensor/checks.h"
 #include "dispatch/call/call.h"
 
 typedef struct lw_tensor_role {
@@ -11,9 +12,8 @@ typedef struct lw_tensor_role {
 
 lw_status lw_open_roles(const lw_call *call, const lw_tensor_role *roles, size_t count, lw_view *views);
 
-/* These two pass an absent tensor. The dtypes may be equal. */
+/* It passes an absent tensor. */
 lw_status lw_require_sizes(const lw_view *view, const int64_t *sizes, const lw_report *report);
-lw_status lw_require_dtype(const lw_view *view, uint32_t dtype, uint32_t other, const lw_report *report);
 
 /* Binds a tensor whose zero points must be 0. */
 lw_status lw_bind_symmetric(const lw_call *call, lw_view *view);

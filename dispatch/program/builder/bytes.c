@@ -32,3 +32,19 @@ uint64_t lw_hash_bytes(const void *data, size_t bytes) {
         hash = (hash ^ ((const uint8_t *)data)[i]) * 0x100000001b3U;
     return hash;
 }
+
+void *lw_allocate_aligned(size_t alignment, size_t bytes) {
+#ifdef _WIN32
+    return _aligned_malloc(bytes, alignment);
+#else
+    return aligned_alloc(alignment, (size_t)lw_round_up((int64_t)bytes, (int64_t)alignment));
+#endif
+}
+
+void lw_free_aligned(void *memory) {
+#ifdef _WIN32
+    _aligned_free(memory);
+#else
+    free(memory);
+#endif
+}

@@ -17,4 +17,8 @@ size_t lw_append(lw_bytes *array, const void *data, size_t bytes, size_t alignme
 
 uint64_t lw_hash_bytes(const void *data, size_t bytes);
 
+/* Windows has no aligned_alloc, and its own aligned memory must not go to free. */
+void *lw_allocate_aligned(size_t alignment, size_t bytes);
+void lw_free_aligned(void *memory);
+
 #endif

@@ -122,16 +122,8 @@ static void write_body(writing *job) {
     }
 }
 
-#ifdef _WIN32
-#include <malloc.h>
-#define aligned_alloc(alignment, bytes) _aligned_malloc(bytes, alignment)
-#define aligned_free _aligned_free
-#else
-#define aligned_free free
-#endif
-
 void lw_free_program(void *file) {
-    aligned_free(file);
+    lw_free_aligned(file);
 }
 
 static lw_status seal(const writing *job, void **file, size_t *bytes) {
@@ -148,8 +140,7 @@ static lw_status seal(const writing *job, void **file, size_t *bytes) {
     memcpy(job->file.data, &header, sizeof header);
     header.checksum = lw_program_checksum(job->file.data, size);
     memcpy(job->file.data, &header, sizeof header);
-    void *aligned =
-        aligned_alloc(job->alignment, (size_t)lw_round_up((int64_t)size, (int64_t)job->alignment));
+    void *aligned = lw_allocate_aligned(job->alignment, size);
     if (!aligned)
         return LW_OUT_OF_MEMORY(&report);
     *file = memcpy(aligned, job->file.data, size);

@@ -90,7 +90,7 @@ lw_status lw_pack_schedule(const lw_context *given, lw_schedule *schedule, const
     if (!copies)
         return LW_OUT_OF_MEMORY(report);
     const uint64_t total = plan_copies(&context, schedule, program, copies);
-    void *memory = total && total < SIZE_MAX ? aligned_alloc(PACKED_ALIGNMENT, (size_t)total) : NULL;
+    void *memory = total && total < SIZE_MAX ? lw_allocate_aligned(PACKED_ALIGNMENT, (size_t)total) : NULL;
     if (memory) {
         schedule->regions[LW_PACKED_REGION] = (lw_region){.address = lw_region_address(1 + LW_MAX_MEMORIES),
                                                           .bytes = total,

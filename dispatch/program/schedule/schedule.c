@@ -26,7 +26,7 @@ void lw_free_schedule(lw_schedule *schedule) {
         free(lw_instruction_at(schedule, i)->prepared);
     free(schedule->instructions.data);
     free(schedule->uses.data);
-    free(schedule->regions[LW_PACKED_REGION].local);
+    lw_free_aligned(schedule->regions[LW_PACKED_REGION].local);
     free(schedule->blocks.data);
     free(schedule);
 }

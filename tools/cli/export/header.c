@@ -19,14 +19,6 @@ void write_memory_name(FILE *out, const exported *model, uint32_t index) {
         fprintf(out, "%s_arena", model->name);
 }
 
-static const char *c_type(uint32_t dtype) {
-    static const char *const types[] = {
-        [LW_INT8] = "int8_t",   [LW_INT16] = "int16_t",   [LW_INT32] = "int32_t",
-        [LW_BF16] = "uint16_t", [LW_FP16] = "uint16_t",   [LW_FP32] = "float",
-        [LW_UINT8] = "uint8_t", [LW_UINT16] = "uint16_t", [LW_UINT32] = "uint32_t"};
-    return dtype == LW_FP64 ? "double" : dtype == LW_INT64 ? "int64_t" : types[dtype];
-}
-
 static void write_end(FILE *out, const exported *model, const char *kind, uint32_t n, uint32_t index) {
     const lw_tensor_info info = tensor_of(model->program, index);
     const lw_tensor *tensor = &info.tensor;
@@ -35,7 +27,7 @@ static void write_end(FILE *out, const exported *model, const char *kind, uint32
     char start[32];
     snprintf(start, sizeof start, "%s_%u", kind, (unsigned)n);
     fprintf(out, "\n/* %s */\n#define %s_%s ((%s *)(void *)(", tensor_text(tensor), model->macro, start,
-            c_type(tensor->dtype));
+            lw_dtype_c_name(tensor->dtype));
     write_memory_name(out, model, info.memory);
     fprintf(out, " + %llu))\n",
             (unsigned long long)(info.offset + (uint64_t)tensor->storage.storage_offset_bytes));
