@@ -3,20 +3,24 @@
 
 #include <stdlib.h>
 
-lw_report lw_about(lw_subject *subject, const char *name, lw_error *error) {
-    enum { END = 36 };
-    const size_t length = strlen(name);
-    const bool cut = length > 2 * END + 3;
-    size_t head = cut ? END : length, tail = cut ? length - END : length;
+lw_short_name lw_shorten(const char *name, size_t most_bytes) {
+    const size_t length = strlen(name), end = (most_bytes - strlen("...")) / 2;
+    const bool cut = length > most_bytes;
+    size_t head = cut ? end : length, tail = cut ? length - end : length;
     /* Not within a UTF-8 character. */
     while (head && (name[head] & 0xc0) == 0x80)
         head--;
     while ((name[tail] & 0xc0) == 0x80)
         tail++;
-    char start[2 * END + 4] = "";
-    memcpy(start, name, head);
-    lw_format(subject->text, sizeof subject->text, "program: tensor '%s%s%s'", start, cut ? "..." : "",
-              name + tail);
+    lw_short_name made;
+    memcpy(made.text, name, head);
+    lw_format(made.text + head, sizeof made.text - head, "%s%s", cut ? "..." : "", name + tail);
+    return made;
+}
+
+lw_report lw_about(lw_subject *subject, const char *name, lw_error *error) {
+    lw_format(subject->text, sizeof subject->text, "program: tensor '%s'",
+              lw_shorten(name, LW_LONGEST_SHOWN_NAME).text);
     return (lw_report){error, subject->text};
 }
 

@@ -82,6 +82,13 @@ lw_status lw_check_builder(const lw_builder *builder, const lw_report *report);
 lw_status lw_check_name(const char *name, const char *field, const lw_report *report);
 uint32_t lw_add_string(lw_builder *builder, const char *text);
 
+/* A name for a message, whose middle is cut out if it has more than `most_bytes`, which is at least 3. */
+enum { LW_LONGEST_SHOWN_NAME = 75 };
+typedef struct lw_short_name {
+    char text[LW_LONGEST_SHOWN_NAME + 1];
+} lw_short_name;
+lw_short_name lw_shorten(const char *name, size_t most_bytes);
+
 /* "program: tensor 'name'" as a message's subject, with a long name shortened so that the cause fits. */
 typedef struct lw_subject {
     char text[112];

@@ -1,4 +1,5 @@
 /* Walks the commands in order: gives the open sizes their values, checks each command, and packs weights. */
+#include "dispatch/program/blame.h"
 #include "dispatch/program/builder/builder.h"
 
 #include <lanewise/describe.h>
@@ -136,25 +137,31 @@ static lw_status take_output(lw_draft *draft, const current_command *now, uint32
     return settle(draft, index, sizes, failure);
 }
 
-/* An operation's message starts with a tensor's role. Any other is taken to be about the output. */
-static lw_status blame(const lw_draft *draft, const current_command *now, lw_status status,
-                       const lw_error *cause) {
-    const char *text = strstr(cause->message, ": ");
-    uint32_t culprit = LW_NO_INDEX;
-    for (uint32_t i = 0; text && i < now->count; i++) {
-        const lw_role role = lw_role_of(&now->slots[i]);
-        const size_t length = strlen(role.text);
-        const bool named = strncmp(text + 2, role.text, length) == 0 && strchr(". ", text[2 + length]);
-        if (now->command->tensors[i] == LW_NO_INDEX)
+/* An operation's message calls the tensors by their roles, so their names follow it. They share the room that
+ * is left, and one that finds too little is left out. */
+static lw_status blame(const lw_draft *draft, const current_command *now, lw_status status) {
+    enum { PUNCTUATION_BYTES = sizeof ";  ''", LEAST_NAME_BYTES = 11 };
+    if (lw_blame_command(status, now->index, draft->error) == LW_OK || !draft->error)
+        return status;
+    const uint32_t *tensors = now->command->tensors;
+    char *const start = draft->error->message + strlen(draft->error->message), *next = start;
+    int64_t left = 0;
+    for (uint32_t i = 0; i < now->count; i++)
+        left += tensors[i] != LW_NO_INDEX;
+    for (uint32_t i = 0; i < now->count; i++) {
+        if (tensors[i] == LW_NO_INDEX)
             continue;
-        if (named || (culprit == LW_NO_INDEX && !(now->slots[i].flags & LW_FIELD_READ)))
-            culprit = now->command->tensors[i];
-        if (named)
-            break;
+        const lw_role role = lw_role_of(&now->slots[i]);
+        const int64_t room = draft->error->message + sizeof draft->error->message - next,
+                      fixed = (int64_t)strlen(role.text) + PUNCTUATION_BYTES;
+        const int64_t share = lw_min(lw_max(room / left-- - fixed, LEAST_NAME_BYTES), LW_LONGEST_SHOWN_NAME);
+        const lw_short_name name =
+            lw_shorten(lw_string_at(draft->builder, draft->tensors[tensors[i]].record.name), (size_t)share);
+        if (fixed + (int64_t)strlen(name.text) <= room)
+            next +=
+                lw_format(next, (size_t)room, "%s %s '%s'", next == start ? ";" : ",", role.text, name.text);
     }
-    lw_subject subject;
-    const lw_report report = lw_about_tensor(draft, culprit, &subject);
-    return LW_FAIL(&report, status, "command %u: %s", (unsigned)now->index, cause->message);
+    return status;
 }
 
 static bool awaits_packing(const lw_draft_tensor *entry) {
@@ -194,17 +201,13 @@ static lw_status pack(lw_draft *draft, const current_command *now, uint32_t slot
     const size_t bytes = now->command->bytes;
     lw_fill_block(draft, now->command);
     lw_info info;
-    lw_error cause;
-    lw_status status = lw_query(&draft->context, draft->block, bytes, &info, &cause);
-    if (status != LW_OK)
-        return blame(draft, now, status, &cause);
+    LW_TRY(blame(draft, now, lw_query(&draft->context, draft->block, bytes, &info, draft->error)));
     entry->packed = info.packed_bytes < UINT32_MAX ? malloc((size_t)info.packed_bytes + 1) : NULL;
     if (!entry->packed)
         return LW_OUT_OF_MEMORY(&report);
-    status = lw_pack_weights(&draft->context, draft->block, bytes, entry->packed, (size_t)info.packed_bytes,
-                             &cause);
-    if (status != LW_OK)
-        return blame(draft, now, status, &cause);
+    LW_TRY(blame(draft, now,
+                 lw_pack_weights(&draft->context, draft->block, bytes, entry->packed,
+                                 (size_t)info.packed_bytes, draft->error)));
     lw_set_packed(&entry->tensor, entry->packed, (size_t)info.packed_bytes);
     return LW_OK;
 }
@@ -232,10 +235,9 @@ static lw_status resolve_command(lw_draft *draft, current_command *now) {
         else
             entry->used = true;
     }
-    lw_error cause;
     lw_fill_block(draft, now->command);
-    const lw_status status = lw_query(&draft->context, draft->block, now->command->bytes, NULL, &cause);
-    return status == LW_OK ? LW_OK : blame(draft, now, status, &cause);
+    return blame(draft, now,
+                 lw_query(&draft->context, draft->block, now->command->bytes, NULL, draft->error));
 }
 
 static lw_status start_tensor(lw_draft *draft, uint32_t index) {

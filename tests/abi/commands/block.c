@@ -67,9 +67,9 @@ Test(context, of_an_older_or_newer_release) {
 
 Test(context, scratch) {
     static uint8_t scratch[1 << 20];
-    CHECKED(LW_NO_MEMORY, "context.scratch_bytes is 1, but the command needs", false,
-            s.context.scratch = scratch, s.context.scratch_bytes = 1);
-    CHECKED(LW_NO_MEMORY, "context.scratch_budget is 1", true, s.context.scratch_budget = 1);
+    EXPECT_SAMPLE(LW_NO_MEMORY, "context.scratch_bytes is 1, but the command needs", false,
+                  s.context.scratch = scratch, s.context.scratch_bytes = 1);
+    EXPECT_SAMPLE(LW_NO_MEMORY, "context.scratch_budget is 1", true, s.context.scratch_budget = 1);
     lw_tensor *tensors[] = {&s.command.input, &s.command.weights, &s.command.bias, &s.command.output};
     const char *messages[] = {"context.scratch overlaps input", "context.scratch overlaps weights",
                               "context.scratch overlaps bias", "context.scratch overlaps output"};

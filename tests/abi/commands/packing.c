@@ -88,8 +88,8 @@ static void tile(lw_tensor *tensor) {
 Test(policy, strict_refuses_every_copy) {
     ACCEPTED(s.context.policy = LW_POLICY_STRICT);
     cr_expect_eq(query().flags, 0);
-    CHECKED(LW_UNSUPPORTED, "weights would be copied", false, reset_gemm(),
-            s.context.policy = LW_POLICY_STRICT);
+    EXPECT_SAMPLE(LW_UNSUPPORTED, "weights would be copied", false, reset_gemm(),
+                  s.context.policy = LW_POLICY_STRICT);
     UNSUPPORTED("input would be copied", tile(&s.command.input), s.context.policy = LW_POLICY_STRICT);
     UNSUPPORTED("output would be copied", tile(&s.command.output), s.context.policy = LW_POLICY_STRICT);
 }

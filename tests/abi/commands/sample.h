@@ -37,15 +37,15 @@ const char *sample_complaint(lw_status status, const char *text, bool query_sees
 /* Each calls RESET, which the file defines, then runs the statements, then the command.
  * A refusal leaves all of the data as it was. lw_query refuses alike, unless it would have to follow an
  * address. */
-#define CHECKED(status, text, query_sees_it, ...)                                                            \
+#define EXPECT_SAMPLE(status, text, query_sees_it, ...)                                                      \
     do {                                                                                                     \
         RESET();                                                                                             \
         __VA_ARGS__;                                                                                         \
         EXPECT_NO_COMPLAINT(sample_complaint(status, text, query_sees_it));                                  \
     } while (0)
-#define REFUSED(text, ...) CHECKED(LW_INVALID, text, true, __VA_ARGS__)
-#define UNSUPPORTED(text, ...) CHECKED(LW_UNSUPPORTED, text, true, __VA_ARGS__)
-#define REFUSED_ON_EXECUTION(text, ...) CHECKED(LW_INVALID, text, false, __VA_ARGS__)
-#define ACCEPTED(...) CHECKED(LW_OK, "", true, __VA_ARGS__)
+#define REFUSED(text, ...) EXPECT_SAMPLE(LW_INVALID, text, true, __VA_ARGS__)
+#define UNSUPPORTED(text, ...) EXPECT_SAMPLE(LW_UNSUPPORTED, text, true, __VA_ARGS__)
+#define REFUSED_ON_EXECUTION(text, ...) EXPECT_SAMPLE(LW_INVALID, text, false, __VA_ARGS__)
+#define ACCEPTED(...) EXPECT_SAMPLE(LW_OK, "", true, __VA_ARGS__)
 
 #endif

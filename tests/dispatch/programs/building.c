@@ -235,12 +235,28 @@ static void expect_bad_gemm(lw_tensor weights, lw_tensor output, const char *tex
 
 Test(building, a_mismatch_or_missing_quantization_names_the_tensor) {
     const lw_tensor weights = DENSE(LW_INT8, zeros, 4, 3);
-    expect_bad_gemm(DENSE(LW_INT8, zeros, 5, 3), DENSE(LW_INT32, NULL, ANY, ANY),
-                    "tensor 'w': command 0: gemm: weights.sizes[0] is 5");
-    expect_bad_gemm(weights, DENSE(LW_INT32, NULL, ANY, 7),
-                    "tensor 'y': command 0: gemm: output.sizes[1] is 7");
+    expect_bad_gemm(
+        DENSE(LW_INT8, zeros, 5, 3), DENSE(LW_INT32, NULL, ANY, ANY),
+        "command 0: gemm: weights.sizes[0] is 5, but the input's K is 4; input 'x', weights 'w', output 'y'");
+    expect_bad_gemm(weights, DENSE(LW_INT32, NULL, ANY, 7), "command 0: gemm: output.sizes[1] is 7");
     expect_bad_gemm(weights, DENSE(LW_INT32, NULL, ANY, ANY, ANY), "tensor 'y': sizes[0] is LW_ANY_SIZE");
-    expect_bad_gemm(weights, DENSE(LW_INT8, NULL, ANY, ANY), "tensor 'y': command 0: gemm: output.quant");
+    expect_bad_gemm(weights, DENSE(LW_INT8, NULL, ANY, ANY), "command 0: gemm: output.quant");
+}
+
+Test(building, long_names_share_the_room_after_the_cause) {
+    char weights_name[201] = "", output_name[201] = "";
+    lw_tensor x;
+    lw_builder *builder = with_input(&x);
+    const lw_tensor w = ADD(builder, DENSE(LW_INT8, zeros, 5, 3), memset(weights_name, 'w', 200),
+                            .kind = CONSTANT),
+                    y = ADD(builder, DENSE(LW_INT32, NULL, ANY, ANY), memset(output_name, 'y', 200),
+                            .kind = OUTPUT);
+    const lw_gemm_command gemm = lw_make_gemm(&x, &w, NULL, &y);
+    APPEND(builder, gemm);
+    expect_unbuildable(builder, "K is 4; input 'x', weights 'wwwwwwww");
+    cr_expect(strstr(said.message, "w...w") && strstr(said.message, "w', output 'y") &&
+              strstr(said.message, "y...y"));
+    cr_expect_str_eq(said.message + strlen(said.message) - 2, "y'");
 }
 
 Test(building, refuses_what_cannot_run) {

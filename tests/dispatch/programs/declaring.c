@@ -157,7 +157,7 @@ Test(declaring, what_only_building_can_refuse) {
     expect_unbuildable(with_packed_copy(3, 5, LW_INT32, false), LW_INVALID,
                        "'w': its dtype and sizes must be those of its packed_from");
     expect_unbuildable(with_packed_copy(3, 4, LW_INT64, false), LW_INVALID,
-                       "'y': command 0: gemm: output.dtype is int64");
+                       "command 0: gemm: output.dtype is int64");
 
     lw_builder *builder = lw_new_builder();
     lw_tensor rows = DENSE(LW_INT8, NULL, 3, 4), fewer = DENSE(LW_INT8, NULL, 2, 6);
