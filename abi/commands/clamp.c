@@ -19,12 +19,16 @@ lw_status lw_check_clamp(uint32_t activation, float min, float max, const char *
         return LW_REFUSE(report, "%sactivation is %u, but must be 0 (none) or 1 (clamp)", prefix,
                          (unsigned)activation);
     *bounds =
-        (lw_clamp_bounds){activation ? min : -__builtin_inff(), activation ? max : __builtin_inff(), 0, 0};
-    if (!(bounds->min <= bounds->max))
+        (lw_clamp_bounds){-__builtin_inff(), __builtin_inff(), (int32_t)output->min, (int32_t)output->max};
+    if (!activation)
+        return LW_OK;
+    bounds->min = min;
+    bounds->max = max;
+    if (!(min <= max))
         return LW_REFUSE(report, "%smin is %g and max is %g, but a clamp needs min <= max", prefix,
                          (double)min, (double)max);
     if (output->is_float)
         return LW_OK;
-    LW_TRY(integer_bound(prefix, "min", bounds->min, output, &bounds->low, report));
-    return integer_bound(prefix, "max", bounds->max, output, &bounds->high, report);
+    LW_TRY(integer_bound(prefix, "min", min, output, &bounds->low, report));
+    return integer_bound(prefix, "max", max, output, &bounds->high, report);
 }

@@ -2,17 +2,18 @@
 
 #include "abi/base/checked.h"
 
-lw_status lw_order_axes(const lw_view *view, uint8_t *order, const lw_report *report) {
+lw_status lw_order_axes(const lw_view *view, uint8_t order[LW_MAX_RANK], const lw_report *report) {
     static const uint8_t tag_order[] = {LW_AXIS_N, LW_AXIS_D, LW_AXIS_H, LW_AXIS_W, LW_AXIS_C};
+    static const uint8_t as_given[LW_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
+    memcpy(order, as_given, sizeof as_given);
+    if (!lw_is_fully_tagged(view))
+        return LW_OK;
     uint8_t axis_of[LW_AXIS_W + 1];
-    unsigned seen = 1U << LW_AXIS_UNKNOWN, repeated = 0;
+    unsigned seen = 0;
     for (unsigned axis = 0; axis < view->rank; axis++) {
-        order[axis] = axis_of[view->tags[axis]] = (uint8_t)axis;
-        repeated |= seen & 1U << view->tags[axis];
+        axis_of[view->tags[axis]] = (uint8_t)axis;
         seen |= 1U << view->tags[axis];
     }
-    if (repeated || view->rank == 0)
-        return LW_OK;
     if (!(seen >> LW_AXIS_N & 1) || !(seen >> LW_AXIS_C & 1))
         return LW_REFUSE(report, "%s.axis_semantics tags every axis, but none as %s", view->name,
                          seen >> LW_AXIS_N & 1 ? "C" : "N");

@@ -16,7 +16,7 @@ static inline bool lw_is_fully_tagged(const lw_view *view) {
 }
 
 /* The axes in the order first, spatial..., channel: by their tags if it is fully tagged. */
-lw_status lw_order_axes(const lw_view *view, uint8_t *order, const lw_report *report);
+lw_status lw_order_axes(const lw_view *view, uint8_t order[LW_MAX_RANK], const lw_report *report);
 
 /* On one spatial axis. The kernel, stride and dilation are at least 1. */
 typedef struct lw_window_rule {

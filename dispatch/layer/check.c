@@ -186,7 +186,7 @@ lw_status lw_check_layer_columns(const lw_layer *layer) {
 void lw_measure_layer(lw_layer *layer) {
     const lw_operand *output = &layer->output;
     layer->group_channels = layer->weights.view.sizes[layer->weights.channel_axis];
-    layer->group_columns = layer->groups == 1 ? layer->n : layer->n / layer->groups;
+    layer->group_columns = layer->groups > 1 ? layer->n / layer->groups : layer->n;
     layer->batches = 1;
     for (unsigned i = 0; i < output->batch_rank; i++)
         layer->batches = lw_product(layer->batches, output->view.sizes[output->batch_axis + i]);
@@ -194,7 +194,7 @@ void lw_measure_layer(lw_layer *layer) {
     layer->k = layer->group_channels;
     layer->tap_bytes = layer->group_channels * (int64_t)lw_input_bytes(layer);
     layer->pointwise = true;
-    for (unsigned i = 0; i < 3; i++) {
+    for (int i = LW_X; i >= LW_Z && output->spatial_axis[i] != LW_NO_AXIS; i--) {
         const lw_axis *axis = &layer->axis[i];
         layer->rows = lw_product(layer->rows, axis->out);
         layer->k = lw_product(layer->k, lw_is_transposed(layer) ? 1 : axis->kernel);

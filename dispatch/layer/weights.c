@@ -47,6 +47,8 @@ lw_packed_layout lw_packed_layout_of(const lw_layer *layer, const lw_panel_forma
 }
 
 size_t lw_panel_index(const lw_packed_layout *layout, size_t matrix, size_t column) {
+    if (!LW_FIRMWARE && (matrix | column) == 0)
+        return 0;
     const uint32_t section = (uint32_t)column / layout->header.section_columns;
     const uint32_t within = (uint32_t)column % layout->header.section_columns;
     return (matrix * (size_t)layout->sections + section) * (size_t)layout->section_panels +

@@ -18,13 +18,14 @@ static lw_status name_axes(lw_operand *operand, const lw_view *input, bool is_we
                            const lw_report *report) {
     const unsigned rank = input->rank;
     LW_TRY(lw_check_same_rank(&operand->view, input, report));
-    uint8_t order[LW_MAX_RANK] = {0};
+    uint8_t order[LW_MAX_RANK];
     LW_TRY(lw_order_axes(&operand->view, order, report));
     operand->batch_axis = operand->column_axis = order[0];
     operand->batch_rank = !is_weights;
     operand->channel_axis = order[rank - 1];
-    for (unsigned i = 0; i < 3; i++)
-        operand->spatial_axis[i] = i + rank < 5 ? LW_NO_AXIS : order[i + rank - 4];
+    operand->spatial_axis[LW_Z] = rank > 4 ? order[1] : LW_NO_AXIS;
+    operand->spatial_axis[LW_Y] = rank > 3 ? order[rank - 3] : LW_NO_AXIS;
+    operand->spatial_axis[LW_X] = order[rank - 2];
     return LW_OK;
 }
 

@@ -39,9 +39,10 @@ if(NOT LANEWISE_COVERAGE)
   set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endif()
 
-# These copy descriptors for every call, and `rep movs` takes longer to start than libc to finish.
+# These copy descriptors for every call, or fill a job for every tile, and `rep movs` takes longer to start than libc to finish.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/abi/commands/commands.c ${PROJECT_SOURCE_DIR}/abi/describe/describe.c
+               ${PROJECT_SOURCE_DIR}/dispatch/layer/drivers/depthwise.c
                APPEND PROPERTY COMPILE_OPTIONS $<${gcc_release}:-mstringop-strategy=libcall>)
 endif()
 

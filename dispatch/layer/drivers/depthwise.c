@@ -209,7 +209,9 @@ static void run_item(const void *argument, size_t task, size_t item) {
     const job *work = argument;
     const lw_depthwise_plan *plan = work->plan;
     const lw_layer *layer = plan->common.layer;
-    tile now = {.plan = plan, .scratch = plan->common.scratch + task * plan->common.task_bytes};
+    tile now; /* Not initialized: zeroing it takes as long as a small tile. */
+    now.plan = plan;
+    now.scratch = plan->common.scratch + task * plan->common.task_bytes;
     int64_t rest = (int64_t)item;
     const int64_t across = lw_take_digit(&rest, work->tiles_across) * (int64_t)plan->pixels;
     const int64_t x = lw_take_digit(&rest, plan->x.phases) + across * plan->x.period;
