@@ -110,15 +110,19 @@ lw_status lw_open_command(lw_call *call, const lw_context *context, const void *
     return LW_OK;
 }
 
+/* Firmware's stack cannot hold a layer's plan beside the frames of its run. So the plan is copied to the end
+ * of the scratch, and runs from there once `execute` has returned. */
 static uint8_t *place_in_scratch(const lw_call *call) {
     return call->scratch + call->needs->scratch_bytes - lw_align(call->needs->plan_bytes, LW_SCRATCH_ALIGN);
 }
 
+/* The stack that the plan of this block needs. */
 static size_t plan_room(const lw_call *call, const lw_op *op) {
     return op->plan_bytes - (call->command_bytes <= op->short_block_bytes ? op->spared_plan_bytes : 0);
 }
 
-/* Exported models run here only what has no routine, and must not link the lowering. */
+/* `replace_run` may do the last step in place of the operation, and returns whether it did. It is an argument
+ * so that exported models, which pass NULL, do not link the lowering. */
 LW_STEPS lw_status execute(lw_call *call, const lw_op *op, bool (*replace_run)(const lw_call *)) {
     LW_PLAN_ON_STACK(plan, plan_room(call, op));
     LW_TRY(op->plan(call, plan));

@@ -66,7 +66,7 @@ typedef struct lw_integer_kernel {
     ROW(SCALAR, lw_integers_scalar)
 LW_DECLARE_KERNELS(lw_integer_kernel, LW_INTEGER_KERNELS)
 
-/* Of those four dtypes, and of LW_FP32. */
+/* The size of an element of int8, uint8, int16, int32 or fp32. */
 static inline size_t lw_integer_bytes(uint32_t dtype) {
     return dtype == LW_INT16 ? 2 : dtype == LW_INT8 || dtype == LW_UINT8 ? 1 : 4;
 }

@@ -49,7 +49,8 @@ void lw_read_params(const lw_call *call, size_t offset, void *params, size_t byt
         memset((uint8_t *)params + present, 0, bytes - present);
 }
 
-/* Apart, so that its copy of a descriptor takes no stack in the usual case. */
+/* For a descriptor that passes the end of the block. Not inlined, so that its copy takes no stack in the
+ * usual case. */
 static __attribute__((noinline)) lw_status open_cut_tensor(const lw_call *call, size_t offset,
                                                            const char *name, unsigned options,
                                                            lw_view *view) {

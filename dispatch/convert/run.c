@@ -161,7 +161,7 @@ static void run_blocks(const lw_convert_plan *plan, size_t first, size_t count, 
     }
 }
 
-/* Apart, so that a plan without buffers takes no stack for them. */
+/* Not inlined, so that a plan without buffers takes no stack for them. */
 static __attribute__((noinline)) void run_buffered(const lw_convert_plan *plan, size_t first, size_t count) {
     _Alignas(LW_BUFFER_ALIGN) uint8_t buffers[LW_BUFFER_BYTES];
     run_blocks(plan, first, count, buffers);

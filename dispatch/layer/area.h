@@ -13,6 +13,16 @@ typedef struct lw_area {
     size_t channel, channels;
 } lw_area;
 
+/* Names the axes of rows [..., M, K] or [K]: all before M are batch axes. */
+static inline void lw_name_row_axes(lw_operand *operand) {
+    const uint8_t last = (uint8_t)(operand->view.rank - 1);
+    operand->batch_axis = 0;
+    operand->batch_rank = last ? last - 1 : 0;
+    operand->spatial_axis[LW_Z] = operand->spatial_axis[LW_Y] = LW_NO_AXIS;
+    operand->spatial_axis[LW_X] = last ? last - 1 : LW_NO_AXIS;
+    operand->channel_axis = operand->column_axis = last;
+}
+
 /* Sets `direct`, `flat` and `stride`. */
 void lw_classify_operand(lw_operand *operand);
 

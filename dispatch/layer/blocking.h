@@ -26,7 +26,8 @@ typedef struct lw_blocking {
 
 void lw_run_many_blocks(const lw_call *call, const lw_blocking *blocking);
 
-/* A small layer is one item. Inlined, that takes three direct calls and no division. */
+/* A small layer is one item. This is inlined, so that such a layer takes three direct calls and no division.
+ */
 LW_INLINE void lw_run_blocks(const lw_call *call, const lw_blocking blocking) {
     if (LW_FIRMWARE || blocking.runs > 1 || blocking.sections > 1 ||
         blocking.run_rows > (int64_t)blocking.block_rows ||

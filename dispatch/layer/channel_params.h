@@ -35,7 +35,7 @@ bool lw_load_columns(lw_channel_params *columns, size_t matrix, size_t first, si
 void lw_load_stage(lw_channel_params *columns, size_t first, size_t count);
 
 /* A prepared command keeps the constants of all columns, if they lie side by side in this format and no scale
- * of the input or the output is in memory. The first gives 0 if not. */
+ * of the input or the output is in memory. Otherwise lw_kept_columns_bytes gives 0. */
 size_t lw_kept_columns_bytes(const lw_layer *layer, const lw_panel_format *format);
 const lw_channel_params *lw_keep_columns(const lw_layer *layer, const lw_panel_format *format,
                                          bool signed_input, uint8_t *memory);

@@ -66,7 +66,7 @@ lw_status lw_plan_fusion(lw_layer *layer, size_t offset, lw_post_ops *ops) {
     const lw_fusion_params *given = &ops->given;
     lw_read_params(call, offset + offsetof(lw_fusion, result_scale), &ops->given, sizeof ops->given);
     ops->residual = layer->output;
-    ops->residual.direct = ops->residual.flat = true; /* So an absent one is in nobody's way. */
+    ops->residual.direct = ops->residual.flat = true; /* An absent one must rule out no fast path. */
     ops->offset = offset;
     ops->in_place = ops->residual_first = false;
     LW_TRY(lw_open_tensor(call, offset + offsetof(lw_fusion, residual), "residual", LW_VIEW_OPTIONAL,

@@ -92,7 +92,7 @@ typedef struct lw_layer {
     int64_t bias_bound;
     lw_stage stage;        /* Without its arrays. */
     bool has_weight_zeros; /* Some zero point of the weights, as int8, is not 0. */
-    bool deep;             /* A sum could pass int32. See deep.h. */
+    bool deep;             /* A sum could pass int32. See drivers/deep.h. */
     bool late_bias;        /* The bias could saturate, so it is added after the sum. */
     bool fits_sink;        /* A kernel can requantize in floats and store bytes itself. */
     bool fits_fixed_sink;  /* So can a kernel that requantizes in fixed point. */

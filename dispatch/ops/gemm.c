@@ -1,5 +1,6 @@
 /* GEMM: checks the shapes, and states them as a layer. */
 #include "abi/tensor/checks.h"
+#include "dispatch/layer/area.h"
 #include "dispatch/layer/steps.h"
 #include "dispatch/ops/ops.h"
 
@@ -25,16 +26,6 @@ static lw_status check_sizes(const lw_layer *layer, const lw_report *report) {
     return lw_check_size(output, last, weights->sizes[weights->rank - 1], "the weights' N", report);
 }
 
-static void name_axes(lw_operand *operand, bool is_weights) {
-    const uint8_t last = (uint8_t)(operand->view.rank - 1);
-    operand->batch_axis = 0;
-    operand->batch_rank = last - 1;
-    operand->spatial_axis[LW_Z] = operand->spatial_axis[LW_Y] = LW_NO_AXIS;
-    operand->spatial_axis[LW_X] = is_weights ? LW_NO_AXIS : last - 1;
-    operand->channel_axis = is_weights ? last - 1 : last;
-    operand->column_axis = last;
-}
-
 static lw_status state_layer(const lw_call *call, lw_layer *layer) {
     const lw_view *input = &layer->input.view;
     LW_TRY(lw_open_layer(layer, call));
@@ -45,9 +36,12 @@ static lw_status state_layer(const lw_call *call, lw_layer *layer) {
         return LW_REFUSE(&call->report,
                          "input.quant.quant_axis is %u, but only the rows, axis %u, may differ",
                          (unsigned)input->quant.axis, m_axis);
-    name_axes(&layer->input, false);
-    name_axes(&layer->weights, true);
-    name_axes(&layer->output, false);
+    lw_name_row_axes(&layer->input);
+    lw_name_row_axes(&layer->output);
+    /* The weights are [..., K, N]: where rows have their M, these have the channels. */
+    lw_name_row_axes(&layer->weights);
+    layer->weights.channel_axis = layer->weights.spatial_axis[LW_X];
+    layer->weights.spatial_axis[LW_X] = LW_NO_AXIS;
     layer->axis[LW_X].in = layer->axis[LW_X].out = input->sizes[m_axis];
     layer->groups = 1;
     layer->n = layer->output.view.sizes[m_axis + 1];

@@ -18,7 +18,7 @@ static inline int64_t lw_picture_size(const lw_picture *picture, unsigned which)
     return picture->axis[which] == LW_NOT_AN_AXIS ? 1 : picture->view.sizes[picture->axis[which]];
 }
 
-/* Of a strided picture. */
+/* Only a strided picture has strides. */
 static inline ptrdiff_t lw_picture_stride(const lw_picture *picture, unsigned which) {
     return picture->axis[which] == LW_NOT_AN_AXIS ? 0
                                                   : (ptrdiff_t)picture->view.strides[picture->axis[which]];

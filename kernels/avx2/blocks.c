@@ -17,7 +17,7 @@ LW_INLINE words add_pairs(words sums, words a, words b) {
 static void quantize_rows(const lw_row_layout *layout, const lw_block_rows *rows, uint8_t *prepared);
 
 #include "kernels/avx2/blocks_template.h"
-/* This one builds on it. */
+/* This header uses what the template defines. */
 #include "kernels/avx2/blocks_int16.h"
 
 const lw_block_kernel lw_blocks_avx2 = BLOCK_KERNEL(LW_TIER_AVX2, "blocks_avx2", 110);

@@ -4,7 +4,7 @@
 
 enum { GROUP = 8 };
 
-/* It wraps when it is stored. */
+/* The state's newest value for a filter, which wraps when it is stored in the state's dtype. */
 LW_INLINE int32_t newest(const lw_svdf_job *job, uint32_t dtype, ptrdiff_t filter) {
     return lw_load_integer(dtype, job->features + filter * job->feature_stride) + job->zero_point;
 }

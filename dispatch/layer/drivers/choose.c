@@ -24,7 +24,8 @@ static const lw_driver drivers[] = {
 #endif
 };
 
-/* The cheapest row that is not in the set `refused`. Unrolled, the loop makes only direct calls. */
+/* The cheapest row that is not in the set `refused`. The loop is unrolled so that its calls become direct
+ * ones. */
 static unsigned find_cheapest(const lw_layer *layer, unsigned refused, lw_offer *best) {
     unsigned chosen = 0;
     bool across_groups = false;

@@ -30,7 +30,7 @@ typedef struct lw_product_job {
     ptrdiff_t sums_stride;
 } lw_product_job;
 
-/* It is filled in for each plan. */
+/* What the driver needs to know of an arithmetic. Planning fills one in for each layer. */
 typedef struct lw_arithmetic {
     const char *name;
     uint32_t tile_rows, tile_columns; /* Blocks are whole tiles, except at the ends. */

@@ -51,7 +51,8 @@ static size_t bytes_per_pixel(const lw_layer *layer, size_t lanes) {
            (layer->input.view.dtype == LW_FP32 ? 0 : 2 * channels);
 }
 
-/* That for the offsets and the weights. 16-bit weights pass through the room for pixels, which is larger. */
+/* The work space for the offsets and the weights. 16-bit weights pass through the room for pixels, which is
+ * larger. */
 static size_t fixed_bytes(size_t k, size_t lanes) {
     return lw_align(k * sizeof(ptrdiff_t), LW_SCRATCH_ALIGN) + 4 * k * lanes;
 }

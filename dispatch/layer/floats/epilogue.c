@@ -53,7 +53,8 @@ lw_status lw_open_epilogue(lw_epilogue *epilogue, const lw_layer *layer, size_t 
     lw_view *residual = &epilogue->residual.view;
     LW_TRY(lw_open_tensor(call, residual_offset, "residual", LW_VIEW_OPTIONAL, residual));
     if (residual->dtype == LW_ABSENT) {
-        epilogue->residual.direct = epilogue->residual.flat = true; /* So that it is in nobody's way. */
+        epilogue->residual.direct = epilogue->residual.flat =
+            true; /* An absent residual must rule out no fast path. */
         return LW_OK;
     }
     LW_TRY(lw_check_layer_float(residual, report));

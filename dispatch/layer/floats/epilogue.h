@@ -20,7 +20,7 @@ typedef struct lw_epilogue {
 
 const lw_float_layer_kernel *lw_find_layer_kernel(lw_tiers tiers);
 
-/* Casts rows from one of those dtypes to another. Unless the two are equal, one of them is FP32. */
+/* Casts rows between FP32, BF16 and FP16. Unless the two dtypes are equal, one of them is FP32. */
 void lw_cast_float_rows(lw_tiers tiers, uint32_t from, uint32_t to, const lw_rows *rows);
 
 /* Checks the output's dtype, the bias, the clamp in layer->params, and the function, and opens the residual,

@@ -5,16 +5,6 @@
 #include "abi/tensor/overlap.h"
 #include "dispatch/layer/phases.h"
 
-static void name_axes(lw_operand *operand) {
-    const uint8_t last = (uint8_t)(operand->view.rank - 1);
-    operand->batch_axis = 0;
-    operand->batch_rank = last ? last - 1 : 0;
-    operand->spatial_axis[LW_Z] = operand->spatial_axis[LW_Y] = LW_NO_AXIS;
-    operand->spatial_axis[LW_X] = last ? last - 1 : LW_NO_AXIS;
-    operand->channel_axis = last;
-    lw_classify_operand(operand);
-}
-
 lw_status lw_state_product(lw_layer *layer, int64_t n) {
     const lw_report *report = &layer->call->report;
     const lw_view *input = &layer->input.view, *output = &layer->output.view;
@@ -35,8 +25,10 @@ lw_status lw_state_product(lw_layer *layer, int64_t n) {
             layer->axis[LW_X].in = layer->axis[LW_X].out = wanted;
         }
     }
-    name_axes(&layer->input);
-    name_axes(&layer->output);
+    lw_name_row_axes(&layer->input);
+    lw_name_row_axes(&layer->output);
+    lw_classify_operand(&layer->input);
+    lw_classify_operand(&layer->output);
     layer->weights.batch_rank = layer->weights.column_axis = layer->shared_axes = 0;
     layer->groups = layer->matrices = 1;
     layer->n = layer->group_columns = n;

@@ -14,7 +14,7 @@ static lw_status check_symmetric(const lw_layer *layer, const lw_view *view, lw_
                      (int)(zero_points.least ? zero_points.least : zero_points.most));
 }
 
-/* Those in memory are 0 here until they are bound. */
+/* Zero points that lie in memory read as 0 until they are bound, so binding checks again. */
 static lw_status check_zero_points(const lw_layer *layer, lw_range of_weights) {
     const int32_t of_input = layer->input.view.quant.zero_point;
     LW_TRY(check_symmetric(layer, &layer->input.view, (lw_range){of_input, of_input}));

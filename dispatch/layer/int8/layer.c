@@ -3,7 +3,7 @@
 #include "abi/tensor/overlap.h"
 #include "dispatch/call/scratch.h"
 
-/* Sets the pointers into a plan. */
+/* A plan may have been copied since the last step, so its pointers into itself are set anew. */
 static lw_byte_layer *link(const lw_call *call, void *plan) {
     lw_byte_layer *job = plan;
     job->layer.call = call;
@@ -49,7 +49,7 @@ const char *lw_describe_int8_layer(const lw_layer *layer, int64_t *packed_bytes)
     return plan->name;
 }
 
-/* It reads only the weights, and any plan says how they are to lie. */
+/* Packing reads only the weights. A plan names their format even if it does not fit the scratch budget. */
 lw_status lw_pack_int8_layer(lw_layer *layer, size_t fusion_offset) {
     lw_driver_plan *driver = &((lw_byte_layer *)layer)->driver;
     bool is_fused;

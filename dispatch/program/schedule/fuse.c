@@ -196,6 +196,8 @@ static bool try_to_fuse(const lw_context *context, lw_schedule *schedule, uint32
     fused_block block;
     const fused_block *plain = lw_block_of(schedule, layer);
     memcpy(&block, plain, fused_bytes(plain));
+    /* The follower is queried because the fused block leaves out some of its fields, and must not hide a
+     * fault in them. */
     if (!extend_block(&block, next, layer->use_count) ||
         lw_query(context, lw_block_of(schedule, instruction), instruction->block_bytes, NULL, NULL) !=
             LW_OK ||
