@@ -8,9 +8,9 @@
 
 #include <lanewise/lanewise.h>
 
-/* The build writes this header, which defines each operation that it leaves out as this one. */
+/* The build writes this header, which renames the steps of each operation that it leaves out to `left_out`.
+ */
 #ifdef LW_LEAVES_OUT_OPERATIONS
-static const lw_op left_out;
 #include "left_out.h"
 #endif
 
@@ -25,8 +25,12 @@ typedef struct operation {
     uint8_t inputs, outputs;
 } operation;
 
+/* An operation that is left out gets no row. This works as LW_IF_BUILT does. */
+#define COMMA_IF_left_out ,
+#define UNLESS_LEFT_OUT(steps) LW_SECOND_EXPANDED(COMMA_IF_##steps LW_DROP, LW_KEEP, )
 #define OPERATION(number, name, steps, block, inputs, outputs, ...)                                          \
-    {name, &(steps), number, LW_LEAST_BYTES(inputs, outputs), sizeof(block), inputs, outputs},
+    UNLESS_LEFT_OUT(steps)(                                                                                  \
+        {name, &(steps), number, LW_LEAST_BYTES(inputs, outputs), sizeof(block), inputs, outputs}, )
 static const operation operations[] = {
 #include "abi/commands/operations.def"
 };
@@ -60,12 +64,9 @@ static lw_status find_operation(lw_call *call, const operation **found) {
     if (call->header.abi_version != LW_ABI_VERSION)
         return LW_FAIL(&call->report, LW_UNSUPPORTED,
                        "header.abi_version is %u, but this release knows only 1", call->header.abi_version);
-    for (size_t i = 0; i < LW_COUNT_OF(operations); i++) {
-        if (operations[i].op_type == call->header.op_type && operations[i].steps->plan) {
-            *found = &operations[i];
+    for (*found = operations; *found < operations + LW_COUNT_OF(operations); ++*found)
+        if ((*found)->op_type == call->header.op_type)
             return LW_OK;
-        }
-    }
     return LW_FAIL(&call->report, LW_UNSUPPORTED, "header.op_type is %u, which is no operation of this build",
                    call->header.op_type);
 }

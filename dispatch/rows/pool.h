@@ -40,15 +40,11 @@ static inline ptrdiff_t lw_pool_element_bytes(const lw_pool *pool) {
     return lw_is_int16_pool(pool) ? 2 : 1;
 }
 
-static inline ptrdiff_t lw_pool_stride(const lw_pool *pool, unsigned side, unsigned axis) {
-    const unsigned own = pool->axes[axis].own[side];
-    return own < LW_MAX_RANK && pool->views[side].elements ? (ptrdiff_t)pool->views[side].strides[own] : 0;
-}
+/* The stride of the output (side 0) or the input (side 1) along one of the five axes. */
+ptrdiff_t lw_pool_stride(const lw_pool *pool, unsigned side, unsigned axis);
 
 /* How far the windows of `count` outputs reach. */
-static inline int64_t lw_pool_reach(const lw_pool_axis *axis, int64_t count) {
-    return (count - 1) * axis->stride + (axis->window - 1) * axis->dilation + 1;
-}
+int64_t lw_pool_reach(const lw_pool_axis *axis, int64_t count);
 
 /* Chooses the kernel and the blocks for the stage. */
 lw_status lw_plan_pool(lw_pool *pool);

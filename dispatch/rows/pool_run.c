@@ -14,6 +14,15 @@ typedef struct part {
     ptrdiff_t strides[LW_POOL_AXES];
 } part;
 
+ptrdiff_t lw_pool_stride(const lw_pool *pool, unsigned side, unsigned axis) {
+    const unsigned own = pool->axes[axis].own[side];
+    return own < LW_MAX_RANK && pool->views[side].elements ? (ptrdiff_t)pool->views[side].strides[own] : 0;
+}
+
+int64_t lw_pool_reach(const lw_pool_axis *axis, int64_t count) {
+    return (count - 1) * axis->stride + (axis->window - 1) * axis->dilation + 1;
+}
+
 /* The taps of an output's window that lie in the input, and where the first of them is. */
 static size_t clip_window(const lw_pool_axis *axis, int64_t output, int64_t *first) {
     const int64_t start = output * axis->stride - axis->pad;
