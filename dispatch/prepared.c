@@ -60,7 +60,7 @@ lw_status lw_prepare(const lw_context *context, const void *command, size_t comm
     return lw_leave(&entry, status == LW_OK ? prepare(call, op, prepared, prepared_bytes) : status);
 }
 
-#if __STDC_HOSTED__
+#if LW_HOSTED
 LW_STEPS lw_status prepare_new(const lw_call *call, const lw_op *op, void **prepared, lw_info *info) {
     LW_PLAN_ON_STACK(plan, op->plan_bytes);
     LW_TRY(op->plan(call, plan));

@@ -25,12 +25,12 @@ while [ $# != 0 ]; do
     --cpu=*) cpu=${1#*=} ;;
     --cpu) cpu=${2:-} && shift $(($# > 1)) ;;
     -*) usage >&2 && exit 2 ;;
-    *) [ -z "$model" ] && model=$1 || { usage >&2 && exit 2; } ;;
+    *) if [ -z "$model" ]; then model=$1; else usage >&2 && exit 2; fi ;;
     esac
     shift
 done
-[ -n "$model" ] && [ -n "$cpu" ] || { usage >&2 && exit 2; }
-[ -f "$model" ] && [ -r "$model" ] || fail "cannot read $model"
+[[ $model && $cpu ]] || { usage >&2 && exit 2; }
+[[ -f $model && -r $model ]] || fail "cannot read $model"
 model=$(realpath -- "$model")
 cd "$root"
 choose_core "$cpu"

@@ -70,7 +70,6 @@ static lw_status check_terms(const reduce *job, int64_t most, const lw_report *r
                    (long long)job->terms, (long long)most);
 }
 
-/* A mean divides the multiplier, raised by as many bits as it then loses. */
 static lw_status take_rescaling(reduce *job, const lw_report *report) {
     const lw_view *input = &job->views[IN], *output = &job->views[OUT];
     lw_integer_stage *finish = &job->folding.finish;
@@ -89,11 +88,8 @@ static lw_status take_rescaling(reduce *job, const lw_report *report) {
     finish->in[0].zero_point = (int32_t)(uint32_t)(zero * job->terms);
     finish->out = lw_integer_format_of(output);
     LW_TRY(lw_take_multiplier(lw_scale_of(input) / lw_scale_of(output), input, output, multiplier, report));
-    if (job->given.function == LW_REDUCE_MEAN) {
-        const int shift = (int)lw_min(31 - __builtin_clz((unsigned)job->terms), 31 + multiplier[1]);
-        multiplier[0] = (int32_t)(((int64_t)multiplier[0] << shift) / job->terms);
-        multiplier[1] -= shift;
-    }
+    if (job->given.function == LW_REDUCE_MEAN)
+        lw_divide_multiplier(multiplier, (int32_t)job->terms);
     return LW_OK;
 }
 

@@ -77,8 +77,7 @@ static lw_status take_formats(const lw_call *call, softmax *job) {
     *stage =
         (lw_softmax_stage){.in_flip = in.flip, .out_flip = out.flip, .zero_point = (int16_t)in.zero_point};
     if (is_other(job) && input->dtype == LW_INT16) {
-        if (lw_multiplier((double)in.scale * job->beta / (10.0 / 65535), stage->multiplier, NULL) != LW_OK)
-            stage->multiplier[0] = INT32_MAX, stage->multiplier[1] = 30;
+        lw_scale_int16_softmax(stage->multiplier, job->beta, in.scale);
         return LW_OK;
     }
     lw_scale_softmax(stage, job->beta, in.scale);

@@ -10,10 +10,9 @@ static bool lower_call(const lw_call *call, lw_lowering *lowering, const lw_bus 
     lowering->lasting = false;
     lowering->constants = (int32_t *)scratch;
     lowering->capacity = call->needs->scratch_bytes;
-    /* For the rest, a routine saves less than lowering costs. */
-    const unsigned type = call->header.op_type;
-    return (type == LW_OP_GEMM || type == LW_OP_CONV || type == LW_OP_POOL || type == LW_OP_BINARY) &&
-           call->tiers != LW_FEATURES(SCALAR) && lw_lower(lowering) && lowering->tier != LW_TIER_SCALAR &&
+    /* A copy's routine saves less than lowering costs. */
+    return call->header.op_type != LW_OP_CONVERT && call->tiers != LW_FEATURES(SCALAR) &&
+           lw_lower(lowering) && lowering->tier != LW_TIER_SCALAR &&
            lowering->constant_bytes + lowering->scratch_bytes <= lowering->capacity;
 }
 

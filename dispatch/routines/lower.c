@@ -1,36 +1,47 @@
 #include "dispatch/routines/operand.h"
 
-#define ROW(TIER, KIND, function) {LW_TIER_##TIER, LW_ROUTINE_##KIND},
-#define FUNCTION(TIER, KIND, function)                                                                       \
-    LW_SECOND_EXPANDED(, LW_IF_BUILT(TIER)(function, ) NULL, ), /* Or NULL. */
+#include "dispatch/layer/layer.h"
+#include "dispatch/rows/elementwise.h"
 
+/* The tiers that have routines are `scalar`, `dsp` and `helium`, in these slots. */
+enum { TIER_SLOTS = 3 };
+#define SLOT(tier) ((tier) == LW_TIER_SCALAR ? 0 : (tier) - LW_TIER_DSP + 1)
+
+#define TIER_BIT(TIER, KIND, function) | 1U << SLOT(LW_TIER_##TIER)
+#define FACTS(KIND, name, args, tiers) {sizeof(lw_##args##_args), 0 LW_ON_##tiers(TIER_BIT, KIND, name)},
 static const struct {
-    uint8_t tier, kind;
-} rows[] = {LW_ROUTINES(ROW)};
-
-static size_t find_row(lw_routine_kind kind, lw_tiers tiers) {
-    size_t row = 0;
-    while (rows[row].kind != kind || !lw_has_tier(tiers, rows[row].tier))
-        row++;
-    return row;
-}
+    uint8_t args_bytes, slots;
+} facts[] = {LW_ROUTINE_KINDS(FACTS)};
+_Static_assert(sizeof(lw_routine_args) <= UINT8_MAX, "args_bytes holds each size");
 
 void lw_choose_routine(lw_lowering *lowering, lw_routine_kind kind, lw_tier most) {
-    static const uint8_t bytes[] = {sizeof(lw_dense_args), sizeof(lw_window_args), sizeof(lw_binary_args),
-                                    sizeof(lw_map_args), sizeof(lw_copy_args)};
+    lw_tier tier = most;
+    while (tier != LW_TIER_SCALAR &&
+           !(lw_has_tier(lowering->tiers, tier) && facts[kind].slots >> SLOT(tier) & 1))
+        tier = tier == LW_TIER_HELIUM ? LW_TIER_DSP : LW_TIER_SCALAR;
     lowering->kind = kind;
-    lowering->tier = rows[find_row(kind, (lowering->tiers & ((2U << most) - 1)) | LW_FEATURES(SCALAR))].tier;
-    lowering->args_bytes = bytes[lw_args_of(kind)];
+    lowering->tier = tier;
+    lowering->args_bytes = facts[kind].args_bytes;
 }
+
+/* A build links no routine for the commands that it refuses. */
+#define IS_KEPT(kind)                                                                                        \
+    ((kind) < LW_ROUTINE_WIDE_DENSE || ((kind) < LW_ROUTINE_WIDE_MAX_POOL && LW_HAS_INT16_LAYERS) ||         \
+     ((kind) >= LW_ROUTINE_WIDE_MAX_POOL && LW_HAS_INTEGER_FUNCTIONS))
+#define FUNCTION(TIER, KIND, function)                                                                       \
+    LW_IF_BUILT(TIER)([LW_ROUTINE_##KIND][SLOT(LW_TIER_##TIER)] =                                            \
+                          IS_KEPT(LW_ROUTINE_##KIND) ? (function) : NULL, )
+#define FUNCTIONS(KIND, name, args, tiers) LW_ON_##tiers(FUNCTION, KIND, name)
 
 lw_routine *lw_find_routine(const lw_lowering *lowered) {
-    static lw_routine *const functions[] = {LW_ROUTINES(FUNCTION)};
-    return functions[find_row(lowered->kind, 1U << lowered->tier)];
+    static lw_routine *const functions[][TIER_SLOTS] = {LW_ROUTINE_KINDS(FUNCTIONS)};
+    return functions[lowered->kind][SLOT(lowered->tier)];
 }
 
+#define NAME(KIND, name, args, tiers) #name,
+
 const char *lw_routine_kind_name(lw_routine_kind kind) {
-    static const char *const names[] = {"dense",    "conv",    "depthwise", "max_pool", "average_pool", "add",
-                                        "multiply", "softmax", "lookup",    "copy",     "copy_blocks"};
+    static const char *const names[] = {LW_ROUTINE_KINDS(NAME)};
     return names[kind];
 }
 
@@ -39,16 +50,24 @@ static bool lower_operation(lw_lowering *lowering, unsigned op_type) {
     case LW_OP_GEMM:
     case LW_OP_CONV:
         return lw_lower_layer(lowering, op_type == LW_OP_CONV);
+    case LW_OP_TRANSPOSED_CONV:
+        return LW_HAS_TRANSPOSED_CONV && lw_lower_transposed(lowering);
+    case LW_OP_REDUCE:
+        return LW_HAS_INTEGER_FUNCTIONS && lw_lower_reduce(lowering);
+    case LW_OP_SVDF:
+        return LW_HAS_INTEGER_FUNCTIONS && lw_lower_svdf(lowering);
+    case LW_OP_LSTM:
+        return LW_HAS_INTEGER_FUNCTIONS && lw_lower_lstm(lowering);
     case LW_OP_POOL:
         return lw_lower_pool(lowering);
     case LW_OP_BINARY:
-        return lw_lower_binary(lowering);
+        return lw_lower_binary(lowering) || (LW_HAS_INTEGER_FUNCTIONS && lw_lower_arithmetic(lowering));
     case LW_OP_SOFTMAX:
         return lw_lower_softmax(lowering);
     case LW_OP_ACTIVATION:
-        return lw_lower_lookup(lowering);
+        return lw_lower_lookup(lowering) || (LW_HAS_INTEGER_FUNCTIONS && lw_lower_function(lowering));
     case LW_OP_CONVERT:
-        return lw_lower_copy(lowering);
+        return lw_lower_copy(lowering) || lw_lower_floats(lowering);
     default:
         return false;
     }
@@ -59,6 +78,6 @@ bool lw_lower(lw_lowering *lowering) {
     memcpy(&header, lowering->command, sizeof header);
     memset(&lowering->args, 0, sizeof lowering->args);
     lowering->constant_bytes = lowering->scratch_bytes = lowering->second_bytes = 0;
-    return lower_operation(lowering, header.op_type) &&
+    return lower_operation(lowering, header.op_type) && IS_KEPT(lowering->kind) &&
            (!lowering->constants || lowering->constant_bytes <= lowering->capacity);
 }

@@ -11,19 +11,8 @@
 #define LW_HAS_ROUTINES LW_FIRMWARE
 #endif
 
-typedef enum lw_routine_kind {
-    LW_ROUTINE_DENSE,
-    LW_ROUTINE_CONV,
-    LW_ROUTINE_DEPTHWISE,
-    LW_ROUTINE_MAX_POOL,
-    LW_ROUTINE_AVERAGE_POOL,
-    LW_ROUTINE_ADD,
-    LW_ROUTINE_MULTIPLY,
-    LW_ROUTINE_SOFTMAX,
-    LW_ROUTINE_LOOKUP,
-    LW_ROUTINE_COPY,
-    LW_ROUTINE_COPY_BLOCKS
-} lw_routine_kind;
+#define LW_KIND_ENUMERATOR(KIND, name, args, tiers) LW_ROUTINE_##KIND,
+typedef enum lw_routine_kind { LW_ROUTINE_KINDS(LW_KIND_ENUMERATOR) LW_ROUTINE_KIND_COUNT } lw_routine_kind;
 
 typedef union lw_routine_args {
     lw_places at;
@@ -32,13 +21,10 @@ typedef union lw_routine_args {
     lw_binary_args binary;
     lw_map_args map;
     lw_copy_args copy;
+    lw_integer_args integer;
+    lw_svdf_args svdf;
+    lw_lstm_args lstm;
 } lw_routine_args;
-
-/* Which member after `at` a kind takes, counting from 0. */
-static inline unsigned lw_args_of(lw_routine_kind kind) {
-    return (kind >= LW_ROUTINE_CONV) + (kind >= LW_ROUTINE_ADD) + (kind >= LW_ROUTINE_SOFTMAX) +
-           (kind >= LW_ROUTINE_COPY);
-}
 
 /* A routine's scratch stays within this wherever one row of a layer does. */
 enum { LW_ROUTINE_SCRATCH = 8 << 10 };

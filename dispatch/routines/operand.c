@@ -48,6 +48,12 @@ bool lw_open_plain(const lw_lowering *lowering, size_t offset, unsigned options,
         return false;
     if (options & LW_PLAIN_WEIGHTS ? !is_symmetric(lowering, &view) : view.quant.count || view.quant.inverse)
         return false;
+    if (options & LW_PLAIN_SCALES &&
+        (view.quant.inverse || (view.quant.count && lowering->bus &&
+                                (!is_constant(lowering, view.quant.scale_addr) ||
+                                 lw_view_bind_quant(&view, lowering->bus, true, &silent) != LW_OK))))
+        return false;
+    plain->scales = options & LW_PLAIN_SCALES && view.quant.count && lowering->bus ? view.quant.scales : NULL;
     if (lowering->bus && lw_view_bind_data(&view, lowering->bus, &silent) != LW_OK)
         return false;
     plain->data = lowering->bus ? (int8_t *)view.data : NULL;
@@ -58,11 +64,13 @@ bool lw_open_plain(const lw_lowering *lowering, size_t offset, unsigned options,
     plain->scale = view.quant.scale;
     plain->is_quantized = view.quant.scheme != LW_QUANT_NONE;
     plain->is_constant = is_constant(lowering, view.storage.addr);
+    uintptr_t places = (uintptr_t)plain->data;
     for (unsigned i = 0, missing = LW_ROUTINE_RANK - view.rank; i < LW_ROUTINE_RANK; i++) {
         plain->sizes[i] = i < missing ? 1 : (int32_t)view.sizes[i - missing];
         plain->strides[i] = plain->sizes[i] == 1 ? 0 : (int32_t)view.strides[i - missing];
+        places |= (uintptr_t)plain->strides[i];
     }
-    return true;
+    return options & LW_PLAIN_UNALIGNED || !(places & (plain->element_bytes - 1));
 }
 
 bool lw_read_rest(const lw_lowering *lowering, size_t offset, void *params, size_t bytes) {

@@ -1,5 +1,6 @@
-/* Lowers BINARY, SOFTMAX, tables and copies. */
+/* Lowers sums, differences and products of 8 bits, SOFTMAX, tables and CONVERT. */
 #include "dispatch/routines/operand.h"
+#include "dispatch/rows/elementwise.h"
 #include "dispatch/rows/fuse.h"
 #include "dispatch/rows/softmax.h"
 
@@ -9,6 +10,9 @@ enum { LAST = LW_ROUTINE_RANK - 1 };
 enum { TABLE_ELEMENTS = 64 };
 
 enum { FILL_BYTES = 64 };
+
+/* The weights of so many values of 8 bits sum to less than 2^31. */
+enum { LONGEST_SOFTMAX = 4095 };
 
 static bool open_bytes(const lw_lowering *lowering, size_t offset, unsigned options, lw_plain *tensor) {
     return lw_open_plain(lowering, offset, options, tensor) &&
@@ -39,8 +43,9 @@ static bool take_map(lw_lowering *lowering, const lw_plain *input, const lw_plai
                                        .output_stride = loops.strides[whole][0],
                                        .input_flip = format_of(input).flip,
                                        .output_flip = format_of(output).flip};
-    const bool is_dense = whole ? loops.strides[0][0] == 1 && loops.strides[0][1] == 1
-                                : output->strides[LAST] == 1 && input->strides[LAST] == 1;
+    const bool is_dense =
+        (whole ? loops.strides[0][0] : output->strides[LAST]) == (int32_t)output->element_bytes &&
+        (whole ? loops.strides[0][1] : input->strides[LAST]) == (int32_t)input->element_bytes;
     return loops.count <= 1U + whole && (columns == 1 || is_dense);
 }
 
@@ -79,13 +84,13 @@ bool lw_lower_binary(lw_lowering *lowering) {
     } given;
     lw_plain output, first, second;
     if (!lw_read_rest(lowering, offsetof(lw_binary_command, params), &given, sizeof given) ||
-        given.params.requant != LW_REQUANT_DOUBLE_ROUND || given.function > LW_BINARY_MULTIPLY ||
+        given.params.requant != LW_REQUANT_DOUBLE_ROUND || given.function > LW_BINARY_SUBTRACT ||
         !open_bytes(lowering, offsetof(lw_binary_command, a), 0, &first) ||
         !open_bytes(lowering, offsetof(lw_binary_command, b), 0, &second) ||
         !open_bytes(lowering, offsetof(lw_binary_command, output), LW_PLAIN_OUTPUT, &output))
         return false;
     /* The input with the larger scale comes first, since a sum multiplies it by exactly 1/2. */
-    const bool adds = given.function == LW_BINARY_ADD, swaps = second.scale > first.scale;
+    const bool adds = given.function != LW_BINARY_MULTIPLY, swaps = second.scale > first.scale;
     const lw_plain *a = swaps ? &second : &first,
                    *b = swaps ? &first : &second, *const tensors[] = {&output, a, b};
     lw_binary_stage stage = {.kind = adds ? LW_ADD_FIXED : LW_MULTIPLY_FIXED,
@@ -100,6 +105,7 @@ bool lw_lower_binary(lw_lowering *lowering) {
     /* A multiplier of 1/2 for b becomes 1/4 of twice as much, which is as exact and has a negative exponent.
      */
     const bool doubles = stage.multipliers[1][1] == 0;
+    const int32_t sign = given.function == LW_BINARY_SUBTRACT ? -1 : 1;
     lw_binary_args *args = &lowering->args.binary;
     *args = (lw_binary_args){.at = {.input = a->data, .output = output.data, .second = b->data},
                              .rows = loops.sizes[1],
@@ -110,6 +116,8 @@ bool lw_lower_binary(lw_lowering *lowering) {
                              .b_shift = LW_ADD_HEADROOM + doubles,
                              .b_multiplier = stage.multipliers[1][0],
                              .b_exponent = stage.multipliers[1][1] - doubles,
+                             .a_sign = swaps ? sign : 1,
+                             .b_sign = swaps ? 1 : sign,
                              .multiplier = stage.multipliers[2][0],
                              .exponent = stage.multipliers[2][1],
                              .zero_point = output.zero_point,
@@ -123,7 +131,7 @@ bool lw_lower_binary(lw_lowering *lowering) {
     for (unsigned i = 1; i < 3 && lowering->lasting && output.elements >= TABLE_ELEMENTS; i++)
         if (is_one_constant(tensors[i]))
             return tabulate(lowering, tensors, 3 - i);
-    return true;
+    return suits_vectors || !LW_HAS_INTEGER_FUNCTIONS; /* Otherwise lw_lower_arithmetic does better. */
 }
 
 bool lw_lower_softmax(lw_lowering *lowering) {
@@ -132,21 +140,29 @@ bool lw_lower_softmax(lw_lowering *lowering) {
         float beta;
     } given;
     lw_plain input, output;
+    lw_map_args *args = &lowering->args.map;
+    if (!lw_read_rest(lowering, offsetof(lw_softmax_command, axis_from_last), &given, sizeof given) ||
+        given.axis_from_last || !lw_open_plain(lowering, offsetof(lw_softmax_command, input), 0, &input) ||
+        !lw_open_plain(lowering, offsetof(lw_softmax_command, output), LW_PLAIN_OUTPUT, &output) ||
+        input.dtype == LW_FP32 || !take_map(lowering, &input, &output, LAST))
+        return false;
+    const float beta = given.beta == 0 ? 1 : given.beta;
+    args->dtype = (int32_t)output.dtype;
+    if (input.dtype == LW_INT16) {
+        lw_scale_int16_softmax(args->multiplier, beta, input.scale);
+        lw_choose_routine(lowering, LW_ROUTINE_WIDE_SOFTMAX, LW_TIER_HELIUM);
+        return true;
+    }
     /* The table of weights is worth making only for many runs. */
-    if (!lowering->lasting ||
-        !lw_read_rest(lowering, offsetof(lw_softmax_command, axis_from_last), &given, sizeof given) ||
-        given.axis_from_last || !open_bytes(lowering, offsetof(lw_softmax_command, input), 0, &input) ||
-        !open_bytes(lowering, offsetof(lw_softmax_command, output), LW_PLAIN_OUTPUT, &output) ||
-        !take_map(lowering, &input, &output, LAST))
+    if (!lowering->lasting || args->columns > LONGEST_SOFTMAX)
         return false;
     lw_softmax_stage stage = {0};
-    lw_scale_softmax(&stage, given.beta == 0 ? 1 : given.beta, input.scale);
-    const int32_t radius = stage.radius < 255 ? stage.radius : 255;
-    int32_t *weights = lw_add_constants(lowering, 4 * ((size_t)radius + 1));
-    for (int32_t distance = 0; weights && distance <= radius; distance++)
+    lw_scale_softmax(&stage, beta, input.scale);
+    args->radius = stage.radius < 255 ? stage.radius + 1 : 255;
+    int32_t *weights = lw_add_constants(lowering, 4 * ((size_t)args->radius + 1));
+    for (int32_t distance = 0; weights && distance <= args->radius; distance++)
         weights[distance] = lw_softmax_weight(&stage, distance);
-    lowering->args.map.radius = radius;
-    lowering->args.at.scales = weights;
+    args->at.scales = weights;
     lw_choose_routine(lowering, LW_ROUTINE_SOFTMAX, LW_TIER_HELIUM);
     return true;
 }
@@ -184,8 +200,9 @@ bool lw_lower_copy(lw_lowering *lowering) {
     uint32_t modes[2];
     lw_plain input, output;
     if (!lw_read_rest(lowering, offsetof(lw_convert_command, round_mode), modes, sizeof modes) ||
-        !lw_open_plain(lowering, offsetof(lw_convert_command, input), 0, &input) ||
-        !lw_open_plain(lowering, offsetof(lw_convert_command, output), LW_PLAIN_OUTPUT, &output) ||
+        !lw_open_plain(lowering, offsetof(lw_convert_command, input), LW_PLAIN_UNALIGNED, &input) ||
+        !lw_open_plain(lowering, offsetof(lw_convert_command, output), LW_PLAIN_OUTPUT | LW_PLAIN_UNALIGNED,
+                       &output) ||
         input.dtype != output.dtype || input.is_quantized != output.is_quantized ||
         input.scale != output.scale || input.zero_point != output.zero_point)
         return false;
@@ -209,5 +226,28 @@ bool lw_lower_copy(lw_lowering *lowering) {
             *axes[used++] = (lw_copy_axis){loops.sizes[loop], loops.strides[loop][1], loops.strides[loop][0]};
     }
     lw_choose_routine(lowering, used > 2 ? LW_ROUTINE_COPY_BLOCKS : LW_ROUTINE_COPY, LW_TIER_HELIUM);
+    return true;
+}
+
+bool lw_lower_floats(lw_lowering *lowering) {
+    uint32_t round_mode;
+    lw_plain input, output;
+    if (!lw_read_rest(lowering, offsetof(lw_convert_command, round_mode), &round_mode, sizeof round_mode) ||
+        !lw_open_plain(lowering, offsetof(lw_convert_command, input), 0, &input) ||
+        !lw_open_plain(lowering, offsetof(lw_convert_command, output), LW_PLAIN_OUTPUT, &output))
+        return false;
+    const bool quantizes = input.dtype == LW_FP32;
+    const lw_plain *steps = quantizes ? &output : &input, *reals = quantizes ? &input : &output;
+    if (reals->dtype != LW_FP32 || !steps->is_quantized ||
+        !(lw_is_signed_narrow(steps) || steps->dtype == LW_UINT8) ||
+        (round_mode && round_mode != LW_ROUND_TO_EVEN && round_mode != LW_ROUND_HALF_AWAY) ||
+        !take_map(lowering, &input, &output, LW_ROUTINE_RANK))
+        return false;
+    lw_map_args *args = &lowering->args.map;
+    args->dtype = (int32_t)steps->dtype;
+    args->zero_point = steps->zero_point;
+    args->scale_bits = lw_load_i32(&steps->scale);
+    args->rounds_away = round_mode == LW_ROUND_HALF_AWAY;
+    lw_choose_routine(lowering, quantizes ? LW_ROUTINE_QUANTIZE : LW_ROUTINE_DEQUANTIZE, LW_TIER_SCALAR);
     return true;
 }

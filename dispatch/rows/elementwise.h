@@ -42,6 +42,14 @@ lw_integer_stage lw_stage_for(lw_integer_kind kind, const lw_view *output);
 lw_status lw_take_multiplier(double real, const lw_view *input, const lw_view *output, int32_t multiplier[2],
                              const lw_report *report);
 
+/* For a mean. The multiplier is raised by as many bits as the division then loses. */
+static inline void lw_divide_multiplier(int32_t multiplier[2], int32_t terms) {
+    const int bits = 31 - __builtin_clz((unsigned)terms),
+              shift = bits < 31 + multiplier[1] ? bits : 31 + multiplier[1];
+    multiplier[0] = (int32_t)(((int64_t)multiplier[0] << shift) / terms);
+    multiplier[1] -= shift;
+}
+
 /* The multipliers[0] of LW_INTEGER_SIGMOID or LW_INTEGER_TANH for an input's scale. False if the scale is not
  * from 2^-30 to 2.5. */
 bool lw_sigmoid_multiplier(lw_integer_kind kind, float scale, int32_t multiplier[2]);

@@ -57,10 +57,11 @@ LW_INLINE int32_t lw_add_products(int32_t sum, uint32_t a, uint32_t b) {
     "asr " value ", " value ", " shift "\n"
 
 /* The whole of it, saturated to int8. `zero` is 2 * zero point + 1. */
-#define LW_REQUANTIZE(value, multiplier, shift, zero)                                                        \
+#define LW_REQUANTIZE(value, multiplier, shift, zero) LW_REQUANTIZE_TO("8", value, multiplier, shift, zero)
+#define LW_REQUANTIZE_TO(bits, value, multiplier, shift, zero)                                               \
     LW_RESCALE(value, multiplier, shift)                                                                     \
     "qadd " value ", " value ", " zero "\n"                                                                  \
-    "ssat " value ", #8, " value ", asr #1\n"
+    "ssat " value ", #" bits ", " value ", asr #1\n"
 
 LW_INLINE int8_t lw_requantize(int32_t value, int32_t multiplier, int32_t shift, int32_t zero) {
     __asm__(LW_REQUANTIZE("%0", "%1", "%2", "%3") : "+&r"(value) : "r"(multiplier), "r"(shift), "r"(zero));
@@ -77,6 +78,16 @@ void lw_clamp_rows_dsp(int8_t *rows, int32_t count, int32_t stride, int32_t colu
             lw_clamp_rows_dsp(output, rows, (args)->output_stride, (args)->columns, (args)->low,             \
                               (args)->high);                                                                 \
     } while (0)
+
+/* The same for int16, with its check of the bounds. */
+void lw_clamp_wide_rows_dsp(int8_t *rows, int32_t count, int32_t stride, int32_t columns, int32_t low,
+                            int32_t high);
+
+LW_INLINE uint32_t lw_greater_halves(uint32_t a, uint32_t b) {
+    uint32_t result;
+    __asm__("ssub16 %0, %1, %2\n sel %0, %1, %2" : "=&r"(result) : "r"(a), "r"(b) : "cc");
+    return result;
+}
 
 LW_INLINE uint32_t lw_greater_bytes(uint32_t a, uint32_t b) {
     uint32_t result;

@@ -2,7 +2,7 @@
 #include "kernels/routines.h"
 
 #ifdef LW_WITH_DSP
-#include "kernels/dsp/lanes.h"
+#include "kernels/dsp/tiles.h"
 #include "kernels/shared/rounding.h"
 
 /* What multiply_pair keeps on its stack, in this order. */
@@ -15,15 +15,6 @@ typedef struct pair_job {
     int32_t head_bytes;
     uint32_t skipped_steps; /* Of the first pass through the loop. */
 } pair_job;
-
-/* Four values of K for two rows (r4 to r7) and two columns, in 60 bytes of code. Loads and widenings stand
- * between the multiplications, where a Cortex-M7 issues them for free. */
-#define PAIR_STEP(advance)                                                                                   \
-    "ldr r8, [r11, r12]\n ldm r10!, {r4-r7}\n"                                                               \
-    "sxtb16 r9, r8\n smlad r1, r4, r9, r1\n sxtb16 r8, r8, ror #8\n smlad r3, r6, r9, r3\n"                  \
-    "ldr r9, [r11]" advance "\n smlad r1, r5, r8, r1\n smlad r3, r7, r8, r3\n"                               \
-    "sxtb16 r8, r9\n smlad r0, r4, r8, r0\n sxtb16 r9, r9, ror #8\n smlad r2, r6, r8, r2\n"                  \
-    "smlad r0, r5, r9, r0\n smlad r2, r7, r9, r2\n"
 
 /* Two widened rows by an even number of columns. The first step takes what is left of K by a division by 4,
  * so that no load passes a column's end, and then jumps into the unrolled loop. */
@@ -38,10 +29,10 @@ static LW_ASSEMBLY void multiply_pair(LW_IN_REGISTER const pair_job *job,
             "push {r0-r9}\n"
             "1: ldrd r0, r1, [r5], #8\n str r5, [sp, #20]\n mov r2, r0\n mov r3, r1\n"
             "ldr r10, [sp, #28]\n"
-            PAIR_STEP("")
+            LW_PAIR_STEP("")
             "ldrd r8, r9, [sp, #32]\n add r11, r8\n mov pc, r9\n"
             ".balign 4\n"
-            "2:\n.rept 4\n" PAIR_STEP(", #4") ".endr\n"
+            "2:\n.rept 4\n" LW_PAIR_STEP(", #4") ".endr\n"
             "cmp r10, lr\n bne 2b\n"
             "ldm sp, {r4-r7, r10}\n"
             "ldrd r8, r9, [r5]\n"
@@ -102,14 +93,7 @@ static __attribute__((noinline)) void multiply_pairs(const lw_dense_args *args, 
     }
 }
 
-#define ADD_COLUMN(sum, address)                                                                             \
-    "ldr r11, " address "\n sxtb16 r12, r11\n sxtb16 r11, r11, ror #8\n"                                     \
-    "smlad " sum ", r9, r12, " sum "\n smlad " sum ", r10, r11, " sum "\n"
-
-/* Four values of K for one row (r9 and r10) and four columns, of which r1 and r8 point at the even ones. */
-#define ROW_STEP                                                                                             \
-    "ldr r10, [r0], #4\n sxtab16 r9, r3, r10\n sxtab16 r10, r3, r10, ror #8\n" ADD_COLUMN("r5", "[r1, r2]")  \
-        ADD_COLUMN("r4", "[r1], #4") ADD_COLUMN("r7", "[r8, r2]") ADD_COLUMN("r6", "[r8], #4")
+#define ROW_STEP LW_ROW_STEP("ldr r10, [r0], #4\n", "sxtab16 r9, r3, r10\n sxtab16 r10, r3, r10, ror #8\n")
 
 typedef struct row_job {
     const int8_t *row, *weights;
@@ -120,26 +104,13 @@ typedef struct row_job {
 
 /* One row by four columns. It moves `weights` on to the next four. */
 static LW_ASSEMBLY void multiply_four(LW_IN_REGISTER row_job *job, LW_IN_REGISTER const int32_t *offsets) {
-    // clang-format off
-    __asm__("push {r0, r4-r11, lr}\n"
-            "ldm r1, {r4-r7}\n ldm r0, {r0-r3}\n add r8, r1, r2, lsl #1\n"
-            "lsrs lr, r2, #3\n beq 2f\n"
-            "1:\n" ROW_STEP ROW_STEP "subs lr, #1\n bne 1b\n"
-            "2: tst r2, #4\n beq 3f\n" ROW_STEP
-            "3: ands lr, r2, #3\n beq 5f\n"
-            "4: ldrsb r9, [r0], #1\n sxtah r9, r9, r3\n"
-            "ldrsb r12, [r1, r2]\n ldrsb r11, [r1], #1\n mla r5, r9, r12, r5\n mla r4, r9, r11, r4\n"
-            "ldrsb r12, [r8, r2]\n ldrsb r11, [r8], #1\n mla r7, r9, r12, r7\n mla r6, r9, r11, r6\n"
-            "subs lr, #1\n bne 4b\n"
-            "5: ldr r0, [sp]\n add r1, r8, r2\n adds r0, #4\n stm r0, {r1-r7}\n"
-            "pop {r0, r4-r11, pc}");
-    // clang-format on
+    __asm__(LW_FOUR_COLUMNS("r2", ROW_STEP, "ldrsb r9, [r0], #1\n sxtah r9, r9, r3\n"));
 }
 
-static void multiply_one(row_job *job, int32_t sum) {
+static void multiply_one(row_job *job, const int32_t *offset) {
     const int8_t *row = job->row, *weights = job->weights;
     const uint32_t less_zero = job->less_zero;
-    int32_t left = job->k;
+    int32_t left = job->k, sum = *offset;
     for (; left >= 4; left -= 4, row += 4, weights += 4) {
         const uint32_t x = lw_load_word(row), w = lw_load_word(weights);
         sum = lw_add_products(sum, lw_even_bytes(x, less_zero), lw_even_bytes(w, 0));
@@ -151,6 +122,7 @@ static void multiply_one(row_job *job, int32_t sum) {
     job->sums[0] = sum;
 }
 
+// NOLINTBEGIN(clang-analyzer-core.*): assembly writes the sums
 static __attribute__((noinline)) void multiply_row(const lw_dense_args *args, ptrdiff_t row) {
     const int32_t *offsets = args->at.offsets, *scales = args->at.scales;
     const int32_t zero = 2 * args->zero_point + 1, scale_step = args->scale_step >> 2;
@@ -161,24 +133,42 @@ static __attribute__((noinline)) void multiply_row(const lw_dense_args *args, pt
     job.k = args->k;
     job.less_zero = lw_twice(-args->input_zero);
     for (int32_t left = args->columns, count; left; left -= count, offsets += count) {
-        count = left >= 4 && !args->raises ? 4 : 1;
-        if (count == 4) {
-            multiply_four(&job, offsets);
+        count = left >= 4 ? 4 : 1;
+        (count == 4 ? multiply_four : multiply_one)(&job, offsets);
+        if (args->raises) {
+            for (ptrdiff_t i = 0; i < count; i++) {
+                const int64_t scaled = lw_double_round(job.sums[i], scales[2 * i], scales[2 * i + 1]);
+                *output++ = (int8_t)lw_clamp(scaled + args->zero_point, -128, 127);
+            }
+        } else if (count == 4) {
             LW_UNROLL
             for (unsigned i = 0; i < 4; i++)
                 *output++ = lw_requantize(job.sums[i], scales[2 * i], scales[2 * i + 1], zero);
         } else {
-            multiply_one(&job, *offsets);
-            if (args->raises)
-                *output++ = (int8_t)lw_clamp((int64_t)lw_double_round(job.sums[0], scales[0], scales[1]) +
-                                                 args->zero_point,
-                                             -128, 127);
-            else
-                *output++ = lw_requantize(job.sums[0], scales[0], scales[1], zero);
+            *output++ = lw_requantize(job.sums[0], scales[0], scales[1], zero);
         }
         scales += (ptrdiff_t)count * scale_step;
     }
 }
+
+void lw_sum_columns_dsp(const lw_dense_args *args, const int8_t *row, ptrdiff_t first, int32_t count,
+                        int32_t *sums) {
+    const int32_t *offsets = args->at.offsets + first;
+    row_job job;
+    job.row = row;
+    job.weights = args->at.second + first * args->k;
+    job.k = args->k;
+    job.less_zero = lw_twice(-args->input_zero);
+    for (; count >= 4; count -= 4, offsets += 4, sums += 4) {
+        multiply_four(&job, offsets);
+        sums[0] = job.sums[0], sums[1] = job.sums[1], sums[2] = job.sums[2], sums[3] = job.sums[3];
+    }
+    for (; count; count--) {
+        multiply_one(&job, offsets++);
+        *sums++ = job.sums[0];
+    }
+}
+// NOLINTEND(clang-analyzer-core.*)
 
 void lw_dense_routine_dsp(const void *given, void *scratch) {
     const lw_dense_args *args = given;
@@ -194,5 +184,9 @@ void lw_dense_routine_dsp(const void *given, void *scratch) {
 
 void lw_conv_routine_dsp(const void *args, void *scratch) {
     lw_convolve(args, scratch, lw_copy_routine_scalar, lw_dense_routine_dsp);
+}
+
+void lw_transposed_routine_dsp(const void *args, void *scratch) {
+    lw_convolve_phases(args, scratch, lw_conv_routine_dsp);
 }
 #endif

@@ -75,6 +75,6 @@ static void weigh_taps(const lw_window_args *args, const lw_window_run *run, voi
 }
 
 void lw_depthwise_routine_dsp(const void *args, void *scratch) {
-    lw_slide_windows(args, weigh_taps, scratch);
+    lw_slide_depthwise(args, weigh_taps, scratch);
 }
 #endif

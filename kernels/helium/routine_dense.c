@@ -14,14 +14,22 @@
     "vrshl.s32 " sums ", " sums ", q4\n vqadd.s32 " sums ", " sums ", r2\n"                                  \
     "vmax.s32 " sums ", " sums ", q6\n vmin.s32 " sums ", " sums ", q7\n"
 
+#define SUM_FOUR                                                                                             \
+    "dlstp.8 lr, r11\n 3: vldrb.8 q0, [r1], #16\n"                                                           \
+    "vldrb.8 q1, [r5], #16\n vmlava.s8 r0, q0, q1\n vldrb.8 q2, [r8], #16\n vmlava.s8 r2, q0, q2\n"          \
+    "vldrb.8 q1, [r9], #16\n vmlava.s8 r4, q0, q1\n vldrb.8 q2, [r10], #16\n vmlava.s8 r6, q0, q2\n"         \
+    "letp lr, 3b\n"
+
+/* In place of the columns that are lacking, whose count r6 has negated. */
+#define REPEAT_FIRST_COLUMN "4: mov r10, r5\n adds r6, #2\n bgt 2b\n mov r9, r5\n beq 2b\n mov r8, r5\n b 2b"
+
 /* One row by four columns at a time, down the rows. Columns past the last repeat the first of their four, and
  * are not stored.
  *
  * r1 is the row, r3 the output, r5 and r8 to r10 the columns, r7 their offsets, r11 K, and r12 K rounded up
- * to
- * 16. The stack holds what each row needs (1, the zero point, the step to the next row, the output's stride,
- * the end of the rows) and what each four columns need (the scales' step, the input, the output, the scales,
- * the columns left). */
+ * to 16. The stack holds what each row needs (1, the zero point, the step to the next row, the output's
+ * stride, the end of the rows) and what each four columns need (the scales' step, the input, the output, the
+ * scales, the columns left). */
 static LW_ASSEMBLY void multiply_rows(LW_IN_REGISTER const lw_dense_args *args) {
     // clang-format off
     __asm__("push {r4-r11, lr}\n vpush {d8-d15}\n"
@@ -36,20 +44,42 @@ static LW_ASSEMBLY void multiply_rows(LW_IN_REGISTER const lw_dense_args *args) 
             "vctp.32 r6\n add r10, r9, r11\n vshr.u32 q5, q4, #8\n"
             "add r4, r0\n adds r2, r3, #4\n strd r2, r4, [sp, #28]\n"
             "subs r6, #4\n str r6, [sp, #36]\n bmi 4f\n"
-            "2: ldrd r0, r2, [r7]\n ldrd r4, r6, [r7, #8]\n dlstp.8 lr, r11\n"
-            "3: vldrb.8 q0, [r1], #16\n"
-            "vldrb.8 q1, [r5], #16\n vmlava.s8 r0, q0, q1\n vldrb.8 q2, [r8], #16\n vmlava.s8 r2, q0, q2\n"
-            "vldrb.8 q1, [r9], #16\n vmlava.s8 r4, q0, q1\n vldrb.8 q2, [r10], #16\n vmlava.s8 r6, q0, q2\n"
-            "letp lr, 3b\n"
+            "2: ldrd r0, r2, [r7]\n ldrd r4, r6, [r7, #8]\n" SUM_FOUR
             "sub r5, r12\n sub r8, r12\n vmov q0[2], q0[0], r0, r4\n"
             "sub r9, r12\n sub r10, r12\n vmov q0[3], q0[1], r2, r6\n"
             "ldm sp, {r0, r2, r4, r6, lr}\n"
             REQUANTIZE("q0", "q1")
             "add r1, r4\n vpst\n vstrbt.32 q0, [r3]\n add r3, r6\n cmp r1, lr\n bne 2b\n"
             "add r5, r10, r11\n adds r7, #16\n ldr r6, [sp, #36]\n cmp r6, #0\n bgt 1b\n"
-            "add sp, #40\n vpop {d8-d15}\n pop {r4-r11, pc}\n"
-            "4: mov r10, r5\n adds r6, #2\n bgt 2b\n mov r9, r5\n beq 2b\n mov r8, r5\n b 2b");
+            "add sp, #40\n vpop {d8-d15}\n pop {r4-r11, pc}\n" REPEAT_FIRST_COLUMN);
     // clang-format on
+}
+
+/* The registers of sum_columns, which are those of multiply_rows. */
+typedef struct sums_job {
+    const int8_t *row;
+    int32_t *sums;
+    const int8_t *weights;
+    const int32_t *offsets;
+    int32_t k;
+} sums_job;
+
+static LW_ASSEMBLY void sum_columns(LW_IN_REGISTER const sums_job *job, LW_IN_REGISTER int32_t count) {
+    // clang-format off
+    __asm__("push {r3-r11, lr}\n mov r6, r1\n ldm r0, {r1, r3, r5, r7, r11}\n"
+            "add r12, r11, #15\n bic r12, r12, #15\n"
+            "1: add r8, r5, r11\n add r9, r8, r11\n add r10, r9, r11\n subs r6, #4\n str r6, [sp]\n bmi 4f\n"
+            "2: ldm r7!, {r0, r2, r4, r6}\n" SUM_FOUR
+            "stm r3!, {r0, r2, r4, r6}\n sub r1, r12\n sub r10, r12\n add r5, r10, r11\n"
+            "ldr r6, [sp]\n cmp r6, #0\n bgt 1b\n"
+            "pop {r3-r11, pc}\n" REPEAT_FIRST_COLUMN);
+    // clang-format on
+}
+
+void lw_sum_columns_helium(const lw_dense_args *args, const int8_t *row, ptrdiff_t first, int32_t count,
+                           int32_t *sums) {
+    sum_columns(&(sums_job){row, sums, args->at.second + first * args->k, args->at.offsets + first, args->k},
+                count);
 }
 
 /* What multiply_strip keeps on its stack, in this order. */
@@ -176,5 +206,9 @@ void lw_copy_blocks_routine_helium(const void *args, void *scratch) {
 
 void lw_conv_routine_helium(const void *args, void *scratch) {
     lw_convolve(args, scratch, lw_copy_routine_helium, lw_dense_routine_helium);
+}
+
+void lw_transposed_routine_helium(const void *args, void *scratch) {
+    lw_convolve_phases(args, scratch, lw_conv_routine_helium);
 }
 #endif

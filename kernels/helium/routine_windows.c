@@ -77,13 +77,13 @@ static void weigh_taps(const lw_window_args *args, const lw_window_run *run, voi
 }
 
 void lw_depthwise_routine_helium(const void *args, void *scratch) {
-    lw_slide_windows(args, weigh_taps, scratch);
+    lw_slide_depthwise(args, weigh_taps, scratch);
 }
 
-/* Reduces the windows of a run, `lanes` channels at a time, in q0. q2 and q3 are the bounds. r5 to r10 hold
- * the run from its `pixels` on, with r9 made the step from a line's end to the next line. */
-#define POOL_RUN(bits, lanes, start, load, tap, finish)                                                      \
-    __asm__("push {r2, r4-r11, lr}\n"                                                                        \
+/* Reduces the windows of a run, `lanes` channels or `step` bytes at a time, in q0. q2 and q3 are the bounds.
+ * r5 to r10 hold the run from its `pixels` on, with r9 made the step from a line's end to the next line. */
+#define POOL_RUN(bits, lanes, size, step, start, load, tap, finish)                                          \
+    __asm__("vpush {d8-d11}\n push {r2, r4-r11, lr}\n"                                                       \
             "ldrd r2, r3, [r0, %[low]]\n vdup." bits " q2, r2\n vdup." bits " q3, r3\n"                      \
             "ldr r11, [r0, %[columns]]\n ldr r12, [r0, %[stride]]\n"                                         \
             "ldm r1, {r0-r2, r5-r10}\n mls r9, r7, r10, r9\n push {r0, r1, r5, r6}\n"                        \
@@ -91,18 +91,18 @@ void lw_depthwise_routine_helium(const void *args, void *scratch) {
             "2: mov r2, r0\n ldr r6, [sp, #12]\n" start "3: dls lr, r7\n"                                    \
             "4: vpst\n" load " q1, [r2]\n add r2, r10\n" tap "le lr, 4b\n"                                   \
             "add r2, r9\n subs r6, #1\n bne 3b\n" finish "vmax.s" bits " q0, q0, q2\n"                       \
-            "vmin.s" bits " q0, q0, q3\n vpst\n vstrbt." bits " q0, [r1]\n"                                  \
+            "vmin.s" bits " q0, q0, q3\n vpst\n vstr" size "t." bits " q0, [r1]\n"                           \
             "add r0, r8\n add r1, r12\n subs r5, #1\n bne 2b\n"                                              \
-            "ldm sp, {r0, r1, r5}\n adds r0, #" lanes "\n adds r1, #" lanes "\n strd r0, r1, [sp]\n"         \
+            "ldm sp, {r0, r1, r5}\n adds r0, #" step "\n adds r1, #" step "\n strd r0, r1, [sp]\n"           \
             "subs r11, #" lanes "\n bgt 1b\n"                                                                \
-            "add sp, #16\n pop {r2, r4-r11, pc}"                                                             \
+            "add sp, #16\n pop {r2, r4-r11, lr}\n vpop {d8-d11}\n bx lr"                                     \
             :                                                                                                \
             : [low] LW_FIELD(lw_dense_args, low), [columns] LW_FIELD(lw_dense_args, columns),                \
               [stride] LW_FIELD(lw_dense_args, output_stride))
 
 static LW_ASSEMBLY void take_greatest(LW_IN_REGISTER const lw_window_args *args,
                                       LW_IN_REGISTER const lw_window_run *run, LW_IN_REGISTER void *state) {
-    POOL_RUN("8", "16", "vmov.i8 q0, #0x80\n", "vldrbt.8", "vmax.s8 q0, q0, q1\n", "");
+    POOL_RUN("8", "16", "b", "16", "vmov.i8 q0, #0x80\n", "vldrbt.8", "vmax.s8 q0, q0, q1\n", "");
 }
 
 /* The sums fit 16 bits. The reciprocal is a little over 2^31 / taps, which takes a tie away from zero and is
@@ -110,15 +110,47 @@ static LW_ASSEMBLY void take_greatest(LW_IN_REGISTER const lw_window_args *args,
 static LW_ASSEMBLY void average_run(LW_IN_REGISTER const lw_window_args *args,
                                     LW_IN_REGISTER const lw_window_run *run,
                                     LW_IN_REGISTER uint32_t reciprocal) {
-    POOL_RUN("16", "8", "vmov.i16 q0, #0\n", "vldrbt.s16", "vadd.i16 q0, q0, q1\n",
+    POOL_RUN("16", "8", "b", "8", "vmov.i16 q0, #0\n", "vldrbt.s16", "vadd.i16 q0, q0, q1\n",
              "ldr r3, [sp, #16]\n vmovlt.s16 q1, q0\n vqrdmulh.s32 q1, q1, r3\n"
              "vmovlb.s16 q0, q0\n vqrdmulh.s32 q0, q0, r3\n vmovnt.i32 q0, q1\n");
 }
 
-static void take_average(const lw_window_args *args, const lw_window_run *run, void *state) {
+static LW_ASSEMBLY void take_wide_greatest(LW_IN_REGISTER const lw_window_args *args,
+                                           LW_IN_REGISTER const lw_window_run *run,
+                                           LW_IN_REGISTER void *state) {
+    POOL_RUN("16", "8", "h", "16", "vmov.i16 q0, #0x8000\n", "vldrht.16", "vmax.s16 q0, q0, q1\n", "");
+}
+
+/* q0 sums the even channels, and q4 the odd ones. Up to 128 taps, the reciprocal is still near enough. */
+static LW_ASSEMBLY void average_wide_run(LW_IN_REGISTER const lw_window_args *args,
+                                         LW_IN_REGISTER const lw_window_run *run,
+                                         LW_IN_REGISTER uint32_t reciprocal) {
+    POOL_RUN("16", "8", "h", "16", "vmov.i32 q0, #0\n vmov.i32 q4, #0\n", "vldrht.16",
+             "vmovlb.s16 q5, q1\n vadd.i32 q0, q0, q5\n vmovlt.s16 q1, q1\n vadd.i32 q4, q4, q1\n",
+             "ldr r3, [sp, #16]\n vqrdmulh.s32 q4, q4, r3\n vqrdmulh.s32 q0, q0, r3\n vmovnt.i32 q0, q4\n");
+}
+
+LW_INLINE uint32_t reciprocal_of(const lw_window_run *run) {
     const uint32_t taps = (uint32_t)(run->down * run->across);
+    return taps == 1 ? INT32_MAX : 0x80000000U / taps + 1;
+}
+
+static void take_average(const lw_window_args *args, const lw_window_run *run, void *state) {
     (void)state;
-    average_run(args, run, taps == 1 ? INT32_MAX : 0x80000000U / taps + 1);
+    average_run(args, run, reciprocal_of(run));
+}
+
+static void take_wide_average(const lw_window_args *args, const lw_window_run *run, void *state) {
+    (void)state;
+    average_wide_run(args, run, reciprocal_of(run));
+}
+
+void lw_wide_max_pool_routine_helium(const void *args, void *scratch) {
+    lw_slide_windows(args, take_wide_greatest, scratch);
+}
+
+void lw_wide_average_pool_routine_helium(const void *args, void *scratch) {
+    lw_slide_windows(args, take_wide_average, scratch);
 }
 
 void lw_max_pool_routine_helium(const void *args, void *scratch) {

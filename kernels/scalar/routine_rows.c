@@ -1,7 +1,6 @@
 /* The routines that work along rows. */
 #include "kernels/routines.h"
 #include "kernels/shared/rounding.h"
-#include "kernels/softmax.h"
 
 static int32_t value_of(const int8_t *data, const lw_binary_input *input, ptrdiff_t row, ptrdiff_t column) {
     return ((uint8_t)data[row * input->stride + column * input->step] ^ input->flip) - input->zero;
@@ -12,9 +11,11 @@ static void combine(const lw_binary_args *args, bool adds) {
         for (ptrdiff_t column = 0; column < args->columns; column++) {
             const int32_t a = value_of(args->at.input, &args->a, row, column);
             const int32_t b = value_of(args->at.second, &args->b, row, column);
-            const int32_t raw = adds ? a * (1 << 19) + lw_double_round(b * (1 << args->b_shift),
-                                                                       args->b_multiplier, args->b_exponent)
-                                     : a * b;
+            const int32_t raw = adds
+                                    ? args->a_sign * a * (1 << 19) +
+                                          args->b_sign * lw_double_round(b * (1 << args->b_shift),
+                                                                         args->b_multiplier, args->b_exponent)
+                                    : a * b;
             const int64_t scaled = lw_double_round(raw, args->multiplier, args->exponent);
             args->at.output[row * args->output_stride + column] =
                 (int8_t)lw_clamp(scaled + args->zero_point, args->low, args->high);
@@ -32,32 +33,27 @@ void lw_multiply_routine_scalar(const void *args, void *scratch) {
     combine(args, false);
 }
 
-/* The arithmetic of softmax.c, with each weight from a table. */
-void lw_softmax_routine_scalar(const void *given, void *scratch) {
-    const lw_map_args *args = given;
-    const int32_t *weights = args->at.scales, flip = args->input_flip, radius = args->radius;
+void lw_map_rows(const lw_integer_args *args, lw_map_row *map) {
+    const lw_integer_axis *planes = &args->planes, *rows = &args->rows;
+    for (ptrdiff_t plane = 0; plane < planes->count; plane++)
+        for (ptrdiff_t row = 0; row < rows->count; row++)
+            map(args, args->at.input + plane * planes->a_stride + row * rows->a_stride,
+                args->at.second ? args->at.second + plane * planes->b_stride + row * rows->b_stride : NULL,
+                args->at.output + plane * planes->output_stride + row * rows->output_stride);
+}
+
+static void map_by_kernel(const lw_integer_args *args, const int8_t *a, const int8_t *b, int8_t *output) {
+    const lw_block block = {
+        {{(const uint8_t *)a, 0, !args->columns.a_stride}, {(const uint8_t *)b, 0, !args->columns.b_stride}},
+        (uint8_t *)output,
+        .rows = 1,
+        .columns = (size_t)args->columns.count};
+    lw_integers_scalar.run(&block, &args->stage);
+}
+
+void lw_integers_routine_scalar(const void *args, void *scratch) {
     (void)scratch;
-    for (ptrdiff_t row = 0; row < args->rows; row++) {
-        const uint8_t *first = (const uint8_t *)args->at.input + row * args->input_stride;
-        const uint8_t *end = first + args->columns;
-        int8_t *output = args->at.output + row * args->output_stride;
-        int32_t greatest = 0;
-        uint64_t sum = 0;
-        for (const uint8_t *next = first; next < end; next++)
-            greatest = (*next ^ flip) > greatest ? *next ^ flip : greatest;
-        for (const uint8_t *next = first; next < end; next++)
-            if (greatest - (*next ^ flip) <= radius)
-                sum += ((uint32_t)weights[greatest - (*next ^ flip)] + (1U << (LW_SUM_SHIFT - 1))) >>
-                       LW_SUM_SHIFT;
-        const lw_reciprocal by = lw_softmax_reciprocal(sum);
-        for (const uint8_t *next = first; next < end; next++) {
-            const int32_t distance = greatest - (*next ^ flip),
-                          weight = distance <= radius ? weights[distance] : 0;
-            const uint32_t share = (uint32_t)(((int64_t)weight * by.fraction + (1 << 30)) >> 31);
-            const uint32_t steps = ((share >> (by.shift - 1)) + 1) >> 1;
-            *output++ = (int8_t)((steps < 255 ? steps : 255) ^ (uint32_t)args->output_flip);
-        }
-    }
+    lw_map_rows(args, map_by_kernel);
 }
 
 void lw_lookup_routine_scalar(const void *given, void *scratch) {

@@ -22,27 +22,32 @@ board_of() {
     grep "^$1 " tools/firmware/boards.txt
 }
 
-core_operations=convert,gemm,conv,pool,binary,softmax
-build_firmware firmware m55
 build_firmware firmware-all m55 -DLANEWISE_OPERATIONS=all
-build_firmware firmware-core m55 -DLANEWISE_MESSAGES=OFF -DLANEWISE_OPERATIONS=$core_operations
-with_routines=(-DLANEWISE_MESSAGES=OFF "-DLANEWISE_OPERATIONS=$core_operations,int16_layers,routines")
-build_firmware firmware-m4 m4 "${with_routines[@]}"
-build_firmware firmware-m33-clang m33 "${with_routines[@]}" -DCMAKE_C_COMPILER=clang-19
-build_firmware firmware-m55-clang m55 "${with_routines[@]}" -DCMAKE_C_COMPILER=clang-19 \
-    -DCMAKE_C_FLAGS_MINSIZEREL='-Os -mcpu=cortex-m55+nomve.fp'
+build_firmware firmware-core m55 -DLANEWISE_MESSAGES=OFF -DLANEWISE_OPERATIONS=convert,gemm,conv,pool,binary,softmax
+build_firmware firmware-clang m55 -DCMAKE_C_COMPILER=clang-19 -DCMAKE_C_FLAGS_MINSIZEREL='-Os -mcpu=cortex-m55+nomve.fp'
+
+# The image for the M4 is built with no CMake, from the objects that exported models link too.
+[ "${LANEWISE_WERROR:-OFF}" = OFF ] || export CROSS_FLAGS='-Wall -Wextra -Wshadow -Werror'
+choose_core cortex-m4
+mkdir -p build/firmware-m4
+# shellcheck disable=SC2046 # No source or object has a space in its name.
+link_for_core $(compile_for_core $(library_sources) tools/firmware/{startup,string}.c) -Os -ffreestanding -Iabi/include \
+    -DWINDOW_BYTES=0x80000U tools/firmware/{board,main}.c -Wl,--defsym=ram_start="$ram_start" \
+    -Ttools/firmware/board.ld -o build/firmware-m4/firmware.elf
+
 configure_tests native
-build build/native lanewise_cli lanewise_python firmware_reference firmware_models firmware_programs test_routines test_firmware test_attention test_rows test_blocks test_commands test_convert test_formats test_layers test_moves test_preproc
+build build/native lanewise_cli lanewise_python lanewise_static firmware_{reference,models,programs} \
+    test_{routines,firmware,attention,rows,blocks,commands,convert,formats,layers,moves,preproc}
 
 # What the whole library leaves undefined, once the compiler's own helpers are linked.
-arm-none-eabi-gcc -mcpu=cortex-m55 -mthumb -mfloat-abi=hard -nostdlib -r -o build/firmware/whole.o \
+arm-none-eabi-gcc -mcpu=cortex-m55 -mthumb -mfloat-abi=hard -nostdlib -r -o build/firmware-all/whole.o \
     -Wl,--whole-archive build/firmware-all/liblanewise.a -Wl,--no-whole-archive -lgcc
-! arm-none-eabi-nm --undefined-only --format=just-symbols build/firmware/whole.o |
+! arm-none-eabi-nm --undefined-only --format=just-symbols build/firmware-all/whole.o |
     grep -vxE 'mem(cpy|move|set|cmp)|str(len|cmp)' || fail "the freestanding library needs these symbols"
 
-echo "Flash: $(flash_bytes firmware-core) bytes for the core, $(flash_bytes firmware) by default, $(flash_bytes firmware-all) for everything"
+echo "Flash: $(flash_bytes firmware-core) bytes for the core, $(flash_bytes firmware-clang) by default with Clang, $(flash_bytes firmware-all) for everything"
 [ "$(flash_bytes firmware-core)" -le 65536 ] || fail "the core must fit in 64 KiB of flash"
-arm-none-eabi-size build/firmware/firmware.elf | awk 'NR == 2 { print "RAM: " $2 + $3 " bytes" }'
+arm-none-eabi-size build/firmware-all/firmware.elf | awk 'NR == 2 { print "RAM: " $2 + $3 " bytes" }'
 
 # mirror BUILD FIRST_SEED PROGRAM... repeats the tests' commands on that image, and logs each in calls.log.
 mirror() {
@@ -66,7 +71,7 @@ expect_reached() {
     done
 }
 
-LANEWISE_TEST_FIRMWARE=$PWD/build/firmware/firmware.elf quietly build/native/tests/firmware/test_firmware
+LANEWISE_TEST_FIRMWARE=$PWD/build/firmware-all/firmware.elf quietly build/native/tests/firmware/test_firmware
 mirror firmware-all 1 attention rows blocks commands convert layers moves preproc
 LANEWISE_ISA=scalar mirror firmware-all 1 formats # With one tier on the host, no sample is left out.
 mirror firmware-core 100000 rows convert layers
@@ -75,70 +80,68 @@ awk '$2 > 4096 { print; over = 1 } END { exit over }' build/firmware-core/calls.
 expect_reached firmware-core convert_cast_helium convert_copy_helium gemm_2x2_helium depthwise_helium add_fixed_helium \
     pool_max_helium softmax_fixed_scalar
 
-# The routines on both tiers, by GCC and by Clang, and the general code's kernels for the DSP extension.
-LANEWISE_TEST_CASES=40% mirror firmware 1 routines
-LANEWISE_TEST_BOARD=$(board_of cortex-m4) mirror firmware-m4 1 layers
+# The routines on both tiers, and the general code's kernels for the DSP extension.
+LANEWISE_TEST_CASES=40% mirror firmware-all 1 routines
+LANEWISE_TEST_BOARD=$board mirror firmware-m4 1 layers
 expect_reached firmware-m4 gemm_1x2_dsp gemm_int16_dsp
-LANEWISE_TEST_BOARD=$(board_of cortex-m4) LANEWISE_TEST_CASES=40% mirror firmware-m4 1 routines
-LANEWISE_TEST_BOARD=$(board_of cortex-m33) mirror firmware-m33-clang 1000 routines
-mirror firmware-m55-clang 1000 routines rows convert layers
-for kind in dense conv depthwise max_pool average_pool add multiply; do
-    expect_reached firmware ${kind}_routine_helium
-    expect_reached firmware-m55-clang ${kind}_routine_helium
-    expect_reached firmware-m4 ${kind}_routine_dsp
-    expect_reached firmware-m33-clang ${kind}_routine_dsp
+LANEWISE_TEST_BOARD=$board LANEWISE_TEST_CASES=40% mirror firmware-m4 1 routines
+for kind in {,wide_}{dense,conv,depthwise,transposed,max_pool,average_pool,add,multiply} wide_softmax rescale combine \
+    sigmoid reduce lstm; do
+    expect_reached firmware-all "${kind}_routine_helium"
+    expect_reached firmware-m4 "${kind}_routine_dsp"
 done
+mirror firmware-clang 1000 routines rows convert layers
+expect_reached firmware-clang {dense,conv,depthwise,max_pool,average_pool,add,multiply}_routine_helium gemm_2x2_helium
 
 # A parent project that names the core only by add_compile_options gets its tier.
 mkdir -p build/firmware-parent
 printf '%s\n' 'cmake_minimum_required(VERSION 3.18)' 'project(parent C)' \
     'add_compile_options(-mcpu=cortex-m55+nomve.fp -mthumb -mfloat-abi=hard)' \
     "add_subdirectory(\"$PWD\" lanewise)" >build/firmware-parent/CMakeLists.txt
-quietly cmake -S build/firmware-parent -B build/firmware-parent/build -DCMAKE_SYSTEM_NAME=Generic \
+need make:make
+quietly cmake -G 'Unix Makefiles' -S build/firmware-parent -B build/firmware-parent/build -DCMAKE_SYSTEM_NAME=Generic \
     -DCMAKE_C_COMPILER=arm-none-eabi-gcc -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY -DLANEWISE_FREESTANDING=ON
-build build/firmware-parent/build lanewise_cortex_m
+quietly make -C build/firmware-parent/build/lanewise/kernels helium/gemm.o
 [[ $(find build/firmware-parent/build -name 'gemm.c.o*' ! -name '*.d' -exec arm-none-eabi-nm {} +) == *lw_gemm_2x2_helium* ]] ||
     fail "a parent project's options did not bring the helium tier"
 
-rm -rf build/firmware-all/programs
-mkdir build/firmware-all/programs
-LANEWISE_LIBRARY=$PWD/build/native/liblanewise.so PYTHONPATH=tools/python \
-    "$(full_venv)/bin/python" tests/tools/python/models/published.py build/firmware-all/programs
-LANEWISE_TEST_FIRMWARE=$PWD/build/firmware-all/firmware.elf build/native/tests/firmware/firmware_programs build/firmware-all/programs/*.lwp
-
-venv=$(python_venv tests/tools/firmware/requirements.txt)
-export LANEWISE_LIBRARY=$PWD/build/native/liblanewise.so PYTHONPATH=$PWD/tools/python LANEWISE_PYTHON=$venv/bin/python
+venv=$(full_venv)
+export LANEWISE_LIBRARY=$PWD/build/native/liblanewise.so LANEWISE_PYTHON=$venv/bin/python
+export PYTHONPATH=$PWD/tools/python:$PWD/tests/tools/python/models
 host=build/native
-work=build/firmware/models
-mkdir -p $work
-names=$(awk '!/^#/ && !seen[$1]++ { print $1 }' "$baseline")
-for name in $names; do
-    "$venv/bin/python" -m lanewise.tflite "$LANEWISE_TEST_DATA"/*/"$name.tflite" "$work/$name.lwp"
-done
+work=build/firmware-all/programs
+rm -rf $work
+mkdir $work
+"$venv/bin/python" tests/tools/python/models/published.py $work
+LANEWISE_TEST_FIRMWARE=$PWD/build/firmware-all/firmware.elf $host/tests/firmware/firmware_programs $work/*.lwp
+"$venv/bin/python" tests/tools/firmware/kinds.py $work
 
 # A line of figures for each exported model, and another for the same program through the mailbox.
-for pair in cortex-m4:firmware-m4 cortex-m55:firmware; do
+for pair in cortex-m4:firmware-m4 cortex-m55:firmware-all; do
     choose_core "${pair%:*}"
-    for name in $names; do
+    awk -v core="$core" '$2 == core { print $1 }' "$baseline" | while read -r name; do
         measure_program "$work/$name.lwp" $work | grep -vE '^(layer|kernel) ' | xargs echo exported "$name" "$core"
         LANEWISE_TEST_BOARD=$board LANEWISE_TEST_FIRMWARE=$PWD/build/${pair#*:}/firmware.elf \
-            $host/tests/firmware/firmware_models "$work/$name.lwp" 2> >(grep -v 'has no peer' >&2) |
+            $host/tests/firmware/firmware_models "$work/$name.lwp" </dev/null 2> >(grep -v 'has no peer' >&2) |
             xargs echo mailbox "$name" "$core"
     done
 done | awk -f tests/tools/firmware/gate.awk "$baseline" -
 
-# expect_equal CORE PROGRAM
+# expect_equal CORE NAME...
 expect_equal() {
     choose_core "$1"
-    [[ $(measure_program "$2" $work) == *'equals_host 1' ]] || fail "$2 differs from the host's on $1, with ${cross_cc[*]}"
+    for name in "${@:2}"; do
+        [[ $(measure_program "$work/$name.lwp" $work) == *'equals_host 1' ]] ||
+            fail "$name differs from the host's on $1, with ${cross_cc[*]}"
+    done
 }
 
-CROSS_FLAGS=-O0 expect_equal cortex-m7 $work/kws_ref_model.lwp
-CROSS_CC=clang-19 CROSS_FLAGS=-O0 expect_equal cortex-m55 $work/kws_ref_model.lwp
-tools/measure-firmware.sh "$LANEWISE_TEST_DATA/wake-words/vad.tflite" --cpu cortex-m33 --json |
-    "$venv/bin/python" -c 'import json, sys; assert json.load(sys.stdin)["equals_host"] is True'
-# No routine takes this one, so it needs all of the library's sources.
-"$venv/bin/python" -m lanewise.tflite "$LANEWISE_TEST_DATA/tflite-micro/int16/transpose_conv0.tflite" $work/general.lwp
-expect_equal cortex-m4 $work/general.lwp
+# Many of these have layers that no routine takes.
+expect_equal cortex-m4 random{0..19}
+kinds=(kinds_{int8,int16,recurrent} keyword_scrambled_8bit)
+CROSS_FLAGS=-O0 expect_equal cortex-m55 "${kinds[@]}"
+CROSS_CC=clang-19 expect_equal cortex-m33 "${kinds[@]}"
+CROSS_CC=clang-19 expect_equal cortex-m55 "${kinds[@]}"
+"$venv/bin/python" -m pytest tests/tools/firmware
 run_examples firmware "$venv" docs/firmware.md
-"$venv/bin/python" tools/scripts/model_cortex_m.py build/firmware-m4/firmware.elf build/firmware/firmware.elf
+"$venv/bin/python" tools/scripts/model_cortex_m.py build/firmware-m4/firmware.elf build/firmware-all/firmware.elf

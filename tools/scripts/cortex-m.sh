@@ -6,7 +6,8 @@
 # the flags or overrides them.
 choose_core() {
     board=$(grep "^$1 " tools/firmware/boards.txt) || fail "--cpu must be cortex-m4, cortex-m7, cortex-m33 or cortex-m55"
-    read -r core machine flash_start _ shared_memory megahertz <<<"$board"
+    # shellcheck disable=SC2034 # Only the firmware stage needs ram_start.
+    read -r core machine flash_start ram_start shared_memory megahertz <<<"$board"
     local extra
     read -ra extra <<<"${CROSS_FLAGS:-}"
     core_flags=(-mcpu="$core" -mthumb -mfloat-abi=hard)
@@ -37,7 +38,7 @@ compile_stale() {
 } 3>&1
 
 routine_sources() {
-    echo kernels/{scalar,dsp,helium}/routine_*.c kernels/scalar/{rounding,softmax}.c
+    echo kernels/{scalar,dsp,helium}/{routine_*,int16_layer}.c kernels/scalar/{rounding,integer*}.c
 }
 
 library_sources() {

@@ -23,12 +23,19 @@ class Loop(NamedTuple):
 LOOPS = [
     Loop("multiply_pair", "cortex-m4", 64, 64),
     Loop("multiply_pair", "cortex-m7", 64, 55),
-    Loop("multiply_four", "cortex-m4", 32, 60),
+    Loop("multiply_four", "cortex-m4", 32, 50),
     Loop("multiply_four", "cortex-m7", 32, 47),
     Loop("weigh_channels", "cortex-m4", 4, 12),
     Loop("weigh_channels", "cortex-m7", 4, 13),
+    Loop("multiply_wide_pair", "cortex-m4", 64, 64),
+    Loop("multiply_wide_pair", "cortex-m7", 64, 55),
+    Loop("multiply_wide_four", "cortex-m4", 32, 52),
+    Loop("multiply_wide_four", "cortex-m7", 32, 50),
+    Loop("weigh_wide_channels", "cortex-m4", 4, 14),
+    Loop("weigh_wide_channels", "cortex-m7", 4, 13),
     Loop("multiply_strip", "cortex-m55", 96, 14),
     Loop("multiply_rows", "cortex-m55", 64, 10),
+    Loop("sum_columns", "cortex-m55", 64, 10),
     Loop("weigh_run", "cortex-m55", 8, 10),
 ]
 
@@ -55,7 +62,7 @@ def inner_loop(image: str, loop: Loop) -> list[str]:
 def cycles(core: str, body: list[str]) -> float:
     triple = "thumbv8.1m.main" if core == "cortex-m55" else "thumbv7em"
     report = run(["llvm-mca-19", f"-mtriple={triple}", f"-mcpu={core}", "-iterations=100"], "\n".join(body))
-    return int(re.findall(r"Total Cycles: +(\d+)", report)[0]) / 100
+    return round(int(re.findall(r"Total Cycles: +(\d+)", report)[0]) / 100, 1)
 
 
 def main(with_dsp: str, with_helium: str) -> None:

@@ -1,4 +1,4 @@
-/* A ring of requests in memory that a host shares with firmware. docs/firmware.md has its bytes.
+/* A ring of requests in memory that a host shares with firmware. docs/reference/mailbox.md has its bytes.
  *
  * The memory is aligned to 64 bytes, and either uncached or coherent. One thread on each side uses the ring.
  * No function waits: each side polls or rings a doorbell of its own, and the host keeps the timeout. */

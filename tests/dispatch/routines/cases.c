@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static _Thread_local void *allocations[16];
+static _Thread_local void *allocations[24];
 static _Thread_local size_t allocation_count;
 
 static void *allocate(size_t bytes) {
@@ -54,19 +54,33 @@ static unsigned run_routine(const void *command, size_t bytes) {
     return lowering.kind;
 }
 
-unsigned lower_and_compare(const void *command, size_t bytes, const lw_tensor *output, uint64_t seed) {
-    const size_t output_bytes = (size_t)output->storage.nbytes;
-    void *before = memcpy(allocate(output_bytes), bytes_of(output), output_bytes);
+static void *copy_of(const lw_tensor *tensor) {
+    return memcpy(allocate((size_t)tensor->storage.nbytes), bytes_of(tensor), (size_t)tensor->storage.nbytes);
+}
+
+unsigned lower_and_compare_all(const void *command, size_t bytes, const lw_tensor *const *outputs,
+                               uint64_t seed) {
+    const void *before[3], *wanted[3];
+    size_t count = 0;
+    for (; outputs[count]; count++)
+        before[count] = copy_of(outputs[count]);
     lw_error error;
     if (lw_execute(NULL, command, bytes, &error) != LW_OK)
         cr_assert_fail("seed %llu: %s", (unsigned long long)seed, error.message);
-    const void *wanted = memcpy(allocate(output_bytes), bytes_of(output), output_bytes);
-    memcpy(bytes_of(output), before, output_bytes);
+    for (size_t i = 0; i < count; i++) {
+        wanted[i] = copy_of(outputs[i]);
+        memcpy(bytes_of(outputs[i]), before[i], (size_t)outputs[i]->storage.nbytes);
+    }
     const unsigned kind = run_routine(command, bytes);
-    if (kind != NO_ROUTINE && memcmp(bytes_of(output), wanted, output_bytes) != 0)
-        cr_assert_fail("seed %llu: the %s routine differs", (unsigned long long)seed,
-                       lw_routine_kind_name((lw_routine_kind)kind));
+    for (size_t i = 0; kind != NO_ROUTINE && i < count; i++)
+        if (memcmp(bytes_of(outputs[i]), wanted[i], (size_t)outputs[i]->storage.nbytes) != 0)
+            cr_assert_fail("seed %llu: the %s routine differs", (unsigned long long)seed,
+                           lw_routine_kind_name((lw_routine_kind)kind));
     while (allocation_count)
         free(allocations[--allocation_count]);
     return kind;
+}
+
+unsigned lower_and_compare(const void *command, size_t bytes, const lw_tensor *output, uint64_t seed) {
+    return lower_and_compare_all(command, bytes, (const lw_tensor *[]){output, NULL}, seed);
 }

@@ -21,6 +21,15 @@ lw_requant_params random_params(rng *random);
 
 /* Gives the kind of the routine that took the command, or NO_ROUTINE. */
 enum { NO_ROUTINE = 31 };
+_Static_assert((int)LW_ROUTINE_KIND_COUNT <= NO_ROUTINE, "a set of kinds is a word");
 unsigned lower_and_compare(const void *command, size_t bytes, const lw_tensor *output, uint64_t seed);
+
+/* The same for a command that writes several tensors. The list ends with NULL. */
+unsigned lower_and_compare_all(const void *command, size_t bytes, const lw_tensor *const *outputs,
+                               uint64_t seed);
+
+#define KIND(name) (1U << LW_ROUTINE_##name)
+#define EXPECT_ONLY(kinds, allowed)                                                                          \
+    cr_expect((kinds) && !((kinds) & ~(allowed)), "the kinds are 0x%x", (kinds))
 
 #endif

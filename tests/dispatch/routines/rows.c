@@ -25,13 +25,17 @@ static void try_binary(uint32_t function, unsigned kind) {
         lw_binary_command binary = lw_make_binary(function, &a, &b, &output);
         binary.params = random_params(&random);
         const unsigned found = lower_and_compare(&binary, sizeof binary, &output, seed);
-        if (found != kind && found != LW_ROUTINE_LOOKUP)
+        if (!(1U << found & (1U << kind | KIND(LOOKUP) | KIND(RESCALE) | KIND(COMBINE))))
             cr_assert_fail("seed %llu: the kind is %u", (unsigned long long)seed, found);
     }
 }
 
 Test(routines, add) {
     try_binary(LW_BINARY_ADD, LW_ROUTINE_ADD);
+}
+
+Test(routines, subtract) {
+    try_binary(LW_BINARY_SUBTRACT, LW_ROUTINE_ADD);
 }
 
 Test(routines, multiply) {
@@ -62,6 +66,40 @@ Test(routines, take_a_softmax) {
         lw_softmax_command softmax = lw_make_softmax(&input, &output);
         softmax.beta = (float)RNG_PICK(&random, 0, 1, 3);
         cr_assert(lower_and_compare(&softmax, sizeof softmax, &output, seed) == LW_ROUTINE_SOFTMAX);
+    }
+}
+
+Test(routines, take_a_softmax_to_int16) {
+    FOR_EACH_SEED (seed, 80) {
+        rng random = {seed};
+        const int64_t rows = rng_between(&random, 1, 3), columns = RNG_PICK(&random, 1, 2, 13, 100, 700);
+        lw_tensor input = random_activations(&random, seed & 1 ? LW_INT16 : LW_INT8, 1, SIZES(rows, columns));
+        lw_tensor output = random_tensor(&random, LW_INT16, 0, SIZES(rows, columns));
+        input.quant.scale *= (float)RNG_PICK(&random, 1, 64, 256, 100000) / (seed & 1 ? 65536.0F : 256.0F);
+        lw_set_scale(&output, seed & 1 ? 1.0F / 32768 : 1.0F / 65536, seed & 1 ? 0 : -32768);
+        const lw_softmax_command softmax = lw_make_softmax(&input, &output);
+        cr_assert(lower_and_compare(&softmax, sizeof softmax, &output, seed) ==
+                  (seed & 1 ? LW_ROUTINE_WIDE_SOFTMAX : LW_ROUTINE_SOFTMAX));
+    }
+}
+
+Test(routines, convert_floats) {
+    static const float odd[] = {__builtin_nanf(""), __builtin_inff(), -__builtin_inff(), 1e30F, -1e-44F,
+                                0.49999997F};
+    FOR_EACH_SEED (seed, 60) {
+        rng random = {seed};
+        const uint32_t dtype = (uint32_t)RNG_PICK(&random, LW_INT8, LW_UINT8, LW_INT16);
+        const lw_tensor steps = random_activations(&random, dtype, (int64_t)(seed & 4), SIZES(2, 50));
+        const lw_tensor reals = random_tensor(&random, LW_FP32, 0, SIZES(2, 50));
+        float *values = bytes_of(&reals);
+        for (size_t i = 0; i < 100; i++)
+            values[i] = (i < LW_COUNT_OF(odd) ? odd[i] : (float)rng_between(&random, -999, 999) / 4) *
+                        steps.quant.scale;
+        lw_convert_command convert =
+            seed & 1 ? lw_make_convert(&steps, &reals) : lw_make_convert(&reals, &steps);
+        convert.round_mode = seed % 4 == 2 ? LW_ROUND_HALF_AWAY : LW_ROUND_DEFAULT;
+        cr_assert(lower_and_compare(&convert, sizeof convert, &convert.output, seed) ==
+                  (seed & 1 ? LW_ROUTINE_DEQUANTIZE : LW_ROUTINE_QUANTIZE));
     }
 }
 

@@ -35,9 +35,11 @@ $1 == "exported" {
         figures[$i] = $(i + 1)
     count = figures["instructions"]
     flash = figures["flash_bytes"]
-    ratio = count / peer_counts[$2, $3]
-    logarithms[$3] += log(ratio)
-    models[$3]++
+    ratio = peer_counts[$2, $3] ? count / peer_counts[$2, $3] : 0
+    if (ratio) {
+        logarithms[$3] += log(ratio)
+        models[$3]++
+    }
     require(figures["equals_host"], "the exported model differs from the host's")
     require(is_near(count, counts[$2, $3]), "the count is not within 5% of the baseline's " counts[$2, $3])
     require(flash <= sizes[$2, $3] + 512, "the flash is more than 512 bytes above the baseline's " sizes[$2, $3])
@@ -48,7 +50,8 @@ $1 == "exported" {
 }
 
 $1 == "mailbox" && NF == 11 {
-    printf "%-24s %-10s %12d %7.2fx %7d %6d %7d %5d %9d %8d\n", $2, $3, count, ratio, flash, figures["arena_bytes"],
+    printf "%-24s %-10s %12d %8s %7d %6d %7d %5d %9d %8d\n", $2, $3, count,
+        ratio ? sprintf("%.2fx", ratio) : "", flash, figures["arena_bytes"],
         figures["scratch_bytes"], figures["stack_bytes"], $7, $11
     missing--
     require($7 <= 1.1 * count, "through the mailbox it takes over 10% more instructions")

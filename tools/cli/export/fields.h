@@ -13,6 +13,7 @@ typedef struct args_type {
     const char *name;
     const char *prefix; /* What leads to its lw_places. */
     const args_field *fields;
+    const args_field *pointers; /* Those beside `at`, likewise. */
 } args_type;
 
 const args_type *fields_of(lw_routine_kind kind);

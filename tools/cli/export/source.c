@@ -23,17 +23,19 @@ static bool lies_in(const void *pointer, const void *start, uint64_t bytes) {
     return (uintptr_t)pointer - (uintptr_t)start < bytes;
 }
 
+/* A piece keeps its place within a word, so that tensors stay aligned to their elements. */
 static size_t add_data(writer *own, const void *start, size_t bytes) {
     for (const piece *each = own->pieces; each < own->pieces + own->piece_count; each++)
         if (bytes <= each->bytes && lies_in(start, each->start, each->bytes - bytes + 1))
             return each->place + (size_t)((const uint8_t *)start - each->start);
-    own->pieces = realloc(own->pieces, (own->piece_count + 1) * sizeof *own->pieces);
-    if (!own->pieces)
+    piece *pieces = realloc(own->pieces, (own->piece_count + 1) * sizeof *pieces);
+    if (!pieces)
         fail("there is no memory for the model's constants");
-    const size_t place = own->data_bytes;
-    own->pieces[own->piece_count++] = (piece){start, bytes, place};
-    own->data_bytes += (bytes + 3) & ~(size_t)3;
-    return place;
+    own->pieces = pieces;
+    const size_t place = own->data_bytes, lead = (uintptr_t)start % 4;
+    own->pieces[own->piece_count++] = (piece){(const uint8_t *)start - lead, bytes + lead, place};
+    own->data_bytes += (bytes + lead + 3) & ~(size_t)3;
+    return place + lead;
 }
 
 /* If `bytes` is 0 for not known, every tensor that holds the pointer is kept whole. */
@@ -62,7 +64,8 @@ static void write_pointer(writer *own, uint32_t index, const char *field, const 
     const lw_lowering *step = &own->model->steps[index];
     if (!pointer)
         return;
-    fprintf(own->out, "\n    %s.at.%s = ", fields_of(step->kind)->prefix, field);
+    fprintf(own->out, "\n    %s.%s = ", strncmp(field, "at.", 3) == 0 ? fields_of(step->kind)->prefix : "",
+            field);
     if (lies_in(pointer, step->constants, step->constant_bytes)) {
         fprintf(own->out, "(const void *)(constants_%u + %td),", (unsigned)index,
                 (const int32_t *)pointer - step->constants);
@@ -99,11 +102,16 @@ static void write_arguments(writer *own, uint32_t index) {
     if (step->constant_bytes)
         write_words(own->out, "constants", index, step->constants, step->constant_bytes / 4);
     fprintf(own->out, "static const %s layer_%u = {", type->name, (unsigned)index);
-    write_pointer(own, index, "input", at->input, 0);
-    write_pointer(own, index, "output", at->output, 0);
-    write_pointer(own, index, "second", at->second, step->second_bytes);
-    write_pointer(own, index, "offsets", at->offsets, 0);
-    write_pointer(own, index, "scales", at->scales, 0);
+    write_pointer(own, index, "at.input", at->input, 0);
+    write_pointer(own, index, "at.output", at->output, 0);
+    write_pointer(own, index, "at.second", at->second, step->second_bytes);
+    write_pointer(own, index, "at.offsets", at->offsets, 0);
+    write_pointer(own, index, "at.scales", at->scales, 0);
+    for (const args_field *field = type->pointers; field->name; field++) {
+        const void *pointer;
+        memcpy((void *)&pointer, (const uint8_t *)&step->args + field->offset, sizeof pointer);
+        write_pointer(own, index, field->name, pointer, 0);
+    }
     unsigned written = 0;
     for (const args_field *field = type->fields; field->name; field++) {
         const int32_t value = lw_load_i32((const uint8_t *)&step->args + field->offset);

@@ -8,13 +8,9 @@ END {
     count = split("instructions flash_bytes arena_bytes scratch_bytes stack_bytes", names)
     equal = figures["equals_host"] ? "true" : "false"
     if (json) {
-        printf "{\"cpu\": \"%s\"", cpu
         for (i = 1; i <= count; i++)
-            printf ", \"%s\": %s", names[i], figures[names[i]]
-        printf ", \"equals_host\": %s, \"layers\": [", equal
-        for (i = 0; i < layer_count; i++)
-            printf "%s{\"kernel\": \"%s\", \"instructions\": %s}", i ? ", " : "", kernels[i], layers[i]
-        print "]}"
+            printf "%s\"%s\": %s", i == 1 ? "{" : ", ", names[i], figures[names[i]]
+        printf ", \"equals_host\": %s}\n", equal
     } else {
         printf "%5s  %-28s %12s %6s\n", "Layer", "Kernel", "Instructions", "Share"
         for (i = 0; i < layer_count; i++)
