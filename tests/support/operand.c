@@ -55,12 +55,14 @@ void operand_quantize(operand *tensor, uint32_t scheme, uint32_t axis) {
 }
 
 int64_t dtype_least(uint32_t dtype) {
+    if (dtype == LW_INT64)
+        return INT64_MIN;
     const bool is_signed = dtype == LW_INT8 || dtype == LW_INT16 || dtype == LW_INT32;
     return is_signed ? -((int64_t)1 << (8 * lw_dtype_bytes(dtype) - 1)) : 0;
 }
 
 int64_t dtype_most(uint32_t dtype) {
-    return dtype_least(dtype) + ((int64_t)1 << 8 * lw_dtype_bytes(dtype)) - 1;
+    return dtype == LW_INT64 ? INT64_MAX : dtype_least(dtype) + ((int64_t)1 << 8 * lw_dtype_bytes(dtype)) - 1;
 }
 
 int64_t operand_get(const operand *tensor, size_t index) {

@@ -1,6 +1,5 @@
 """The benchmark of whole models reports what it finds."""
 
-import os
 import sys
 
 import numpy as np
@@ -17,7 +16,6 @@ def test_its_tables(tmp_path, monkeypatch, capsys):
     with pytest.raises(SystemExit, match=r"small\.npz is not a file"):
         models.main()
     np.savez(tmp_path / "small.npz", **g.feeds)
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     models.main()
     runs, creation, peaks, outputs = (
         line for line in capsys.readouterr().out.split("\n") if "| small | 1 |" in line
@@ -55,7 +53,6 @@ def test_a_model_that_the_exact_configuration_cannot_load(tmp_path, monkeypatch)
     g = Graph()
     onnx.save(g.model(g.conv(g.input((1, 16, 8, 8)), 16, 16)), tmp_path / "small.onnx")
     np.savez(tmp_path / "small.npz", **g.feeds)
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     monkeypatch.setattr(models, "create", create)
     *contests, outputs = models._measure(tmp_path / "small.onnx", 1, 1)
     assert [(result.cells[1], "×" in result.cells[2]) for result in contests] == [("fails", True)] * 3

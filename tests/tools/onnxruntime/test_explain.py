@@ -55,9 +55,7 @@ def test_the_figures(model):
         "rows=3",
         "--seconds=0",
     ]
-    result = json.loads(
-        subprocess.check_output(arguments, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)})
-    )
+    result = json.loads(subprocess.check_output(arguments))
     assert [(x["name"], x["shape"], x["made_up"]) for x in result["inputs"]] == [
         ("x", [3, 64], True),
         ("shift", [3], True),

@@ -1,8 +1,6 @@
 """Large weights and large graphs: the memory that a session takes, and how its creation grows."""
 
 import json
-import os
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,15 +35,14 @@ def save(model, feeds, folder, external=False):
 
 
 @pytest.mark.parametrize(("external", "shared"), [(False, False), (True, False), (False, True)])
-def test_weights_are_held_once(tmp_path, monkeypatch, external, shared):
+def test_weights_are_held_once(tmp_path, external, shared):
     g, y, _ = products(40, 1024, shared)
     path = save(g.model(y), g.feeds, tmp_path, external)
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     assert memory.peak_bytes("lanewise", path, 2) < 1.15 * memory.peak_bytes("default", path, 2)
 
 
 @pytest.mark.parametrize("kind", ["floats", "blocks"])
-def test_other_weights_are_held_once(tmp_path, monkeypatch, kind):
+def test_other_weights_are_held_once(tmp_path, kind):
     g = Floats()
     y, blocks = g.x(16, 1024), Blocks(g, 1024, 1024)
     data = blocks.data()
@@ -56,7 +53,6 @@ def test_other_weights_are_held_once(tmp_path, monkeypatch, kind):
         )
         y = replace(y, name=name)
     path = save(g.model(y), g.feeds, tmp_path)
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     assert memory.peak_bytes("lanewise", path, 2) < 1.15 * memory.peak_bytes("default", path, 2)
 
 

@@ -157,7 +157,7 @@ def test_it_exports_two_names_and_links_no_runtime():
 
 def test_an_unknown_tier_is_an_error_and_no_quiet_fallback(model):
     program = "import sys, lanewise.onnxruntime as o; o.session(sys.stdin.buffer.read())"
-    environment = os.environ | {"LANEWISE_ISA": "avx3", "PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = os.environ | {"LANEWISE_ISA": "avx3"}
     ran = subprocess.run(
         [sys.executable, "-c", program], input=model.SerializeToString(), env=environment, capture_output=True
     )
