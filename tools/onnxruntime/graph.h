@@ -60,6 +60,7 @@ typedef struct ep_graph {
 typedef struct ep_session {
     OrtSessionOptions *options;
     OrtMemoryInfo *memory;
+    struct ep_runs *runs; /* See terminate.h. */
     uint32_t threads;
     bool reproducible; /* Every node whose bits could depend on the CPU is to be taken. */
     bool quantize_by_row;

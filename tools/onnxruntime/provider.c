@@ -41,13 +41,12 @@ static OrtStatus *start_run(OrtEp *ep, const OrtRunOptions *options) {
     const provider *self = (const provider *)ep;
     EP_TRY(repeat_failure(self));
     EP_TRY(ep_check_singles(&self->singles));
-    ep_enter_run(&self->session, options);
-    return NULL;
+    return ep_enter_run(self->session.runs, options);
 }
 
 static OrtStatus *end_run(OrtEp *ep, const OrtRunOptions *options, bool synchronizes) {
-    (void)ep, (void)options, (void)synchronizes;
-    ep_leave_run();
+    (void)options, (void)synchronizes;
+    ep_leave_run(((const provider *)ep)->session.runs);
     return NULL;
 }
 
@@ -183,6 +182,7 @@ static void release_provider(OrtEpFactory *factory, OrtEp *ep) {
     if (self) {
         ep_free_singles(&self->singles);
         ep_forget_spare(&self->session);
+        ep_free_runs(self->session.runs);
         ort->ReleaseMemoryInfo(self->session.memory);
         ort->ReleaseSessionOptions(self->session.options);
         ort->ReleaseStatus(self->failure);
@@ -230,8 +230,8 @@ static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice
                        .OnRunStart = start_run,
                        .OnRunEnd = end_run,
                        .GetKernelRegistry = get_registry};
-    ep_locate_terminate();
-    OrtStatus *status = read_session(options, &self->session);
+    self->session.runs = ep_new_runs();
+    OrtStatus *status = self->session.runs ? read_session(options, &self->session) : ep_no_memory();
     if (!status)
         status = ep_register_singles(&self->singles);
     if (status)

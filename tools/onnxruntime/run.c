@@ -298,7 +298,7 @@ lw_status ep_run_step(const lw_instruction_call *call) {
 /* The words are ONNX Runtime's own, which programs look for. */
 lw_status ep_check_terminate(const lw_instruction_call *call) {
     run *self = call->user;
-    if (!*self->terminate)
+    if (!(self->terminate ? *self->terminate : ep_are_all_terminated(self->group->session->runs)))
         return LW_OK;
     self->failure = ep_fail(ORT_FAIL, "Exiting due to terminate flag being set to true.");
     return LW_INVALID;
@@ -335,7 +335,8 @@ OrtStatus *ep_run(ep_group *group, OrtKernelContext *kernel) {
     if (group->nested)
         return ep_run_nested(&group->graph, group->nested, group->inputs, group->input_count,
                              group->output_count, kernel);
-    run self = {group, kernel, .context = LW_CONTEXT_INIT, .terminate = ep_find_terminate(group->session)};
+    run self = {group, kernel, .context = LW_CONTEXT_INIT,
+                .terminate = ep_find_terminate(group->session->runs)};
     self.context.parallel_for = parallel_for;
     self.context.parallel_user = kernel;
     self.context.threads = group->session->threads;

@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnxruntime
 import pytest
-from graphs import Graph, exact, lanewise_session, operators_left
+from graphs import Graph, exact, lanewise_session, operators_left, options
+
+import lanewise.onnxruntime
 
 WIDTH, LAYERS, MANY_ROWS = 256, 300, 100_000
 
@@ -51,3 +53,16 @@ def test_it_stops_its_own_runs_between_two_steps(model, threads):
             assert not last.any()
     choices[0].terminate = False
     np.testing.assert_array_equal(made.run(None, feeds, choices[0]), wanted)
+
+
+def test_it_stops_a_run_in_the_parallel_execution_mode(model):
+    settings, choices = options(log=4), onnxruntime.RunOptions()
+    settings.execution_mode, settings.inter_op_num_threads = onnxruntime.ExecutionMode.ORT_PARALLEL, 3
+    made = lanewise.onnxruntime.session(model.SerializeToString(), settings)
+    with ThreadPoolExecutor(1) as pool:
+        run, last = start_long_run(made, pool, choices)
+        choices.terminate = True
+        with pytest.raises(Exception, match="Lanewise: Exiting due to terminate flag"):
+            run.result()
+    assert not last.any()
+    assert made.run(None, {"x1": np.ones((3, WIDTH), np.uint8)})[1].shape == (3, WIDTH)
