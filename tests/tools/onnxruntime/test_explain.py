@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from graphs import Graph
+from graphs import Graph, like
 
 from lanewise.onnxruntime import __main__ as command
 from lanewise.onnxruntime import _inputs, _trial
@@ -92,6 +92,18 @@ def test_saturation(model):
     is_wrong = bool(default[0][0, 0] != 64 * 255 * 127)
     assert is_wrong or not os.environ.get("LANEWISE_TEST_SATURATING_CPU")
     assert _trial._saturation(trial, feeds, default, ours)["saturates"] == is_wrong
+
+
+def test_it_tells_how_far_onnx_runtime_is_from_itself(tmp_path):
+    """Unoptimized, it rounds the input to tenths and then to 0.13s. Optimized, it drops one of the two."""
+    g = Graph()
+    x = g.feed(np.linspace(-9, 9, 99, dtype=np.float32))
+    for scale in 0.1, 0.13:
+        x = g.dequantize(g.quantize(x, like(scale, 128)))
+    onnx.save(g.model(x), tmp_path / "twice.onnx")
+    trial = _trial.Trial(tmp_path / "twice.onnx", 1, {})
+    default = dict(enumerate(trial.create("onnxruntime").run(None, g.feeds)))
+    assert 0.001 < _trial._unoptimized_error(trial, g.feeds, default) < 0.05
 
 
 def test_it_outlives_a_crash_of_the_exact_kernels(model, explain):

@@ -56,6 +56,8 @@ def _lines(result: dict[str, Any]) -> Iterator[str]:
     )
     yield from ("", "Outputs, beside ONNX Runtime's")
     yield from _some([f"  {output['name']}: {_difference(output)}" for output in result["outputs"]])
+    if error := result["unoptimized_error"]:
+        yield f"  ONNX Runtime's own results change by {error:.2g} of a norm when its optimizations are off."
     if result["saturates"]:
         yield "  ONNX Runtime's default saturates on this model and CPU, and Lanewise does not."
         yield f"  That puts ONNX Runtime off by {result['saturation_error']:.2g} of an output's norm."

@@ -45,6 +45,8 @@ class Trial:
             options.enable_profiling, options.profile_file_prefix = True, str(profile)
         if contestant == "lanewise":
             return session(self.model, options, [(PROVIDER, self.choices)])
+        if contestant == "unoptimized":
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         if contestant == "exact":
             options.add_session_config_entry("session.x64quantprecision", "1")
         return onnxruntime.InferenceSession(self.model, options, [CPU], enable_fallback=False)
@@ -94,6 +96,18 @@ def _difference(found: Any, wanted: Any) -> dict[str, Any]:
     }
 
 
+def _distance(found: Outputs, wanted: Outputs) -> float:
+    return max((_difference(found[i], wanted[i])["relative"] or 0 for i in found.keys() & wanted), default=0)
+
+
+def _unoptimized_error(trial: Trial, feeds: Feeds, default: Outputs) -> float | None:
+    """How far ONNX Runtime is from itself. A quantized network may magnify one rounding a great deal."""
+    try:
+        return _distance(dict(enumerate(trial.create("unoptimized").run(None, feeds))), default)
+    except Exception:  # It has some operators only in their fused forms.
+        return None
+
+
 def _in_new_process(function: Callable[..., _Result], *arguments: object) -> _Result:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
         return fresh.submit(function, *arguments).result()
@@ -108,18 +122,14 @@ def _run_exactly(trial: Trial, feeds: Feeds) -> list[Any]:
 def _saturation(trial: Trial, feeds: Feeds, default: Outputs, ours: Outputs) -> dict[str, Any]:
     """ONNX Runtime's exact configuration changes nothing but the kernels that can saturate. It rewrites the
     weights, which on some models fails, crashes, or gives results that are further off than the default's."""
-
-    def distance(found: Outputs, wanted: Outputs) -> float:
-        return max((_difference(found[i], wanted[i])["relative"] or 0 for i in default), default=0)
-
     unknown = {"saturates": None, "saturation_error": None}
     try:
-        exact = dict(enumerate(_in_new_process(_run_exactly, trial, feeds)))
+        exact = {i: x for i, x in enumerate(_in_new_process(_run_exactly, trial, feeds)) if i in default}
     except Exception:
         return unknown
-    if distance(exact, ours) > 2 * distance(default, ours):
+    if _distance(exact, ours) > 2 * _distance(default, ours):
         return unknown
-    return {"saturates": distance(default, exact) > 0, "saturation_error": distance(default, exact)}
+    return {"saturates": _distance(default, exact) > 0, "saturation_error": _distance(default, exact)}
 
 
 def _peak_bytes(trial: Trial, contestant: str, feeds: Feeds) -> int:
@@ -170,6 +180,7 @@ def _compare(
             {"name": output.name, "random": i not in steady} | _difference(found[i], wanted[i])
             for i, output in enumerate(default.get_outputs())
         ],
+        "unoptimized_error": _unoptimized_error(trial, feeds, steady),
         "nodes_taken": sum(count for (_, reason), count in nodes.items() if not reason),
         "nodes_left": [
             {"op_type": op, "count": count, "reason": reason}
