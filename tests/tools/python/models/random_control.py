@@ -1,6 +1,6 @@
 """Steps of random models whose course depends on values: branches, loops, and places that are computed."""
 
-from random_moves import changed
+from random_moves import changed, is_asymmetric_int16
 
 _NUMBERS = ("int8", "int16", "float32")
 
@@ -12,7 +12,7 @@ def twin(graph, m, x):
 
 def branch(m, x):
     """One side also keeps its value in a variable, which is read afterwards."""
-    if m.dtype(x) not in _NUMBERS or (m.dtype(x) == "int16" and m.quant(x)[1]):
+    if m.dtype(x) not in _NUMBERS or is_asymmetric_int16(m, x):
         return None
     handle, numbers = m.resource(None, x), []
     name = m.operators[-1].builtinOptions.sharedName

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from random_moves import is_asymmetric_int16
 
 SAME, VALID = 0, 1
 INT32, INT64 = 2, 4  # In the schema's TensorType.
@@ -33,7 +34,7 @@ def _weights(m, x, shape, axis, may_be_int4=True, int4_per_channel=True):
     values = m.rng.integers(-most, most, shape)
     if is_int4:
         return int4_constant(m, values, scales, axis)
-    if m.rng.random() < 0.15:
+    if m.rng.random() < 0.15 and not is_asymmetric_int16(m, x):
         return m.input(_without_open_sizes(m, m.tensor(shape, scales, axis=axis)))
     return m.constant(values, scales, axis=axis)
 
@@ -138,7 +139,7 @@ def fully_connected(m, x):
 
 
 def batch_matmul(m, x):
-    if not _suits(m, x) or not 2 <= len(m.shape(x)) <= 5 or (m.dtype(x) == "int16" and m.quant(x)[1]):
+    if not _suits(m, x) or not 2 <= len(m.shape(x)) <= 5 or is_asymmetric_int16(m, x):
         return None
     *batch, rows, depth = m.shape(x)
     adjoint, count = [m.rng.random() < 0.4 for _ in range(2)], m.pick([1, 3, 8, 20])

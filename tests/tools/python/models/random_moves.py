@@ -34,6 +34,10 @@ def divisor_of(m, count):
     return m.pick([size for size in range(1, 9) if count % size == 0])
 
 
+def is_asymmetric_int16(m, x):
+    return m.dtype(x) == "int16" and m.quant(x)[1] != 0
+
+
 def any_value(m, x, shape=()):
     return m.constant(random_values(m.rng, shape, m.dtype(x)), m.quant(x)[0], m.dtype(x), zero=m.quant(x)[1])
 
@@ -58,6 +62,8 @@ def expand_and_squeeze(m, x, shape):
 
 @takes((*_USUAL, "bool"))
 def concatenation(m, x, shape):
+    if is_asymmetric_int16(m, x):
+        return None
     axis = any_axis(m, shape)
     sizes = [m.pick([shape[axis], m.between(1, 5)]) for _ in range(m.between(1, 2))]
     parts = [m.other(x, changed(shape, axis, size), same_quant=True) for size in sizes]
@@ -268,6 +274,8 @@ def resize_bilinear(m, x, shape):
 @takes(("int8", "int16", "float32"), 1, 4)
 def stream(m, x, shape):
     """A window of earlier values, as streaming models keep it."""
+    if is_asymmetric_int16(m, x):
+        return None
     axis = m.between(0, len(shape) - 1)
     kept = changed(shape, axis, m.between(1, 4))
     handle = m.resource(random_values(m.rng, kept, m.dtype(x)) if m.rng.random() < 0.6 else None, x)

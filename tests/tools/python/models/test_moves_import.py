@@ -236,6 +236,13 @@ def test_call_once_may_compute_and_a_variable_may_be_swapped():
     check(g.file([x], [a, b]), 5)
 
 
+def test_an_output_of_int32_is_written_in_place():
+    g = Graph()
+    x = g.fixed([3], dtype="INT32")
+    y = g.add("ADD", [x, x], g.like(x), "Add")
+    assert operations(g.file([x], [y, g.add("MUL", [y, x], g.like(x), "Mul")])) == ["binary", "binary"]
+
+
 def test_an_empty_constant_can_be_joined():
     g = Graph()
     x = g.fixed([2, 3], 1)

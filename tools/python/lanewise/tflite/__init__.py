@@ -73,7 +73,9 @@ def import_model(
     Firmware reads plain weights in place, and a host packs them as it loads; `pack` does that beforehand.
     """
     file = Path(model).read_bytes() if isinstance(model, str | os.PathLike) else bytes(memoryview(model))
-    main, once, variables = split_state(with_own_outputs(flatten(read_model(file))))
+    flat = flatten(read_model(file))
+    folded = {tensor for operator in folded_operators(flat) for tensor in operator.outputs}
+    main, once, variables = split_state(with_own_outputs(flat, folded))
     if found := Counter([*_unsupported(main), *_unsupported(once)]):
         listed = "".join(f"\n  {count} x {what}" for what, count in sorted(found.items()))
         raise Error(f"these parts of the model are not supported:{listed}")

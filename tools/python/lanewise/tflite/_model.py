@@ -207,13 +207,13 @@ def _operator(codes: list[Any], tensors: dict[int, ModelTensor], place: str, tab
     )
 
 
-def with_own_outputs(model: Model) -> Model:
-    """An output becomes a copy if it is a constant, a variable, another end, or integers, which may fold."""
+def with_own_outputs(model: Model, folded: set[ModelTensor]) -> Model:
+    """An output becomes a copy if it is a constant, a variable, another end, or integers that are folded."""
     if len(set(model.inputs)) != len(model.inputs):
         raise Error("a tensor is listed twice among the model's inputs")
     seen, outputs, operators = set(model.inputs), [], list(model.operators)
     for tensor in model.outputs:
-        is_own = tensor not in seen and tensor.data is None and not (tensor.is_variable or tensor.is_integer)
+        is_own = tensor.data is None and not (tensor in seen or tensor.is_variable or tensor in folded)
         outputs.append(tensor if is_own else replace(tensor, data=None, is_variable=False))
         if not is_own:
             operators.append(Operator(COPY, [tensor], outputs[-1:], {}, "NONE", f"output '{tensor.name}'"))
