@@ -5,13 +5,24 @@
 #include "kernels/avx2/floats.h"
 #include "kernels/shared/lanes.h"
 
+/* Rows of fewer than 8 bytes are rare, and their branches would otherwise stand at every load and store. */
+LW_OUTLINE __m128i load_few_bytes(const uint8_t *source, size_t count) {
+    const row_ends ends = load_ends(source, count);
+    return _mm_set_epi64x((int64_t)ends.tail, (int64_t)ends.head);
+}
+
+LW_OUTLINE void store_few_bytes(uint8_t *target, __m128i values, size_t count) {
+    store_ends(target, (row_ends){.head = (uint64_t)_mm_cvtsi128_si64(values)}, count);
+}
+
 LW_INLINE bytes load_bytes(const uint8_t *source, size_t count) {
     if (count == VECTOR_BYTES)
         return (bytes)lw_load32(source);
     if (count >= 16)
         return (bytes)lw_join(lw_load16(source), lw_load16(source + count - 16));
-    const row_ends ends = load_ends(source, count);
-    return (bytes)_mm256_broadcastsi128_si256(_mm_set_epi64x((int64_t)ends.tail, (int64_t)ends.head));
+    return (bytes)_mm256_broadcastsi128_si256(
+        count >= 8 ? _mm_unpacklo_epi64(_mm_loadu_si64(source), _mm_loadu_si64(source + count - 8))
+                   : load_few_bytes(source, count));
 }
 
 LW_INLINE void store_bytes(uint8_t *target, bytes values, size_t count) {
@@ -21,9 +32,11 @@ LW_INLINE void store_bytes(uint8_t *target, bytes values, size_t count) {
     } else if (count >= 16) {
         lw_store16(target, low);
         lw_store16(target + count - 16, _mm256_extracti128_si256((__m256i)values, 1));
+    } else if (count >= 8) {
+        _mm_storeu_si64(target, low);
+        _mm_storeu_si64(target + count - 8, _mm_unpackhi_epi64(low, low));
     } else {
-        store_ends(target, (row_ends){(uint64_t)_mm_cvtsi128_si64(low), (uint64_t)_mm_extract_epi64(low, 1)},
-                   count);
+        store_few_bytes(target, low, count);
     }
 }
 

@@ -26,7 +26,7 @@ set_property(SOURCE ${warm_sources} APPEND PROPERTY COMPILE_OPTIONS
 
 # These sources run once for a model or a buffer, not for every call or element.
 set(cold_sources ${core_sources})
-list(FILTER cold_sources INCLUDE REGEX "/abi/(describe|interop|formats/program)/|/abi/(base/report|formats/mailbox)|/dispatch/program/(builder|arena|schedule)/")
+list(FILTER cold_sources INCLUDE REGEX "/abi/(describe|interop|formats/program)/|/abi/(base/report|formats/mailbox|tensor/same_offsets)|/dispatch/(activation_table|program/prepared)|/dispatch/program/(builder|arena|schedule)/")
 list(FILTER cold_sources EXCLUDE REGEX "/(describe|dlpack|sparse|format|bytes|skyline|search|schedule/run)\\.c$")
 # These run once for a block of work, which takes microseconds.
 foreach(name layer/floats/depthwise layer/floats/epilogue layer/int16/layer preproc/check preproc/plan
