@@ -15,7 +15,7 @@ static lw_status prepare_commands(const lw_context *context, lw_schedule *schedu
             LW_TRY(instruction->function ? LW_OK : lw_blame_command(status, i, error));
         }
         if (instruction->prepared && schedule->regions[LW_FILE_REGION].bytes)
-            lw_find_shortcut(schedule, instruction);
+            lw_plan_unchecked(schedule, instruction);
         if (instruction->info.command.scratch_bytes > schedule->kernel_scratch_bytes)
             schedule->kernel_scratch_bytes = instruction->info.command.scratch_bytes;
     }

@@ -47,7 +47,7 @@ static lw_status run_in(uint8_t *scratch, lw_context *context, const lw_schedule
                         void *const *callers, void *user, lw_error *error) {
     uint8_t *arena = scratch + -(uintptr_t)scratch % LW_SLOT_ALIGNMENT;
     void *buffers[LW_MAX_INSTRUCTION_BUFFERS];
-    const bool takes_shortcuts = lw_allows_shortcuts(schedule, callers, scratch, scratch_bytes(schedule));
+    const bool skips_checks = lw_allows_unchecked(schedule, callers, scratch, scratch_bytes(schedule));
     context->scratch = arena + schedule->arena_bytes;
     context->scratch_bytes = (size_t)schedule->kernel_scratch_bytes;
     for (uint32_t index = 0; index < schedule->instruction_count; index++) {
@@ -60,8 +60,8 @@ static lw_status run_in(uint8_t *scratch, lw_context *context, const lw_schedule
         lw_instruction_call call = {context, NULL, buffers, index, user, error};
         if (schedule->watcher)
             LW_TRY(schedule->watcher(&call));
-        if (takes_shortcuts && instruction->shortcut.to.bytes)
-            lw_take_shortcut(instruction, buffers, context->scratch);
+        if (skips_checks && instruction->unchecked.to.bytes)
+            lw_run_unchecked(instruction, buffers, context->scratch);
         else
             LW_TRY(run_instruction(instruction, &call));
     }

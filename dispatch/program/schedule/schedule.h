@@ -13,11 +13,11 @@ typedef struct lw_buffer_place {
     uint32_t use; /* In the instruction's list of buffers. */
 } lw_buffer_place;
 
-/* See shortcut.c. Without one, `to` has no bytes. */
-typedef struct lw_shortcut {
+/* A command that may run without its checks; see unchecked.c. For any other, `to` has no bytes. */
+typedef struct lw_unchecked {
     lw_buffer_place from, to;
     bool is_copy;
-} lw_shortcut;
+} lw_unchecked;
 
 /* An instruction as the schedule keeps it. */
 typedef struct lw_scheduled {
@@ -27,7 +27,7 @@ typedef struct lw_scheduled {
     uint32_t block, block_bytes;   /* In `blocks`, with room for the operation's whole struct. */
     uint32_t first_use, use_count; /* In `uses`. */
     bool is_fallback;
-    lw_shortcut shortcut;
+    lw_unchecked unchecked;
     lw_instruction_info info;
 } lw_scheduled;
 
@@ -104,11 +104,11 @@ lw_status lw_prepare_instruction(const lw_context *context, lw_scheduled *instru
 lw_status lw_pack_schedule(const lw_context *given, lw_schedule *schedule, const lw_program *program,
                            const lw_report *report);
 
-/* shortcut.c. The instruction is prepared, and a stored program's. */
-void lw_find_shortcut(const lw_schedule *schedule, lw_scheduled *instruction);
-bool lw_allows_shortcuts(const lw_schedule *schedule, void *const *buffers, const void *scratch,
+/* unchecked.c. The instruction is prepared, and a stored program's. */
+void lw_plan_unchecked(const lw_schedule *schedule, lw_scheduled *instruction);
+bool lw_allows_unchecked(const lw_schedule *schedule, void *const *buffers, const void *scratch,
                          uint64_t scratch_bytes);
-void lw_take_shortcut(const lw_scheduled *instruction, void *const *buffers, uint8_t *scratch);
+void lw_run_unchecked(const lw_scheduled *instruction, void *const *buffers, uint8_t *scratch);
 
 /* fuse.c */
 

@@ -33,7 +33,7 @@ static bool keeps_bits(const lw_convert_command *command) {
            a->quant.scale == b->quant.scale && a->quant.zero_point == b->quant.zero_point;
 }
 
-void lw_find_shortcut(const lw_schedule *schedule, lw_scheduled *instruction) {
+void lw_plan_unchecked(const lw_schedule *schedule, lw_scheduled *instruction) {
     const lw_prepared *prepared = instruction->prepared;
     const lw_convert_command *copy = lw_block_of(schedule, instruction);
     const uint32_t op_type = prepared->header.op_type, *uses = lw_uses_of(schedule, instruction);
@@ -49,10 +49,10 @@ void lw_find_shortcut(const lw_schedule *schedule, lw_scheduled *instruction) {
     const bool meet = uses[from.use] == uses[to.use] && from.offset < to.offset + to.bytes &&
                       to.offset < from.offset + from.bytes;
     if (!meet && (is_layer || to.bytes <= MOST_COPIED_BYTES))
-        instruction->shortcut = (lw_shortcut){from, to, is_copy};
+        instruction->unchecked = (lw_unchecked){from, to, is_copy};
 }
 
-bool lw_allows_shortcuts(const lw_schedule *schedule, void *const *buffers, const void *scratch,
+bool lw_allows_unchecked(const lw_schedule *schedule, void *const *buffers, const void *scratch,
                          uint64_t scratch_bytes) {
     const lw_region *file = &schedule->regions[LW_FILE_REGION];
     bool meet = !file->bytes || !buffers || lw_ranges_meet(scratch, scratch_bytes, file->local, file->bytes);
@@ -66,13 +66,13 @@ bool lw_allows_shortcuts(const lw_schedule *schedule, void *const *buffers, cons
     return !meet;
 }
 
-void lw_take_shortcut(const lw_scheduled *instruction, void *const *buffers, uint8_t *scratch) {
-    const lw_shortcut *shortcut = &instruction->shortcut;
-    const uint8_t *from = (const uint8_t *)buffers[shortcut->from.use] + shortcut->from.offset;
-    uint8_t *to = (uint8_t *)buffers[shortcut->to.use] + shortcut->to.offset;
-    if (shortcut->is_copy) {
+void lw_run_unchecked(const lw_scheduled *instruction, void *const *buffers, uint8_t *scratch) {
+    const lw_unchecked *unchecked = &instruction->unchecked;
+    const uint8_t *from = (const uint8_t *)buffers[unchecked->from.use] + unchecked->from.offset;
+    uint8_t *to = (uint8_t *)buffers[unchecked->to.use] + unchecked->to.offset;
+    if (unchecked->is_copy) {
         /* Optimizing for size, GCC makes a memcpy `rep movsb`, which is slow to start. */
-        memmove(to, from, (size_t)shortcut->to.bytes);
+        memmove(to, from, (size_t)unchecked->to.bytes);
         return;
     }
     const lw_prepared *prepared = instruction->prepared;
