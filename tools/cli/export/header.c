@@ -30,7 +30,7 @@ static void write_end(FILE *out, const exported *model, const char *kind, uint32
             lw_dtype_c_name(tensor->dtype));
     write_memory_name(out, model, info.memory);
     fprintf(out, " + %llu))\n",
-            (unsigned long long)(info.offset + (uint64_t)tensor->storage.storage_offset_bytes));
+            (unsigned long long)info.offset + (unsigned long long)tensor->storage.storage_offset_bytes);
     fprintf(out, "#define %s_%s_COUNT %llu\n#define %s_%s_NAME ", model->macro, start,
             (unsigned long long)facts_of(tensor).elements, model->macro, start);
     write_literal(out, info.name);
