@@ -142,6 +142,8 @@ def test_refusals():
     ):
         with pytest.raises(ValueError, match=message):
             quantize(model, **options)
+    with pytest.raises(ValueError, match=r"the kernel \[5, 5\] does not fit"):
+        quantize(nn.Conv2d(3, 3, 5))(torch.ones(1, 3, 9, 2))
     for bits in 8, 4:
         with pytest.raises(lanewise.Error, match=r"\b5\b"):
             quantize(nn.Linear(4, 2), bits)(torch.ones(1, 5))

@@ -41,7 +41,11 @@ def _empty_conv2d(input: Tensor, *others: Any) -> Tensor:
         raise ValueError(
             f"input has shape {tuple(input.shape)}, but must be [batch, channels, height, width]"
         )
-    reaches = (input.shape[2 + i] + 2 * padding[i] - dilation[i] * (shape[2 + i] - 1) - 1 for i in (0, 1))
+    reaches = [input.shape[2 + i] + 2 * padding[i] - dilation[i] * (shape[2 + i] - 1) - 1 for i in (0, 1)]
+    if any(isinstance(reach, int) and reach < 0 for reach in reaches):
+        raise ValueError(
+            f"input has shape {tuple(input.shape)}, which the kernel {shape[2:]} does not fit in"
+        )
     sizes = (
         input.shape[0],
         shape[0],
