@@ -52,4 +52,9 @@ cmp 模型.npy wanted.npy
 ln größe.npy twin.npy
 message=$("${lanewise[@]}" convert größe.npy twin.npy --dtype int16 2>&1) && fail "an input was overwritten"
 [[ $message = *"it is also an input"* ]] || fail "the refusal is: $message"
+mkdir linux windows
+program=$OLDPWD/tests/abi/formats/streaming.lwp
+"$native" export "$program" linux/model.c --cpu cortex-m55
+"${lanewise[@]}" export "$program" 'windows\model.c' --cpu cortex-m55
+diff -r linux windows
 ! compgen -G '*.lanewise-*' || fail "a temporary file was left"

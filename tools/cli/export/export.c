@@ -3,10 +3,18 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <spawn.h>
 #include <stdlib.h>
+
+#ifdef _WIN32
+#define SEPARATORS "/\\:"
+#else
+#define SEPARATORS "/"
+#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+extern char **environ;
+#endif
 
 #define DSP (LW_FEATURES(SCALAR) | LW_FEATURES(DSP))
 #define HELIUM (DSP | LW_FEATURES(HELIUM))
@@ -23,8 +31,6 @@ static const option options[] = {
     {"scratch", "BYTES", "The scratch for commands that no routine takes; by default 8192, or what they need",
      false},
 };
-
-extern char **environ;
 
 /* A budget that is enough for the scalar kernels of a host. Firmware's smallest blocks are no larger. */
 static uint64_t general_need(const lw_program *program, const lw_command_info *command) {
@@ -99,6 +105,13 @@ void print_firmware_needs(const lw_program *program) {
     }
 }
 
+#ifdef _WIN32
+static input_file import_tflite(const char *path) {
+    fail("%s is a TFLite model, whose importer needs Linux: make a program of it there with"
+         " python3 -m lanewise.tflite, and export that",
+         path);
+}
+#else
 /* The importer is written in Python, and says itself what is wrong with a model. */
 static input_file import_tflite(const char *path) {
     char *python = getenv("LANEWISE_PYTHON"), name[32];
@@ -124,6 +137,7 @@ static input_file import_tflite(const char *path) {
     file.path = path;
     return file;
 }
+#endif
 
 static const core *find_core(const setting *given) {
     for (size_t i = 0; given->text && i < COUNT_OF(cores); i++)
@@ -152,17 +166,14 @@ static void check_values(const exported *model, lw_program *program, const char 
 }
 
 static void write_file(const char *path, const exported *model, const char *header_name) {
-    char *text;
-    size_t bytes;
-    FILE *stream = open_memstream(&text, &bytes);
-    if (stream && header_name)
-        write_source(stream, model, header_name);
-    else if (stream)
-        write_header(stream, model);
-    if (!stream || ferror(stream) || fclose(stream) != 0)
-        fail("there is no memory for the text of %s", path);
-    memcpy(open_output(path, bytes), text, bytes);
-    free(text);
+    gathered_text text;
+    if (header_name)
+        write_source(open_text(&text), model, header_name);
+    else
+        write_header(open_text(&text), model);
+    close_text(&text);
+    memcpy(open_output(path, text.bytes), text.data, text.bytes);
+    free(text.data);
 }
 
 static char *copy_of(const char *text) {
@@ -170,11 +181,14 @@ static char *copy_of(const char *text) {
 }
 
 static void run(const arguments *given) {
-    const char *source = given->operands[1], *slash = strrchr(source, '/');
+    const char *source = given->operands[1];
     const setting cpu = get_option(given, "cpu"), name = get_option(given, "name"),
                   scratch = get_option(given, "scratch");
     const core *target = find_core(&cpu);
-    const size_t length = strlen(source), folder = slash ? (size_t)(slash + 1 - source) : 0;
+    const size_t length = strlen(source);
+    size_t folder = length;
+    while (folder && !strchr(SEPARATORS, source[folder - 1]))
+        folder--;
     if (length < folder + 3 || strcmp(source + length - 2, ".c") != 0 || !is_made_of(source + folder, "_-."))
         fail_usage("the output's name must end in .c, and have only letters, digits, '_', '-' and '.'");
     char *header = copy_of(source), *stem = copy_of(source + folder);

@@ -23,6 +23,15 @@ typedef struct exported {
     uint64_t scratch_bytes;
 } exported;
 
+typedef struct gathered_text {
+    FILE *stream;
+    char *data; /* Once the text is closed. The caller frees it. */
+    size_t bytes;
+} gathered_text;
+
+FILE *open_text(gathered_text *text);
+void close_text(gathered_text *text);
+
 void write_header(FILE *out, const exported *model);
 void write_source(FILE *out, const exported *model, const char *header_name);
 

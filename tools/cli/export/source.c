@@ -302,24 +302,20 @@ static void write_opening(FILE *out, const exported *model, const char *header_n
 void write_source(FILE *out, const exported *model, const char *header_name) {
     const lw_program *program = model->program;
     const char **outputs = output_names(program);
-    char *text;
-    size_t bytes;
-    writer own = {open_memstream(&text, &bytes), model, NULL, 0, 0};
-    if (!own.out)
-        fail("there is no memory for the source");
+    gathered_text text;
+    writer own = {open_text(&text), model, NULL, 0, 0};
     for (uint32_t i = 0; i < program->command_count; i++)
         write_layer(&own, i, outputs[i]);
     write_reset(&own);
     write_runs(&own);
-    if (ferror(own.out) || fclose(own.out) != 0)
-        fail("there is no memory for the source");
+    close_text(&text);
     write_opening(out, model, header_name);
     if (own.piece_count || model->general_count)
         write_data(out, &own);
     if (model->general_count)
         write_context(out, model);
-    fwrite(text, 1, bytes, out);
-    free(text);
+    fwrite(text.data, 1, text.bytes, out);
+    free(text.data);
     free(own.pieces);
     free((void *)outputs);
 }
