@@ -1,4 +1,4 @@
-"""Reads a result file: Google Benchmark JSON, with the fields that docs/benchmarks.md lists."""
+"""Reads a result file: Google Benchmark JSON, with the fields in docs/contributing/benchmarking.md."""
 
 import json
 import math
