@@ -48,7 +48,7 @@ printf "\x93NUMPY\x01\x00\x76\x00%-117s\n\r\n\x1a" "{'descr': '|u1', 'fortran_or
 echo old >模型.npy
 "${lanewise[@]}" convert größe.npy 模型.npy --dtype int16
 cmp 模型.npy wanted.npy
-"${lanewise[@]}" convert - - --dtype int16 < <(cat größe.npy) | cmp - wanted.npy
+"${lanewise[@]}" convert - - --dtype int16 < <(cat größe.npy) | cmp - <(printf '\r\0\n\0\x1a\0')
 ln größe.npy twin.npy
 message=$("${lanewise[@]}" convert größe.npy twin.npy --dtype int16 2>&1) && fail "an input was overwritten"
 [[ $message = *"it is also an input"* ]] || fail "the refusal is: $message"
