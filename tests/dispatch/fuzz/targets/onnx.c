@@ -4,6 +4,7 @@
 
 enum { MOST_DEPTH = 4 };
 
+/* NOLINTNEXTLINE(misc-no-recursion): it stops at MOST_DEPTH. */
 static void walk(ep_reader *from, const uint8_t *bytes, uint64_t start, uint64_t end, int depth) {
     uint64_t reached = start;
     for (ep_field field = {.end = start}; ep_next_field(from, end, &field); reached = field.end) {
