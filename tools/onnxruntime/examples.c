@@ -31,15 +31,16 @@ static void guess_image(const ep_step *step, const ep_shape *weights, ep_shape *
     }
 }
 
-/* A batch is likely to be 1, and a sequence to be long enough for the kernels that take many rows. */
+/* An open number of rows is likely to be enough for the kernels that take many. That holds for a matrix too,
+ * since exporters flatten a batch of sequences into one before a Gemm. */
 static void guess_rows(const ep_step *step, const ep_shape *weights, ep_shape *input) {
     enum { LIKELY_ROWS = 128 };
     const bool transposes = step->transpose_a || step->transpose_b;
     if (input->rank < 1 || (transposes && input->rank != 2))
         forget_sizes(input, transposes ? 2 : 3);
     input->sizes[input->rank - 1 - step->transpose_a] = ep_terms(step, weights);
-    if (input->rank > 2 && input->sizes[input->rank - 2] < 0)
-        input->sizes[input->rank - 2] = LIKELY_ROWS;
+    if (input->rank > 1 && input->sizes[input->rank - 2 + step->transpose_a] < 0)
+        input->sizes[input->rank - 2 + step->transpose_a] = LIKELY_ROWS;
 }
 
 /* Packed weights serve any quantization, so a plain pair stands for one that is not fixed. */

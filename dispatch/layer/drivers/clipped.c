@@ -3,8 +3,7 @@
 #include "dispatch/layer/drivers/drivers.h"
 
 #ifdef LW_WITH_AVX2
-/* The appendix's room is half the weights, so the largest layers, which set a model's size, go without. */
-enum { MOST_WEIGHTS = 8 << 20, LEAST_COLUMNS = 24, LEAST_MACS = 1 << 17 };
+enum { LEAST_COLUMNS = 24, LEAST_MACS = 1 << 17 };
 
 static const lw_clipped_kernel *const kernel = &lw_clipped_avx2;
 
@@ -61,12 +60,20 @@ bool lw_plan_clipped(const lw_layer *layer, const lw_offer *offer, lw_driver_pla
     return true;
 }
 
+/* The room for all corrections is half the weights. The largest layers, which set a model's size, get a
+ * sixteenth of that. It is enough where a whole tensor has one scale, so that most weights are small. */
+static size_t list_room(const lw_layer *layer) {
+    enum { LARGE = 8 << 20 };
+    const int64_t panels = panel_count(layer);
+    return (size_t)(lw_product(layer->matrices, layer->k * layer->n) > LARGE ? panels / 16 + 1 : panels) *
+           kernel->room((size_t)layer->k);
+}
+
 static int64_t appendix_bytes(const lw_layer *layer) {
-    if (lw_product(layer->matrices, layer->k * layer->n) > MOST_WEIGHTS ||
-        lw_rows_per_matrix(layer) < kernel->least_rows)
+    if (lw_rows_per_matrix(layer) < kernel->least_rows)
         return 0;
-    return (int64_t)(sizeof(lw_appendix_header) + starts_bytes(layer)) +
-           panel_count(layer) * (int64_t)kernel->room((size_t)layer->k) * LW_CORRECTION_BYTES;
+    return (int64_t)(sizeof(lw_appendix_header) + starts_bytes(layer) +
+                     list_room(layer) * LW_CORRECTION_BYTES);
 }
 
 /* Leaves the room zero if the corrections do not fit it, or would not pay. */
@@ -78,18 +85,21 @@ static void write_appendix(const lw_layer *layer, const lw_packed_layout *layout
     memset(appendix, 0, (size_t)appendix_bytes(layer));
     uint32_t total = 0;
     int64_t gain = 0;
-    size_t count = 0;
-    for (int64_t i = 0; i < panel_count(layer) && count <= room; i++) {
-        count = kernel->clip(packed + layout->panels_offset + i * layout->panel_bytes, k,
-                             list + (size_t)total * LW_CORRECTION_BYTES, &gain);
-        total += (uint32_t)lw_min_size(count, room);
+    bool fits = true;
+    for (int64_t i = 0; i < panel_count(layer) && fits; i++) {
+        const size_t count = total + room > list_room(layer)
+                                 ? SIZE_MAX
+                                 : kernel->clip(packed + layout->panels_offset + i * layout->panel_bytes, k,
+                                                list + (size_t)total * LW_CORRECTION_BYTES, &gain);
+        fits = count <= room;
+        total += fits ? (uint32_t)count : 0;
         memcpy(starts + 4 * (i + 1), &total, sizeof total);
     }
     header.bytes = starts_bytes(layer) + (size_t)total * LW_CORRECTION_BYTES;
-    if (count <= room && gain > 0)
+    if (fits && gain > 0)
         memcpy(appendix, &header, sizeof header);
     else
-        memset(starts, 0, (size_t)header.bytes);
+        memset(appendix, 0, (size_t)appendix_bytes(layer));
 }
 
 const lw_appendix_writer lw_clipped_appendix = {appendix_bytes, write_appendix};

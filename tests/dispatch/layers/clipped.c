@@ -77,3 +77,42 @@ Test(clipped, a_few_rows_use_it_if_corrections_are_few) {
         cr_expect_not(expect_exact(&context, &values, 5));
     }
 }
+
+#ifdef __x86_64__
+/* Every so many weights is 127, and needs a correction. Returns whether the clipped kernel ran. */
+static bool expect_exact_and_large(const lw_context *context, size_t spacing) {
+    enum { FEW = 12, DEEP = 1024, WIDE = 8208 };
+    static uint8_t x[FEW][DEEP];
+    static int8_t w[DEEP][WIDE];
+    static int32_t y[FEW][WIDE];
+    memset(x, 255, sizeof x);
+    memset(w, 1, sizeof w);
+    for (size_t k = 0; k < DEEP; k += spacing)
+        memset(w[k], 127, WIDE);
+    const lw_tensor input = lw_matrix(LW_UINT8, x, FEW, DEEP), weights = lw_matrix(LW_INT8, w, DEEP, WIDE),
+                    output = lw_matrix(LW_INT32, y, FEW, WIDE);
+    lw_gemm_command command = lw_make_gemm(&input, &weights, NULL, &output);
+    lw_info info;
+    cr_assert_eq(lw_query(context, &command, sizeof command, &info, NULL), LW_OK);
+    cr_expect_lt(info.packed_bytes, sizeof w + sizeof w / 24);
+    void *packed = malloc(info.packed_bytes);
+    cr_assert_eq(lw_pack_weights(context, &command, sizeof command, packed, info.packed_bytes, NULL), LW_OK);
+    lw_set_packed(&command.weights, packed, info.packed_bytes);
+    cr_assert_eq(lw_query(context, &command, sizeof command, &info, NULL), LW_OK);
+    cr_assert_eq(lw_execute(context, &command, sizeof command, NULL), LW_OK);
+    free(packed);
+    for (size_t n = 0; n < WIDE; n++)
+        if (y[n % FEW][n] != 255 * (DEEP + 126 * (int32_t)(DEEP / spacing)))
+            cr_assert_fail("%s gives %d in column %zu", info.kernel, y[n % FEW][n], n);
+    return strstr(info.kernel, "clipped") != NULL;
+}
+
+Test(clipped, large_weights_have_room_for_few_corrections) {
+    FOR_EACH_TIER (context) {
+        if (strcmp(context.isa, "avx2") != 0)
+            continue;
+        cr_expect(expect_exact_and_large(&context, 1024));
+        cr_expect_not(expect_exact_and_large(&context, 32));
+    }
+}
+#endif

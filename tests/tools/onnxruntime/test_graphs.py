@@ -84,6 +84,16 @@ def test_a_residual_network_is_planned_once_fused_and_channels_last(form, capfd)
     assert memory.startswith(f"the arena has {2 * 32 * 16 * 16} bytes")
 
 
+def test_a_matrix_with_open_rows_is_packed_for_many(capfd):
+    def kernel(declared):
+        g = Graph()
+        x = g.feed(np.ones((64, 256), np.uint8), declared)
+        y = g.node("MatMulInteger", [x, g.constant(np.ones((256, 64), np.int8))])
+        return plan_of(g, y, capfd)[0].partition(" runs on ")[2]
+
+    assert kernel(["rows", 256]) == kernel([64, 256]) != ""
+
+
 def test_shapes_that_come_once_evict_no_others(capfd):
     g = Graph()
     x = g.input((1, 4), [1, "tokens"])
