@@ -18,9 +18,23 @@ static bool is_small(int64_t bias) {
     return bias >= -LW_SMALL_SUM && bias < LW_SMALL_SUM;
 }
 
+/* Nearly all biases are int32 and far from any limit, which their bits show more quickly than comparisons. */
+static uint32_t magnitude_bits(const lw_plain *bias, int32_t columns) {
+    const ptrdiff_t stride = bias->strides[COLUMN];
+    uint32_t bits = 0;
+    for (ptrdiff_t n = 0; n < columns; n++) {
+        const int32_t value = lw_load_i32(bias->data + n * stride);
+        bits |= (uint32_t)(value ^ (value >> 31));
+    }
+    return bits;
+}
+
 bool lw_survey_biases(const lw_plain *bias, int32_t columns, lw_dense_args *args) {
     const int64_t most = args->input_shift ? (int64_t)1 << 46 : INT32_MAX - args->k * 255 * 128;
-    for (int32_t n = 0; bias->dtype && bias->data && n < columns; n++) {
+    if (!bias->dtype || !bias->data ||
+        (bias->dtype == LW_INT32 && magnitude_bits(bias, columns) < LW_SMALL_SUM))
+        return true;
+    for (int32_t n = 0; n < columns; n++) {
         const int64_t value = lw_bias_at(bias, n);
         if (value > most || value < -most)
             return false;
@@ -50,52 +64,68 @@ void lw_write_offsets(const lw_lowering *lowering, const lw_columns *columns, in
                                    (size_t)columns->k, 0x80};
         lw_sum_bytes(lowering->tiers, &rows, true, offsets);
     }
-    for (ptrdiff_t n = 0; n < columns->count; n++) {
-        const int64_t bias = lw_bias_at(columns->bias, columns->first + n);
-        if (apart && !is_small(bias)) {
-            offsets[n + apart] = (int32_t)(uint32_t)bias;
-            offsets[n + 2 * apart] = (int32_t)(bias >> 32);
-        } else {
-            offsets[n] = (int32_t)bias - offsets[n] * columns->input_zero;
+    const lw_plain *bias = columns->bias;
+    const ptrdiff_t count = columns->count, stride = bias && bias->dtype ? bias->strides[COLUMN] : 0;
+    const int32_t zero = columns->input_zero;
+    /* A bias that fits is its low word. */
+    const int8_t *low = bias && bias->dtype ? bias->data + columns->first * stride : (const int8_t[4]){0};
+    for (ptrdiff_t n = 0; n < count; n++)
+        offsets[n] = lw_load_i32(low + n * stride) - offsets[n] * zero;
+    for (ptrdiff_t n = 0; apart && n < count; n++) {
+        const int64_t value = lw_bias_at(bias, columns->first + n);
+        if (!is_small(value)) {
+            offsets[n + apart] = offsets[n];
+            offsets[n + 2 * apart] = (int32_t)(value >> 32);
+            offsets[n] = 0;
         }
     }
 }
 
-static int32_t word_at(const lw_plain *tensor, ptrdiff_t row, ptrdiff_t column) {
-    return lw_load_i32(tensor->data + row * tensor->strides[ROW] + column * tensor->strides[COLUMN]);
-}
-
 void lw_survey_multipliers(const lw_plain *multipliers, lw_dense_args *args) {
-    for (int32_t n = 0; multipliers->data && n < multipliers->sizes[ROW]; n++) {
-        const int32_t multiplier = word_at(multipliers, n, 0);
-        args->raises |= multiplier && (multiplier < 1 << 30 || word_at(multipliers, n, 1) >= 0);
+    const ptrdiff_t rows = multipliers->data ? multipliers->sizes[ROW] : 0,
+                    stride = multipliers->strides[ROW], to_exponent = multipliers->strides[COLUMN];
+    int32_t usual = -1; /* Its sign stays set while M has bit 30 and e is negative. */
+    for (ptrdiff_t n = 0; n < rows; n++) {
+        const int8_t *pair = multipliers->data + n * stride;
+        if (lw_load_i32(pair))
+            usual &= (int32_t)(2 * (uint32_t)lw_load_i32(pair)) & lw_load_i32(pair + to_exponent);
     }
+    args->raises = usual >= 0;
 }
 
 /* A multiplier of 0 becomes 2^-33, which gives 0 too. */
-static void write_pair(const lw_lowering *lowering, int32_t multiplier, int32_t exponent, int32_t *pair) {
-    const bool is_wide = lowering->args.dense.output_shift;
-    const bool is_plain = lowering->tier == LW_TIER_SCALAR || lowering->args.dense.raises;
-    if (!multiplier && !is_plain)
-        multiplier = 1 << 30, exponent = -32;
-    pair[0] = multiplier;
-    pair[1] = exponent;
-    if (lowering->tier == LW_TIER_HELIUM && !is_wide) {
-        pair[1] = exponent < 0 ? exponent & ~0xff00 : exponent << 8;
-    } else if (!is_plain && !is_wide) {
-        pair[0] = (int32_t)(2 * (uint32_t)multiplier);
-        pair[1] = -exponent - 1;
+LW_INLINE void write_pairs(const lw_plain *multipliers, int32_t *pair, size_t count, bool keeps_zeros,
+                           lw_tier form) {
+    const ptrdiff_t stride = multipliers->strides[ROW], to_exponent = multipliers->strides[COLUMN];
+    const int8_t *given = multipliers->data;
+    for (; count; count--, pair += 2, given += count ? stride : 0) {
+        int32_t multiplier = lw_load_i32(given), exponent = lw_load_i32(given + to_exponent);
+        if (!multiplier && !keeps_zeros)
+            multiplier = 1 << 30, exponent = -32;
+        pair[0] = form == LW_TIER_DSP ? (int32_t)(2 * (uint32_t)multiplier) : multiplier;
+        pair[1] = form == LW_TIER_DSP      ? ~exponent
+                  : form == LW_TIER_SCALAR ? exponent
+                  : exponent < 0           ? exponent & ~0xff00
+                                           : exponent << 8;
     }
 }
 
 void lw_add_scales(lw_lowering *lowering, const lw_plain *multipliers, int32_t columns) {
     lw_dense_args *args = &lowering->args.dense;
-    const size_t pairs = multipliers->sizes[ROW] == 1 ? 8 : lw_padded_columns(args, columns);
+    const size_t given = (size_t)multipliers->sizes[ROW],
+                 pairs = given == 1 ? 8 : lw_padded_columns(args, columns);
+    const bool is_plain = lowering->tier == LW_TIER_SCALAR || args->raises;
     int32_t *scales = lw_add_constants(lowering, 8 * pairs);
-    args->scale_step = multipliers->sizes[ROW] == 1 ? 0 : 8;
+    args->scale_step = given == 1 ? 0 : 8;
     args->at.scales = scales;
-    for (size_t i = 0; scales && i < pairs; i++) {
-        const ptrdiff_t row = i < (size_t)columns ? (ptrdiff_t)i : 0;
-        write_pair(lowering, word_at(multipliers, row, 0), word_at(multipliers, row, 1), scales + 2 * i);
-    }
+    if (!scales)
+        return;
+    if (lowering->tier == LW_TIER_HELIUM && !args->output_shift)
+        write_pairs(multipliers, scales, given, is_plain, LW_TIER_HELIUM);
+    else if (!is_plain && !args->output_shift)
+        write_pairs(multipliers, scales, given, false, LW_TIER_DSP);
+    else
+        write_pairs(multipliers, scales, given, is_plain, LW_TIER_SCALAR);
+    for (size_t i = 2 * given; i < 2 * pairs; i++)
+        scales[i] = scales[i % 2];
 }

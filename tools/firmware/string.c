@@ -42,10 +42,14 @@ void *memcpy(void *restrict to, const void *restrict from, size_t bytes) {
 }
 
 void *memset(void *to, int value, size_t bytes) {
-    uint8_t *next = to;
-    for (const uint8_t *end = next + (bytes & ~(size_t)3); next != end; next += 4)
-        *(loose_word *)next = (uint8_t)value * 0x01010101U;
-    for (bytes &= 3; bytes; bytes--)
+    const uint32_t word = (uint8_t)value * 0x01010101U;
+    loose_word *words = to;
+    for (; bytes >= 16; bytes -= 16, words += 4)
+        words[0] = words[1] = words[2] = words[3] = word;
+    for (; bytes >= 4; bytes -= 4)
+        *words++ = word;
+    uint8_t *next = (uint8_t *)words;
+    for (; bytes; bytes--)
         *next++ = (uint8_t)value;
     return to;
 }
@@ -63,6 +67,9 @@ void *memmove(void *to, const void *from, size_t bytes) {
 int memcmp(const void *a, const void *b, size_t bytes) {
     int difference = 0;
     size_t i = 0;
+    for (const loose_word *x = a, *y = b; i + 16 <= bytes; x += 4, y += 4, i += 16)
+        if ((x[0] ^ y[0]) | (x[1] ^ y[1]) | (x[2] ^ y[2]) | (x[3] ^ y[3]))
+            break;
     while (i + 4 <= bytes && ((const loose_word *)a)[i / 4] == ((const loose_word *)b)[i / 4])
         i += 4;
     for (; i < bytes && !difference; i++)
