@@ -175,8 +175,10 @@ lw_status lw_execute_exported(const lw_op *op, const lw_context *context, const 
     lw_status status = lw_take_context(call, context);
     if (status == LW_OK)
         status = lw_allowed_tiers(NULL, &call->tiers, &call->report);
-    if (status == LW_OK)
+    if (status == LW_OK) {
+        lw_open_bus(call, NULL, 0);
         status = execute(call, op, NULL);
+    }
     if (LW_FIRMWARE && status == LW_OK && entry.needs.moves_plan)
         op->run(call, place_in_scratch(call));
     return lw_leave(&entry, status);
