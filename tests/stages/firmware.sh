@@ -74,7 +74,7 @@ expect_reached() {
 LANEWISE_TEST_FIRMWARE=$PWD/build/firmware-all/firmware.elf quietly build/native/tests/firmware/test_firmware
 mirror firmware-all 1 attention rows blocks commands convert layers moves preproc
 LANEWISE_ISA=scalar mirror firmware-all 1 formats # With one tier on the host, no sample is left out.
-mirror firmware-core 100000 rows convert layers
+LANEWISE_TEST_TRIMMED=1 mirror firmware-core 100000 rows convert layers
 awk '$2 > 4096 { print; over = 1 } END { exit over }' build/firmware-core/calls.log ||
     fail "these commands (op_type, bytes, kernel) took more than 4 KiB of stack"
 expect_reached firmware-core convert_cast_helium convert_copy_helium gemm_2x2_helium depthwise_helium add_fixed_helium \
@@ -90,7 +90,7 @@ for kind in {,wide_}{dense,conv,depthwise,transposed,max_pool,average_pool,add,m
     expect_reached firmware-all "${kind}_routine_helium"
     expect_reached firmware-m4 "${kind}_routine_dsp"
 done
-mirror firmware-clang 1000 routines rows convert layers
+LANEWISE_TEST_TRIMMED=1 mirror firmware-clang 1000 routines rows convert layers
 expect_reached firmware-clang {dense,conv,depthwise,max_pool,average_pool,add,multiply}_routine_helium gemm_2x2_helium
 
 # A parent project that names the core only by add_compile_options gets its tier.
@@ -101,7 +101,7 @@ printf '%s\n' 'cmake_minimum_required(VERSION 3.18)' 'project(parent C)' \
 need make:make
 quietly cmake -G 'Unix Makefiles' -S build/firmware-parent -B build/firmware-parent/build -DCMAKE_SYSTEM_NAME=Generic \
     -DCMAKE_C_COMPILER=arm-none-eabi-gcc -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY -DLANEWISE_FREESTANDING=ON
-quietly make -C build/firmware-parent/build/lanewise/kernels helium/gemm.o
+quietly make -C build/firmware-parent/build/lanewise/kernels helium/gemm.obj
 [[ $(find build/firmware-parent/build -name 'gemm.c.o*' ! -name '*.d' -exec arm-none-eabi-nm {} +) == *lw_gemm_2x2_helium* ]] ||
     fail "a parent project's options did not bring the helium tier"
 

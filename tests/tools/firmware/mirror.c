@@ -214,6 +214,25 @@ static bool is_beyond_firmware(const lw_reply *reply, bool trimmed) {
                                                strstr(reply->error.message, "this target can address"));
 }
 
+/* A build without `integer_functions` takes these for invalid, as it checks for 8 bits. */
+static bool needs_integer_functions(const void *command, size_t bytes) {
+    union {
+        lw_binary_command binary;
+        lw_row_command row;
+    } block = {0};
+    memcpy(&block, command, bytes < sizeof block ? bytes : sizeof block);
+    const lw_binary_command *binary = &block.binary;
+    const unsigned type = binary->header.op_type;
+    if (type == LW_OP_BINARY)
+        return binary->function > LW_BINARY_MULTIPLY || lw_dtype_bytes(binary->a.dtype) > 1 ||
+               lw_dtype_bytes(binary->b.dtype) > 1 || lw_dtype_bytes(binary->output.dtype) > 1;
+    if (type == LW_OP_SOFTMAX &&
+        (block.row.function || block.row.reserved || block.row.softmax.output.dtype == LW_INT16))
+        return true;
+    return (type == LW_OP_SOFTMAX || type == LW_OP_POOL || type == LW_OP_ACTIVATION) &&
+           binary->a.dtype == LW_INT16;
+}
+
 static const char *compare(const void *command, size_t bytes, const lw_reply *wanted) {
     static char text[1024];
     lw_info info = {.kernel = "refused"};
@@ -223,7 +242,9 @@ static const char *compare(const void *command, size_t bytes, const lw_reply *wa
     upload();
     const lw_reply reply = run_on_firmware(command, bytes, &info, &stack);
     const bool trimmed = strstr(reply.error.message, "this build has no messages");
-    if (is_beyond_firmware(&reply, trimmed)) {
+    const bool has_fewer = getenv("LANEWISE_TEST_TRIMMED");
+    if (is_beyond_firmware(&reply, has_fewer) ||
+        (has_fewer && reply.status == LW_INVALID && needs_integer_functions(command, bytes))) {
         log_call(0, 0, "unsupported");
         return NULL;
     }

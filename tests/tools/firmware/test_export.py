@@ -5,10 +5,12 @@ import os
 import re
 import shutil
 import subprocess
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
+from kinds import recurrent
 from tflite_graph import Graph
 
 import lanewise
@@ -62,23 +64,32 @@ def test_names_stay_text(tmp_path, name):
 
 
 def test_reset_restores_the_state(tmp_path):
-    model = DATA / "tflite-micro/keyword_scrambled_8bit.tflite"
+    model = tmp_path / "m.tflite"
+    model.write_bytes(recurrent())
     main = """
         for (int step = 0; step < 24; step++) {
             if (step % 12 == 0)
                 net_reset();
             for (int i = 0; i < NET_INPUT_0_COUNT; i++)
-                NET_INPUT_0[i] = (int16_t)(i * (step % 12) * 29 - 9000);
+                NET_INPUT_0[i] = (int8_t)(i - 80);
             net_run();
             fwrite(NET_OUTPUT_0, sizeof *NET_OUTPUT_0, NET_OUTPUT_0_COUNT, stdout);
         }"""
     program = lanewise.Program(lanewise.tflite.import_model(model))
-    wanted = [
-        program.run((np.arange(96)[None] * step * 29 - 9000).astype(np.int16))[0].tobytes()
-        for step in range(12)
-    ]
+    frames = np.arange(-80, 80, dtype=np.int8).reshape(1, 4, 40)
+    wanted = [program.run(frames)[0].tobytes() for _ in range(12)]
     assert len(set(wanted)) > 1
     assert output_of(build_for_host(tmp_path, model, main)) == b"".join(wanted) * 2
+
+
+def test_the_checksum_is_zlibs():
+    """Files of 2,412 bytes or more take a shorter way, 1,200 bytes at a time."""
+    sizes = set()
+    for path in DATA.glob("**/*.tflite"):
+        file = bytes(lanewise.tflite.import_model(path))
+        sizes.add(len(file))
+        assert int.from_bytes(file[8:12], "little") == zlib.crc32(file[12:]), path
+    assert min(sizes) < 2412 < max(sizes)
 
 
 @pytest.mark.parametrize("core", ["cortex-m4", "cortex-m55"])
