@@ -18,21 +18,22 @@ static bool is_small(int64_t bias) {
     return bias >= -LW_SMALL_SUM && bias < LW_SMALL_SUM;
 }
 
-/* Nearly all biases are int32 and far from any limit, which their bits show more quickly than comparisons. */
-static uint32_t magnitude_bits(const lw_plain *bias, int32_t columns) {
+/* Of biases of int32. That of a negative one is 1 too small. */
+static int32_t largest_magnitude(const lw_plain *bias, int32_t columns) {
     const ptrdiff_t stride = bias->strides[COLUMN];
-    uint32_t bits = 0;
+    int32_t largest = 0;
     for (ptrdiff_t n = 0; n < columns; n++) {
-        const int32_t value = lw_load_i32(bias->data + n * stride);
-        bits |= (uint32_t)(value ^ (value >> 31));
+        const int32_t value = lw_load_i32(bias->data + n * stride), magnitude = value ^ (value >> 31);
+        largest = magnitude > largest ? magnitude : largest;
     }
-    return bits;
+    return largest;
 }
 
 bool lw_survey_biases(const lw_plain *bias, int32_t columns, lw_dense_args *args) {
     const int64_t most = args->input_shift ? (int64_t)1 << 46 : INT32_MAX - args->k * 255 * 128;
     if (!bias->dtype || !bias->data ||
-        (bias->dtype == LW_INT32 && magnitude_bits(bias, columns) < LW_SMALL_SUM))
+        (bias->dtype == LW_INT32 &&
+         largest_magnitude(bias, columns) < (args->input_shift ? LW_SMALL_SUM : most)))
         return true;
     for (int32_t n = 0; n < columns; n++) {
         const int64_t value = lw_bias_at(bias, n);

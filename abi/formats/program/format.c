@@ -22,9 +22,6 @@ static inline __attribute__((always_inline)) void drop_some(uint32_t *ring, cons
                     far = (ptrdiff_t)((first + FAR) % RING - first);
     uint32_t *own = ring + first, word;
     words += first * sizeof word;
-#ifdef __arm__ /* Elsewhere the size of the library matters more. */
-#pragma GCC unroll 8
-#endif
     for (size_t left = end - first; left; left--, own++) {
         __builtin_memcpy(&word, words, sizeof word);
         words += sizeof word;
