@@ -66,8 +66,12 @@ LW_INLINE void multiply_tile(lw_sums32 sums[][2], int rows, int vectors, const l
         for (size_t quad = 0; quad < 4; quad++, weights += LW_WIDE_QUAD_BYTES)
             add_quad(sums, rows, vectors, tile + 8 * quad, weights);
     }
-    for (size_t quad = 0; quad < quads - 4 * chunks; quad++, weights += LW_WIDE_QUAD_BYTES)
-        add_quad(sums, rows, vectors, tile + quad / 4 * LW_CHUNK_BYTES + quad % 4 * 8, weights);
+    if (rows == LW_PRODUCT_ROWS)
+        for (const uint8_t *end = tile + quads % 4 * 8; tile != end; tile += 8, weights += LW_WIDE_QUAD_BYTES)
+            add_quad(sums, rows, vectors, tile, weights);
+    else
+        for (size_t quad = 0; quad < quads; quad++, weights += LW_WIDE_QUAD_BYTES)
+            add_quad(sums, rows, vectors, tile + quad / 4 * LW_CHUNK_BYTES + quad % 4 * 8, weights);
 }
 
 LW_INLINE void multiply_rows(const lw_inner_product_job *job, const lw_outlet *outlet, int vectors) {
