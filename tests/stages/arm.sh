@@ -8,14 +8,14 @@ export LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-2%} LANEWISE_TEST_SEED=${LANEW
 test_on() {
     echo "$1, from $2 up, $3: LANEWISE_TEST_SEED=$LANEWISE_TEST_SEED"
     export LANEWISE_TEST_TIERS=${aarch64_tiers[$1]} LANEWISE_TEST_LOWEST=$2
-    quietly on_aarch64 "$1" build/aarch64/tests/test_cpu --filter cpu/the_expected_tiers_are_there
+    quietly on_aarch64 "$1" build/aarch64/tests/test_cpu cpu/the_expected_tiers_are_there
     as_aarch64 "$1" quietly run_tests aarch64 --tests-regex "^($3)$"
     unset LANEWISE_TEST_TIERS LANEWISE_TEST_LOWEST
     LANEWISE_TEST_SEED=$((LANEWISE_TEST_SEED + 1000))
 }
 
-# Everything runs on the plainest CPU. Starting a test takes QEMU 0.2 s, so the others run only the programs
-# whose operations have kernels in the tier that they add.
+# Everything runs on the plainest CPU. The others run only the programs whose operations have kernels in the
+# tier that they add.
 test_on cortex-a53 scalar '.*'
 test_on neoverse-n1 dotprod 'blocks|layers'
 test_on max,sve=off i8mm 'blocks|layers|convert'

@@ -15,11 +15,12 @@ run_on() {
     done
 }
 
-# Everything runs on one CPU for each tier. The others only have to choose the right one.
+# Everything runs on the plainest CPU. Starting a test takes QEMU 0.1 s, so the next two run only the programs whose
+# operations have kernels in the tier that they add. The others only have to choose the right tier.
 programs=build/native/tests
 run_on qemu64 scalar "$programs"/test_*
-run_on Nehalem "scalar highway" "$programs"/test_*
-run_on Haswell "scalar highway avx2" "$programs"/test_*
+run_on Nehalem "scalar highway" "$programs"/test_{cpu,attention,blocks,convert,formats,layers,rows}
+run_on Haswell "scalar highway avx2" "$programs"/test_{cpu,attention,blocks,convert,formats,layers,rows}
 run_on Penryn scalar "$programs/test_cpu"
 for cpu in SandyBridge Haswell,-xsave; do
     run_on "$cpu" "scalar highway" "$programs/test_cpu"

@@ -15,7 +15,7 @@ need_windows_compiler
 headers=$(onnxruntime_headers)
 configure_tests lint -DLANEWISE_BENCH=ON -DCMAKE_PREFIX_PATH="$headers"
 configure_tests lint-emulated -DLANEWISE_EMULATE_X86=ON -DLANEWISE_PLAIN_TESTS=ON -DLANEWISE_HIGHWAY=OFF
-configure_aarch64 lint-aarch64 -DCMAKE_FIND_ROOT_PATH="$aarch64_root"
+configure_aarch64 lint-aarch64 -DCMAKE_FIND_ROOT_PATH="$aarch64_root" -DLANEWISE_PLAIN_TESTS=ON
 configure build/lint-firmware --toolchain tools/toolchains/cortex-m55.cmake \
     -DCMAKE_C_STANDARD_INCLUDE_DIRECTORIES=/usr/include/newlib
 configure build/lint-riscv --toolchain tools/toolchains/riscv64-linux-gnu.cmake

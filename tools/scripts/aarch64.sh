@@ -1,12 +1,12 @@
 # shellcheck shell=bash
 # Cross builds for AArch64, and running them under QEMU. Source it after testing.sh.
 
-aarch64_packages=(libcriterion3 libpthreadpool-dev libbenchmark-dev libhwy-dev libsleef-dev)
+aarch64_packages=(libpthreadpool-dev libbenchmark-dev libhwy-dev libsleef-dev)
 aarch64_key=$(cksum <<<"${aarch64_packages[*]}")
 # shellcheck disable=SC2154 # setup.sh sets it.
 aarch64_root=$lanewise_cache/aarch64-${aarch64_key%% *}
 
-# Unpacks arm64 packages into the cache. Installing them would make dpkg remove the host's Criterion.
+# Unpacks arm64 packages into the cache. The host's own packages stay as they are.
 need_aarch64_root() {
     [ ! -e "$aarch64_root/complete" ] || return 0
     command -v apt-get >/dev/null || fail "the arm64 libraries come from apt-get, which this machine lacks"
@@ -22,8 +22,6 @@ need_aarch64_root() {
             -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)")
         "${apt[@]}" update || true
         "${apt[@]}" install -y --download-only --no-install-recommends "${aarch64_packages[@]}" >/dev/null
-        # Alone, since it depends on a compiler's worth of other packages.
-        (cd "$state/archives" && "${apt[@]}" download libcriterion-dev)
         for package in "$state"/archives/*.deb; do
             dpkg -x "$package" "$aarch64_root"
         done
@@ -47,7 +45,9 @@ configure_aarch64() {
 # build_aarch64_tests TARGET... builds in build/aarch64, which has the tests and the benchmarks.
 build_aarch64_tests() {
     need_aarch64_root
-    configure_aarch64 aarch64 -DCMAKE_FIND_ROOT_PATH="$aarch64_root" -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64
+    # Criterion starts a program anew for each test, which takes QEMU a quarter of a second.
+    configure_aarch64 aarch64 -DCMAKE_FIND_ROOT_PATH="$aarch64_root" -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 \
+        -DLANEWISE_PLAIN_TESTS=ON
     build build/aarch64 "$@"
 }
 
@@ -71,7 +71,7 @@ as_aarch64() {
     [[ $cpu != sve* ]] || cpu=max,sve-default-vector-length=${cpu#sve}
     # Signing return addresses with the architecture's own cipher is slow to emulate.
     [[ $cpu != max* ]] || cpu+=,pauth-impdef=on
-    QEMU_CPU=$cpu QEMU_LD_PREFIX=$aarch64_root LANEWISE_TEST_EMULATOR=$(command -v qemu-aarch64) "${@:2}"
+    QEMU_CPU=$cpu QEMU_LD_PREFIX=$aarch64_root "${@:2}"
 }
 
 # on_aarch64 CPU PROGRAM [ARGUMENT...]

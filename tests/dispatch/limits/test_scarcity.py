@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 BUILD = Path(os.environ["LANEWISE_LIBRARY"]).resolve().parent
-PROGRAM = next(Path(__file__).resolve().parents[2].rglob("*.lwp"))
+PROGRAM = Path(__file__).resolve().parents[2] / "abi/formats/format1.lwp"
 MARK = b"(an allocation failed)\n"
 TABLE = b"id,lower,upper,size\na,0,3,4\nb,3,9,4\nc,0,9,8\n"
 

@@ -30,7 +30,7 @@ static void meet(void *barrier, size_t index) {
 }
 
 /* This would never return if the tasks ran one after another. */
-Test(pthreadpool, the_context_gets_all_threads, .timeout = 60) {
+Test(pthreadpool, the_context_gets_all_threads) {
     pthreadpool_t pool = pthreadpool_create(THREADS);
     lw_context context = LW_CONTEXT_INIT;
     lw_use_pthreadpool(&context, pool);
