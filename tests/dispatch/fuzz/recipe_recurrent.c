@@ -14,12 +14,12 @@ void make_lstm(recipe *made) {
     made->bytes = sizeof *command;
     const uint32_t dtype = LW_INT8 + take_below(made->input, 2);
     const int64_t batch = take_size(made), steps = take_size(made), depth = take_size(made),
-                  h = take_size(made);
+                  h = take_size(made), gates = (int64_t)(4 * (uint64_t)h);
     add_input(made, &command->input, dtype, (shape){3, {batch, steps, depth}});
-    add_input(made, &command->input_weights, LW_INT8, (shape){2, {4 * h, depth}});
-    add_input(made, &command->recurrent_weights, LW_INT8, (shape){2, {4 * h, h}});
+    add_input(made, &command->input_weights, LW_INT8, (shape){2, {gates, depth}});
+    add_input(made, &command->recurrent_weights, LW_INT8, (shape){2, {gates, h}});
     if (take_below(made->input, 2))
-        add_small_integers(made, &command->bias, (shape){1, {4 * h}});
+        add_small_integers(made, &command->bias, (shape){1, {gates}});
     add_output(made, &command->output, dtype, (shape){3, {batch, steps, h}});
     add_output(made, &command->hidden, dtype, (shape){2, {batch, h}});
     add_output(made, &command->cell, LW_INT16, (shape){2, {batch, h}});
@@ -36,7 +36,7 @@ void make_svdf(recipe *made) {
     made->bytes = sizeof *command;
     const uint32_t dtype = LW_INT8 + take_below(made->input, 2);
     const int64_t batch = take_size(made), units = take_size(made), memory = take_size(made);
-    const int64_t filters = units * (1 + take_below(made->input, 3));
+    const int64_t filters = (int64_t)((uint64_t)units * (1 + take_below(made->input, 3)));
     add_input(made, &command->features, dtype, (shape){2, {batch, filters}});
     add_input(made, &command->weights, dtype, (shape){2, {filters, memory}});
     if (take_below(made->input, 2))
