@@ -19,10 +19,11 @@ test_on() {
 test_on cortex-a53 scalar '.*'
 test_on neoverse-n1 dotprod 'blocks|layers'
 test_on max,sve=off i8mm 'blocks|layers|convert'
-for cpu in a64fx sve16 sve32 sve48 sve64 sve256; do
+test_on a64fx sve 'attention|blocks|layers|convert' # With dotprod, another tier's kernel takes blocks.
+export CRITERION_TEST_PATTERN='!(*/*beyond_the_caches)' # One vector length is enough for the largest tensors.
+for cpu in sve16 sve32 sve48 sve256; do
     test_on "$cpu" sve 'attention|layers|convert'
 done
-test_on a64fx sve blocks # With dotprod, another tier's kernel takes these.
 test_on sve32 dotprod formats
 
 echo "One float in 1021 to BF16 and FP16, on the neon, i8mm and sve tiers"

@@ -19,6 +19,7 @@ run_on() {
 # operations have kernels in the tier that they add. The others only have to choose the right tier.
 programs=build/native/tests
 run_on qemu64 scalar "$programs"/test_*
+export CRITERION_TEST_PATTERN='!(*/*beyond_the_caches)' # The stage native runs these on the same tiers.
 run_on Nehalem "scalar highway" "$programs"/test_{cpu,attention,blocks,convert,formats,layers,rows}
 run_on Haswell "scalar highway avx2" "$programs"/test_{cpu,attention,blocks,convert,formats,layers,rows}
 run_on Penryn scalar "$programs/test_cpu"

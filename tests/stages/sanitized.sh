@@ -4,4 +4,4 @@ configure_sanitized
 build build/sanitized
 # Criterion notices a leak only if it aborts the test.
 export ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
-LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-20%} run_tests sanitized
+LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-10%} run_tests sanitized

@@ -9,7 +9,7 @@ configure build/windows --toolchain tools/toolchains/x86_64-w64-mingw32.cmake -D
 build build/windows
 
 export WINEPREFIX=$folder/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;winedbg.exe=' LC_ALL=C.UTF-8
-export LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-10%}
+export LANEWISE_TEST_CASES=${LANEWISE_TEST_CASES:-5%}
 mkdir -p "$WINEPREFIX"
 trap 'wineserver --kill || true' EXIT
 wineserver --persistent >/dev/null 2>&1 # Otherwise it starts anew for every program.

@@ -1,5 +1,5 @@
-/* Runs each test in a process of its own. An argument is a pattern for the tests' "suite/name",
- * or on Windows one whole name. */
+/* Runs each test in a process of its own. An argument, or CRITERION_TEST_PATTERN, is a pattern for the
+ * tests' "suite/name", or on Windows one whole name. */
 #include "tests/support/emulation/criterion/criterion.h"
 
 #include <stdarg.h>
@@ -66,9 +66,10 @@ static bool passes(size_t test, int argc, char **argv) {
 #endif
 
 int main(int argc, char **argv) {
+    const char *pattern = argc > 1 ? argv[1] : getenv("CRITERION_TEST_PATTERN");
     size_t run = 0, failures = 0;
     for (size_t i = 0; i < test_count; i++) {
-        if (argc > 1 && !matches(argv[1], tests[i].name))
+        if (pattern && !matches(pattern, tests[i].name))
             continue;
         run++;
         if (!passes(i, argc, argv)) {
