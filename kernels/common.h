@@ -27,9 +27,9 @@
 #endif
 #endif
 #if !defined(LW_UNROLL) && defined(__clang__) && defined(__x86_64__)
-/* Given a count, clang may unroll a shared body before it is inlined, while the bound is unknown. The loop that
- * takes the remainder then stays a loop, and its sums stay in memory. Without a count it waits for the bound,
- * and leaves alone a loop whose bound never becomes a constant. */
+/* Given a count, clang may unroll a shared body before it is inlined, while the bound is unknown. The loop
+ * that takes the remainder then stays a loop, and its sums stay in memory. Without a count it waits for the
+ * bound, and leaves alone a loop whose bound never becomes a constant. */
 #define LW_UNROLL _Pragma("clang loop unroll(full)")
 #pragma clang diagnostic ignored "-Wpass-failed"
 #endif

@@ -90,7 +90,7 @@ static bool has_plain_parameter(const ep_tensors *tensors, const ep_step *step, 
     if (operand->block || !ep_place_parameter(tensors, step, operand, parameter, &placed))
         return false;
     if (step->kind == EP_CONVERT)
-        return runs_along(&placed, &tensors->shapes[operand->value], placed.rank - 1);
+        return placed.rank > 0 && runs_along(&placed, &tensors->shapes[operand->value], placed.rank - 1);
     ep_shape full;
     ep_full_result(step, tensors->shapes, &full);
     return ep_is_layer(step) && operand == &step->b &&

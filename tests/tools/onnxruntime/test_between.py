@@ -91,7 +91,8 @@ def test_a_chain_is_one_table_in_the_layer(form, shape, seed, capfd):
     gate = g.apply("LeakyRelu", [g.apply("Add", list(g.rng.permutation([x, three])))], alpha=0.1)
     y = g.apply("Add", [g.apply("Mul", [x, gate], scale=0.3), x], scale=0.3)
     g.check(y)
-    assert sum("convert" not in line for line in plan_of(g, y, capfd)[:-1]) == 1
+    commands = 2 if shape[-1] == 1 else 1  # A schedule leaves a table of so few results apart.
+    assert sum("convert" not in line for line in plan_of(g, y, capfd)[:-1]) == commands
 
 
 MOVES = [

@@ -1,5 +1,4 @@
 #include <glob.h>
-#include <immintrin.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,6 +63,7 @@ void globfree(glob_t *found) {
 }
 
 /* mingw's own rounds twice, and the tests' references must not. So these tests need a CPU with FMA. */
-__attribute__((target("fma"))) float fmaf(float a, float b, float c) {
-    return _mm_cvtss_f32(_mm_fmadd_ss(_mm_set_ss(a), _mm_set_ss(b), _mm_set_ss(c)));
+float fmaf(float a, float b, float c) {
+    __asm__("vfmadd213ss %2, %1, %0" : "+x"(a) : "x"(b), "x"(c));
+    return a;
 }
