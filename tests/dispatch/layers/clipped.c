@@ -94,7 +94,7 @@ static bool expect_exact_and_large(const lw_context *context, size_t spacing) {
     lw_gemm_command command = lw_make_gemm(&input, &weights, NULL, &output);
     lw_info info;
     cr_assert_eq(lw_query(context, &command, sizeof command, &info, NULL), LW_OK);
-    cr_expect_lt(info.packed_bytes, sizeof w + sizeof w / 24);
+    cr_expect(info.packed_bytes < sizeof w + sizeof w / 24);
     void *packed = malloc(info.packed_bytes);
     cr_assert_eq(lw_pack_weights(context, &command, sizeof command, packed, info.packed_bytes, NULL), LW_OK);
     lw_set_packed(&command.weights, packed, info.packed_bytes);
